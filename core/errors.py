@@ -1,0 +1,13 @@
+"""Faults that are explained to the user in a sentence, without a traceback."""
+
+
+class TrawlError(Exception):
+    """The work could not be done."""
+
+    exit_code = 1
+
+
+class InputError(TrawlError):
+    """The command line, or a file that it names, is at fault."""
+
+    exit_code = 2

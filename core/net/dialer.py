@@ -1,0 +1,166 @@
+"""Gets one response head from one URL: its addresses, the guard, and TLS from strict to lenient."""
+
+import asyncio
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from core.net.dns import Resolver
+from core.net.failures import Failure, Stage, Starved
+from core.net.guard import Guard
+from core.net.heads import Head
+from core.net.names import is_address
+from core.net.outages import Reply, Watch
+from core.net.pipes import BadCertificate, Pipes, Tls
+from core.net.redirects import Target
+from core.net.slots import Slots
+from core.options import CensusOptions
+from core.outcomes import Outcome
+
+MOST_ADDRESSES = 8  # of each family
+MOST_SILENT_ADDRESSES = 2
+_STRICT = Tls()
+_FAMILIES = (socket.AF_INET, socket.AF_INET6)
+
+Addresses = dict[tuple[str, socket.AddressFamily], list[str]]
+
+
+@dataclass(slots=True)
+class Response:
+    target: Target
+    address: str
+    tls: dict[str, Any] | None
+    head: Head
+
+
+class Dialer:
+    def __init__(
+        self, options: CensusOptions, guard: Guard, ca_file: Path, slots: Slots, witnesses: Mapping[str, Any]
+    ) -> None:
+        """`witnesses` is what the property of that name gave earlier in the run, on any worker."""
+        self._options = options
+        self._guard = guard
+        self._slots = slots
+        self._pipes = Pipes(ca_file)
+        self._shortage = "", 0.0
+        self.resolver = Resolver(options.resolver, witnesses.get("names", ()))
+        known = [(host, address, port) for host, address, port in witnesses.get("hosts", ())]
+        allowed = [each for each in known if not (guard.refuses_name(each[0]) or guard.refuses_address(*each[:2]))]
+        self.watch = Watch(self._knock, allowed, busy=lambda: len(self._pipes) > 0)
+
+    @property
+    def witnesses(self) -> dict[str, Any]:
+        return {"names": list(self.resolver.watch.witnesses), "hosts": list(self.watch.witnesses)}
+
+    @property
+    def trouble(self) -> str | None:
+        """Why work is waiting, for the operator."""
+        shortage, noticed = self._shortage
+        if shortage and monotonic() - noticed < 5:
+            return f"this machine cannot open more connections ({shortage}), so work waits"
+        if self.watch.down:
+            return "no network: nothing answers, so work waits"
+        return self.resolver.trouble
+
+    async def close(self) -> None:
+        self.watch.close()
+        self._pipes.close()
+        await self.resolver.close()
+
+    async def request(self, target: Target, message: bytes, known: Addresses) -> Response:
+        """Raises Failure. `known` keeps lookups for the length of a visit."""
+        host = target.host
+        if reason := self._guard.refuses_name(host):
+            raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
+        failures: list[Failure] = []
+        for family in _FAMILIES:  # IPv6 is only asked for when IPv4 has led nowhere
+            try:
+                addresses = await self._addresses(host, family, known)
+            except Failure:
+                if not failures:
+                    raise
+                break
+            for address in addresses:
+                if reason := self._guard.refuses_address(host, address):
+                    failures.append(Failure(Outcome.BLOCKED, Stage.GUARD, reason))
+                    continue
+                if sum(failure.outcome is Outcome.TIMEOUT for failure in failures) >= MOST_SILENT_ADDRESSES:
+                    break
+                try:
+                    return await self._at_address(target, address, message)
+                except Failure as failure:
+                    if failure.stage > Stage.CONNECT:
+                        raise
+                    failures.append(failure.with_traceback(None))
+        if not failures:
+            raise Failure(Outcome.DNS_NOT_FOUND, Stage.NO_ADDRESS, f"{host} has no address")
+        raise max(failures, key=lambda failure: (failure.stage, failure.outcome is not Outcome.UNREACHABLE))
+
+    async def _addresses(self, host: str, family: socket.AddressFamily, known: Addresses) -> list[str]:
+        if is_address(host):
+            return [host.strip("[]")] if family == socket.AF_INET else []
+        if (host, family) not in known:
+            known[host, family] = (await self.resolver.lookup(host, family))[:MOST_ADDRESSES]
+        return known[host, family]
+
+    async def _at_address(self, target: Target, address: str, message: bytes) -> Response:
+        options = self._options
+        port = target.port or (options.https_port if target.secure else options.http_port)
+        tls = _STRICT if target.secure else None
+        marks: dict[str, Any] = {"verified": True}
+        await self._slots.acquire(address, options.per_address)
+        try:
+            while True:
+                began = monotonic()
+                try:
+                    head = await self._pipes.exchange(target.host, address, port, tls, message, options.timeout)
+                    break
+                except Starved as shortage:
+                    self._shortage = str(shortage), monotonic()
+                    await asyncio.sleep(0.5)
+                except Failure as failure:
+                    if failure.stage > Stage.CONNECT:
+                        self._reached(target.host, address, port, began)
+                    tls = _more_lenient(tls, failure, marks)
+                    if tls is None:
+                        raise
+        finally:
+            self._slots.release(address)
+        self._reached(target.host, address, port, began)
+        if head.status == 429:
+            self._slots.rate_limited(address)
+        return Response(target, address, marks if tls else None, head)
+
+    def _reached(self, host: str, address: str, port: int, began: float) -> None:
+        self.watch.remember((host, address, port))
+        self.watch.succeeded(began)
+
+    async def _knock(self, witness: tuple[str, str, int]) -> Reply:
+        """Connect and hang up: a site that is finished gets no second request."""
+        host, address, port = witness
+        await self._slots.acquire(address, self._options.per_address, urgent=True)
+        try:
+            await self._pipes.exchange(host, address, port, None, b"", timeout=2)
+        except Failure as failure:
+            return Reply.REFUSED if failure.outcome is Outcome.REFUSED else Reply.SILENT
+        except Starved:
+            return Reply.SILENT
+        finally:
+            self._slots.release(address)
+        return Reply.ANSWERED
+
+
+def _more_lenient(tls: Tls | None, failure: Failure, marks: dict[str, Any]) -> Tls | None:
+    """The settings to try after a failed handshake, if any are left. `marks` notes the concession."""
+    if tls is None or failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT:
+        return None
+    if isinstance(failure, BadCertificate) and tls.verify:
+        marks.update(verified=False, error=failure.reason)
+        return Tls(verify=False, legacy=tls.legacy)
+    if not tls.legacy:
+        marks["legacy"] = True
+        return Tls(verify=tls.verify, legacy=True)
+    return None

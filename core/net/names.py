@@ -1,0 +1,49 @@
+"""Turns what people write for a site into its domain, in lower-case ASCII."""
+
+import ipaddress
+import re
+
+_LABEL = r"[a-z0-9_][a-z0-9_-]{0,62}"
+_CLEAN = re.compile(rf"(?:{_LABEL}\.)+[a-z][a-z0-9-]{{0,61}}[a-z0-9]").fullmatch
+_AUTHORITY = re.compile(r"(?:(?:[a-z][a-z0-9+.-]*:)?//(?:[^/?#@]*@)?|\*?\.(?!\.))?([^/?#\\]*)", re.IGNORECASE).match
+_PADDING = " \t\r\n\xa0\ufeff\u200b\u200e\u200f\u3000\"'<>\u201c\u201d\u2018\u2019"
+LONGEST_NAME = 253
+
+
+def to_domain(text: str) -> str | None:
+    """The host in a name, an address or a URL; None when there is none."""
+    if _CLEAN(text) and len(text) <= LONGEST_NAME:
+        return text
+    authority = _AUTHORITY(text.strip(_PADDING))
+    host = re.sub(r":\d{0,5}$", "", authority[1]) if authority else ""
+    if "." not in host and host.isascii() and not host.startswith("["):
+        return None
+    if not host.isascii():
+        host = _international(host)
+    host = host.lower().removesuffix(".")
+    if _CLEAN(host) and len(host) <= LONGEST_NAME:
+        return host
+    return _address(host)
+
+
+def is_address(host: str) -> bool:
+    """For a host that is already in canonical form."""
+    return host.startswith("[") or host.rpartition(".")[2].isdigit()
+
+
+def _international(host: str) -> str:
+    import ada_url  # most lists are plain ASCII
+
+    try:
+        return ada_url.idna_to_ascii(host).decode()
+    except ValueError:
+        return ""
+
+
+def _address(host: str) -> str | None:
+    try:
+        if host.startswith("[") and host.endswith("]") and "%" not in host:
+            return f"[{ipaddress.IPv6Address(host[1:-1])}]"
+        return str(ipaddress.IPv4Address(host))
+    except ValueError:
+        return None

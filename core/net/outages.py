@@ -1,0 +1,136 @@
+"""Tells our own outage from a dead site, by asking again what answered before."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from enum import Enum
+from time import monotonic
+from typing import Generic, TypeVar
+
+Witness = TypeVar("Witness", bound=Hashable)
+
+WITNESSES = 8
+QUIET = 3.0  # this long without an answer, while we wait for some, is worth a check
+FROZEN = 3.0  # a pause of our own process that could have timed others out
+SHORT_WAIT, LONG_WAIT, MANY = 1.5, 15.0, 20  # with none to ask: for a few failures, and for MANY
+REFUSAL_PATIENCE = 120.0  # witnesses that actively refuse may simply have closed down
+_TICK = 0.1
+
+
+class Reply(Enum):
+    ANSWERED = "answered"
+    REFUSED = "refused"
+    SILENT = "silent"
+
+
+class Watch(Generic[Witness]):
+    """Watches one thing that can fail under us: the network, or the resolver."""
+
+    def __init__(
+        self,
+        ask: Callable[[Witness], Awaitable[Reply]],
+        witnesses: Iterable[Witness] = (),
+        busy: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.witnesses = deque(witnesses, maxlen=WITNESSES)
+        self.down = False
+        self.unproven = False  # many failures were let through with no proof that our side works
+        self._ask = ask
+        self._busy = busy
+        self._proven = 0.0  # something begun at this time succeeded
+        self._heard = monotonic()
+        self._recovered = 0.0
+        self._down_since = 0.0
+        self._blind = False
+        self._disabled = False
+        self._doubts: deque[tuple[float, asyncio.Future[None]]] = deque()
+        self._inquiry: asyncio.Task[None] | None = None
+        self._ticked = monotonic()
+        self._ticker = asyncio.get_running_loop().call_later(_TICK, self._tick)
+
+    def disable(self) -> None:
+        """Let every failure stand at once."""
+        self._disabled = True
+        self.close()
+
+    def remember(self, witness: Witness) -> None:
+        if witness not in self.witnesses:
+            self.witnesses.append(witness)
+        self._blind = False
+
+    def succeeded(self, began: float) -> None:
+        """Something that was begun at `began` has had an answer."""
+        self._heard = monotonic()
+        self._proven = max(self._proven, began)
+        if self.down and began > self._down_since:
+            self.down, self._recovered = False, self._heard
+        if not self.down:
+            self._settle(began)
+
+    def interrupted(self, began: float) -> bool:
+        """Whether an outage is known to have fallen between `began` and now."""
+        return self.down or self._recovered > began
+
+    async def was_our_fault(self, began: float) -> bool:
+        """For an attempt that has just failed. Waits until our side is known to work."""
+        if not self._blind and not self._disabled:
+            verdict = asyncio.get_running_loop().create_future()
+            self._doubts.append((monotonic(), verdict))
+            await verdict
+        return self._recovered > began
+
+    def close(self) -> None:
+        self._ticker.cancel()
+        if self._inquiry:
+            self._inquiry.cancel()
+
+    def _settle(self, before: float) -> None:
+        while self._doubts and self._doubts[0][0] <= before:
+            _, verdict = self._doubts.popleft()
+            if not verdict.done():
+                verdict.set_result(None)
+
+    def _tick(self) -> None:
+        self._ticker = asyncio.get_running_loop().call_later(_TICK, self._tick)
+        now = monotonic()
+        if now - self._ticked > FROZEN:
+            self._recovered = now
+        self._ticked = now
+        if self._inquiry and not self._inquiry.done():
+            return
+        doubted = now - self._doubts[0][0] if self._doubts else 0.0
+        if self.witnesses:
+            if self.down or doubted > _TICK or (now - self._heard > QUIET and self._busy()):
+                self._inquiry = asyncio.create_task(self._inquire())
+        elif len(self._doubts) < MANY:
+            self.down = False
+            self._settle(now - SHORT_WAIT)
+        elif doubted < LONG_WAIT:
+            self.down, self._down_since = True, self._doubts[0][0]
+        else:  # each of them gets one more try, and that one stands
+            self.down, self._blind, self.unproven, self._recovered = False, True, True, now
+            self._settle(now)
+
+    async def _inquire(self) -> None:
+        began = monotonic()
+        replies: dict[Witness, Reply] = {}
+        self.witnesses.rotate()  # spread the questions
+        first, *others = self.witnesses
+        for group in ([first], others[:3]):
+            replies |= zip(group, await asyncio.gather(*map(self._ask, group)), strict=True)
+            if Reply.ANSWERED in replies.values():
+                self.succeeded(began)
+                return
+        if self._proven > began:  # ordinary traffic got through, so it is the witnesses that died
+            self._forget(replies)
+            return
+        if not self.down:
+            self.down, self._down_since = True, began
+        elif Reply.REFUSED in replies.values() and began - self._down_since > REFUSAL_PATIENCE:
+            self._forget(replies)
+        await asyncio.sleep(1)
+
+    def _forget(self, dead: Iterable[Witness]) -> None:
+        for witness in dead:
+            if witness in self.witnesses:
+                self.witnesses.remove(witness)

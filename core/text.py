@@ -1,0 +1,45 @@
+"""Keeps remote text inert where a person will look at it."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+# Controls, line separators, direction overrides and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE_IN_JSON = re.compile(_UNSAFE.pattern.replace("\x00-\x1f", ""))
+_FORMULA_START = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
+
+
+def printable(text: str) -> str:
+    """Spell out whatever could drive a terminal, as in `\\x1b`."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Readable JSON in which nothing can drive a terminal. Moments are written in UTC."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent, default=timestamp)
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="seconds")[:19] + "Z"
+
+
+def spreadsheet_cell(text: str) -> str:
+    """Stop a spreadsheet from reading a cell as a formula."""
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_START) else text
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes:02} min"
+    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
