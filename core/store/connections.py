@@ -1,0 +1,150 @@
+"""The connections to MongoDB and Redis, and what to say when they fail."""
+
+import logging
+import time
+import warnings
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pymongo
+from pymongo.collection import Collection
+from pymongo.errors import BulkWriteError, ConnectionFailure, OperationFailure, PyMongoError
+
+from core.errors import InputError, TrawlError
+from core.settings import Settings, redact_url
+
+if TYPE_CHECKING:
+    from redis import Redis
+
+Document = dict[str, Any]
+T = TypeVar("T")
+
+DUPLICATE_KEY = 11000
+# Shutdowns, elections, lost cursors and a full disk: all pass by themselves or with an operator's help.
+_PASSING = {6, 7, 43, 64, 89, 91, 175, 189, 237, 262, 9001, 10107, 11600, 11602, 13435, 13436, 14031}
+_NOT_ALLOWED = {13, 18}
+_ESCAPING = "Characters such as @ : / # in a password must be percent-encoded."
+log = logging.getLogger(__name__)
+
+
+class Store:
+    """Each connection opens at first use. After a fork, make a new Store."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @cached_property
+    def db(self) -> "pymongo.database.Database[Document]":
+        try:
+            with warnings.catch_warnings(action="ignore"):  # they quote parts of the URL
+                client: pymongo.MongoClient[Document] = pymongo.MongoClient(
+                    self.settings.mongo_url,
+                    journal=True,  # an acknowledged write survives kill -9
+                    tz_aware=True,
+                    serverSelectionTimeoutMS=5000,
+                    connectTimeoutMS=5000,
+                    appname="trawl",
+                )
+            return client.get_default_database("trawl")
+        except (PyMongoError, ValueError, OSError):
+            raise InputError(
+                f"TRAWL_MONGO_URL ({redact_url(self.settings.mongo_url)}) is not a usable MongoDB URL. "
+                f"It should look like mongodb://user:password@host:27017/trawl. {_ESCAPING}"
+            ) from None
+
+    @cached_property
+    def redis(self) -> "Redis":
+        from redis import Redis  # commands that only read results never need it
+
+        try:
+            return Redis.from_url(self.settings.redis_url, socket_connect_timeout=5, socket_timeout=15)
+        except ValueError:
+            raise InputError(
+                f"TRAWL_REDIS_URL ({redact_url(self.settings.redis_url)}) is not a usable Redis URL. "
+                f"It should look like redis://:password@host:6379/0. {_ESCAPING}"
+            ) from None
+
+    def unjournaled(self, name: str) -> Collection[Document]:
+        """For frequent writes whose loss in a crash costs only time."""
+        return self.db.get_collection(name, write_concern=pymongo.WriteConcern(w=1, j=False))
+
+    def now(self) -> datetime:
+        """MongoDB's clock, the only one that the ledger trusts."""
+        moment: datetime = self.db.command("hello")["localTime"]
+        return moment
+
+    def close(self) -> None:
+        if "db" in self.__dict__:
+            self.db.client.close()
+        if "redis" in self.__dict__:
+            self.redis.close()
+
+    def explain(self, error: BaseException) -> TrawlError | None:
+        """What to tell the user about an error from either server; None for any other error."""
+        settings = self.settings
+        if isinstance(error, PyMongoError):
+            name, variable, external = "MongoDB", "TRAWL_MONGO_URL", settings.external_mongo
+            refused = isinstance(error, OperationFailure) and error.code in _NOT_ALLOWED
+        elif _from_redis(error):
+            name, variable, external = "Redis", "TRAWL_REDIS_URL", settings.external_redis
+            refused = type(error).__name__ in ("AuthenticationError", "NoPermissionError")
+        else:
+            return None
+        cause = settings.redact(str(error)).split(" (configured timeouts")[0].split(", full error")[0][:300]
+        if not external:
+            return TrawlError(f"no database: Trawl's own {name} failed ({cause}). Its log is in {settings.logs}.")
+        if refused:
+            advice = f"Check the user and password in {variable}."
+            return TrawlError(f"{name} at {redact_url(external)} refused the login. {advice}")
+        return TrawlError(
+            f"no database: cannot use {name} at {redact_url(external)} ({cause}). Check that it runs and "
+            f"that this machine may reach it, or unset {variable} to let Trawl run its own."
+        )
+
+
+def _from_redis(error: BaseException) -> bool:
+    return type(error).__module__.partition(".")[0] == "redis"
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether a server is away or full, as opposed to refusing what was asked of it."""
+    if isinstance(error, BulkWriteError):
+        faults = [*error.details.get("writeErrors", []), *error.details.get("writeConcernErrors", [])]
+        return any(fault["code"] in _PASSING for fault in faults)
+    if isinstance(error, OperationFailure):
+        return error.code in _PASSING
+    if _from_redis(error):
+        from redis import exceptions
+
+        away = exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError
+        return isinstance(error, (*away, exceptions.OutOfMemoryError)) or "MISCONF" in str(error)
+    return isinstance(error, ConnectionFailure)
+
+
+def patiently(operation: Callable[[], T], while_waiting: Callable[[], None] = lambda: None) -> T:
+    """Repeat an idempotent operation until its server is back. `while_waiting` may raise to give up."""
+    told = False
+    while True:
+        try:
+            return operation()
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            if not told:
+                log.warning("waiting for the database: %s", str(error)[:200])
+                told = True
+        while_waiting()
+        time.sleep(0.5)
+
+
+def insert_new(collection: Collection[Document], documents: list[Document]) -> None:
+    """Insert the documents whose keys are free, and leave the others as they are."""
+    try:
+        if documents:
+            collection.insert_many(documents, ordered=False)
+    except BulkWriteError as error:
+        faults = error.details["writeErrors"]
+        if error.details.get("writeConcernErrors") or any(fault["code"] != DUPLICATE_KEY for fault in faults):
+            raise

@@ -1,0 +1,57 @@
+"""Which workers are alive, judged by Redis's own expiry and never by their clocks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from core.store.connections import Store
+
+QUEUES = ("census", "sites", "posts")
+PRESENCE_SECONDS = 15
+_RETRY_WORKERS = "trawl:retry-workers"
+
+
+@dataclass(frozen=True)
+class WorkerSighting:
+    name: str
+    queue: str
+    machine: str
+    pid: int
+    busy: bool
+
+
+def workers(store: Store, queue: str | None = None) -> list[WorkerSighting]:
+    redis: Any = store.redis
+    keys = sorted(redis.smembers(f"rq:workers:{queue}" if queue else "rq:workers"))
+    with redis.pipeline(transaction=False) as pipeline:
+        for key in keys:
+            pipeline.hmget(key, "queues", "hostname", "pid", "state", "death")
+        rows = pipeline.execute()
+    return [
+        WorkerSighting(
+            key.decode().removeprefix("rq:worker:"), name.decode(), host.decode(), int(pid), state == b"busy"
+        )
+        for key, (name, host, pid, state, death) in zip(keys, rows, strict=True)
+        if name and host and pid and not death
+    ]
+
+
+def announce_retry_worker(store: Store, name: str) -> None:
+    now = _now(store)
+    with store.redis.pipeline() as pipeline:
+        pipeline.zadd(_RETRY_WORKERS, {name: now + PRESENCE_SECONDS})
+        pipeline.zremrangebyscore(_RETRY_WORKERS, 0, now)
+        pipeline.execute()
+
+
+def withdraw_retry_worker(store: Store, name: str) -> None:
+    store.redis.zrem(_RETRY_WORKERS, name)
+
+
+def retry_workers(store: Store) -> int:
+    redis: Any = store.redis
+    return int(redis.zcount(_RETRY_WORKERS, _now(store), "+inf"))
+
+
+def _now(store: Store) -> int:
+    redis: Any = store.redis
+    return int(redis.time()[0])

@@ -1,0 +1,190 @@
+"""Runs: their records and their states."""
+
+import difflib
+import re
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pymongo.collection import Collection
+from pymongo.errors import DuplicateKeyError
+
+from core.errors import InputError
+from core.options import Options
+from core.store.connections import Document, Store
+from core.store.schema import create_collection
+from core.text import printable
+
+_NAME = re.compile(r"\w[\w .:@+=-]{0,99}").fullmatch
+
+
+class State(StrEnum):
+    PLANNING = "planning"  # the producer is still adding batches, and workers may already take them
+    RUNNING = "running"
+    PAUSED = "paused"
+    DONE = "done"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
+
+ACTIVE = (State.PLANNING, State.RUNNING)
+ENDED = (State.DONE, State.CANCELLED, State.FAILED)
+_ACTIVE_STATE = {"$cond": ["$planned", State.RUNNING, State.PLANNING]}
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str  # never reused, so a late write for a deleted run cannot land in its successor
+    name: str
+    kind: str
+    queue: str
+    state: State
+    options: Document
+    source: Document  # tells this run's list or seeds from others
+    created_at: datetime
+    planned: bool = False
+    total: int = 0
+    revision: int = 0  # rises whenever work is reopened
+    planned_at: datetime | None = None  # the producer's last sign of life
+    finished_at: datetime | None = None
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    witnesses: Document = field(default_factory=dict)
+    tally: dict[str, int] | None = None  # the outcomes of a run that is done
+    details: Document = field(default_factory=dict)  # belongs to the run's kind
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Run":
+        known = {f.name: document[f.name] for f in fields(cls) if f.name in document}
+        known["state"] = State(known["state"])
+        return cls(id=document["_id"], **known)
+
+    def collection_name(self, part: str) -> str:
+        """Deleting a run drops every collection that is named this way."""
+        return f"{part}_{self.id}"
+
+    def collection(self, store: Store, part: str = "results") -> Collection[Document]:
+        return store.db[self.collection_name(part)]
+
+
+def check_name(name: str) -> str:
+    if not _NAME(name) or name != name.strip():
+        raise InputError(
+            f"'{printable(name[:120])}' cannot name a run: use up to 100 letters, digits, spaces and . _ - : @ + =, "
+            "beginning with a letter or digit"
+        )
+    return name
+
+
+def create(store: Store, name: str, kind: str, queue: str, options: Options, source: Document) -> Run:
+    """A new run in `planning`; or the one that someone else has just created under this name."""
+    run = Run(
+        secrets.token_hex(6), check_name(name), kind, queue, State.PLANNING, options.to_document(), source, store.now()
+    )
+    create_collection(store, run.collection_name("results"), sharded=True)
+    document = vars(run) | {"_id": run.id, "planned_at": run.created_at}
+    del document["id"]
+    try:
+        store.db.runs.insert_one(document)
+    except DuplicateKeyError:
+        run.collection(store).drop()
+    return named(store, name)
+
+
+def find(store: Store, name: str) -> Run | None:
+    return next(iter(select(store, {"name": name})), None)
+
+
+def by_id(store: Store, run_id: str) -> Run | None:
+    return next(iter(select(store, {"_id": run_id})), None)
+
+
+def brief(store: Store, run_id: str) -> Run | None:
+    """For polling: without the options, which may hold megabytes of certificates and exclusions."""
+    document = store.db.runs.find_one({"_id": run_id}, {"options": False})
+    return Run.from_document(document | {"options": {}}) if document else None
+
+
+def named(store: Store, name: str) -> Run:
+    """The run that a user asked for."""
+    if _NAME(name) and (run := find(store, name)):
+        return run
+    close = difflib.get_close_matches(name, store.db.runs.distinct("name"), n=1)
+    hint = f"Did you mean '{close[0]}'?" if close else "`trawl status` lists the runs."
+    raise InputError(f"there is no run named '{printable(name)}'. {hint}")
+
+
+def select(store: Store, query: Document | None = None) -> list[Run]:
+    """Oldest first."""
+    return sorted(map(Run.from_document, store.db.runs.find(query or {})), key=lambda run: run.created_at)
+
+
+def update(store: Store, run_id: str, **values: Any) -> None:
+    store.db.runs.update_one({"_id": run_id}, {"$set": values})
+
+
+def warn(store: Store, run_id: str, warning: str) -> None:
+    """Add a lasting warning to the run's status, once. A run keeps the first fifty."""
+    store.db.runs.update_one({"_id": run_id, "warnings.49": {"$exists": False}}, {"$addToSet": {"warnings": warning}})
+
+
+def note_planning(store: Store, run_id: str, total: int) -> bool:
+    """The producer's sign of life. False if the run has been cancelled or deleted meanwhile."""
+    wanted = {"_id": run_id, "state": {"$ne": State.CANCELLED}}
+    change = {"$max": {"total": total}, "$currentDate": {"planned_at": True}}
+    return store.unjournaled("runs").update_one(wanted, change).matched_count == 1
+
+
+def finish_planning(store: Store, run_id: str, total: int) -> None:
+    state = {"$cond": [{"$eq": ["$state", State.PLANNING]}, State.RUNNING, "$state"]}
+    store.db.runs.update_one({"_id": run_id}, [{"$set": {"planned": True, "total": total, "state": state}}])
+
+
+def pause(store: Store, run_id: str) -> bool:
+    return _move(store, run_id, ACTIVE, {"state": State.PAUSED})
+
+
+def cancel(store: Store, run_id: str) -> bool:
+    return _move(store, run_id, (*ACTIVE, State.PAUSED), {"state": State.CANCELLED, "finished_at": "$$NOW"})
+
+
+def fail(store: Store, run_id: str, error: str) -> bool:
+    values = {"state": State.FAILED, "error": {"$literal": error}, "finished_at": "$$NOW"}
+    return _move(store, run_id, (*ACTIVE, State.PAUSED), values)
+
+
+def activate(store: Store, run_id: str, states: Iterable[State]) -> bool:
+    """Set a run going again if it is in one of `states`. Call it after reopening any of its work."""
+    values = {"state": _ACTIVE_STATE, "revision": {"$add": ["$revision", 1]}}
+    return _move(store, run_id, states, values | dict.fromkeys(("error", "finished_at", "tally")))
+
+
+def complete(store: Store, run: Run, tally: dict[str, int]) -> bool:
+    """Mark a run done, unless work was reopened since `run` was read."""
+    unchanged = {"_id": run.id, "state": State.RUNNING, "revision": run.revision}
+    change = {"$set": {"state": State.DONE, "tally": tally}, "$currentDate": {"finished_at": True}}
+    return store.db.runs.update_one(unchanged, change).matched_count == 1
+
+
+def delete(store: Store, run_id: str) -> None:
+    """The tombstone lets the retry worker finish the job, and clear up after late writers."""
+    store.db.deleted.update_one({"_id": run_id}, {"$currentDate": {"at": True}}, upsert=True)
+    purge(store, [run_id])
+
+
+def purge(store: Store, run_ids: list[str]) -> None:
+    store.db.runs.delete_many({"_id": {"$in": run_ids}})
+    store.db.history.delete_many({"_id": {"$in": run_ids}})
+    for name in ("batches", "inputs"):
+        store.db[name].delete_many({"run": {"$in": run_ids}})
+    for name in store.db.list_collection_names():
+        if name.rpartition("_")[2] in run_ids:
+            store.db.drop_collection(name)
+
+
+def _move(store: Store, run_id: str, states: Iterable[State], values: Document) -> bool:
+    matching = {"_id": run_id, "state": {"$in": list(states)}}
+    return store.db.runs.update_one(matching, [{"$set": values}]).matched_count == 1

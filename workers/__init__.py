@@ -1,0 +1,1 @@
+"""The RQ worker, the retry worker, and one module for each kind of job."""

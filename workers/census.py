@@ -1,0 +1,63 @@
+"""The census: the response headers of every domain in a list."""
+
+from time import monotonic
+
+from core.net import roots
+from core.net.dialer import Dialer
+from core.net.guard import Guard
+from core.net.probe import Prober
+from core.net.slots import Slots
+from core.options import CensusOptions
+from core.store import runs
+from core.store.connections import Document, Store
+from core.store.runs import Run
+from workers.lists import ListKind
+from workers.shift import Shift
+from workers.visiting import Visitor, off_loop
+
+UNPROVEN = (
+    "many domains failed before anything had answered, so the fault may have been this network's or its resolver's; "
+    "`trawl requeue --outcome` fetches them again"
+)
+_SLOTS = Slots()  # --per-address holds for a worker, across its runs
+
+
+class CensusVisitor(Visitor):
+    def __init__(self, store: Store, run: Run) -> None:
+        options = CensusOptions.from_document(run.options)
+        guard = Guard(allow_private=options.allow_private, exclude=options.exclude)
+        ca_file = roots.bundle(options.ca_pem, store.settings.cache)
+        self._run = run
+        self._dialer = Dialer(options, guard, ca_file, _SLOTS, run.witnesses)
+        self._prober = Prober(options, self._dialer)
+        self._remembered = 0.0
+        self._warned = False
+
+    async def visit(self, domain: str) -> Document:
+        return await self._prober.probe(domain)
+
+    @property
+    def trouble(self) -> str | None:
+        return self._dialer.trouble
+
+    async def remember(self, shift: Shift) -> None:
+        """Share who has answered, so that a job that begins during an outage has someone to ask."""
+        store, dialer, run_id = shift.store, self._dialer, self._run.id
+        witnesses = dialer.witnesses
+        if monotonic() - self._remembered > 30 and witnesses["hosts"]:
+            self._remembered = monotonic()
+            await off_loop(shift, lambda: runs.update(store, run_id, witnesses=witnesses))
+        if not self._warned and (dialer.watch.unproven or dialer.resolver.watch.unproven):
+            self._warned = True
+            await off_loop(shift, lambda: runs.warn(store, run_id, UNPROVEN))
+
+    async def close(self) -> None:
+        await self._dialer.close()
+
+
+class Census(ListKind):
+    def visitor(self, store: Store, run: Run) -> Visitor:
+        return CensusVisitor(store, run)
+
+
+KIND = Census()

@@ -1,0 +1,179 @@
+"""Keeps a list job's core busy while a batch waits for its slowest domains.
+
+A batch is a few seconds of CPU, and then up to a minute of waiting for silent hosts. So a job
+whose batches are all waiting takes the next one off the queue and runs it alongside.
+"""
+
+import asyncio
+import logging
+import resource
+import traceback
+from time import monotonic
+from typing import TYPE_CHECKING, cast
+
+from core.options import ListOptions
+from core.store import ledger, runs, space
+from core.store.dispatch import adopt, dispatch
+from core.store.ledger import Batch
+from core.store.runs import Run
+from workers.kinds import kind_named
+from workers.shift import Shift, Stopped
+from workers.visiting import Crew, Visiting, off_loop
+
+if TYPE_CHECKING:
+    from workers.lists import ListKind
+
+log = logging.getLogger(__name__)
+
+SLOW_TAIL = 1.0  # seconds after a batch's last visit began
+LONGEST_SHIFT = 1800.0
+MOST_AT_ONCE = 24
+SPARE_DESCRIPTORS = 64
+_TICK = 0.1
+
+
+class Overlap:
+    def __init__(self, shift: Shift) -> None:
+        self._shift = shift
+        self._crews: list[Crew] = []
+        self._active: dict[asyncio.Task[None], Visiting] = {}
+        self._overlapping = False
+        self._errors: list[BaseException] = []
+
+    async def work(self, run: Run, batch: Batch) -> None:
+        self._begin(run, batch)
+        # A suspect runs alone, so that its next failure is its own.
+        overseer = asyncio.create_task(self._oversee(adopting=not batch.suspect))
+        try:
+            while self._active or not overseer.done():
+                self._shift.beat()
+                if self._shift.stopping:
+                    for crew in self._crews:
+                        crew.halted = True
+                waited_on = [*self._active] if overseer.done() else [overseer, *self._active]
+                await asyncio.wait(waited_on, timeout=0.5, return_when=asyncio.FIRST_COMPLETED)
+                if overseer.done():
+                    overseer.result()
+                self._check_progress()
+        finally:
+            for task in (overseer, *self._active):
+                task.cancel()
+            await asyncio.gather(overseer, *self._active, return_exceptions=True)
+            for crew in self._crews:
+                await crew.visitor.close()
+        if self._errors:
+            raise self._errors[0]
+
+    def _begin(self, run: Run, batch: Batch) -> None:
+        crew = next((crew for crew in self._crews if crew.run.id == run.id and not crew.halted), None)
+        if crew is None:
+            options = ListOptions.from_document(run.options)
+            descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+            width = min(options.concurrency, max(8, descriptors - SPARE_DESCRIPTORS))
+            visitor = cast("ListKind", kind_named(run.kind)).visitor(self._shift.store, run)
+            crew = Crew(run, options, visitor, asyncio.Semaphore(width))
+            if width < options.concurrency:
+                crew.note = f"a limit of {descriptors} descriptors slows a worker to {width} at once; raise `ulimit -n`"
+            self._crews.append(crew)
+        crew.progressed = monotonic()
+        visiting = Visiting(self._shift, crew, batch)
+        task = asyncio.create_task(self._see_through(visiting))
+        self._active[task] = visiting
+        task.add_done_callback(self._ended)
+
+    def _ended(self, task: "asyncio.Task[None]") -> None:
+        del self._active[task]
+        if not task.cancelled() and (error := task.exception()):
+            self._errors.append(error)
+
+    async def _see_through(self, visiting: Visiting) -> None:
+        shift, store, batch = self._shift, self._shift.store, visiting.batch
+        try:
+            await visiting.work()
+            await visiting.crew.visitor.remember(shift)
+        except ledger.LeaseLost:
+            log.warning("batch %s is no longer ours", batch.id)
+        except Stopped:
+            raise
+        except Exception as error:
+            cause = store.settings.redact("".join(traceback.format_exception(error)))[-3500:]
+            await off_loop(shift, lambda: ledger.fail(store, batch, cause))
+            raise
+        if len(self._active) > 1:  # the last one leaves this to its job
+            await off_loop(shift, lambda: (ledger.settle(store, batch.run), dispatch(store)))
+
+    async def _oversee(self, *, adopting: bool) -> None:
+        began = polled = monotonic()
+        asked = 0.0
+        while self._active:
+            await asyncio.wait(self._active, timeout=_TICK)
+            now = monotonic()
+            due = now - polled >= 1
+            if due:
+                polled = now
+                await self._follow_runs()
+            shift = self._shift
+            if not adopting or shift.stopping or shift.spare_batches <= 0 or now - began > LONGEST_SHIFT:
+                continue
+            if not 0 < len(self._active) < MOST_AT_ONCE:
+                continue
+            idle = self._has_room(now)
+            if (idle and now - asked >= 1) or due:
+                asked = 0.0 if await self._adopt(only_starving=not idle) else now
+
+    def _has_room(self, now: float) -> bool:
+        """Whether nothing but a rate or slow hosts holds the present batches back."""
+        unpaced = [each for each in self._active.values() if not each.crew.options.rate]
+        if any(each.all_begun is None or each.crew.room.locked() for each in unpaced):
+            return False
+        tails = [now - each.all_begun for each in unpaced if each.all_begun]
+        self._overlapping |= not tails or max(tails) > SLOW_TAIL
+        return self._overlapping
+
+    async def _adopt(self, *, only_starving: bool) -> bool:
+        shift, store = self._shift, self._shift.store
+        present = list(self._active.values())
+        # More batches would not make a paced run faster.
+        sated = {each.batch.run for each in present if each.crew.halted or each.all_begun is None}
+        queue = present[0].batch.queue
+        batch = await off_loop(
+            shift, lambda: adopt(store, queue, shift.job, shift.worker, only_starving=only_starving, except_runs=sated)
+        )
+        if batch is None:
+            return False
+        run, held = await off_loop(shift, lambda: (runs.by_id(store, batch.run), space.hold(store)))
+        if run is None:
+            return False
+        shift.spare_batches -= 1
+        if run.state not in runs.ACTIVE or held:
+            await off_loop(shift, lambda: ledger.release(store, batch, batch.counts, delay=2))
+            return False
+        self._begin(run, batch)
+        return True
+
+    async def _follow_runs(self) -> None:
+        """Halt the batches of a run that was paused, cancelled, deleted or given other options."""
+        store = self._shift.store
+        working = {each.crew.run.id for each in self._active.values()}
+        held, found = await off_loop(
+            self._shift, lambda: (space.hold(store), runs.select(store, {"_id": {"$in": list(working)}}))
+        )
+        current = {run.id: run.options for run in found if run.state in runs.ACTIVE}
+        for crew in list(self._crews):
+            if held or current.get(crew.run.id) != crew.run.options:
+                crew.halted = True
+            if any(each.crew is crew for each in self._active.values()):
+                await crew.visitor.remember(self._shift)
+            elif crew.halted:
+                self._crews.remove(crew)
+                await crew.visitor.close()
+
+    def _check_progress(self) -> None:
+        """Fail a job in which a visit waits for ever. One that blocks the loop is the watchdog's."""
+        for crew in {id(each.crew): each.crew for each in self._active.values()}.values():
+            if crew.visitor.trouble:
+                crew.progressed = monotonic()
+            # Twelve hops, two schemes, and a pause before each retry.
+            limit = (crew.options.retries + 1) * (30 * crew.options.timeout + 90)
+            if monotonic() - crew.progressed > limit:
+                raise TimeoutError(f"overran: no domain finished in {limit:.0f} s")
