@@ -1,0 +1,1 @@
+"""Reads domain lists and seeds, plans runs and enqueues their batches."""

@@ -1,0 +1,171 @@
+"""Works out a list's separator, header row, domain column and rank column from its first lines."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from core.errors import InputError
+from core.net.names import is_address, to_domain
+from core.text import printable
+from producer.rows import SPACES, Row, split
+
+_SEPARATORS = ("\t", ";", ",", "|", SPACES)
+# The most telling first.
+_DOMAIN_WORDS = (
+    *("domain", "domainname", "domaine", "dominio", "domínio", "domein", "domena", "domäne", "домен", "域名"),
+    *("host", "hostname", "fqdn", "origin", "url", "website", "webseite", "site", "sitio", "homepage", "link"),
+)
+_RANK_WORDS = ("rank", "globalrank", "ranking", "rang", "rango", "platz", "position", "pos", "classement", "nr", "no")
+_RANK = re.compile(
+    r"#?(\d{1,3}(?:[,. '\u2019\xa0\u202f]\d{2,3})*[,. '\u2019\xa0\u202f]\d{3}|\d{1,15})(?:[.,]0{0,2})?", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str | None
+    header_line: int  # from 1; it and the lines above it hold no data. 0 when there is no header
+    domain: int
+    rank: int | None = None
+    backwards: bool = False  # com.example, as Common Crawl writes it
+
+
+def to_rank(text: str) -> int | None:
+    """Also as a spreadsheet formats it: 1,000 or 1.000 or 7.0."""
+    match = _RANK.fullmatch(text.strip(" \t\xa0'\""))
+    digits = re.sub(r"\D", "", match[1]) if match else ""
+    return int(digits) if 0 < len(digits) <= 15 else None
+
+
+def is_comment(text: str) -> bool:
+    return text.lstrip().startswith("#") and not text.lstrip()[1:2].isdigit()
+
+
+def domain_rows(lines: list[str]) -> int:
+    """How many of these lines hold a domain, by the best reading."""
+    return max(_separator_score(lines, separator)[0] for separator in (*_SEPARATORS, None))
+
+
+def sniff(lines: list[str], column: str | None = None) -> Layout:
+    """`lines` hold at least one domain. `column` is the user's choice: a header, or a number from 1."""
+    separator = max((*_SEPARATORS, None), key=lambda each: _separator_score(lines, each))
+    rows = [split(line, separator) for line in lines]
+    found = _domains_by_column(rows)
+    widest = max(found.values(), key=len)
+    header_line = _header_line(rows[: min(widest)], column)
+    header = [cell.strip(" \t\xa0\ufeff\"'") for cell in rows[header_line - 1]] if header_line else []
+    domain = _chosen_column(column, header, rows) if column else _domain_column(found, header)
+    data = [rows[place] for place in found.get(domain, widest) if place >= header_line]
+    backwards = domain < len(header) and bool({"rev", "reversed"} & set(_words(header[domain])))
+    return Layout(separator, header_line, domain, _rank_column(data, header, domain), backwards)
+
+
+def _domains_by_column(rows: list[Row]) -> dict[int, dict[int, str]]:
+    found: dict[int, dict[int, str]] = {}
+    for place, row in enumerate(rows):
+        if row and not is_comment(row[0]):
+            for column, cell in enumerate(row):
+                if domain := to_domain(cell):
+                    found.setdefault(column, {})[place] = domain
+    return found
+
+
+def _separator_score(lines: list[str], separator: str | None) -> tuple[int, int]:
+    """The rows that then have a domain; and, to break a tie, those that it really divides."""
+    rows = [split(line, separator) for line in lines]
+    best = max(_domains_by_column(rows).values(), key=len, default={})
+    divided = sum(len(rows[place]) > 1 for place in best)
+    plain = sum(to_domain(line) is not None and separator not in (line[-1:], None) for line in lines)
+    if separator and 2 * divided < max(len(best), plain):
+        return 0, 0
+    return len(best), divided
+
+
+def _words(header: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)
+    return re.findall(r"[^\W_]+", spaced.lower())
+
+
+def _telling(header: str, vocabulary: tuple[str, ...]) -> int:
+    """0 for a header that says nothing; higher for a plainer one."""
+    words = _words(header)
+    whole = "".join(words)
+    for form in (whole, whole.removesuffix("s")):
+        if form in vocabulary:
+            return 1 + len(vocabulary) - vocabulary.index(form)
+    return int(any(word in vocabulary or word.removesuffix("s") in vocabulary for word in words))
+
+
+def _header_line(above: list[Row], column: str | None) -> int:
+    """Among the rows above the first domain. A row that might be a mistyped domain is no header."""
+
+    def merit(row: Row) -> tuple[int, int]:
+        cells = [cell.strip() for cell in row if cell.strip()]
+        if column and column.strip().lower() in (cell.lower() for cell in cells):
+            return 3, len(cells)
+        if any(to_rank(cell) is not None for cell in cells) and not any(_telling(c, _DOMAIN_WORDS) > 1 for c in cells):
+            return 0, 0
+        if len(cells) == 1:
+            return 2 * (_telling(cells[0], _DOMAIN_WORDS) > 1), 1
+        telling = any(_telling(cell, _DOMAIN_WORDS) for cell in cells)
+        return (2 if telling else int(bool(cells) and not is_comment(cells[0]))), len(cells)
+
+    best = max(((merit(row), number) for number, row in enumerate(above, 1)), default=((0, 0), 0))
+    return best[1] if best[0][0] else 0
+
+
+def _chosen_column(column: str, header: Row, rows: list[Row]) -> int:
+    wanted = column.strip().lower().lstrip("#")
+    for place, name in enumerate(header):
+        if name.lower().lstrip("#") == wanted:
+            return place
+    width = max(map(len, rows))
+    if wanted.isascii() and wanted.isdigit() and 1 <= int(wanted[:6]) <= width:
+        return int(wanted) - 1
+    choices = f"one of {printable(', '.join(header[:20]))}; or " if header else ""
+    raise InputError(f"there is no column '{printable(column)}'. --column takes {choices}a number from 1 to {width}")
+
+
+def _domain_column(found: dict[int, dict[int, str]], header: Row) -> int:
+    def telling(column: int) -> int:
+        return _telling(header[column], _DOMAIN_WORDS) if column < len(header) else 0
+
+    def adds_nothing(column: int, other: int) -> bool:
+        """It repeats the other column, or the ends of its names."""
+        pairs = [(found[other].get(place, ""), domain) for place, domain in found[column].items()]
+        covered = all(f".{whole}".endswith(f".{part}") for whole, part in pairs)
+        return covered and (found[column] != found[other] or column > other)
+
+    most = max(map(len, found.values()))
+    columns = sorted(column for column in found if 2 * len(found[column]) >= most or telling(column) > 1)
+    plainest = max(map(telling, columns))
+    columns = [column for column in columns if telling(column) == plainest]
+    columns = [column for column in columns if not all(map(is_address, found[column].values()))] or columns
+    columns = [c for c in columns[:50] if not any(adds_nothing(c, other) for other in columns[:50] if other != c)]
+    if len(columns) == 1:
+        return columns[0]
+    names = [
+        f"{f'{printable(header[c])!r}' if c < len(header) and header[c] else f'column {c + 1}'}"
+        f" ({next(iter(found[c].values()))}, ...)"
+        for c in columns[:5]
+    ]
+    raise InputError(
+        f"more than one column holds domains: {' and '.join(names)}. "
+        f"Choose with --column, as in --column {columns[0] + 1}"
+    )
+
+
+def _rank_column(data: list[Row], header: Row, domain: int) -> int | None:
+    merits: dict[int, int] = {}
+    for column in range(max(map(len, data), default=0)):
+        ranks = [rank for row in data if column < len(row) and (rank := to_rank(row[column])) is not None]
+        if column == domain or 2 * len(ranks) <= len(data):
+            continue
+        rising = all(a <= b for a, b in pairwise(ranks))
+        name = header[column] if column < len(header) else ""
+        telling = _telling(name, _RANK_WORDS)
+        if telling > 1 or (telling and rising):
+            merits[column] = 1 + telling
+        elif (rising and column == 0) or (not header and (column < domain or (rising and len(set(ranks)) > 1))):
+            merits[column] = 1
+    return max(merits, key=lambda column: merits[column], default=None)

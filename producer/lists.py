@@ -1,0 +1,156 @@
+"""Streams a list of domains: in order, each once, with an account of the rows that were left out."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from core.errors import InputError
+from core.net.guard import to_exclusion
+from core.net.names import to_domain
+from core.text import counted, printable
+from producer import streams
+from producer.layout import Layout, domain_rows, is_comment, sniff, to_rank
+from producer.repeats import Seen
+from producer.rows import Row, row_blocks
+
+MOST_ROWS = 100_000_000
+MOST_EXCLUSIONS = 100_000  # they are stored in the run's one document
+LOOK_AHEAD = 10_000  # lines, for the first domain
+_SAMPLE = 200
+_EXAMPLES = 5
+_EMPTY, _INVALID = "empty", "without a valid domain"
+
+
+class Entries(NamedTuple):
+    domains: list[str]
+    ranks: list[int | None] | None  # None when the list has no rank column
+
+
+class DomainList:
+    """Can be read once. Raises InputError, at any point, for a file that cannot be read to its end."""
+
+    def __init__(self, path: str, *, column: str | None = None, limit: int | None = None) -> None:
+        self.path = path
+        self.column = column
+        self.limit = limit
+        self.total = 0
+        self.repeats = 0
+        self.skipped: Counter[str] = Counter()
+        self._examples: defaultdict[str, list[str]] = defaultdict(list)
+
+    def __iter__(self) -> Iterator[Entries]:
+        blocks = streams.line_blocks(self.path)
+        start, layout = self._look_ahead(blocks)
+        seen = Seen()
+        for numbers, rows in row_blocks(chain([start], blocks), layout.separator):
+            if numbers and numbers[-1] - layout.header_line > MOST_ROWS:
+                raise InputError(f"{streams.label(self.path)} has more than {MOST_ROWS:,} rows, the limit; split it")
+            at = sum(number <= layout.header_line for number in numbers[: layout.header_line])
+            while at < len(rows):
+                # Never past the limit: what follows it is neither read nor reported.
+                end = at + self.limit - self.total if self.limit else len(rows)
+                entries = self._entries(numbers[at:end], rows[at:end], layout, seen)
+                self.total += len(entries.domains)
+                if entries.domains:
+                    yield entries
+                if self.total == self.limit:
+                    return
+                at = end
+        if not self.total:
+            raise self._no_domain()
+
+    def notes(self) -> list[str]:
+        """What was left out, for the user."""
+        notes = [
+            f"Skipped {counted(count, 'empty row') if why == _EMPTY else counted(count, 'row') + ' ' + why}: "
+            f"{'line' if count == 1 else 'lines'} {', '.join(self._examples[why])}{', ...' * (count > _EXAMPLES)}"
+            for why, count in self.skipped.items()
+        ]
+        return notes + [f"Dropped {counted(self.repeats, 'repeat')}"] * bool(self.repeats)
+
+    def _look_ahead(self, blocks: Iterator[list[str]]) -> tuple[list[str], Layout]:
+        lines: list[str] = []
+        barren = 0  # lines known to hold no domain
+        for block in chain(blocks, [[]]):
+            lines += block
+            while len(lines) - barren >= _SAMPLE and barren < LOOK_AHEAD:
+                if domain_rows(lines[barren : barren + _SAMPLE]):
+                    break
+                barren += _SAMPLE
+            if barren >= LOOK_AHEAD:
+                raise self._no_domain(f" in its first {LOOK_AHEAD:,} lines")
+            sample = lines[: barren + _SAMPLE]
+            found = domain_rows(sample[barren:])
+            if found >= 5 or (found and (not block or len(lines) >= barren + _SAMPLE)):
+                return lines, sniff(sample, self.column)
+        first = next((line for line in lines if line.strip()), None)
+        raise self._no_domain(f"; it begins {printable(first[:60])!r}" if first else "; it is empty")
+
+    def _no_domain(self, detail: str = "") -> InputError:
+        where = f"column {printable(self.column)} of " if self.column else ""
+        return InputError(f"found no domain in {where}{streams.label(self.path)}{detail}")
+
+    def _entries(self, numbers: Sequence[int], rows: list[Row], layout: Layout, seen: Seen) -> Entries:
+        cells = _column(rows, layout.domain)
+        if layout.backwards:
+            cells = [".".join(reversed(cell.strip().split("."))) for cell in cells]
+        found = list(map(to_domain, cells))
+        if layout.domain:
+            found = [
+                None if domain and "#" in row[0] and is_comment(row[0]) else domain
+                for domain, row in zip(found, rows, strict=True)
+            ]
+        if None in found:
+            found = [
+                domain or self._second_look(number, row, cell)
+                for domain, number, row, cell in zip(found, numbers, rows, cells, strict=True)
+            ]
+            rows = [row for row, domain in zip(rows, found, strict=True) if domain]
+        domains = list(filter(None, found))
+        fresh = seen.admit(domains)
+        if len(fresh) < len(domains):
+            self.repeats += len(domains) - len(fresh)
+            domains, rows = [domains[place] for place in fresh], [rows[place] for place in fresh]
+        if layout.rank is None:
+            return Entries(domains, None)
+        ranks = _column(rows, layout.rank)
+        return Entries(domains, [int(r) if r.isdecimal() and len(r) < 16 else to_rank(r) for r in ranks])
+
+    def _second_look(self, number: int, row: Row, cell: str) -> str | None:
+        """A domain with a remark after it is taken. Any other row but a comment is counted as skipped."""
+        if row and is_comment(row[0]):
+            return None
+        first, *remarks = re.split(r"[,;\t]", re.split(r"\s#", cell)[0])
+        if (domain := to_domain(first)) and not any(map(to_domain, remarks)):
+            return domain
+        why = _INVALID if any(each.strip(' \t\xa0,;"') for each in row) else _EMPTY
+        self.skipped[why] += 1
+        if self.skipped[why] <= _EXAMPLES:
+            shown = cell.strip()[:40] if why == _INVALID else ""
+            self._examples[why].append(f"{number} ({printable(shown)})" if shown else str(number))
+        return None
+
+
+def _column(rows: list[Row], column: int) -> list[str]:
+    return [row[column] if column < len(row) else "" for row in rows]
+
+
+def read_exclusions(path: str) -> tuple[str, ...]:
+    """Names and networks that asked to be left alone. An entry that cannot be read is an error, never skipped."""
+    found: dict[str, None] = {}
+    for number, text in streams.entries(path):
+        words = [word for each in re.split(r"[\s,;]+", text) if (word := each.strip("\"'"))]
+        entries = [to_exclusion(word) for word in words]
+        if not found and not any(entries) and re.fullmatch(r"(?i)\W*(domain|name|host|network|exclude)s?\W*", text):
+            continue  # a header
+        if None in entries:
+            raise InputError(
+                f"{streams.label(path)}, line {number}: '{printable(words[entries.index(None)][:80])}' is not a name, "
+                "an address or a network. Put # before a remark"
+            )
+        found |= dict.fromkeys(filter(None, entries))
+        if len(found) > MOST_EXCLUSIONS:
+            raise InputError(f"{streams.label(path)} has more than {MOST_EXCLUSIONS:,} entries, the limit")
+    return tuple(found)
