@@ -1,0 +1,1 @@
+"""Runs the servers and workers of one machine under supervisor."""

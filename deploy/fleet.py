@@ -1,0 +1,213 @@
+"""Starts what a command needs on this machine, and stops it once no command needs it.
+
+Each command holds a locked claim file that names its programs. What `up` and `--detach`
+start is named in `kept` instead, and stays until `down`.
+"""
+
+import hashlib
+import json
+import os
+import secrets
+import socket
+import stat
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from core.errors import TrawlError
+from core.settings import Settings
+from deploy import locks, programs
+from deploy.programs import MONGODB, REDIS, SERVERS, WEB, Program
+from deploy.supervisord import Supervisord, last_words, wait_until
+
+SERVER_START_SECONDS = 300  # recovery after a crash can be slow
+
+
+class Fleet:
+    def __init__(self, settings: Settings, tell: Callable[[str], None]) -> None:
+        self._settings = settings
+        self._tell = tell
+        self._supervisord = Supervisord(settings)
+        self._kept = settings.process_state / "kept"
+        self._claim = settings.process_state / f"claim-{secrets.token_hex(6)}"
+        self._claim_file: IO[str] | None = None
+
+    @property
+    def dismissed(self) -> bool:
+        """Whether `down` has stopped what this command was using."""
+        return self._claim_file is not None and not self._claim.exists()
+
+    def running(self) -> dict[str, int]:
+        """Process ids by program; 0 for one that is being restarted."""
+        return {name: info["pid"] for name, info in self._supervisord.processes().items()}
+
+    def need_servers(self, *, redis: bool, keep: bool = False) -> None:
+        """Trawl's own servers, where the settings name no others. Returns once they answer."""
+        settings = self._settings
+        names = [MONGODB] * (not settings.external_mongo) + [REDIS] * (redis and not settings.external_redis)
+        if not names:
+            return
+        with self._in_control():
+            running = self.running()
+            self._start([programs.server(settings, name, self._tell) for name in names if name not in running])
+            self._record(names, keep=keep)
+        for name in names:
+            self._await_server(name)
+
+    def need(self, wanted: Collection[Program] = (), *, share: Callable[[str], bool] = lambda _: False) -> None:
+        """Start those of `wanted` that do not run. Those that run and match `share` are kept running too."""
+        if not wanted and not self._supervisord.alive:
+            return
+        with self._in_control():
+            running = self.running()
+            names = [program.name for program in wanted] + list(filter(share, running))
+            self._check_surroundings(names)
+            self._start([program for program in wanted if program.name not in running])
+            self._record(names, keep=False)
+
+    def keep_exactly(self, wanted: Collection[Program]) -> None:
+        """Have these run until `down`, beside the servers, in place of what an earlier call asked for."""
+        by_name = {program.name: program.argv for program in wanted}
+        with self._in_control():
+            running = self.running().keys() - SERVERS
+            self._check_surroundings(by_name)
+            changed = {name for name in running & by_name.keys() if self._supervisord.argv(name) != by_name[name]}
+            surplus = running - by_name.keys() - self._claimed()
+            self._supervisord.remove(changed | surplus)
+            self._start([program for program in wanted if program.name not in running - changed])
+            self._kept.write_text(" ".join(_names_in(self._kept) & SERVERS | by_name.keys()))
+
+    def release(self) -> None:
+        """Stop what this command needed, unless something else does."""
+        if self._claim_file is None:
+            return
+        with self._in_control():
+            mine = _names_in(self._claim)
+            self._claim.unlink(missing_ok=True)
+            self._claim_file.close()
+            self._claim_file = None
+            running = set(self.running())
+            unneeded = running & mine - _names_in(self._kept) - self._claimed()
+            # Workers that a killed command left behind are still at work, and need their servers.
+            self._stop(unneeded - SERVERS if running - unneeded - SERVERS else unneeded)
+
+    def down(self) -> int:
+        """Stop everything, and return the number of programs that ran."""
+        if not self._settings.process_state.exists():
+            return 0
+        with self._in_control():
+            for claim in (self._kept, *self._claim.parent.glob("claim-*")):
+                claim.unlink(missing_ok=True)
+            running = set(self.running())
+            self._stop(running)
+            return len(running)
+
+    @contextmanager
+    def _in_control(self) -> Iterator[None]:
+        settings = self._settings
+        try:
+            settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for folder in (settings.logs, settings.process_state):
+                folder.mkdir(mode=0o700, exist_ok=True)
+            control = locks.hold(settings.process_state / "control.lock")
+        except OSError as error:
+            raise TrawlError(
+                f"cannot use {settings.home}: {error.strerror}. Set TRAWL_HOME to another folder"
+            ) from None
+        with control:
+            yield
+
+    def _start(self, missing: Collection[Program]) -> None:
+        if not missing:
+            return
+        if not self._supervisord.alive:
+            _make_private(self._settings.sockets)
+            self._kept.unlink(missing_ok=True)
+            (self._settings.process_state / "surroundings").write_text(json.dumps(_surroundings(self._settings)))
+            self._record([program.name for program in missing], keep=False)  # so that Ctrl-C here leaves nothing
+            self._supervisord.start()
+        self._supervisord.add(missing)
+
+    def _stop(self, names: set[str]) -> None:
+        self._supervisord.remove(names - SERVERS)  # first: a warm stop saves to the database
+        self._supervisord.remove(names & SERVERS)
+        if self._supervisord.alive and not self.running():
+            self._supervisord.shut_down()
+            if self._settings.sockets != self._settings.process_state:
+                with suppress(OSError):
+                    self._settings.sockets.rmdir()
+
+    def _record(self, names: Iterable[str], *, keep: bool) -> None:
+        if keep:
+            self._kept.write_text(" ".join(_names_in(self._kept).union(names)))
+            return
+        self._claim_file = self._claim_file or locks.hold(self._claim)
+        self._claim_file.write(" ".join([*set(names) - _names_in(self._claim), ""]))
+        self._claim_file.flush()
+
+    def _claimed(self) -> set[str]:
+        names: set[str] = set()
+        for claim in self._claim.parent.glob("claim-*"):
+            if locks.is_held(claim):
+                names |= _names_in(claim)
+            else:
+                claim.unlink()
+        return names
+
+    def _check_surroundings(self, names: Collection[str]) -> None:
+        """Workers take their settings and their network from supervisord, not from this command."""
+        if not names or not self._supervisord.alive:
+            return
+        theirs = json.loads((self._settings.process_state / "surroundings").read_text())
+        for what, ours in _surroundings(self._settings).items():
+            if theirs.get(what, ours) != ours and (WEB in names or what != "TRAWL_API_TOKEN"):
+                raise TrawlError(
+                    f"the fleet in {self._settings.home} was started with another {what}. "
+                    "Run `trawl down` first, or set TRAWL_HOME to another folder"
+                )
+
+    def _await_server(self, name: str) -> None:
+        path = programs.socket_of(self._settings, name)
+        lives: set[int] = set()
+
+        def settled() -> bool:
+            if _listens(path):
+                return True
+            lives.add(self.running().get(name, -1))
+            return len(lives - {0}) > 3 or -1 in lives
+
+        wait_until(settled, SERVER_START_SECONDS)
+        if not _listens(path):
+            cause = last_words(self._settings.logs / f"{name}.log")
+            raise TrawlError(f"no database: Trawl's own {name} did not start: {cause}")
+
+
+def _names_in(path: Path) -> set[str]:
+    return set(path.read_text().split()) if path.exists() else set()
+
+
+def _listens(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
+def _make_private(folder: Path) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
+        raise TrawlError(f"{folder} belongs to another user, so Trawl will not put its sockets there")
+    folder.chmod(0o700)
+
+
+def _surroundings(settings: Settings) -> dict[str, str]:
+    network = Path("/proc/self/ns/net")
+    values = {
+        "TRAWL_MONGO_URL": settings.mongo_url,
+        "TRAWL_REDIS_URL": settings.redis_url,
+        "TRAWL_API_TOKEN": settings.api_token,
+        "network namespace": network.stat().st_ino if network.exists() else None,
+    }
+    return {
+        what: hashlib.sha256(f"{settings.home!a}{value!a}".encode()).hexdigest()[:8] for what, value in values.items()
+    }

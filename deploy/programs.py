@@ -1,0 +1,66 @@
+"""The programs that make up one machine's fleet, and how each is started."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from core.processes import usable_cores
+from core.settings import Settings
+from core.store import servers
+
+MONGODB, REDIS, RETRY, WEB = "mongodb", "redis", "retry", "web"
+SERVERS = frozenset({MONGODB, REDIS})
+DEFAULT_MAX_JOBS = 50
+DEFAULT_SITE_WORKERS = 2
+SUPERVISED = "TRAWL_SUPERVISED"  # set for the programs below, whose servers are not theirs to start or stop
+# With -P, a `core` or `analysis` in the working directory cannot shadow ours.
+PYTHON_MODULE = [sys.executable, "-P", "-m"]
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    argv: list[str]
+
+
+def default_workers(queue: str) -> int:
+    """A census worker can fill a core; one more covers the gaps between jobs."""
+    return min(16, usable_cores() + 1) if queue == "census" else DEFAULT_SITE_WORKERS
+
+
+def workers(queue: str, count: int, max_jobs: int = DEFAULT_MAX_JOBS) -> list[Program]:
+    argv = [*PYTHON_MODULE, "trawl", "worker", queue, "--max-jobs", str(max_jobs)]
+    return [Program(f"{queue}-{number}", argv) for number in range(1, count + 1)]
+
+
+def queue_of(name: str) -> str | None:
+    return name.rpartition("-")[0] or None
+
+
+def retry_worker() -> Program:
+    return Program(RETRY, [*PYTHON_MODULE, "trawl", "retry-worker"])
+
+
+def web(arguments: list[str]) -> Program:
+    return Program(WEB, [*PYTHON_MODULE, "trawl", "serve", *arguments])
+
+
+def socket_of(settings: Settings, server: str) -> Path:
+    return settings.sockets / ("mongo.sock" if server == MONGODB else "redis.sock")
+
+
+def server(settings: Settings, name: str, tell: Callable[[str], None]) -> Program:
+    """It listens on no port, only on a socket in a private folder: so it admits its owner alone, and never clashes."""
+    socket = str(socket_of(settings, name))
+    if name == REDIS:  # it saves nothing, because the ledger refills it
+        flags = ["--port", "0", "--unixsocket", socket, "--unixsocketperm", "700", "--save", "", "--appendonly", "no"]
+        return Program(name, [str(servers.program(settings, "redis-server", tell)), *flags])
+    data = settings.home / "mongodb"
+    data.mkdir(mode=0o700, exist_ok=True)
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    flags = ["--dbpath", str(data), "--bind_ip", socket, "--nounixsocket", "--quiet"]
+    flags += ["--wiredTigerCacheSizeGB", f"{min(4, max(0.25, memory / 5)):.2f}"]  # the workers need memory too
+    flags += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
+    return Program(name, [str(servers.program(settings, "mongod", tell)), *flags])
