@@ -1,0 +1,1 @@
+"""Aggregations, reports and exports over stored results."""

@@ -1,0 +1,5 @@
+"""`python -m trawl`."""
+
+from trawl.cli import main
+
+main()

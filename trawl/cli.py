@@ -1,0 +1,106 @@
+"""The command line. A command's module is imported only when that command is used."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from core.errors import TrawlError
+from core.text import printable
+from core.version import VERSION
+
+# By section: a command, its module in trawl.commands, and its line in `trawl --help`.
+COMMANDS = {
+    "Jobs": {
+        "demo": ("demo", "Run every job against a made-up web on this machine"),
+        "census": ("census", "Record the response headers of every domain in a list"),
+        "head": ("head", "Show one site's headers, at once"),
+    },
+    "Results": {
+        "export": ("export", "Write a run's records"),
+    },
+    "Runs": {
+        "status": ("status", "Show where runs stand, and why one is not moving"),
+        "pause": ("control", "Stop work on a run, on every machine"),
+        "resume": ("control", "Let a paused run go on"),
+        "cancel": ("control", "End a run, and keep what it has"),
+        "delete": ("control", "Remove a run and its results"),
+        "requeue": ("requeue", "Give parked work a new start, or fetch some outcomes again"),
+    },
+    "Fleet": {
+        "up": ("fleet", "Start this machine's fleet, and leave it running"),
+        "down": ("fleet", "Stop this machine's fleet"),
+        "worker": ("workers", "Run one worker in the foreground"),
+        "retry-worker": ("workers", "Run one retry worker in the foreground"),
+    },
+}
+_MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(
+            import_module(f"trawl.commands.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
+        )
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            hint = "".join(f" Did you mean '{name}'?" for name in get_close_matches(args[0], _MODULES, n=1))
+            ctx.fail(f"No such command '{printable(args[0])}'.{hint}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(12), summary) for name, (_, summary) in section.items()])
+
+
+@click.group(
+    "trawl",
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110, "show_default": True},
+    epilog="Start with `trawl demo`. `trawl COMMAND --help` has examples.",
+)
+@click.version_option(VERSION, prog_name="Trawl")
+def cli() -> None:
+    """A crawl fleet: the same program on a laptop and on fifty machines."""
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit "ignore"
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = cli.main(prog_name="trawl", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except BrokenPipeError:  # as in `trawl export RUN | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except TrawlError as error:
+        code = _fail(str(error), error.exit_code)
+    except OSError as error:
+        code = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), 1)
+    sys.exit(code or 0)
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo("trawl: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    return code

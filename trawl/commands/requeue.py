@@ -1,0 +1,66 @@
+"""`trawl requeue`."""
+
+import click
+
+from core.errors import TrawlError
+from core.outcomes import Outcome
+from core.store import presence, runs
+from core.store.dispatch import dispatch
+from core.store.runs import State
+from core.text import counted
+from trawl import flags
+from trawl.jobs import following, sum_up, warn_if_unstaffed
+from trawl.messages import command, say
+from trawl.session import connected
+from workers.kinds import kind_named
+
+
+def _to_outcomes(values: tuple[str, ...]) -> list[str]:
+    names = [name.strip().lower() for value in values for name in value.split(",") if name.strip()]
+    for name in names:
+        if name not in list(Outcome):
+            raise ValueError(f"'{name}' is not one of {', '.join(Outcome)}")
+    return names
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@click.option(
+    "--outcome",
+    "outcomes",
+    multiple=True,
+    metavar="A,B",
+    callback=flags.checked(_to_outcomes),
+    help="Also fetch again what ended with one of these.",
+)
+@click.option("--detach", is_flag=True, help="Return at once, even if no worker is alive.")
+def requeue(name: str, outcomes: list[str], detach: bool) -> None:
+    """Give a run's dead letters a new start. A worse result never replaces a better one.
+
+    It returns at once if a worker is alive. Otherwise it starts some, and sees the work through.
+
+    \b
+    Examples:
+      trawl requeue top
+      trawl requeue top --outcome timeout,dns_error
+    """
+    with connected(redis=True, keep=detach) as session:
+        store = session.store
+        run = runs.named(store, name)
+        if run.state in (State.CANCELLED, State.FAILED):
+            raise TrawlError(f"{name} cannot be requeued: its state is {run.state}")
+        reopened = kind_named(run.kind).requeue(store, run, outcomes)
+        if not reopened:
+            say(f"{name} has nothing to requeue.")
+            return
+        dispatch(store)
+        say(f"Requeued {counted(reopened, 'batch', 'batches')} of {name}.")
+        run = runs.named(store, name)
+        if run.state is State.PAUSED:
+            say(f"It is paused: {command('resume', name)} lets it go on.")
+        elif detach or not run.planned or presence.workers(store, run.queue):
+            warn_if_unstaffed(session, run)
+        else:
+            with following(session, run, None) as follower:
+                run = follower.wait()
+            sum_up(session, run)

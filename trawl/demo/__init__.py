@@ -1,0 +1,1 @@
+"""The demo: a made-up web on loopback, and a tour of every job on it."""

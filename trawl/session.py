@@ -1,0 +1,73 @@
+"""A command's hold on the database, and on the local programs that serve it."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from core.settings import Settings
+from core.store import presence, schema
+from core.store.connections import Store
+from deploy import programs
+from deploy.fleet import Fleet
+from trawl.messages import say
+
+
+@dataclass(frozen=True)
+class Session:
+    store: Store
+    fleet: Fleet
+
+    def staff(self, queue: str, workers: int | None = None) -> int:
+        """Start workers if the queue has none alive, and a retry worker likewise. Returns the workers started."""
+        running = self.fleet.running()
+        local = any(programs.queue_of(name) == queue for name in running)
+        count = programs.default_workers(queue) if workers is None else workers
+        wanted = [] if local or presence.workers(self.store, queue) else programs.workers(queue, count)
+        retry = [] if presence.retry_workers(self.store) else [programs.retry_worker()]
+        self.fleet.need(wanted + retry, share=lambda name: name == programs.RETRY or programs.queue_of(name) == queue)
+        return len(wanted)
+
+
+@contextmanager
+def local_servers(settings: Settings, *, redis: bool, keep: bool = False) -> Iterator[Fleet]:
+    """Trawl's own servers, if the settings name no others, for the length of the block."""
+    fleet = Fleet(settings, say)
+    try:
+        if not os.environ.get(programs.SUPERVISED):
+            fleet.need_servers(redis=redis, keep=keep)
+        yield fleet
+    finally:
+        with uninterrupted():
+            fleet.release()
+
+
+@contextmanager
+def connected(*, redis: bool = False, keep: bool = False) -> Iterator[Session]:
+    """Errors from either server leave the block as a TrawlError that says what to do."""
+    settings = Settings.from_environment()
+    store = Store(settings)
+    with local_servers(settings, redis=redis, keep=keep) as fleet:
+        try:
+            schema.prepare(store)
+            if redis:
+                store.redis.ping()
+            yield Session(store, fleet)
+        except Exception as error:
+            if explained := store.explain(error):
+                raise explained from None
+            raise
+        finally:
+            store.close()
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """A second Ctrl-C in the middle of a clean-up would leave processes behind."""
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
