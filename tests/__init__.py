@@ -1,0 +1,1 @@
+"""Trawl's tests, on real servers."""

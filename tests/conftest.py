@@ -1,0 +1,109 @@
+"""Fixtures, from the cheapest up: `web`, `store`, `trawl` (a shared fleet), `tenant`, `machine`."""
+
+import itertools
+import os
+import secrets
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from core.store import schema
+from tests.support.machine import Machine
+from tests.support.web import LoggedWeb
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+_redis_databases = itertools.cycle(range(1, 16))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--faults", action="store_true", help="also run the slow fault tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--faults"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("fault")])
+        items[:] = [item for item in items if not item.get_closest_marker("fault")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture
+def web(tmp_path):
+    with LoggedWeb(tmp_path) as web:
+        yield web
+
+
+@pytest.fixture(scope="session")
+def trawl(tmp_path_factory):
+    """A fleet that is up, and shared between tests. Name runs with the `run` fixture."""
+    machine = Machine(tmp_path_factory.mktemp("shared"))
+    try:
+        machine("up", "--workers", 1, "--site-workers", 1, "--no-web")
+        yield machine
+    finally:
+        machine.close()
+        shutil.rmtree(machine.home / "mongodb", ignore_errors=True)
+
+
+@pytest.fixture
+def run():
+    return f"run-{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def tenant(trawl, tmp_path):
+    """A machine with no workers, and empty databases of its own on the shared servers."""
+    machine = Machine(
+        tmp_path,
+        TRAWL_MONGO_URL=f"{trawl.settings.mongo_url}_{secrets.token_hex(4)}",
+        TRAWL_REDIS_URL=f"{trawl.settings.redis_url}?db={next(_redis_databases)}",
+    )
+    machine.store.redis.flushdb()
+    yield machine
+    name = machine.store.db.name
+    machine.close()
+    trawl.store.db.client.drop_database(name)
+
+
+@pytest.fixture
+def store(tenant):
+    schema.prepare(tenant.store)
+    return tenant.store
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """A machine on which nothing runs yet, not even the servers."""
+    machine = Machine(tmp_path)
+    yield machine
+    machine.close()
+    shutil.rmtree(machine.home / "mongodb", ignore_errors=True)
+
+
+@pytest.fixture
+def page():
+    """A page in a real Chromium. An uncaught script error fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        page = browser.new_page()
+        page.set_default_timeout(60_000)
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+    assert not errors
