@@ -4,7 +4,7 @@ import logging
 import time
 import warnings
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -73,7 +73,7 @@ class Store:
     def now(self) -> datetime:
         """MongoDB's clock, the only one that the ledger trusts."""
         moment: datetime = self.db.command("hello")["localTime"]
-        return moment
+        return moment.replace(tzinfo=UTC)  # a command's reply ignores tz_aware
 
     def close(self) -> None:
         if "db" in self.__dict__:

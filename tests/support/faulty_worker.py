@@ -1,0 +1,37 @@
+"""`trawl` with a probe that fails on domains named crash-*, hang-* and raise-*, until a file `cured` exists.
+
+Start it with `machine.start("worker", "census", program=FAULTY)`; `cured` goes in `machine.folder`.
+"""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+FAULTY = [sys.executable, "-P", "-m", __spec__.name]
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def main():
+    from core.net.probe import Prober
+    from trawl import cli
+
+    probe = Prober.probe
+
+    async def faulty(self, domain, start=None):
+        fault = "" if Path("cured").exists() else domain.partition("-")[0]
+        if fault == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if fault == "hang":
+            time.sleep(3600)
+        if fault == "raise":
+            raise RuntimeError(f"the probe choked on {MARKUP}")
+        return await probe(self, domain, start)
+
+    Prober.probe = faulty
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()
