@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from core.store import schema
+from tests.support.app import serve
 from tests.support.machine import Machine
 from tests.support.web import LoggedWeb
 
@@ -88,6 +89,13 @@ def machine(tmp_path):
     yield machine
     machine.close()
     shutil.rmtree(machine.home / "mongodb", ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def app(trawl):
+    """`trawl serve --allow-private` on the shared fleet: `app.get("/healthz")`, `app.url`."""
+    with serve(trawl, "--allow-private") as client:
+        yield client
 
 
 @pytest.fixture

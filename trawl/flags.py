@@ -160,3 +160,18 @@ def probing() -> Callable[[F], F]:
         click.option("--https-port", type=port, default=443, metavar="PORT", help="Where a URL names none."),
         click.option("--http-port", type=port, default=80, metavar="PORT", help="Where a URL names none."),
     )
+
+
+def serving() -> Callable[[F], F]:
+    """How `serve` and `up` offer the web app."""
+    from trawl.web.address import DEFAULT_HOST, DEFAULT_PORT
+
+    return together(
+        click.option("--host", default=DEFAULT_HOST, metavar="ADDRESS", help="Beyond loopback, set TRAWL_API_TOKEN."),
+        click.option(
+            "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, metavar="PORT", help="0 for any free one."
+        ),
+        click.option(
+            "--allow-private", is_flag=True, help="Let URLs that arrive through the API lead to private addresses."
+        ),
+    )

@@ -1,5 +1,7 @@
 """`trawl up` and `trawl down`."""
 
+import time
+
 import click
 
 from core.errors import TrawlError
@@ -9,8 +11,10 @@ from core.text import counted
 from deploy import programs
 from deploy.fleet import Fleet
 from deploy.supervisord import last_words, wait_until
+from trawl import flags
 from trawl.messages import say
 from trawl.session import Session, connected
+from trawl.web import address
 
 WORKER_START_SECONDS = 120
 
@@ -33,8 +37,11 @@ WORKER_START_SECONDS = 120
     metavar="N",
     help="Replace a worker after this many batches; 0 for never.",
 )
+@flags.serving()
 @click.option("--no-web", is_flag=True, help="Leave out the web app.")
-def up(workers: int | None, site_workers: int, max_jobs: int, no_web: bool) -> None:
+def up(
+    workers: int | None, site_workers: int, max_jobs: int, host: str, port: int, allow_private: bool, no_web: bool
+) -> None:
     """Start this machine's fleet under supervisor, and leave it running.
 
     That is the workers, a retry worker, the web app, and MongoDB and Redis unless TRAWL_MONGO_URL and
@@ -48,11 +55,35 @@ def up(workers: int | None, site_workers: int, max_jobs: int, no_web: bool) -> N
     census = programs.default_workers("census") if workers is None else workers
     counts = {"census": census, "sites": site_workers, "posts": site_workers}
     crew = [program for queue, count in counts.items() for program in programs.workers(queue, count, max_jobs)]
+    essential = [*crew, programs.retry_worker()]
+    web = programs.web([f"--host={host}", f"--port={port}", "--wait-for-port", *["--allow-private"] * allow_private])
+    if not no_web:
+        address.check_exposure(Settings.from_environment(), host)
     with connected(redis=True, keep=True) as session:
-        session.fleet.keep_exactly([*crew, programs.retry_worker()])
+        session.fleet.keep_exactly(essential if no_web else [*essential, web])
         _await_workers(session, [program.name for program in crew])
         staff = ", ".join(counted(count, f"{queue} worker") for queue, count in counts.items() if count)
         say(f"Up: {staff or 'no workers'} and a retry worker. Logs are in {session.store.settings.logs}")
+        if no_web:
+            return
+        notice = _await_web(session)
+        if notice.url:
+            say(f"The web app is at {notice.url}")
+        else:
+            session.fleet.keep_exactly(essential)  # or it would take the port whenever its owner restarts
+            say(f"The fleet works without the web app: {notice.error}")
+
+
+def _await_web(session: Session) -> address.Notice:
+    settings = session.store.settings
+    lives: set[int] = set()
+    deadline = time.monotonic() + WORKER_START_SECONDS
+    while len(lives - {0}) <= 3 and time.monotonic() < deadline:
+        lives.add(pid := session.fleet.running().get(programs.WEB, 0))
+        if notice := address.read_notice(settings, pid):
+            return notice
+        time.sleep(0.05)
+    return address.Notice(0, error=last_words(settings.logs / f"{programs.WEB}.log"))
 
 
 def _await_workers(session: Session, names: list[str]) -> None:

@@ -1,0 +1,1 @@
+"""The web app: the overview, rq-dashboard, metrics and the API."""

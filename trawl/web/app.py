@@ -1,0 +1,28 @@
+"""Puts the web app together."""
+
+from importlib import import_module
+
+from flask import Flask
+
+from core.store.connections import Store
+from trawl.web import errors, gate
+from trawl.web.context import Context
+
+# Each of these modules has a `blueprint`, which carries its own URL prefix.
+BLUEPRINTS = [
+    "trawl.web.health",
+]
+LARGEST_BODY = 16 * 2**20
+
+
+def create_app(store: Store, *, allow_private: bool = False) -> Flask:
+    app = Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.extensions["trawl"] = Context(store, allow_private)
+    app.before_request(gate.admit)
+    app.after_request(gate.shield)
+    app.register_error_handler(Exception, errors.answer)
+    for module in BLUEPRINTS:
+        app.register_blueprint(import_module(module).blueprint)
+    return app

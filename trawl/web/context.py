@@ -1,0 +1,34 @@
+"""What a view may ask of the app that serves it."""
+
+from dataclasses import dataclass
+
+from flask import current_app
+
+from core.store import schema
+from core.store.connections import Store
+
+
+@dataclass
+class Context:
+    store: Store
+    allow_private: bool
+    prepared: bool = False
+
+
+def context() -> Context:
+    found: Context = current_app.extensions["trawl"]
+    return found
+
+
+def store() -> Store:
+    """Shared by all threads. The format is checked at first use, so that the app starts while MongoDB is away."""
+    found = context()
+    if not found.prepared:
+        schema.prepare(found.store)
+        found.prepared = True
+    return found.store
+
+
+def allow_private() -> bool:
+    """Whether a URL that arrives in a request may lead to a loopback or private address."""
+    return context().allow_private

@@ -1,0 +1,47 @@
+"""Turns whatever a view raises into an answer: `{code, message}` for programs, and plain text for people."""
+
+import json
+import logging
+
+from flask import request
+from werkzeug import Response
+from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, ServiceUnavailable
+
+from core.errors import InputError, TrawlError
+from core.store.connections import is_outage
+from trawl.web.context import context
+
+log = logging.getLogger(__name__)
+
+
+def answer(error: Exception) -> Response:
+    """An HTTPException with a `details` attribute has that in its JSON too."""
+    refusal = _as_refusal(error)
+    response = refusal.get_response()
+    if refusal.response is not None:
+        return response
+    message = refusal.description or refusal.name
+    if request.path.startswith("/api/") or request.path.endswith(".json") or request.path == "/healthz":
+        details = getattr(refusal, "details", None)
+        body = {"code": response.status_code, "message": message} | ({"details": details} if details else {})
+        response.set_data(json.dumps(body))
+        response.content_type = "application/json"
+    else:
+        response.set_data(f"{response.status_code} {refusal.name}: {message}\n".encode(errors="backslashreplace"))
+        response.content_type = "text/plain; charset=utf-8"
+    return response
+
+
+def _as_refusal(error: Exception) -> HTTPException:
+    if isinstance(error, HTTPException):
+        return error
+    if isinstance(error, InputError):
+        return BadRequest(str(error))
+    if isinstance(error, TrawlError):
+        return ServiceUnavailable(str(error))
+    explained = context().store.explain(error)
+    if not is_outage(error):
+        log.error("%s %r failed", request.method, request.path, exc_info=error)
+    if explained:
+        return ServiceUnavailable(str(explained))
+    return InternalServerError("Trawl failed to answer this. The web app's log has the cause.")

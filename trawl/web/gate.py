@@ -1,0 +1,76 @@
+"""Who may ask: the token, and the defence against other sites' pages in the operator's browser.
+
+A browser says where a request comes from, in headers that a page cannot forge. Other clients say nothing, and pass.
+"""
+
+import hmac
+import re
+
+from flask import Request, Response, request
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Forbidden, Unauthorized
+
+from trawl.web.address import is_loopback
+from trawl.web.context import context
+
+# A view may set any of these itself.
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; object-src 'none'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+_AUTHORITY = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(?::\d+)?").fullmatch
+
+
+def admit() -> None:
+    token = context().store.settings.api_token
+    if not token and not addressed_to_loopback(request):
+        # A site can point its own name at 127.0.0.1, and is then of the same origin as this app.
+        raise Forbidden("Without TRAWL_API_TOKEN, this app answers only as localhost or a loopback address.")
+    if from_another_site(request):
+        raise Forbidden("This request came from another site's page.")
+    if token and request.path != "/healthz" and not shows_token(request, token):
+        raise Unauthorized(
+            "Send TRAWL_API_TOKEN as `Authorization: Bearer TOKEN`, or as the password with any user name.",
+            www_authenticate=[WWWAuthenticate("basic", {"realm": "Trawl"}), WWWAuthenticate("bearer")],
+        )
+
+
+def shield(response: Response) -> Response:
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def addressed_to_loopback(asked: Request) -> bool:
+    match = _AUTHORITY(asked.headers.get("Host", "localhost"))
+    return bool(match and is_loopback(match[1]))
+
+
+def from_another_site(asked: Request) -> bool:
+    """Following a link to here does not count: no GET changes anything, and the linking page cannot see the answer."""
+    headers = asked.headers
+    reading = asked.method in ("GET", "HEAD")
+    if site := headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none") and not (reading and headers.get("Sec-Fetch-Dest") == "document")
+    # Browsers send Sec-Fetch-Site only to HTTPS and to loopback.
+    source = headers.get("Origin") or (None if reading else headers.get("Referer"))
+    return source is not None and source.partition("://")[2].partition("/")[0].lower() != asked.host.lower()
+
+
+def shows_token(asked: Request, token: str) -> bool:
+    scheme, _, shown = asked.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() in ("bearer", "token"):
+        offered = shown.strip().encode("latin-1")  # the bytes as they were sent
+    elif (login := asked.authorization) and login.type == "basic":
+        offered = (login.password or "").encode()
+    else:
+        return False
+    return hmac.compare_digest(offered, token.encode(errors="surrogateescape"))
