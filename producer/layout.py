@@ -7,7 +7,7 @@ from itertools import pairwise
 from core.errors import InputError
 from core.net.names import is_address, to_domain
 from core.text import printable
-from producer.rows import SPACES, Row, split
+from producer.rows import SPACES, Row, row_blocks
 
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
 # The most telling first.
@@ -49,7 +49,7 @@ def domain_rows(lines: list[str]) -> int:
 def sniff(lines: list[str], column: str | None = None) -> Layout:
     """`lines` hold at least one domain. `column` is the user's choice: a header, or a number from 1."""
     separator = max((*_SEPARATORS, None), key=lambda each: _separator_score(lines, each))
-    rows = [split(line, separator) for line in lines]
+    rows = _rows_by_line(lines, separator)
     found = _domains_by_column(rows)
     widest = max(found.values(), key=len)
     header_line = _header_line(rows[: min(widest)], column)
@@ -58,6 +58,12 @@ def sniff(lines: list[str], column: str | None = None) -> Layout:
     data = [rows[place] for place in found.get(domain, widest) if place >= header_line]
     backwards = domain < len(header) and bool({"rev", "reversed"} & set(_words(header[domain])))
     return Layout(separator, header_line, domain, _rank_column(data, header, domain), backwards)
+
+
+def _rows_by_line(lines: list[str], separator: str | None) -> list[Row]:
+    """A line that continues a quoted cell gives an empty row."""
+    begun = dict(pair for numbers, rows in row_blocks([lines], separator) for pair in zip(numbers, rows, strict=True))
+    return [begun.get(number, []) for number in range(1, len(lines) + 1)]
 
 
 def _domains_by_column(rows: list[Row]) -> dict[int, dict[int, str]]:
@@ -72,7 +78,7 @@ def _domains_by_column(rows: list[Row]) -> dict[int, dict[int, str]]:
 
 def _separator_score(lines: list[str], separator: str | None) -> tuple[int, int]:
     """The rows that then have a domain; and, to break a tie, those that it really divides."""
-    rows = [split(line, separator) for line in lines]
+    rows = _rows_by_line(lines, separator)
     best = max(_domains_by_column(rows).values(), key=len, default={})
     divided = sum(len(rows[place]) > 1 for place in best)
     plain = sum(to_domain(line) is not None and separator not in (line[-1:], None) for line in lines)

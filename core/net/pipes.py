@@ -5,28 +5,24 @@ which are what a census is looking for.
 """
 
 import asyncio
+import ctypes
 import errno
 import os
 import re
 import selectors
 import socket
-import ssl  # noqa: F401  Python's OpenSSL must start up before libcurl's is configured.
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
+import pycurl
+
 from core.net.failures import Failure, Stage, Starved
 from core.net.heads import Head, HeadReader
 from core.outcomes import Outcome
-
-_configured_here = "OPENSSL_CONF" not in os.environ
-os.environ.setdefault("OPENSSL_CONF", str(Path(__file__).with_name("openssl.cnf")))
-import pycurl  # noqa: E402
-
-if _configured_here:
-    del os.environ["OPENSSL_CONF"]
 
 _TICK = 0.05
 _SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EAGAIN}
@@ -67,6 +63,7 @@ class Pipes:
     """One libcurl multi handle, which parses the CA file once, on the running event loop."""
 
     def __init__(self, ca_file: Path) -> None:
+        _configure_openssl()
         self._loop = asyncio.get_running_loop()
         self._open: dict[pycurl.Curl, _Pipe] = {}
         self._templates = {
@@ -221,6 +218,14 @@ class Pipes:
             self._watch(pipe.fd, 0, None)
             self._multi.remove_handle(pipe.curl)
             pipe.curl.close()
+
+
+@cache
+def _configure_openssl() -> None:
+    """pycurl's wheel has an OpenSSL of its own, which reads no configuration unless it is told to."""
+    with suppress(OSError, AttributeError):  # a libcurl that was built with another TLS library
+        extension = ctypes.CDLL(getattr(pycurl, "_pycurl", pycurl).__file__)
+        extension.CONF_modules_load_file(os.fsencode(Path(__file__).with_name("openssl.cnf")), None, ctypes.c_ulong(0))
 
 
 def _template(tls: Tls | None, ca_file: Path) -> pycurl.Curl:

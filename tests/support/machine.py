@@ -11,9 +11,12 @@ from pathlib import Path
 from unittest import mock
 
 import psutil
+from pymongo.errors import PyMongoError
 
 from core.settings import Settings
+from core.store import runs
 from core.store.connections import Store
+from core.store.status import of_run
 from deploy.fleet import Fleet
 
 ROOT = Path(__file__).parents[2]
@@ -77,6 +80,17 @@ class Machine:
 
     def status(self, run):
         return json.loads(self("status", run, "--json").stdout)
+
+    def progress(self, run):
+        """As `status`, without the cost of a process: for polling. None until the run can be read."""
+        try:
+            found = runs.find(self.store, run)
+            return found and of_run(self.store, found)
+        except PyMongoError:
+            return None
+
+    def await_done(self, run, seconds=200):
+        eventually(lambda: (now := self.progress(run)) and now.state == "done", seconds, every=0.25)
 
     def export(self, run, *flags):
         return [json.loads(line) for line in self("export", run, *flags).stdout.split("\n") if line]

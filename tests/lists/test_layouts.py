@@ -1,0 +1,157 @@
+"""However a list was saved or typed, it gives the same domains."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from producer import repeats, rows
+from producer.lists import DomainList
+
+NAMES = ["one.test", "www.two.test", "müller.test", "x_y.test", "five.co.test"]
+DOMAINS = ["one.test", "www.two.test", "xn--mller-kva.test", "x_y.test", "five.co.test"]
+RANKS = [10, 20, 300, 4000, 50000]
+
+
+def table(header, row):
+    lines = [
+        row.format(name=name, rank=rank, tail=name.partition(".")[2]) for name, rank in zip(NAMES, RANKS, strict=True)
+    ]
+    return "".join(f"{line}\n" for line in [*filter(None, [header]), *lines])
+
+
+def zipped(**members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "list.dat"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        listing = DomainList(str(path), **options)
+        pieces = list(listing)
+        domains = [domain for piece in pieces for domain in piece.domains]
+        ranks = None if pieces[0].ranks is None else [rank for piece in pieces for rank in piece.ranks]
+        return domains, ranks, listing.notes()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{rank},{name}"),
+        ("", "{name},{rank}"),
+        ("", "{rank}.  {name}"),
+        ("rank,domain", "{rank},{name}"),
+        ("origin,rank", "https://{name}/,{rank}"),
+        ('"Rank","Domain","Open Page Rank"', '"{rank}","{name}","9.00"'),
+        ("Rank,Domain,Extension", "{rank},{name},{tail}"),
+        ("", "{rank},{tail},{name}"),
+        ("TldRank,GlobalRank,IDN_Domain,Domain", "1,{rank},{name},{name}"),
+        ("Report for March\n\nPlatz;Seite;Wert", "{rank};{name};1,5"),
+        ("sep=;\nRank;URL", "{rank};http://{name}/a,b"),
+        ("#pos\t#host", "{rank}\t{name}"),
+        ("Rank | Site", "{rank} | {name}"),
+        ("Rank,Domain", '"{rank:,}",{name}'),
+        ("Rank,Domain", "{rank}.0, {name} ,,"),
+        ("Contact,Rank,Website,IP", "me@mail.test,{rank},{name},192.0.2.7"),
+        ("Rank,Note,Domain", '{rank},"first, line\nsecond ""line""",{name}'),
+        ("Rank,Referrer,Domain", "{rank},other.test,{name}"),
+    ],
+)
+def test_layouts_with_a_rank(read, header, row):
+    assert read(table(header, row)) == (DOMAINS, RANKS, [])
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{name}"),
+        ("Domain", "{name}"),
+        ("# to do", "  {name}.  "),
+        ("", '"{name}",'),
+        ("", "{name} # a remark, with commas"),
+        ("", "0.0.0.0 {name}"),
+        ("", "HTTPS://{name}/a;b?c=1,2"),
+        ("Domain,Visitors", "{name},{rank}"),
+    ],
+)
+def test_layouts_without_a_rank(read, header, row):
+    assert read(table(header, row)) == (DOMAINS, None, [])
+
+
+def test_names_written_backwards(read):
+    assert read("#pos\t#host_rev\n1\ttest.one\n2\ttest.two.www\n")[:2] == (DOMAINS[:2], [1, 2])
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_encodings_and_line_ends(read, encoding, ending):
+    assert read(table("Rank,Domain", "{rank},{name}").replace("\n", ending).encode(encoding)) == (DOMAINS, RANKS, [])
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        gzip.compress,
+        bz2.compress,
+        lzma.compress,
+        lambda data: gzip.compress(data[:20]) + gzip.compress(data[20:]),
+        lambda data: zipped(**{"README.txt": "hello", "__MACOSX/._a.csv": "\0", "lists/a.csv": data}),
+        lambda data: gzip.compress(zipped(a=data)),
+    ],
+)
+def test_packing_is_told_by_the_bytes(read, pack):
+    assert read(pack(table("", "{rank},{name}").encode())) == (DOMAINS, RANKS, [])
+
+
+def test_bad_rows_are_reported_by_line_and_the_rest_goes_on(read):
+    domains, _, notes = read(
+        f"a..test\none.test\n\n{'x' * 64}.test\n# remark\nONE.test\ntwo.test, three.test\nfour.test"
+    )
+    assert domains == ["one.test", "four.test"]
+    assert notes == [
+        f"Skipped 3 rows without a valid domain: lines 1 (a..test), 4 ({'x' * 40}), 7 (two.test, three.test)",
+        "Skipped 1 empty row: line 3",
+        "Dropped 1 repeat",
+    ]
+
+
+def test_a_stray_quote_spoils_no_other_row(read):
+    lines = [f"{number},site{number}.test,plain" for number in range(1, 201)]
+    lines[2], lines[6], lines[198] = '3,site3.test,"open', '7,site7.test,5 inch"', '199,site199.test,"open'
+    assert read("\n".join(lines))[1] == list(range(1, 201))
+
+
+@given(st.lists(st.sampled_from(["1,a", '2,"b', 'c"', '"d,e",f', "", '"']), max_size=12), st.integers(0, 12))
+def test_rows_do_not_depend_on_how_the_lines_arrive(lines, cut):
+    def numbered(blocks):
+        return [pair for block in rows.row_blocks(blocks, ",") for pair in zip(*block, strict=True)]
+
+    assert numbered([lines[:cut], lines[cut:]]) == numbered([lines])
+
+
+@pytest.mark.parametrize("column", ["to", "TO", "2"])
+def test_a_column_can_be_chosen(read, column):
+    assert read("from,to\na.test,b.test\n", column=column)[0] == ["b.test"]
+
+
+def test_the_limit_counts_domains_and_reads_no_further(read):
+    assert read("a.test\na.test\nb.test\nbad\nc.test\n", limit=2) == (["a.test", "b.test"], None, ["Dropped 1 repeat"])
+
+
+def test_repeats_are_found_however_far_apart(read, monkeypatch):
+    monkeypatch.setattr(repeats, "RECENT", 1000)
+    names = [f"site{number * 7919 % 30_011}.test" for number in range(70_000)]
+    assert read("\n".join(names)) == (list(dict.fromkeys(names)), None, ["Dropped 39,989 repeats"])

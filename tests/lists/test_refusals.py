@@ -1,0 +1,70 @@
+import gzip
+import random
+
+import pytest
+
+from core.errors import InputError
+from producer import lists
+from producer.lists import DomainList, read_exclusions
+from tests.lists.test_layouts import zipped
+
+LONG = "".join(f"site{number}.test\n" for number in range(5000)).encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "no domain .* it is empty"),
+        (b"Rank,Domain\n", "no domain"),
+        (b"some words\n" * 20_000, "no domain .* first 10,000 lines"),
+        (random.Random(1).randbytes(5000), "binary"),
+        (gzip.compress(LONG)[:-50], "cut off"),
+        (gzip.compress(LONG)[:-8] + bytes(8), "damaged"),
+        (zipped(a=LONG)[:-50], "cut-off"),
+        (zipped(**{"a.csv": LONG, "b.csv": LONG}), r"several files \(a.csv, b.csv\)"),
+        (zipped(**{"[Content_Types].xml": ""}), "save it as CSV"),
+        (LONG + b"x" * 70_000 + b"\n", "64 KiB: line 5,001"),
+        (gzip.compress(b"x" * 5_000_000), "64 KiB: line 1"),
+        (b"from,to\na.test,b.test\n", "'from' .* and 'to' .*--column"),
+        (b"a.test,b.test\nc.test,d.test\n", "column 1 .* and column 2 .*--column"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_list_that_cannot_be_read_whole_names_the_cause(tmp_path, content, cause):
+    (tmp_path / "list").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        list(DomainList(str(tmp_path / "list")))
+
+
+def test_a_missing_file_a_folder_and_a_missing_column(tmp_path):
+    (tmp_path / "list").write_text("rank,domain\n1,a.test\n")
+    for path, column, cause in [
+        ("nowhere", None, "No such file"),
+        ("", None, "directory"),
+        ("list", "x", "rank, domain"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            list(DomainList(str(tmp_path / path), column=column))
+
+
+def test_the_limit_on_rows(tmp_path, monkeypatch):
+    (tmp_path / "list").write_bytes(b"domain\n" + LONG)
+    monkeypatch.setattr(lists, "MOST_ROWS", 5000)
+    assert sum(len(each.domains) for each in DomainList(str(tmp_path / "list"))) == 5000
+    monkeypatch.setattr(lists, "MOST_ROWS", 4999)
+    with pytest.raises(InputError, match="more than 4,999 rows"):
+        list(DomainList(str(tmp_path / "list")))
+
+
+def test_an_exclusion_file_as_people_save_it(tmp_path):
+    text = (
+        'Domain\r\n# asked in March\r\n"A.test",\r\n\r\nhttps://b.test/x  # by mail\r\n192.0.2.0/24; 2001:db8::/32\r\n'
+    )
+    (tmp_path / "file").write_text(text, "utf-16", newline="")
+    assert read_exclusions(str(tmp_path / "file")) == ("a.test", "b.test", "192.0.2.0/24", "2001:db8::/32")
+
+
+def test_an_exclusion_is_never_skipped(tmp_path):
+    (tmp_path / "file").write_text("a.test\n192.0.2.0/42\n")
+    with pytest.raises(InputError, match=r"line 2: '192\.0\.2\.0/42'"):
+        read_exclusions(str(tmp_path / "file"))
