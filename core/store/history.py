@@ -22,7 +22,10 @@ def record(store: Store, run_id: str, now: datetime, tally: dict[str, int]) -> N
     try:
         store.unjournaled("history").update_one(
             {"_id": run_id, "at": {"$lte": sample.at - INTERVAL + 0.5}},
-            {"$set": {"at": sample.at}, "$push": {"samples": {"$each": [list(sample)], "$slice": -KEPT}}},
+            {
+                "$set": {"at": sample.at, "tally": tally},
+                "$push": {"samples": {"$each": [list(sample)], "$slice": -KEPT}},
+            },
             upsert=True,
         )
     except DuplicateKeyError:  # another retry worker has just taken this sample
@@ -32,6 +35,13 @@ def record(store: Store, run_id: str, now: datetime, tally: dict[str, int]) -> N
 def samples(store: Store, run_id: str) -> list[Sample]:
     document = store.db.history.find_one({"_id": run_id}) or {}
     return [Sample(*row) for row in document.get("samples", [])]
+
+
+def recent_tally(store: Store, run_id: str, now: datetime) -> dict[str, int] | None:
+    """The outcomes as last sampled, unless sampling has stopped."""
+    fresh = {"_id": run_id, "at": {"$gte": now.timestamp() - 4 * INTERVAL}}
+    tally: dict[str, int] | None = (store.db.history.find_one(fresh, ["tally"]) or {}).get("tally")
+    return tally
 
 
 def rate(recent: list[Sample], now: float, span: float = 30) -> float | None:

@@ -60,6 +60,11 @@ def select(store: Store, matching: Document, limit: int) -> list[Letter]:
     ]
 
 
+def batch_of(job_id: str) -> str | None:
+    """The batch that a mirrored job stands for, even when that job is gone."""
+    return job_id.removeprefix(_PREFIX).rpartition("-")[0] if job_id.startswith(_PREFIX) else None
+
+
 def inert(text: str) -> str:
     """rq-dashboard prints a job's failure as HTML, and a cause may quote a site."""
     return "\n".join(html.escape(printable(line), quote=False) for line in text.splitlines())

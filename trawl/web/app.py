@@ -10,6 +10,9 @@ from trawl.web.context import Context
 
 # Each of these modules has a `blueprint`, which carries its own URL prefix.
 BLUEPRINTS = [
+    "trawl.web.overview",
+    "trawl.web.dashboard",
+    "trawl.web.metrics",
     "trawl.web.health",
 ]
 LARGEST_BODY = 16 * 2**20

@@ -1,11 +1,12 @@
 """What a view may ask of the app that serves it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flask import current_app
 
 from core.store import schema
 from core.store.connections import Store
+from core.store.survey import Survey
 
 
 @dataclass
@@ -13,6 +14,7 @@ class Context:
     store: Store
     allow_private: bool
     prepared: bool = False
+    survey: Survey = field(default_factory=Survey)
 
 
 def context() -> Context:

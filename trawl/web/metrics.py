@@ -1,0 +1,76 @@
+"""`/metrics`, for Prometheus. All are gauges read from the servers, so any web app of a fleet gives the same."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from flask import Blueprint, Response
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from core.store import presence, queues, space
+from core.store.runs import State
+from core.store.status import Status
+from trawl.web.context import context, store
+
+blueprint = Blueprint("metrics", __name__)
+
+_OF_A_RUN: dict[str, tuple[str, Callable[[Status], float | None]]] = {
+    "size": ("Domains or URLs known so far.", lambda run: run.total),
+    "done": ("Domains or URLs that have a result.", lambda run: run.done),
+    "dead_letters": ("Batches that have failed, or are parked.", lambda run: run.dead_letters),
+    "results_per_second": ("Over the last 30 seconds.", lambda run: run.rate),
+    "remaining_seconds": ("At the present rate.", lambda run: run.seconds_left),
+    "obstacles": ("Reasons why the run is slowed or not moving.", lambda run: len(run.waiting)),
+    "warnings": ("Warnings in the run's status.", lambda run: len(run.warnings)),
+}
+
+
+@blueprint.get("/metrics")
+def metrics() -> Response:
+    return Response(generate_latest(_Fleet()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class _Fleet:
+    def collect(self) -> Iterator[Metric]:
+        """A server that is away costs only its own figures."""
+        up = {}
+        for server, read in (("mongodb", _from_mongodb), ("redis", _from_redis)):
+            try:
+                yield from list(read())
+                up[server] = 1
+            except Exception as error:
+                if not context().store.explain(error):
+                    raise
+                up[server] = 0
+        yield _gauge("server_up", "Whether the server answers.", ["server"], up.items())
+
+
+def _gauge(name: str, about: str, labels: list[str], rows: Iterable[tuple[object, ...]]) -> Metric:
+    """Each row is its labels and then its value, which may be None for unknown."""
+    family = GaugeMetricFamily(f"trawl_{name}", about, labels=labels)
+    for *values, number in rows:
+        if isinstance(number, int | float):
+            family.add_metric([str(value) for value in values], number)
+    return family
+
+
+def _from_mongodb() -> Iterator[Metric]:
+    found = [status for _, status in context().survey.runs(store())]
+    for name, (about, read) in _OF_A_RUN.items():
+        yield _gauge(f"run_{name}", about, ["run", "kind"], [(run.name, run.kind, read(run)) for run in found])
+    states = [(run.name, run.kind, state, run.state == state) for run in found for state in State]
+    yield _gauge("run_state", "1 for the state that the run is in.", ["run", "kind", "state"], states)
+    outcomes = [(run.name, run.kind, *pair) for run in found for pair in run.outcomes.items()]
+    yield _gauge("run_outcomes", "Results by outcome.", ["run", "kind", "outcome"], outcomes)
+    yield _gauge("database_free_bytes", "On MongoDB's disk.", [], [(space.free_bytes(store()),)])
+
+
+def _from_redis() -> Iterator[Metric]:
+    shared = context().store
+    alive = presence.workers(shared)
+    staff = Counter((each.machine, each.queue, "busy" if each.busy else "idle") for each in alive)
+    rows = [(*labels, count) for labels, count in staff.items()]
+    yield _gauge("workers", "Workers that are alive.", ["machine", "queue", "state"], rows)
+    yield _gauge("retry_workers", "Retry workers that are alive.", [], [(presence.retry_workers(shared),)])
+    waiting = [(name, queues.queue(shared, name).count) for name in presence.QUEUES]
+    yield _gauge("queue_jobs", "Jobs waiting in Redis, which holds only a short window.", ["queue"], waiting)
