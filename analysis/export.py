@@ -14,6 +14,7 @@ from core.text import printable, spreadsheet_cell, timestamp, to_json
 # By kind, a module with FIELDS and records(store, run).
 RECORDS = {
     "census": "analysis.census_records",
+    "spider": "analysis.spider_records",
 }
 
 

@@ -50,3 +50,28 @@ class CensusOptions(ListOptions):
     exclude: tuple[str, ...] = ()
     https_port: int = 443
     http_port: int = 80
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteOptions(Options):
+    """For a job on the site crawler."""
+
+    max: int = 0  # counted entries for each site; 0 for no limit
+    delay: int = 250  # milliseconds
+    per_host: int = 8
+    body_timeout: float = 60.0
+    max_bytes: int = 16 * 2**20
+    max_queries: int = 500  # for each path, among counted entries that were found by a link; 0 for no limit
+    robot: str = "Trawl"  # the name looked up in robots.txt
+    ignore_robots: bool = False
+    trusted: tuple[str, ...] = ()  # host names that the user typed, which may be private
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpiderOptions(SiteOptions):
+    depth: int | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    html: bool = True
+    sitemap: bool = False
+    check_external: bool = False

@@ -11,4 +11,5 @@ class Registration(NamedTuple):
 
 KINDS = {
     "census": Registration("workers.census", "census", "domain"),
+    "spider": Registration("workers.spider", "sites", "URL"),
 }

@@ -1,0 +1,58 @@
+"""An entry of a site crawl's frontier: one URL to request, and why."""
+
+import hashlib
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+PAGE, ROBOTS = "page", "robots"
+
+
+class Skip(StrEnum):
+    """Why the crawler left an entry alone. A job may add reasons of its own."""
+
+    MAX = "max"
+    QUERIES = "queries"
+    TRAP = "trap"
+    ROBOTS = "robots"
+    ROBOTS_UNAVAILABLE = "robots_unavailable"
+
+
+@dataclass(slots=True)
+class Entry:
+    """Its URL, role and variant identify it: adding it again changes nothing, unless that lowers its priority."""
+
+    url: str  # as core.net.urls.resolve gives it
+    role: str = PAGE
+    variant: str = ""
+    priority: float = 0  # within a site, lower goes first; then the order of adding
+    counted: bool = True  # toward --max
+    linked: bool = False  # found by a link, and so subject to the limits on traps
+    data: dict[str, Any] = field(default_factory=dict)  # belongs to the job
+    attempts: int = 0
+    again: bool = False  # requeued: its earlier record stands if that is better
+
+    @property
+    def key(self) -> int:
+        return key_of(self.url, self.role, self.variant)
+
+    @property
+    def site(self) -> str:
+        return site_of(self.url)
+
+
+def key_of(url: str, role: str = PAGE, variant: str = "") -> int:
+    """The `_id` of an entry, and of its record."""
+    digest = hashlib.blake2b(f"{role}\n{variant}\n{url}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def site_of(url: str) -> str:
+    """What --max and the pace hold for: the host and any port, without `www.`."""
+    return url.split("/", 3)[2].removeprefix("www.")
+
+
+def robots_entry(url: str) -> Entry:
+    """The robots.txt that governs a URL."""
+    scheme, _, host, _ = url.split("/", 3)
+    return Entry(f"{scheme}//{host}/robots.txt", ROBOTS, priority=float("-inf"), counted=False)

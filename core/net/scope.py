@@ -1,0 +1,24 @@
+"""Which URLs a crawl follows."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Sequence
+from urllib.parse import unquote
+
+from core.net import urls
+
+
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """A pattern with `*` must match the whole URL, or all of it after the scheme or the host; any other, a part."""
+    globs = [each.replace("?", "[?]") if "*" in each else f"*{re.sub(r'([?[])', _literal, each)}*" for each in patterns]
+    match = re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
+
+    def matches(url: str) -> bool:
+        forms = [url, url.partition("://")[2], urls.target_of(url)]
+        return any(map(match, forms)) or ("%" in url and any(match(unquote(form)) for form in forms))
+
+    return matches
+
+
+def _literal(found: re.Match[str]) -> str:
+    return f"[{found[0]}]"

@@ -1,0 +1,91 @@
+"""A site crawl as one slice sees it: what a job may ask of the crawler."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, fields
+from typing import Any, TypeVar
+
+from core.entries import Entry, robots_entry
+from core.net.pages import Consumer, Page
+from core.net.robots import Robots
+from core.options import SiteOptions
+from core.store import runs
+from core.store.connections import Store, patiently
+from core.store.frontier import Frontier
+from core.store.runs import Run
+from core.store.turns import Turns
+from workers.sites.job import Request
+
+T = TypeVar("T")
+
+
+class Halted(Exception):
+    """The slice is ending, so this visit is left to another."""
+
+
+class Crawl:
+    """Any thread may call these. Each waits out an outage of the database."""
+
+    def __init__(self, store: Store, run: Run, options: SiteOptions) -> None:
+        self.store = store
+        self.run = run
+        self.options = options
+        self.details = run.details  # as of a second ago at most
+        self.frontier = Frontier(store, run)
+        self.turns = Turns(store)
+        self.halted = threading.Event()  # no new request begins
+        self.error: str | None = None
+        self.fetch: Callable[[Entry, Request, Consumer], Page]  # a further request within a visit; set by the slice
+        self._robots: dict[str, Robots] = {}
+        self._warned: set[str] = set()
+
+    def patiently(self, operation: Callable[[], T]) -> T:
+        return patiently(operation)
+
+    def add(self, entries: Iterable[Entry]) -> int:
+        """Any number, from a generator if need be. Returns how many were new."""
+        source, added = iter(entries), 0
+        while piece := list(itertools.islice(source, 5000)):
+            added += patiently(lambda: self.frontier.add(piece))
+        return added
+
+    def remember(self, **details: Any) -> None:
+        """Set fields of the run's `details`. A dotted name sets a field within a field."""
+        values = {f"details.{name}": value for name, value in details.items()}
+        patiently(lambda: runs.update(self.store, self.run.id, **values))
+        if run := patiently(lambda: runs.brief(self.store, self.run.id)):
+            self.details = run.details
+
+    def warn(self, warning: str) -> None:
+        """Shown once, in the summary and in `status`."""
+        if warning not in self._warned:
+            self._warned.add(warning)
+            patiently(lambda: runs.warn(self.store, self.run.id, warning))
+
+    def stop(self, error: str) -> None:
+        """Fail the run, once the visits under way are stored. The same command carries on with it."""
+        self.error = self.error or error
+        self.halted.set()
+
+    def pause(self, site: str, seconds: float) -> None:
+        """No worker of any run begins a request to the site for this long."""
+        patiently(lambda: self.turns.pause(site, seconds))
+
+    def slow(self, site: str, delay: float, lasting: float) -> None:
+        """For `lasting` seconds, requests to the site go one at a time, `delay` seconds apart or more."""
+        patiently(lambda: self.turns.slow(site, delay, lasting))
+
+    def robots(self, url: str) -> Robots | None:
+        """The robots.txt that governs a URL, if it has been asked for."""
+        address = robots_entry(url).url
+        if address not in self._robots:
+            stored = patiently(lambda: self.frontier.robots.find_one({"_id": address}))
+            if stored is None:
+                return None
+            self._robots[address] = Robots(**{field.name: stored[field.name] for field in fields(Robots)})
+        return self._robots[address]
+
+    def keep_robots(self, robots: Robots) -> None:
+        patiently(lambda: self.frontier.keep_robots(robots.url, asdict(robots)))
+        self._robots[robots.url] = robots

@@ -1,0 +1,120 @@
+"""The threads of a slice, and the claimed entries that wait for them."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import monotonic
+
+from core.entries import Entry
+from workers.sites.crawl import Halted
+from workers.sites.job import Visit
+from workers.sites.visits import Visitor
+
+MOST_THREADS = 64
+LONGEST_READ = 120.0  # seconds that a job may think about one page
+FEWEST_CLAIMED, MOST_CLAIMED = 8, 256
+
+
+@dataclass
+class Lane:
+    """One site."""
+
+    waiting: deque[Entry] = field(default_factory=deque)
+    threads: int = 0
+    appetite: int = FEWEST_CLAIMED  # about a second's worth of entries
+    fed: float = 0.0
+    paced: bool = False
+    backlog: bool = False  # the last claim got all that it asked for
+
+
+class Lanes:
+    def __init__(self, visitor: Visitor, halted: threading.Event) -> None:
+        self._visitor = visitor
+        self._halted = halted
+        self._lock = threading.Lock()
+        self._reading: dict[int, tuple[str, float]] = {}
+        self.by_site: dict[str, Lane] = {}
+        self.held: dict[int, Entry] = {}  # claimed, and not yet stored
+        self.visited: deque[tuple[Entry, Visit]] = deque()
+        self.errors: list[Exception] = []
+        self.threads = 0
+        self.changed = threading.Event()
+
+    def feed(self, site: str, entries: list[Entry]) -> None:
+        lane = self.by_site.setdefault(site, Lane())
+        now = monotonic()
+        lane.backlog = len(entries) >= lane.appetite
+        if lane.backlog and now - lane.fed < 0.5:
+            lane.appetite = min(MOST_CLAIMED, lane.appetite * 2)
+        elif now - lane.fed > 2:
+            lane.appetite = max(FEWEST_CLAIMED, lane.appetite // 2)
+        lane.fed, lane.paced = now, self._visitor.delay(entries[-1]) > 0
+        self.held.update((entry.key, entry) for entry in entries)
+        lane.waiting.extend(entries)
+
+    def staff(self, width: int) -> None:
+        """Give each lane its threads: `width` of them, or one where there is a delay."""
+        with self._lock:
+            for site, lane in list(self.by_site.items()):
+                wanted = min(
+                    len(lane.waiting), (1 if lane.paced else width) - lane.threads, MOST_THREADS - self.threads
+                )
+                for _ in range(0 if self._halted.is_set() else wanted):
+                    lane.threads += 1
+                    self.threads += 1
+                    threading.Thread(target=self._serve, args=(lane,), name=site, daemon=True).start()
+                if not lane.threads and not lane.waiting and monotonic() - lane.fed > 2:
+                    del self.by_site[site]
+
+    def aside(self, work: Callable[[], None]) -> None:
+        """Run something long, while the slice keeps its lease."""
+        with self._lock:
+            self.threads += 1
+        threading.Thread(target=self._guarded, args=(work, None), daemon=True).start()
+
+    def check(self) -> None:
+        for url, since in list(self._reading.values()):
+            if monotonic() - since > LONGEST_READ:
+                raise TimeoutError(f"overran: reading {url} took over {LONGEST_READ:g} s")
+
+    def _serve(self, lane: Lane) -> None:
+        def work() -> None:
+            while not self._halted.is_set():
+                with self._lock:
+                    if not lane.waiting:
+                        return
+                    entry = lane.waiting.popleft()
+                if lane.backlog and len(lane.waiting) == lane.appetite // 4:
+                    self.changed.set()
+                self._visit(entry)
+
+        self._guarded(work, lane)
+
+    def _visit(self, entry: Entry) -> None:
+        me = threading.get_ident()
+        try:
+            visit = self._visitor.visit(entry, lambda: self._reading.update({me: (entry.url, monotonic())}))
+            self.visited.append((entry, visit))
+        except Halted:
+            raise
+        except Exception as error:  # the lane's other entries go on
+            error.add_note(f"{type(error).__name__} while visiting {entry.url}: {error}"[:300])
+            self.errors.append(error)
+        finally:
+            self._reading.pop(me, None)
+
+    def _guarded(self, work: Callable[[], None], lane: Lane | None) -> None:
+        try:
+            work()
+        except Halted:
+            pass
+        except Exception as error:
+            self.errors.append(error)
+        finally:
+            with self._lock:
+                self.threads -= 1
+                if lane:
+                    lane.threads -= 1
+            if not lane or not lane.threads:
+                self.changed.set()

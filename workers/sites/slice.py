@@ -1,0 +1,252 @@
+"""One batch of a site crawl: claim entries, have them visited, store what comes of it, and hand over."""
+
+import random
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+
+from redis import RedisError
+
+from core.net.pages import Fetcher
+from core.store import ledger, presence, runs, slices, space
+from core.store.claims import Claims
+from core.store.dispatch import dispatch
+from core.store.frontier import UNFINISHED
+from core.store.ledger import Batch
+from workers.shift import Shift
+from workers.sites.crawl import Crawl
+from workers.sites.job import SiteJob
+from workers.sites.lanes import FEWEST_CLAIMED, MOST_THREADS, Lanes
+from workers.sites.visits import Visitor
+
+SECONDS = 20.0
+SHORTEST = 2.0  # before it makes way for a run that has no worker
+GRACE = 3.0  # for requests under way, when the worker or the run is told to stop
+IDLE = 1.0  # with nothing to claim, before it frees its worker
+_TICK = 0.25
+_LOOK_EVERY = 0.5
+_MOST_KNOWN = 200_000
+
+
+class Slice:
+    def __init__(self, shift: Shift, batch: Batch, crawl: Crawl, job: SiteJob, fetcher: Fetcher) -> None:
+        self._shift, self._store = shift, shift.store
+        self._batch, self._run = batch, crawl.run
+        self._crawl, self._frontier = crawl, crawl.frontier
+        self._job = job
+        self._fetcher = fetcher
+        self._visitor = Visitor(crawl, job, fetcher)
+        crawl.fetch = self._visitor.fetch
+        self._lanes = Lanes(self._visitor, crawl.halted)
+        self._claims = Claims(crawl.frontier, batch, crawl.options, self._visitor.judge, job.in_levels)
+        self._known: dict[tuple[str, str, str], float] = {}  # entries that are in the frontier, and their priorities
+        self._counts: Counter[str] = Counter()
+        self._began = self._busy = self._looked = self._tended = monotonic()
+        self._estimate_at = self._began + _LOOK_EVERY
+        self._stopped: float | None = None
+        self._lead = self._complete = self._crowded = self._draining = False
+        self._hands = 0
+        self._width = crawl.options.per_host
+
+    def work(self) -> None:
+        patiently, lanes = self._shift.patiently, self._lanes
+        patiently(self._begin)
+        try:
+            while True:
+                self._shift.beat()
+                lanes.changed.clear()
+                at_rest = not lanes.threads  # read first: a thread leaves its visit before it ends
+                self._save()
+                if monotonic() - self._looked >= _LOOK_EVERY:
+                    patiently(self._look_around)
+                if self._is_over(at_rest):
+                    break
+                if not self._claim(at_rest):
+                    lanes.changed.wait(_TICK if lanes.threads else 0.02)
+            idle = not self._crawl.halted.is_set()
+        finally:
+            self._crawl.halted.set()
+            self._tend_turns(ending=True)
+        patiently(lambda: self._end(idle))
+
+    def _begin(self) -> None:
+        self._lead = slices.is_lead(self._store, self._batch)
+        if self._batch.suspect:
+            self._width = 1  # so that a crash takes as little as possible with it
+        self._counts = self._frontier.count(self._batch.id)
+        for entry in self._frontier.held_by(self._batch):
+            if entry.key not in self._lanes.held:
+                self._lanes.feed(entry.site, [entry])
+
+    def _is_over(self, at_rest: bool) -> bool:
+        now, lanes, halted = monotonic(), self._lanes, self._crawl.halted
+        lanes.check()
+        if self._shift.stopping:
+            self._stop()
+        if now - self._began > SECONDS and not self._batch.suspect:
+            halted.set()
+        if self._stopped and now - self._stopped > GRACE:
+            return True
+        if not at_rest:
+            self._busy = now
+            return False
+        if halted.is_set() or self._complete:
+            return True
+        if any(lane.waiting for lane in lanes.by_site.values()):
+            return False
+        return bool(lanes.errors) or self._batch.suspect or now - self._busy > IDLE
+
+    def _stop(self) -> None:
+        self._stopped = self._stopped or monotonic()
+        self._crawl.halted.set()
+
+    def _save(self) -> None:
+        lanes, known = self._lanes, self._known
+        visited = [lanes.visited.popleft() for _ in range(len(lanes.visited))]
+        if not visited:
+            return
+        if len(known) > _MOST_KNOWN:
+            known.clear()
+        found = []
+        for _, visit in visited:
+            for entry in visit.found:
+                identity = entry.url, entry.role, entry.variant
+                if identity not in known or entry.priority < known[identity]:
+                    known[identity] = entry.priority
+                    found.append(entry)
+
+        def save() -> Counter[str]:
+            # First the fence: a worker that was frozen past its lease holds nothing but false timeouts.
+            self._renew()
+            for at in range(0, len(found), 20_000):
+                self._frontier.add(found[at : at + 20_000], journaled=False)
+                if at:
+                    self._renew()
+            self._frontier.keep_bodies({entry.key: visit.body for entry, visit in visited if visit.body})
+            return self._frontier.finish(self._batch, [(entry, visit.record) for entry, visit in visited])
+
+        self._counts += self._shift.patiently(save)
+        for entry, _ in visited:
+            lanes.held.pop(entry.key, None)
+
+    def _renew(self) -> None:
+        self._shift.beat()
+        ledger.renew(self._store, self._batch, self._counts, self._visitor.trouble)
+        self._tend_turns(ending=False)
+
+    def _tend_turns(self, *, ending: bool) -> None:
+        if not ending and monotonic() - self._tended < 2:
+            return
+        self._tended = monotonic()
+        turns = self._crawl.turns
+        with suppress(RedisError):  # they lapse by themselves
+            for holder, (site, delay) in list(self._visitor.turns.items()):
+                turns.end(site, holder, delay) if ending else turns.renew(site, holder)
+
+    def _claim(self, at_rest: bool) -> bool:
+        """Returns whether there is more to do at once."""
+        lanes, again = self._lanes, False
+        if not (self._crawl.halted.is_set() or self._batch.suspect or lanes.errors or self._draining or self._complete):
+            sites = self._shift.patiently(self._frontier.waiting_sites)
+            random.shuffle(sites)
+            began, self._crowded = monotonic(), False
+            for site in sites:
+                lane = lanes.by_site.get(site)
+                if lane and len(lane.waiting) > lane.appetite // 4:
+                    continue
+                if not (lane and lane.threads) and lanes.threads >= MOST_THREADS:
+                    self._crowded = True
+                    continue
+                most = lane.appetite if lane else FEWEST_CLAIMED
+                entries, more = self._shift.patiently(partial(self._claims.take, site, most, lanes.held))
+                again |= more
+                if entries:
+                    lanes.feed(site, entries)
+                    lanes.staff(self._width)
+                if monotonic() - began > 1:
+                    again = True
+                    break
+            if again:
+                self._busy = monotonic()
+            elif self._lead and at_rest and not sites and not lanes.held:
+                self._ask_for_more()
+        lanes.staff(self._width)
+        return again
+
+    def _ask_for_more(self) -> None:
+        def ask() -> None:
+            try:
+                self._complete = not self._job.drained()
+            finally:
+                self._draining = False
+
+        if not self._shift.patiently(lambda: self._frontier.has(UNFINISHED)):
+            self._shift.patiently(self._look_around)  # the job decides by the newest details
+            if self._lead and not self._crawl.halted.is_set():
+                self._draining = True
+                self._lanes.aside(ask)
+
+    def _look_around(self) -> None:
+        store, now = self._store, monotonic()
+        self._looked = now
+        self._renew()
+        run = runs.brief(store, self._run.id)
+        if run is None or run.state not in runs.ACTIVE or run.revision != self._run.revision or space.hold(store):
+            self._stop()  # after a new revision the options may differ, so the next slice reads them afresh
+            return
+        self._crawl.details = run.details
+        if self._batch.suspect:
+            return
+        if now - self._began > (SHORTEST if self._lead else 0) and slices.is_awaited(store, self._batch):
+            self._crawl.halted.set()
+        running, opened = slices.under_way(store, run)
+        self._width = -(-self._crawl.options.per_host // max(1, running))
+        self._lead = self._lead and slices.is_lead(store, self._batch)
+        if self._lead:
+            self._call_for_hands(opened)
+            if now >= self._estimate_at:
+                self._estimate()
+                self._estimate_at = monotonic() + max(1, 100 * (monotonic() - now))
+        if not run.witnesses.get("hosts") or now - self._began > SECONDS - 1:
+            witnesses = self._fetcher.uplink.witnesses
+            if witnesses["hosts"]:
+                runs.update(store, run.id, witnesses=witnesses)
+
+    def _call_for_hands(self, opened: int) -> None:
+        """Where a delay sets the pace, a second worker would only wait."""
+        unpaced = sum(lane.backlog and not lane.paced for lane in self._lanes.by_site.values())
+        useful = opened + 1 if self._crowded else unpaced * self._crawl.options.per_host
+        if useful > opened and not self._crawl.halted.is_set():
+            with suppress(RedisError):
+                wanted = min(useful, len(presence.workers(self._store, self._batch.queue))) - opened
+                if wanted > 0:
+                    slices.add_hands(self._store, self._run, self._batch, range(self._hands, self._hands + wanted))
+                    self._hands += wanted
+                    dispatch(self._store)
+
+    def _estimate(self) -> None:
+        done = sum(ledger.tally(self._store, self._run).values())
+        runs.update(self._store, self._run.id, total=done + self._frontier.remaining(self._crawl.options.max))
+
+    def _end(self, idle: bool) -> None:
+        store, batch, lanes = self._store, self._batch, self._lanes
+        counts = self._counts = self._frontier.count(batch.id)
+        self._renew()
+        if lanes.errors:  # its entries stay claimed, for the retry worker to sort out
+            raise lanes.errors[0]
+        if self._crawl.error:
+            runs.fail(store, self._run.id, self._crawl.error)
+        if batch.suspect and lanes.held:
+            self._frontier.note_attempts(lanes.held.values())
+            ledger.release(store, batch, counts)
+            return
+        self._frontier.release(batch, list(lanes.held.values()))
+        if self._complete and not self._crawl.error:
+            self._estimate()
+        elif self._lead and idle and not batch.suspect:  # it waits for entries that other batches hold
+            ledger.release(store, batch, counts, delay=IDLE)
+            return
+        elif self._lead:
+            slices.add_lead(store, self._run, after=batch)
+        ledger.finish(store, batch, counts)

@@ -1,0 +1,173 @@
+"""One visit: its turn at the site, robots.txt, retries and redirects."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+
+from core.entries import ROBOTS, Entry, Skip, robots_entry, site_of
+from core.net import robots as robots_txt
+from core.net import urls
+from core.net.answers import requested_pause
+from core.net.pages import Body, Consumer, Fetcher, Page
+from core.net.robots import Robots
+from core.outcomes import TRANSIENT, Outcome
+from core.store.claims import LATER
+from core.text import duration
+from workers.sites.crawl import Crawl, Halted
+from workers.sites.job import Request, SiteJob, Visit
+
+LONGEST_PAUSE = 600.0  # whatever Retry-After says
+ROBOTS_REDIRECTS = 5
+
+
+class Visitor:
+    def __init__(self, crawl: Crawl, job: SiteJob, fetcher: Fetcher) -> None:
+        self._crawl = crawl
+        self._options = crawl.options
+        self._job = job
+        self._fetcher = fetcher
+        self.turns: dict[str, tuple[str, float]] = {}  # those now held: by holder, the site and its delay
+        self._waiting = "", 0.0
+
+    @property
+    def trouble(self) -> str | None:
+        """Why work is waiting, for the operator."""
+        site, until = self._waiting
+        paused = f"{site} has asked for a pause" if until > monotonic() else None
+        return self._fetcher.uplink.trouble or paused
+
+    def judge(self, entry: Entry) -> str | None:
+        """Whether an entry may be requested: None if so, else LATER or the reason."""
+        if entry.role == ROBOTS:
+            return None
+        if entry.linked and urls.is_trap(entry.url):
+            return Skip.TRAP
+        if reason := self._job.refusal(entry):
+            return reason
+        if not self._job.obeys_robots(entry):
+            return None
+        robots = self._crawl.robots(entry.url)
+        if robots is None:
+            self._crawl.frontier.add([robots_entry(entry.url)])
+            return LATER
+        # Where the server gave no answer at all, that becomes the entry's own outcome.
+        if robots.outcome != Outcome.OK or robots.allows(entry.url, self._options.robot):
+            return None
+        return Skip.ROBOTS_UNAVAILABLE if robots.error else Skip.ROBOTS
+
+    def delay(self, entry: Entry, url: str | None = None) -> float:
+        robots = (
+            self._crawl.robots(url or entry.url) if entry.role != ROBOTS and self._job.obeys_robots(entry) else None
+        )
+        return max(self._options.delay / 1000, robots.delay(self._options.robot) if robots else 0)
+
+    def visit(self, entry: Entry, reading: Callable[[], None]) -> Visit:
+        """Raises Halted. `reading` is called when the network's part is over."""
+        if entry.role == ROBOTS:
+            robots = self._crawl.robots(entry.url) or self._ask_for_robots(entry)
+            return Visit(found=list(self._job.robots_read(robots)))
+        page = self.fetch(entry, self._job.request(entry), partial(self._job.consume, entry))
+        reading()
+        return self._job.read(entry, page)
+
+    def fetch(self, entry: Entry, request: Request, consume: Consumer) -> Page:
+        hops: list[Page] = []
+        while True:
+            page = self._forbidden(entry, request.url if hops else entry.url) or self._persist(entry, request, consume)
+            target = page.location if page.outcome is Outcome.OK else None
+            if target is None or len(hops) >= request.follow:
+                page.hops = hops
+                return page
+            hops.append(page)
+            headers = request.headers if urls.is_same_site(request.url, target) else {}
+            request, entry = replace(request, url=target, headers=headers), replace(entry, attempts=0)
+
+    def _forbidden(self, entry: Entry, url: str) -> Page | None:
+        if entry.role == ROBOTS or not self._job.obeys_robots(entry):
+            return None
+        robots = self._crawl.robots(url) or self._ask_for_robots(robots_entry(url))
+        if robots.outcome != Outcome.OK:
+            entry.attempts += 1
+            return Page(url, Outcome(robots.outcome), robots.error)
+        if not robots.allows(url, self._options.robot):
+            return Page(url, Outcome.BLOCKED, robots.error or "robots.txt forbids it")
+        return None
+
+    def _persist(self, entry: Entry, request: Request, consume: Consumer) -> Page:
+        site = site_of(request.url)
+        while True:
+            with self._turn(site, self.delay(entry, request.url)):
+                page = self._fetcher.fetch(request.url, consume, request.headers, request.method)
+                if page.ours:
+                    continue
+                entry.attempts += 1
+                pause = None if page.challenged else requested_pause(page.status or 0, page.header("retry-after"))
+                if pause is not None:
+                    self._crawl.pause(site, min(pause, LONGEST_PAUSE))
+                    self._waiting = site, monotonic() + min(pause, LONGEST_PAUSE)
+                if entry.role != ROBOTS:
+                    self._job.answered(entry, page)
+            passing = pause is not None or page.outcome in TRANSIENT
+            passing |= entry.role == ROBOTS and (page.status or 0) >= 500
+            if not passing or entry.attempts > max(self._options.retries, page.stale):
+                return page
+
+    @contextmanager
+    def _turn(self, site: str, delay: float) -> Iterator[None]:
+        crawl, holder = self._crawl, secrets.token_hex(8)
+        while True:
+            if crawl.halted.is_set():
+                raise Halted
+            wait = crawl.patiently(lambda: crawl.turns.take(site, holder, delay, self._options.per_host))
+            if not wait:
+                break
+            if wait > delay + 5:
+                self._waiting = site, monotonic() + wait
+            crawl.halted.wait(min(wait, 0.5))
+        self.turns[holder] = site, delay
+        try:
+            yield
+        finally:
+            crawl.patiently(lambda: crawl.turns.end(site, holder, delay))
+            del self.turns[holder]
+
+    def _ask_for_robots(self, entry: Entry) -> Robots:
+        request = replace(self._job.robots_request(entry.url), follow=ROBOTS_REDIRECTS)
+        page = self.fetch(entry, request, _read_robots)
+        status = page.status or 0
+        if page.outcome is not Outcome.OK and not page.hops and not status:
+            robots = Robots(entry.url, error=page.error, outcome=page.outcome.value)
+        elif page.outcome is not Outcome.OK or status >= 500 or (status == 429 and not page.challenged):
+            robots = Robots(entry.url, error=f"{entry.url} is unavailable ({page.error or f'status {status}'})")
+        else:
+            robots = Robots(entry.url, page.consumed or "")
+        self._crawl.keep_robots(robots)
+        if urls.hostname_of(entry.url).removeprefix("www.") in self._own_sites:
+            self._tell(robots)
+        return robots
+
+    @property
+    def _own_sites(self) -> set[str]:
+        return {host.removeprefix("www.") for host in self._options.trusted}
+
+    def _tell(self, robots: Robots) -> None:
+        delay = robots.delay(self._options.robot)
+        if self._options.ignore_robots:
+            return
+        if robots.error and robots.outcome == Outcome.OK:
+            self._crawl.warn(f"{robots.error}, so nothing there is allowed for now; the same command asks again")
+        elif delay > max(1.0, self._options.delay / 1000):
+            self._crawl.warn(f"{robots.url} asks for {duration(delay)} between requests (Crawl-delay)")
+
+
+def _read_robots(page: Page, body: Body) -> str:
+    data = b""
+    if page.succeeded:
+        for chunk in body.chunks():
+            data += chunk
+            if len(data) > robots_txt.LARGEST:
+                break
+    return robots_txt.to_text(data)

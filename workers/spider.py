@@ -1,0 +1,189 @@
+"""The spider: a site's pages and the links between them, breadth first."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from core.entries import PAGE, Entry, key_of, robots_entry
+from core.net import sitemaps, urls
+from core.net.markup import MOST_LINKS, Markup
+from core.net.pages import Body, Page, keep_html
+from core.net.redirects import MOST_REDIRECTS
+from core.net.scope import matcher
+from core.options import SpiderOptions
+from core.outcomes import Outcome
+from core.packing import pack_html, pack_keys
+from core.store.connections import Document
+from workers.sites.crawl import Crawl
+from workers.sites.job import Request, SiteJob, Visit, basic_record
+from workers.sites.kind import SiteKind
+
+SITEMAP, EXTERNAL = "sitemap", "external"
+UNLINKED = 10**9  # the priority of a page that only a sitemap names
+LARGEST_STORED = 15 * 2**20  # compressed
+_page_key = lru_cache(maxsize=50_000)(key_of)
+
+
+class Spider(SiteJob):
+    options_type = SpiderOptions
+    in_levels = True  # so that a page's depth is that of its shortest path
+
+    def __init__(self, crawl: Crawl) -> None:
+        super().__init__(crawl)
+        assert isinstance(crawl.options, SpiderOptions)
+        self._options = crawl.options
+        self._included, self._excluded = matcher(self._options.include), matcher(self._options.exclude)
+
+    def refusal(self, entry: Entry) -> str | None:
+        depth, deepest = entry.data.get("depth"), self._options.depth
+        if entry.data.get("hops", 0) > MOST_REDIRECTS:
+            return "redirects"
+        if entry.role == SITEMAP or "seed" in entry.data:
+            return None
+        if self._excluded(entry.url) or (
+            entry.role == PAGE and self._options.include and not self._included(entry.url)
+        ):
+            return "pattern"
+        if (
+            entry.role == PAGE
+            and deepest is not None
+            and (entry.priority - UNLINKED if depth is None else depth) > deepest
+        ):
+            return "depth"
+        return None
+
+    def obeys_robots(self, entry: Entry) -> bool:
+        """--ignore-robots speaks for the user's own sites only."""
+        return entry.role == EXTERNAL or not self._options.ignore_robots
+
+    def request(self, entry: Entry) -> Request:
+        return Request(entry.url, follow=5 if entry.role == SITEMAP else 0)
+
+    def consume(self, entry: Entry, page: Page, body: Body) -> Any:
+        if entry.role == PAGE and page.status == 200:
+            keep_html(page, body)
+        elif entry.role == SITEMAP and page.succeeded:
+            try:
+                self.crawl.add(self._listed(entry, page, body))
+            except sitemaps.SitemapError as error:
+                return str(error)
+        return None
+
+    def read(self, entry: Entry, page: Page) -> Visit:
+        if entry.role == SITEMAP:
+            return self._after_sitemap(entry, page)
+        record = self.failed(entry, page)
+        assert record
+        if page.outcome is Outcome.OK and (target := page.location):
+            return Visit(record | {"location": target}, self._redirected(entry, target))
+        if page.body is None:
+            return Visit(record)
+        markup = Markup(entry.url, page.body, page.header("content-type") or "")
+        prefixes = _prefixes([entry.url, *self._starts()])
+        inside = [url for url in markup.links if url.startswith(prefixes)]
+        if markup.cut_short:
+            self.crawl.warn(f"{entry.url} has more links than the limit of {MOST_LINKS:,} or 6 MiB; the first are kept")
+        record |= {"node": True, "title": markup.title, "links": markup.links, "bytes": page.size}
+        record["targets"] = pack_keys([_page_key(url) for url in inside])
+        depth = entry.data.get("depth")
+        data = {"depth": None if depth is None else depth + 1}
+        found = [Entry(url, priority=entry.priority + 1, linked=True, data=data) for url in inside]
+        return Visit(record, found, self._stored(page, markup))
+
+    def failed(self, entry: Entry, page: Page) -> Document | None:
+        if entry.role == SITEMAP:
+            return None
+        record = basic_record(entry, page) | {"depth": entry.data.get("depth"), "content_type": page.media_type or None}
+        return record | {name: entry.data[name] for name in ("seed", "sitemap") if name in entry.data}
+
+    def drained(self) -> bool:
+        """Sitemaps and outside links come last: by then it is known which hosts are the site's, and what is linked."""
+        if self._options.sitemap and self.crawl.add(self._sitemaps()):
+            return True
+        return self._options.check_external and self.crawl.patiently(lambda: self.crawl.add(self._outside_links())) > 0
+
+    def _starts(self) -> list[str]:
+        """The seeds, and where they have moved to."""
+        return [*self.crawl.run.source["seeds"], *(move["to"] for move in self.crawl.details.get("moved", {}).values())]
+
+    def _redirected(self, entry: Entry, target: str) -> list[Entry]:
+        """A redirect is no click, so its target has the same depth."""
+        data = entry.data | {"hops": entry.data.get("hops", 0) + 1}
+        moved = "seed" in data and urls.origin_of(target) != urls.origin_of(entry.url)
+        if moved and urls.is_same_site(entry.url, target):
+            self.crawl.remember(**{f"moved.{key_of(data['seed'])}": {"from": data["seed"], "to": target}})
+        elif target.startswith(_prefixes([entry.url, *self._starts()])):
+            if entry.role == EXTERNAL and urls.host_of(target) != urls.host_of(entry.url):
+                return []  # it leads back to the site
+        elif entry.role != EXTERNAL:
+            return []
+        return [Entry(target, entry.role, priority=entry.priority, counted=entry.counted, linked=True, data=data)]
+
+    def _stored(self, page: Page, markup: Markup) -> Document | None:
+        if not self._options.html:
+            return None
+        packed = pack_html(page.body or b"")
+        if len(packed) <= LARGEST_STORED:
+            return {"html": packed, "encoding": markup.encoding}
+        self.crawl.warn(f"the HTML of {page.url} is not stored: it is over {LARGEST_STORED >> 20} MiB, compressed")
+        return None
+
+    def _sitemaps(self) -> Iterator[Entry]:
+        moved = {move["from"]: move["to"] for move in self.crawl.details.get("moved", {}).values()}
+        for start in (moved.get(seed, seed) for seed in self.crawl.run.source["seeds"]):
+            robots = self.crawl.robots(start)
+            if robots is None:
+                yield robots_entry(start)
+            elif robots.sitemaps:
+                yield from (Entry(url, SITEMAP, counted=False) for url in robots.sitemaps)
+            else:
+                first, *others = sitemaps.usual_places(f"{urls.origin_of(start)}/")
+                yield Entry(first, SITEMAP, counted=False, data={"guesses": others})
+
+    def _listed(self, entry: Entry, page: Page, body: Body) -> Iterator[Entry]:
+        prefixes, nesting = _prefixes(self._starts()), entry.data.get("nesting", 0) + 1
+        outside = 0
+        for listed in sitemaps.read(body.chunks(), page.url, self.crawl.warn):
+            url = urls.resolve(listed.url)
+            if url and listed.is_sitemap and nesting > sitemaps.LIMITS.depth:
+                self.crawl.warn(f"sitemap {entry.url} is at the limit of {sitemaps.LIMITS.depth} nested indexes")
+            elif url and listed.is_sitemap:
+                yield Entry(url, SITEMAP, counted=False, data={"nesting": nesting})
+            elif url and url.startswith(prefixes):
+                yield Entry(url, priority=UNLINKED, data={"sitemap": entry.url})
+            else:
+                outside += 1
+        if outside:
+            self.crawl.warn(f"sitemap {entry.url} lists URLs on other hosts ({outside:,}), which are left out")
+
+    def _after_sitemap(self, entry: Entry, page: Page) -> Visit:
+        problem = page.consumed if page.succeeded else f"could not be read ({page.error or f'status {page.status}'})"
+        guesses = entry.data.get("guesses")
+        if problem and guesses:
+            return Visit(found=[Entry(guesses[0], SITEMAP, counted=False, data={"guesses": guesses[1:]})])
+        if problem and guesses is not None:
+            self.crawl.warn(f"{urls.origin_of(entry.url)} has no sitemap, in robots.txt or at the usual paths")
+        elif problem:
+            self.crawl.warn(f"sitemap {entry.url} {problem}")
+        return Visit()
+
+    def _outside_links(self) -> Iterator[Entry]:
+        inside = re.compile("^(?:" + "|".join(map(re.escape, _prefixes(self._starts()))) + ")")
+        pipeline: list[Document] = [
+            {"$match": {"role": PAGE}},
+            {"$project": {"to": {"$ifNull": ["$links", ["$location"]]}}},
+            {"$unwind": "$to"},
+            {"$match": {"to": {"$type": "string", "$not": inside}}},
+            {"$group": {"_id": "$to"}},
+        ]
+        for row in self.crawl.frontier.results.aggregate(pipeline, allowDiskUse=True):
+            yield Entry(row["_id"], EXTERNAL, counted=False)
+
+
+def _prefixes(starts: list[str]) -> tuple[str, ...]:
+    """How the URLs on these hosts begin."""
+    return tuple({f"{scheme}://{urls.host_of(url)}/" for url in starts for scheme in ("http", "https")})
+
+
+KIND = SiteKind(Spider)
