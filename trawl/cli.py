@@ -34,6 +34,7 @@ COMMANDS = {
     "Fleet": {
         "up": ("fleet", "Start this machine's fleet, and leave it running"),
         "down": ("fleet", "Stop this machine's fleet"),
+        "doctor": ("doctor", "Check the servers, resolver, descriptors, disk and clock"),
         "serve": ("serve", "Run the web app in the foreground"),
         "worker": ("workers", "Run one worker in the foreground"),
         "retry-worker": ("workers", "Run one retry worker in the foreground"),

@@ -1,0 +1,77 @@
+"""Checks of this machine's own limits."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from core.options import CensusOptions
+from core.store.space import RESERVE
+from trawl.doctor.findings import Finding
+from workers.overlap import SPARE_DESCRIPTORS
+
+ROOMY = 5 * 2**30
+CLOCK_TOLERANCE = 30  # seconds
+# Linux remembers a closed connection for two minutes, so this is about a thousand domains a second.
+TRACKED_ENOUGH = 2**17
+NETFILTER = Path("/proc/sys/net/netfilter")
+
+
+def descriptors(limit: int) -> Finding:
+    wanted = CensusOptions.concurrency + SPARE_DESCRIPTORS
+    if limit >= wanted:
+        return Finding("descriptors", "ok", f"a worker may open {limit:,}")
+    return Finding(
+        "descriptors",
+        "warning",
+        f"a worker may open only {limit:,}, and needs {wanted:,} to work at full speed",
+        "Raise the hard limit to 65536: `nofile` in /etc/security/limits.conf, LimitNOFILE= under systemd, "
+        "or --ulimit nofile= under Docker.",
+    )
+
+
+def folder(path: Path, variable: str) -> Finding:
+    """A folder that Trawl writes to, and that `variable` can move."""
+    existing = next(each for each in (path, *path.parents) if each.exists())
+    try:
+        with TemporaryFile(dir=existing):
+            return room(shutil.disk_usage(existing).free, f"for {path}")
+    except OSError as error:
+        advice = f"Mend that, or set {variable} to another folder."
+        return Finding("disk", "failed", f"cannot write to {existing}: {error.strerror}", advice)
+
+
+def room(free: int, where: str) -> Finding:
+    message = f"{free / 2**30:,.1f} GB free {where}"
+    advice = "Make room: enlarge the disk, or `trawl export` and then `trawl delete` old runs."
+    if free < RESERVE:
+        return Finding("disk", "failed", f"{message}; work waits while under {RESERVE >> 20} MB are free", advice)
+    if free < ROOMY:
+        return Finding("disk", "warning", f"{message}, which a large run can fill", advice)
+    return Finding("disk", "ok", message)
+
+
+def clock(ahead: float, server: str) -> Finding:
+    if abs(ahead) <= CLOCK_TOLERANCE:
+        return Finding("clock", "ok", f"{abs(ahead):.1f} s from {server}'s")
+    return Finding(
+        "clock",
+        "warning",
+        f"this machine is {abs(ahead):,.0f} s {'ahead of' if ahead > 0 else 'behind'} {server}. "
+        "Leases are safe, but the times in records and the verdicts on certificates are not",
+        "Turn on time synchronisation on both machines: `timedatectl set-ntp true`.",
+    )
+
+
+def connection_tracking(netfilter: Path = NETFILTER) -> Iterator[Finding]:
+    """Says nothing unless a firewall is tracking connections."""
+    try:
+        used, most = (int((netfilter / f"nf_conntrack_{name}").read_text()) for name in ("count", "max"))
+    except (OSError, ValueError):
+        return
+    message = f"tracks {used:,} of at most {most:,} connections"
+    if used and (most < TRACKED_ENOUGH or used > 0.8 * most):
+        advice = f"Raise the limit: `sysctl -w net.netfilter.nf_conntrack_max={max(2**20, 2 * most)}`."
+        yield Finding("firewall", "warning", f"{message}; past that it drops packets, and live sites time out", advice)
+    elif used:
+        yield Finding("firewall", "ok", message)

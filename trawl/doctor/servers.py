@@ -1,0 +1,102 @@
+"""Checks of MongoDB and Redis, and of the work that they hold. They change nothing."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from pymongo.errors import OperationFailure
+
+from core.errors import TrawlError
+from core.store import presence, runs, schema, space
+from core.store.connections import Store
+from core.store.servers import OLDEST
+from core.store.survey import Survey
+from core.text import counted
+from trawl.doctor import machine
+from trawl.doctor.findings import Finding
+from trawl.web.address import is_loopback
+
+_SECURING = 'Require a password, and admit only the fleet\'s machines: see "Securing" in docs/deploying.md.'
+
+
+def check(store: Store) -> Iterator[Finding]:
+    settings = store.settings
+    found = [*_guarded(store, "MongoDB", _mongodb), *_guarded(store, "Redis", _redis)]
+    yield from found
+    if bool(settings.external_mongo) != bool(settings.external_redis):
+        missing = "TRAWL_REDIS_URL" if settings.external_mongo else "TRAWL_MONGO_URL"
+        message = f"{missing} is not set, so this machine shares only one of the two servers"
+        yield Finding("fleet", "warning", message, "Set both URLs, the same on every machine; or neither.")
+    if all(each.level != "failed" for each in found):
+        yield from _guarded(store, "fleet", _fleet)
+
+
+def _guarded(store: Store, name: str, checks: Callable[[Store], Iterator[Finding]]) -> Iterator[Finding]:
+    try:
+        yield from checks(store)
+    except Exception as error:
+        explained = error if isinstance(error, TrawlError) else store.explain(error)
+        if explained is None:
+            raise
+        yield failure(name, explained)
+
+
+def failure(name: str, error: TrawlError) -> Finding:
+    """Trawl's errors end with what to do about them."""
+    message, *advice = re.split(r"(?:\. |\n)(?=Check |It should |Its log |Set |Run |Upgrade )", str(error), maxsplit=1)
+    return Finding(name, "failed", message.removeprefix("no database: "), *advice or ["Mend that, and try again."])
+
+
+def _mongodb(store: Store) -> Iterator[Finding]:
+    marker = store.db.meta.find_one({"_id": "format"})
+    external = store.settings.external_mongo
+    yield _release("MongoDB", store.db.client.server_info()["version"], OLDEST["mongod"], external)
+    if marker and marker["version"] > schema.FORMAT:
+        schema.prepare(store)  # refuses, and says why
+    if external and any(port and not is_loopback(host) for host, port in store.db.client.nodes):
+        with suppress(OperationFailure):
+            if not store.db.command("connectionStatus")["authInfo"]["authenticatedUsers"]:
+                yield Finding(
+                    "MongoDB", "warning", "it admits this machine over the network without a login", _SECURING
+                )
+    if external and (free := space.free_bytes(store)) is not None:
+        yield machine.room(free, "for MongoDB")
+    before = time.time()
+    theirs = store.now().timestamp()
+    yield machine.clock(min(max(theirs, before), time.time()) - theirs, "MongoDB")
+
+
+def _redis(store: Store) -> Iterator[Finding]:
+    redis: Any = store.redis
+    redis.ping()
+    info = redis.info()
+    yield _release("Redis", str(info["redis_version"]), OLDEST["redis-server"], store.settings.external_redis)
+    if info.get("role") == "slave":
+        yield Finding("Redis", "failed", "it is a read-only replica", "Point TRAWL_REDIS_URL at the primary.")
+    if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
+        message = f"it evicts keys when full ({info['maxmemory_policy']}), which makes workers and jobs vanish"
+        yield Finding("Redis", "warning", message, "Set `maxmemory-policy noeviction` in redis.conf.")
+    login = redis.get_connection_kwargs()
+    if not is_loopback(login.get("host", "localhost")) and not login.get("password"):
+        yield Finding("Redis", "warning", "it admits this machine over the network without a password", _SECURING)
+    if info.get("connected_clients", 0) > 0.8 * info.get("maxclients", float("inf")):
+        message = f"it has {info['connected_clients']:,} clients of at most {info['maxclients']:,}"
+        yield Finding("Redis", "warning", message, "Raise `maxclients` in redis.conf, and its descriptor limit.")
+
+
+def _release(name: str, version: str, oldest: tuple[int, int], external: str | None) -> Finding:
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < oldest:
+        return Finding(name, "failed", f"{version} is too old", f"Upgrade it to {oldest[0]}.{oldest[1]} or newer.")
+    return Finding(name, "ok", f"{version} answers" + ("" if external else " (Trawl's own)"))
+
+
+def _fleet(store: Store) -> Iterator[Finding]:
+    alive = presence.workers(store)
+    machines = counted(len({worker.machine for worker in alive}), "machine")
+    yield Finding("fleet", "ok", f"{counted(len(alive), 'worker')} on {machines}" if alive else "no workers are up")
+    for run, status in Survey().runs(store):
+        if run.state in runs.ACTIVE:
+            for trouble in (*status.waiting, *status.warnings[-3:]):
+                yield Finding("fleet", "warning", f"{run.name}: {trouble}", 'See "Warnings" in docs/operating.md.')
