@@ -167,9 +167,22 @@ def serving() -> Callable[[F], F]:
     from trawl.web.address import DEFAULT_HOST, DEFAULT_PORT
 
     return together(
-        click.option("--host", default=DEFAULT_HOST, metavar="ADDRESS", help="Beyond loopback, set TRAWL_API_TOKEN."),
         click.option(
-            "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, metavar="PORT", help="0 for any free one."
+            "--host",
+            default=DEFAULT_HOST,
+            envvar="TRAWL_WEB_HOST",
+            show_envvar=True,
+            metavar="ADDRESS",
+            help="Beyond loopback, set TRAWL_API_TOKEN.",
+        ),
+        click.option(
+            "--port",
+            type=click.IntRange(0, 65535),
+            default=DEFAULT_PORT,
+            envvar="TRAWL_WEB_PORT",
+            show_envvar=True,
+            metavar="PORT",
+            help="0 for any free one.",
         ),
         click.option(
             "--allow-private", is_flag=True, help="Let URLs that arrive through the API lead to private addresses."
