@@ -1,35 +1,41 @@
 """A census result as users see it."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from core.store.connections import Document, Store
 from core.store.runs import Run
 
-# In order, each with the value that it has when a stored result leaves it out.
+_HEAD: Document = {"status": int, "reason": str, "headers": [[str]], "malformed": [str], "latin1": [str]}
+_TLS = {"verified": bool, "error": str, "legacy": bool}
 FIELDS: Document = {
-    "domain": None,
-    "rank": None,
-    "outcome": None,
-    "url": None,
-    "status": None,
-    "reason": None,
-    "headers": [],
-    "hops": [],
-    "ip": None,
-    "tls": None,
-    "challenged": False,
-    "error": None,
-    "attempts": None,
-    "elapsed_ms": None,
-    "fetched_at": None,
-    "malformed": [],
-    "interim": [],
-    "latin1": [],
+    "domain": str,
+    "rank": int,
+    "outcome": str,
+    "url": str,
+    "status": int,
+    "reason": str,
+    "headers": [[str]],
+    "hops": [{"url": str, **_HEAD, "interim": [_HEAD], "ip": str, "tls": _TLS}],
+    "ip": str,
+    "tls": _TLS,
+    "challenged": bool,
+    "error": str,
+    "attempts": int,
+    "elapsed_ms": int,
+    "fetched_at": datetime,
+    "malformed": [str],
+    "interim": [_HEAD],
+    "latin1": [str],
+}
+# What a field is when a stored result leaves it out.
+_DEFAULTS: Document = {
+    name: [] if isinstance(kind, list) else False if kind is bool else None for name, kind in FIELDS.items()
 }
 
 
 def complete(result: Document) -> Document:
-    return {name: result.get(name, default) for name, default in FIELDS.items()}
+    return {name: result.get(name, default) for name, default in _DEFAULTS.items()}
 
 
 def records(store: Store, run: Run) -> Iterator[Document]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from core.store.connections import Document, Store
 from core.store.runs import Run
 
-FIELDS = ("url", "outcome", "status", "title", "depth", "links")
+FIELDS: Document = {"url": str, "outcome": str, "status": int, "title": str, "depth": int, "links": [str]}
 
 
 def records(store: Store, run: Run) -> Iterator[Document]:

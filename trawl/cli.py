@@ -21,6 +21,8 @@ COMMANDS = {
         "spider": ("spider", "Follow a site's links, and record its pages and its graph"),
     },
     "Results": {
+        "analyze": ("analyze", "Ask a question of a run: its best finds, its commonest headers, and more"),
+        "report": ("report", "Write one HTML file about a run, with charts and tables"),
         "export": ("export", "Write a run's records"),
     },
     "Runs": {

@@ -1,0 +1,122 @@
+"""What an analysis is: a MongoDB aggregation that answers one question about a run."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from itertools import islice
+from typing import Any, NamedTuple, NoReturn
+
+import click
+from pymongo.collection import Collection
+
+from analysis.registry import ANALYSES
+from core.store import status
+from core.store.connections import Document, Store
+from core.store.runs import Run, State
+
+Pipeline = list[Document]
+
+
+class Column(NamedTuple):
+    """How a field of a row is shown, in the terminal and in a report."""
+
+    key: str
+    style: str = "text"  # or: code, url, number, share (of 1), bytes
+    title: str = ""
+
+    @property
+    def heading(self) -> str:
+        return self.title or self.key.replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Query:
+    store: Store
+    run: Run
+    top: int = 0  # 0 is no limit
+    options: Document = field(default_factory=dict)  # only those that were given
+    say: Callable[[str], None] = lambda _: None  # for the person who waits
+
+    @property
+    def limit(self) -> Pipeline:
+        """The stage that cuts a sorted pipeline at `top`."""
+        return [{"$limit": self.top}] if self.top else []
+
+
+class Analysis(ABC):
+    question: str
+    columns: Sequence[Column]
+    top = 30  # the rows of a table, unless --top says otherwise
+    # Without defaults, so that `Query.options` holds only what was given. Analyses may share an option.
+    options: Sequence[click.Option] = ()
+    required: Sequence[str] = ()  # names of options
+
+    def collection(self, query: Query) -> Collection[Document]:
+        """What the pipeline runs on, made ready if need be."""
+        return query.run.collection(query.store)
+
+    @abstractmethod
+    def pipeline(self, query: Query) -> Pipeline: ...
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        """Whatever is better done in Python, to the rows that the pipeline gives."""
+        return rows
+
+    def coverage(self, query: Query) -> str:
+        """How much of the run the rows stand for. Asked after the rows."""
+        return coverage(query.store, query.run)
+
+    def rows(self, query: Query) -> Iterator[Document]:
+        with self.collection(query).aggregate(self.pipeline(query), allowDiskUse=True) as cursor:
+            yield from islice(self.finish(query, cursor), query.top or None)
+
+
+def coverage(store: Store, run: Run) -> str:
+    standing = status.of_run(store, run)
+    if run.state is State.DONE:
+        return f"{run.name} is done: this covers all {standing.done:,} of its results"
+    return f"{run.name} is {run.state}: this covers {standing.done:,} of {standing.total:,} results"
+
+
+def analyses_of(kind: str) -> dict[str, Analysis]:
+    return {
+        name: getattr(import_module(f"analysis.{name.replace('-', '_')}"), kind.upper())
+        for name in ANALYSES.get(kind, ())
+    }
+
+
+def plain(value: Any, style: str = "text") -> str:
+    """A cell as text. It is still remote text."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return (" " if style == "url" else ", ").join(plain(each, style) for each in value)
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {plain(each, style)}" for key, each in value.items())
+    if not isinstance(value, int | float):
+        return str(value)
+    if style == "share":
+        return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+    if style == "bytes":
+        return _size(value)
+    if style == "number":
+        return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}" if abs(value) >= 1 else f"{value:.3g}"
+    return str(value)
+
+
+def _size(amount: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB", "PB"):  # noqa: B007
+        if amount < 999.95:
+            break
+        amount /= 1000
+    return f"{amount:,} B" if isinstance(amount, int) else f"{amount:,.1f} {unit}"
+
+
+def script(name: str) -> NoReturn:
+    """Serve `python -m analysis.NAME RUN`. The command line does the work, since it can start the database."""
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "trawl", "analyze", "--analysis", name, *sys.argv[1:]])

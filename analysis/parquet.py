@@ -1,0 +1,57 @@
+"""Records as Parquet, a row group at a time."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any, BinaryIO
+
+import pyarrow
+import pyarrow.parquet
+
+from core.store.connections import Document
+from core.text import to_json
+
+GROUP_BYTES = 32 * 2**20
+_PIECE_BYTES = 2 * 2**20  # of records that are held as Python objects
+_SCALARS = {
+    str: pyarrow.string(),
+    int: pyarrow.int64(),
+    float: pyarrow.float64(),
+    bool: pyarrow.bool_(),
+    datetime: pyarrow.timestamp("ms", "UTC"),
+}
+
+
+def write(fields: Document, records: Iterable[Document], stream: BinaryIO) -> int:
+    schema = pyarrow.schema({name: _arrow_type(kind) for name, kind in fields.items()})
+    if as_json := [name for name, kind in fields.items() if kind is object or kind is None]:
+        records = (row | {name: to_json(row[name]) for name in as_json if row.get(name) is not None} for row in records)
+    written = 0
+    with pyarrow.parquet.ParquetWriter(stream, schema, compression="zstd") as writer:
+        for group in _groups(iter(records), schema):
+            writer.write_table(pyarrow.Table.from_batches(group))
+            written += sum(map(len, group))
+    return written
+
+
+def _groups(records: Iterator[Document], schema: Any) -> Iterator[list[Any]]:
+    """Cut by size, since a record may be a line or a whole page."""
+    group, size, wanted = [], 0, 8
+    while piece := list(islice(records, wanted)):
+        batch = pyarrow.RecordBatch.from_pylist(piece, schema)
+        group.append(batch)
+        size += batch.nbytes
+        wanted = max(1, min(2 * wanted, 250, len(piece) * _PIECE_BYTES // (batch.nbytes + 1)))
+        if size >= GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _arrow_type(kind: Any) -> Any:
+    if isinstance(kind, list):
+        return pyarrow.list_(_arrow_type(kind[0]))
+    if isinstance(kind, dict):
+        return pyarrow.struct({name: _arrow_type(each) for name, each in kind.items()})
+    return _SCALARS.get(kind, pyarrow.string())

@@ -1,0 +1,71 @@
+"""One HTML file about a run. A kind of job says what is on the page; the shell here draws it."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Callable
+from importlib import import_module
+
+import jinja2
+from markupsafe import Markup
+
+from analysis.base import Query, analyses_of, coverage, plain
+from analysis.registry import REPORTS
+from analysis.report.page import Bars, Figure, Page, Section, Table
+from core.store import status
+from core.store.connections import Store
+from core.store.runs import Run
+from core.text import printable, timestamp
+from core.version import VERSION
+
+_WEB_ADDRESS = re.compile(r"https?://[^\s*]+", re.IGNORECASE).fullmatch
+
+
+def render(store: Store, run: Run, say: Callable[[str], None] = lambda _: None) -> str:
+    if run.kind in REPORTS:
+        page = import_module(REPORTS[run.kind]).page(store, run)
+    else:
+        page = _general_page(Query(store, run, say=say))
+    return to_html(page, run, page.coverage or coverage(store, run), timestamp(store.now()))
+
+
+def to_html(page: Page, run: Run, covered: str, made_at: str) -> str:
+    loader = jinja2.PackageLoader(__name__, "")
+    environment = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["plain"] = plain
+    environment.tests["web_address"] = lambda value: isinstance(value, str) and bool(_WEB_ADDRESS(value))
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": timestamp}
+
+    def read(names: list[str]) -> list[Markup]:
+        return [Markup(loader.get_source(environment, name)[0]) for name in names]
+
+    scripts = read(["shell.js", *page.scripts])
+    # Only these very scripts may run, and nothing may be fetched, whatever a site has put in its text.
+    hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
+    return environment.get_template("shell.html").render(
+        page=page,
+        run=run,
+        covered=covered,
+        made_at=made_at,
+        version=VERSION,
+        styles=read(["shell.css", *page.styles]),
+        scripts=scripts,
+        hashes=hashes,
+    )
+
+
+def _general_page(query: Query) -> Page:
+    standing = status.of_run(query.store, query.run)
+    outcomes = sorted(standing.outcomes.items(), key=lambda pair: -pair[1])
+    sections = [Section("Outcomes", [Bars("How each one ended", outcomes, whole=standing.done)])]
+    for name, analysis in analyses_of(query.run.kind).items():
+        if not analysis.required:
+            sections.append(Section(name.capitalize(), [Table.of(analysis, query)], analysis.question))
+    return Page(query.run.name, sections, figures=[Figure(standing.done, "results")])

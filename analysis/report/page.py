@@ -1,0 +1,88 @@
+"""What a report is made of. All text here may be remote: the templates escape it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+from analysis.base import Analysis, Column, Query
+from core.store.connections import Document
+
+MOST_ROWS = 500
+
+
+class Figure(NamedTuple):
+    """A headline number."""
+
+    value: Any
+    label: str
+    style: str = "number"  # as a Column's
+
+
+@dataclass(frozen=True)
+class Table:
+    """Searchable and sortable. A column in the style `url` links to web addresses."""
+
+    template: ClassVar = "table.html"
+    columns: Sequence[Column]
+    rows: Sequence[Document]
+    title: str = ""
+    cut: bool = False  # there are more rows than these
+    empty: str = "Nothing found."
+
+    @classmethod
+    def of(cls, analysis: Analysis, query: Query, title: str = "", most: int = MOST_ROWS) -> Self:
+        rows = list(analysis.rows(replace(query, top=most + 1)))
+        return cls(analysis.columns, rows[:most], title, cut=len(rows) > most)
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A bar a label, lying down. Charts that follow each other share a line where there is room."""
+
+    template: ClassVar = "bars.html"
+    title: str
+    bars: Sequence[tuple[Any, float]]
+    style: str = "number"
+    whole: float | None = None  # if given, each bar also says its share of this
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Upright bars, for labels that have an order: months, depths, milliseconds."""
+
+    template: ClassVar = "histogram.html"
+    title: str
+    bars: Sequence[tuple[Any, float]]
+    style: str = "number"
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """A kind's own markup: a Jinja template under analysis/report, which sees `block.context`."""
+
+    template: str
+    context: Document = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Table | Bars | Histogram | Fragment]
+    lead: str = ""
+
+    @property
+    def anchor(self) -> str:
+        return "-".join("".join(letter if letter.isalnum() else " " for letter in self.title.lower()).split())
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    sections: Sequence[Section]
+    lead: str = ""
+    figures: Sequence[Figure] = ()
+    coverage: str = ""  # by default, from the run's status
+    # Files under analysis/report, put inline after the shell's. Inline handlers such as onclick do not run.
+    styles: Sequence[str] = ()
+    scripts: Sequence[str] = ()
+    data: Document = field(default_factory=dict)  # for those scripts, as `Trawl.data`
