@@ -1,13 +1,13 @@
 """Starts what a command needs on this machine, and stops it once no command needs it.
 
-Each command holds a locked claim file that names its programs. What `up` and `--detach`
-start is named in `kept` instead, and stays until `down`.
+A command holds a shared lock on `NAME.claim` for each program that it needs. What `up` and
+`--detach` start has a `NAME.kept` instead, and stays until `down`. The files are empty, so
+all this works on a full disk.
 """
 
 import hashlib
 import json
 import os
-import secrets
 import socket
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -17,6 +17,7 @@ from typing import IO
 
 from core.errors import TrawlError
 from core.settings import Settings
+from core.store import space
 from deploy import locks, programs
 from deploy.programs import MONGODB, REDIS, SERVERS, WEB, Program
 from deploy.supervisord import Supervisord, last_words, wait_until
@@ -29,14 +30,12 @@ class Fleet:
         self._settings = settings
         self._tell = tell
         self._supervisord = Supervisord(settings)
-        self._kept = settings.process_state / "kept"
-        self._claim = settings.process_state / f"claim-{secrets.token_hex(6)}"
-        self._claim_file: IO[str] | None = None
+        self._claims: dict[str, IO[str]] = {}
 
     @property
     def dismissed(self) -> bool:
         """Whether `down` has stopped what this command was using."""
-        return self._claim_file is not None and not self._claim.exists()
+        return any(os.fstat(claim.fileno()).st_nlink == 0 for claim in self._claims.values())
 
     def running(self) -> dict[str, int]:
         """Process ids by program; 0 for one that is being restarted."""
@@ -76,19 +75,19 @@ class Fleet:
             surplus = running - by_name.keys() - self._claimed()
             self._supervisord.remove(changed | surplus)
             self._start([program for program in wanted if program.name not in running - changed])
-            self._kept.write_text(" ".join(_names_in(self._kept) & SERVERS | by_name.keys()))
+            self._unmark("kept", self._marked("kept") - SERVERS)
+            self._record(by_name, keep=True)
 
     def release(self) -> None:
         """Stop what this command needed, unless something else does."""
-        if self._claim_file is None:
+        if not self._claims:
             return
         with self._in_control():
-            mine = _names_in(self._claim)
-            self._claim.unlink(missing_ok=True)
-            self._claim_file.close()
-            self._claim_file = None
+            mine = set(self._claims)
+            while self._claims:
+                self._claims.popitem()[1].close()
             running = set(self.running())
-            unneeded = running & mine - _names_in(self._kept) - self._claimed()
+            unneeded = running & mine - self._marked("kept") - self._claimed()
             # Workers that a killed command left behind are still at work, and need their servers.
             self._stop(unneeded - SERVERS if running - unneeded - SERVERS else unneeded)
 
@@ -97,8 +96,8 @@ class Fleet:
         if not self._settings.process_state.exists():
             return 0
         with self._in_control():
-            for claim in (self._kept, *self._claim.parent.glob("claim-*")):
-                claim.unlink(missing_ok=True)
+            for mark in ("kept", "claim"):
+                self._unmark(mark, self._marked(mark))
             running = set(self.running())
             self._stop(running)
             return len(running)
@@ -123,7 +122,7 @@ class Fleet:
             return
         if not self._supervisord.alive:
             _make_private(self._settings.sockets)
-            self._kept.unlink(missing_ok=True)
+            self._unmark("kept", self._marked("kept"))
             (self._settings.process_state / "surroundings").write_text(json.dumps(_surroundings(self._settings)))
             self._record([program.name for program in missing], keep=False)  # so that Ctrl-C here leaves nothing
             self._supervisord.start()
@@ -139,21 +138,24 @@ class Fleet:
                     self._settings.sockets.rmdir()
 
     def _record(self, names: Iterable[str], *, keep: bool) -> None:
-        if keep:
-            self._kept.write_text(" ".join(_names_in(self._kept).union(names)))
-            return
-        self._claim_file = self._claim_file or locks.hold(self._claim)
-        self._claim_file.write(" ".join([*set(names) - _names_in(self._claim), ""]))
-        self._claim_file.flush()
+        for name in names:
+            if keep:
+                self._path(name, "kept").touch()
+            elif name not in self._claims:
+                self._claims[name] = locks.hold(self._path(name, "claim"), shared=True)
 
     def _claimed(self) -> set[str]:
-        names: set[str] = set()
-        for claim in self._claim.parent.glob("claim-*"):
-            if locks.is_held(claim):
-                names |= _names_in(claim)
-            else:
-                claim.unlink()
-        return names
+        return {name for name in self._marked("claim") if locks.is_held(self._path(name, "claim"), shared=True)}
+
+    def _path(self, name: str, mark: str) -> Path:
+        return self._settings.process_state / f"{name}.{mark}"
+
+    def _marked(self, mark: str) -> set[str]:
+        return {path.stem for path in self._settings.process_state.glob(f"*.{mark}")}
+
+    def _unmark(self, mark: str, names: Iterable[str]) -> None:
+        for name in names:
+            self._path(name, mark).unlink()
 
     def _check_surroundings(self, names: Collection[str]) -> None:
         """Workers take their settings and their network from supervisord, not from this command."""
@@ -179,12 +181,8 @@ class Fleet:
 
         wait_until(settled, SERVER_START_SECONDS)
         if not _listens(path):
-            cause = last_words(self._settings.logs / f"{name}.log")
+            cause = space.of_home(self._settings) or last_words(self._settings.logs / f"{name}.log")
             raise TrawlError(f"no database: Trawl's own {name} did not start: {cause}")
-
-
-def _names_in(path: Path) -> set[str]:
-    return set(path.read_text().split()) if path.exists() else set()
 
 
 def _listens(path: Path) -> bool:

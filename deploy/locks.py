@@ -5,21 +5,22 @@ from pathlib import Path
 from typing import IO
 
 
-def hold(path: Path) -> IO[str]:
+def hold(path: Path, *, shared: bool = False) -> IO[str]:
     """Wait for the lock. It is held until the returned file is closed."""
     file = path.open("a+")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
     except BaseException:
         file.close()
         raise
     return file
 
 
-def is_held(path: Path) -> bool:
+def is_held(path: Path, *, shared: bool = False) -> bool:
+    """`shared` says how it would be held."""
     try:
         with path.open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(file, (fcntl.LOCK_EX if shared else fcntl.LOCK_SH) | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
     except FileNotFoundError:

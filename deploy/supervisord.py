@@ -182,7 +182,9 @@ def last_words(log: Path) -> str:
 
 
 if __name__ == "__main__":
+    from supervisor.loggers import Handler
     from supervisor.supervisord import main
 
+    Handler.handleError = lambda _: None  # on a full disk, complaining of a lost log line would end supervisord
     with locks.hold(Path(_LOCK)):
         main(["-c", "run/supervisord.conf"])

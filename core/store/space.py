@@ -1,5 +1,8 @@
 """Stops work before MongoDB's disk is full, because MongoDB does not survive that."""
 
+import shutil
+
+from core.settings import Settings
 from core.store.connections import Store
 
 RESERVE = 200 * 2**20  # two of MongoDB's journal files
@@ -10,6 +13,13 @@ def free_bytes(store: Store) -> int | None:
     stats = store.db.command("dbStats")
     shards = stats.get("raw", {}).values() or [stats]
     return min((int(s["fsTotalSize"] - s["fsUsedSize"]) for s in shards if s.get("fsTotalSize")), default=None)
+
+
+def of_home(settings: Settings) -> str | None:
+    """For when Trawl's own MongoDB cannot be asked."""
+    if shutil.disk_usage(settings.home).free < RESERVE:
+        return f"the disk of {settings.home} is full (under {RESERVE >> 20} MB free); work goes on once there is room"
+    return None
 
 
 def check(store: Store) -> None:
