@@ -1,11 +1,14 @@
 """What a process asks of the operating system."""
 
 import ctypes
+import gc
 import os
+import platform
 import resource
 import sys
 
 _PR_SET_PDEATHSIG = 1
+_M_MXFAST, _M_TRIM_THRESHOLD, _M_TOP_PAD = 1, -1, -2
 
 
 def die_with_parent(parent: int, signal_number: int) -> None:
@@ -29,6 +32,16 @@ def raise_descriptor_limit() -> int:
             continue
         return limit
     return soft
+
+
+def tune_for_churn() -> None:
+    """For a process that makes and drops thousands of connections a second."""
+    gc.set_threshold(20_000, 10, 10)
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MXFAST, 0)  # OpenSSL's many small blocks would be merged again and again
+        libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TOP_PAD, 4 << 20)
 
 
 def usable_cores() -> int:

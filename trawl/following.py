@@ -12,7 +12,7 @@ from trawl.messages import command, say
 from trawl.progress import display
 from trawl.session import Session
 
-_LOOK_EVERY = 0.1  # seconds, at the run's state; its counts are read less often
+_LOOK_EVERY = 0.1  # seconds, at the state of a run that may end at any moment
 _SHOW_EVERY = 1.0
 _STAFF_EVERY = 5.0
 _PATIENCE = 8.0  # a reason for waiting is told only if it lasts: workers take a moment to start
@@ -30,6 +30,8 @@ class Follower:
         self._error: Exception | None = None
         self._noticed: dict[str, float] = {}
         self._told: set[str] = set()
+        self._far_to_go = False
+        self._done = 0
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -50,7 +52,9 @@ class Follower:
     def _follow(self) -> None:
         try:
             shown = staffed = monotonic()
-            while self._run.state not in ENDED and not self._leaving.wait(_LOOK_EVERY):
+            while self._run.state not in ENDED and not self._leaving.wait(
+                _SHOW_EVERY if self._far_to_go else _LOOK_EVERY
+            ):
                 if self._session.fleet.dismissed:
                     raise TrawlError(
                         f"`trawl down` stopped the fleet. The same command carries on with {self._run.name}"
@@ -84,6 +88,8 @@ class Follower:
     def _show(self) -> None:
         now = status.of_run(self._session.store, self._run)
         self._display.show(now)
+        self._far_to_go = now.total - now.done > 3 * (now.done - self._done) > 0
+        self._done = now.done
         self._tell(now.waiting)
 
     def _restaff(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from core.outcomes import Outcome
+from core.processes import tune_for_churn
 from core.store import inputs, results
 from core.store.connections import Store
 from core.store.ledger import Batch, Key
@@ -24,6 +25,7 @@ class ListKind(Kind):
         """Called on the job's event loop, once for each run that the job works on."""
 
     def work(self, shift: Shift, run: Run, batch: Batch) -> None:
+        tune_for_churn()
         asyncio.run(Overlap(shift).work(run, batch))
 
     def unfinished(self, store: Store, run: Run, batch: Batch) -> list[Key]:

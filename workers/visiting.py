@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 SAVE_EVERY = 1.0  # seconds
 GRACE = 3.0  # what is in flight gets this long when the batch must stop
 MOST_UNSAVED = 3000
-STRIDE = 16  # visits begun in one turn of the event loop
+STRIDE = 32  # visits begun in one turn of the event loop
 
 
 class Visitor(ABC):

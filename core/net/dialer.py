@@ -2,8 +2,10 @@
 
 import asyncio
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -25,7 +27,20 @@ MOST_SILENT_ADDRESSES = 2
 _STRICT = Tls()
 _FAMILIES = (socket.AF_INET, socket.AF_INET6)
 
-Addresses = dict[tuple[str, socket.AddressFamily], list[str]]
+
+class Findings:
+    """What one visit has learnt, and need not ask twice."""
+
+    __slots__ = ("addresses", "scouts")
+
+    def __init__(self) -> None:
+        self.addresses: dict[tuple[str, socket.AddressFamily], list[str]] = {}
+        self.scouts: dict[str, asyncio.Task[Failure | None]] = {}  # by address, each trying its HTTP port
+
+    def close(self) -> None:
+        for scout in self.scouts.values():
+            scout.cancel()
+        self.scouts.clear()
 
 
 @dataclass(slots=True)
@@ -70,8 +85,11 @@ class Dialer:
         self._pipes.close()
         await self.resolver.close()
 
-    async def request(self, target: Target, message: bytes, known: Addresses) -> Response:
-        """Raises Failure. `known` keeps lookups for the length of a visit."""
+    async def request(self, target: Target, message: bytes, known: Findings, *, scouting: bool = False) -> Response:
+        """Raises Failure. `scouting` says that HTTP would be tried next.
+
+        If HTTPS then stalls, the HTTP port is tried alongside, so a silent host costs one timeout and not two.
+        """
         host = target.host
         if reason := self._guard.refuses_name(host):
             raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
@@ -90,7 +108,10 @@ class Dialer:
                 if sum(failure.outcome is Outcome.TIMEOUT for failure in failures) >= MOST_SILENT_ADDRESSES:
                     break
                 try:
-                    return await self._at_address(target, address, message)
+                    if not target.secure and (scout := known.scouts.pop(address, None)) and (silence := await scout):
+                        raise silence
+                    on_stall = partial(self._send_scout, host, address, known) if scouting else None
+                    return await self._at_address(target, address, message, on_stall)
                 except Failure as failure:
                     if failure.stage > Stage.CONNECT:
                         raise
@@ -99,14 +120,16 @@ class Dialer:
             raise Failure(Outcome.DNS_NOT_FOUND, Stage.NO_ADDRESS, f"{host} has no address")
         raise max(failures, key=lambda failure: (failure.stage, failure.outcome is not Outcome.UNREACHABLE))
 
-    async def _addresses(self, host: str, family: socket.AddressFamily, known: Addresses) -> list[str]:
+    async def _addresses(self, host: str, family: socket.AddressFamily, known: Findings) -> list[str]:
         if is_address(host):
             return [host.strip("[]")] if family == socket.AF_INET else []
-        if (host, family) not in known:
-            known[host, family] = (await self.resolver.lookup(host, family))[:MOST_ADDRESSES]
-        return known[host, family]
+        if (host, family) not in known.addresses:
+            known.addresses[host, family] = (await self.resolver.lookup(host, family))[:MOST_ADDRESSES]
+        return known.addresses[host, family]
 
-    async def _at_address(self, target: Target, address: str, message: bytes) -> Response:
+    async def _at_address(
+        self, target: Target, address: str, message: bytes, on_stall: Callable[[], None] | None
+    ) -> Response:
         options = self._options
         port = target.port or (options.https_port if target.secure else options.http_port)
         tls = _STRICT if target.secure else None
@@ -116,7 +139,9 @@ class Dialer:
             while True:
                 began = monotonic()
                 try:
-                    head = await self._pipes.exchange(target.host, address, port, tls, message, options.timeout)
+                    head = await self._pipes.exchange(
+                        target.host, address, port, tls, message, options.timeout, on_stall
+                    )
                     break
                 except Starved as shortage:
                     self._shortage = str(shortage), monotonic()
@@ -134,23 +159,42 @@ class Dialer:
             self._slots.rate_limited(address)
         return Response(target, address, marks if tls else None, head)
 
+    def _send_scout(self, host: str, address: str, known: Findings) -> None:
+        async def scout() -> Failure | None:
+            with suppress(Starved):
+                failure = await self._connect(host, address, self._options.http_port, self._options.timeout)
+                return failure if failure and failure.outcome is Outcome.TIMEOUT else None
+            return None
+
+        if address not in known.scouts:
+            known.scouts[address] = asyncio.create_task(scout())
+
     def _reached(self, host: str, address: str, port: int, began: float) -> None:
         self.watch.remember((host, address, port))
         self.watch.succeeded(began)
 
     async def _knock(self, witness: tuple[str, str, int]) -> Reply:
-        """Connect and hang up: a site that is finished gets no second request."""
-        host, address, port = witness
-        await self._slots.acquire(address, self._options.per_address, urgent=True)
+        """A site that is finished gets no second request."""
         try:
-            await self._pipes.exchange(host, address, port, None, b"", timeout=2)
-        except Failure as failure:
-            return Reply.REFUSED if failure.outcome is Outcome.REFUSED else Reply.SILENT
+            failure = await self._connect(*witness, timeout=2, urgent=True)
         except Starved:
             return Reply.SILENT
+        if failure is None:
+            return Reply.ANSWERED
+        return Reply.REFUSED if failure.outcome is Outcome.REFUSED else Reply.SILENT
+
+    async def _connect(
+        self, host: str, address: str, port: int, timeout: float, urgent: bool = False
+    ) -> Failure | None:
+        """Connect and hang up."""
+        await self._slots.acquire(address, self._options.per_address, urgent=urgent)
+        try:
+            await self._pipes.exchange(host, address, port, None, b"", timeout)
+        except Failure as failure:
+            return failure.with_traceback(None)
         finally:
             self._slots.release(address)
-        return Reply.ANSWERED
+        return None
 
 
 def _more_lenient(tls: Tls | None, failure: Failure, marks: dict[str, Any]) -> Tls | None:

@@ -5,6 +5,7 @@ import random
 import socket
 from collections.abc import Iterable
 from time import monotonic
+from typing import Any
 
 import aiodns
 import pycares
@@ -22,8 +23,15 @@ _QUERIES_A_CHANNEL = 5000  # c-ares caches every answer, and offers no limit
 _VERDICTS = (dns.ARES_ENOTFOUND, dns.ARES_ENODATA, dns.ARES_EBADNAME, dns.ARES_ENONAME)
 
 
+class _OnTheLoop(aiodns.DNSResolver):
+    """aiodns prefers a thread of c-ares' own. The hand-overs to and from it cost a twentieth of a census."""
+
+    def _make_channel(self, **options: Any) -> tuple[bool, pycares.Channel]:
+        return False, pycares.Channel(sock_state_cb=self._sock_state_cb, timeout=self._timeout, **options)
+
+
 def channel(server: str | None, *, tries: int = 3, timeout: float = 0.6) -> aiodns.DNSResolver:
-    return aiodns.DNSResolver(
+    return _OnTheLoop(
         nameservers=[server] if server else None,
         timeout=timeout,
         tries=tries,

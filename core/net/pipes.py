@@ -11,6 +11,7 @@ import os
 import re
 import selectors
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -24,7 +25,9 @@ from core.net.failures import Failure, Stage, Starved
 from core.net.heads import Head, HeadReader
 from core.outcomes import Outcome
 
+STALL = 1.0
 _TICK = 0.05
+_CHEAPEST_FIRST = "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
 _SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EAGAIN}
 _HUNG_UP = re.compile(r"reset|eof|closed|broken pipe|SSL_ERROR_SYSCALL", re.IGNORECASE).search
 _EVENTS = {
@@ -45,13 +48,26 @@ class BadCertificate(Failure):
 
 
 class _Pipe:
-    __slots__ = ("address", "connected", "curl", "deadline", "fd", "future", "reader", "secure", "unsent")
+    __slots__ = (
+        "address",
+        "alarm",
+        "connected",
+        "curl",
+        "deadline",
+        "fd",
+        "future",
+        "on_stall",
+        "reader",
+        "secure",
+        "unsent",
+    )
 
     def __init__(self, curl: pycurl.Curl, address: str, request: bytes, deadline: float, secure: bool) -> None:
         self.curl = curl
         self.address = address
         self.unsent = request
-        self.deadline = deadline
+        self.deadline = self.alarm = deadline
+        self.on_stall: Callable[[], None] | None = None
         self.secure = secure
         self.future: asyncio.Future[Head] = asyncio.get_running_loop().create_future()
         self.reader = HeadReader()
@@ -83,9 +99,19 @@ class Pipes:
         return len(self._open)
 
     async def exchange(
-        self, host: str, address: str, port: int, tls: Tls | None, request: bytes, timeout: float
+        self,
+        host: str,
+        address: str,
+        port: int,
+        tls: Tls | None,
+        request: bytes,
+        timeout: float,
+        on_stall: Callable[[], None] | None = None,
     ) -> Head:
-        """Send `request` to this very address, and read a head. With no request, only connect."""
+        """Send `request` to this very address, and read a head. With no request, only connect.
+
+        `on_stall` is called if the address has neither accepted nor refused after STALL seconds.
+        """
         curl = self._templates[tls].duphandle()
         literal = f"[{address}]" if ":" in address else address
         if tls:
@@ -94,6 +120,8 @@ class Pipes:
         else:
             curl.setopt(pycurl.URL, f"http://{literal}:{port}")
         pipe = self._open[curl] = _Pipe(curl, address, request, monotonic() + timeout, tls is not None)
+        if on_stall and timeout > 2 * STALL:
+            pipe.on_stall, pipe.alarm = on_stall, monotonic() + STALL
         self._multi.add_handle(curl)
         try:
             return await pipe.future
@@ -148,11 +176,16 @@ class Pipes:
             return
         now = monotonic()
         self._on_timer(0)
-        if late := [pipe for pipe in self._open.values() if pipe.deadline < now]:
+        if late := [pipe for pipe in self._open.values() if pipe.alarm < now]:
             self._on_ready()  # an answer that has arrived is not late
             for pipe in late:
-                if pipe.curl in self._open:
+                if pipe.curl not in self._open:
+                    continue
+                if pipe.deadline < now:
                     self._finish(pipe, _timed_out(pipe))
+                elif pipe.on_stall and not pipe.curl.getinfo(pycurl.CONNECT_TIME):
+                    pipe.on_stall()
+                pipe.alarm = pipe.deadline
 
     def _collect(self) -> None:
         _, connected, failed = self._multi.info_read()
@@ -241,6 +274,7 @@ def _template(tls: Tls | None, ca_file: Path) -> pycurl.Curl:
     curl.unsetopt(pycurl.CAPATH)  # with a folder set, libcurl reloads the roots for every connection
     curl.setopt(pycurl.SSL_VERIFYPEER, int(tls.verify))
     curl.setopt(pycurl.SSL_VERIFYHOST, 2 * tls.verify)
+    curl.setopt(pycurl.TLS13_CIPHERS, _CHEAPEST_FIRST)
     if tls.legacy:
         curl.setopt(pycurl.SSLVERSION, pycurl.SSLVERSION_TLSv1_0)
         curl.setopt(pycurl.SSL_CIPHER_LIST, "ALL:!aNULL:@SECLEVEL=0")

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 
 from core.net.answers import WALL_HEADERS, is_challenge, requested_pause
-from core.net.dialer import Addresses, Dialer, Response
+from core.net.dialer import Dialer, Findings, Response
 from core.net.failures import Failure, Stage
 from core.net.names import is_address
 from core.net.redirects import MOST_REDIRECTS, Cookies, Target, location, to_target
@@ -72,10 +72,10 @@ class Prober:
 
     async def _visit(self, host: str, start: Target | None) -> Visit:
         visit = Visit()
-        known: Addresses = {}
+        known = Findings()
         try:
             try:
-                response = await self._hop(start or Target(True, host), "", known)
+                response = await self._hop(start or Target(True, host), "", known, scouting=not start)
             except Failure as secure:
                 if start or secure.stage < Stage.CONNECT:
                     raise
@@ -87,12 +87,14 @@ class Prober:
         except Failure as failure:
             visit.failure, visit.error = failure.with_traceback(None), failure.reason
             return visit
+        finally:
+            known.close()
         visit.responses.append(response)
         if 300 <= response.head.status < 400:
             await self._follow(visit, known)
         return visit
 
-    async def _follow(self, visit: Visit, known: Addresses) -> None:
+    async def _follow(self, visit: Visit, known: Findings) -> None:
         cookies = Cookies()
         response = visit.responses[0]
         # By cookie names, not values: a site that sets a new value each time is still a loop.
@@ -118,18 +120,18 @@ class Prober:
         if response.head.status in (301, 302, 303, 307, 308):
             visit.error = "redirect not followed: it has no Location"
 
-    async def _hop(self, target: Target, cookie: str, known: Addresses) -> Response:
+    async def _hop(self, target: Target, cookie: str, known: Findings, scouting: bool = False) -> Response:
         rest = f" {target.path} HTTP/1.1\r\nHost: {target.authority}\r\n".encode() + self._common
         rest += f"Cookie: {cookie}\r\n\r\n".encode("latin-1") if cookie else b"\r\n"
         if self._options.method == "head":
             try:
-                response = await self._dialer.request(target, b"HEAD" + rest, known)
+                response = await self._dialer.request(target, b"HEAD" + rest, known, scouting=scouting)
                 if response.head.status not in (400, 405, 501):
                     return response
             except Failure as failure:
                 if failure.stage < Stage.REQUEST:
                     raise
-        return await self._dialer.request(target, b"GET" + rest, known)
+        return await self._dialer.request(target, b"GET" + rest, known, scouting=scouting)
 
 
 def _pause_before_retry(visit: Visit) -> float | None:

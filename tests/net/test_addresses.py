@@ -1,8 +1,10 @@
 """From a name to a connection: the resolver, other addresses, `www.`, the guard, and shared addresses."""
 
 import socket
+import sys
 import threading
 import time
+from contextlib import ExitStack
 
 import dns.rcode
 import pytest
@@ -132,3 +134,26 @@ def test_a_burst_of_429s_slows_the_address_and_they_are_tried_again(web):
     assert {record["status"] for record in records} == {200}
     assert sum(record["attempts"] == 2 for record in records) == 5
     assert web.requests[-1].at - web.requests[5].at > 0.7
+
+
+@pytest.fixture
+def silent_port():
+    """Makes ports that neither accept nor refuse, because their backlog is full."""
+    with ExitStack() as stack:
+
+        def make():
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+            stack.enter_context(socket.create_connection(listener.getsockname()))
+            return listener.getsockname()[1]
+
+        yield make
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, where a full backlog drops connections")
+def test_a_silent_https_port_falls_back_to_http_and_two_are_a_timeout(web, silent_port):
+    web.add("a.test", own_name)
+    given = {"https_port": silent_port(), "timeout": 2.5, "retries": 0}
+    assert probe(web, "a.test", **given)["url"] == "http://a.test/"
+    assert len(web.requests) == 1
+    record = probe(web, "a.test", http_port=silent_port(), **given)
+    assert (record["outcome"], record["error"]) == ("timeout", "127.0.0.1 did not accept a connection in time")
