@@ -204,6 +204,7 @@ def _surroundings(settings: Settings) -> dict[str, str]:
         "TRAWL_MONGO_URL": settings.mongo_url,
         "TRAWL_REDIS_URL": settings.redis_url,
         "TRAWL_API_TOKEN": settings.api_token,
+        "TRAWL_KINDS": os.environ.get("TRAWL_KINDS"),
         "network namespace": network.stat().st_ino if network.exists() else None,
     }
     return {

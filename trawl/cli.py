@@ -11,6 +11,7 @@ import click
 from core.errors import TrawlError
 from core.text import printable
 from core.version import VERSION
+from workers.registry import KINDS, module_of
 
 # By section: a command, its module in trawl.commands, and its line in `trawl --help`.
 COMMANDS = {
@@ -47,20 +48,22 @@ _MODULES = {name: module for section in COMMANDS.values() for name, (module, _) 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_MODULES | KINDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name in _MODULES:
+            module = import_module(f"trawl.commands.{_MODULES[cmd_name]}")
+        elif cmd_name in KINDS:  # one of the user's own, whose module also holds its command
+            module = module_of(cmd_name)
+        else:
             return None
-        command: click.Command = getattr(
-            import_module(f"trawl.commands.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
-        )
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _MODULES and not ctx.resilient_parsing:
+        if args[0] not in _MODULES | KINDS and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
             hint = "".join(f" Did you mean '{name}'?" for name in get_close_matches(args[0], _MODULES, n=1))

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from functools import cache
-from importlib import import_module
 
 from core.errors import TrawlError
 from core.store import letters
 from core.store.connections import Store
 from core.store.ledger import Batch, Key
 from core.store.runs import Run
-from workers.registry import KINDS
+from workers.registry import KINDS, module_of
 from workers.shift import Shift
 
 
@@ -46,7 +45,7 @@ class Kind(ABC):
 def kind_named(name: str) -> Kind:
     if name not in KINDS:
         raise TrawlError(f"this Trawl has no job called '{name}'; upgrade it on this machine")
-    kind: Kind = import_module(KINDS[name].module).KIND
+    kind: Kind = module_of(name).KIND
     return kind
 
 
