@@ -19,7 +19,8 @@ _DECLARES = re.compile(r"[\s/\"']charset\s*=|http-equiv", re.IGNORECASE).search
 _QUOTED = re.compile(r"""(?<==)\s*(?:"[^"]*"|'[^']*')""").sub
 _PRESCAN = 16 * 1024  # browsers look at 1,024 bytes, and start again if they meet a later declaration
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE).match
-_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,+(?=\s|$)|(?:[^,(]|\([^)]*\)?)*)").finditer
+_CANDIDATE = re.compile(r"[^ \t\r\n\f,][^ \t\r\n\f]*").search
+_DESCRIPTORS_END = re.compile(r",|\([^)]*").finditer
 _SPACES = re.compile(r"[ \t\r\n\f]+").sub
 _PADDING = "".join(map(chr, range(33)))
 # What the Encoding Standard means by these names is wider than Python's codecs of the same name.
@@ -60,7 +61,13 @@ def decode(body: bytes, encoding: str) -> str:
 
 def srcset(value: str) -> list[str]:
     """The references of a `srcset`, in which a comma may also be part of a URL."""
-    return [found[1] for found in _CANDIDATE(value)]
+    references, at = [], 0
+    while found := _CANDIDATE(value, at):
+        references.append(found[0].rstrip(","))
+        at = found.end()
+        if not found[0].endswith(","):
+            at = next((mark.end() for mark in _DESCRIPTORS_END(value, at) if mark[0] == ","), len(value))
+    return references
 
 
 _resolve = lru_cache(maxsize=20_000)(urls.resolve)
