@@ -1,7 +1,7 @@
 """What a job on the site crawler provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -21,6 +21,7 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict)  # not sent on to another site
     follow: int = 0  # redirects to follow within the visit, each in its turn and by its robots.txt
     method: str = "GET"
+    onward: Callable[[str], Mapping[str, str]] | None = None  # the headers for a redirect's target, if not those
 
 
 @dataclass(frozen=True)

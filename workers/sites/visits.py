@@ -83,6 +83,7 @@ class Visitor:
                 return page
             hops.append(page)
             headers = request.headers if urls.is_same_site(request.url, target) else {}
+            headers = request.onward(target) if request.onward else headers
             request, entry = replace(request, url=target, headers=headers), replace(entry, attempts=0)
 
     def _forbidden(self, entry: Entry, url: str) -> Page | None:
