@@ -27,6 +27,10 @@ class Plan(ABC):
     def check_same(self, store: Store, run: Run) -> None:
         """Raise `another_input(run)` unless this run was made from the same list or seeds."""
 
+    def replaces(self, run: Run) -> bool:
+        """Whether this command begins its run anew, as if by --fresh."""
+        return False
+
     def reopen(self, store: Store, run: Run) -> bool:
         """Whether this command gives more work to a run that is done. If so, `feed` is called again."""
         return False
@@ -56,6 +60,9 @@ def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) ->
     run = runs.find(store, name)
     if run and run.kind != plan.kind:
         raise InputError(f"'{name}' is a {run.kind} run. Choose another --name, or `trawl delete` it first")
+    if run and not fresh and plan.replaces(run):
+        plan.check_same(store, run)
+        fresh = True
     if run and fresh:
         runs.delete(store, run.id)
     if fresh or run is None:

@@ -1,7 +1,7 @@
 """What every job command does with its plan: open the run, staff it, follow it, and sum it up."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import click
 
@@ -20,9 +20,11 @@ from workers.registry import KINDS
 
 # Called for a run that is done, while the database is still there. It may print, write files or raise.
 Finish = Callable[[Session, Run], None]
+# Entered while the command follows its run.
+Watch = Callable[[Session, Run], AbstractContextManager[object]]
 
 
-def run_job(plan: Plan, launch: Launch, finish: Finish) -> None:
+def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_: nullcontext()) -> None:
     name = launch.name or plan.default_name()
     with connected(redis=True, keep=launch.detach) as session:
         store = session.store
@@ -35,7 +37,7 @@ def run_job(plan: Plan, launch: Launch, finish: Finish) -> None:
             if launch.detach:
                 _detach(session, plan, run)
                 return
-            with following(session, run, launch.workers) as follower:
+            with watch(session, run), following(session, run, launch.workers) as follower:
                 _feed(session, plan, run)
                 run = follower.wait()
         sum_up(session, run)
