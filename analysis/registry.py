@@ -3,10 +3,13 @@
 # The analysis `some-name` of a census is `CENSUS`, an Analysis, in the module analysis.some_name.
 ANALYSES: dict[str, list[str]] = {
     "census": [],
+    "spider": ["broken", "redirects", "inlinks", "depth", "titles", "slow", "orphans"],
 }
 
 # A module with `page(store, run)`, which returns a Page. A kind without one gets a table for each analysis.
-REPORTS: dict[str, str] = {}
+REPORTS: dict[str, str] = {
+    "spider": "analysis.report.spider",
+}
 
 # A module as analysis.export describes it. A kind without one exports its results as they are stored.
 RECORDS = {
@@ -16,4 +19,6 @@ RECORDS = {
 
 # Formats that only one kind has: the kind, and a module with `write(store, run, stream, clean)`. That function
 # passes all remote text through `clean`, and returns the number of records.
-OWN_FORMATS: dict[str, tuple[str, str]] = {}
+OWN_FORMATS: dict[str, tuple[str, str]] = {
+    "graphml": ("spider", "analysis.graphml"),
+}

@@ -24,6 +24,7 @@ COMMANDS = {
     "Results": {
         "analyze": ("analyze", "Ask a question of a run: its best finds, its commonest headers, and more"),
         "report": ("report", "Write one HTML file about a run, with charts and tables"),
+        "rank": ("rank", "Rank the pages of a spider run by PageRank"),
         "export": ("export", "Write a run's records"),
     },
     "Runs": {

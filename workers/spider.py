@@ -84,8 +84,8 @@ class Spider(SiteJob):
         inside = [url for url in markup.links if url.startswith(prefixes)]
         if markup.cut_short:
             self.crawl.warn(f"{entry.url} has more links than the limit of {MOST_LINKS:,} or 6 MiB; the first are kept")
-        record |= {"node": True, "title": markup.title, "links": markup.links, "bytes": page.size}
-        record["targets"] = pack_keys([_page_key(url) for url in inside])
+        record |= {"title": markup.title, "links": markup.links, "bytes": page.size}
+        record["targets"] = pack_keys([_page_key(url) for url in markup.links])
         depth = entry.data.get("depth")
         data = {"depth": None if depth is None else depth + 1}
         found = [Entry(url, priority=entry.priority + 1, linked=True, data=data) for url in inside]

@@ -3,8 +3,13 @@
 from typing import Any
 
 import click
+from pymongo.collection import Collection
 
+from core.entries import key_of
+from core.net.urls import host_of
 from core.options import SpiderOptions
+from core.outcomes import Outcome
+from core.store.connections import Document
 from core.store.runs import Run
 from producer.spider_plan import SpiderPlan
 from trawl import flags, site_flags
@@ -12,6 +17,12 @@ from trawl.jobs import run_job
 from trawl.messages import command, say
 from trawl.session import Session
 from trawl.site_summary import say_skipped
+
+SKIPPED = {
+    "depth": "deeper than --depth",
+    "pattern": "left out by --include or --exclude",
+    "redirects": "at the end of too long a chain of redirects",
+}
 
 
 @click.command()
@@ -43,5 +54,42 @@ def spider(seeds: list[str], **given: Any) -> None:
 
 
 def _sum_up(session: Session, run: Run) -> None:
-    say_skipped(session, run)
-    say(f"Next: {command('export', run.name)}")
+    results = run.collection(session.store)
+    moved = {move["from"]: move["to"] for move in run.details.get("moved", {}).values()}
+    for seed in run.source["seeds"]:
+        if seed in moved:
+            say(f"{seed} redirects to {moved[seed]}, so the crawl went on there")
+        if trouble := _dead_end(results, seed, moved.get(seed, seed)):
+            say(trouble)
+    say_skipped(session, run, SKIPPED)
+    if results.find_one({"targets": {"$exists": True}}, ["_id"]):
+        say(f"Next: {command('rank', run.name)}, or {command('analyze', run.name, 'broken')}")
+
+
+def _dead_end(results: Collection[Document], seed: str, start: str) -> str | None:
+    """Why the crawl got no further than its seed, if that is so."""
+    record, passed = results.find_one({"_id": key_of(seed)}), set()
+    while record and (target := record.get("location")):
+        if target in passed:
+            return f"{seed} redirects in a loop"
+        passed.add(target)
+        record = results.find_one({"_id": key_of(target)})
+        if record is None and host_of(target) not in (host_of(seed), host_of(start)):
+            return f"{seed} redirects to another host, which is not followed. To crawl it: {command('spider', target)}"
+    if record is None:
+        return None
+    url = record["url"]
+    if record["outcome"] != Outcome.OK:
+        return f"{url} could not be fetched ({record['outcome']}): {record['error']}"
+    if record["challenged"]:
+        return f"{url} is behind a bot wall, which Trawl does not try to pass"
+    if record["status"] != 200:
+        return f"{url} answered with status {record['status']}"
+    if "links" not in record:
+        return f"{url} is not an HTML page, but {record['content_type'] or 'of no stated type'}"
+    if not any(link != url and host_of(link) == host_of(url) for link in record["links"]):
+        return (
+            f"{url} has no links to other pages of its site. If JavaScript builds them, Trawl does not see them, "
+            "since it runs no scripts; --sitemap may find the pages"
+        )
+    return None
