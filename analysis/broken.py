@@ -33,7 +33,9 @@ class Broken(Analysis):
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> list[Document]:
-        broken = {row["url"]: row | {"sitemap": row.get("sitemap"), "inlinks": 0, "linked_from": []} for row in rows}
+        broken: dict[str, Document] = {
+            row["url"]: row | {"sitemap": row.get("sitemap"), "inlinks": 0, "linked_from": []} for row in rows
+        }
         redirects = redirects_of(query) if broken else {}
         ends = {url: end for url in redirects if (end := chain_from(url, redirects)[-1]) in broken}
         via = defaultdict(list)

@@ -2,13 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 Link = tuple[int, int]
 
 MENU_SHARE = 0.4  # a page that this share of the others link to is in a menu
 FEWEST_FOR_MENU = 8
 OWN_LINKS = 2  # drawn for each page, beside the one that ties it to the rest
+
+
+def shared_folders(urls: Sequence[str]) -> int:
+    """How many leading parts, each ending in a slash, all these URLs have in common."""
+    levels = zip(*(url.partition("?")[0].split("/")[:-1] for url in urls), strict=False)
+    return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, levels))
 
 
 def outline(urls: Sequence[str], depths: Sequence[int | None], links: Sequence[Link]) -> set[Link]:
@@ -24,7 +30,7 @@ def outline(urls: Sequence[str], depths: Sequence[int | None], links: Sequence[L
     }
 
     def nearness(one: int, other: int) -> int:
-        return commonprefix([urls[one], urls[other]]).count("/")
+        return shared_folders([urls[one], urls[other]])
 
     def height(page: int) -> tuple[float, int, int, int]:
         """A strict order, so that following parents always ends at the top."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import bson
 import numpy as np
@@ -63,7 +63,7 @@ class Graph:
 
     @cached_property
     def outlinks(self) -> NDArray[np.int64]:
-        return np.diff(self.links.indptr)
+        return np.asarray(np.diff(self.links.indptr), np.int64)
 
     def place(self, key: int) -> int | None:
         at = int(self.keys.searchsorted(key))
@@ -101,9 +101,9 @@ def read_links(store: Store, run: Run) -> Links:
     pages: list[int] = []
     sizes: list[int] = []
     packed = bytearray()
-    redirects = {}
+    redirects: dict[int, int] = {}
     for raw in run.collection(store).find_raw_batches({}, ["targets", "location"], batch_size=50_000):
-        records = bson.decode_all(raw)  # type: ignore[arg-type]
+        records = bson.decode_all(cast(bytes, raw))
         nodes = [record for record in records if "targets" in record]
         targets = [record["targets"] for record in nodes]
         pages += [record["_id"] for record in nodes]

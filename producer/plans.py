@@ -18,6 +18,7 @@ class Plan(ABC):
     kind: str
     options: Options
     source: Document  # stored with the run, to tell its list or seeds from others
+    replans = False  # feeding it again adds work, so the run must not end before `planned`
 
     @abstractmethod
     def default_name(self) -> str:
@@ -74,6 +75,8 @@ def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) ->
         raise TrawlError(f"the run '{name}' was cancelled. Add --fresh to start it again")
     if run.state is State.DONE and not plan.reopen(store, run):
         return run, True
+    if plan.replans:
+        runs.update(store, run.id, planned=False, planned_at=store.now())
     runs.update(store, run.id, options=plan.options.to_document(), witnesses={})
     runs.activate(store, run.id, [State.PAUSED, State.FAILED, State.DONE, *runs.ACTIVE])
     return runs.named(store, name), True

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
 
 from core.entries import Entry, Skip, site_of
 from core.options import SiteOptions
@@ -12,11 +11,10 @@ from core.store.frontier import Frontier
 from core.store.runs import Run
 from producer.plans import Plan, another_input, derived_name, planned
 
-ROBOTS_LIFE = timedelta(hours=24)  # by RFC 9309
-
 
 class SitePlan(Plan):
     options: SiteOptions
+    replans = True
 
     def __init__(self, kind: str, seeds: Sequence[str], options: SiteOptions) -> None:
         """`seeds` are as core.net.urls.to_seed gives them."""
@@ -41,8 +39,7 @@ class SitePlan(Plan):
         frontier = Frontier(store, run)
         patiently(frontier.prepare)
         if run.revision:  # it is carried on, perhaps with other limits
-            stale = [{"error": {"$ne": None}}, {"at": {"$lt": store.now() - ROBOTS_LIFE}}]
-            patiently(lambda: frontier.forget_robots({"$or": stale}))
+            patiently(lambda: frontier.forget_robots({"error": {"$ne": None}}))
             patiently(frontier.unskip)
             kept = [warning for warning in run.warnings if "robots.txt is unavailable" not in warning]
             patiently(lambda: runs.update(store, run.id, warnings=kept))

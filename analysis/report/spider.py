@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from os.path import commonprefix
 
 from analysis import drawing, pagerank
 from analysis import graph as graphs
@@ -82,8 +81,8 @@ def _drawing(pages: list[Document], links: list[drawing.Link]) -> Document:
     urls = [each["url"] for each in pages]
     drawn = drawing.outline(urls, [each["depth"] for each in pages], links)
     places = [url.partition("://")[2].partition("?")[0] for url in urls]
-    shared = commonprefix(places).rfind("/") + 1
-    folders = ["".join(place[shared:].partition("/")[:2]) if "/" in place[shared:] else "" for place in places]
+    shared = drawing.shared_folders(places)
+    folders = [f"{parts[0]}/" if len(parts := place.split("/")[shared:]) > 1 else "" for place in places]
     groups = [name for name, size in Counter(filter(None, folders)).most_common(COLOURS) if size > 1]
     return {
         "pages": [

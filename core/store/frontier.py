@@ -10,6 +10,7 @@ import itertools
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from enum import StrEnum
 
 from pymongo import IndexModel, ReplaceOne, UpdateOne
@@ -21,6 +22,7 @@ from core.store.ledger import Batch, Key
 from core.store.runs import Run
 from core.store.schema import create_collection
 
+ROBOTS_LIFE = timedelta(hours=24)  # by RFC 9309
 _AT_ONCE = 5000
 _HAS_BATCH = {"batch": {"$exists": True}}
 
@@ -202,6 +204,9 @@ class Frontier:
         if keys := [key_of(url, ROBOTS) for url in self.robots.distinct("_id", matching)]:
             self.entries.delete_many({"_id": {"$in": keys}, "state": EntryState.DONE})
             self.robots.delete_many(matching)
+
+    def expire_robots(self) -> None:
+        self.forget_robots({"at": {"$lt": self.store.now() - ROBOTS_LIFE}})
 
     def keep_robots(self, url: str, values: Document) -> None:
         self.robots.update_one({"_id": url}, {"$set": values, "$currentDate": {"at": True}}, upsert=True)

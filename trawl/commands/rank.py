@@ -65,7 +65,11 @@ def rank(name: str, damping: float, iterations: int | None, reset: bool, top: in
         stored_ranks.save(store, run, ranks)
         _say_convergence(start.rounds, ranks, changes)
         rows = pagerank.rows(store, run, graph, ranks.values, top if top is not None else 0 if as_json else SCREENFUL)
-        print_json(rows) if as_json else print_table(pagerank.COLUMNS, rows)
+        if as_json:
+            print_json(rows)
+        else:
+            decimals = len(str(len(graph))) + 3
+            print_table(pagerank.COLUMNS, (row | {"rank": f"{row['rank']:.{decimals}f}"} for row in rows))
         say(f"Next: {command('report', name)}")
 
 

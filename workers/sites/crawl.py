@@ -34,7 +34,8 @@ class Crawl:
         self.details = run.details  # as of a second ago at most
         self.frontier = Frontier(store, run)
         self.turns = Turns(store)
-        self.halted = threading.Event()  # no new request begins
+        self.halted = threading.Event()  # no new visit begins
+        self.stopped = threading.Event()  # nor does a further request of a visit that is under way
         self.error: str | None = None
         self.fetch: Callable[[Entry, Request, Consumer], Page]  # a further request within a visit; set by the slice
         self._robots: dict[str, Robots] = {}
@@ -66,7 +67,11 @@ class Crawl:
     def stop(self, error: str) -> None:
         """Fail the run, once the visits under way are stored. The same command carries on with it."""
         self.error = self.error or error
+        self.halt_now()
+
+    def halt_now(self) -> None:
         self.halted.set()
+        self.stopped.set()
 
     def pause(self, site: str, seconds: float) -> None:
         """No worker of any run begins a request to the site for this long."""

@@ -12,7 +12,6 @@ from workers.sites.job import Visit
 from workers.sites.visits import Visitor
 
 MOST_THREADS = 64
-LONGEST_READ = 120.0  # seconds that a job may think about one page
 FEWEST_CLAIMED, MOST_CLAIMED = 8, 256
 
 
@@ -33,7 +32,6 @@ class Lanes:
         self._visitor = visitor
         self._halted = halted
         self._lock = threading.Lock()
-        self._reading: dict[int, tuple[str, float]] = {}
         self.by_site: dict[str, Lane] = {}
         self.held: dict[int, Entry] = {}  # claimed, and not yet stored
         self.visited: deque[tuple[Entry, Visit]] = deque()
@@ -73,10 +71,13 @@ class Lanes:
             self.threads += 1
         threading.Thread(target=self._guarded, args=(work, None), daemon=True).start()
 
-    def check(self) -> None:
-        for url, since in list(self._reading.values()):
-            if monotonic() - since > LONGEST_READ:
-                raise TimeoutError(f"overran: reading {url} took over {LONGEST_READ:g} s")
+    def unstarted(self) -> list[Entry]:
+        """Let go of the entries that no thread has taken."""
+        with self._lock:
+            entries = [entry for lane in self.by_site.values() for entry in lane.waiting]
+            for lane in self.by_site.values():
+                lane.waiting.clear()
+        return entries
 
     def _serve(self, lane: Lane) -> None:
         def work() -> None:
@@ -92,17 +93,13 @@ class Lanes:
         self._guarded(work, lane)
 
     def _visit(self, entry: Entry) -> None:
-        me = threading.get_ident()
         try:
-            visit = self._visitor.visit(entry, lambda: self._reading.update({me: (entry.url, monotonic())}))
-            self.visited.append((entry, visit))
+            self.visited.append((entry, self._visitor.visit(entry)))
         except Halted:
             raise
         except Exception as error:  # the lane's other entries go on
             error.add_note(f"{type(error).__name__} while visiting {entry.url}: {error}"[:300])
             self.errors.append(error)
-        finally:
-            self._reading.pop(me, None)
 
     def _guarded(self, work: Callable[[], None], lane: Lane | None) -> None:
         try:

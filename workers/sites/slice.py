@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from time import monotonic
 
@@ -24,6 +25,7 @@ SECONDS = 20.0
 SHORTEST = 2.0  # before it makes way for a run that has no worker
 GRACE = 3.0  # for requests under way, when the worker or the run is told to stop
 IDLE = 1.0  # with nothing to claim, before it frees its worker
+WORTH_SHARING = 5.0  # of known work left, at this slice's own rate
 _TICK = 0.25
 _LOOK_EVERY = 0.5
 _MOST_KNOWN = 200_000
@@ -45,8 +47,8 @@ class Slice:
         self._began = self._busy = self._looked = self._tended = monotonic()
         self._estimate_at = self._began + _LOOK_EVERY
         self._stopped: float | None = None
-        self._lead = self._complete = self._crowded = self._draining = False
-        self._hands = 0
+        self._lead = self._complete = self._crowded = self._draining = self._planned = False
+        self._hands = self._remaining = 0
         self._width = crawl.options.per_host
 
     def work(self) -> None:
@@ -66,7 +68,7 @@ class Slice:
                     lanes.changed.wait(_TICK if lanes.threads else 0.02)
             idle = not self._crawl.halted.is_set()
         finally:
-            self._crawl.halted.set()
+            self._crawl.halt_now()
             self._tend_turns(ending=True)
         patiently(lambda: self._end(idle))
 
@@ -74,6 +76,8 @@ class Slice:
         self._lead = slices.is_lead(self._store, self._batch)
         if self._batch.suspect:
             self._width = 1  # so that a crash takes as little as possible with it
+        if self._lead:
+            self._frontier.expire_robots()
         self._counts = self._frontier.count(self._batch.id)
         for entry in self._frontier.held_by(self._batch):
             if entry.key not in self._lanes.held:
@@ -81,8 +85,8 @@ class Slice:
 
     def _is_over(self, at_rest: bool) -> bool:
         now, lanes, halted = monotonic(), self._lanes, self._crawl.halted
-        lanes.check()
-        if self._shift.stopping:
+        self._visitor.check()
+        if self._shift.stopping or self._crawl.error:
             self._stop()
         if now - self._began > SECONDS and not self._batch.suspect:
             halted.set()
@@ -99,7 +103,7 @@ class Slice:
 
     def _stop(self) -> None:
         self._stopped = self._stopped or monotonic()
-        self._crawl.halted.set()
+        self._crawl.halt_now()
 
     def _save(self) -> None:
         lanes, known = self._lanes, self._known
@@ -183,7 +187,7 @@ class Slice:
 
         if not self._shift.patiently(lambda: self._frontier.has(UNFINISHED)):
             self._shift.patiently(self._look_around)  # the job decides by the newest details
-            if self._lead and not self._crawl.halted.is_set():
+            if self._lead and self._planned and not self._crawl.halted.is_set():
                 self._draining = True
                 self._lanes.aside(ask)
 
@@ -195,7 +199,7 @@ class Slice:
         if run is None or run.state not in runs.ACTIVE or run.revision != self._run.revision or space.hold(store):
             self._stop()  # after a new revision the options may differ, so the next slice reads them afresh
             return
-        self._crawl.details = run.details
+        self._crawl.details, self._planned = run.details, run.planned
         if self._batch.suspect:
             return
         if now - self._began > (SHORTEST if self._lead else 0) and slices.is_awaited(store, self._batch):
@@ -203,18 +207,33 @@ class Slice:
         running, opened = slices.under_way(store, run)
         self._width = -(-self._crawl.options.per_host // max(1, running))
         self._lead = self._lead and slices.is_lead(store, self._batch)
+        if now - self._began > SECONDS + 1 and not (self._draining or self._stopped or self._lanes.errors):
+            self._step_aside()
         if self._lead:
-            self._call_for_hands(opened)
             if now >= self._estimate_at:
                 self._estimate()
                 self._estimate_at = monotonic() + max(1, 100 * (monotonic() - now))
+            self._call_for_hands(opened)
         if not run.witnesses.get("hosts") or now - self._began > SECONDS - 1:
             witnesses = self._fetcher.uplink.witnesses
             if witnesses["hosts"]:
                 runs.update(store, run.id, witnesses=witnesses)
 
+    def _step_aside(self) -> None:
+        """A long visit is keeping this slice past its time. The rest of the crawl need not wait for it."""
+        self._crawl.halted.set()
+        if entries := self._lanes.unstarted():
+            self._frontier.release(replace(self._batch, only=[entry.key for entry in entries]))
+        if self._lead:
+            slices.add_lead(self._store, self._run, after=self._batch)
+            self._lead = False
+            dispatch(self._store)
+
     def _call_for_hands(self, opened: int) -> None:
-        """Where a delay sets the pace, a second worker would only wait."""
+        """Where a delay sets the pace, a second worker would only wait; and a short job is over before it is warm."""
+        age = monotonic() - self._began
+        if age < 1 or self._remaining * age < WORTH_SHARING * self._counts.total():
+            return
         unpaced = sum(lane.backlog and not lane.paced for lane in self._lanes.by_site.values())
         useful = opened + 1 if self._crowded else unpaced * self._crawl.options.per_host
         if useful > opened and not self._crawl.halted.is_set():
@@ -227,7 +246,8 @@ class Slice:
 
     def _estimate(self) -> None:
         done = sum(ledger.tally(self._store, self._run).values())
-        runs.update(self._store, self._run.id, total=done + self._frontier.remaining(self._crawl.options.max))
+        self._remaining = self._frontier.remaining(self._crawl.options.max)
+        runs.update(self._store, self._run.id, total=done + self._remaining)
 
     def _end(self, idle: bool) -> None:
         store, batch, lanes = self._store, self._batch, self._lanes

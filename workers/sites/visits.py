@@ -1,10 +1,11 @@
 """One visit: its turn at the site, robots.txt, retries and redirects."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from threading import Event, get_ident
 from time import monotonic
 
 from core.entries import ROBOTS, Entry, Skip, robots_entry, site_of
@@ -20,6 +21,7 @@ from workers.sites.crawl import Crawl, Halted
 from workers.sites.job import Request, SiteJob, Visit
 
 LONGEST_PAUSE = 600.0  # whatever Retry-After says
+LONGEST_READ = 120.0  # seconds that a job may think about one page
 ROBOTS_REDIRECTS = 5
 
 
@@ -31,6 +33,7 @@ class Visitor:
         self._fetcher = fetcher
         self.turns: dict[str, tuple[str, float]] = {}  # those now held: by holder, the site and its delay
         self._waiting = "", 0.0
+        self._reading: dict[int, tuple[str, float]] = {}  # by thread: the URL that the job is reading, and since when
 
     @property
     def trouble(self) -> str | None:
@@ -64,19 +67,40 @@ class Visitor:
         )
         return max(self._options.delay / 1000, robots.delay(self._options.robot) if robots else 0)
 
-    def visit(self, entry: Entry, reading: Callable[[], None]) -> Visit:
-        """Raises Halted. `reading` is called when the network's part is over."""
+    def check(self) -> None:
+        """A thread cannot be interrupted, so one that hangs has to fail the whole batch."""
+        for url, since in list(self._reading.values()):
+            if monotonic() - since > LONGEST_READ:
+                raise TimeoutError(f"overran: reading {url} took over {LONGEST_READ:g} s")
+
+    def visit(self, entry: Entry) -> Visit:
+        """Raises Halted."""
         if entry.role == ROBOTS:
             robots = self._crawl.robots(entry.url) or self._ask_for_robots(entry)
             return Visit(found=list(self._job.robots_read(robots)))
-        page = self.fetch(entry, self._job.request(entry), partial(self._job.consume, entry))
-        reading()
-        return self._job.read(entry, page)
+        page = self._follow(entry, self._job.request(entry), partial(self._job.consume, entry), begun=False)
+        self._reading[get_ident()] = entry.url, monotonic()
+        try:
+            return self._job.read(entry, page)
+        finally:
+            self._reading.pop(get_ident(), None)
 
     def fetch(self, entry: Entry, request: Request, consume: Consumer) -> Page:
+        """A further request within a visit."""
+        reading = self._reading.pop(get_ident(), None)
+        try:
+            return self._follow(entry, request, consume, begun=True)
+        finally:
+            if reading:
+                self._reading[get_ident()] = reading[0], monotonic()
+
+    def _follow(self, entry: Entry, request: Request, consume: Consumer, *, begun: bool) -> Page:
         hops: list[Page] = []
         while True:
-            page = self._forbidden(entry, request.url if hops else entry.url) or self._persist(entry, request, consume)
+            # A visit that has begun outlasts its slice, or one with long waits between its requests would never end.
+            until = self._crawl.stopped if begun or hops else self._crawl.halted
+            page = self._forbidden(entry, request.url if begun or hops else entry.url)
+            page = page or self._persist(entry, request, consume, until)
             target = page.location if page.outcome is Outcome.OK else None
             if target is None or len(hops) >= request.follow:
                 page.hops = hops
@@ -97,10 +121,10 @@ class Visitor:
             return Page(url, Outcome.BLOCKED, robots.error or "robots.txt forbids it")
         return None
 
-    def _persist(self, entry: Entry, request: Request, consume: Consumer) -> Page:
+    def _persist(self, entry: Entry, request: Request, consume: Consumer, until: Event) -> Page:
         site = site_of(request.url)
         while True:
-            with self._turn(site, self.delay(entry, request.url)):
+            with self._turn(site, self.delay(entry, request.url), until):
                 page = self._fetcher.fetch(request.url, consume, request.headers, request.method)
                 if page.ours:
                     continue
@@ -117,17 +141,17 @@ class Visitor:
                 return page
 
     @contextmanager
-    def _turn(self, site: str, delay: float) -> Iterator[None]:
+    def _turn(self, site: str, delay: float, until: Event) -> Iterator[None]:
         crawl, holder = self._crawl, secrets.token_hex(8)
         while True:
-            if crawl.halted.is_set():
+            if until.is_set():
                 raise Halted
             wait = crawl.patiently(lambda: crawl.turns.take(site, holder, delay, self._options.per_host))
             if not wait:
                 break
             if wait > delay + 5:
                 self._waiting = site, monotonic() + wait
-            crawl.halted.wait(min(wait, 0.5))
+            until.wait(min(wait, 0.5))
         self.turns[holder] = site, delay
         try:
             yield
@@ -137,7 +161,7 @@ class Visitor:
 
     def _ask_for_robots(self, entry: Entry) -> Robots:
         request = replace(self._job.robots_request(entry.url), follow=ROBOTS_REDIRECTS)
-        page = self.fetch(entry, request, _read_robots)
+        page = self._follow(entry, request, _read_robots, begun=False)
         status = page.status or 0
         if page.outcome is not Outcome.OK and not page.hops and not status:
             robots = Robots(entry.url, error=page.error, outcome=page.outcome.value)
