@@ -20,6 +20,9 @@ _RANK = re.compile(
     r"#?(\d{1,3}(?:[,. '\u2019\xa0\u202f]\d{2,3})*[,. '\u2019\xa0\u202f]\d{3}|\d{1,15})(?:[.,]0{0,2})?", re.ASCII
 )
 
+_SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+?0?[0-9]")
+_NO_COMMENT = re.compile(r"#\d.*|#N/?[AV]|#[A-Z/0]+[!?]")  # a rank, or a spreadsheet's error
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -31,14 +34,16 @@ class Layout:
 
 
 def to_rank(text: str) -> int | None:
-    """Also as a spreadsheet formats it: 1,000 or 1.000 or 7.0."""
+    """Also as a spreadsheet formats it: 1,000 or 1.000 or 7.0 or 1.4E+03."""
+    if _SCIENTIFIC.fullmatch(text):
+        return round(float(text.replace(",", ".")))
     match = _RANK.fullmatch(text.strip(" \t\xa0'\""))
     digits = re.sub(r"\D", "", match[1]) if match else ""
     return int(digits) if 0 < len(digits) <= 15 else None
 
 
 def is_comment(text: str) -> bool:
-    return text.lstrip().startswith("#") and not text.lstrip()[1:2].isdigit()
+    return text.lstrip().startswith("#") and not _NO_COMMENT.fullmatch(text.strip())
 
 
 def domain_rows(lines: list[str]) -> int:

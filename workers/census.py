@@ -23,6 +23,8 @@ _SLOTS = Slots()  # --per-address holds for a worker, across its runs
 
 
 class CensusVisitor(Visitor):
+    patience = 20.0
+
     def __init__(self, store: Store, run: Run) -> None:
         options = CensusOptions.from_document(run.options)
         guard = Guard(allow_private=options.allow_private, exclude=options.exclude)
@@ -35,6 +37,10 @@ class CensusVisitor(Visitor):
 
     async def visit(self, domain: str) -> Document:
         return await self._prober.probe(domain)
+
+    @property
+    def busy(self) -> bool:
+        return self._dialer.busy or monotonic() < self._prober.pausing_until
 
     @property
     def trouble(self) -> str | None:

@@ -170,10 +170,10 @@ class Overlap:
 
     def _check_progress(self) -> None:
         """Fail a job in which a visit waits for ever. One that blocks the loop is the watchdog's."""
-        for crew in {id(each.crew): each.crew for each in self._active.values()}.values():
-            if crew.visitor.trouble:
+        for crew in self._crews:
+            visitor = crew.visitor
+            in_flight = any(each.in_flight for each in self._active.values() if each.crew is crew)
+            if not in_flight or visitor.busy or visitor.trouble:
                 crew.progressed = monotonic()
-            # Twelve hops, two schemes, and a pause before each retry.
-            limit = (crew.options.retries + 1) * (30 * crew.options.timeout + 90)
-            if monotonic() - crew.progressed > limit:
-                raise TimeoutError(f"overran: no domain finished in {limit:.0f} s")
+            elif monotonic() - crew.progressed > visitor.patience:
+                raise TimeoutError(f"overran: a visit made no progress in {visitor.patience:.0f} s")

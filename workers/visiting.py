@@ -29,9 +29,16 @@ STRIDE = 32  # visits begun in one turn of the event loop
 class Visitor(ABC):
     """Visits domains for one run, on one event loop."""
 
+    patience = 600.0  # seconds for which it may be neither `busy` nor ending a visit, before its job has overrun
+
     @abstractmethod
     async def visit(self, domain: str) -> Document:
         """The domain's record, with an `outcome`. An exception is our bug, and fails the batch."""
+
+    @property
+    def busy(self) -> bool:
+        """Whether it is waiting for something that has a deadline of its own."""
+        return False
 
     @property
     def trouble(self) -> str | None:
@@ -86,6 +93,10 @@ class Visiting:
         self._unsaved: list[Document] = []
         self._counts: Counter[str] = Counter()
         self._error: Exception | None = None
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._flying)
 
     async def work(self) -> None:
         """Ends with the batch finished or released. Otherwise it raises, having saved what it could."""
@@ -165,8 +176,6 @@ class Visiting:
             self._counts += results.save(store, run, batch, records, self._todo)
 
         await off_loop(self._shift, save)
-        if not self._flying and self.all_begun is None:
-            self.crew.progressed = monotonic()  # it waits for its rate or for the database: that is no hang
 
     async def _recount(self) -> Counter[str]:
         return await off_loop(self._shift, lambda: results.count(self._store, self.crew.run, self.batch))

@@ -71,6 +71,10 @@ class Dialer:
         return {"names": list(self.resolver.watch.witnesses), "hosts": list(self.watch.witnesses)}
 
     @property
+    def busy(self) -> bool:
+        return len(self._pipes) > 0 or self.resolver.busy or self._slots.slowing
+
+    @property
     def trouble(self) -> str | None:
         """Why work is waiting, for the operator."""
         shortage, noticed = self._shortage

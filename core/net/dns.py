@@ -51,6 +51,10 @@ class Resolver:
         self.watch = Watch(self._ask_again, witnesses)
 
     @property
+    def busy(self) -> bool:
+        return any(self._pending.values())
+
+    @property
     def trouble(self) -> str | None:
         """Why lookups are waiting, for the operator."""
         where = f"resolver {self._server}" if self._server else "system's resolver"

@@ -26,13 +26,18 @@ class Head:
     interim: list["Head"] = field(default_factory=list)  # 1xx heads that came first
     unterminated: bool = False
 
+    @property
+    def lines(self) -> int:
+        return 1 + len(self.headers) + len(self.malformed) + sum(head.lines for head in self.interim)
+
     def values(self, name: str) -> list[str]:
         return [value for key, value in self.headers if key.strip().lower() == name]
 
     def original(self, name: str) -> list[bytes]:
         """The values of a header as they were sent."""
+        latin1 = set(self.latin1)
         return [
-            value.encode("latin-1" if f"headers.{place}.1" in self.latin1 else "utf-8")
+            value.encode("latin-1" if f"headers.{place}.1" in latin1 else "utf-8")
             for place, (key, value) in enumerate(self.headers)
             if key.strip().lower() == name
         ]

@@ -15,6 +15,7 @@ from core.options import CensusOptions
 from core.outcomes import TRANSIENT, Outcome
 
 LONGEST_PAUSE = 60.0  # a site that asks for more is not asked again
+MOST_LINES = 20_000  # in a chain's heads: one more head must still fit MongoDB's 16 MB
 MOST_OUTAGES = 10  # so that a flapping network cannot keep one domain for ever
 _COULD_BE_US = TRANSIENT | {Outcome.REFUSED, Outcome.UNREACHABLE}
 
@@ -34,6 +35,7 @@ class Prober:
     def __init__(self, options: CensusOptions, dialer: Dialer) -> None:
         self._options = options
         self._dialer = dialer
+        self.pausing_until = 0.0  # the end of the last wait before a retry
         self._common = (
             f"User-Agent: {options.agent}\r\nAccept: text/html,application/xhtml+xml,*/*;q=0.8\r\n"
             "Accept-Encoding: gzip, deflate, br\r\nConnection: close\r\n"
@@ -44,6 +46,7 @@ class Prober:
         visit = await self._fair_visit(domain, start)
         attempts = 1
         while attempts <= self._options.retries and (pause := _pause_before_retry(visit)) is not None:
+            self.pausing_until = max(self.pausing_until, monotonic() + pause)
             await asyncio.sleep(pause)
             again = await self._fair_visit(domain, start)
             attempts += 1
@@ -107,6 +110,8 @@ class Prober:
                     raise ValueError("it is a loop")
                 if len(visit.responses) > MOST_REDIRECTS:
                     raise ValueError(f"{MOST_REDIRECTS} have been followed")
+                if sum(each.head.lines for each in visit.responses) > MOST_LINES:
+                    raise ValueError(f"the heads so far have over {MOST_LINES:,} lines")
                 asked.add((target, cookies.names()))
                 response = await self._hop(target, cookies.header(target), known)
             except ValueError as reason:

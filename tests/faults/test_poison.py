@@ -15,7 +15,9 @@ def staff(machine):
         machine.start("retry-worker")
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("crash", "signal 9"), ("hang", "overran"), ("raise", "choked")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("crash", "signal 9"), ("hang", "overran"), ("wait", "overran"), ("raise", "choked")]
+)
 def test_one_domain_that_fails_its_job_every_time(tenant, web, run, fault, cause):
     sites = Sites(web, tenant.folder, 100, extra=[(37, f"{fault}-1")])
     tenant(*sites.census(run, "--detach"))

@@ -91,6 +91,11 @@ def test_layouts_without_a_rank(read, header, row):
     assert read(table(header, row)) == (DOMAINS, None, [])
 
 
+def test_a_rank_that_a_spreadsheet_spoiled_loses_no_domain(read):
+    listed = read("#N/A,a.test\n#2,b.test\n# 3,out.test\n1.40E+03,c.test\n1500,d.test\n#REF!,e.test\n")
+    assert listed[:2] == (["a.test", "b.test", "c.test", "d.test", "e.test"], [None, 2, 1400, 1500, None])
+
+
 def test_names_written_backwards(read):
     assert read("#pos\t#host_rev\n1\ttest.one\n2\ttest.two.www\n")[:2] == (DOMAINS[:2], [1, 2])
 

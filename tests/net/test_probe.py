@@ -5,6 +5,7 @@ import struct
 import time
 from itertools import count
 
+import bson
 import pytest
 
 from tests.support.probing import probe
@@ -100,6 +101,14 @@ def test_ten_redirects_at_most(web):
     web.add("a.test", lambda request: redirect(f"/{next(steps)}")(request))
     record = probe(web, "a.test")
     assert (record["url"], len(record["hops"]), len(web.requests)) == ("https://a.test/10", 10, 11)
+
+
+def test_a_chain_of_enormous_heads_still_fits_one_document(web):
+    steps = count(1)
+    web.add("a.test", lambda _: b"HTTP/1.1 302 On\nLocation: /%d\n" % next(steps) + b"\xe9:\xe9\n" * 60_000 + b"\n")
+    record = probe(web, "a.test")
+    assert len(record["headers"]) == 60_001
+    assert len(bson.encode(record)) < 16_000_000
 
 
 def test_only_a_3xx_is_followed(web):

@@ -1,8 +1,9 @@
-"""`trawl` with a probe that fails on domains named crash-*, hang-* and raise-*, until a file `cured` exists.
+"""`trawl` with a probe that fails on domains named crash-*, hang-*, wait-* and raise-*, until a file `cured` exists.
 
 Start it with `machine.start("worker", "census", program=FAULTY)`; `cured` goes in `machine.folder`.
 """
 
+import asyncio
 import os
 import signal
 import sys
@@ -25,6 +26,8 @@ def main():
             os.kill(os.getpid(), signal.SIGKILL)
         if fault == "hang":
             time.sleep(3600)
+        if fault == "wait":
+            await asyncio.Event().wait()
         if fault == "raise":
             raise RuntimeError(f"the probe choked on {MARKUP}")
         return await probe(self, domain, start)
