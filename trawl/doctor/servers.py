@@ -98,5 +98,6 @@ def _fleet(store: Store) -> Iterator[Finding]:
     yield Finding("fleet", "ok", f"{counted(len(alive), 'worker')} on {machines}" if alive else "no workers are up")
     for run, status in Survey().runs(store):
         if run.state in runs.ACTIVE:
-            for trouble in (*status.waiting, *status.warnings[-3:]):
+            # A run's lasting warnings are about its sites, and not about the fleet.
+            for trouble in (*status.waiting, *(each for each in status.warnings if each not in run.warnings)):
                 yield Finding("fleet", "warning", f"{run.name}: {trouble}", 'See "Warnings" in docs/operating.md.')

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import pymongo
 from flask import Blueprint
 
 from trawl.web.context import context, store
@@ -12,8 +11,7 @@ blueprint = Blueprint("health", __name__)
 
 @blueprint.get("/healthz")
 def healthz() -> tuple[dict[str, str | bool], int]:
-    with pymongo.timeout(2):
-        mongodb = _answers(lambda: store().now())
+    mongodb = _answers(lambda: store().now())
     redis = _answers(lambda: context().store.redis.ping())
     healthy = mongodb and redis
     return {"status": "ok" if healthy else "unavailable", "mongodb": mongodb, "redis": redis}, 200 if healthy else 503
