@@ -89,7 +89,7 @@ def test_a_resolver_that_lies_or_fails_is_named(web):
     ("delays", "dropped", "level", "words"),
     [
         ([0.01] * 1990, 10, "ok", "kept up with 2,000 queries at 1,000 a second, answering in 10 ms"),
-        ([0.01] * 400, 1600, "warning", "keep --rate under 200."),
+        ([0.01] * 400, 1600, "warning", "keep --rate under 100."),
         ([1.5] * 2000, 0, "warning", "took over 1.5 s"),
         ([], 0, "warning", "resolved none"),
     ],

@@ -68,7 +68,8 @@ def judge(server: str, load: Load) -> Finding:
     if load.dropped > TOLERATED_LOSS * load.asked:
         share = load.dropped / load.asked
         message = f"{server} cannot keep up: it dropped {share:.0%} of {trial}, and a census will slow to match"
-        advice = f"{_OWN_RESOLVER} Or keep --rate under {max(1, load.rate * (1 - share)):,.0f}."
+        safe = max(1, load.rate * (1 - share) / 2)  # so short a trial also gets the resolver's allowance for bursts
+        advice = f"{_OWN_RESOLVER} Or keep --rate under {safe:,.0f}."
         return Finding("resolver", "warning", message, advice)
     if not load.delays:
         return Finding("resolver", "warning", f"{server} resolved none of {trial}", _OWN_RESOLVER)
