@@ -39,6 +39,7 @@ def stop(process):
     eventually(lambda: all(map(gone, family)))
 
 
+@pytest.mark.fault
 def test_the_procfile_outlasts_many_jobs_and_a_taken_port_under_honcho(tenant, web):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = {"TRAWL_WEB_PORT": str(taken.getsockname()[1])}
