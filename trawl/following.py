@@ -90,7 +90,8 @@ class Follower:
         self._display.show(now)
         self._far_to_go = now.total - now.done > 3 * (now.done - self._done) > 0
         self._done = now.done
-        self._tell(now.waiting)
+        starting = now.workers == 0 and self._session.runs_workers(self._run.queue)
+        self._tell(["this machine's workers have not started yet; see their logs"] if starting else now.waiting)
 
     def _restaff(self) -> None:
         """The workers that this run relied on may have gone, or this machine's whole fleet."""

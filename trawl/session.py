@@ -19,12 +19,15 @@ class Session:
     store: Store
     fleet: Fleet
 
+    def runs_workers(self, queue: str) -> bool:
+        return any(programs.queue_of(name) == queue for name in self.fleet.running())
+
     def staff(self, queue: str, workers: int | None = None) -> int:
         """Start workers if the queue has none alive, and a retry worker likewise. Returns the workers started."""
-        running = self.fleet.running()
-        local = any(programs.queue_of(name) == queue for name in running)
         count = programs.default_workers(queue) if workers is None else workers
-        wanted = [] if local or presence.workers(self.store, queue) else programs.workers(queue, count)
+        wanted = (
+            [] if self.runs_workers(queue) or presence.workers(self.store, queue) else programs.workers(queue, count)
+        )
         retry = [] if presence.retry_workers(self.store) else [programs.retry_worker()]
         self.fleet.need(wanted + retry, share=lambda name: name == programs.RETRY or programs.queue_of(name) == queue)
         return len(wanted)

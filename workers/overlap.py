@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SLOW_TAIL = 1.0  # seconds after a batch's last visit began
+POLL_EVERY = 2.0  # for a pause, or a run that has nothing under way
 LONGEST_SHIFT = 1800.0
 MOST_AT_ONCE = 24
 SPARE_DESCRIPTORS = 64
@@ -108,7 +109,7 @@ class Overlap:
         while self._active:
             await asyncio.wait(self._active, timeout=_TICK)
             now = monotonic()
-            due = now - polled >= 1
+            due = now - polled >= POLL_EVERY
             if due:
                 polled = now
                 await self._follow_runs()

@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 SPLIT_AFTER = 2  # failures
 PARK_AFTER = 3
 PARTS = 16
-SWEEP_EVERY = 1.0  # seconds
+SWEEP_EVERY = 2.0  # seconds
+SLOWEST_SWEEP = 8.0  # in a large fleet they take turns; each must still show itself before its presence lapses
 
 
 def back_off(failures: int) -> float:
@@ -66,6 +67,7 @@ class RetryWorker:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.name = process_name()
+        self.pause = SWEEP_EVERY
         self._missing: dict[str, float] = {}
         self._trusts_leases_from = 0.0
         self._last: dict[Callable[[], None], float] = {}
@@ -73,7 +75,7 @@ class RetryWorker:
     def sweep(self) -> None:
         """Each chore is tried, so that Redis being away does not stop those that need only MongoDB."""
         chores: list[tuple[Callable[[], None], float]] = [
-            (lambda: presence.announce_retry_worker(self.store, self.name), 0),
+            (self._announce, 0),
             (self._collect_lapsed, 0),
             (lambda: letters.absorb(self.store), 0),
             (self._judge_failed, 0),
@@ -102,6 +104,10 @@ class RetryWorker:
                 log.warning("%s", self.store.explain(error))
                 return
 
+    def _announce(self) -> None:
+        presence.announce_retry_worker(self.store, self.name)
+        self.pause = min(SLOWEST_SWEEP, max(SWEEP_EVERY, presence.retry_workers(self.store) / 2))
+
     def _collect_lapsed(self) -> None:
         if monotonic() >= self._trusts_leases_from:
             letters.fail_lapsed(self.store)
@@ -124,7 +130,7 @@ class RetryWorker:
         lost = lost_jobs(self.store)
         self._missing = {job: self._missing.get(job, now) for job in lost}
         for job, since in self._missing.items():
-            if now - since >= 3:
+            if now - since >= SWEEP_EVERY:
                 log.info("the job of batch %s has vanished; dispatching it again", lost[job])
                 unqueue(self.store, {"_id": lost[job], "job": job})
 
@@ -152,6 +158,6 @@ def run_retry_worker(settings: Settings) -> None:
     log.info("retry worker %s has started", worker.name)
     while not stop.is_set():
         worker.sweep()
-        stop.wait(SWEEP_EVERY)
+        stop.wait(worker.pause)
     with suppress(RedisError):
         presence.withdraw_retry_worker(worker.store, worker.name)

@@ -20,7 +20,7 @@ from workers.shift import Shift
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-SAVE_EVERY = 1.0  # seconds
+SAVE_EVERY = 2.0  # seconds; each save makes MongoDB flush its journal
 GRACE = 3.0  # what is in flight gets this long when the batch must stop
 MOST_UNSAVED = 3000
 STRIDE = 32  # visits begun in one turn of the event loop
@@ -101,14 +101,18 @@ class Visiting:
     async def work(self) -> None:
         """Ends with the batch finished or released. Otherwise it raises, having saved what it could."""
         store, run, batch = self._store, self.crew.run, self.batch
+        size = len(list(results.keys_of(batch)))
         piece = await off_loop(self._shift, lambda: inputs.of_batch(store, batch))
         self._todo = await off_loop(self._shift, lambda: results.unfinished(store, run, batch))
-        self._counts = await self._recount()
+        if len(self._todo) < size:
+            self._counts = await self._recount()
         visits = asyncio.create_task(self._visit_all(piece))
         try:
-            while not visits.done() and not self.crew.halted:
-                await asyncio.wait([visits], timeout=SAVE_EVERY)
-                await self._save()
+            due = monotonic() + SAVE_EVERY / 2
+            while not self.crew.halted and not (await asyncio.wait([visits], timeout=0.2))[0]:
+                if monotonic() >= due or len(self._unsaved) > MOST_UNSAVED / 2:
+                    due = monotonic() + SAVE_EVERY
+                    await self._save()
             if not visits.done():
                 visits.cancel()
                 if self._flying:
@@ -121,7 +125,7 @@ class Visiting:
         if self._error or (visits.done() and not visits.cancelled() and visits.exception()):
             await off_loop(self._shift, lambda: ledger.renew(store, batch, counts))
             raise self._error or visits.exception() or AssertionError
-        end = ledger.finish if counts.total() == len(list(results.keys_of(batch))) else ledger.release
+        end = ledger.finish if counts.total() == size else ledger.release
         await off_loop(self._shift, lambda: end(store, batch, counts))
 
     async def _visit_all(self, piece: Piece) -> None:
