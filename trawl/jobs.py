@@ -64,6 +64,8 @@ def following(session: Session, run: Run, workers: int | None) -> Iterator[Follo
 def sum_up(session: Session, run: Run) -> None:
     """Raises TrawlError unless the run is done."""
     if run.state is not State.DONE:
+        for warning in run.warnings:
+            say(f"Warning: {warning}")
         ending = f"failed: {run.error}" if run.error else f"was {run.state}"
         raise TrawlError(f"{run.name} {ending}. {command('export', run.name)} gives what it has")
     now = status.of_run(session.store, run)
