@@ -9,12 +9,14 @@ ANALYSES: dict[str, list[str]] = {
 # A module with `page(store, run)`, which returns a Page. A kind without one gets a table for each analysis.
 REPORTS: dict[str, str] = {
     "spider": "analysis.report.spider",
+    "posts": "analysis.report.posts",
 }
 
 # A module as analysis.export describes it. A kind without one exports its results as they are stored.
 RECORDS = {
     "census": "analysis.census_records",
     "spider": "analysis.spider_records",
+    "posts": "analysis.posts_records",
 }
 
 # Formats that only one kind has: the kind, and a module with `write(store, run, stream, clean)`. That function

@@ -20,6 +20,7 @@ class Settings:
     external_mongo: str | None = field(default=None, repr=False)
     external_redis: str | None = field(default=None, repr=False)
     api_token: str | None = field(default=None, repr=False)
+    wayback: str | None = None
 
     @classmethod
     def from_environment(cls) -> "Settings":
@@ -29,6 +30,7 @@ class Settings:
             external_mongo=_variable("TRAWL_MONGO_URL"),
             external_redis=_variable("TRAWL_REDIS_URL"),
             api_token=_variable("TRAWL_API_TOKEN"),
+            wayback=_variable("TRAWL_WAYBACK_URL"),
         )
 
     @property

@@ -18,6 +18,7 @@ COMMANDS = {
     "Jobs": {
         "demo": ("demo", "Run every job against a made-up web on this machine"),
         "census": ("census", "Record the response headers of every domain in a list"),
+        "posts": ("posts", "Recover every post of a blog, with its full text"),
         "head": ("head", "Show one site's headers, at once"),
         "spider": ("spider", "Follow a site's links, and record its pages and its graph"),
     },

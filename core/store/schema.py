@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from pymongo import IndexModel
 from pymongo.errors import CollectionInvalid, DuplicateKeyError, OperationFailure
 
 from core.errors import TrawlError
@@ -61,3 +62,22 @@ def _create(store: Store) -> None:
     store.db.batches.create_index("letter", sparse=True)
     store.db.inputs.create_index([("run", 1), ("first", 1)])
     store.db.deleted.create_index("at", expireAfterSeconds=7 * 24 * 3600)
+    _create_feeds(store)
+
+
+def _create_feeds(store: Store) -> None:
+    for name in ("feeds", "posts", "feed_jobs", "job_urls"):
+        create_collection(store, name)
+    shown = {"shown": True}
+    store.db.feeds.create_index("address", unique=True)
+    store.db.posts.create_indexes(
+        [
+            IndexModel("keys", unique=True),
+            IndexModel("id", sparse=True),
+            IndexModel([("feed", 1), ("marks", 1)]),
+            IndexModel([("feed", 1), ("pubdate", 1), ("_id", 1)], partialFilterExpression=shown),
+            IndexModel([("pubdate", 1), ("_id", 1)], partialFilterExpression=shown),
+        ]
+    )
+    store.db.feed_jobs.create_index("state")
+    store.db.job_urls.create_indexes([IndexModel([("job", 1), ("state", 1)]), IndexModel("id")])

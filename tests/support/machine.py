@@ -44,7 +44,8 @@ class Machine:
         self.folder = folder
         self.home = folder / "home"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TRAWL_")}
-        self.env = inherited | {"TRAWL_HOME": str(self.home), **variables}
+        # No test may reach the real archive. Those that need one name a stand-in.
+        self.env = inherited | {"TRAWL_HOME": str(self.home), "TRAWL_WAYBACK_URL": "off", **variables}
         with mock.patch.dict(os.environ, self.env, clear=True):
             self.settings = Settings.from_environment()
         self._started = []

@@ -15,6 +15,7 @@ from trawl.session import connected
 # Modules of this package, each with a `play(stage)`. The census comes last: its finds end the demo.
 CHAPTERS = [
     "spider",
+    "posts",
     "census",
 ]
 

@@ -1,0 +1,110 @@
+"""Decides which URLs and sitemaps are a blog's."""
+
+import fnmatch
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from urllib.parse import unquote
+
+from core.net import urls
+from core.options import PostsOptions
+
+_FILTERS = (
+    "use_robots_txt", "lastmod_min", "sitemap_urls", "sitemap_allow_list", "ignore_sitemaps", "ignore_domain_paths",
+    "path_allow_list", "path_ignore_list",
+)  # fmt: skip
+
+
+def view_of(options: PostsOptions) -> str:
+    """The same for options that filter alike."""
+    return hashlib.sha256(ascii([getattr(options, name) for name in _FILTERS]).encode()).hexdigest()[:8]
+
+
+def folder_of(url: str) -> str:
+    """The path that a blog's posts begin with, without its last slash."""
+    path = urls.target_of(url).partition("?")[0]
+    return re.sub(r"(/(index|default))?\.(html?|php|aspx?)$", "", path).rstrip("/")
+
+
+def prefix_of(url: str) -> str:
+    """The site and the first folder: what to suggest as a blog's URL."""
+    folder, slash, _ = urls.target_of(url).partition("?")[0][1:].rstrip("/").partition("/")
+    return f"{urls.origin_of(url)}/{folder + slash if slash else ''}"
+
+
+class Scope:
+    """`url` is as `urls.resolve` gives it. A user's patterns may also match it as it was `written`."""
+
+    def __init__(self, homes: Sequence[str], options: PostsOptions) -> None:
+        self.homes = homes
+        self._options = options
+        self._folders = [(home, _name(home), unquote(folder_of(home))) for home in homes]
+        self._longest_first = sorted(map(folder_of, homes), key=len, reverse=True)
+        self._allowed, self._ignored = _matcher(options.path_allow_list), _matcher(options.path_ignore_list)
+        self._sitemap_allowed = _matcher(options.sitemap_allow_list)
+        self._ignored_prefixes = tuple(map(_bare, options.ignore_domain_paths))
+        self._ignored_sitemaps = set(map(_bare, options.ignore_sitemaps))
+
+    def keeps(self, url: str, written: str = "") -> bool:
+        return self._allowed(url, written) if self._options.path_allow_list else self.is_under(url)
+
+    def keeps_entry(self, url: str, written: str, feed_url: str) -> bool:
+        """A feed vouches for its entries, wherever on the domain they are."""
+        if self._options.path_allow_list:
+            return self._allowed(url, written)
+        return self._options.include_remote or any(is_same_domain(url, each) for each in (*self.homes, feed_url))
+
+    def ignores(self, url: str, written: str = "") -> bool:
+        prefixes = self._ignored_prefixes
+        if prefixes and any(form.startswith(prefixes) for form in (_bare(url), urls.target_of(url), _bare(written))):
+            return True
+        return self._ignored(url, written)
+
+    def is_under(self, url: str) -> bool:
+        name, path = _name(url), unquote(urls.target_of(url).partition("?")[0]) + "/"
+        return any(
+            name == host and path.startswith(f"{folder}/") and _same_port(url, home)
+            for home, host, folder in self._folders
+        )
+
+    def folder(self, url: str) -> str:
+        """The blog's own path, of those that `url` begins with."""
+        path = urls.target_of(url).partition("?")[0] + "/"
+        return next((each for each in self._longest_first if path.startswith(f"{each}/")), "")
+
+    def is_too_old(self, lastmod: datetime | None) -> bool:
+        least = self._options.lastmod_min
+        if least is None or lastmod is None:
+            return False
+        return lastmod < datetime.fromisoformat(least) if "T" in least else lastmod.date().isoformat() < least
+
+    def opens(self, sitemap: str) -> bool:
+        return _bare(sitemap) not in self._ignored_sitemaps
+
+    def takes_pages_from(self, sitemap: str) -> bool:
+        """An index is read even if it is not on the allow list, since what it names may be."""
+        return not self._options.sitemap_allow_list or self._sitemap_allowed(sitemap, "")
+
+
+def _matcher(patterns: Sequence[str]) -> Callable[[str, str], bool]:
+    match = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    return lambda url, written: bool(patterns and (match(url) or (written and match(written))))
+
+
+def _bare(url: str) -> str:
+    return re.sub(r"(?i)^(https?://)?(www\.)?", "", url)
+
+
+def _name(url: str) -> str:
+    return urls.hostname_of(url).removeprefix("www.")
+
+
+def _same_port(first: str, second: str) -> bool:
+    ports = {urls.host_of(url).removeprefix(urls.hostname_of(url)) for url in (first, second)}
+    return len(ports) == 1 or first[:5] != second[:5]
+
+
+def is_same_domain(first: str, second: str) -> bool:
+    shorter, longer = sorted((re.sub(r"^(feeds?|rss)\.(?=.+\.)", "", _name(url)) for url in (first, second)), key=len)
+    return longer == shorter or longer.endswith(f".{shorter}")

@@ -1,0 +1,100 @@
+"""Jobs: what one pass of a posts run did to a feed, URL by URL. A job outlives its run."""
+
+import uuid
+from collections.abc import Iterable
+from enum import StrEnum
+
+from core.store import runs
+from core.store.connections import Document, Store, insert_new
+from core.store.dispatch import unqueue
+
+
+class JobState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCESS = "success"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class UrlState(StrEnum):
+    RETRIEVED = "retrieved"
+    RETRIEVING = "retrieving"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+    TIMED_OUT = "timed_out"
+    FAILED = "failed"
+
+
+OPEN = {"state": {"$in": [JobState.PENDING, JobState.RUNNING]}}
+_LEFT_AS = {
+    JobState.SUCCESS: UrlState.SKIPPED,  # by robots.txt
+    JobState.FAILED: UrlState.FAILED,
+    JobState.CANCELLED: UrlState.CANCELLED,
+}
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def create(store: Store, job_id: str, feed: str, run: runs.Run) -> None:
+    job = {"_id": job_id, "feed": feed, "run": run.id, "run_name": run.name, "task": run.options["task"]}
+    insert_new(store.db.feed_jobs, [job | {"state": JobState.PENDING, "at": store.now(), "warnings": []}])
+
+
+def get(store: Store, job_id: str) -> Document | None:
+    return store.db.feed_jobs.find_one({"_id": job_id})
+
+
+def is_open(store: Store, job_id: str) -> bool:
+    return store.db.feed_jobs.find_one({"_id": job_id} | OPEN, ["_id"]) is not None
+
+
+def begin(store: Store, job_id: str) -> None:
+    store.db.feed_jobs.update_one({"_id": job_id, "state": JobState.PENDING}, {"$set": {"state": JobState.RUNNING}})
+
+
+def end(store: Store, job_id: str, state: JobState, error: str | None = None, warnings: Iterable[str] = ()) -> None:
+    if is_open(store, job_id):
+        left = {"state": _LEFT_AS[state], "error": error}
+        store.db.job_urls.update_many({"job": job_id, "state": UrlState.RETRIEVING}, {"$set": left})
+        values = {"state": state, "error": error, "warnings": list(warnings), "ended_at": store.now()}
+        store.db.feed_jobs.update_one({"_id": job_id} | OPEN, {"$set": values})
+
+
+def kill(store: Store, job: Document) -> None:
+    if is_open(store, job["_id"]):
+        runs.cancel(store, job["run"])
+        unqueue(store, {"run": job["run"]})
+        end(store, job["_id"], JobState.CANCELLED)
+
+
+def reconcile(store: Store) -> None:
+    """End the jobs whose runs have ended, by whatever hand: a worker's, the retry worker's or an operator's."""
+    jobs = list(store.db.feed_jobs.find(OPEN, ["run"]))
+    found = store.db.runs.find({"_id": {"$in": [job["run"] for job in jobs]}}, ["state", "error", "warnings"])
+    states = {runs.State.DONE: JobState.SUCCESS, runs.State.FAILED: JobState.FAILED}
+    by_id = {run["_id"]: run for run in found}
+    for job in jobs:
+        run = by_id.get(job["run"], {"state": runs.State.CANCELLED})
+        if run["state"] in runs.ENDED:
+            state = states.get(run["state"], JobState.CANCELLED)
+            end(store, job["_id"], state, run.get("error"), run.get("warnings", ()))
+
+
+def url_row(job: str, feed: str, key: int, url: str, state: UrlState, post: Document | None) -> Document:
+    return {"_id": f"{job}:{key}", "job": job, "feed": feed, "url": url, "state": state, "id": (post or {}).get("id")}
+
+
+def expect(store: Store, rows: list[Document]) -> None:
+    insert_new(store.db.job_urls, rows)
+
+
+def report(store: Store, row: Document, error: str | None = None) -> None:
+    store.db.job_urls.replace_one({"_id": row["_id"]}, row | {"error": error}, upsert=True)
+
+
+def count_unchanged(store: Store, job_id: str) -> int:
+    """Those that were skipped from the start, with no request made."""
+    return store.db.job_urls.count_documents({"job": job_id, "state": UrlState.SKIPPED, "error": {"$exists": False}})

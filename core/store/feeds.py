@@ -1,0 +1,69 @@
+"""Feeds: one for each blog. A feed and its posts outlive the runs that fill it."""
+
+from contextlib import suppress
+from typing import Any
+
+from pymongo.errors import DuplicateKeyError
+
+from core.blogs import ids
+from core.store.connections import Document, Store
+
+TYPES = ("rss", "atom", "blog", "skeleton")
+SHOWN = {"shown": True}  # the posts that are in their feed
+
+
+def create(store: Store, url: str, address: str, feed_type: str = "blog", **given: Any) -> Document | None:
+    """None if there is a feed at `address`, which is `url` as it is fetched. The blog never overrules `given`."""
+    feed = {"_id": ids.feed_id(url), "url": url, "address": address, "type": feed_type, "added_at": store.now()}
+    feed |= {"title": address.split("/")[2], "description": "", "pretty_url": None, **given, "given": given}
+    with suppress(DuplicateKeyError):
+        store.db.feeds.insert_one(feed)
+        return feed
+    return None
+
+
+def get(store: Store, feed_id: str) -> Document | None:
+    return store.db.feeds.find_one({"_id": feed_id})
+
+
+def at(store: Store, address: str) -> Document | None:
+    return store.db.feeds.find_one({"address": address})
+
+
+def update(store: Store, feed_id: str, **values: Any) -> None:
+    store.db.feeds.update_one({"_id": feed_id}, {"$set": values})
+
+
+def edit(store: Store, feed_id: str, given: Document) -> None:
+    if given:
+        update(store, feed_id, **given, **{f"given.{name}": value for name, value in given.items()})
+
+
+def describe(store: Store, feed_id: str, **found: str | None) -> None:
+    """What the blog says of itself."""
+    for name, value in found.items():
+        free: Document = {"type": {"$ne": "skeleton"}} if name == "type" else {f"given.{name}": {"$exists": False}}
+        if value:
+            store.db.feeds.update_one({"_id": feed_id} | free, {"$set": {name: value}})
+
+
+def note_source(store: Store, feed_id: str, url: str) -> None:
+    """An RSS or Atom URL that has worked, to be asked again even if the blog's front page is down."""
+    store.db.feeds.update_one({"_id": feed_id, "sources.4": {"$exists": False}}, {"$addToSet": {"sources": url}})
+
+
+def with_counts() -> list[Document]:
+    """The stages that add `count`, `earliest` and `latest` to each feed."""
+    group = {"_id": None, "count": {"$sum": 1}, "earliest": {"$min": "$pubdate"}, "latest": {"$max": "$pubdate"}}
+    inner = [{"$match": SHOWN}, {"$group": group}, {"$unset": "_id"}]
+    return [
+        {"$lookup": {"from": "posts", "localField": "_id", "foreignField": "feed", "pipeline": inner, "as": "counts"}},
+        {"$replaceWith": {"$mergeObjects": [{"count": 0}, {"$first": "$counts"}, "$$ROOT"]}},
+    ]
+
+
+def delete(store: Store, feed_id: str) -> None:
+    """The feed goes first, which stops the workers from adding to it."""
+    store.db.feeds.delete_one({"_id": feed_id})
+    for name in ("posts", "feed_jobs", "job_urls"):
+        store.db[name].delete_many({"feed": feed_id})

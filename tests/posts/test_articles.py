@@ -1,0 +1,192 @@
+"""Reading one page: title, date, author and body."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.posts.blog import PROSE
+from workers.articles import habits
+from workers.articles.clues import decode, gather
+from workers.articles.listings import is_listing
+from workers.articles.pages import read_article
+from workers.articles.pubdates import choose_date
+from workers.articles.titles import choose_title
+
+URL = "https://lab.test/blog/x1/"
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def meta(name, content):
+    return f'<meta property="{name}" content="{content}">'
+
+
+def linked(**node):
+    return f'<script type="application/ld+json">{json.dumps({"@graph": [{"@type": "BlogPosting"} | node]})}</script>'
+
+
+@pytest.mark.parametrize(
+    ("page", "title", "source"),
+    [
+        ("<title>Post name | Site name</title>", "Post name", "title"),
+        ("<title>Acme - Post name</title>" + meta("og:site_name", "Acme"), "Post name", "title"),
+        ("<title>Post name - Acme Blog</title>" + meta("og:site_name", "Acme"), "Post name", "title"),
+        ("<title>Log4j - what we know</title>", "Log4j - what we know", "title"),
+        ("<title>Post name - Acme</title><h1>Acme</h1><h1>Post name</h1>", "Post name", "heading"),
+        ("<title>Post name - Acme</title><h1>Acme</h1><h2>Post name</h2>", "Post name", "heading"),
+        ("<title>Post name - Acme</title><h1>Menu</h1>" + meta("og:title", "Post name"), "Post name", "open-graph"),
+        ("<title>Lab</title><h1>A title of its own</h1>", "A title of its own", "heading"),
+        ("<title>Best tips | Lab</title>" + linked(headline="R&amp;D notes"), "R&D notes", "json-ld"),
+        ("<title>Using a | b</title><h1>Using a | b</h1>", "Using a | b", "heading"),
+        ("<h1>Post name<a href='#'>¶</a></h1>", "Post name", "heading"),
+    ],
+)
+def test_the_title_is_without_the_sites_name(page, title, source):
+    assert choose_title(gather(page), URL, {}, ()) == (title, source)
+
+
+def test_branding_is_learnt_from_other_pages_and_a_series_is_not_taken_for_it():
+    pages = [gather(f"<title>Weekly: {name} - Deep Notes</title>") for name in "AB"]
+    pages += [gather(f"<title>{name} - Deep Notes</title>") for name in ("Cats", "Dogs")]
+    brands = habits.learn(pages).brands
+    assert [choose_title(page, URL, {}, brands)[0] for page in pages] == ["Weekly: A", "Weekly: B", "Cats", "Dogs"]
+
+
+def test_a_title_that_every_page_has_gives_way_to_the_feeds():
+    pages = [gather("<title>Welcome</title>")] * 3
+    assert choose_title(pages[0], URL, {"feed": "Real"}, habits.learn(pages).brands) == ("Real", "feed")
+
+
+@pytest.mark.parametrize(
+    ("markup", "url", "expected"),
+    [
+        (linked(datePublished="2020-05-06T07:00+02:00", dateModified="2024-01-01"), URL, "2020-05-06T07 json-ld"),
+        (linked(dateModified="2024-01-01") + meta("article:published_time", "2020-05-06"), URL, "2020-05-06T00 meta"),
+        (
+            linked(datePublished="2020-05-07T02:00:00Z") + "<!-- 2020-05-06T21:00:00-05:00 -->",
+            URL,
+            "2020-05-06T21 json-ld",
+        ),
+        (linked(datePublished="2999-01-02"), "https://lab.test/2019/04/05/x/", "2019-04-05T00 url"),
+        (
+            "<aside><time datetime='2024-02-02'></time></aside><time datetime='2018-02-03'></time>",
+            URL,
+            "2018-02-03T00 time",
+        ),
+        ("<div><span>7 March 2017</span></div>", URL, "2017-03-07T00 dateline"),
+        ("", "https://lab.test/2019/04/x/", "2019-04-01T00 url"),
+        ("<footer>© 2024 Lab</footer>", URL, "2025-12-31T00 lastmod"),
+    ],
+)
+def test_the_date_is_that_of_first_publication(markup, url, expected):
+    clues = read_article(f"<html><body>{markup}<p>{PROSE}</p>".encode(), url).clues
+    moment, source = choose_date(clues, url, {"lastmod": datetime(2025, 12, 31, tzinfo=UTC)}, (), NOW)
+    assert f"{moment.isoformat()[:13]} {source}" == expected
+
+
+def test_a_date_that_every_page_shows_is_no_posts_date():
+    pages = [gather("<time datetime='2025-12-25'>today</time>")] * 5
+    assert choose_date(pages[0], URL, {}, (), NOW)[1] == "time"
+    assert choose_date(pages[0], URL, {}, habits.learn(pages).dates, NOW) is None
+
+
+@pytest.mark.parametrize(
+    ("days", "bulk"), [([1, 2, 3, 4, 5], []), ([1, 1, 2], []), ([1, 2, 9, 9, 9, 9], ["2024-01-09"])]
+)
+def test_a_bulk_date_is_one_that_much_of_the_site_shares(days, bulk):
+    assert habits.bulk_days(datetime(2024, 1, day, tzinfo=UTC) for day in days) == bulk
+
+
+@pytest.mark.parametrize(
+    ("markup", "author"),
+    [
+        (linked(author=[{"name": "Night Shift"}, {"name": "Sample Desk"}]), "Night Shift; Sample Desk"),
+        ('<meta name="author" content="By Night Shift">', "Night Shift"),
+        ('<a rel="author" href="/u">n1ght</a>', "n1ght"),
+        ("", None),
+    ],
+)
+def test_the_author(markup, author):
+    assert read_article(f"<html><body>{markup}<p>{PROSE}</p>".encode(), URL).author == author
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "text"),
+    [
+        ("<meta charset=iso-8859-1>café €".encode("cp1252"), "", "café €"),
+        ("привет".encode("cp1251"), "text/html; charset=windows-1251", "привет"),
+        ("<meta charset=shift_jis>日本語".encode("shift_jis"), "text/html", "日本語"),
+        ("<meta charset=iso-8859-1>café".encode(), "", "café"),
+        ("<p>café".encode("utf-16"), "", "café"),
+        ("café".encode("cp1252"), "text/html; charset=nonsense", "café"),
+    ],
+)
+def test_encodings(body, content_type, text):
+    assert decode(body, content_type).endswith(text)
+
+
+def test_the_html_keeps_code_tables_and_images_and_drops_the_rest():
+    article = read_article(
+        f"""<html><head><base href="/assets/"></head><body><nav><a href="/">Home</a></nav>
+        <article><p style="color: red">{PROSE} <a href="ref.html">Source</a></p>
+        <figure><img src="data:," data-src="a.png" alt="A"><noscript><img src="a.png"></noscript></figure>
+        <div class="highlight">
+        <pre class="x"><code class="language-py hl">def f():\n    <span>return</span> 1</code></pre></div>
+        <table><tr><th>Hash</th><td colspan="2">d41d8cd9</td></tr></table><p>That is all for this week.</p>
+        <div class="share"><a href="/t">Tweet this</a></div></article>
+        <div id="comments"><p>First! What a fine post, and a long comment to go with it.</p></div>""".encode(),
+        URL,
+    )
+    for kept in (
+        '<a href="https://lab.test/assets/ref.html">Source</a>',
+        '<pre><code class="language-py">def f():\n    return 1</code></pre>',
+        '<td colspan="2">d41d8cd9</td>',
+    ):
+        assert kept in article.html
+    assert article.html.count('src="https://lab.test/assets/a.png"') == 1
+    assert not any(word in article.html for word in ("Home", "Tweet", "First!", "style"))
+    assert "d41d8cd9" in article.text
+    assert "return 1" in article.text
+
+
+@pytest.mark.parametrize("path", ["", "tag/apt/", "author/x", "page/2/", "category/a/page/3", "2020/05/", "?paged=2"])
+def test_listings(path):
+    assert is_listing(f"https://lab.test/tags/{path}", "/tags")
+
+
+@pytest.mark.parametrize(
+    "path", ["tag-managers/", "2020/05/a-post/", "?p=12", "category/a/a-post/", "page-tables/", "1234/"]
+)
+def test_posts_that_look_like_listings(path):
+    assert not is_listing(f"https://lab.test/tags/{path}", "/tags")
+
+
+PIECES = [
+    "<title>",
+    "<h1>",
+    "</h1>",
+    "<a href='http://[",
+    "'>",
+    "<img src=",
+    "<pre>",
+    "<table>",
+    "&#0;",
+    "&#xb;",
+    PROSE,
+]
+PIECES += [
+    '<script type="application/ld+json">',
+    '{"@type": "Article", "headline": "\\ud800|", "author": [[1]]}',
+    "</script>",
+]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from([piece.encode() for piece in PIECES]) | st.binary(max_size=3), max_size=12))
+def test_any_page_gives_what_can_be_stored(pieces):
+    article = read_article(b"".join(pieces), URL)
+    title = choose_title(article.clues, URL, {}, ())
+    assert b"<script" not in article.html.encode()
+    assert json.dumps([title, article.text, article.author, vars(article.clues)], ensure_ascii=False).encode()

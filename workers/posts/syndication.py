@@ -1,0 +1,105 @@
+"""Reads RSS and Atom."""
+
+import io
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+import feedparser
+
+from core.blogs.ids import without_tracking
+from core.dates import parse_moment
+from core.net import urls
+from core.store.connections import Document
+from workers.articles import bodies
+from workers.articles.clues import LONGEST_TITLE
+from workers.articles.words import tidy
+
+LONGEST_CONTENT = 1_000_000
+_ROOT = re.compile(rb"<(?:\w+:)?(rss|feed|rdf|html)[\s>]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Item:
+    url: str
+    written: str
+    said: Document  # title, published, updated, author, categories and html, where it has them
+
+
+@dataclass(frozen=True)
+class Channel:
+    type: str
+    title: str
+    description: str
+    link: str | None
+    older: str | None  # by RFC 5005
+    items: list[Item]
+
+
+def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | None:
+    """None for what is no feed."""
+    root = _ROOT.search(body[:8192].replace(b"\0", b""))
+    if not root or root[1].lower() == b"html":
+        return None
+    body = re.sub(rb"<!ENTITY\s", b"<!IGNORED ", body if b"\0" in body[:4] else body.lstrip())
+    headers = {"content-location": url, "content-type": content_type or "application/xml"}
+    try:
+        # As a stream, because feedparser takes bytes for the name of a file if there is one.
+        parsed = feedparser.parse(io.BytesIO(body), response_headers=headers, sanitize_html=False)
+    except (ValueError, OverflowError, AssertionError, RecursionError):  # its lenient parser has limits too
+        return None
+    head = parsed.feed
+    older = [link.get("href", "") for link in head.get("links", []) if link.get("rel") in ("next", "prev-archive")]
+    return Channel(
+        "atom" if root[1].lower() == b"feed" else "rss",
+        _plain(head.get("title_detail"))[:LONGEST_TITLE],
+        _plain(head.get("subtitle_detail")),
+        urls.resolve(head["link"], url) if head.get("link") else None,
+        urls.resolve(older[0], url) if older else None,
+        [item for entry in parsed.entries if (item := _item(entry, url))],
+    )
+
+
+def paged(url: str) -> str:
+    """The next page as WordPress numbers them, which it does without saying so."""
+    address, _, query = url.partition("?")
+    pairs = dict(parse_qsl(query))
+    number = int(found[0]) if (found := re.fullmatch(r"[0-9]{1,6}", pairs.get("paged", ""))) else 1
+    return f"{address}?{urlencode(pairs | {'paged': number + 1})}"
+
+
+def _item(entry: Any, base: str) -> Item | None:
+    written = tidy(entry.get("feedburner_origlink") or entry.get("link") or "")
+    url = urls.resolve(written, base) if written else None
+    if url is None:
+        return None
+    content = max([each.get("value", "") for each in entry.get("content", [])] + [entry.get("summary", "")], key=len)
+    names = [each.get("name", "") for each in entry.get("authors", [])]
+    said = {
+        "title": _plain(entry.get("title_detail"))[:LONGEST_TITLE],
+        "published": _moment(entry, "published") or _moment(entry, "created"),
+        "updated": _moment(entry, "updated"),
+        "author": "; ".join(dict.fromkeys(filter(None, map(tidy, names[:10])))),
+        "categories": [tidy(tag["term"])[:200] for tag in entry.get("tags", [])[:30] if tag.get("term")],
+        "html": bodies.fragment(content[:LONGEST_CONTENT], url)[0] if content else None,
+    }
+    written = without_tracking(written if "://" in written else url)
+    return Item(without_tracking(url), written, {name: value for name, value in said.items() if value})
+
+
+def _moment(entry: Any, name: str) -> str | None:
+    """In the feed's own offset where that can be read; feedparser knows more spellings, but gives UTC."""
+    moment = parse_moment(dict.get(entry, name) or "")
+    if moment is None and (parts := dict.get(entry, f"{name}_parsed")) and 1970 < parts[0] < 3000:
+        moment = datetime(*parts[:5], tzinfo=UTC)  # type: ignore[misc]
+    return moment.isoformat() if moment else None
+
+
+def _plain(detail: Any) -> str:
+    """RSS does not say whether a title is HTML, so `<b>` may be meant as text. Only an end tag settles it."""
+    value = detail.get("value", "") if detail else ""
+    if value and "html" in detail.get("type", ""):
+        value = bodies.text_of(value if "</" in value and "<script" not in value else value.replace("<", "&lt;"))
+    return tidy(value)
