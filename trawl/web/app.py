@@ -5,7 +5,7 @@ from importlib import import_module
 from flask import Flask
 
 from core.store.connections import Store
-from trawl.web import errors, gate
+from trawl.web import api, errors, gate
 from trawl.web.context import Context
 
 # Each of these modules has a `blueprint`, which carries its own URL prefix.
@@ -28,4 +28,5 @@ def create_app(store: Store, *, allow_private: bool = False) -> Flask:
     app.register_error_handler(Exception, errors.answer)
     for module in BLUEPRINTS:
         app.register_blueprint(import_module(module).blueprint)
+    api.mount(app)
     return app

@@ -1,0 +1,22 @@
+"""history4feed's API, under /api/v1. See docs/api.md."""
+
+from flask import Flask
+
+from core.version import VERSION
+from trawl.web.api import docs, feeds, jobs, posts
+from trawl.web.api.frame import Api
+
+ABOUT = (
+    "Every post that a blog has published, with its full text. The routes, fields and ids are those of history4feed. "
+    "Where TRAWL_API_TOKEN is set, send it as a bearer token."
+)
+
+
+def mount(app: Flask) -> None:
+    app.config |= {"API_TITLE": "Trawl", "API_VERSION": VERSION, "OPENAPI_VERSION": "3.0.3"}
+    api = Api(app, spec_kwargs={"info": {"description": ABOUT}, "security": [{}, {"token": []}]})
+    api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
+    for module in (feeds, posts, jobs):
+        api.register_blueprint(module.blueprint)
+    app.register_blueprint(docs.blueprint)
+    app.extensions["openapi"] = api.spec

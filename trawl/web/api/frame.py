@@ -1,0 +1,125 @@
+"""flask-smorest, made to answer as history4feed does; and what the views share."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NoReturn
+
+import flask_smorest
+import pymongo
+from flask import Request
+from marshmallow import EXCLUDE, Schema, ValidationError, missing
+from pymongo.collection import Collection
+from webargs.flaskparser import FlaskParser
+from werkzeug.exceptions import BadRequest, NotFound, UnsupportedMediaType
+
+from core.store.connections import Document
+from trawl.web.api.schemas import LARGEST_PAGE, Error
+
+PREFIX = "/api/v1"
+LONGEST_QUERY = 60  # seconds
+
+
+class Invalid(BadRequest):
+    def __init__(self, details: Any) -> None:
+        super().__init__("; ".join(_complaints(details, ""))[:1000])
+        self.details = details
+
+
+def _complaints(details: Any, path: str) -> Iterator[str]:
+    if isinstance(details, Mapping):
+        for name, inner in details.items():
+            yield from _complaints(inner, path if name == "_schema" else f"{path}.{name}".lstrip("."))
+    else:
+        yield from (f"{path}: {each}" if path else str(each) for each in details)
+
+
+class _Parser(FlaskParser):
+    DEFAULT_UNKNOWN_BY_LOCATION = {"json": EXCLUDE, "query": EXCLUDE}  # noqa: RUF012
+
+    def load_json(self, req: Request, schema: Schema) -> Any:
+        if not (data := req.get_data()):
+            return missing
+        if not req.is_json:
+            raise UnsupportedMediaType("Send the body as JSON, with `Content-Type: application/json`.")
+        try:
+            return json.loads(data)
+        except (ValueError, RecursionError) as error:
+            raise BadRequest(f"The body is not JSON: {error}") from None
+
+    def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
+        assert isinstance(error.messages, dict)
+        raise Invalid(next(iter(error.messages.values())))
+
+
+class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
+    ARGUMENTS_PARSER = _Parser()
+
+    def __init__(self, name: str, description: str) -> None:
+        super().__init__(name, __name__, url_prefix=PREFIX, description=description)
+
+    def endpoint(
+        self, method: str, rule: str, status: int, schema: Any = None, **answer: Any
+    ) -> Callable[[Callable[..., Any]], Any]:
+        """A route, with its answer and the errors that it can give."""
+
+        def decorate(view: Callable[..., Any]) -> Any:
+            view = self.doc(operationId=view.__name__)(self.response(status, schema, **answer)(view))
+            for code in (400, 401, 403, 404, 413, 415, 503):
+                if (code != 404 or "<" in rule) and (code not in (413, 415) or method in ("POST", "PATCH")):
+                    view = self.alt_response(code, schema=Error)(view)
+            return self.route(rule, methods=[method], strict_slashes=False)(view)
+
+        return decorate
+
+    def takes(self, schema: Any, location: str = "json", **options: Any) -> Callable[[Callable[..., Any]], Any]:
+        decorator: Callable[..., Any] = self.arguments(schema, location=location, error_status_code=400, **options)
+        return decorator
+
+
+class Api(flask_smorest.Api):  # type: ignore[misc]
+    ERROR_SCHEMA = Error
+    DEFAULT_ERROR_RESPONSE_NAME = None
+
+    def _register_error_handlers(self) -> None:
+        """The web app has its own."""
+
+
+def found(document: Document | None, noun: str) -> Document:
+    if document is None:
+        raise NotFound(f"There is no such {noun}.")
+    return document
+
+
+def containing(asked: Document, **fields: str) -> Document:
+    """Filters for a substring in any case. `fields` gives each filter's stored name."""
+    return {
+        stored: {"$regex": re.sub(r"([^\w\s])", r"\\\1", asked[name]), "$options": "i"}
+        for name, stored in fields.items()
+        if asked.get(name)
+    }
+
+
+def among(asked: Document, **fields: str) -> Document:
+    return {stored: {"$in": list(map(str, asked[name]))} for name, stored in fields.items() if asked.get(name)}
+
+
+def one_page(
+    collection: Collection[Document],
+    matching: Document,
+    asked: Document,
+    sorts: Mapping[str, str],
+    stages: tuple[list[Document], list[Document]] = ([], []),
+) -> tuple[Document, list[Document]]:
+    """The page's envelope and its documents. `stages` run before and after the page is cut."""
+    name, _, direction = asked["sort"].rpartition("_")
+    way = 1 if direction == "ascending" else -1
+    size, number = min(asked["page_size"], LARGEST_PAGE), asked["page"]
+    cut = [{"$sort": {sorts[name]: way, "_id": way}}, {"$skip": (number - 1) * size}, {"$limit": size}]
+    by_letters = {"collation": {"locale": "en"}} if name == "title" else {}
+    with pymongo.timeout(LONGEST_QUERY):
+        total = collection.count_documents(matching)
+        pipeline = [{"$match": matching}, *stages[0], *cut, *stages[1]]
+        documents = list(collection.aggregate(pipeline, allowDiskUse=True, **by_letters))  # type: ignore[arg-type]
+    counts = {"page_results_count": len(documents), "total_results_count": total}
+    return {"page_size": size, "page_number": number} | counts, documents

@@ -1,0 +1,161 @@
+"""/posts, and the posts of a feed."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from uuid import UUID
+
+from flask import Response, render_template
+
+from core.blogs import ids
+from core.net import urls
+from core.store import posts
+from core.store.connections import Document
+from core.store.feeds import SHOWN
+from producer import feed_work
+from trawl.web.api import feeds, jobs, schemas
+from trawl.web.api.frame import Blueprint, Invalid, among, containing, found, one_page
+from trawl.web.context import allow_private, store
+
+blueprint = Blueprint("posts", "A post is an article, with its text as clean HTML.")
+# The stored HTML is clean. This is the second line of defence.
+INERT = "sandbox allow-popups; default-src 'none'; img-src http: https:; style-src 'unsafe-inline'"
+_ONE, _OF_FEED = "/posts/<uuid:post_id>/", "/feeds/<uuid:feed_id>/posts/"
+_ONE_OF_FEED = f"{_OF_FEED}<uuid:post_id>/"
+
+
+@blueprint.endpoint("GET", "/posts/", 200, schemas.Posts)
+@blueprint.takes(schemas.PostFilters, "query")
+def list_posts(asked: Document) -> Document:
+    """Search the posts of every feed"""
+    return _listed(asked, {})
+
+
+@blueprint.endpoint("GET", _OF_FEED, 200, schemas.Posts)
+@blueprint.takes(schemas.PostFilters, "query")
+def list_feed_posts(asked: Document, feed_id: UUID) -> Document:
+    """Search the posts of a feed"""
+    return _listed(asked, {"$and": [{"feed": feeds.named(feed_id)["_id"]}]})
+
+
+@blueprint.endpoint("POST", _OF_FEED, 201, schemas.PostJob)
+@blueprint.takes(schemas.NewPosts)
+def add_posts(sent: Document, feed_id: UUID) -> Document:
+    """Add one post, or several, and start a job that fetches their text
+
+    If any link is in the feed already, nothing is added.
+    """
+    feed = feeds.named(feed_id)
+    new = sent.get("posts", [sent])
+    keys = [ids.post_key(feed["_id"], urls.to_seed(post["link"])) for post in new]
+    taken = {key for key, post in posts.by_keys(store(), keys, {"keys": True, "shown": True}).items() if post["shown"]}
+    repeats = {}
+    for place, key in enumerate(keys):
+        if key in taken:
+            repeats[str(place)] = {"link": ["A post with this link is in the feed already, or is sent twice."]}
+        taken.add(key)
+    if repeats:
+        raise Invalid({"posts": repeats} if "posts" in sent else repeats["0"])
+    added: list[Document] = []
+
+    def add(job: str) -> Iterator[Document]:
+        for key, post in zip(keys, new, strict=True):
+            given = {name: post[name] for name in schemas.PostEdit().fields if post.get(name)}
+            with suppress(posts.Taken):  # by a request that is under way beside this one
+                added.append(posts.add(store(), feed["_id"], key, post["link"], given, job))
+                yield added[-1]
+
+    job = _start(feed, "add", add)
+    if not added:
+        raise Invalid({"link": ["A post with this link is in the feed already."]})
+    return job | ({"post_id": added[0]["id"]} if len(new) == 1 else {})
+
+
+@blueprint.endpoint("GET", _ONE, 200, schemas.Post)
+def get_post(post_id: UUID) -> Document:
+    """Show a post"""
+    return _filled(_named(post_id))
+
+
+@blueprint.endpoint("GET", _ONE_OF_FEED, 200, schemas.Post)
+def get_feed_post(feed_id: UUID, post_id: UUID) -> Document:
+    """Show a post of a feed"""
+    return _filled(_named(post_id, feed_id))
+
+
+@blueprint.endpoint("PATCH", _ONE, 201, schemas.Post)
+@blueprint.takes(schemas.PostEdit)
+def edit_post(sent: Document, post_id: UUID) -> Document:
+    """Change a post; it keeps its id, and no refresh undoes it"""
+    return _filled(posts.edit(store(), _named(post_id), sent))
+
+
+@blueprint.endpoint("PATCH", _ONE_OF_FEED, 201, schemas.Post)
+@blueprint.takes(schemas.PostEdit)
+def edit_feed_post(sent: Document, feed_id: UUID, post_id: UUID) -> Document:
+    """Change a post of a feed"""
+    return _filled(posts.edit(store(), _named(post_id, feed_id), sent))
+
+
+@blueprint.endpoint("DELETE", _ONE, 204)
+def delete_post(post_id: UUID) -> None:
+    """Delete a post; it stays deleted until it is posted again"""
+    posts.delete(store(), _named(post_id))
+
+
+@blueprint.endpoint("DELETE", _ONE_OF_FEED, 204)
+def delete_feed_post(feed_id: UUID, post_id: UUID) -> None:
+    """Delete a post of a feed"""
+    posts.delete(store(), _named(post_id, feed_id))
+
+
+@blueprint.endpoint("GET", f"{_ONE}html/", 200, {"type": "string"}, content_type="text/html")
+def get_post_html(post_id: UUID) -> Response:
+    """The post as a page that runs no script"""
+    page = render_template("post.html", post=_filled(_named(post_id)))
+    return Response(page, headers={"Content-Security-Policy": INERT})
+
+
+@blueprint.endpoint("PATCH", f"{_ONE}reindex/", 201, schemas.PostJob)
+def reindex_post(post_id: UUID) -> Document:
+    """Fetch a post's text again; nothing else of it changes"""
+    post = _named(post_id)
+    return _start(feeds.named(post["feed"]), "reindex", lambda _: [post]) | {"post_id": post["id"]}
+
+
+@blueprint.endpoint("PATCH", f"{_OF_FEED}reindex/", 201, schemas.Job)
+def reindex_feed(feed_id: UUID) -> Document:
+    """Fetch the text of every post of a feed again"""
+    feed = feeds.named(feed_id)
+    return _start(feed, "reindex", lambda _: store().db.posts.find({"feed": feed["_id"]} | SHOWN, ["id", "link"]))
+
+
+def _named(post_id: UUID, feed_id: UUID | None = None) -> Document:
+    post = posts.by_id(store(), str(post_id))
+    return found(post if post and str(feed_id or post["feed"]) == post["feed"] else None, "post")
+
+
+def _filled(post: Document) -> Document:
+    return post | {"title": post.get("title") or post["link"], "html": post.get("html") or ""}
+
+
+def _start(feed: Document, task: str, wanted: feed_work.Posts) -> Document:
+    return jobs.named(feed_work.start(store(), feed, wanted, allow_private=allow_private(), task=task))
+
+
+def _listed(asked: Document, within: Document) -> Document:
+    matching = SHOWN | within | containing(asked, title="title", link="link")
+    matching |= among(asked, feed_id="feed", job_id="jobs")
+    if asked.get("description"):  # the text has `&&` where the HTML has `&amp;&amp;`
+        matching["$or"] = [containing(asked, description=name) for name in ("html", "text")]
+    bounds = {sign: asked[name] for name, sign in (("pubdate_min", "$gte"), ("pubdate_max", "$lte")) if name in asked}
+    matching |= {"pubdate": bounds} if bounds else {}
+    matching |= {"updated_at": {"$gt": asked["updated_after"]}} if "updated_after" in asked else {}
+    # Only keys are sorted; the texts are read for the one page.
+    keys_only = (
+        [{"$project": dict.fromkeys(schemas.POST_SORTS.values(), True)}] if "pubdate" not in asked["sort"] else []
+    )
+    envelope, page = one_page(
+        store().db.posts, matching, asked, schemas.POST_SORTS, (keys_only, [{"$project": {"_id": 1}}])
+    )
+    whole = posts.by_keys(store(), [post["_id"] for post in page], {"text": False, "clues": False})
+    return envelope | {"posts": [_filled(whole[post["_id"]]) for post in page if post["_id"] in whole]}
