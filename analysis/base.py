@@ -39,6 +39,7 @@ class Query:
     top: int = 0  # 0 is no limit
     options: Document = field(default_factory=dict)  # only those that were given
     say: Callable[[str], None] = lambda _: None  # for the person who waits
+    memo: Document = field(default_factory=dict)  # what was looked up on the way; a copy of the query shares it
 
     @property
     def limit(self) -> Pipeline:

@@ -1,7 +1,9 @@
 """The word lists and patterns in analysis/data."""
 
+import re
 import tomllib
-from functools import cache
+import zlib
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -20,3 +22,25 @@ def words(name: str) -> frozenset[str]:
     """Separated by white space. A line that begins with # is a comment."""
     lines = _read(f"{name}.txt").splitlines()
     return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
+
+
+@cache
+def pattern(path: str) -> re.Pattern[str]:
+    """By its file and its keys, as in `finds.links.video`."""
+    name, *keys = path.split(".")
+    found: Any = table(name)
+    for key in keys:
+        found = found[key]
+    return re.compile(found)
+
+
+def fingerprint() -> str:
+    """Changes when any list or pattern does."""
+    names = sorted(file.name for file in files(__package__).joinpath("data").iterdir() if file.is_file())
+    return f"{zlib.crc32(''.join(map(_read, names)).encode()):08x}"
+
+
+@lru_cache(maxsize=50_000)
+def fits(path: str, name: str) -> bool:
+    """Whether a pattern is found in a header's name. The same few names come again and again."""
+    return bool(pattern(path).search(name))

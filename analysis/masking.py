@@ -1,36 +1,196 @@
-"""Hides secrets and cookie values."""
+"""Finds secrets in text, and hides them and cookie values. No secret is ever tried out."""
 
 import re
-from functools import cache
-from typing import Any
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 from analysis import lexicon
+from core.store.connections import Document
 
 MASK = "********"
+MOST_ECHOES = 200  # secrets of one record that are also looked for in its other fields
+_TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))"
+_COOKIE_HEADER = re.compile(r"(?:^|[-_])cookies?2?\s*$").search
+# Proxies join cookies with commas, and a comma also stands in a date.
+_SET_COOKIE = re.compile(r'(?:^[^=;]*=|^|,\s*[^\s=;,]{1,256}=)\s*("[^"]*"|[^;]*)')
+_COOKIE = re.compile(r"(?:^|;)(?:[^=;]*=)?\s*([^;]*)")
+_COOKIE_LINE = re.compile(r"\s*((?:set-)?cookie2?)\W+", re.IGNORECASE).match
+_OPAQUE = re.compile(r"(?=.*\d)\S{8,}|\S{20,}").fullmatch
+_KEY_LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*\s*").fullmatch
+_OURS = frozenset({"domain", "outcome", "ip"})  # fields that no site writes
+
+Span = tuple[int, int]
+
+
+class Secret(NamedTuple):
+    kind: str
+    start: int
+    end: int
+    leaked: bool  # as opposed to handed to every visitor
+
+
+class _Rules:
+    def __init__(self) -> None:
+        table = lexicon.table("secrets")
+        self.blank = re.compile(table["blank"]).fullmatch
+        self.hint = re.compile("|".join(shape["hint"] for shape in table["shapes"])).search
+        self.shapes = [
+            (shape, re.compile(shape["hint"]).search, re.compile(shape["pattern"].replace("START", _TOKEN_START)))
+            for shape in table["shapes"]
+        ]
+        self.names = [(rule, re.compile(rule["pattern"]), re.compile(rule["value"])) for rule in table["names"]]
+
+
+_rules = cache(_Rules)
+
+
+def hint() -> str:
+    """A cheap pattern that every leaked secret matches, unless only its header's name gives it away."""
+    return "|".join(shape["hint"] for shape in lexicon.table("secrets")["shapes"] if not shape.get("quiet"))
+
+
+@lru_cache(maxsize=20_000)
+def _rule_for(name: str) -> tuple[Document, re.Pattern[str]] | None:
+    return next(((rule, value) for rule, pattern, value in _rules().names if pattern.search(name.strip())), None)
+
+
+def names_a_secret(name: str) -> bool:
+    named = _rule_for(name)
+    return named is not None and not named[0].get("quiet")
+
+
+def secrets_in(text: str, name: str = "") -> list[Secret]:
+    """`name` is the lower-cased name of the header whose value this is. The most telling kind comes first."""
+    rules = _rules()
+    found = []
+    if rules.hint(text):
+        for shape, hinted, pattern in rules.shapes:
+            for match in pattern.finditer(text) if hinted(text) else ():
+                if not rules.blank(match["secret"][:200]):
+                    usual = shape.get("quiet") or (shape.get("usual_in_cookies") and _COOKIE_HEADER(name))
+                    found.append(Secret(shape["kind"], *match.span("secret"), leaked=not usual))
+    if name and (named := _rule_for(name)) and (whole := named[1].fullmatch(text)):
+        start, end = whole.span(named[1].groups)
+        known = any(secret.end == end and secret.start - start <= 12 for secret in found)  # its prefix may show
+        if not known and not rules.blank(text[start:end][:200]):
+            found.append(Secret(named[0]["kind"], start, end, leaked=not named[0].get("quiet")))
+    return found
+
+
+def mask(text: str, name: str = "") -> str:
+    """The text without its secrets. In a cookie, a value that could be a session goes too."""
+    spans = [(secret.start, secret.end) for secret in secrets_in(text, name)]
+    if "cookie" in name:
+        spans += [(start, end) for start, end in _cookie_values(text, name) if _OPAQUE(text[start:end])]
+    return _hide(text, spans)
+
+
+def mask_name(name: str) -> str:
+    """Lower case does not hide a key that was sent as a header's name."""
+    if len(name) < 20:
+        return name
+    return _hide(name, [match.span("secret") for pattern in _caseless_shapes() for match in pattern.finditer(name)])
+
+
+def mask_row(row: Document) -> Document:
+    """For a row that comes straight from the results."""
+    values = {key: mask(row[key], row["name"]) for key in ("value", "value_before") if row.get(key)}
+    return row | {"name": mask_name(row["name"].lower()), **values}
 
 
 @cache
-def _shapes() -> list[re.Pattern[str]]:
-    return [re.compile(pattern) for pattern in lexicon.table("secrets")["shapes"].values()]
+def _caseless_shapes() -> list[re.Pattern[str]]:
+    return [re.compile(pattern.pattern, re.IGNORECASE) for _, _, pattern in _rules().shapes]
 
 
-def mask(text: str) -> str:
-    """The text without its secrets."""
-    for shape in _shapes():
-        for found in reversed(list(shape.finditer(text))):
-            start, end = found.span("secret" if shape.groups else 0)
-            text = text[:start] + MASK + text[end:]
-    return text
+def _cookie_values(text: str, name: str) -> list[Span]:
+    if not _COOKIE_HEADER(name):
+        return []
+    pattern = _SET_COOKIE if "set" in name else _COOKIE
+    return [match.span(1) for match in pattern.finditer(text) if match[1]]
 
 
-def public(value: Any) -> Any:
-    """A record, or any part of one, without secrets and cookie values."""
+def _hide(text: str, spans: Iterable[Span]) -> str:
+    pieces: list[str] = []
+    shown = 0
+    for start, end in sorted(spans):
+        if start > shown or not pieces:
+            pieces += [text[shown:start], MASK]
+        shown = max(shown, end)
+    return "".join([*pieces, text[shown:]]) if pieces else text
+
+
+def public(record: Document) -> Document:
+    """A record without secrets and cookie values. One that is repeated elsewhere in the record is hidden there too."""
+    hidden: set[str] = set()
+    masked: Document = _mask_all(record, "", hidden)
+    home = f"https://www.{record.get('domain')}/ http://{record.get('domain')}/ https://{record.get('domain')}/"
+    longest = sorted((text for text in hidden if _could_be_recognised(text) and text not in home), key=len)
+    if longest:
+        echoes = {form for text in longest[-MOST_ECHOES:] for form in _spellings(text)}
+        everything = repr(masked)
+        if heard := [echo for echo in echoes if echo in everything or repr(echo)[1:-1] != echo]:
+            return {
+                key: value if key in _OURS else _mask_echoes(value, sorted(heard, key=len, reverse=True))
+                for key, value in masked.items()
+            }
+    return masked
+
+
+def _could_be_recognised(text: str) -> bool:
+    return len(text) >= 8 or (len(text) >= 6 and not text.isalpha() and not text.isdigit())
+
+
+def _spellings(text: str) -> Iterator[str]:
+    yield text
+    if not text.isalnum():
+        yield from filter(_could_be_recognised, (quote(text, safe=""), unquote(text)))
+
+
+def _mask_all(value: Any, key: str, hidden: set[str]) -> Any:
     if isinstance(value, str):
-        return mask(value)
-    if isinstance(value, dict):
-        return {key: public(each) for key, each in value.items()}
+        return _mask_text(value, "", hidden)
     if isinstance(value, list):
-        if len(value) == 2 and str(value[0]).lower() == "set-cookie":
-            return [value[0], re.sub(r"=[^;]+", f"={MASK}", mask(value[1]), count=1)]
-        return [public(each) for each in value]
+        if key == "headers" and all(isinstance(pair, list) and len(pair) == 2 for pair in value):
+            return [[_mask_text(name, "", hidden), _mask_text(text, name.lower(), hidden)] for name, text in value]
+        return [_mask_all(each, key, hidden) for each in value]
+    if not isinstance(value, dict):
+        return value
+    masked = {key: _mask_all(each, key, hidden) if each else each for key, each in value.items()}
+    if value.get("malformed"):
+        in_key = "PRIVATE KEY" in repr(value)
+        masked["malformed"] = [_mask_line(line, in_key, hidden) for line in value["malformed"]]
+    return masked
+
+
+def _mask_line(line: str, in_key: bool, hidden: set[str]) -> str:
+    """A line without a colon: the body of a private key arrives this way, and so does a mistyped cookie."""
+    if in_key and _KEY_LINE(line):
+        return MASK
+    if cookie := _COOKIE_LINE(line):
+        return cookie[0] + _mask_text(line[cookie.end() :], cookie[1].lower(), hidden)
+    name, space, rest = line.partition(" ")
+    return _mask_text(name + space + _mask_text(rest, name.lower(), hidden), "", hidden)
+
+
+def _mask_text(text: str, name: str, hidden: set[str]) -> str:
+    spans = [(secret.start, secret.end) for secret in secrets_in(text, name)]
+    if "cookie" in name:
+        spans += _cookie_values(text, name)
+    if not spans:
+        return text
+    hidden.update(text[start:end].strip('" ') for start, end in spans)
+    return _hide(text, spans)
+
+
+def _mask_echoes(value: Any, echoes: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: each if key in _OURS else _mask_echoes(each, echoes) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_mask_echoes(each, echoes) for each in value]
+    if isinstance(value, str):
+        for echo in echoes:
+            value = value.replace(echo, MASK)
     return value

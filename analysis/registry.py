@@ -2,12 +2,35 @@
 
 # The analysis `some-name` of a census is `CENSUS`, an Analysis, in the module analysis.some_name.
 ANALYSES: dict[str, list[str]] = {
-    "census": [],
+    "census": [
+        "eggs",
+        "powered-by",
+        "recruiting",
+        "secrets",
+        "injections",
+        "profanity",
+        "links",
+        "placeholders",
+        "emoji",
+        "memorials",
+        "internals",
+        "names",
+        "values",
+        "custom",
+        "servers",
+        "caches",
+        "security",
+        "weight",
+        "outcomes",
+        "search",
+        "diff",
+    ],
     "spider": ["broken", "redirects", "inlinks", "depth", "titles", "slow", "orphans"],
 }
 
 # A module with `page(store, run)`, which returns a Page. A kind without one gets a table for each analysis.
 REPORTS: dict[str, str] = {
+    "census": "analysis.report.census",
     "spider": "analysis.report.spider",
     "posts": "analysis.report.posts",
 }

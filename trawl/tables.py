@@ -12,6 +12,7 @@ from core.text import printable, to_json
 
 MEASURED = 1000  # rows that decide the widths; later ones stream
 WIDEST = 60  # a longer cell pushes the rest of its own line along
+LONGEST = 300  # characters of a cell; JSON has the rest
 _NUMERIC = ("number", "share", "bytes")
 
 
@@ -27,13 +28,16 @@ def print_json(rows: Iterable[Document]) -> int:
 
 def print_table(columns: Sequence[Column], rows: Iterable[Document]) -> int:
     """Wrapped to fit a terminal; elsewhere a row a line. Returns the number of rows."""
-    lines = ([printable(plain(row.get(column.key), column.style)) for column in columns] for row in rows)
+    lines = ([_cell(row, column) for column in columns] for row in rows)
     first = list(islice(lines, MEASURED))
     if not first:
         return 0
-    if sys.stdout.isatty() and len(first) < MEASURED:
-        _print_wrapped(columns, first)
-        return len(first)
+    if len(first) < MEASURED:
+        used = [place for place in range(len(columns)) if any(cells[place] for cells in first)]
+        columns, first = [columns[place] for place in used], [[cells[place] for place in used] for cells in first]
+        if sys.stdout.isatty():
+            _print_wrapped(columns, first)
+            return len(first)
     headings = [column.heading for column in columns]
     widths = [min(WIDEST, max(map(cell_len, cells))) for cells in zip(headings, *first, strict=True)]
     count = -1
@@ -48,6 +52,11 @@ def print_table(columns: Sequence[Column], rows: Iterable[Document]) -> int:
     return count
 
 
+def _cell(row: Document, column: Column) -> str:
+    text = plain(row.get(column.key), column.style)
+    return printable(text if len(text) <= LONGEST else text[:LONGEST] + "…")
+
+
 def _print_wrapped(columns: Sequence[Column], lines: list[list[str]]) -> None:
     from rich import box
     from rich.console import Console
@@ -55,16 +64,12 @@ def _print_wrapped(columns: Sequence[Column], lines: list[list[str]]) -> None:
     from rich.text import Text
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    used = [place for place in range(len(columns)) if any(cells[place] for cells in lines)]
-    for column in (columns[place] for place in used):
+    for column in columns:
         numeric = column.style in _NUMERIC
         style = "cyan" if column is columns[0] else ""
         table.add_column(
             column.heading, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold", style=style
         )
     for cells in lines:
-        texts = [Text(cells[place]) for place in used]  # never read as markup
-        for text in texts:
-            text.truncate(400, overflow="ellipsis")
-        table.add_row(*texts)
+        table.add_row(*map(Text, cells))  # never read as markup
     Console().print(table)

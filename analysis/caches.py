@@ -1,0 +1,60 @@
+"""The many ways in which caches say what they did."""
+
+from collections.abc import Iterator
+
+from analysis import lexicon
+from analysis.base import Column, Pipeline, Query, script
+from analysis.headers.finds import NAME, SHARE, SITES, Detector, Line
+from analysis.headers.stages import count_if, share, shown
+from analysis.headers.summary import about
+from analysis.lexicon import fits, pattern
+from core.store.connections import Document
+
+VERDICTS = ("hit", "miss", "bypass")
+
+
+class Caches(Detector):
+    question = "In which dialects do caches speak, and what do they say?"
+    columns = (
+        NAME,
+        SITES,
+        SHARE,
+        *(Column(each, "number") for each in VERDICTS),
+        Column("value", "code", "commonest value"),
+    )
+
+    def detect(self, line: Line) -> Iterator[Document]:
+        if fits("headers.cache_names", line.name) and not fits("finds.caches.orders", line.name):
+            for tier in reversed(line.value[:400].split(",")):  # the last one is nearest the client
+                for verdict in reversed(VERDICTS):
+                    if pattern(f"finds.caches.{verdict}").search(tier):
+                        yield {"verdict": verdict}
+                        return
+
+    def pipeline(self, query: Query) -> Pipeline:
+        is_name = {"$eq": ["$part", "name"]}
+        any_verdict = {"$or": [f"${each}" for each in VERDICTS]}
+        names = {"part": "name", "name": {"$regex": lexicon.table("headers")["cache_names"]}}
+        return [
+            {"$match": {"$or": [names, {"part": "caches"}]}},
+            {
+                "$group": {
+                    "_id": "$name",
+                    "sites": count_if(is_name, "$sites"),
+                    **{each: count_if({"$eq": ["$verdict", each]}, "$sites") for each in VERDICTS},
+                    **{field: {"$max": {"$cond": [is_name, f"${field}", None]}} for field in ("value", "examples")},
+                }
+            },
+            {"$match": {"sites": {"$gt": 0}}},
+            {"$sort": {"sites": -1, "_id": 1}},
+            *query.limit,
+            {"$set": {"name": "$_id", "share": share("$sites", about(query)["answered"])}},
+            {"$set": {each: {"$cond": [any_verdict, f"${each}", None]} for each in VERDICTS}},
+            shown("name", "sites", "share", *VERDICTS, "value", "examples"),
+        ]
+
+
+CENSUS = Caches()
+
+if __name__ == "__main__":
+    script("caches")

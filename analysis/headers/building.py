@@ -1,0 +1,116 @@
+"""Makes the summary of a census. Secrets are masked on the way in, so nothing that reads it can show one."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from multiprocessing.pool import ThreadPool
+
+from pymongo.collection import Collection
+from pymongo.command_cursor import CommandCursor
+
+from analysis import masking
+from analysis.base import Pipeline
+from analysis.headers import passes
+from analysis.headers.finds import Detector, Line
+from core.store.connections import Document, insert_new
+
+MOST_NAMES = 200_000  # the commonest names whose counts are held in memory
+MOST_FINDS = 20  # of one detector in one value
+
+
+def build(results: Collection[Document], summary: Collection[Document], detectors: dict[str, Detector]) -> Document:
+    """Fill an empty collection, and return the facts about the whole."""
+    count = results.estimated_document_count()
+    folded = passes.nearly_unique(results, count)
+    hints = [detector.hint() for detector in detectors.values() if detector.hint()]
+    name_sites: dict[str, int] = {}
+
+    def save_counts(part: str, pipeline: Pipeline) -> list[Document]:
+        rows = [{"part": part, **row["_id"], "sites": row["sites"]} for row in _run(results, pipeline)]
+        _save(summary, rows)
+        return rows
+
+    # An aggregation uses one core, so the lesser passes go beside the main one. Ctrl-C does not wait for this pool.
+    with ThreadPool(1) as beside:
+        names = beside.apply_async(lambda: _save(summary, _name_rows(_run(results, passes.names()), name_sites)))
+        policies = beside.apply_async(save_counts, ("policy", passes.policies()))
+        with _run(results, passes.values(folded, hints)) as groups:
+            names.get()
+            # Last, so that in a run that is still growing no share comes to more than the whole.
+            counted = beside.apply_async(save_counts, ("outcome", passes.outcomes()))
+            _save(summary, _value_rows(groups, detectors, name_sites))
+        summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
+        policies.get()
+        outcomes = counted.get()
+    summary.create_index([("part", 1), ("name", 1)])
+    total = sum(row["sites"] for row in outcomes)
+    answered = sum(row["sites"] for row in outcomes if row["outcome"] == "ok")
+    return {"covered": min(count, total), "results": total, "answered": answered, "folded": folded}
+
+
+def _run(results: Collection[Document], pipeline: Pipeline) -> CommandCursor[Document]:
+    """Returns when MongoDB has read every result."""
+    return results.aggregate(pipeline, allowDiskUse=True, batchSize=5000)
+
+
+def _save(summary: Collection[Document], rows: Iterable[Document]) -> None:
+    stream = iter(rows)
+    while batch := list(islice(stream, 2000)):
+        insert_new(summary, batch)
+
+
+def _name_rows(groups: Iterable[Document], name_sites: dict[str, int]) -> Iterator[Document]:
+    for group in groups:
+        name = masking.mask_name(group["_id"])
+        if group["sites"] > 1 and len(name_sites) < MOST_NAMES and len(name) < 200:
+            name_sites[name] = group["sites"]
+        yield {"_id": f"name {name}", "part": "name", "name": name, "sites": group["sites"]}
+
+
+def _value_rows(
+    groups: Iterable[Document], detectors: dict[str, Detector], name_sites: dict[str, int]
+) -> Iterator[Document]:
+    for group in groups:
+        name, raw = group["_id"]["name"].lower(), group["_id"]["value"]
+        row = {
+            "name": masking.mask_name(name),
+            "value": None if raw is None else masking.mask(raw, name),
+            "sites": group["sites"],
+            "hop_sites": group["hop_sites"],
+            "examples": list(dict.fromkeys(group["examples"])),
+        }
+        if row["sites"]:
+            yield {"part": "value", **row, "bytes": group["bytes"]}
+        if raw is not None:
+            line = Line(row["name"], row["value"], raw, name_sites.get(name, min(1, row["sites"])))
+            for part, detector in detectors.items():
+                for find in islice(detector.detect(line), MOST_FINDS):
+                    yield {"part": part, **row, **find}
+
+
+def _totals_by_name(summary: str) -> Pipeline:
+    commonest = {
+        "sortBy": {"folded": 1, "sites": -1, "value": 1},
+        "output": {"value": "$value", "examples": "$examples"},
+    }
+    return [
+        {"$match": {"part": "value"}},
+        {"$set": {"folded": {"$eq": ["$value", None]}}},
+        {
+            "$group": {
+                "_id": {"$concat": ["name ", "$name"]},
+                "bytes": {"$sum": "$bytes"},
+                "values": {"$sum": 1},
+                "folded": {"$max": "$folded"},
+                "commonest": {"$top": commonest},
+            }
+        },
+        {
+            "$project": {
+                "bytes": 1,
+                "values": {"$cond": ["$folded", None, "$values"]},
+                "value": {"$cond": ["$folded", None, "$commonest.value"]},
+                "examples": "$commonest.examples",
+            }
+        },
+        {"$merge": {"into": summary, "whenNotMatched": "discard"}},
+    ]

@@ -1,0 +1,203 @@
+"""The aggregations that read every result of a census, once, to make its summary."""
+
+import re
+from collections import Counter, defaultdict
+from typing import Any
+
+from pymongo.collection import Collection
+
+from analysis import lexicon, masking
+from analysis.base import Pipeline
+from analysis.headers.stages import (
+    ANSWERED,
+    EXAMPLES,
+    HOP_HEADERS,
+    IS_HTTPS,
+    among,
+    count_if,
+    lowered,
+    matches,
+)
+from core.store.connections import Document
+
+KEPT_WHOLE = 20_000  # the summary of a run with no more results than this leaves nothing out
+SAMPLE = 5_000
+BANDS = [100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000]
+_FRAME = len(": \r\n")
+_ATOMS = re.compile(r"\\.|\[(?:\\.|[^]])+]|.").findall
+
+
+def names() -> Pipeline:
+    return [
+        {"$project": {"_id": 0, "names": 1}},
+        {"$unwind": "$names"},
+        {"$group": {"_id": "$names", "sites": {"$sum": 1}}},
+        {"$sort": {"sites": -1}},
+    ]
+
+
+def nearly_unique(results: Collection[Document], count: int) -> list[str]:
+    """The names whose values are mostly ids or dates, by a sample that is the same each time."""
+    if count <= KEPT_WHOLE:
+        return []
+    lines: Counter[str] = Counter()
+    distinct = defaultdict(set)
+    last = results.find_one({}, ["_id"], sort=[("_id", -1)]) or {"_id": 0}
+    positions = list(range(0, last["_id"] + 1, last["_id"] // SAMPLE + 1))
+    for result in results.find({"_id": {"$in": positions}}, ["headers", "hops.headers"], batch_size=100):
+        for head in (result, *result.get("hops", ())):
+            for name, value in {(name.lower(), value) for name, value in head.get("headers", ())}:
+                lines[name] += 1
+                distinct[name].add(hash(value))
+    kept = re.compile(lexicon.table("headers")["always_kept"]).search
+    return sorted(
+        name
+        for name, seen in lines.items()
+        if seen >= 10 and len(distinct[name]) > 0.4 * seen and not kept(name) and not masking.names_a_secret(name)
+    )
+
+
+def values(folded: list[str], hints: list[str]) -> Pipeline:
+    """Each name with each of its values. Values of the `folded` names become null, unless one of `hints` fits."""
+    name, value = {"$first": "$line"}, {"$last": "$line"}
+    rules = lexicon.table("headers")
+    # The anchored patterns stay apart from the hints, which PCRE then tries only at their first characters.
+    notable = matches(value, _factored([rules["remarkable"], *hints]))
+    standard = among(name, [each for each in folded if each in lexicon.words("standard_headers")])
+    wordy = {"$cond": [standard, matches(value, rules["words_in_standard"]), matches(value, rules["words_in_custom"])]}
+    kept = {
+        "$or": [
+            {"$not": among(name, folded)},
+            {"$cond": [matches(value, rules["ids"]), False, {"$or": [wordy, notable]}]},
+        ]
+    }
+    final = {"$lt": ["$place", "$site.finals"]}
+    return [
+        ANSWERED,
+        *_lines(),
+        {
+            "$group": {
+                "_id": {"name": name, "value": {"$cond": [kept, value, None]}},
+                "lines": {"$sum": 1},
+                "finals": count_if(final),
+                "sites": count_if({"$lt": ["$place", "$site.firsts"]}),
+                "bytes": count_if(final, {"$strLenBytes": value}),
+                "examples": {"$minN": {"input": "$site", "n": EXAMPLES}},
+            }
+        },
+        {
+            "$project": {
+                "sites": 1,
+                "hop_sites": {"$subtract": ["$lines", "$finals"]},
+                "bytes": {
+                    "$add": ["$bytes", {"$multiply": ["$finals", {"$add": [{"$strLenBytes": "$_id.name"}, _FRAME]}]}]
+                },
+                "examples": "$examples.domain",
+            }
+        },
+    ]
+
+
+def _factored(patterns: list[str]) -> str:
+    """One pattern for them all, in which branches that begin alike share that beginning. PCRE is twice as fast so."""
+    rests = defaultdict(list)
+    for pattern in patterns:
+        depth = 0
+        branches: list[list[str]] = [[]]
+        for atom in _ATOMS(pattern):
+            depth += (atom == "(") - (atom == ")")
+            if atom == "|" and not depth:
+                branches.append([])
+            else:
+                branches[-1].append(atom)
+        for first, *rest in branches:
+            rests[first].append("".join(rest))
+    return "|".join(f"{first}(?:{'|'.join(endings)})" for first, endings in rests.items())
+
+
+def _lines() -> Pipeline:
+    """A document a line: first the final head's distinct lines, then its repeats, then what only the hops have.
+
+    So a line's `place` says whether it counts a site, and whether it counts bytes.
+    """
+    # Only a head with fewer names than lines can repeat one.
+    distinct = {"$cond": [{"$eq": [{"$size": "$names"}, {"$size": "$headers"}]}, "$$all", {"$setUnion": "$$all"}]}
+    neighbours = {"$zip": {"inputs": ["$$sorted", {"$concatArrays": [[None], "$$sorted"]}]}}
+    twins = {"$filter": {"input": neighbours, "cond": {"$eq": [{"$first": "$$this"}, {"$last": "$$this"}]}}}
+    repeats = _let(
+        "sorted",
+        {"$sortArray": {"input": "$$all", "sortBy": 1}},
+        {"$map": {"input": twins, "in": {"$first": "$$this"}}},
+    )
+    firsts, finals = {"$size": "$$distinct"}, {"$size": "$$all"}
+    parts = [
+        "$$distinct",
+        {"$cond": [{"$lt": [firsts, finals]}, repeats, []]},
+        {"$cond": ["$hops", {"$setDifference": [lowered(HOP_HEADERS), "$$all"]}, []]},
+    ]
+    site = {"position": "$_id", "domain": "$domain", "firsts": firsts, "finals": finals}
+    lines = _let(
+        "all", lowered("$headers"), _let("distinct", distinct, {"site": site, "line": {"$concatArrays": parts}})
+    )
+    return [{"$replaceWith": lines}, {"$unwind": {"path": "$line", "includeArrayIndex": "place"}}]
+
+
+def _let(name: str, value: Any, body: Any) -> Document:
+    return {"$let": {"vars": {name: value}, "in": body}}
+
+
+def policies() -> Pipeline:
+    """Sites by rank band and by verdicts: one for each policy, 0 if absent, 1 if present, 2 if valid."""
+    rules = lexicon.table("policies")["policies"]
+    wanted = list(dict.fromkeys(rule["name"] for rule in rules))
+    relevant = {"$filter": {"input": "$headers", "cond": among({"$toLower": {"$first": "$$this"}}, wanted)}}
+    branches = [{"case": {"$lte": ["$rank", last]}, "then": band} for band, last in enumerate(BANDS)]
+    return [
+        {"$match": {"outcome": "ok", "challenged": {"$ne": True}}},
+        {"$project": {"rank": 1, "https": IS_HTTPS, "lines": lowered(relevant)}},
+        {"$set": {"names": {"$map": {"input": "$lines", "in": {"$first": "$$this"}}}}},
+        {
+            "$group": {
+                "_id": {
+                    "band": {"$switch": {"branches": branches, "default": len(BANDS)}},
+                    "verdicts": [_verdict(rule) for rule in rules],
+                },
+                "sites": {"$sum": 1},
+            }
+        },
+    ]
+
+
+def _verdict(rule: Document) -> Document:
+    """A cookie flag is null for a site that sets no cookie."""
+
+    def each(pattern: str, lines: Any = "$$own") -> Document:
+        return {"$map": {"input": lines, "in": matches({"$last": "$$this"}, pattern, "i")}}
+
+    judged = each(
+        rule.get("valid") or rule["present"], {"$slice": ["$$own", 1]} if rule["rule"] == "first" else "$$own"
+    )
+    valid: Document = {"$anyElementTrue" if rule["rule"] == "any" else "$allElementsTrue": [judged]}
+    verdict: Document = {"$cond": [{"$and": ["$https", valid]} if rule.get("https_only") else valid, 2, 1]}
+    if "present" in rule:
+        verdict = {"$cond": [{"$anyElementTrue": [each(rule["present"])]}, verdict, 0]}
+    own = {"$filter": {"input": "$lines", "cond": {"$eq": [{"$first": "$$this"}, rule["name"]]}}}
+    absent = None if "present" in rule else 0
+    return {"$cond": [{"$in": [rule["name"], "$names"]}, _let("own", own, verdict), absent]}
+
+
+def outcomes() -> Pipeline:
+    """Sites by everything that `outcomes` tells apart."""
+    found = {"$regexFind": {"input": "$error", "regex": lexicon.table("headers")["reasons"]}}
+    reason = _let("found", found, {"$ifNull": ["$$found.match", "other"]})
+    key = {
+        "outcome": "$outcome",
+        "reason": {"$cond": ["$error", reason, None]},
+        "status": "$status",
+        "redirects": {"$size": {"$ifNull": ["$hops", []]}},
+        "https": IS_HTTPS,
+        "verified": "$tls.verified",
+        "legacy": "$tls.legacy",
+        "challenged": "$challenged",
+    }
+    return [{"$group": {"_id": key, "sites": {"$sum": 1}}}]

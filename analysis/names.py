@@ -1,0 +1,31 @@
+"""How common each header is."""
+
+from analysis.base import Column, Pipeline, Query, script
+from analysis.headers.finds import NAME, SHARE, SITES
+from analysis.headers.stages import share, shown
+from analysis.headers.summary import Summarised, about
+from core.store.connections import Document
+
+
+class Names(Summarised):
+    question = "How common is each header?"
+    columns = (NAME, SITES, SHARE, Column("values", "number"), Column("value", "code", "commonest value"))
+
+    def pipeline(self, query: Query) -> Pipeline:
+        return name_rows(query, {})
+
+
+def name_rows(query: Query, wanted: Document) -> Pipeline:
+    return [
+        {"$match": {"part": "name", **wanted}},
+        {"$sort": {"sites": -1, "name": 1}},
+        *query.limit,
+        {"$set": {"share": share("$sites", about(query)["answered"])}},
+        shown("name", "sites", "share", "values", "value", "examples"),
+    ]
+
+
+CENSUS = Names()
+
+if __name__ == "__main__":
+    script("names")
