@@ -22,10 +22,11 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s*]+", re.IGNORECASE).fullmatch
 
 
 def render(store: Store, run: Run, say: Callable[[str], None] = lambda _: None) -> str:
-    if run.kind in REPORTS:
-        page = import_module(REPORTS[run.kind]).page(store, run)
-    else:
-        page = _general_page(Query(store, run, say=say))
+    query = Query(store, run, say=say)
+    for analysis in analyses_of(run.kind).values():
+        if not analysis.required:
+            analysis.collection(query)  # whatever is slow to get ready says so here
+    page = import_module(REPORTS[run.kind]).page(store, run) if run.kind in REPORTS else _general_page(query)
     return to_html(page, run, page.coverage or coverage(store, run), timestamp(store.now()))
 
 

@@ -5,3 +5,8 @@ def test_the_demo_runs_every_job_and_leaves_no_process(machine):
     assert machine.status("demo-census")["outcomes"] == {"ok": 193, "dns_not_found": 8, "not_http": 1}
     assert "/fish/coelacanth" in done.stdout
     assert machine.processes() == []
+    assert "holding hands so we do not drift apart" in done.stdout
+    assert "wet-paint" not in done.stdout
+    report = machine.settings.home / "demo-census.html"
+    assert done.stderr.splitlines()[-1] == f"Report: {report}"
+    assert "The lamp is lit" in report.read_text()

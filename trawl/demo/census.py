@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from trawl.demo.loopback import Request, Response, Site, Web
 from trawl.demo.stage import Stage
+from trawl.messages import say
 
 RUN = "demo-census"
 Headers = list[tuple[str, str]]
@@ -20,6 +21,11 @@ def play(stage: Stage) -> None:
     flags = stage.web.census_flags
     stage.trawl("head", "oracle.test", "--times", "6", unshown=flags)
     stage.trawl("census", str(listing), "--name", RUN, unshown=[*flags, "--fresh", "--workers", "2"])
+    say()
+    say("The demo's runs stay for you to explore: `trawl status` lists them. Here is what the census found.")
+    stage.trawl("analyze", RUN, "secrets")
+    stage.trawl("analyze", RUN, "eggs", "--top", "10")
+    stage.trawl("report", RUN, unshown=["-o", str(stage.session.store.settings.home / f"{RUN}.html")])
 
 
 def populate(web: Web) -> list[str]:

@@ -9,7 +9,6 @@ from core.errors import TrawlError
 from core.store import presence
 from trawl.demo.loopback import Web
 from trawl.demo.stage import Stage
-from trawl.messages import say
 from trawl.session import connected
 
 # Modules of this package, each with a `play(stage)`. The census comes last: its finds end the demo.
@@ -34,5 +33,3 @@ def run_tour() -> None:
         stage = Stage(session, web, Path(folder))
         for chapter in CHAPTERS:
             import_module(f"{__package__}.{chapter}").play(stage)
-        say()
-        say("The runs stay for you to explore: `trawl status` lists them.")
