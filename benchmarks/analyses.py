@@ -1,0 +1,97 @@
+"""Times the summary, each analysis and the exports, beside one plain unwind-and-group.
+
+    trawl up --workers 0 --site-workers 0 --no-web
+    python -m benchmarks.analyses [--responses N] [load] [summary] [analyses] [scans] [exports]
+
+The run `benchmark-N` stays in the database, so that the steps can be taken one at a time.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import islice
+
+from analysis.registry import ANALYSES
+from benchmarks.responses import PLANTED, results
+from core.options import CensusOptions
+from core.store import runs
+from core.store.connections import Store
+from trawl.session import connected
+
+STEPS = ["load", "summary", "analyses", "scans", "exports"]
+PLAIN = [
+    {"$unwind": "$headers"},
+    {"$group": {"_id": {"$toLower": {"$arrayElemAt": ["$headers", 0]}}, "count": {"$sum": 1}}},
+]
+
+
+def load(store: Store, name: str, count: int) -> None:
+    if runs.find(store, name):
+        return
+    run = runs.create(store, name, "census", "census", CensusOptions(), {})
+    runs.pause(store, run.id)
+    stream = results(count)
+    while batch := list(islice(stream, 5000)):
+        run.collection(store).insert_many(batch)
+    runs.update(store, run.id, state=runs.State.DONE, planned=True, total=count, tally={"ok": count})
+
+
+def measure(plain: float, *words: str) -> None:
+    """A whole command, from its start to its exit."""
+    began = time.perf_counter()
+    with tempfile.TemporaryFile() as messages:
+        child = subprocess.Popen([sys.executable, "-m", "trawl", *words], stdout=subprocess.DEVNULL, stderr=messages)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            messages.seek(0)
+            sys.exit(messages.read().decode())
+    took = time.perf_counter() - began
+    label = " ".join(words[:1] + words[2:])
+    print(f"{label:48} {took:7.2f} s {took / plain:7.3f} x {usage.ru_maxrss / 1024:5.0f} MB", flush=True)
+
+
+def check_planted(name: str, count: int) -> None:
+    for analysis, remainder in zip(("secrets", "internals"), PLANTED, strict=True):
+        command = [sys.executable, "-m", "trawl", "analyze", name, analysis, "--json"]
+        rows = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        found = sum(row["sites"] for row in rows if row["name"] == "x-request-id")
+        print(f"{analysis}: found {found} of {len(range(remainder, count, 1000))} planted among the ids")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--responses", type=int, default=1_000_000)
+    parser.add_argument("steps", nargs="*", choices=[*STEPS, []])
+    given = parser.parse_args()
+    steps, name = given.steps or STEPS, f"benchmark-{given.responses}"
+    with connected() as session:
+        load(session.store, name, given.responses)
+        if steps == ["load"]:
+            return
+        began = time.perf_counter()
+        names = sum(1 for _ in runs.named(session.store, name).collection(session.store).aggregate(PLAIN))
+        plain = time.perf_counter() - began
+        print(f"{f'unwind and group ({names:,} names)':48} {plain:7.2f} s", flush=True)
+        if "summary" in steps:
+            measure(plain, "analyze", name, "names", "--refresh")
+        if "analyses" in steps:
+            for analysis in ANALYSES["census"]:
+                if analysis not in ("search", "diff"):
+                    measure(plain, "analyze", name, analysis, *(["--header", "server"] if analysis == "values" else []))
+            measure(plain, "report", name, "-o", "-")
+            check_planted(name, given.responses)
+        if "scans" in steps:
+            measure(plain, "analyze", name, "values", "--header", "etag")
+            measure(plain, "analyze", name, "search", "--pattern", "otter in")
+            measure(plain, "analyze", name, "diff", "--against", name)
+        if "exports" in steps:
+            for flags in (["jsonl"], ["csv"], ["parquet"], ["parquet", "--public"]):
+                measure(plain, "export", name, "--format", *flags)
+
+
+if __name__ == "__main__":
+    main()
