@@ -1,0 +1,97 @@
+import tracemalloc
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from core.net import assets, css
+from core.net.markup import Markup, srcset
+from tests.warm import oracle
+
+SHEETS = {
+    "a { background: url( a.png ) , URL('b c.png') }": ["a.png", "b c.png"],
+    '@import "a.css" screen; @import url(b.css); @import/**/url("c.css") layer(x);': ["a.css", "b.css", "c.css"],
+    '/* url(no.png) */ a::after { content: "url(no.png)" }': [],
+    "a { background: url(//a.test/*.png) } b { background: url(b.png) /**/ }": ["//a.test/*.png", "b.png"],
+    r"a { background: \75rl(a\)\20 b.png) }": ["a) b.png"],
+    'a { background: image-set("a.avif" type("image/avif"), url(b.png) 2x) }': ["a.avif", "b.png"],
+    '@font-face { src: local("A"), url(a.woff2) format("woff2") }': ["a.woff2"],
+    '@namespace svg url(http://www.w3.org/2000/svg); @namespace url("b");': [],
+    "a { background: my-url(no.png), url(a b), url(c.png": ["c.png"],
+    '@import "broken\n; a { background: url(a.png) }': ["a.png"],
+    "a { background: url(a\\": ["a\ufffd"],
+    '@import "a\\': ["a"],
+    r"a { background: url(\d800\110000\0) }": ["\ufffd" * 3],
+}
+
+
+@pytest.mark.parametrize("sheet", SHEETS)
+def test_what_a_style_sheet_pulls_in(sheet):
+    assert [found.text for found in css.references(sheet)] == SHEETS[sheet]
+
+
+PIECES = ["url(", "image-set(", "f(", "@import ", "@namespace ", "a", "\\41 ", "\\)", "/*", "*/", *"()\"' \n;{},"]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
+def test_the_readers_agree_with_their_oracles(text):
+    assert list(css.references(text)) == oracle.css_references(text)
+    assert srcset(text) == oracle.srcset_references(text)
+
+
+@pytest.mark.parametrize("unit", [",", " ", "(", "a (", "url(", "url( ", '"', "\\", "/* ", "9"])
+def test_a_long_run_of_one_thing_is_read_in_one_pass(unit):
+    """A reader that began again at each place would not end within the test's time limit."""
+    text = unit * (400_000 // len(unit))
+    assert len(list(css.references(text))) <= 1
+    assert srcset(text) == oracle.srcset_references(text[:99]) or len(srcset(text)) == 1
+
+
+@pytest.mark.parametrize("sheet", ["{" * 50_000, '"' + "\\a" * 25_000, "url(" + "\\)" * 25_000], ids=len)
+def test_a_hostile_sheet_takes_memory_in_proportion(sheet):
+    tracemalloc.start()
+    list(css.references(sheet))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20 * len(sheet)
+
+
+def test_a_comma_may_be_part_of_a_srcsets_url():
+    assert srcset("/w_1,h_2/a.jpg 1x, /b.jpg 2x") == ["/w_1,h_2/a.jpg", "/b.jpg"]
+    assert srcset("a.jpg,, b.jpg 2x,c\xa0d.jpg") == ["a.jpg", "b.jpg", "c\xa0d.jpg"]
+
+
+def test_a_pages_assets_and_their_kinds():
+    body = b"""<base href="/x/"><link rel="Shortcut Icon" href=icon><link rel=stylesheet href=style>
+        <link rel=canonical href=no><link rel=preconnect href=no><link rel=preload as=font href=font>
+        <link rel=preload as=image imagesrcset="hero 2x"><script src=script></script><script>"<img src=no>"</script>
+        <style>@import "imported"; @font-face { src: url(f.woff2?v=1) }</style><p style="background: url(inline)">
+        <picture><source srcset="wide 2x"><img src=img data-src=lazy srcset="small 1x"></picture><img src><img src="">
+        <img src="data:image/png,x"><video poster=poster><source src=film><track src=words></video><audio src=song>
+        </audio><svg><use xlink:href="sprite#a"/><use href="#own"/></svg><a href=no></a><noscript><img src=plain>"""
+    by_kind = {}
+    for url, kind in assets.of_page(Markup("https://a.test/page", body)):
+        by_kind.setdefault(kind, set()).add(url.removeprefix("https://a.test/x/"))
+    assert by_kind == {
+        "image": {"icon", "hero", "inline", "wide", "img", "lazy", "small", "poster", "sprite", "plain"},
+        "style": {"style", "imported"},
+        "font": {"font", "f.woff2?v=1"},
+        "script": {"script"},
+        "media": {"film", "song"},
+        "other": {"words"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [
+        ("a{b:url(../é)}".encode(), "text/css"),
+        ("a{b:url(../é)}".encode("utf-16"), "text/css; charset=utf-8"),
+        ("a{b:url(../é)}".encode("latin-1"), "text/css; charset=latin1"),
+        ('@charset "iso-8859-1";a{b:url(../é)}'.encode("latin-1"), ""),
+    ],
+)
+def test_a_sheets_urls_are_relative_to_it_in_any_encoding(body, content_type):
+    found = assets.of_style_sheet("https://a.test/x/y/s.css", body, content_type)
+    assert list(found) == [("https://a.test/x/%C3%A9", "image")]
