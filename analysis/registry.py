@@ -26,12 +26,14 @@ ANALYSES: dict[str, list[str]] = {
         "diff",
     ],
     "spider": ["broken", "redirects", "inlinks", "depth", "titles", "slow", "orphans"],
+    "warm": ["hits", "cold", "causes", "vary", "slow", "failures"],
 }
 
 # A module with `page(store, run)`, which returns a Page. A kind without one gets a table for each analysis.
 REPORTS: dict[str, str] = {
     "census": "analysis.report.census",
     "spider": "analysis.report.spider",
+    "warm": "analysis.report.warm",
     "posts": "analysis.report.posts",
 }
 
@@ -39,6 +41,7 @@ REPORTS: dict[str, str] = {
 RECORDS = {
     "census": "analysis.census_records",
     "spider": "analysis.spider_records",
+    "warm": "analysis.warm_records",
     "posts": "analysis.posts_records",
 }
 

@@ -17,7 +17,24 @@ class SlowPages(Analysis):
         ]
 
 
-SPIDER = SlowPages()
+class SlowAnswers(Analysis):
+    question = "Which URLs took longest to arrive, and how long the second time?"
+    columns = (
+        Column("url", "url"),
+        Column("variant"),
+        Column("cache"),
+        Column("elapsed_ms", "number", "ms"),
+        Column("verify_cache", title="cache after"),
+        Column("verify_elapsed_ms", "number", "ms after"),
+        Column("bytes", "bytes"),
+    )
+
+    def pipeline(self, query: Query) -> Pipeline:
+        fields = {each.key: {"$ifNull": [f"${each.key.replace('verify_', 'verify.')}", None]} for each in self.columns}
+        return [{"$project": {"_id": False} | fields}, {"$sort": {"elapsed_ms": -1, "url": 1}}, *query.limit]
+
+
+SPIDER, WARM = SlowPages(), SlowAnswers()
 
 if __name__ == "__main__":
     script("slow")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-PAGE, ROBOTS = "page", "robots"
+PAGE, ROBOTS, SITEMAP = "page", "robots", "sitemap"
 
 
 class Skip(StrEnum):
@@ -56,3 +56,7 @@ def robots_entry(url: str) -> Entry:
     """The robots.txt that governs a URL."""
     scheme, _, host, _ = url.split("/", 3)
     return Entry(f"{scheme}//{host}/robots.txt", ROBOTS, priority=float("-inf"), counted=False)
+
+
+def sitemap_entry(url: str, **data: Any) -> Entry:
+    return Entry(url, SITEMAP, priority=-1, counted=False, data=data)

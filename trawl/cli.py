@@ -21,6 +21,7 @@ COMMANDS = {
         "posts": ("posts", "Recover every post of a blog, with its full text"),
         "head": ("head", "Show one site's headers, at once"),
         "spider": ("spider", "Follow a site's links, and record its pages and its graph"),
+        "warm": ("warm", "Fill a site's cache, and prove that it is warm"),
     },
     "Results": {
         "analyze": ("analyze", "Ask a question of a run: its best finds, its commonest headers, and more"),

@@ -23,6 +23,7 @@ def _added_by_the_user() -> dict[str, Registration]:
 KINDS = _added_by_the_user() | {
     "census": Registration("workers.census", "census", "domain"),
     "spider": Registration("workers.spider", "sites", "URL"),
+    "warm": Registration("workers.warm.job", "sites", "URL"),
     "posts": Registration("workers.posts.job", "posts", "page"),
 }
 

@@ -14,6 +14,7 @@ from trawl.session import connected
 # Modules of this package, each with a `play(stage)`. The census comes last: its finds end the demo.
 CHAPTERS = [
     "spider",
+    "warm",
     "posts",
     "census",
 ]

@@ -1,0 +1,55 @@
+"""The request headers that responses depend on, against the variants that were warmed."""
+
+from collections.abc import Iterable, Iterator
+
+from analysis.base import Analysis, Column, Pipeline, Query, script
+from core.options import WarmOptions
+from core.store.connections import Document
+
+# Browsers agree on the first, and send the others only from scripts and other sites. `*` is a cause of its own.
+_NO_VARIANT = ["accept-encoding", "origin", "access-control-request-method", "access-control-request-headers", "*"]
+_BY_DEVICE = ("user-agent", "sec-ch-ua-mobile")
+
+
+class Vary(Analysis):
+    question = "Which request headers do the responses vary by, and is a variant missing?"
+    columns = (
+        Column("header"),
+        Column("urls", "number"),
+        Column("warmed", "number", "values warmed"),
+        Column("missing"),
+        Column("example", "url"),
+        Column("advice", "code"),
+    )
+
+    def pipeline(self, query: Query) -> Pipeline:
+        return [
+            {"$unwind": "$vary"},
+            {"$match": {"vary": {"$nin": _NO_VARIANT}}},
+            {"$group": {"_id": {"header": "$vary", "url": "$url"}}},
+            {"$group": {"_id": "$_id.header", "urls": {"$sum": 1}, "example": {"$min": "$_id.url"}}},
+            {"$sort": {"urls": -1, "_id": 1}},
+            *query.limit,
+        ]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        variants = WarmOptions.from_document(query.run.options).variants
+        sent = [{name.lower(): value for name, value in variant["headers"]} for variant in variants]
+        for row in rows:
+            name = row["_id"]
+            warmed = len({headers.get(name) for headers in sent})
+            advice = "--variant desktop --variant mobile" if name in _BY_DEVICE else f"--variant '{name.title()}: ...'"
+            yield {
+                "header": name.title(),
+                "urls": row["urls"],
+                "warmed": warmed,
+                "missing": warmed == 1,
+                "example": row["example"],
+                "advice": advice if warmed == 1 else None,
+            }
+
+
+WARM = Vary()
+
+if __name__ == "__main__":
+    script("vary")

@@ -1,0 +1,47 @@
+"""The demo's warm: a slow shop behind a cache, with one page that the cache will not keep."""
+
+import time
+from dataclasses import replace
+
+from trawl.demo.loopback import Request, Response, Site
+from trawl.demo.stage import Stage
+
+RUN = "demo-warm"
+HOST = "chandlery.test"
+WARES = ("anchors", "buoys", "charts", "compasses", "floats", "lamps", "nets", "oilskins", "ropes", "shackles")
+RENDERING = 0.3  # seconds that the shop takes over a page
+
+
+def play(stage: Stage) -> None:
+    stage.web.add(HOST, _cached(_shop))
+    words = ("warm", "--seed", stage.web.url(HOST), "--name", RUN, "--max", "0", "--delay", "0", "--assets", "--verify")
+    stage.trawl(*words, unshown=[*stage.web.flags, "--fresh"])
+
+
+def _shop(request: Request) -> Response:
+    name = request.path.strip("/")
+    if name == "shop.css":
+        return Response(200, [("Content-Type", "text/css")], b"body { background: url(waves.svg) }")
+    if name == "waves.svg":
+        return Response(200, [("Content-Type", "image/svg+xml")], b'<svg xmlns="http://www.w3.org/2000/svg"/>')
+    if name not in ("", "basket", *WARES):
+        return Response(404)
+    time.sleep(RENDERING)
+    links = "".join(f'<a href="/{each}">{each}</a> ' for each in (*WARES, "basket"))
+    text = f'<!doctype html><title>The Chandlery</title><link rel="stylesheet" href="/shop.css">{links}'
+    cookie = [("Set-Cookie", "basket=empty")] if name == "basket" else []
+    return Response(200, [("Content-Type", "text/html; charset=utf-8"), *cookie], text.encode())
+
+
+def _cached(origin: Site) -> Site:
+    kept: dict[str, Response] = {}
+
+    def respond(request: Request) -> Response:
+        said = "hit" if request.path in kept else "fwd=uri-miss"
+        response = kept.get(request.path) or origin(request)
+        assert isinstance(response, Response)
+        if response.status == 200 and "Set-Cookie" not in dict(response.headers):
+            kept[request.path] = response
+        return replace(response, headers=[*response.headers, ("Cache-Status", f"Harbour; {said}")])
+
+    return respond

@@ -1,0 +1,71 @@
+"""Tells of a warm run as it goes: each URL for --debug, and the start of --verify."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pymongo.errors import PyMongoError
+
+from core.store import runs
+from core.store.connections import Document, Store
+from core.store.frontier import EntryState, Frontier
+from core.store.runs import Run
+from core.text import printable
+from trawl.messages import say
+from trawl.session import Session
+
+_EVERY = 0.25  # seconds
+_OVERLAP = 500  # records that several workers store at once may come into view out of order
+
+
+class _Watcher:
+    def __init__(self, store: Store, run: Run, debug: bool) -> None:
+        self._store, self._run, self._debug = store, run, debug
+        self._frontier = Frontier(store, run)
+        # A progress bar takes over sys.stdout, which is right only while both are the terminal.
+        self._redirected = None if sys.stdout.isatty() else sys.stdout
+        self._printed: set[int] = set()
+        self._verifying = False
+
+    def follow(self, ending: threading.Event) -> None:
+        while not ending.wait(_EVERY):
+            with suppress(PyMongoError, OSError):  # the command itself tells of an outage
+                self._print_visits(max(0, len(self._printed) - _OVERLAP))
+                if self._run.options["verify"] and not self._verifying:
+                    now = runs.brief(self._store, self._run.id)
+                    if now and now.details.get("verifying"):
+                        self._verifying = True
+                        say("Verifying: asking for each URL again")
+
+    def finish(self) -> None:
+        self._print_visits(0)
+        for entry in self._frontier.select({"state": EntryState.SKIPPED}) if self._debug else ():
+            self._print(f"{'-':<3} {'skipped':<7} {'':>9}  {entry.url}")
+
+    def _print_visits(self, start: int) -> None:
+        for record in self._frontier.results.find(skip=start) if self._debug else ():
+            if record["_id"] not in self._printed:
+                self._printed.add(record["_id"])
+                self._print(self._line(record))
+
+    def _line(self, record: Document) -> str:
+        result = record["cache"] if record["outcome"] == "ok" else record["outcome"]
+        variant = f"  [{record['variant']}]" if len(self._run.options["variants"]) > 1 else ""
+        return f"{record['status'] or '-':<3} {result:<7} {record['elapsed_ms']:>6} ms  {record['url']}{variant}"
+
+    def _print(self, line: str) -> None:
+        print(printable(line), file=self._redirected or sys.stdout, flush=True)
+
+
+@contextmanager
+def watching(session: Session, run: Run, *, debug: bool) -> Iterator[None]:
+    watcher, ending = _Watcher(session.store, run, debug), threading.Event()
+    thread = threading.Thread(target=watcher.follow, args=(ending,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ending.set()
+    thread.join()
+    watcher.finish()

@@ -1,0 +1,74 @@
+"""Reads an answer to its end, and says what it shows of the cache."""
+
+from collections.abc import Collection
+
+from core.net import caches
+from core.net.assets import Kind
+from core.net.caches import Cache, Reading
+from core.net.pages import HTML_TYPES, Body, Page
+from core.outcomes import Outcome
+from core.store.connections import Document
+
+_STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
+
+
+def read_body(page: Page, body: Body, kind: str | None, limit: int, *, wanted: bool) -> bool:
+    """A cache may drop what its client leaves unread. `kind` is an asset's; returns whether `page.body` is cut."""
+    if kind is None and page.succeeded and page.media_type in HTML_TYPES:
+        body.keep()
+    elif wanted and page.succeeded and (is_style_sheet(page, kind) or (kind is None and not page.media_type)):
+        kept = bytearray()
+        for chunk in body.chunks():
+            kept += chunk[: limit - len(kept)]
+        page.body = bytes(kept)
+        return page.size > limit
+    elif (kind or page.succeeded) and (page.header("content-length") or (kind and not _may_be_endless(page))):
+        body.drain()
+    else:
+        for _ in body.chunks():  # within --body-timeout
+            pass
+    return False
+
+
+def is_style_sheet(page: Page, kind: str | None) -> bool:
+    return page.media_type == "text/css" or (kind == Kind.STYLE and page.media_type not in HTML_TYPES)
+
+
+def reading_of(page: Page) -> Reading:
+    """A bot wall, or half a body, is no warmed page, whatever its headers say."""
+    return caches.read(page.headers) if page.outcome is Outcome.OK and not page.challenged else Reading(Cache.UNKNOWN)
+
+
+def describe(page: Page, sent: Collection[str]) -> Document:
+    """The fields that a first answer and a second one share."""
+    cache, signal = reading_of(page)
+    if page.outcome is not Outcome.OK or page.challenged:
+        causes = ["bot wall" if page.challenged else page.outcome.value]
+    else:
+        causes = [] if cache is Cache.HIT else caches.causes(page.status or 0, page.headers, sent)
+    return {
+        "outcome": page.outcome.value,
+        "status": page.status,
+        "error": page.error,
+        "challenged": page.challenged,
+        "cache": cache.value,
+        "signal": signal,
+        "causes": causes,
+        "head_ms": page.head_ms if page.status else None,
+        "elapsed_ms": page.elapsed_ms,
+        "fetched_at": page.fetched_at,
+    }
+
+
+def failure_of(page: Page) -> str | None:
+    if page.outcome is not Outcome.OK:
+        return f"could not be fetched ({page.outcome}: {page.error})"
+    if page.challenged:
+        return "is behind a bot wall"
+    return f"answered with status {page.status}" if (page.status or 0) >= 400 else None
+
+
+def _may_be_endless(page: Page) -> bool:
+    """Live radio, a camera or an event stream."""
+    live = page.media_type in _STREAMS or any(name.lower().startswith("icy-") for name, _ in page.headers)
+    return live or bool({"no-store", "no-cache"} & set(caches.causes(200, page.headers)))

@@ -1,0 +1,142 @@
+"""Visits each URL as each variant, and with --verify asks for them all again."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from core.entries import PAGE, SITEMAP, Entry, site_of
+from core.net import caches
+from core.net.pages import Body, Page
+from core.net.queries import with_query
+from core.net.redirects import MOST_REDIRECTS
+from core.net.robots import Robots
+from core.options import WarmOptions
+from core.outcomes import Outcome
+from core.store import warming
+from core.store.claims import LATER
+from core.store.connections import Document
+from core.store.frontier import UNFINISHED
+from core.warming import CHECK, LISTED, is_own, page_entry
+from workers.sites import listings
+from workers.sites.crawl import Crawl
+from workers.sites.job import Request, SiteJob, Visit, basic_record
+from workers.sites.kind import SiteKind
+from workers.warm import answers
+from workers.warm.asking import headers_for
+from workers.warm.finds import Finder
+from workers.warm.pace import Pace
+
+
+class Warmer(SiteJob):
+    options_type = WarmOptions
+
+    def __init__(self, crawl: Crawl) -> None:
+        super().__init__(crawl)
+        assert isinstance(crawl.options, WarmOptions)
+        self._options = crawl.options
+        self._finder = Finder(crawl.options, crawl.warn)
+        self._pace = Pace(crawl)
+        self._listed: set[str] = set()  # sites whose sitemaps have all been read
+
+    def refusal(self, entry: Entry) -> str | None:
+        if entry.data.get("hops", 0) > MOST_REDIRECTS:
+            return "redirects"
+        return LATER if entry.counted and self._awaits_sitemaps(entry.site) else None
+
+    def request(self, entry: Entry) -> Request:
+        if entry.role == SITEMAP:
+            return replace(self.robots_request(entry.url), follow=listings.REDIRECTS)
+        # A check's own `variant` only keeps it apart from other checks.
+        variant, kind = entry.data.get("variant", entry.variant), entry.data.get("kind")
+        url = entry.url if kind else with_query(entry.url, self._options.query)
+        return Request(url, headers_for(url, self._options, variant, kind))
+
+    def robots_request(self, url: str) -> Request:
+        plain = partial(headers_for, options=self._options, kind="other")
+        return Request(url, plain(url), onward=plain)
+
+    def robots_read(self, robots: Robots) -> Iterable[Entry]:
+        wanted = self._options.find_sitemaps and robots.outcome == Outcome.OK and is_own(robots.url, self._options)
+        return listings.named_by(robots) if wanted else ()
+
+    def consume(self, entry: Entry, page: Page, body: Body) -> Any:
+        options = self._options
+        if entry.role == SITEMAP:
+            return listings.consume(self.crawl, entry, page, body, partial(is_own, options=options), self._ordered)
+        if answers.read_body(page, body, entry.data.get("kind"), options.max_bytes, wanted=entry.role != CHECK):
+            self.crawl.warn(f"{entry.url} is over --max-bytes: it was warmed whole, but only its start was searched")
+        return None
+
+    def answered(self, entry: Entry, page: Page) -> None:
+        kind = SITEMAP if entry.role == SITEMAP else entry.data.get("kind", PAGE)
+        self._pace.observe(site_of(page.url), kind, page, answers.reading_of(page).cache)
+
+    def read(self, entry: Entry, page: Page) -> Visit:
+        if entry.role == SITEMAP:
+            return listings.after(self.crawl, entry, page)
+        if self._options.stop_on_error and (failure := answers.failure_of(page)):
+            self.crawl.stop(f"{entry.url} {failure}, and --stop-on-error was given")
+        record = self.failed(entry, page)
+        if entry.role == CHECK:
+            return Visit()
+        others = [] if entry.variant else self._options.variants[1:]
+        alike = [Entry(entry.url, entry.role, each["name"], entry.priority, False, data=entry.data) for each in others]
+        found = list(self._finder.found_in(entry, page))
+        if record and self._options.follow and entry.role == PAGE and page.body is not None and page.is_html:
+            record["links"] = sum(each.role == PAGE and each.url != entry.url for each in found)
+        return Visit(record, [*alike, *found])
+
+    def failed(self, entry: Entry, page: Page) -> Document | None:
+        if entry.role == SITEMAP:
+            return None
+        request, crawl = self.request(entry), self.crawl
+        answer = answers.describe(page, [name.lower() for name in request.headers])
+        if entry.role == CHECK:
+            crawl.patiently(lambda: warming.keep_check(crawl.store, crawl.run, entry.data["of"], answer))
+            return None
+        return (basic_record(entry, page) | answer) | {
+            "variant": entry.variant or self._options.variants[0]["name"],
+            "kind": entry.data.get("kind", PAGE),
+            "content_type": page.media_type[:200] or None,
+            "bytes": page.size,
+            "location": page.location,
+            "vary": caches.varies_by(page.headers) if page.succeeded else [],
+        }
+
+    def drained(self) -> bool:
+        crawl = self.crawl
+        if not self._options.verify or not crawl.patiently(lambda: crawl.add(self._checks())):
+            return False
+        crawl.remember(verifying=True)
+        return True
+
+    def _awaits_sitemaps(self, site: str) -> bool:
+        """What a sitemap lists has the first claim on the places under --max."""
+        if site in self._listed or not (self._options.find_sitemaps or self._options.sitemaps):
+            return False
+        if self.crawl.frontier.has(UNFINISHED | {"site": site, "priority": {"$lt": 0}}):
+            return True
+        self._listed.add(site)
+        return False
+
+    def _ordered(self, listed: Iterator[str]) -> Iterator[Entry]:
+        crawl = self.crawl
+        while piece := [page_entry(url, self._options, LISTED) for url in itertools.islice(listed, 1000)]:
+            if self._options.order_by:
+                places = crawl.patiently(partial(warming.places, crawl.store, crawl.run, [each.url for each in piece]))
+                piece = [replace(each, priority=places.get(each.url, LISTED)) for each in piece]
+            yield from piece
+
+    def _checks(self) -> Iterator[Entry]:
+        """One for each record that has none. A record that was requeued has a new time, and so gets a new check."""
+        unchecked = self.crawl.frontier.results.find({"verify": None}, ["url", "variant", "kind", "fetched_at"])
+        for record in unchecked:
+            data = {"of": record["_id"], "variant": record["variant"]}
+            data |= {} if record["kind"] == PAGE else {"kind": record["kind"]}
+            at = record["fetched_at"].timestamp()
+            yield Entry(record["url"], CHECK, f"{record['_id']}@{at}", priority=at, counted=False, data=data)
+
+
+KIND = SiteKind(Warmer)

@@ -1,0 +1,41 @@
+"""Applies each site's brake to the whole fleet, and hands it from slice to slice."""
+
+import threading
+from dataclasses import asdict
+from time import monotonic, time
+
+from core.net.caches import Cache
+from core.net.pages import Page
+from core.store import warming
+from workers.sites.crawl import Crawl
+from workers.warm.brake import Brake
+
+_KEEP_EVERY = 1.0  # seconds
+
+
+class Pace:
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._lock = threading.Lock()
+        self._brakes: dict[str, Brake] = {}
+        self._rose: dict[str, float] = {}
+        self._kept: dict[str, float] = {}
+
+    def observe(self, site: str, kind: str, page: Page, cache: Cache) -> None:
+        crawl, now = self._crawl, monotonic()
+        with self._lock:
+            if site not in self._brakes:
+                self._brakes[site] = Brake(**crawl.patiently(lambda: warming.brake(crawl.store, crawl.run, site)))
+            brake = self._brakes[site]
+            before, alarm = brake.delay, brake.alarm
+            stale = page.fetched_at.timestamp() < self._rose.get(site, 0)
+            reason = brake.observe(page, cache, kind, crawl.options.delay / 1000, stale=stale)
+            if brake.alarm > alarm:
+                self._rose[site] = time()
+            if brake.delay or before:
+                crawl.slow(site, brake.delay, lasting=2 * brake.delay + 2)
+            if brake.delay != before or now - self._kept.get(site, 0) > _KEEP_EVERY:
+                self._kept[site] = now
+                crawl.patiently(lambda: warming.keep_brake(crawl.store, crawl.run, site, asdict(brake)))
+        if reason:
+            crawl.warn(f"{site} {reason}, so Trawl backed off")
