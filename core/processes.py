@@ -8,7 +8,7 @@ import resource
 import sys
 
 _PR_SET_PDEATHSIG = 1
-_M_MXFAST, _M_TRIM_THRESHOLD, _M_TOP_PAD = 1, -1, -2
+_M_MXFAST, _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = 1, -1, -2, -3, -8
 
 
 def die_with_parent(parent: int, signal_number: int) -> None:
@@ -42,6 +42,16 @@ def tune_for_churn() -> None:
         libc.mallopt(_M_MXFAST, 0)  # OpenSSL's many small blocks would be merged again and again
         libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TOP_PAD, 4 << 20)
+
+
+def tune_for_pages() -> None:
+    """For a process whose threads build and drop a tree for each page. Fresh memory costs more than the parsing."""
+    gc.set_threshold(20_000, 10, 10)
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_ARENA_MAX, 1)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
 
 
 def usable_cores() -> int:

@@ -1,6 +1,7 @@
 """The spider: a site's pages and the links between them, breadth first."""
 
 import re
+import threading
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ from core.net.scope import matcher
 from core.options import SpiderOptions
 from core.outcomes import Outcome
 from core.packing import pack_html, pack_keys
+from core.processes import usable_cores
 from core.store.connections import Document
 from workers.sites.crawl import Crawl
 from workers.sites.job import Request, SiteJob, Visit, basic_record
@@ -33,6 +35,7 @@ class Spider(SiteJob):
         super().__init__(crawl)
         assert isinstance(crawl.options, SpiderOptions)
         self._options = crawl.options
+        self._parsing = threading.Semaphore(min(2, usable_cores()))  # more trees at once only cost memory
         self._included, self._excluded = matcher(self._options.include), matcher(self._options.exclude)
 
     def refusal(self, entry: Entry) -> str | None:
@@ -79,7 +82,11 @@ class Spider(SiteJob):
             return Visit(record | {"location": target}, self._redirected(entry, target))
         if page.body is None:
             return Visit(record)
-        markup = Markup(entry.url, page.body, page.header("content-type") or "")
+        with self._parsing:
+            return self._read_html(entry, page, record)
+
+    def _read_html(self, entry: Entry, page: Page, record: Document) -> Visit:
+        markup = Markup(entry.url, page.body or b"", page.header("content-type") or "")
         prefixes = _prefixes([entry.url, *self._starts()])
         inside = [url for url in markup.links if url.startswith(prefixes)]
         if markup.cut_short:

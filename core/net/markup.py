@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import webencodings
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
@@ -82,7 +82,9 @@ class Markup:
         source = body.removeprefix(codecs.BOM_UTF8) if plain else decode(body, self.encoding)
         self.tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
         self._query_codec = "utf-8" if self.encoding.startswith("utf") else _codec(self.encoding)
-        bases = (node.attrs.sget("href") for node in self.tree.tags("base") if "href" in node.attrs)
+        self._links: list[str] | None = None
+        self._rare = self.tree.css('base[href], area[href], frame, iframe, meta[http-equiv="refresh" i]')  # one pass
+        bases = (node.attrs.sget("href") for node in self._rare if node.tag == "base")
         self.base = urls.resolve(next(bases, ""), url) or url
         self._folder = self.base.partition("?")[0].rpartition("/")[0] + "/"
 
@@ -93,27 +95,31 @@ class Markup:
         resolver = _resolve if len(reference) < 300 else urls.resolve
         return resolver(reference, self.base if whole else self._folder, self._query_codec)
 
-    @cached_property
+    @property
     def title(self) -> str | None:
-        for node in self.tree.tags("title"):
-            above = node.parent
-            while above and above.tag != "svg":
-                above = above.parent
-            if above is None:
-                return _SPACES(" ", node.text()).strip(" ")[:LONGEST_TITLE] or None
-        return None
+        node = self.tree.css_first("title:not(svg title)")
+        return (_SPACES(" ", node.text()).strip(" ")[:LONGEST_TITLE] or None) if node else None
 
-    @cached_property
+    @property
     def links(self) -> list[str]:
         """Where a visitor can go from here: anchors, image maps, frames and a refresh. Each once."""
-        tags = self.tree.tags
-        written = [node.attrs.get("href") for tag in ("a", "area") for node in tags(tag)]
-        written += [node.attrs.get("src") or None for tag in ("frame", "iframe") for node in tags(tag)]
-        for node in tags("meta"):
-            if node.attrs.sget("http-equiv").lower() == "refresh" and (to := _REFRESH(node.attrs.sget("content"))):
-                written.append(to[1] or to[2] or to[3])
+        if self._links is None:
+            self._links = self._find_links()
+        return self._links
+
+    def _find_links(self) -> list[str]:
+        # Anchors within the page can be most of its links, and one stands for all.
+        written = ["#"] if self.tree.css_first('a[href^="#"]') else []
+        written += [node.attrs["href"] or "" for node in self.tree.css('a[href]:not([href^="#"])')]
+        for node in self._rare:
+            if node.tag == "area":
+                written.append(node.attrs.sget("href"))
+            elif node.tag == "meta" and (to := _REFRESH(node.attrs.sget("content"))):
+                written.append(to[1] or to[2] or to[3] or "")
+            elif node.tag in ("frame", "iframe") and (source := node.attrs.sget("src")):
+                written.append(source)
         # The mark stays, because a space before it is part of the path.
-        distinct = {text[: text.find("#") + 1] or text: None for text in written if text is not None}
+        distinct = {text[: text.find("#") + 1] or text: None for text in written}
         found: dict[str, None] = {}
         room = MOST_LINK_BYTES
         for url in map(self.resolve, distinct):

@@ -41,8 +41,8 @@ def test_links_are_read_as_a_browser_reads_them(text, expected):
 
 
 def test_pages_of_one_folder_do_not_share_what_depends_on_the_page():
-    assert links('<a href="?p"><a href="#f">', "http://a.test/dir/one") == ["/dir/one?p", "/dir/one"]
-    assert links('<a href="?p"><a href="#f">', "http://a.test/dir/two") == ["/dir/two?p", "/dir/two"]
+    assert links('<a href="#f"><a href="?p">', "http://a.test/dir/one") == ["/dir/one", "/dir/one?p"]
+    assert links('<a href="#f"><a href="?p">', "http://a.test/dir/two") == ["/dir/two", "/dir/two?p"]
 
 
 def test_links_past_the_limit_are_cut(monkeypatch):

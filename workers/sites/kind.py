@@ -7,6 +7,7 @@ from core.entries import ROBOTS
 from core.net.pages import Fetcher, Page
 from core.net.robots import Robots
 from core.outcomes import Outcome
+from core.processes import tune_for_pages
 from core.store import letters, runs, slices
 from core.store.connections import Document, Store
 from core.store.frontier import Frontier
@@ -24,6 +25,7 @@ class SiteKind(Kind):
         self._job_type = job_type
 
     def work(self, shift: Shift, run: Run, batch: Batch) -> None:
+        tune_for_pages()
         job = shift.patiently(lambda: self._job(shift.store, run))
         with closing(Fetcher(job.crawl.options, shift.store.settings.cache, run.witnesses)) as fetcher:
             Slice(shift, batch, job.crawl, job, fetcher).work()
