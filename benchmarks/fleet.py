@@ -65,11 +65,11 @@ def cpu_seconds(process: psutil.Process) -> float:
     return times.user + times.system
 
 
-def largest_worker_mb(supervisord: psutil.Process) -> float:
-    """The resident size of the largest census worker with its horse, shared pages counted twice."""
+def largest_worker_mb(supervisord: psutil.Process, queue: str = "census") -> float:
+    """The resident size of the largest worker of a queue with its horse, shared pages counted twice."""
     sizes = [0]
     for child in supervisord.children():
         with suppress(psutil.NoSuchProcess):
-            if "census" in child.cmdline():
+            if queue in child.cmdline():
                 sizes.append(sum(each.memory_info().rss for each in (child, *child.children())))
     return max(sizes) / 1e6
