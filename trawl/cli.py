@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when that command is used."""
 
+import gc
 import os
 import signal
 import sys
@@ -91,6 +92,7 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(20_000)  # by default, collections take a quarter of the time that imports do
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit "ignore"
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
@@ -109,6 +111,7 @@ def main() -> NoReturn:
         code = _fail(str(error), error.exit_code)
     except OSError as error:
         code = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), 1)
+    gc.freeze()  # nothing is worth collecting on the way out
     sys.exit(code or 0)
 
 

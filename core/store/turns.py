@@ -1,6 +1,6 @@
 """Whose turn it is at a site, across the fleet and across runs. Timed by Redis's clock."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from core.store.connections import Store
 
@@ -33,18 +33,23 @@ if wait > 0 then
         set('heir_until', now + math.min(wait, 0.5) + 0.25)
         keep()
     end
-    return string.format('%.6f', wait)
+    return {string.format('%.6f', wait), 0}
 end
 redis.call('HDEL', state, 'heir_until')
 set('alone', delay)
 redis.call('ZADD', holders, now + hold, me)
 keep()
-return '0'
+return {'0', delay > 0 and 1 or 0}
 """
 _END = "redis.call('ZREM', holders, me) set('ended', now) raise('free', now + tonumber(ARGV[2])) keep()"
 _RENEW = "redis.call('ZADD', holders, 'XX', now + tonumber(ARGV[2]), me)"
 _PAUSE = "raise('free', now + tonumber(ARGV[2])) keep()"
 _SLOW = "set('slow', tonumber(ARGV[2])) set('slow_until', now + tonumber(ARGV[3])) keep()"
+
+
+class Answer(NamedTuple):
+    wait: float  # 0 if the turn is now the holder's; else the seconds after which to ask again
+    paced: bool  # the turn is for one request only: there is a delay, or the site has been slowed
 
 
 class Turns:
@@ -54,9 +59,9 @@ class Turns:
         sources = (_TAKE, _END, _RENEW, _PAUSE, _SLOW)
         self._scripts: dict[str, Any] = {each: store.redis.register_script(_PRELUDE + each) for each in sources}
 
-    def take(self, site: str, holder: str, delay: float, width: int) -> float:
-        """0 if the turn is now the holder's; else the seconds after which to ask again."""
-        return float(self._call(_TAKE, site, holder, delay, width, HOLD_SECONDS))
+    def take(self, site: str, holder: str, delay: float, width: int) -> Answer:
+        wait, paced = self._call(_TAKE, site, holder, delay, width, HOLD_SECONDS)
+        return Answer(float(wait), bool(paced))
 
     def end(self, site: str, holder: str, delay: float) -> None:
         """The response has ended. Nobody begins another request for `delay` seconds."""

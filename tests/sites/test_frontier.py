@@ -77,17 +77,17 @@ def test_a_worse_record_never_replaces_a_better_one(frontier):
 
 def test_turns(store):
     turns = Turns(store)
-    assert [turns.take("wide", holder, 0, 2) == 0 for holder in "abc"] == [True, True, False]
+    assert [turns.take("wide", holder, 0, 2).wait == 0 for holder in "abc"] == [True, True, False]
     turns.end("wide", "a", 0)
-    assert turns.take("wide", "c", 0, 2) == 0
+    assert turns.take("wide", "c", 0, 2).wait == 0
 
-    assert turns.take("paced", "a", 500, 8) == 0
-    assert turns.take("paced", "b", 0, 8) > 0
+    assert turns.take("paced", "a", 500, 8).wait == 0
+    assert turns.take("paced", "b", 0, 8).wait > 0
     turns.end("paced", "a", 500)
-    assert turns.take("paced", "b", 0, 8) > 400
+    assert turns.take("paced", "b", 0, 8).wait > 400
 
     turns.pause("paused", 500)
-    assert turns.take("paused", "a", 0, 8) > 400
+    assert turns.take("paused", "a", 0, 8).wait > 400
 
     turns.slow("wide", 500, lasting=500)
-    assert turns.take("wide", "d", 0, 8) > 400
+    assert turns.take("wide", "d", 0, 8).wait > 400

@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields
+from time import monotonic
 from typing import Any, TypeVar
 
 from core.entries import Entry, robots_entry
@@ -36,6 +37,7 @@ class Crawl:
         self.turns = Turns(store)
         self.halted = threading.Event()  # no new visit begins
         self.stopped = threading.Event()  # nor does a further request of a visit that is under way
+        self.braked_at = 0.0  # when this slice last paused or slowed a site
         self.error: str | None = None
         self.fetch: Callable[[Entry, Request, Consumer], Page]  # a further request within a visit; set by the slice
         self._robots: dict[str, Robots] = {}
@@ -76,10 +78,12 @@ class Crawl:
     def pause(self, site: str, seconds: float) -> None:
         """No worker of any run begins a request to the site for this long."""
         patiently(lambda: self.turns.pause(site, seconds))
+        self.braked_at = monotonic()
 
     def slow(self, site: str, delay: float, lasting: float) -> None:
         """For `lasting` seconds, requests to the site go one at a time, `delay` seconds apart or more."""
         patiently(lambda: self.turns.slow(site, delay, lasting))
+        self.braked_at = monotonic()
 
     def robots(self, url: str) -> Robots | None:
         """The robots.txt that governs a URL, if it has been asked for."""

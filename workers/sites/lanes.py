@@ -109,6 +109,7 @@ class Lanes:
         except Exception as error:
             self.errors.append(error)
         finally:
+            self._visitor.turning.let_go()
             with self._lock:
                 self.threads -= 1
                 if lane:

@@ -44,7 +44,7 @@ class Slice:
         self._claims = Claims(crawl.frontier, batch, crawl.options, self._visitor.judge, job.in_levels)
         self._known: dict[tuple[str, str, str], float] = {}  # entries that are in the frontier, and their priorities
         self._counts: Counter[str] = Counter()
-        self._began = self._busy = self._looked = self._tended = monotonic()
+        self._began = self._busy = self._looked = monotonic()
         self._estimate_at = self._began + _LOOK_EVERY
         self._stopped: float | None = None
         self._lead = self._complete = self._crowded = self._draining = self._planned = False
@@ -69,7 +69,7 @@ class Slice:
             idle = not self._crawl.halted.is_set()
         finally:
             self._crawl.halt_now()
-            self._tend_turns(ending=True)
+            self._visitor.turning.abandon()
         patiently(lambda: self._end(idle))
 
     def _begin(self) -> None:
@@ -137,16 +137,7 @@ class Slice:
     def _renew(self) -> None:
         self._shift.beat()
         ledger.renew(self._store, self._batch, self._counts, self._visitor.trouble)
-        self._tend_turns(ending=False)
-
-    def _tend_turns(self, *, ending: bool) -> None:
-        if not ending and monotonic() - self._tended < 2:
-            return
-        self._tended = monotonic()
-        turns = self._crawl.turns
-        with suppress(RedisError):  # they lapse by themselves
-            for holder, (site, delay) in list(self._visitor.turns.items()):
-                turns.end(site, holder, delay) if ending else turns.renew(site, holder)
+        self._visitor.turning.renew()
 
     def _claim(self, at_rest: bool) -> bool:
         """Returns whether there is more to do at once."""

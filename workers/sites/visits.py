@@ -1,8 +1,5 @@
 """One visit: its turn at the site, robots.txt, retries and redirects."""
 
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from threading import Event, get_ident
@@ -17,8 +14,9 @@ from core.net.robots import Robots
 from core.outcomes import TRANSIENT, Outcome
 from core.store.claims import LATER
 from core.text import duration
-from workers.sites.crawl import Crawl, Halted
+from workers.sites.crawl import Crawl
 from workers.sites.job import Request, SiteJob, Visit
+from workers.sites.turning import Turning
 
 LONGEST_PAUSE = 600.0  # whatever Retry-After says
 LONGEST_READ = 120.0  # seconds that a job may think about one page
@@ -31,16 +29,13 @@ class Visitor:
         self._options = crawl.options
         self._job = job
         self._fetcher = fetcher
-        self.turns: dict[str, tuple[str, float]] = {}  # those now held: by holder, the site and its delay
-        self._waiting = "", 0.0
+        self.turning = Turning(crawl)
         self._reading: dict[int, tuple[str, float]] = {}  # by thread: the URL that the job is reading, and since when
 
     @property
     def trouble(self) -> str | None:
         """Why work is waiting, for the operator."""
-        site, until = self._waiting
-        paused = f"{site} has asked for a pause" if until > monotonic() else None
-        return self._fetcher.uplink.trouble or paused
+        return self._fetcher.uplink.trouble or self.turning.trouble
 
     def judge(self, entry: Entry) -> str | None:
         """Whether an entry may be requested: None if so, else LATER or the reason."""
@@ -124,7 +119,7 @@ class Visitor:
     def _persist(self, entry: Entry, request: Request, consume: Consumer, until: Event) -> Page:
         site = site_of(request.url)
         while True:
-            with self._turn(site, self.delay(entry, request.url), until):
+            with self.turning.turn(site, self.delay(entry, request.url), until):
                 page = self._fetcher.fetch(request.url, consume, request.headers, request.method)
                 if page.ours:
                     continue
@@ -132,32 +127,12 @@ class Visitor:
                 pause = None if page.challenged else requested_pause(page.status or 0, page.header("retry-after"))
                 if pause is not None:
                     self._crawl.pause(site, min(pause, LONGEST_PAUSE))
-                    self._waiting = site, monotonic() + min(pause, LONGEST_PAUSE)
                 if entry.role != ROBOTS:
                     self._job.answered(entry, page)
             passing = pause is not None or page.outcome in TRANSIENT
             passing |= entry.role == ROBOTS and (page.status or 0) >= 500
             if not passing or entry.attempts > max(self._options.retries, page.stale):
                 return page
-
-    @contextmanager
-    def _turn(self, site: str, delay: float, until: Event) -> Iterator[None]:
-        crawl, holder = self._crawl, secrets.token_hex(8)
-        while True:
-            if until.is_set():
-                raise Halted
-            wait = crawl.patiently(lambda: crawl.turns.take(site, holder, delay, self._options.per_host))
-            if not wait:
-                break
-            if wait > delay + 5:
-                self._waiting = site, monotonic() + wait
-            until.wait(min(wait, 0.5))
-        self.turns[holder] = site, delay
-        try:
-            yield
-        finally:
-            crawl.patiently(lambda: crawl.turns.end(site, holder, delay))
-            del self.turns[holder]
 
     def _ask_for_robots(self, entry: Entry) -> Robots:
         request = replace(self._job.robots_request(entry.url), follow=ROBOTS_REDIRECTS)
