@@ -32,7 +32,7 @@ class Orphans(Analysis):
         yield from (row for row, is_linked in zip(listed, linked, strict=True) if not is_linked)
 
     def coverage(self, query: Query) -> str:
-        if not query.run.options["sitemap"]:
+        if not query.run.details.get("sitemaps"):
             return "No sitemap has been read. Repeat the spider command with --sitemap: it fetches only what is new."
         return coverage(query.store, query.run)
 

@@ -107,6 +107,7 @@ class Spider(SiteJob):
     def drained(self) -> bool:
         """Sitemaps and outside links come last: by then it is known which hosts are the site's, and what is linked."""
         if self._options.sitemap and self.crawl.add(self._sitemaps()):
+            self.crawl.remember(sitemaps=True)
             return True
         return self._options.check_external and self.crawl.patiently(lambda: self.crawl.add(self._outside_links())) > 0
 

@@ -35,7 +35,7 @@ def page(store: Store, run: Run) -> Page:
 
     analyses, query = analyses_of(run.kind), Query(store, run)
     tables = {name: _shortened(Table.of(analyses[name], query)) for name in TITLES}
-    if not run.options["sitemap"]:
+    if not run.details.get("sitemaps"):
         tables["orphans"] = replace(tables["orphans"], empty="No sitemap was read; the spider's --sitemap does that.")
     levels = [("none" if row["depth"] is None else row["depth"], row["pages"]) for row in tables["depth"].rows]
     charts = {"depth": [Histogram("Pages by clicks from the start", levels)] if levels else []}
@@ -54,10 +54,10 @@ def page(store: Store, run: Run) -> Page:
         ],
         lead="How the site hangs together: which pages matter, and which links are broken.",
         figures=[
-            Figure(len(graph), "pages"),
-            Figure(graph.links.nnz, "links between them"),
-            Figure(_size(tables["broken"]), "broken URLs"),
-            Figure(_size(tables["redirects"]), "redirects"),
+            _figure(len(graph), "page"),
+            _figure(graph.links.nnz, "link"),
+            _figure(len(tables["broken"].rows), "broken URL", tables["broken"].cut),
+            _figure(len(tables["redirects"].rows), "redirect", tables["redirects"].cut),
         ],
         styles=["graph.css"],
         scripts=["layout.js", "graph.js"] if ranked else [],
@@ -65,8 +65,8 @@ def page(store: Store, run: Run) -> Page:
     )
 
 
-def _size(table: Table) -> int | str:
-    return f"{len(table.rows)}+" if table.cut else len(table.rows)
+def _figure(number: int, noun: str, cut: bool = False) -> Figure:
+    return Figure(f"{number}+" if cut else number, noun if number == 1 else f"{noun}s")
 
 
 def _shortened(table: Table) -> Table:

@@ -105,6 +105,7 @@ def build(web):
             {"/robots.txt": Response(404), "/": html("/1", "/loop"), "/loop": moved("/loop")},
             others=lambda asked: moved(f"/{int(asked.path[1:]) + 1}"),
         ),
+        twin=site("twin", {"/": html(web.url("www.twin.test", secure=False))}),
         schemeless=site("schemeless", {"/": html()}, secure=True),
     )
 
@@ -169,6 +170,10 @@ def test_a_start_page_without_links_is_explained(crawl):
     assert len(crawl.schemeless.records(crawl.records)) == 1
     assert f"{crawl.schemeless.url()} has no links" in crawl.said
     assert "JavaScript" in crawl.said
+
+
+def test_a_start_page_that_links_only_to_its_www_twin_is_explained(crawl):
+    assert f"{crawl.twin.url()} links to www.twin.test" in crawl.said
 
 
 def test_query_strings_are_capped_and_the_rest_is_reached(crawl):

@@ -6,7 +6,7 @@ import click
 from pymongo.collection import Collection
 
 from core.entries import key_of
-from core.net.urls import host_of
+from core.net.urls import host_of, is_same_site
 from core.options import SpiderOptions
 from core.outcomes import Outcome
 from core.store.connections import Document
@@ -87,9 +87,15 @@ def _dead_end(results: Collection[Document], seed: str, start: str) -> str | Non
         return f"{url} answered with status {record['status']}"
     if "links" not in record:
         return f"{url} is not an HTML page, but {record['content_type'] or 'of no stated type'}"
-    if not any(link != url and host_of(link) == host_of(url) for link in record["links"]):
-        return (
-            f"{url} has no links to other pages of its site. If JavaScript builds them, Trawl does not see them, "
-            "since it runs no scripts; --sitemap may find the pages"
-        )
-    return None
+    return _without_links(url, record["links"])
+
+
+def _without_links(url: str, links: list[str]) -> str | None:
+    if any(link != url and host_of(link) == host_of(url) for link in links):
+        return None
+    if twin := next((link for link in links if link != url and is_same_site(url, link)), None):
+        return f"{url} links to {host_of(twin)}, which is another host. To crawl it, give it as a seed too"
+    return (
+        f"{url} has no links to other pages of its site. If JavaScript builds them, Trawl does not see them, "
+        "since it runs no scripts; --sitemap may find the pages"
+    )
