@@ -7,7 +7,8 @@ from analysis.base import Column, Pipeline, Query, script
 from analysis.headers.finds import NAME, SHARE, SITES, Detector, Line
 from analysis.headers.stages import count_if, share, shown
 from analysis.headers.summary import about
-from analysis.lexicon import fits, pattern
+from analysis.lexicon import fits
+from core.net.caches import read
 from core.store.connections import Document
 
 VERDICTS = ("hit", "miss", "bypass")
@@ -24,12 +25,12 @@ class Caches(Detector):
     )
 
     def detect(self, line: Line) -> Iterator[Document]:
-        if fits("headers.cache_names", line.name) and not fits("finds.caches.orders", line.name):
-            for tier in reversed(line.value[:400].split(",")):  # the last one is nearest the client
-                for verdict in reversed(VERDICTS):
-                    if pattern(f"finds.caches.{verdict}").search(tier):
-                        yield {"verdict": verdict}
-                        return
+        if fits("headers.cache_names", line.name) and not fits("headers.no_verdict", line.name):
+            # A dialect that nobody has documented mostly borrows the words of X-Cache, as in "hit-front".
+            for header in ((line.name, line.value), ("x-cache", line.value), ("x-cache", line.value.replace("-", " "))):
+                if (verdict := read([header]).cache) in VERDICTS:
+                    yield {"verdict": verdict.value}
+                    return
 
     def pipeline(self, query: Query) -> Pipeline:
         is_name = {"$eq": ["$part", "name"]}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from analysis import lexicon
 from analysis.base import Column, script
+from analysis.headers import language
 from analysis.headers.finds import Finds, Line
 from analysis.lexicon import pattern
 from core.store.connections import Document
@@ -19,7 +20,7 @@ class Injections(Finds):
 
     def detect(self, line: Line) -> Iterator[Document]:
         text = f"{line.value[:4000]}\n{line.name}" if _PUNCTUATED(line.name) else line.value[:4000]
-        if _PUNCTUATED(text):
+        if _PUNCTUATED(text) and not language.is_long_list(line.name, text):
             for kind in lexicon.table("finds")["injections"]:
                 if pattern(f"finds.injections.{kind}").search(text):
                     yield {"kind": kind}

@@ -6,6 +6,7 @@ from functools import cache
 
 from analysis import lexicon
 from analysis.base import Column, script
+from analysis.headers import language
 from analysis.headers.finds import Finds, Line
 from core.store.connections import Document
 
@@ -41,6 +42,8 @@ class Profanity(Finds):
         return f"=(?=[a-zA-Z]++(?:[; ]|$))(?i:{_anywhere().pattern})"
 
     def detect(self, line: Line) -> Iterator[Document]:
+        if language.is_long_list(line.name, line.value):
+            return
         text = f"{line.name} {line.value[:4000]}"
         words = dict.fromkeys(_words(text)) if _anywhere().search(text.lower()) else ()
         if found := [word for word in words if word in lexicon.words("profanity")]:

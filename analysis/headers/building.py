@@ -1,7 +1,8 @@
 """Makes the summary of a census. Secrets are masked on the way in, so nothing that reads it can show one."""
 
+import heapq
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby, islice
 from multiprocessing.pool import ThreadPool
 
 from pymongo.collection import Collection
@@ -11,6 +12,7 @@ from analysis import masking
 from analysis.base import Pipeline
 from analysis.headers import passes
 from analysis.headers.finds import Detector, Line
+from analysis.headers.stages import EXAMPLES
 from core.store.connections import Document, insert_new
 
 MOST_NAMES = 200_000  # the commonest names whose counts are held in memory
@@ -29,15 +31,14 @@ def build(results: Collection[Document], summary: Collection[Document], detector
         _save(summary, rows)
         return rows
 
-    # An aggregation uses one core, so the lesser passes go beside the main one. Ctrl-C does not wait for this pool.
-    with ThreadPool(1) as beside:
-        names = beside.apply_async(lambda: _save(summary, _name_rows(_run(results, passes.names()), name_sites)))
-        policies = beside.apply_async(save_counts, ("policy", passes.policies()))
-        with _run(results, passes.values(folded, hints)) as groups:
-            names.get()
-            # Last, so that in a run that is still growing no share comes to more than the whole.
-            counted = beside.apply_async(save_counts, ("outcome", passes.outcomes()))
-            _save(summary, _value_rows(groups, detectors, name_sites))
+    with ThreadPool(passes.SLICES + 1) as pool:  # unlike an executor, it lets Ctrl-C leave at once
+        names = pool.apply_async(lambda: _save(summary, _name_rows(_run(results, passes.names()), name_sites)))
+        slices = pool.map(lambda part: _run(results, passes.values(folded, hints, part)), range(passes.SLICES))
+        names.get()
+        # MongoDB counts these while the detectors work. Being last, they keep a growing run's shares under the whole.
+        policies = pool.apply_async(save_counts, ("policy", passes.policies()))
+        counted = pool.apply_async(save_counts, ("outcome", passes.outcomes()))
+        _save(summary, _value_rows(_added_up(slices), detectors, name_sites))
         summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
         policies.get()
         outcomes = counted.get()
@@ -66,6 +67,19 @@ def _name_rows(groups: Iterable[Document], name_sites: dict[str, int]) -> Iterat
         yield {"_id": f"name {name}", "part": "name", "name": name, "sites": group["sites"]}
 
 
+def _added_up(slices: Iterable[Iterable[Document]]) -> Iterator[Document]:
+    def order(group: Document) -> tuple[str, bool, str]:  # as MongoDB sorts them
+        key = group["_id"]
+        return key["name"], key["value"] is not None, key["value"] or ""
+
+    for _, (group, *others) in groupby(heapq.merge(*slices, key=order), order):
+        for other in others:
+            for field in ("sites", "hop_sites", "bytes", "examples"):
+                group[field] += other[field]
+        first = sorted({(site["position"], site["domain"]) for site in group["examples"]})[:EXAMPLES]
+        yield group | {"examples": [domain for _, domain in first]}
+
+
 def _value_rows(
     groups: Iterable[Document], detectors: dict[str, Detector], name_sites: dict[str, int]
 ) -> Iterator[Document]:
@@ -76,7 +90,7 @@ def _value_rows(
             "value": None if raw is None else masking.mask(raw, name),
             "sites": group["sites"],
             "hop_sites": group["hop_sites"],
-            "examples": list(dict.fromkeys(group["examples"])),
+            "examples": group["examples"],
         }
         if row["sites"]:
             yield {"part": "value", **row, "bytes": group["bytes"]}

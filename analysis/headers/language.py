@@ -107,3 +107,8 @@ def is_phrase(name: str) -> bool:
     *first, last = name.removeprefix("x-").split("-")
     known = lexicon.words("jargon"), lexicon.words("small_words"), _everyday_words()
     return len(first) >= 2 and last in _everyday_words() and all(any(w in group for group in known) for w in first)
+
+
+def is_long_list(name: str, value: str) -> bool:
+    """A policy's hosts and keywords, which are slow to read and hold no joke."""
+    return len(value) > 200 and lexicon.fits("eggs.lists", name) and "<script" not in value

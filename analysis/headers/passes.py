@@ -9,7 +9,6 @@ from pymongo.collection import Collection
 from analysis import lexicon, masking
 from analysis.base import Pipeline
 from analysis.headers.stages import (
-    ANSWERED,
     EXAMPLES,
     HOP_HEADERS,
     IS_HTTPS,
@@ -21,7 +20,8 @@ from analysis.headers.stages import (
 from core.store.connections import Document
 
 KEPT_WHOLE = 20_000  # the summary of a run with no more results than this leaves nothing out
-SAMPLE = 5_000
+SAMPLE = 20_000
+SLICES = 2  # an aggregation uses one core, so the main pass is cut into this many
 BANDS = [100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000]
 _FRAME = len(": \r\n")
 _ATOMS = re.compile(r"\\.|\[(?:\\.|[^]])+]|.").findall
@@ -44,7 +44,7 @@ def nearly_unique(results: Collection[Document], count: int) -> list[str]:
     distinct = defaultdict(set)
     last = results.find_one({}, ["_id"], sort=[("_id", -1)]) or {"_id": 0}
     positions = list(range(0, last["_id"] + 1, last["_id"] // SAMPLE + 1))
-    for result in results.find({"_id": {"$in": positions}}, ["headers", "hops.headers"], batch_size=100):
+    for result in results.find({"_id": {"$in": positions}}, ["headers", "hops.headers"], batch_size=200):
         for head in (result, *result.get("hops", ())):
             for name, value in {(name.lower(), value) for name, value in head.get("headers", ())}:
                 lines[name] += 1
@@ -53,12 +53,15 @@ def nearly_unique(results: Collection[Document], count: int) -> list[str]:
     return sorted(
         name
         for name, seen in lines.items()
-        if seen >= 10 and len(distinct[name]) > 0.4 * seen and not kept(name) and not masking.names_a_secret(name)
+        if len(distinct[name]) > max(4, 0.3 * seen) and not kept(name) and not masking.names_a_secret(name)
     )
 
 
-def values(folded: list[str], hints: list[str]) -> Pipeline:
-    """Each name with each of its values. Values of the `folded` names become null, unless one of `hints` fits."""
+def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
+    """Each name with each of its values, in order, in one slice of the results.
+
+    Values of the `folded` names become null, unless one of `hints` fits.
+    """
     name, value = {"$first": "$line"}, {"$last": "$line"}
     rules = lexicon.table("headers")
     # The anchored patterns stay apart from the hints, which PCRE then tries only at their first characters.
@@ -73,7 +76,7 @@ def values(folded: list[str], hints: list[str]) -> Pipeline:
     }
     final = {"$lt": ["$place", "$site.finals"]}
     return [
-        ANSWERED,
+        {"$match": {"outcome": "ok", "$expr": {"$eq": [{"$mod": ["$_id", SLICES]}, part]}}},
         *_lines(),
         {
             "$group": {
@@ -92,9 +95,10 @@ def values(folded: list[str], hints: list[str]) -> Pipeline:
                 "bytes": {
                     "$add": ["$bytes", {"$multiply": ["$finals", {"$add": [{"$strLenBytes": "$_id.name"}, _FRAME]}]}]
                 },
-                "examples": "$examples.domain",
+                "examples": 1,
             }
         },
+        {"$sort": {"_id": 1}},
     ]
 
 
