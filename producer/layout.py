@@ -13,7 +13,20 @@ _SEPARATORS = ("\t", ";", ",", "|", SPACES)
 # The most telling first.
 _DOMAIN_WORDS = (
     *("domain", "domainname", "domaine", "dominio", "domínio", "domein", "domena", "domäne", "домен", "域名"),
-    *("host", "hostname", "fqdn", "origin", "url", "website", "webseite", "site", "sitio", "homepage", "link"),
+    *(
+        "hostname",
+        "fqdn",
+        "subdomain",
+        "origin",
+        "url",
+        "website",
+        "webseite",
+        "site",
+        "sitio",
+        "homepage",
+        "host",
+        "link",
+    ),
 )
 _RANK_WORDS = ("rank", "globalrank", "ranking", "rang", "rango", "platz", "position", "pos", "classement", "nr", "no")
 _RANK = re.compile(
@@ -31,6 +44,7 @@ class Layout:
     domain: int
     rank: int | None = None
     backwards: bool = False  # com.example, as Common Crawl writes it
+    choice: str | None = None  # names the domain column, if another holds other domains
 
 
 def to_rank(text: str) -> int | None:
@@ -57,12 +71,16 @@ def sniff(lines: list[str], column: str | None = None) -> Layout:
     rows = _rows_by_line(lines, separator)
     found = _domains_by_column(rows)
     widest = max(found.values(), key=len)
-    header_line = _header_line(rows[: min(widest)], column)
+    header_line = _header_line(rows[: _first_data_row(rows, list(widest))], column)
+    found = _domains_by_column([[]] * header_line + rows[header_line:])
+    widest = max(found.values(), key=len)
     header = [cell.strip(" \t\xa0\ufeff\"'") for cell in rows[header_line - 1]] if header_line else []
-    domain = _chosen_column(column, header, rows) if column else _domain_column(found, header)
+    rivals = [] if column else _rival_columns(found, header)
+    domain = _chosen_column(column, header, rows) if column else _domain_column(rivals, found, header)
+    choice = _column_name(domain, header) if len(rivals) > 1 else None
     data = [rows[place] for place in found.get(domain, widest) if place >= header_line]
     backwards = domain < len(header) and bool({"rev", "reversed"} & set(_words(header[domain])))
-    return Layout(separator, header_line, domain, _rank_column(data, header, domain), backwards)
+    return Layout(separator, header_line, domain, _rank_column(data, header, domain), backwards, choice)
 
 
 def _rows_by_line(lines: list[str], separator: str | None) -> list[Row]:
@@ -89,6 +107,8 @@ def _separator_score(lines: list[str], separator: str | None) -> tuple[int, int]
     plain = sum(to_domain(line) is not None and separator not in (line[-1:], None) for line in lines)
     if separator and 2 * divided < max(len(best), plain):
         return 0, 0
+    if separator == SPACES and 3 * len(best) <= sum(bool(row) and not is_comment(row[0]) for row in rows):
+        return 0, 0  # prose that mentions a site
     return len(best), divided
 
 
@@ -107,14 +127,26 @@ def _telling(header: str, vocabulary: tuple[str, ...]) -> int:
     return int(any(word in vocabulary or word.removesuffix("s") in vocabulary for word in words))
 
 
+def _first_data_row(rows: list[Row], places: list[int]) -> int:
+    """A title or a header may hold something like a domain too, but has words where the data has numbers."""
+    last = rows[places[-1]]
+    numeric = [column for column, cell in enumerate(last) if to_rank(cell) is not None]
+    for place in places[:3]:
+        if not numeric or any(to_rank(cell) is not None for cell in rows[place]):
+            return place
+    return places[0]
+
+
 def _header_line(above: list[Row], column: str | None) -> int:
-    """Among the rows above the first domain. A row that might be a mistyped domain is no header."""
+    """Among the rows above the data. A row that might be a mistyped domain is no header."""
 
     def merit(row: Row) -> tuple[int, int]:
         cells = [cell.strip() for cell in row if cell.strip()]
         if column and column.strip().lower() in (cell.lower() for cell in cells):
             return 3, len(cells)
         if any(to_rank(cell) is not None for cell in cells) and not any(_telling(c, _DOMAIN_WORDS) > 1 for c in cells):
+            return 0, 0
+        if any(to_domain(cell) and _words(cell)[-1] not in _DOMAIN_WORDS for cell in cells if _words(cell)):
             return 0, 0
         if len(cells) == 1:
             return 2 * (_telling(cells[0], _DOMAIN_WORDS) > 1), 1
@@ -137,29 +169,41 @@ def _chosen_column(column: str, header: Row, rows: list[Row]) -> int:
     raise InputError(f"there is no column '{printable(column)}'. --column takes {choices}a number from 1 to {width}")
 
 
-def _domain_column(found: dict[int, dict[int, str]], header: Row) -> int:
-    def telling(column: int) -> int:
-        return _telling(header[column], _DOMAIN_WORDS) if column < len(header) else 0
+def _domain_telling(column: int, header: Row) -> int:
+    return _telling(header[column], _DOMAIN_WORDS) if column < len(header) else 0
+
+
+def _column_name(column: int, header: Row) -> str:
+    return f"'{printable(header[column])}'" if column < len(header) and header[column] else str(column + 1)
+
+
+def _rival_columns(found: dict[int, dict[int, str]], header: Row) -> list[int]:
+    """The columns that could be meant, less those that repeat another or the ends of its names."""
 
     def adds_nothing(column: int, other: int) -> bool:
-        """It repeats the other column, or the ends of its names."""
+        ours, theirs = _domain_telling(column, header), _domain_telling(other, header)
+        if found[column] == found[other]:
+            return (ours, other) < (theirs, column)
         pairs = [(found[other].get(place, ""), domain) for place, domain in found[column].items()]
-        covered = all(f".{whole}".endswith(f".{part}") for whole, part in pairs)
-        return covered and (found[column] != found[other] or column > other)
+        return ours <= min(1, theirs) and all(f".{whole}".endswith(f".{part}") for whole, part in pairs)
 
     most = max(map(len, found.values()))
-    columns = sorted(column for column in found if 2 * len(found[column]) >= most or telling(column) > 1)
-    plainest = max(map(telling, columns))
-    columns = [column for column in columns if telling(column) == plainest]
+    columns = sorted(c for c in found if 2 * len(found[c]) >= most or _domain_telling(c, header) > 1)[:50]
     columns = [column for column in columns if not all(map(is_address, found[column].values()))] or columns
-    columns = [c for c in columns[:50] if not any(adds_nothing(c, other) for other in columns[:50] if other != c)]
-    if len(columns) == 1:
-        return columns[0]
-    names = [
-        f"{f'{printable(header[c])!r}' if c < len(header) and header[c] else f'column {c + 1}'}"
-        f" ({next(iter(found[c].values()))}, ...)"
-        for c in columns[:5]
+    return [c for c in columns if not any(adds_nothing(c, other) for other in columns if other != c)] or columns
+
+
+def _domain_column(rivals: list[int], found: dict[int, dict[int, str]], header: Row) -> int:
+    """The one with the plainest header, unless it is full of repeats where another telling one is not."""
+    telling = {column: _domain_telling(column, header) for column in rivals}
+    variety = {column: len(set(found[column].values())) for column in rivals}
+    best = max(rivals, key=lambda column: telling[column])
+    columns = [
+        c for c in rivals if telling[c] == telling[best] or (telling[c] > 1 and variety[c] > 1.25 * variety[best])
     ]
+    if len(columns) == 1:
+        return best
+    names = [f"column {_column_name(c, header)} ({next(iter(found[c].values()))}, ...)" for c in columns[:5]]
     raise InputError(
         f"more than one column holds domains: {' and '.join(names)}. "
         f"Choose with --column, as in --column {columns[0] + 1}"
@@ -177,6 +221,8 @@ def _rank_column(data: list[Row], header: Row, domain: int) -> int | None:
         telling = _telling(name, _RANK_WORDS)
         if telling > 1 or (telling and rising):
             merits[column] = 1 + telling
-        elif (rising and column == 0) or (not header and (column < domain or (rising and len(set(ranks)) > 1))):
+        elif len(set(ranks)) == 1 < len(ranks):  # a year, say
+            continue
+        elif (rising and column == 0) or (not header and (column < domain or (rising and len(ranks) > 1))):
             merits[column] = 1
     return max(merits, key=lambda column: merits[column], default=None)

@@ -20,7 +20,8 @@ MOST_EXCLUSIONS = 100_000  # they are stored in the run's one document
 LOOK_AHEAD = 10_000  # lines, for the first domain
 _SAMPLE = 200
 _EXAMPLES = 5
-_EMPTY, _INVALID = "empty", "without a valid domain"
+_EMPTY, _INVALID, _COMMENTED = "empty", "without a valid domain", "beginning with #"
+_NO_LIST = re.compile(r"\s*<(!doctype|html|\?xml|head|body|!--)", re.IGNORECASE).match
 
 
 class Entries(NamedTuple):
@@ -39,10 +40,14 @@ class DomainList:
         self.repeats = 0
         self.skipped: Counter[str] = Counter()
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
+        self._choice: str | None = None
+        self._guessing = False
+        self._guessed: str | None = None  # the first name whose letters had to be guessed
 
     def __iter__(self) -> Iterator[Entries]:
-        blocks = streams.line_blocks(self.path)
+        blocks = streams.line_blocks(self.path, self._note_guess)
         start, layout = self._look_ahead(blocks)
+        self._choice = layout.choice
         seen = Seen()
         for numbers, rows in row_blocks(chain([start], blocks), layout.separator):
             if numbers and numbers[-1] - layout.header_line > MOST_ROWS:
@@ -68,13 +73,27 @@ class DomainList:
             f"{'line' if count == 1 else 'lines'} {', '.join(self._examples[why])}{', ...' * (count > _EXAMPLES)}"
             for why, count in self.skipped.items()
         ]
-        return notes + [f"Dropped {counted(self.repeats, 'repeat')}"] * bool(self.repeats)
+        if self.repeats:
+            notes.append(f"Dropped {counted(self.repeats, 'repeat')}")
+        if self._choice:
+            notes.append(f"Read the domains in column {self._choice}; --column chooses another")
+        if self._guessed:
+            notes.append(
+                f"The list is not UTF-8, so it was read as Windows-1252, as in '{printable(self._guessed)}'. "
+                "If that is wrong, save it as UTF-8"
+            )
+        return notes
+
+    def _note_guess(self) -> None:
+        self._guessing = True
 
     def _look_ahead(self, blocks: Iterator[list[str]]) -> tuple[list[str], Layout]:
         lines: list[str] = []
         barren = 0  # lines known to hold no domain
         for block in chain(blocks, [[]]):
             lines += block
+            if _NO_LIST(" ".join(lines[:5])):
+                raise self._no_domain("; it is a web page or an XML file, not a list")
             while len(lines) - barren >= _SAMPLE and barren < LOOK_AHEAD:
                 if domain_rows(lines[barren : barren + _SAMPLE]):
                     break
@@ -96,6 +115,8 @@ class DomainList:
         cells = _column(rows, layout.domain)
         if layout.backwards:
             cells = [".".join(reversed(cell.strip().split("."))) for cell in cells]
+        if self._guessing and not self._guessed:
+            self._guessed = next((cell.strip()[:60] for cell in cells if not cell.strip().isascii()), None)
         found = list(map(to_domain, cells))
         if layout.domain:
             found = [
@@ -120,15 +141,19 @@ class DomainList:
 
     def _second_look(self, number: int, row: Row, cell: str) -> str | None:
         """A domain with a remark after it is taken. Any other row but a comment is counted as skipped."""
-        if row and is_comment(row[0]):
-            return None
         first, *remarks = re.split(r"[,;\t]", re.split(r"\s#", cell)[0])
-        if (domain := to_domain(first)) and not any(map(to_domain, remarks)):
+        domain = to_domain(first)
+        if row and is_comment(row[0]):
+            if not domain:
+                return None
+            why = _COMMENTED
+        elif domain and not any(map(to_domain, remarks)):
             return domain
-        why = _INVALID if any(each.strip(' \t\xa0,;"') for each in row) else _EMPTY
+        else:
+            why = _INVALID if any(each.strip(' \t\xa0,;"') for each in row) else _EMPTY
         self.skipped[why] += 1
         if self.skipped[why] <= _EXAMPLES:
-            shown = cell.strip()[:40] if why == _INVALID else ""
+            shown = cell.strip()[:40] if why != _EMPTY else ""
             self._examples[why].append(f"{number} ({printable(shown)})" if shown else str(number))
         return None
 

@@ -5,11 +5,12 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import PurePosixPath
 from typing import Any, cast
@@ -36,29 +37,29 @@ _NOT_TEXT = {
     b"%PDF": "a PDF, not text",
     b"{\\rtf": "rich text; save it as plain text",
 }
+_AS_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+_NOT_UTF8 = re.compile("[\udc80-\udcff]").search
 _CONTROLS = bytes([*range(9), *range(14, 26), *range(28, 32)])
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("trawl-windows-1252", _as_windows_1252)
 
 
 def label(path: str) -> str:
     return "standard input" if path == STDIN else printable(path)
 
 
-def line_blocks(path: str) -> Iterator[list[str]]:
-    """The file's lines without their ends, in lists of whatever has arrived. Raises InputError."""
+def line_blocks(path: str, on_guess: Callable[[], None] = lambda: None) -> Iterator[list[str]]:
+    """The file's lines without their ends, in lists of whatever has arrived. Raises InputError.
+
+    Bytes that are not UTF-8 are read as Windows-1252, and `on_guess` is told.
+    """
     number, rest = 0, ""
     try:
         with ExitStack() as stack:
             # Not sys.stdin: its buffer is locked while a slow pipe is awaited.
             file = stack.enter_context(open(0 if path == STDIN else path, "rb", closefd=path != STDIN))
             for text in _decoded(_unpacked(file, stack)):
+                if not text.isascii() and _NOT_UTF8(text):
+                    on_guess()
+                    text = text.translate(_AS_WINDOWS_1252)
                 *lines, rest = (rest + text).split("\n")
                 _check_lengths([*lines, rest], number)
                 number += len(lines)
@@ -152,7 +153,7 @@ def _decoded(blocks: Iterator[bytes]) -> Iterator[str]:
     """Line ends become \\n."""
     first = next(blocks)
     encoding = _encoding(first)
-    errors = "trawl-windows-1252" if encoding == "utf-8-sig" else "replace"
+    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
     yield decoder.decode(first)
     yield from map(decoder.decode, blocks)

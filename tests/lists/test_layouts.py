@@ -67,7 +67,9 @@ def read(tmp_path):
         ("Rank,Domain", "{rank}.0, {name} ,,"),
         ("Contact,Rank,Website,IP", "me@mail.test,{rank},{name},192.0.2.7"),
         ("Rank,Note,Domain", '{rank},"first, line\nsecond ""line""",{name}'),
-        ("Rank,Referrer,Domain", "{rank},other.test,{name}"),
+        ("rank,url,host", "{rank},https://{name}/,192.0.2.7"),
+        ('"","Rank","Root.Domain"', '"1",{rank},"{name}"'),
+        ("Source,https://lists.test/\nvisits,domain,rank", "7,{name},{rank}"),
     ],
 )
 def test_layouts_with_a_rank(read, header, row):
@@ -85,6 +87,7 @@ def test_layouts_with_a_rank(read, header, row):
         ("", "0.0.0.0 {name}"),
         ("", "HTTPS://{name}/a;b?c=1,2"),
         ("Domain,Visitors", "{name},{rank}"),
+        ("year,domain", "2026,{name}"),
     ],
 )
 def test_layouts_without_a_rank(read, header, row):
@@ -96,6 +99,16 @@ def test_a_rank_that_a_spreadsheet_spoiled_loses_no_domain(read):
     assert listed[:2] == (["a.test", "b.test", "c.test", "d.test", "e.test"], [None, 2, 1400, 1500, None])
 
 
+@pytest.mark.parametrize("header", ["Website,Host", "Website,Referrer"])
+def test_a_choice_between_columns_is_told(read, header):
+    notes = ["Read the domains in column 'Website'; --column chooses another"]
+    assert read(table(header, "{name},hoster.test")) == (DOMAINS, None, notes)
+
+
+def test_a_row_that_begins_with_a_hash_is_accounted_for(read):
+    assert read('tag,domain\nx,a.test\n"#paid",b.test\n')[2] == ["Skipped 1 row beginning with #: line 3 (b.test)"]
+
+
 def test_names_written_backwards(read):
     assert read("#pos\t#host_rev\n1\ttest.one\n2\ttest.two.www\n")[:2] == (DOMAINS[:2], [1, 2])
 
@@ -103,7 +116,9 @@ def test_names_written_backwards(read):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_encodings_and_line_ends(read, encoding, ending):
-    assert read(table("Rank,Domain", "{rank},{name}").replace("\n", ending).encode(encoding)) == (DOMAINS, RANKS, [])
+    domains, ranks, notes = read(table("Rank,Domain", "{rank},{name}").replace("\n", ending).encode(encoding))
+    assert (domains, ranks) == (DOMAINS, RANKS)
+    assert ["Windows-1252, as in 'müller.test'" in note for note in notes] == [True] * (encoding == "cp1252")
 
 
 @pytest.mark.parametrize(
