@@ -141,7 +141,7 @@ class Fleet:
         for name in names:
             if keep:
                 self._path(name, "kept").touch()
-            elif name not in self._claims:
+            if name not in self._claims:
                 self._claims[name] = locks.hold(self._path(name, "claim"), shared=True)
 
     def _claimed(self) -> set[str]:

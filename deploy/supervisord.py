@@ -186,5 +186,6 @@ if __name__ == "__main__":
     from supervisor.supervisord import main
 
     Handler.handleError = lambda _: None  # on a full disk, complaining of a lost log line would end supervisord
-    with locks.hold(Path(_LOCK)):
-        main(["-c", "run/supervisord.conf"])
+    with locks.hold(Path(_LOCK)) as lock:
+        os.dup(lock.fileno())  # never closed: the lock must last until the process has really gone
+    main(["-c", "run/supervisord.conf"])

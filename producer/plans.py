@@ -77,7 +77,7 @@ def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) ->
         return run, True
     if plan.replans:
         runs.update(store, run.id, planned=False, planned_at=store.now())
-    runs.update(store, run.id, options=plan.options.to_document(), witnesses={})
+    runs.set_options(store, run, plan.options.to_document())
     runs.activate(store, run.id, [State.PAUSED, State.FAILED, State.DONE, *runs.ACTIVE])
     return runs.named(store, name), True
 

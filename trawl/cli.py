@@ -95,6 +95,8 @@ def main() -> NoReturn:
     gc.set_threshold(20_000)  # by default, collections take a quarter of the time that imports do
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit "ignore"
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # clean up, but do not pause what other machines work on
+        signal.signal(signal.SIGHUP, lambda *_: sys.exit(129))
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         code = cli.main(prog_name="trawl", standalone_mode=False)

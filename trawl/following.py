@@ -1,5 +1,6 @@
 """Watches a run from a thread, so that the command can go on reading its input."""
 
+import signal
 import threading
 from time import monotonic
 from typing import Self
@@ -19,7 +20,8 @@ _PATIENCE = 8.0  # a reason for waiting is told only if it lasts: workers take a
 
 
 class Follower:
-    def __init__(self, session: Session, run: Run, workers: int | None) -> None:
+    def __init__(self, session: Session, run: Run, workers: int | None, *, staffing: bool = True) -> None:
+        self._staffing = staffing
         self._session = session
         self._run = run
         self._workers = workers
@@ -34,6 +36,7 @@ class Follower:
         self._done = 0
 
     def __enter__(self) -> Self:
+        signal.signal(signal.SIGUSR1, self._raise_error)
         self._thread.start()
         return self
 
@@ -45,9 +48,13 @@ class Follower:
     def wait(self) -> Run:
         """The run, once it has ended."""
         self._ended.wait()
-        if self._error:
-            raise self._error
+        self._raise_error()
         return self._run
+
+    def _raise_error(self, *_: object) -> None:
+        if self._error and not self._leaving.is_set():
+            self._leaving.set()
+            raise self._error
 
     def _follow(self) -> None:
         try:
@@ -61,7 +68,7 @@ class Follower:
                     )
                 now = monotonic()
                 try:
-                    if now - staffed >= _STAFF_EVERY:
+                    if self._staffing and now - staffed >= _STAFF_EVERY:
                         staffed = now
                         self._restaff()
                     self._look()
@@ -74,6 +81,8 @@ class Follower:
                     self._tell([str(self._session.store.explain(error)).partition(" (")[0]])
         except Exception as error:
             self._error = error
+            # The main thread may be waiting for its input, or for a database that will not come back.
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
         finally:
             self._ended.set()
 

@@ -93,7 +93,8 @@ def _feed(session: Session, plan: Plan, run: Run) -> None:
 
 
 def _detach(session: Session, plan: Plan, run: Run) -> None:
-    _feed(session, plan, run)
+    with Follower(session, run, None, staffing=False):
+        _feed(session, plan, run)
     run = runs.named(session.store, run.name)
     say(f"Enqueued {counted(run.total, KINDS[run.kind].noun)}. Follow with: {command('status', run.name, '--watch')}")
     warn_if_unstaffed(session, run)

@@ -68,7 +68,9 @@ def connected(*, redis: bool = False, keep: bool = False) -> Iterator[Session]:
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """A second Ctrl-C in the middle of a clean-up would leave processes behind."""
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {
+        number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    }
     try:
         yield
     finally:

@@ -1,10 +1,12 @@
 """The census: the response headers of every domain in a list."""
 
+import secrets
 from time import monotonic
 
 from core.net import roots
 from core.net.dialer import Dialer
 from core.net.guard import Guard
+from core.net.outages import SILENCE_PATIENCE
 from core.net.probe import Prober
 from core.net.slots import Slots
 from core.options import CensusOptions
@@ -16,9 +18,10 @@ from workers.shift import Shift
 from workers.visiting import Visitor, off_loop
 
 UNPROVEN = (
-    "many domains failed before anything had answered, so the fault may have been this network's or its resolver's; "
+    "many domains failed while no other site answered, so the fault may have been this network's or its resolver's; "
     "`trawl requeue --outcome` fetches them again"
 )
+LONGEST_HOLD = SILENCE_PATIENCE + 20  # seconds for which a worker that is cut off keeps its batches
 _SLOTS = Slots()  # --per-address holds for a worker, across its runs
 
 
@@ -33,6 +36,8 @@ class CensusVisitor(Visitor):
         self._dialer = Dialer(options, guard, ca_file, _SLOTS, run.witnesses)
         self._prober = Prober(options, self._dialer)
         self._remembered = 0.0
+        self._stamp = run.witnesses.get("stamp")
+        self._vouched = float("-inf")
         self._warned = False
 
     async def visit(self, domain: str) -> Document:
@@ -46,13 +51,28 @@ class CensusVisitor(Visitor):
     def trouble(self) -> str | None:
         return self._dialer.trouble
 
+    @property
+    def cut_off(self) -> bool:
+        return self._dialer.down_for > 0
+
+    @property
+    def stranded(self) -> bool:
+        down_for = self._dialer.down_for
+        return down_for > LONGEST_HOLD or (down_for > 10 and monotonic() - self._vouched < down_for)
+
+    def learn(self, run: Run) -> None:
+        self._dialer.learn(run.witnesses)
+        if run.witnesses.get("stamp") != self._stamp:  # so another worker has had answers
+            self._stamp, self._vouched = run.witnesses.get("stamp"), monotonic()
+
     async def remember(self, shift: Shift) -> None:
-        """Share who has answered, so that a job that begins during an outage has someone to ask."""
+        """Share who has answered, so that a worker that has had no answer has someone to ask."""
         store, dialer, run_id = shift.store, self._dialer, self._run.id
         witnesses = dialer.witnesses
-        if monotonic() - self._remembered > 30 and witnesses["hosts"]:
-            self._remembered = monotonic()
-            await off_loop(shift, lambda: runs.update(store, run_id, witnesses=witnesses))
+        due = monotonic() - self._remembered > 10 and dialer.watch.heard_since(self._remembered)
+        if due and not self.cut_off:
+            self._remembered, self._stamp = monotonic(), secrets.token_hex(4)
+            await off_loop(shift, lambda: runs.update(store, run_id, witnesses=witnesses | {"stamp": self._stamp}))
         if not self._warned and (dialer.watch.unproven or dialer.resolver.watch.unproven):
             self._warned = True
             await off_loop(shift, lambda: runs.warn(store, run_id, UNPROVEN))

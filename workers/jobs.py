@@ -47,6 +47,7 @@ def revive(batch_id: str) -> None:
     store = _shift.store
     with suppress(Stopped):
         batch = _shift.patiently(lambda: ledger.get(store, batch_id))
-        if run := batch and _shift.patiently(lambda: runs.by_id(store, batch.run)):
+        run = batch and _shift.patiently(lambda: runs.by_id(store, batch.run))
+        if run and run.state not in (runs.State.CANCELLED, runs.State.FAILED):
             _shift.patiently(lambda: kind_named(run.kind).requeue(store, run, batch=batch_id))
             _shift.patiently(lambda: dispatch(store))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 
 from core.options import ListOptions
 from core.store import ledger, runs, space
-from core.store.dispatch import adopt, dispatch
+from core.store.dispatch import adopt, dispatch, starving_on
 from core.store.ledger import Batch
 from core.store.runs import Run
 from workers.kinds import kind_named
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 SLOW_TAIL = 1.0  # seconds after a batch's last visit began
 POLL_EVERY = 2.0  # for a pause, or a run that has nothing under way
-LONGEST_SHIFT = 1800.0
+SHORTEST_SHIFT, LONGEST_SHIFT = 5.0, 1800.0
 MOST_AT_ONCE = 24
 SPARE_DESCRIPTORS = 64
 _TICK = 0.1
@@ -115,12 +115,21 @@ class Overlap:
                 await self._follow_runs()
             shift = self._shift
             if not adopting or shift.stopping or shift.spare_batches <= 0 or now - began > LONGEST_SHIFT:
+                if due and now - began > SHORTEST_SHIFT:
+                    await self._make_way()
                 continue
             if not 0 < len(self._active) < MOST_AT_ONCE:
                 continue
             idle = self._has_room(now)
             if (idle and now - asked >= 1) or due:
                 asked = 0.0 if await self._adopt(only_starving=not idle) else now
+
+    async def _make_way(self) -> None:
+        """This job may take on no more, so it ends early if another run is waiting for its first turn."""
+        queues = {each.batch.queue for each in self._active.values()}
+        if await off_loop(self._shift, lambda: starving_on(self._shift.store, queues)):
+            for crew in self._crews:
+                crew.draining = True
 
     def _has_room(self, now: float) -> bool:
         """Whether nothing but a rate or slow hosts holds the present batches back."""
@@ -135,7 +144,11 @@ class Overlap:
         shift, store = self._shift, self._shift.store
         present = list(self._active.values())
         # More batches would not make a paced run faster.
-        sated = {each.batch.run for each in present if each.crew.halted or each.all_begun is None}
+        sated = {
+            each.batch.run
+            for each in present
+            if each.crew.halted or each.crew.visitor.cut_off or each.all_begun is None
+        }
         queue = present[0].batch.queue
         batch = await off_loop(
             shift, lambda: adopt(store, queue, shift.job, shift.worker, only_starving=only_starving, except_runs=sated)
@@ -159,9 +172,11 @@ class Overlap:
         held, found = await off_loop(
             self._shift, lambda: (space.hold(store), runs.select(store, {"_id": {"$in": list(working)}}))
         )
-        current = {run.id: run.options for run in found if run.state in runs.ACTIVE}
+        current = {run.id: run for run in found if run.state in runs.ACTIVE}
         for crew in list(self._crews):
-            if held or current.get(crew.run.id) != crew.run.options:
+            if run := current.get(crew.run.id):
+                crew.visitor.learn(run)
+            if held or not run or run.options != crew.run.options or crew.visitor.stranded:
                 crew.halted = True
             if any(each.crew is crew for each in self._active.values()):
                 await crew.visitor.remember(self._shift)

@@ -45,6 +45,19 @@ class Visitor(ABC):
         """Why visits are waiting, for the operator."""
         return None
 
+    @property
+    def cut_off(self) -> bool:
+        """Whether our own side is down. Visits then begin only at a trickle, or all would end in one burst."""
+        return False
+
+    @property
+    def stranded(self) -> bool:
+        """Whether its batches had better go to another machine."""
+        return False
+
+    def learn(self, run: Run) -> None:  # noqa: B027
+        """Called now and then, with the run as it is stored now."""
+
     async def remember(self, shift: Shift) -> None:  # noqa: B027
         """Called now and then, to store what other workers should know."""
 
@@ -61,7 +74,8 @@ class Crew:
     visitor: Visitor
     room: asyncio.Semaphore
     note: str | None = None
-    halted: bool = False
+    halted: bool = False  # hand the batches back now
+    draining: bool = False  # hand them back once the visits in flight have ended
     progressed: float = field(default_factory=monotonic)
 
 
@@ -139,8 +153,10 @@ class Visiting:
                 await asyncio.sleep(await self._turn(stride / rate) if rate else 0)
                 while len(self._unsaved) > MOST_UNSAVED:
                     await asyncio.sleep(0.1)
+            if crew.visitor.cut_off:
+                await asyncio.sleep(1)
             await crew.room.acquire()
-            if crew.halted:
+            if crew.halted or (crew.draining and begun):
                 crew.room.release()
                 break
             task = loop.create_task(self._visit(identity(piece, key)))

@@ -61,10 +61,24 @@ class Dialer:
         self._slots = slots
         self._pipes = Pipes(ca_file)
         self._shortage = "", 0.0
-        self.resolver = Resolver(options.resolver, witnesses.get("names", ()))
-        known = [(host, address, port) for host, address, port in witnesses.get("hosts", ())]
-        allowed = [each for each in known if not (guard.refuses_name(each[0]) or guard.refuses_address(*each[:2]))]
-        self.watch = Watch(self._knock, allowed, busy=lambda: len(self._pipes) > 0)
+        self._dialling = 0
+        self.resolver = Resolver(options.resolver)
+        self.watch = Watch(self._knock, busy=lambda: len(self._pipes) > 0, place=lambda witness: witness[1])
+        self.watch.doubts_the_few = self.resolver.watch.doubts_the_few = True
+        self.learn(witnesses)
+
+    def learn(self, witnesses: Mapping[str, Any]) -> None:
+        guard = self._guard
+        hosts = [(host, address, port) for host, address, port in witnesses.get("hosts", ())]
+        self.watch.learn(
+            each for each in hosts if not (guard.refuses_name(each[0]) or guard.refuses_address(*each[:2]))
+        )
+        self.resolver.watch.learn(name for name in witnesses.get("names", ()) if not guard.refuses_name(name))
+
+    @property
+    def down_for(self) -> float:
+        """Seconds since the network or the resolver was found to be gone; 0 if neither is."""
+        return max(self.watch.down_for, self.resolver.watch.down_for)
 
     @property
     def witnesses(self) -> dict[str, Any]:
@@ -72,7 +86,7 @@ class Dialer:
 
     @property
     def busy(self) -> bool:
-        return len(self._pipes) > 0 or self.resolver.busy or self._slots.slowing
+        return self._dialling > 0 or self.resolver.busy
 
     @property
     def trouble(self) -> str | None:
@@ -111,6 +125,7 @@ class Dialer:
                     continue
                 if sum(failure.outcome is Outcome.TIMEOUT for failure in failures) >= MOST_SILENT_ADDRESSES:
                     break
+                self._dialling += 1
                 try:
                     if not target.secure and (scout := known.scouts.pop(address, None)) and (silence := await scout):
                         raise silence
@@ -120,6 +135,8 @@ class Dialer:
                     if failure.stage > Stage.CONNECT:
                         raise
                     failures.append(failure.with_traceback(None))
+                finally:
+                    self._dialling -= 1
         if not failures:
             raise Failure(Outcome.DNS_NOT_FOUND, Stage.NO_ADDRESS, f"{host} has no address")
         raise max(failures, key=lambda failure: (failure.stage, failure.outcome is not Outcome.UNREACHABLE))
@@ -138,6 +155,7 @@ class Dialer:
         port = target.port or (options.https_port if target.secure else options.http_port)
         tls = _STRICT if target.secure else None
         marks: dict[str, Any] = {"verified": True}
+        hung_up_on = False
         await self._slots.acquire(address, options.per_address)
         try:
             while True:
@@ -153,6 +171,9 @@ class Dialer:
                 except Failure as failure:
                     if failure.stage > Stage.CONNECT:
                         self._reached(target.host, address, port, began)
+                    if failure.stage is Stage.HANDSHAKE and failure.outcome is Outcome.RESET and not hung_up_on:
+                        hung_up_on = True  # once may be chance, and is no sign of old TLS
+                        continue
                     tls = _more_lenient(tls, failure, marks)
                     if tls is None:
                         raise

@@ -120,12 +120,14 @@ class Resolver:
             await old.close()
 
     async def _ask_again(self, name: str) -> Reply:
+        """About a made-up name below it: a resolver that has lost its upstream would answer the old one from cache."""
+        question = f"trawl-{random.getrandbits(32):08x}.{name}" if len(name) < 235 else name
         try:
-            fresh = channel(self._server, tries=1, timeout=2)  # one with an empty cache
+            fresh = channel(self._server, tries=1, timeout=2)  # the usual one may be swamped
         except pycares.AresError:  # no descriptor is free
             return Reply.SILENT
         try:
-            await fresh.query_dns(name, "A")
+            await fresh.query_dns(question, "A")
         except dns.DNSError as error:
             if error.args[0] not in _VERDICTS:
                 return Reply.SILENT

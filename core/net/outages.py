@@ -14,7 +14,9 @@ QUIET = 3.0  # this long without an answer, while we wait for some, is worth a c
 FROZEN = 3.0  # a pause of our own process that could have timed others out
 SHORT_WAIT, LONG_WAIT, MANY = 1.5, 15.0, 20  # with none to ask: for a few failures, and for MANY
 REFUSAL_PATIENCE = 120.0  # witnesses that actively refuse may simply have closed down
+FEW, SILENCE_PATIENCE = 3, 180.0  # fewer witnesses than that may simply have banned us
 _TICK = 0.1
+_BETWEEN_INQUIRIES = 0.3
 
 
 class Reply(Enum):
@@ -31,7 +33,13 @@ class Watch(Generic[Witness]):
         ask: Callable[[Witness], Awaitable[Reply]],
         witnesses: Iterable[Witness] = (),
         busy: Callable[[], bool] = lambda: False,
+        place: Callable[[Witness], Hashable] = lambda witness: witness,
     ) -> None:
+        """Witnesses at one `place` count as one."""
+        self.doubts_the_few = False  # for a list; in the crawl of one site, its silence is worth waiting out
+        self._place = place
+        self._forgotten: set[Witness] = set()
+        self._unchecked = 0  # failures let through with nobody to ask
         self.witnesses = deque(witnesses, maxlen=WITNESSES)
         self.down = False
         self.unproven = False  # many failures were let through with no proof that our side works
@@ -54,9 +62,19 @@ class Watch(Generic[Witness]):
         self.close()
 
     def remember(self, witness: Witness) -> None:
-        if witness not in self.witnesses:
+        if self._place(witness) not in map(self._place, self.witnesses):
             self.witnesses.append(witness)
         self._blind = False
+
+    def learn(self, witnesses: Iterable[Witness]) -> None:
+        """With nobody to ask, take those that have answered another worker."""
+        if not self.witnesses:
+            for witness in set(witnesses) - self._forgotten:
+                self.remember(witness)
+
+    @property
+    def down_for(self) -> float:
+        return monotonic() - self._down_since if self.down else 0.0
 
     def succeeded(self, began: float) -> None:
         """Something that was begun at `began` has had an answer."""
@@ -66,6 +84,9 @@ class Watch(Generic[Witness]):
             self.down, self._recovered = False, self._heard
         if not self.down:
             self._settle(began)
+
+    def heard_since(self, moment: float) -> bool:
+        return self._proven > moment
 
     def interrupted(self, began: float) -> bool:
         """Whether an outage is known to have fallen between `began` and now."""
@@ -104,7 +125,10 @@ class Watch(Generic[Witness]):
                 self._inquiry = asyncio.create_task(self._inquire())
         elif len(self._doubts) < MANY:
             self.down = False
+            waiting = len(self._doubts)
             self._settle(now - SHORT_WAIT)
+            self._unchecked += waiting - len(self._doubts)
+            self.unproven |= self._unchecked >= MANY
         elif doubted < LONG_WAIT:
             self.down, self._down_since = True, self._doubts[0][0]
         else:  # each of them gets one more try, and that one stands
@@ -120,6 +144,7 @@ class Watch(Generic[Witness]):
             replies |= zip(group, await asyncio.gather(*map(self._ask, group)), strict=True)
             if Reply.ANSWERED in replies.values():
                 self.succeeded(began)
+                await asyncio.sleep(_BETWEEN_INQUIRIES)
                 return
         if self._proven > began:  # ordinary traffic got through, so it is the witnesses that died
             self._forget(replies)
@@ -128,9 +153,13 @@ class Watch(Generic[Witness]):
             self.down, self._down_since = True, began
         elif Reply.REFUSED in replies.values() and began - self._down_since > REFUSAL_PATIENCE:
             self._forget(replies)
+        elif self.doubts_the_few and len(self.witnesses) < FEW and began - self._down_since > SILENCE_PATIENCE:
+            self._forget(replies)
+            self.unproven = True
         await asyncio.sleep(1)
 
     def _forget(self, dead: Iterable[Witness]) -> None:
         for witness in dead:
+            self._forgotten.add(witness)
             if witness in self.witnesses:
                 self.witnesses.remove(witness)

@@ -227,7 +227,7 @@ class Pipes:
             if pipe.curl not in self._open:
                 return
         result: Head | Failure
-        if "unexpected eof" in message:  # TLS without a goodbye is still an ordinary close
+        if re.search(r"(?i)unexpected.*eof", message):  # TLS without a goodbye is still an ordinary close
             try:
                 result = pipe.reader.close()
             except Failure as failure:

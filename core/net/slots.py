@@ -31,11 +31,6 @@ class Slots:
         self._lines: dict[str, _Line] = {}
         self._strains: dict[str, _Strain] = {}
 
-    @property
-    def slowing(self) -> bool:
-        """Whether anyone may be waiting out a gap."""
-        return not self._strains.keys().isdisjoint(self._lines)
-
     async def acquire(self, address: str, limit: int, *, urgent: bool = False) -> None:
         line = self._lines.get(address)
         if line is None:

@@ -59,11 +59,14 @@ class Store:
         from redis import Redis  # commands that only read results never need it
 
         try:
-            return Redis.from_url(self.settings.redis_url, socket_connect_timeout=5, socket_timeout=15)
-        except ValueError:
+            client = Redis.from_url(self.settings.redis_url, socket_connect_timeout=5, socket_timeout=15)
+            pool = client.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # an unknown option in the URL shows only here
+            return client
+        except (ValueError, TypeError):
             raise InputError(
                 f"TRAWL_REDIS_URL ({redact_url(self.settings.redis_url)}) is not a usable Redis URL. "
-                f"It should look like redis://:password@host:6379/0. {_ESCAPING}"
+                f"It should look like redis://:password@host:6379/0, or rediss:// for TLS. {_ESCAPING}"
             ) from None
 
     def unjournaled(self, name: str) -> Collection[Document]:
@@ -133,7 +136,7 @@ def patiently(operation: Callable[[], T], while_waiting: Callable[[], None] = la
             if not is_outage(error):
                 raise
             if not told:
-                log.warning("waiting for the database: %s", str(error)[:200])
+                log.warning("waiting for the database: %s", str(error).split(", full error")[0][:200])
                 told = True
         while_waiting()
         time.sleep(0.5)

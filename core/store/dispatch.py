@@ -91,6 +91,12 @@ def adopt(
     return batch
 
 
+def starving_on(store: Store, queue_names: Collection[str]) -> bool:
+    """Whether a run with nothing under way has a fresh batch waiting."""
+    waiting = {"state": BatchState.QUEUED, "queue": {"$in": list(queue_names)}, "starving": True, "suspect": False}
+    return store.db.batches.find_one(waiting, ["_id"]) is not None
+
+
 def lost_jobs(store: Store) -> dict[str, str]:
     """Batches that are queued according to the ledger, but not in their queue; by job id."""
     waiting = list(store.db.batches.find({"state": BatchState.QUEUED}, ["job", "queue"]))

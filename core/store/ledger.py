@@ -147,6 +147,12 @@ def tally(store: Store, run: Run) -> dict[str, int]:
     """The run's outcomes so far, commonest first."""
     if run.tally is not None:
         return run.tally
+    if run.state in runs.ENDED and store.db.batches.find_one({"run": run.id, "refetch.0": {"$exists": True}}):
+        # It was stopped in the middle of a requeue, so results stand that no batch counts.
+        counted = run.collection(store).aggregate(
+            [{"$match": {"outcome": {"$ne": None}}}, {"$sortByCount": "$outcome"}]
+        )
+        return {row["_id"]: row["count"] for row in counted}
     rows = store.db.batches.aggregate(
         [
             {"$match": {"run": run.id, "started": True}},

@@ -153,8 +153,8 @@ def requeue(store: Store, run_id: str, *, batch: str | None = None, outcomes: Co
     matching = scope | {"started": True, "parts": None, "$or": affected}
     if store.db.batches.find_one(matching, ["_id"]):
         # Before, in case we die in between; after, in case the run was settled in between.
-        runs.activate(store, run_id, [runs.State.DONE])
-        runs.update(store, run_id, witnesses={})  # those of long ago may be gone, which would look like an outage
+        if runs.activate(store, run_id, [runs.State.DONE]):
+            runs.update(store, run_id, witnesses={})  # those of long ago may be gone, which would look like an outage
         reopened += store.db.batches.update_many(matching, [{"$set": again}]).modified_count
         runs.activate(store, run_id, [runs.State.DONE, *runs.ACTIVE])
     return reopened

@@ -126,6 +126,12 @@ def update(store: Store, run_id: str, **values: Any) -> None:
     store.db.runs.update_one({"_id": run_id}, {"$set": values})
 
 
+def set_options(store: Store, run: Run, options: Document) -> None:
+    """Witnesses are kept for a run that goes on, in case that is during an outage; old ones would look like one."""
+    stale = run.state is State.DONE or options.get("resolver") != run.options.get("resolver")
+    update(store, run.id, options=options, witnesses={} if stale else run.witnesses)
+
+
 def warn(store: Store, run_id: str, warning: str) -> None:
     """Add a lasting warning to the run's status, once. A run keeps the first fifty."""
     store.db.runs.update_one({"_id": run_id, "warnings.49": {"$exists": False}}, {"$addToSet": {"warnings": warning}})

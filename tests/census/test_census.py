@@ -6,7 +6,6 @@ import os
 import pty
 import re
 import subprocess
-from contextlib import suppress
 
 import pytest
 
@@ -135,13 +134,14 @@ def test_a_bad_flag_is_named(machine, flag):
 
 
 def test_a_terminal_gets_a_progress_bar(trawl, web, run, tmp_path):
-    sites = Sites(web, tmp_path, 40)
+    sites = Sites(web, tmp_path, 2000)
     ours, theirs = pty.openpty()
     command = trawl.start(*sites.census(run, "--rate", 10), stderr=theirs, env={"TERM": "xterm", "COLUMNS": "100"})
     os.close(theirs)
     shown = b""
-    with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
-        while piece := terminal.read(4096):
-            shown += piece
-    assert command.wait() == 0
-    assert re.search(r"━.* \d+ of 40, [\d.]+/s, .* left\s+\S*ok \d+", shown.decode())
+    with open(ours, "rb", buffering=0) as terminal:
+        while not re.search(r"━.* \d+ of 2,000, [\d.]+/s, .* left\s+\S*ok \d+", shown.decode(errors="replace")):
+            shown += terminal.read(4096)  # raises if the command ends first
+        command.terminate()
+        assert command.wait() == 130
+    assert trawl.progress(run).state == "paused"

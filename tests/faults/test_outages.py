@@ -12,12 +12,13 @@ from contextlib import suppress
 import pytest
 
 from tests.support.census import Sites
-from tests.support.machine import Machine, eventually
+from tests.support.machine import TRAWL, Machine, eventually
 from tests.support.web import LoggedWeb
 
 pytestmark = pytest.mark.fault
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 FLEET = ["--workers", 2, "--site-workers", 0, "--no-web"]
+PACED = ["--batch-size", 50, "--rate", 40, "--timeout", 5, "--retries", 0, "--detach"]
 CLONE_NEWNET = 0x40000000
 
 
@@ -32,7 +33,7 @@ def says(machine, run, words):
 def under_way(machine, web, run):
     sites = Sites(web, machine.folder, 600)
     machine("up", *FLEET)
-    machine(*sites.census(run, "--batch-size", 50, "--rate", 40, "--timeout", 5, "--retries", 0, "--detach"))
+    machine(*sites.census(run, *PACED))
     eventually(lambda: len(web.requests) > 120)
     return sites
 
@@ -51,10 +52,16 @@ def own_network(tenant):
             assert libc.setns(outer.fileno(), CLONE_NEWNET) == 0
 
 
-def test_the_resolver_gone_for_a_minute(tenant, web, run):
+@pytest.mark.parametrize("cached", [False, True], ids=["wholly", "but for its cache"])
+def test_the_resolver_gone_for_a_minute(tenant, web, run, cached):
     sites = under_way(tenant, web, run)
-    web.on_query = lambda name, answer: None
-    time.sleep(60)
+    cache = set(web.queries) if cached else set()
+    web.on_query = lambda name, answer: answer if name in cache else None
+    time.sleep(30)
+    tenant("pause", run)  # as Ctrl-C does
+    time.sleep(10)
+    tenant(*sites.census(run, *PACED))
+    time.sleep(25)
     says(tenant, run, "no resolver")
     web.on_query = lambda name, answer: answer
     sites.assert_whole(tenant, run)
@@ -82,6 +89,16 @@ def test_the_network_gone_for_a_minute(tenant, own_network, run, cut, mend):
     shell(mend)
     sites.assert_whole(tenant, run)
     assert {record["url"][:6] for record in tenant.export(run)} == {"https:"}
+
+
+@as_root
+def test_one_machine_without_a_network_leaves_its_work_to_the_others(tenant, web, run):
+    sites = Sites(web, tenant.folder, 600)
+    tenant(*sites.census(run, "--batch-size", 100, "--rate", 60, "--detach"))
+    tenant.start("worker", "census", program=["unshare", "--net", *TRAWL])
+    eventually(lambda: tenant.store.db.batches.find_one({"state": "running"}))
+    tenant("up", *FLEET)
+    sites.assert_whole(tenant, run, seconds=280)
 
 
 def test_a_resolver_that_drops_queries_above_200_a_second(tenant, web, run):

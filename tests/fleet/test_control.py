@@ -1,5 +1,7 @@
 import time
 
+import pytest
+
 from core.store import runs
 from tests.support.census import Sites
 from tests.support.machine import eventually
@@ -44,14 +46,15 @@ def test_cancel_keeps_the_results_and_delete_removes_them(trawl, web, run, tmp_p
     assert not trawl.store.db.inputs.find_one({"run": run_id})
 
 
-def test_a_small_run_does_not_wait_behind_a_large_one(trawl, web, run, tmp_path):
+@pytest.mark.parametrize("max_jobs", [50, 1])
+def test_a_small_run_does_not_wait_behind_a_large_one(tenant, web, run, tmp_path, max_jobs):
+    tenant("up", "--workers", 1, "--site-workers", 0, "--max-jobs", max_jobs, "--no-web")
     large = Sites(web, tmp_path, 500, label="large")
     small = Sites(web, tmp_path, 5, label="small")
-    trawl(*large.census(f"{run}-large", "--batch-size", 100, "--rate", 0.2, "--detach"))
+    tenant(*large.census("large", "--batch-size", 250, "--rate", 1, "--detach"))
     eventually(lambda: web.requests)
-    trawl(*small.census(run))
-    assert trawl.status(f"{run}-large")["done"] < 100
-    trawl("delete", f"{run}-large")
+    tenant(*small.census(run))
+    assert tenant.progress("large").done < 250
 
 
 def test_the_rate_holds_across_workers(tenant, web, run):
@@ -65,18 +68,19 @@ def test_the_rate_holds_across_workers(tenant, web, run):
     )
 
 
-def test_requeue_fetches_outcomes_again_and_keeps_the_better_result(trawl, web, run):
+def test_requeue_fetches_outcomes_again_and_keeps_the_better_result(trawl, web, run, tmp_path):
     web.add("steady.test", own_name)
     web.add("worsens.test", lambda _: b"not HTTP\r\n")
-    trawl("census", "-", "--name", run, *web.census_flags, stdin="steady.test\nworsens.test\nrecovers.test")
+    trawl("census", "-", "--name", run, *web.census_flags, stdin="steady.test\nworsens.test\nrecovers.test\nleft.test")
     assert "nothing to requeue" in trawl("requeue", run).stderr
     assert "not one of" in trawl("requeue", run, "--outcome", "timeouts", code=2).stderr
     del web.addresses["worsens.test"]
     web.add("recovers.test", lambda _: Response(200))
     web.queries.clear()
 
-    trawl("requeue", run, "--outcome", "not_http,dns_not_found")
+    (tmp_path / "opt-outs").write_text("left.test")
+    trawl("requeue", run, "--outcome", "not_http,dns_not_found", "--exclude-file", tmp_path / "opt-outs")
     trawl.await_done(run)
-    assert [record["outcome"] for record in trawl.export(run)] == ["ok", "not_http", "ok"]
-    assert trawl.status(run)["outcomes"] == {"ok": 2, "not_http": 1}
+    assert [record["outcome"] for record in trawl.export(run)] == ["ok", "not_http", "ok", "blocked"]
+    assert trawl.status(run)["outcomes"] == {"ok": 2, "not_http": 1, "blocked": 1}
     assert set(web.queries) == {"worsens.test", "recovers.test"}

@@ -1,5 +1,7 @@
+import signal
 import socket
 import stat
+import subprocess
 
 import pytest
 
@@ -48,6 +50,25 @@ def test_a_command_leaves_running_what_another_still_needs(tenant, web):
     assert tenant.processes() == []
 
 
+@pytest.mark.parametrize("ending", ["down", "hang-up"])
+def test_a_command_that_waits_for_its_list_still_ends_cleanly(tenant, web, run, ending):
+    sites = Sites(web, tenant.folder, 15)
+    words = ["census", "-", "--name", run, "--batch-size", 10, "--workers", 1, *web.census_flags]
+    command = tenant.start(
+        *words, stdin=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    )
+    with command.stdin:
+        command.stdin.write(sites.path.read_bytes())
+        command.stdin.flush()
+        eventually(lambda: web.requests)
+        if ending == "down":
+            tenant("down")
+        else:
+            command.send_signal(signal.SIGHUP)
+        assert command.wait() == (1 if ending == "down" else 129)
+    eventually(lambda: not tenant.processes())
+
+
 def test_down_stops_warmly_and_up_carries_on(tenant, web, run):
     sites = Sites(web, tenant.folder, 60, hold_after=30)
     command = tenant.start(*sites.census(run, "--workers", 1))
@@ -73,6 +94,7 @@ def test_down_stops_warmly_and_up_carries_on(tenant, web, run):
         ("TRAWL_MONGO_URL", "mongodb://me:hunter2@127.0.0.1:{port}/trawl", 1),
         ("TRAWL_MONGO_URL", "mongodb://me:hunter2/@x@127.0.0.1:{port}", 2),
         ("TRAWL_REDIS_URL", "redis://:hunter2@127.0.0.1:{port}", 1),
+        ("TRAWL_REDIS_URL", "redis://:hunter2@127.0.0.1:{port}?ssl=true", 2),
         ("TRAWL_REDIS_URL", "http://:hunter2@127.0.0.1:{port}", 2),
     ],
 )

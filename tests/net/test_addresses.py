@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import dns.rcode
 import pytest
 
+from core.net import outages
 from tests.support.probing import probe, probe_all
 from tests.support.web import own_name, redirect
 from trawl.demo.loopback import Response
@@ -32,6 +33,13 @@ def test_a_first_query_that_fails_is_tried_again(web, fault):
 def test_a_name_that_always_gives_servfail_is_not_called_missing(web):
     web.add("good.test", own_name)
     web.on_query = lambda name, answer: servfail(answer) if name == "lame.test" else answer
+    assert [each["outcome"] for each in probe_all(web, ["good.test", "lame.test"], retries=0)] == ["ok", "dns_error"]
+
+
+def test_a_lone_witness_that_goes_silent_is_not_waited_for_for_ever(web, monkeypatch):
+    monkeypatch.setattr(outages, "SILENCE_PATIENCE", 0.5)
+    web.add("good.test", own_name)
+    web.on_query = lambda name, answer: answer if name == "good.test" else servfail(answer)
     assert [each["outcome"] for each in probe_all(web, ["good.test", "lame.test"], retries=0)] == ["ok", "dns_error"]
 
 

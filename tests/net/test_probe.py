@@ -53,6 +53,13 @@ def test_the_timeout_covers_a_head_that_drips(web):
     assert probe(web, "a.test", timeout=0.5, retries=0)["outcome"] == "timeout"
 
 
+def test_a_head_that_only_lacks_its_blank_line_counts_over_tls_too(web):
+    web.add("a.test", lambda _: b"HTTP/1.1 200 OK\r\nA: 1\r\n")
+    record = probe(web, "a.test")
+    assert (record["url"], record["headers"]) == ("https://a.test/", [["A", "1"]])
+    assert "blank line" in record["error"]
+
+
 def test_every_hop_is_kept(web):
     web.add("a.test", redirect("http://b.test/x y?é#top", 301))
     web.add("b.test", own_name)

@@ -50,6 +50,20 @@ def test_a_server_with_one_cipher(web, cipher):
     assert probe(web, "a.test")["tls"] == {"verified": True}
 
 
+def test_one_dropped_handshake_is_no_sign_of_old_tls(web):
+    choose, hellos = web.tls.sni_callback, []
+
+    def drop_the_first(connection, name, context):
+        hellos.append(name)
+        if len(hellos) == 1:
+            socket.socket.shutdown(connection, socket.SHUT_RDWR)
+        return choose(connection, name, context)
+
+    web.tls.sni_callback = drop_the_first
+    web.add("a.test", own_name)
+    assert probe(web, "a.test")["tls"] == {"verified": True}
+
+
 def test_without_tls_it_falls_back_to_http(web):
     web.add("a.test", own_name)
     web.certificates["a.test"] = None

@@ -116,6 +116,15 @@ def test_splitting_leaves_the_domain_at_fault_alone_and_requeue_revives_it(store
     assert (now.outcomes, now.dead_letters) == ({"ok": 40}, 0)
 
 
+def test_a_run_cancelled_during_a_requeue_counts_what_stands(store):
+    run = planned_run(store, "a", 1)
+    do(store, run, take(store), "timeout")
+    letters.requeue(store, run.id, outcomes=["timeout"])
+    assert ledger.tally(store, runs.by_id(store, run.id)) == {}
+    runs.cancel(store, run.id)
+    assert ledger.tally(store, runs.by_id(store, run.id)) == {"timeout": 4}
+
+
 def test_only_trawls_own_functions_can_be_jobs(store):
     queue = queues.queue(store, "census")
     job = queue.fetch_job(queue.enqueue("os.getpid").id)

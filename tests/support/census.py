@@ -42,9 +42,9 @@ class Sites:
     def release(self):
         self._released.set()
 
-    def assert_whole(self, machine, run, failed=()):
+    def assert_whole(self, machine, run, failed=(), seconds=200):
         """The run ends with exactly one right record a domain, and with counts that agree."""
-        machine.await_done(run)
+        machine.await_done(run, seconds)
         found = [(each["domain"], each["rank"], each["outcome"], each["headers"][:1]) for each in machine.export(run)]
         assert found == [
             (domain, rank, "failed", []) if domain in failed else (domain, rank, "ok", [["X-Site", domain]])

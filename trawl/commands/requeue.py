@@ -1,13 +1,16 @@
 """`trawl requeue`."""
 
+from typing import Any
+
 import click
 
-from core.errors import TrawlError
+from core.errors import InputError, TrawlError
 from core.outcomes import Outcome
 from core.store import presence, runs
 from core.store.dispatch import dispatch
 from core.store.runs import State
 from core.text import counted
+from producer.lists import read_exclusions
 from trawl import flags
 from trawl.jobs import following, sum_up, warn_if_unstaffed
 from trawl.messages import command, say
@@ -33,8 +36,15 @@ def _to_outcomes(values: tuple[str, ...]) -> list[str]:
     callback=flags.checked(_to_outcomes),
     help="Also fetch again what ended with one of these.",
 )
+@click.option("--timeout", type=flags.Number(0, 600, min_open=True), metavar="SECONDS", help="In place of the run's.")
+@click.option(
+    "--resolver", metavar="IP[:PORT]", callback=flags.checked(flags.to_resolver), help="In place of the run's."
+)
+@click.option(
+    "--exclude-file", type=click.Path(readable=False), help="More names and networks for a census to leave alone."
+)
 @click.option("--detach", is_flag=True, help="Return at once, even if no worker is alive.")
-def requeue(name: str, outcomes: list[str], detach: bool) -> None:
+def requeue(name: str, outcomes: list[str], exclude_file: str | None, detach: bool, **given: Any) -> None:
     """Give a run's dead letters a new start. A worse result never replaces a better one.
 
     It returns at once if a worker is alive. Otherwise it starts some, and sees the work through.
@@ -42,13 +52,21 @@ def requeue(name: str, outcomes: list[str], detach: bool) -> None:
     \b
     Examples:
       trawl requeue top
-      trawl requeue top --outcome timeout,dns_error
+      trawl requeue top --outcome timeout,dns_error --timeout 30
     """
+    changes = {option: value for option, value in given.items() if value is not None}
+    exclusions = read_exclusions(exclude_file) if exclude_file else ()
     with connected(redis=True, keep=detach) as session:
         store = session.store
         run = runs.named(store, name)
         if run.state in (State.CANCELLED, State.FAILED):
             raise TrawlError(f"{name} cannot be requeued: its state is {run.state}")
+        if exclusions:
+            if run.kind != "census":
+                raise InputError(f"--exclude-file is for a census, and {name} is a {run.kind} run")
+            changes["exclude"] = list(dict.fromkeys([*run.options["exclude"], *exclusions]))
+        if changes:
+            runs.set_options(store, run, run.options | changes)
         reopened = kind_named(run.kind).requeue(store, run, outcomes)
         if not reopened:
             say(f"{name} has nothing to requeue.")
