@@ -80,7 +80,7 @@ def _written_in(markup: Markup) -> Iterator[Asset]:
                 value = attributes.get(name) or ""
                 yield from ((each, kind) for each in (srcset(value) if name.endswith("srcset") else [value]))
     for node in tree.tags("style"):
-        yield from _in_css(node.text())
+        yield from _in_css(node.text(deep=False))  # within SVG, styles can nest
     for node in tree.css("[style]"):
         if "(" in (style := node.attrs.sget("style")):
             yield from _in_css(style)

@@ -57,6 +57,11 @@ def test_a_hostile_sheet_takes_memory_in_proportion(sheet):
     assert peak < 20 * len(sheet)
 
 
+def test_styles_that_nest_within_svg_are_each_read_once():
+    markup = Markup("https://a.test/", b"<svg>" + b"<style>url(a)" * 100)
+    assert len(list(assets.of_page(markup))) == 100
+
+
 def test_a_comma_may_be_part_of_a_srcsets_url():
     assert srcset("/w_1,h_2/a.jpg 1x, /b.jpg 2x") == ["/w_1,h_2/a.jpg", "/b.jpg"]
     assert srcset("a.jpg,, b.jpg 2x,c\xa0d.jpg") == ["a.jpg", "b.jpg", "c\xa0d.jpg"]
