@@ -17,6 +17,7 @@ _OUTERMOST = "cf-cache-status"  # Cloudflare stands in front of other caches, an
 _POLICIES = ("cloudflare-cdn-cache-control", "cdn-cache-control", "surrogate-control", "cache-control")
 _ASIDES = re.compile(r'"(?:[^"\\]|\\.)*"?|\([^)]*\)?').sub  # in which a comma or a semicolon separates nothing
 _FIRST_WORD = re.compile(r"\s*([\w-]*)").findall
+_PLAIN_NAME = re.compile(r"\*|[a-z0-9_.-]{1,100}").fullmatch
 _NUMBER = re.compile(r"[0-9]+").fullmatch
 
 
@@ -61,8 +62,8 @@ def causes(status: int, headers: Headers, sent: Collection[str] = ()) -> list[st
 
 
 def varies_by(headers: Headers) -> list[str]:
-    names = (name.strip().lower()[:100] for name in _joined(headers).get("vary", "").split(","))
-    return sorted(set(filter(None, names)))[:MOST_VARIED]
+    names = (name.strip().lower() for name in _joined(headers).get("vary", "").split(","))
+    return sorted(set(filter(_PLAIN_NAME, names)))[:MOST_VARIED]
 
 
 def _joined(headers: Headers) -> dict[str, str]:

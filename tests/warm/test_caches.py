@@ -76,3 +76,7 @@ def test_the_causes_of_staying_cold(text):
 def test_the_status_and_the_request_may_be_the_cause():
     assert caches.causes(500, []) == ["status 500"]
     assert caches.causes(200, [], ["authorization"]) == ["the request's Authorization"]
+
+
+def test_vary_gives_only_names_that_are_safe_to_suggest_in_a_command():
+    assert caches.varies_by([("Vary", "Cookie, a'; reboot"), ("vary", "accept,cookie,")]) == ["accept", "cookie"]

@@ -1,6 +1,7 @@
 """Says whether the warming worked, and holds it to --min-hit-rate."""
 
 from dataclasses import replace
+from shlex import quote
 
 from analysis import causes, failures, hits, vary
 from analysis.base import Query, plain
@@ -82,7 +83,7 @@ def _say_seeds(query: Query, options: WarmOptions) -> None:
         record = results.find_one({"_id": key_of(page_entry(seed, options, 0).url)}) or {}
         target = record.get("location")
         if target and not is_own(target, options):
-            say(f"{seed} redirects to another host, which is not followed. To warm it, add --seed {target}")
+            say(f"{seed} redirects to another host, which is not followed. To warm it, add --seed {quote(target)}")
         elif target and urls.origin_of(target) != urls.origin_of(seed):
             say(f"{seed} redirects to {target}, so the crawl went on there")
         elif record.get("links") == 0 and not (options.find_sitemaps or options.sitemaps or query.run.source["list"]):
