@@ -15,7 +15,7 @@ RENDERING = 0.3  # seconds that the shop takes over a page
 def play(stage: Stage) -> None:
     stage.web.add(HOST, _cached(_shop))
     words = ("warm", "--seed", stage.web.url(HOST), "--name", RUN, "--max", "0", "--delay", "0", "--assets", "--verify")
-    stage.trawl(*words, unshown=[*stage.web.flags, "--fresh"])
+    stage.trawl(*words, unshown=[*stage.web.flags, "--fresh", "--workers", "1"])
 
 
 def _shop(request: Request) -> Response:
