@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from core.entries import PAGE, Entry, key_of, robots_entry
-from core.net import sitemaps, urls
+from core.entries import PAGE, SITEMAP, Entry, key_of, robots_entry
+from core.net import urls
 from core.net.markup import MOST_LINKS, Markup
 from core.net.pages import Body, Page, keep_html
 from core.net.redirects import MOST_REDIRECTS
@@ -17,11 +17,12 @@ from core.outcomes import Outcome
 from core.packing import pack_html, pack_keys
 from core.processes import usable_cores
 from core.store.connections import Document
+from workers.sites import listings
 from workers.sites.crawl import Crawl
 from workers.sites.job import Request, SiteJob, Visit, basic_record
 from workers.sites.kind import SiteKind
 
-SITEMAP, EXTERNAL = "sitemap", "external"
+EXTERNAL = "external"
 UNLINKED = 10**9  # the priority of a page that only a sitemap names
 LARGEST_STORED = 15 * 2**20  # compressed
 _page_key = lru_cache(maxsize=50_000)(key_of)
@@ -61,21 +62,26 @@ class Spider(SiteJob):
         return entry.role == EXTERNAL or not self._options.ignore_robots
 
     def request(self, entry: Entry) -> Request:
-        return Request(entry.url, follow=5 if entry.role == SITEMAP else 0)
+        return Request(entry.url, follow=listings.REDIRECTS if entry.role == SITEMAP else 0)
 
     def consume(self, entry: Entry, page: Page, body: Body) -> Any:
         if entry.role == PAGE and page.status == 200:
             keep_html(page, body)
-        elif entry.role == SITEMAP and page.succeeded:
-            try:
-                self.crawl.add(self._listed(entry, page, body))
-            except sitemaps.SitemapError as error:
-                return str(error)
+        elif entry.role == SITEMAP:
+            prefixes, data = _prefixes(self._starts()), {"sitemap": entry.url}
+            return listings.consume(
+                self.crawl,
+                entry,
+                page,
+                body,
+                lambda url: url.startswith(prefixes),
+                lambda listed: (Entry(url, priority=UNLINKED, data=data) for url in listed),
+            )
         return None
 
     def read(self, entry: Entry, page: Page) -> Visit:
         if entry.role == SITEMAP:
-            return self._after_sitemap(entry, page)
+            return listings.after(self.crawl, entry, page)
         record = self.failed(entry, page)
         assert record
         if page.outcome is Outcome.OK and (target := page.location):
@@ -141,40 +147,7 @@ class Spider(SiteJob):
         moved = {move["from"]: move["to"] for move in self.crawl.details.get("moved", {}).values()}
         for start in (moved.get(seed, seed) for seed in self.crawl.run.source["seeds"]):
             robots = self.crawl.robots(start)
-            if robots is None:
-                yield robots_entry(start)
-            elif robots.sitemaps:
-                yield from (Entry(url, SITEMAP, counted=False) for url in robots.sitemaps)
-            else:
-                first, *others = sitemaps.usual_places(f"{urls.origin_of(start)}/")
-                yield Entry(first, SITEMAP, counted=False, data={"guesses": others})
-
-    def _listed(self, entry: Entry, page: Page, body: Body) -> Iterator[Entry]:
-        prefixes, nesting = _prefixes(self._starts()), entry.data.get("nesting", 0) + 1
-        outside = 0
-        for listed in sitemaps.read(body.chunks(), page.url, self.crawl.warn):
-            url = urls.resolve(listed.url)
-            if url and listed.is_sitemap and nesting > sitemaps.LIMITS.depth:
-                self.crawl.warn(f"sitemap {entry.url} is at the limit of {sitemaps.LIMITS.depth} nested indexes")
-            elif url and listed.is_sitemap:
-                yield Entry(url, SITEMAP, counted=False, data={"nesting": nesting})
-            elif url and url.startswith(prefixes):
-                yield Entry(url, priority=UNLINKED, data={"sitemap": entry.url})
-            else:
-                outside += 1
-        if outside:
-            self.crawl.warn(f"sitemap {entry.url} lists URLs on other hosts ({outside:,}), which are left out")
-
-    def _after_sitemap(self, entry: Entry, page: Page) -> Visit:
-        problem = page.consumed if page.succeeded else f"could not be read ({page.error or f'status {page.status}'})"
-        guesses = entry.data.get("guesses")
-        if problem and guesses:
-            return Visit(found=[Entry(guesses[0], SITEMAP, counted=False, data={"guesses": guesses[1:]})])
-        if problem and guesses is not None:
-            self.crawl.warn(f"{urls.origin_of(entry.url)} has no sitemap, in robots.txt or at the usual paths")
-        elif problem:
-            self.crawl.warn(f"sitemap {entry.url} {problem}")
-        return Visit()
+            yield from listings.named_by(robots) if robots else [robots_entry(start)]
 
     def _outside_links(self) -> Iterator[Entry]:
         inside = re.compile("^(?:" + "|".join(map(re.escape, _prefixes(self._starts()))) + ")")
