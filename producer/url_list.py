@@ -78,7 +78,7 @@ def _layout(lines: list[str], name: str) -> tuple[int, str | None, int]:
     """
     for at, line in enumerate(lines):
         above = lines[at - 1] if at else ""
-        for delimiter in _DELIMITERS:
+        for delimiter in sorted(_DELIMITERS, key=above.count, reverse=True):  # a header knows best
             cells = _cells(line, delimiter)
             column = next((place for place, cell in enumerate(cells) if _looks_like_url(cell)), None)
             if column is None or len(cells) == 1 or (column and _looks_like_url(line)):

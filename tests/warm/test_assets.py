@@ -21,6 +21,7 @@ SHEETS = {
     '@import "broken\n; a { background: url(a.png) }': ["a.png"],
     "a { background: url(a\\": ["a\ufffd"],
     '@import "a\\': ["a"],
+    "a { background: url(\\\n) }": [],
     r"a { background: url(\d800\110000\0) }": ["\ufffd" * 3],
 }
 

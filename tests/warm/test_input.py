@@ -99,6 +99,7 @@ LISTS = [
     "url\na.test/\na.test/w_1,h_2",
     'Top pages,Clicks\nhttps://a.test/,10\n"https://a.test/w_1,h_2",3\n',
     "An export\n\nRank;Address;Title\n1;https://a.test/;Home\n2;https://a.test/w_1,h_2;Photo\n",
+    'URL,Title\nhttps://a.test/,A tab\tand&nbsp;more\n"https://a.test/w_1,h_2",Photo',
     "https://a.test/\t10\nhttps://a.test/w_1,h_2\t3\n",
 ]
 
