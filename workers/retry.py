@@ -90,8 +90,11 @@ class RetryWorker:
                 if monotonic() - self._last.get(chore, float("-inf")) < interval:
                     continue
                 self._last[chore] = monotonic()
+            began = monotonic()
             try:
                 chore()
+                if monotonic() - began > ledger.LEASE_SECONDS / 4:  # MongoDB may have stalled for everyone
+                    self._trusts_leases_from = monotonic() + ledger.LEASE_SECONDS / 2
             except RedisError as error:
                 if not is_outage(error):
                     log.exception("Redis refused a request")

@@ -134,15 +134,19 @@ def test_a_full_disk(tmp_path, web, run):
     machine.home.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=900m", "tmpfs", machine.home], check=True)
     try:
-        sites = under_way(machine, web, run)
+        sites = Sites(web, machine.folder, 2000, hold_after=150)
+        machine("up", *FLEET)
+        machine(*sites.census(run, "--batch-size", 50, "--concurrency", 20, "--rate", 40, "--detach"))
+        sites.await_middle(machine, run)
         with suppress(OSError), (machine.home / "ballast").open("wb", buffering=0) as ballast:
             while True:
                 ballast.write(bytes(2**20))
+        sites.release()
         time.sleep(70)  # past a checkpoint of MongoDB's
         status = machine.start("status", run)
         status.wait()
         assert "is full" in status.log.read_text()
-        assert len(web.requests) < 600
+        assert len(web.requests) < 2000
         (machine.home / "ballast").unlink()
         sites.assert_whole(machine, run)
     finally:
