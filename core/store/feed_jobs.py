@@ -1,7 +1,6 @@
 """Jobs: what one pass of a posts run did to a feed, URL by URL. A job outlives its run."""
 
 import uuid
-from collections.abc import Iterable
 from enum import StrEnum
 
 from core.store import runs
@@ -55,11 +54,14 @@ def begin(store: Store, job_id: str) -> None:
     store.db.feed_jobs.update_one({"_id": job_id, "state": JobState.PENDING}, {"$set": {"state": JobState.RUNNING}})
 
 
-def end(store: Store, job_id: str, state: JobState, error: str | None = None, warnings: Iterable[str] = ()) -> None:
+def end(store: Store, job_id: str, state: JobState, run: Document | None = None) -> None:
+    """The job takes the error, the warnings and the end of its `run`."""
     if is_open(store, job_id):
-        left = {"state": _LEFT_AS[state], "error": error}
+        run = run or {}
+        left = {"state": _LEFT_AS[state], "error": run.get("error")}
         store.db.job_urls.update_many({"job": job_id, "state": UrlState.RETRIEVING}, {"$set": left})
-        values = {"state": state, "error": error, "warnings": list(warnings), "ended_at": store.now()}
+        values = {"state": state, "error": run.get("error"), "warnings": run.get("warnings", [])}
+        values["ended_at"] = run.get("finished_at") or store.now()
         store.db.feed_jobs.update_one({"_id": job_id} | OPEN, {"$set": values})
 
 
@@ -73,14 +75,15 @@ def kill(store: Store, job: Document) -> None:
 def reconcile(store: Store) -> None:
     """End the jobs whose runs have ended, by whatever hand: a worker's, the retry worker's or an operator's."""
     jobs = list(store.db.feed_jobs.find(OPEN, ["run"]))
-    found = store.db.runs.find({"_id": {"$in": [job["run"] for job in jobs]}}, ["state", "error", "warnings"])
+    found = store.db.runs.find(
+        {"_id": {"$in": [job["run"] for job in jobs]}}, ["state", "error", "warnings", "finished_at"]
+    )
     states = {runs.State.DONE: JobState.SUCCESS, runs.State.FAILED: JobState.FAILED}
     by_id = {run["_id"]: run for run in found}
     for job in jobs:
         run = by_id.get(job["run"], {"state": runs.State.CANCELLED})
         if run["state"] in runs.ENDED:
-            state = states.get(run["state"], JobState.CANCELLED)
-            end(store, job["_id"], state, run.get("error"), run.get("warnings", ()))
+            end(store, job["_id"], states.get(run["state"], JobState.CANCELLED), run)
 
 
 def url_row(job: str, feed: str, key: int, url: str, state: UrlState, post: Document | None) -> Document:

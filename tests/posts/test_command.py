@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import signal
+import threading
 from dataclasses import replace
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from analysis.posts_records import records
 from core.store import posts, runs
 from tests.posts.blog import HTML, XML, Archive, Blog, Post
+from tests.support.machine import eventually
 from trawl.demo.loopback import Response
 
 
@@ -92,7 +95,7 @@ def test_a_refresh_fetches_only_what_changed_and_loses_nothing(trawl, blog, back
     blog.special[blog.path(moved)] = Response(301, [("Location", blog.path(renamed))])
     blog.special[blog.path(renamed)] = Response(200, HTML, moved.page().encode())
     blog.special[blog.path(gone)] = 404
-    blog.special[blog.path(parked)] = Response(200, HTML, b"<title>Not found</title><p>Sorry, nothing is here.</p>")
+    blog.special[blog.path(parked)] = Response(200, HTML, b"<title>Sign in</title><p>For members only.</p>")
     posts.delete(trawl.store, posts.by_id(trawl.store, old["p5"]["id"]))
     for post in (edited, gone, deleted, parked):
         post.lastmod = "2025-06-01"
@@ -130,7 +133,8 @@ def test_a_server_may_answer_a_new_lastmod_with_304(blog, backfill):
 
 
 def test_one_post_under_a_redirect_and_with_tracking_is_one_post(blog, backfill):
-    blog.also_listed += ["/blog/old/", "/blog/p1/?utm_campaign=x", "/blog/dropped/"]
+    blog.also_listed += ["/blog/old/", "/blog/p1/?utm_campaign=x", "/blog/dropped/", "/blog/soft/"]
+    blog.special["/blog/soft/"] = Response(200, HTML, b"<title>Page not found | Lab</title><p>Sorry, try a search.</p>")
     blog.special["/blog/old/"] = Response(301, [("Location", "/blog/p0/")])
     blog.special["/blog/dropped/"] = Response(301, [("Location", "/blog/")])
     done = backfill()
@@ -260,3 +264,24 @@ def test_a_blog_that_has_moved_with_bulk_dates_and_unmarked_branding(web, blog, 
 def test_bad_usage_is_refused_before_anything_is_fetched(trawl, blog, flags, cause):
     assert cause in trawl("posts", blog.url, *blog.web.flags, *flags, code=2).stderr
     assert not blog.web.requests
+
+
+def test_after_ctrl_c_the_same_command_carries_on(trawl, blog, backfill, run):
+    asked, answer = threading.Event(), threading.Event()
+    blog.feed_size, last = 0, blog.posts[-1]
+
+    def slow(_request):
+        asked.set()
+        answer.wait(90)
+        return Response(200, HTML, last.page().encode())
+
+    blog.special[blog.path(last)] = slow
+    process = trawl.start("posts", blog.url, "--name", run, "--delay", 0, "-o", "-", "--timeout", 90, *blog.web.flags)
+    assert asked.wait(90)
+    eventually(lambda: runs.named(trawl.store, run).collection(trawl.store).count_documents({}) == 4)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 130
+    answer.set()
+    blog.fetched()
+    assert backfill().whole == blog.links
+    assert [request.path for request in blog.web.requests if request.path != blog.path(last)] == []

@@ -49,6 +49,8 @@ class Reader:
         moved = self._blog.key(page.url) != self._blog.key(entry.url)
         if moved and self._is_listing(page.url, article) and not self._is_listing(entry.url, None):
             return self.fail(entry, page, f"it redirects to {page.url}, which is no post")
+        if revising.says_not_found(article):
+            return self.fail(entry, page, f'it answers {page.status} with a "not found" page')
         stored = self._blog.db(posts.by_key, key)
         if stored and not revising.is_same_article(stored, article, moved=moved):
             return self.fail(entry, page, f"{page.url} no longer holds the article; its stored text is kept")

@@ -10,9 +10,9 @@ from workers.articles import bodies
 from workers.articles.clues import Clues
 from workers.articles.habits import Habits
 from workers.articles.pages import Article
-from workers.articles.pubdates import choose_date
-from workers.articles.titles import choose_title
-from workers.articles.words import key
+from workers.articles.pubdates import DECLARED, choose_date
+from workers.articles.titles import choose_title, segments
+from workers.articles.words import PATTERNS, key
 
 LONGEST_BODY = 4 * 2**20  # bytes of text, and of HTML: a post must fit MongoDB's 16 MiB
 GONE = (404, 410)
@@ -115,7 +115,7 @@ def marks_of(article: Article) -> list[int]:
 
 
 def is_same_article(post: Document, article: Article, *, moved: bool) -> bool:
-    """False for what has taken a stored post's place: a login, a parked domain, a "not found" that answers 200."""
+    """False for what has taken a stored post's place: a login, a consent form, a parked domain."""
     if not post["is_full_text"]:
         return True
     old, new = set(key(post["text"]).split()), set(key(article.text).split())
@@ -126,7 +126,16 @@ def is_same_article(post: Document, article: Article, *, moved: bool) -> bool:
     before, now = clues_of(post), article.clues
     is_titled_alike = (before.titles, before.headings[:1]) == (now.titles, now.headings[:1])
     is_dated_alike = any(now.dates.get(source) == text for source, text in before.dates.items())
-    return is_titled_alike or is_dated_alike or (not moved and 2 * len(article.text) > len(post["text"]))
+    is_rewritten = not moved and (4 * len(article.text) > len(post["text"]) or bool(now.dates.keys() & DECLARED))
+    return is_titled_alike or is_dated_alike or is_rewritten
+
+
+def says_not_found(article: Article) -> bool:
+    """Some sites answer 200 with their error page."""
+    clues = article.clues
+    headings = [*clues.headings[:1], *segments(clues.titles.get("title", ""))[:1]]
+    is_undated = not clues.dates.keys() & DECLARED
+    return is_undated and len(article.text) < 1000 and any(PATTERNS["not_found"].match(key(text)) for text in headings)
 
 
 def judged(post: Document, lore: Lore) -> Document:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from core.blogs import ids
 from core.entries import Entry
 from core.net import sitemaps, urls
+from core.net.failures import Failure
 from core.net.pages import Body, Page
 from core.store.listed import Mention
 from workers.articles.listings import is_listing
@@ -38,6 +39,7 @@ def consume(blog: Blog, entry: Entry, page: Page, body: Body) -> tuple[int, str 
     takes_pages = scope.takes_pages_from(entry.url) or entry.url in blog.options.sitemap_urls
     children: dict[str, None] = {}
     count, problem = 0, None
+    broken: list[Failure] = []
 
     def mentions() -> Iterator[Mention]:
         nonlocal count, problem
@@ -57,12 +59,16 @@ def consume(blog: Blog, entry: Entry, page: Page, body: Body) -> tuple[int, str 
                     yield _mention(blog, url, found, entry.url)
         except sitemaps.SitemapError as error:
             problem = str(error)
+        except Failure as failure:  # what came before it is good
+            broken.append(failure)
 
     blog.list(mentions())
     outsiders.save()
     _add_children(blog, entry, list(children))
-    if count > len(children) or not (problem or children):
+    if count > len(children) or not (problem or children or broken):
         blog.worked("sitemap")
+    if broken:
+        raise broken[0]
     return count, problem
 
 

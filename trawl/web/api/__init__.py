@@ -3,7 +3,7 @@
 from flask import Flask
 
 from core.version import VERSION
-from trawl.web.api import docs, feeds, jobs, posts
+from trawl.web.api import docs, feeds, jobs, posts, schemas
 from trawl.web.api.frame import Api
 
 ABOUT = (
@@ -18,5 +18,7 @@ def mount(app: Flask) -> None:
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
     for module in (feeds, posts, jobs):
         api.register_blueprint(module.blueprint)
+    # marshmallow has no way to say "these three, or that one".
+    api.spec.components.schemas["NewPosts"]["anyOf"] = [{"required": schemas.ONE_POST}, {"required": ["posts"]}]
     app.register_blueprint(docs.blueprint)
     app.extensions["openapi"] = api.spec

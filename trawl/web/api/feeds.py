@@ -54,7 +54,7 @@ def get_feed(feed_id: UUID) -> Document:
 
 
 @blueprint.endpoint("PATCH", "/feeds/<uuid:feed_id>/", 201, schemas.Feed)
-@blueprint.takes(schemas.FeedEdit)
+@blueprint.takes(schemas.FeedEdit, required=False)
 def edit_feed(sent: Document, feed_id: UUID) -> Document:
     """Change a feed; no refresh undoes it"""
     feeds.edit(store(), str(feed_id), _given(sent))

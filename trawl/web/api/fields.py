@@ -9,12 +9,14 @@ from marshmallow import ValidationError, fields, validate
 from core.net import urls
 from core.text import timestamp
 
+_WEB_URL = "^https?://[^/]"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Text(fields.String):
     def __init__(self, longest: int = 1000, shortest: int = 0, about: str = "", **options: Any) -> None:
-        metadata = options.pop("metadata", {}) | ({"description": about} if about else {})
+        metadata = {"pattern": r"^[^\x00]*$"} | options.pop("metadata", {})
+        metadata |= {"description": about} if about else {}
         super().__init__(validate=validate.Length(shortest or None, longest), metadata=metadata, **options)
 
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> str:
@@ -28,12 +30,12 @@ class Link(Text):
     """Kept as it was written, since ids are made from it."""
 
     def __init__(self, **options: Any) -> None:
-        metadata = {"pattern": "^https?://", "example": "https://blog.example/"}
+        metadata = {"pattern": _WEB_URL, "example": "https://blog.example/"}
         super().__init__(urls.LONGEST_URL, metadata=metadata, **options)
 
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> str:
-        text = super()._deserialize(value, *arguments, **options).strip()
-        if not re.match(r"(?i)https?://[^/]", text) or not text.isprintable():
+        text = super()._deserialize(value, *arguments, **options)
+        if not re.match(_WEB_URL, text) or not text.isprintable():
             raise ValidationError("It must be an HTTP or HTTPS URL, such as https://example.com/blog/.")
         try:
             urls.to_seed(text)

@@ -83,14 +83,14 @@ def get_feed_post(feed_id: UUID, post_id: UUID) -> Document:
 
 
 @blueprint.endpoint("PATCH", _ONE, 201, schemas.Post)
-@blueprint.takes(schemas.PostEdit)
+@blueprint.takes(schemas.PostEdit, required=False)
 def edit_post(sent: Document, post_id: UUID) -> Document:
     """Change a post; it keeps its id, and no refresh undoes it"""
     return _filled(posts.edit(store(), _named(post_id), sent))
 
 
 @blueprint.endpoint("PATCH", _ONE_OF_FEED, 201, schemas.Post)
-@blueprint.takes(schemas.PostEdit)
+@blueprint.takes(schemas.PostEdit, required=False)
 def edit_feed_post(sent: Document, feed_id: UUID, post_id: UUID) -> Document:
     """Change a post of a feed"""
     return _filled(posts.edit(store(), _named(post_id, feed_id), sent))

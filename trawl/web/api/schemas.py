@@ -17,6 +17,7 @@ FEED_SORTS = {
 }  # fmt: skip
 POST_SORTS = {"pubdate": "pubdate", "title": "title", "datetime_updated": "updated_at", "datetime_added": "added_at"}
 JOB_SORTS = {"run_datetime": "at", "state": "state"}
+ONE_POST = ["title", "link", "pubdate"]
 _STATES = [state.value for state in JobState]
 
 
@@ -35,6 +36,11 @@ def _maybe(kind: Any, attribute: str | None = None) -> Any:
 def _sort(names: Iterable[str], default: str) -> fields.String:
     choices = [f"{name}_{way}" for name in names for way in ("descending", "ascending")]
     return fields.String(load_default=default, validate=validate.OneOf(choices))
+
+
+class Sent(Schema):
+    class Meta:
+        unknown = EXCLUDE  # history4feed's clients send fields that mean nothing here
 
 
 class Error(Schema):
@@ -89,7 +95,7 @@ class FeedFilters(Paging):
     feed_type = Several(fields.String(validate=validate.OneOf(TYPES)))
 
 
-class _Categorised(Schema):
+class _Categorised(Sent):
     source_category = fields.List(Text(200), validate=validate.Length(max=100), **_about("Stored and shown."))
 
 
@@ -158,7 +164,7 @@ class RssPaging(Schema):
     page_size = fields.Integer(validate=validate.Range(1, 10**9), **_about("With neither, the feed has every post."))
 
 
-class PostEdit(Schema):
+class PostEdit(Sent):
     title = Text(shortest=1)
     pubdate = Moment()
     author = Text(allow_none=True)
@@ -175,12 +181,12 @@ class NewPosts(PostEdit):
     """One post, or several under `posts`."""
 
     link = Link()
-    posts = fields.List(fields.Nested(NewPost(unknown=EXCLUDE)), validate=validate.Length(1, MOST_POSTED))
+    posts = fields.List(fields.Nested(NewPost), validate=validate.Length(1, MOST_POSTED))
 
     @validates_schema(skip_on_field_errors=False, pass_original=True)
     def _is_whole(self, _: Any, sent: Any, **__: Any) -> None:
         if isinstance(sent, dict) and "posts" not in sent:
-            lacking = [name for name in ("title", "link", "pubdate") if name not in sent]
+            lacking = [name for name in ONE_POST if name not in sent]
             if lacking:
                 raise ValidationError({name: ["Missing data for required field."] for name in lacking})
 
