@@ -5,7 +5,7 @@ from datetime import datetime
 
 from core.store import posts
 from core.store.connections import Document, Store
-from core.store.listed import Listed, in_pieces
+from core.store.listed import AT_ONCE, Listed, in_pieces
 from core.store.runs import Run
 
 FIELDS = {
@@ -65,10 +65,11 @@ def newest_first(store: Store, run: Run, matching: Document, order: Order, proje
         return
     rows = Listed(store, run).rows
     light = ["keys", "answers_at", "pubdate", "deleted", "manual", "shown"]
-    stored = {key: post for post in store.db.posts.find({"feed": run.details["feed"]}, light) for key in post["keys"]}
+    of_feed = store.db.posts.find({"feed": run.details["feed"]}, light, batch_size=AT_ONCE)
+    stored = {key: post for post in of_feed for key in post["keys"]}
     places: list[tuple[float, float, int]] = []
     listed_as: dict[int, tuple[float, float, int]] = {}
-    for row in rows.find(matching, ["lastmod", "too_old", "entry.published"]):
+    for row in rows.find(matching, ["lastmod", "too_old", "entry.published"], batch_size=AT_ONCE):
         post = stored.get(row["_id"])
         pubdate = _seconds(post.get("pubdate") if post else row.get("entry", {}).get("published"))
         place = (*order(_seconds(row.get("lastmod")), pubdate), row["_id"])
@@ -83,7 +84,7 @@ def newest_first(store: Store, run: Run, matching: Document, order: Order, proje
             listed_as.setdefault(key, (*order(_NEVER, _seconds(post.get("pubdate"))), key))
     places += [place for key, place in listed_as.items() if not stored[key].get("deleted")]
     places.sort(reverse=True)
-    for piece in in_pieces((place[2] for place in places), 200 if stored else 5000):
+    for piece in in_pieces((place[2] for place in places), 200 if stored else AT_ONCE):
         found = {row["_id"]: row for row in rows.find({"_id": {"$in": piece}}, {"entry.html": False})}
         whole = posts.by_keys(store, piece, projection) if stored else {}
         yield from ((found.get(key, {}), whole.get(key, {})) for key in piece if key in found or key in whole)

@@ -13,6 +13,8 @@ from core.store.connections import DUPLICATE_KEY, Document, Store
 from core.store.runs import Run
 from core.store.schema import create_collection
 
+AT_ONCE = 5000  # rows; a cursor's default of 16 MiB is ten times that once decoded
+
 
 @dataclass(slots=True)
 class Mention:

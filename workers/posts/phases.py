@@ -9,7 +9,7 @@ from core.entries import Entry, Skip, robots_entry
 from core.store import feeds, posts
 from core.store.connections import Document
 from core.store.frontier import EntryState
-from core.store.listed import in_pieces
+from core.store.listed import AT_ONCE, in_pieces
 from workers.articles import habits
 from workers.posts import feed_source, links_source, revising, sitemap_source, wayback_source
 from workers.posts.blog import FEED, SITEMAP, Blog
@@ -65,7 +65,7 @@ def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
         yield from links_source.first_entries(blog)
     if not blog.options.list_only:
         _note_bulk_days(blog)
-        for rows in in_pieces(blog.listed.rows.find(blog.listed.of_pass(blog.job)), 500):
+        for rows in in_pieces(blog.listed.rows.find(blog.listed.of_pass(blog.job), batch_size=500), 500):
             yield from links_source.due(blog, rows, crawls=crawls)
 
 
@@ -139,7 +139,7 @@ def _chooses(blog: Blog) -> bool:
 
 
 def _note_bulk_days(blog: Blog) -> None:
-    rows = blog.listed.rows.find({"job": blog.job, "lastmod": {"$exists": True}}, ["lastmod"])
+    rows = blog.listed.rows.find({"job": blog.job, "lastmod": {"$exists": True}}, ["lastmod"], batch_size=AT_ONCE)
     found = habits.bulk_days(datetime.fromisoformat(row["lastmod"]) for row in rows)
     blog.db(feeds.update, blog.feed_id, bulk_days=sorted({*blog.feed().get("bulk_days", []), *found})[-1000:])
 
