@@ -12,7 +12,7 @@ import jinja2
 from analysis.posts_records import records
 from core.store import runs
 from producer.feed_work import delete_feed
-from trawl.demo.loopback import Request, Response, Site
+from trawl.demo.loopback import Request, Response, Site, Web
 from trawl.demo.stage import Stage
 from trawl.messages import say
 
@@ -21,7 +21,7 @@ RUN, HOST = "demo-posts", "tide-tables.test"
 
 def play(stage: Stage) -> None:
     store = stage.session.store
-    stage.web.add(HOST, _blog())
+    populate(stage.web)
     # The blog's port, and so its feed, differs in each demo.
     earlier = runs.find(store, RUN)
     if earlier and "feed" in earlier.details and f"//{HOST}:" in earlier.source["seeds"][0]:
@@ -32,6 +32,10 @@ def play(stage: Stage) -> None:
     say(f"The feed shows 5 posts, and the sitemap dates them all today. Trawl has {len(found)}, rightly dated:")
     for record in found[:3] + found[-2:]:
         say(f"  {record['pubdate'][:10]}  {record['title']:<45} from {' and '.join(record['sources'])}")
+
+
+def populate(web: Web) -> None:
+    web.add(HOST, _blog())
 
 
 def _blog() -> Site:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from trawl.demo.loopback import Request, Response, Site
+from trawl.demo.loopback import Request, Response, Site, Web
 from trawl.demo.stage import Stage
 
 RUN = "demo-warm"
@@ -13,9 +13,13 @@ RENDERING = 0.3  # seconds that the shop takes over a page
 
 
 def play(stage: Stage) -> None:
-    stage.web.add(HOST, _cached(_shop))
+    populate(stage.web)
     words = ("warm", "--seed", stage.web.url(HOST), "--name", RUN, "--max", "0", "--delay", "0", "--assets", "--verify")
     stage.trawl(*words, unshown=[*stage.web.flags, "--fresh", "--workers", "1"])
+
+
+def populate(web: Web) -> None:
+    web.add(HOST, _cached(_shop))
 
 
 def _shop(request: Request) -> Response:
