@@ -92,7 +92,7 @@ class Spider(SiteJob):
             return self._read_html(entry, page, record)
 
     def _read_html(self, entry: Entry, page: Page, record: Document) -> Visit:
-        markup = Markup(entry.url, page.body or b"", page.header("content-type") or "")
+        markup = Markup(entry.url, page.body or b"", page.content_type)
         prefixes = _prefixes([entry.url, *self._starts()])
         inside = [url for url in markup.links if url.startswith(prefixes)]
         if markup.cut_short:

@@ -31,11 +31,12 @@ HTML_TYPES = ("text/html", "application/xhtml+xml")
 REDIRECTS = (301, 302, 303, 307, 308)
 _CHUNK = 256 * 1024
 _WORTH_DRAINING = 64 * 1024  # to keep the connection
-_UNTYPED = ("", "unknown/unknown", "application/unknown", "*/*")
+_UNTYPED = ("", "unknown/unknown", "application/unknown")
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p)[\s>])",  # noqa: E501
     re.IGNORECASE,
 ).match
+_MEDIA_TYPES = re.compile(r"(?:^|,)\s*([\w.+-]+/[\w.+-]+)").findall
 _NETWORK_ERRORS = (OSError, urllib3.exceptions.HTTPError, http.client.HTTPException)
 _MAY_BE_OURS = {Outcome.TIMEOUT, Outcome.RESET, Outcome.UNREACHABLE, Outcome.REFUSED}
 _VISIBLE = bytes(range(0x20, 0x7F))
@@ -69,8 +70,15 @@ class Page:
         return next((value for key, value in self.headers if key.lower() == name), None)
 
     @property
+    def content_type(self) -> str:
+        """All its values, since a proxy may add one to the server's."""
+        return ", ".join(value for name, value in self.headers if name.lower() == "content-type")
+
+    @property
     def media_type(self) -> str:
-        return (self.header("content-type") or "").partition(";")[0].strip().lower()
+        """As in a browser, the last valid one stands."""
+        types = _MEDIA_TYPES(self.content_type.lower())
+        return str(types[-1]) if types else ""
 
     @property
     def is_html(self) -> bool:
@@ -170,12 +178,22 @@ class Fetcher:
         self._transport = Transport(self.uplink, ca_file, options.per_host)
 
     def fetch(
-        self, url: str, consume: Consumer = keep_html, headers: Mapping[str, str] | None = None, method: str = "GET"
+        self,
+        url: str,
+        consume: Consumer = keep_html,
+        headers: Mapping[str, str] | None = None,
+        method: str = "GET",
+        *,
+        fresh: bool = False,
     ) -> Page:
-        """`consume` is called at the end of the head. A body that it leaves unread is dropped."""
+        """`consume` is called at the end of the head. A body that it leaves unread is dropped.
+
+        `fresh` asks for a new connection: where one kept connection was stale, the others may be too.
+        """
         page = Page(url)
         timeout = self._options.timeout
         with self._transport.exchange(url, timeout) as exchange:
+            exchange.fresh = fresh
             try:
                 try:
                     response = self._transport.ask(exchange, method, self._headers(url, headers or {}))

@@ -18,6 +18,7 @@ from urllib3._collections import RecentlyUsedContainer
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from core.net import urls
+from core.net.lenient import LenientResponse
 from core.net.uplink import Uplink
 
 MOST_ORIGINS = 64  # whose connections are kept open
@@ -35,6 +36,7 @@ class Exchange:
     timeout: float
     deadline: float = _NEVER
     connection: socket.socket | None = None
+    fresh: bool = False  # it must not take a kept connection
     reused: bool = True
     expired: bool = False
 
@@ -49,6 +51,8 @@ class Exchange:
 
 
 class _Plain(HTTPConnection):
+    response_class = LenientResponse
+
     def _new_conn(self) -> socket.socket:
         exchange: Exchange = _local.exchange
         exchange.reused = False
@@ -58,7 +62,11 @@ class _Plain(HTTPConnection):
 
     def request(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         """urllib3 respells a target, and a cache would take that for another page."""
-        super().request(method, urls.target_of(_local.exchange.url), *args, **kwargs)
+        exchange: Exchange = _local.exchange
+        if exchange.fresh and exchange.reused and self.sock:
+            self.sock.close()
+            self.connect()
+        super().request(method, urls.target_of(exchange.url), *args, **kwargs)
 
     def getresponse(self) -> Any:
         exchange: Exchange = _local.exchange

@@ -117,10 +117,11 @@ class Visitor:
         return None
 
     def _persist(self, entry: Entry, request: Request, consume: Consumer, until: Event) -> Page:
-        site = site_of(request.url)
+        site, stale = site_of(request.url), False
         while True:
             with self.turning.turn(site, self.delay(entry, request.url), until):
-                page = self._fetcher.fetch(request.url, consume, request.headers, request.method)
+                page = self._fetcher.fetch(request.url, consume, request.headers, request.method, fresh=stale)
+                stale = page.stale
                 if page.ours:
                     continue
                 entry.attempts += 1
