@@ -59,6 +59,12 @@ def test_variants_are_named_without_their_secrets():
     assert uk == {"name": "uk", "headers": [["X-Country", "GB"], ["X-Money", "GBP"]]}
 
 
+def test_a_variants_user_agent_stays_whole():
+    firefox = "Mozilla/5.0 (Android 15; Mobile; rv:140.0) Gecko/140.0 Firefox/140.0"
+    (variant,) = values.to_variants([f"X-Country: DE; User-Agent: {firefox}; Accept-Language: de"])
+    assert variant["headers"] == [["X-Country", "DE"], ["User-Agent", firefox], ["Accept-Language", "de"]]
+
+
 @pytest.mark.parametrize(
     ("own", "asked"),
     [("", "?a=1&b="), ("?x=%2F", "?x=%2F&a=1&b="), ("?a=2", "?a=2&a=1&b="), ("?b&x", "?b&x&a=1"), ("?", "?a=1&b=")],

@@ -14,7 +14,8 @@ LONGEST_HEADER, LONGEST_QUERY, MOST_VARIANTS = 8192, 2048, 50
 PRESETS: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("variants.toml").read_text("utf-8"))
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _FRAMING = ("content-length", "transfer-encoding")
-_NEXT_PART = re.compile(rf"\s*;\s*(?={_TOKEN}:(?!//)|(?i:{'|'.join(PRESETS)})\s*(?:;|$))")
+# Not within parentheses, where a User-Agent has such words as `; Mobile; rv:140.0`.
+_NEXT_PART = re.compile(rf"\s*;(?![^()]*\))\s*(?={_TOKEN}:(?!//)|(?i:{'|'.join(PRESETS)})\s*(?:;|$))")
 _NAMED = re.compile(r"([\w.-]{1,50})\s*=\s*(.*)", re.DOTALL).fullmatch
 _IS_SECRET = re.compile(r"auth|cookie|token|key|secret|pass|session|signature", re.IGNORECASE).search
 
