@@ -38,7 +38,9 @@ class Vary(Analysis):
         for row in rows:
             name = row["_id"]
             warmed = len({headers.get(name) for headers in sent})
-            advice = "--variant desktop --variant mobile" if name in _BY_DEVICE else f"--variant '{name.title()}: ...'"
+            # Any --variant takes the place of the default one, which would leave one value warmed again.
+            another = f"{'' if any(sent) else '--variant default '}--variant '{name.title()}: ...'"
+            advice = "--variant desktop --variant mobile" if name in _BY_DEVICE else another
             yield {
                 "header": name.title(),
                 "urls": row["urls"],
