@@ -1,4 +1,4 @@
-"""Says whether the warming worked, and holds it to --min-hit-rate."""
+"""Says whether the warming worked."""
 
 from dataclasses import replace
 from shlex import quote
@@ -6,7 +6,6 @@ from shlex import quote
 from analysis import causes, failures, hits, vary
 from analysis.base import Query, plain
 from core.entries import Skip, key_of
-from core.errors import TrawlError
 from core.net import urls
 from core.net.caches import Cache
 from core.options import WarmOptions
@@ -17,6 +16,7 @@ from core.warming import is_own, page_entry
 from trawl.messages import command, say
 from trawl.session import Session
 from trawl.site_summary import say_skipped
+from trawl.warm import gate
 
 _MOST_LINES = 8
 
@@ -44,7 +44,7 @@ def sum_up(session: Session, run: Run, min_hit_rate: float | None) -> None:
     else:
         say(f"Next: add --verify to see what the cache kept, or {command('report', run.name)}")
     if min_hit_rate is not None:
-        _gate(passes.get(hits.AFTER), min_hit_rate)
+        gate.hold(query, options, passes.get(hits.AFTER), min_hit_rate)
 
 
 def _say_passes(passes: dict[str, Document]) -> None:
@@ -88,16 +88,3 @@ def _say_seeds(query: Query, options: WarmOptions) -> None:
             say(f"{seed} redirects to {target}, so the crawl went on there")
         elif record.get("links") == 0 and not (options.find_sitemaps or options.sitemaps or query.run.source["list"]):
             say(f"{seed} has no links to other pages of its site. If JavaScript builds them, use --sitemap or --urls")
-
-
-def _gate(after: Document | None, least: float) -> None:
-    wanted = f"--min-hit-rate {least:g}"
-    if after is None:
-        raise TrawlError(f"nothing was warmed, so {wanted} is not met")
-    measured = f"the hit rate is {after['hit'] / after['urls']:.1%} ({after['hit']:,} of {after['urls']:,})"
-    if after["hit"] / after["urls"] >= least:
-        say(f"Passed: {measured}, which meets {wanted}")
-    elif after["hit_rate"] is None:
-        raise TrawlError(f"no answer carried a signal from a cache, so no hit can be shown and {wanted} is not met")
-    else:
-        raise TrawlError(f"{measured}, below {wanted}")

@@ -58,8 +58,11 @@ class Warmer(SiteJob):
         return Request(url, plain(url), onward=plain)
 
     def robots_read(self, robots: Robots) -> Iterable[Entry]:
-        wanted = self._options.find_sitemaps and robots.outcome == Outcome.OK and is_own(robots.url, self._options)
-        return listings.named_by(robots) if wanted else ()
+        if robots.outcome != Outcome.OK or not is_own(robots.url, self._options):
+            return ()
+        if robots.error and self._options.stop_on_error and not self._options.ignore_robots:
+            self.crawl.stop(f"{robots.error}, and --stop-on-error was given")
+        return listings.named_by(robots) if self._options.find_sitemaps else ()
 
     def consume(self, entry: Entry, page: Page, body: Body) -> Any:
         options = self._options
@@ -75,6 +78,8 @@ class Warmer(SiteJob):
 
     def read(self, entry: Entry, page: Page) -> Visit:
         if entry.role == SITEMAP:
+            if (page.consumed or not page.succeeded) and "guesses" not in entry.data:
+                self.crawl.remember(unread_sitemap=entry.url)
             return listings.after(self.crawl, entry, page)
         if self._options.stop_on_error and (failure := answers.failure_of(page)):
             self.crawl.stop(f"{entry.url} {failure}, and --stop-on-error was given")
@@ -124,6 +129,8 @@ class Warmer(SiteJob):
     def _ordered(self, listed: Iterator[str]) -> Iterator[Entry]:
         crawl = self.crawl
         while piece := [page_entry(url, self._options, LISTED) for url in itertools.islice(listed, 1000)]:
+            if not crawl.details.get("listed"):
+                crawl.remember(listed=True)
             if self._options.order_by:
                 places = crawl.patiently(partial(warming.places, crawl.store, crawl.run, [each.url for each in piece]))
                 piece = [replace(each, priority=places.get(each.url, LISTED)) for each in piece]
