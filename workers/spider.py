@@ -3,10 +3,11 @@
 import re
 import threading
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 
-from core.entries import PAGE, SITEMAP, Entry, key_of, robots_entry
+from core.entries import PAGE, SITEMAP, Entry, Skip, key_of, robots_entry
 from core.net import urls
 from core.net.markup import MOST_LINKS, Markup
 from core.net.pages import Body, Page, keep_html
@@ -23,8 +24,9 @@ from workers.sites.job import Request, SiteJob, Visit, basic_record
 from workers.sites.kind import SiteKind
 
 EXTERNAL = "external"
-UNLINKED = 10**9  # the priority of a page that only a sitemap names
+UNLINKED = 10**9  # a priority is the clicks from a seed, or this plus the clicks from a sitemap's page
 LARGEST_STORED = 15 * 2**20  # compressed
+_LIMITS_ON_LINKS = ("depth", Skip.QUERIES, Skip.TRAP)
 _page_key = lru_cache(maxsize=50_000)(key_of)
 
 
@@ -40,7 +42,7 @@ class Spider(SiteJob):
         self._included, self._excluded = matcher(self._options.include), matcher(self._options.exclude)
 
     def refusal(self, entry: Entry) -> str | None:
-        depth, deepest = entry.data.get("depth"), self._options.depth
+        deepest = self._options.depth
         if entry.data.get("hops", 0) > MOST_REDIRECTS:
             return "redirects"
         if entry.role == SITEMAP or "seed" in entry.data:
@@ -49,11 +51,7 @@ class Spider(SiteJob):
             entry.role == PAGE and self._options.include and not self._included(entry.url)
         ):
             return "pattern"
-        if (
-            entry.role == PAGE
-            and deepest is not None
-            and (entry.priority - UNLINKED if depth is None else depth) > deepest
-        ):
+        if entry.role == PAGE and deepest is not None and entry.priority % UNLINKED > deepest:
             return "depth"
         return None
 
@@ -68,16 +66,18 @@ class Spider(SiteJob):
         if entry.role == PAGE and page.status == 200:
             keep_html(page, body)
         elif entry.role == SITEMAP:
-            prefixes, data = _prefixes(self._starts()), {"sitemap": entry.url}
+            prefixes = _prefixes(self._starts())
             return listings.consume(
-                self.crawl,
-                entry,
-                page,
-                body,
-                lambda url: url.startswith(prefixes),
-                lambda listed: (Entry(url, priority=UNLINKED, data=data) for url in listed),
+                self.crawl, entry, page, body, lambda url: url.startswith(prefixes), partial(self._listed, entry.url)
             )
         return None
+
+    def _listed(self, sitemap: str, listed: Iterator[str]) -> Iterator[Entry]:
+        """A link may have led to some of these first, and met a limit that holds only for links."""
+        while entries := [Entry(url, priority=UNLINKED, data={"sitemap": sitemap}) for url in islice(listed, 5000)]:
+            keys = [entry.key for entry in entries]
+            self.crawl.patiently(partial(self.crawl.frontier.vouch_for, keys, _LIMITS_ON_LINKS, UNLINKED))
+            yield from entries
 
     def read(self, entry: Entry, page: Page) -> Visit:
         if entry.role == SITEMAP:

@@ -36,7 +36,7 @@ class Watch(Generic[Witness]):
         place: Callable[[Witness], Hashable] = lambda witness: witness,
     ) -> None:
         """Witnesses at one `place` count as one."""
-        self.doubts_the_few = False  # for a list; in the crawl of one site, its silence is worth waiting out
+        self.doubts_the_few = False  # for a list; the crawl of one site stops instead, and records nothing
         self._place = place
         self._forgotten: set[Witness] = set()
         self._unchecked = 0  # failures let through with nobody to ask
@@ -71,6 +71,11 @@ class Watch(Generic[Witness]):
         if not self.witnesses:
             for witness in set(witnesses) - self._forgotten:
                 self.remember(witness)
+
+    def give_up(self) -> None:
+        """Another worker has already waited for these witnesses in vain."""
+        if self.down:
+            self._forget(list(self.witnesses))
 
     @property
     def down_for(self) -> float:
@@ -139,6 +144,8 @@ class Watch(Generic[Witness]):
         began = monotonic()
         replies: dict[Witness, Reply] = {}
         self.witnesses.rotate()  # spread the questions
+        if not self.witnesses:
+            return
         first, *others = self.witnesses
         for group in ([first], others[:3]):
             replies |= zip(group, await asyncio.gather(*map(self._ask, group)), strict=True)

@@ -205,7 +205,7 @@ class Fetcher:
                 page.stale = failure.outcome is Outcome.RESET and exchange.reused and page.status is None
         page.elapsed_ms = round((monotonic() - exchange.began) * 1000)
         if page.outcome in _MAY_BE_OURS and not page.stale:
-            page.ours = self.uplink.was_our_fault(exchange.began)
+            page.ours = self.uplink.was_our_fault(exchange.began, page.outcome)
         return page
 
     def close(self) -> None:

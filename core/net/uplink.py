@@ -8,6 +8,7 @@ from collections.abc import Coroutine, Mapping
 from time import monotonic, sleep
 from typing import Any, TypeVar
 
+from core.net import outages
 from core.net.dns import Resolver
 from core.net.failures import Failure, Stage
 from core.net.guard import Guard
@@ -15,6 +16,7 @@ from core.net.names import is_address
 from core.net.outages import Reply, Watch
 from core.options import Options
 from core.outcomes import Outcome
+from core.text import duration
 
 T = TypeVar("T")
 
@@ -46,12 +48,28 @@ class Uplink:
         shortage, noticed = self._shortage
         if shortage and monotonic() - noticed < 5:
             return f"this machine cannot open more connections ({shortage}), so work waits"
+        if self._watch.down and (hosts := self._few_hosts()):
+            return f"no answer from {hosts}: the site or the network is down, so work waits"
         if self._watch.down:
             return "no network: nothing answers, so work waits"
         return self._resolver.trouble
 
-    def was_our_fault(self, began: float) -> bool:
+    @property
+    def silence(self) -> str | None:
+        """Why waiting should end: too few sites have been silent too long to blame the network, or to blame them."""
+        patience = outages.SILENCE_PATIENCE
+        if self._watch.down_for > patience and (hosts := self._few_hosts()):
+            causes = "it is down or shuts Trawl out, or the network is gone"
+            return f"{hosts} has not answered for {duration(patience)}: {causes}"
+        return None
+
+    def give_up(self) -> None:
+        self._loop.call_soon_threadsafe(self._watch.give_up)
+
+    def was_our_fault(self, began: float, outcome: Outcome) -> bool:
         """For an attempt that has just failed. Waits until our side is known to work."""
+        if outcome is Outcome.REFUSED and not self._watch.witnesses:
+            return False  # there is nobody to ask, and a refusal is itself an answer
         return self._await(self._watch.was_our_fault(began))
 
     def connect(self, host: str, port: int) -> tuple[socket.socket, float]:
@@ -83,6 +101,10 @@ class Uplink:
 
         self._await(end())
         self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _few_hosts(self) -> str | None:
+        hosts = sorted({host.removeprefix("www.") for host, _, _ in self._watch.witnesses.copy()})
+        return " or ".join(hosts) if len(hosts) < outages.FEW else None
 
     def _await(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -10,12 +10,13 @@ import itertools
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
 
 from pymongo import IndexModel, ReplaceOne, UpdateOne
 
-from core.entries import ROBOTS, Entry, key_of
+from core.entries import ROBOTS, Entry, key_of, robots_entry, site_of
 from core.outcomes import merit
 from core.store.connections import Document, Store, insert_new
 from core.store.ledger import Batch, Key
@@ -188,6 +189,16 @@ class Frontier:
         change = {"$set": {"state": EntryState.TODO}, "$unset": {"reason": ""}}
         return self.entries.update_many(matching, change).modified_count
 
+    def vouch_for(self, keys: list[int], reasons: Iterable[str], priority: float) -> None:
+        """Those that were skipped for one of `reasons` wait again, and no longer as if only a link led to them."""
+        self.entries.update_many(
+            {"_id": {"$in": keys}, "state": EntryState.SKIPPED, "reason": {"$in": list(reasons)}},
+            {
+                "$set": {"state": EntryState.TODO, "priority": priority},
+                "$unset": dict.fromkeys(["reason", "linked", "path"], ""),
+            },
+        )
+
     def redo(self, matching: Document, *, keep_better: bool = True) -> int:
         """Have finished entries visited again. They keep their places under --max."""
         matching = matching | {"state": EntryState.DONE}
@@ -206,7 +217,15 @@ class Frontier:
             self.robots.delete_many(matching)
 
     def expire_robots(self) -> None:
-        self.forget_robots({"at": {"$lt": self.store.now() - ROBOTS_LIFE}})
+        """Those that are needed now are asked for with their `earlier` text, which stands if they are unreachable."""
+        old: Document = {"at": {"$lt": self.store.now() - ROBOTS_LIFE}}
+        again = [
+            replace(robots_entry(each["_id"]), data={"earlier": each["text"]})
+            for each in self.robots.find(old | {"error": None})
+            if self.has({"state": EntryState.TODO, "site": site_of(each["_id"])})
+        ]
+        self.forget_robots(old)
+        self.add(again)
 
     def keep_robots(self, url: str, values: Document) -> None:
         self.robots.update_one({"_id": url}, {"$set": values, "$currentDate": {"at": True}}, upsert=True)

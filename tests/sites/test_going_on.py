@@ -3,9 +3,11 @@
 import itertools
 import signal
 import threading
+from datetime import UTC, datetime
 
 import pytest
 
+from core.store import runs
 from tests.sites.support import Site, html, in_turn, moved, text, tree
 from tests.support.machine import eventually
 from trawl.demo.loopback import Response
@@ -140,3 +142,25 @@ def test_workers_and_runs_share_a_hosts_pace_and_an_exact_max(tenant, web):
     tenant("spider", wide.url(), "--name", "wide", "--delay", 0, "--per-host", 3, "--max", 250, *web.flags)
     assert (len(wide.asked), wide.asked.total()) == (250, 250)
     assert most[0] == 3
+
+
+def test_a_sitemaps_pages_are_fetched_though_a_limit_on_links_left_them_out(web, spider):
+    site = Site(web, "a.test", {"/": html("/listed", "/unlisted"), "/listed": html("/beyond")})
+    site.pages["/sitemap.xml"] = text(f"<urlset><url><loc>{site.url('/listed')}</loc></url></urlset>")
+    spider(site, "--depth", 0, "--sitemap")
+    assert site.asked == {"/": 1, "/sitemap.xml": 1, "/listed": 1}
+
+
+def test_a_plain_server_behind_a_seed_without_a_scheme_is_pointed_out(trawl, web, run):
+    url = Site(web, "a.test", {"/": html()}).url()
+    assert f"trawl spider {url}" in trawl("spider", url.removeprefix("http://"), "--name", run, *web.flags).stderr
+
+
+def test_yesterdays_rules_stand_while_robots_txt_is_unreachable(trawl, web, run, spider):
+    site = Site(web, "a.test", tree(4) | {"/robots.txt": in_turn(text("User-agent: *\nDisallow: /3"), b"")})
+    spider(site, "--max", 1)
+    stored = runs.named(trawl.store, run).collection(trawl.store, "robots")
+    stored.update_many({}, {"$set": {"at": datetime(2020, 1, 1, tzinfo=UTC)}})
+    spider(site)
+    assert sum(request.path == "/robots.txt" for request in site.requests) == 3
+    assert site.asked == {"/": 1, "/1": 1, "/2": 1}

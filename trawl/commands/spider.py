@@ -80,7 +80,9 @@ def _dead_end(results: Collection[Document], seed: str, start: str) -> str | Non
         return None
     url = record["url"]
     if record["outcome"] != Outcome.OK:
-        return f"{url} could not be fetched ({record['outcome']}): {record['error']}"
+        plain = url == seed and record["error"].startswith("no TLS handshake")
+        hint = f". It may speak plain HTTP: {command('spider', url.replace('https', 'http', 1))}" if plain else ""
+        return f"{url} could not be fetched ({record['outcome']}): {record['error']}{hint}"
     if record["challenged"]:
         return f"{url} is behind a bot wall, which Trawl does not try to pass"
     if record["status"] != 200:

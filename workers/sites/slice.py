@@ -1,6 +1,7 @@
 """One batch of a site crawl: claim entries, have them visited, store what comes of it, and hand over."""
 
 import random
+import shlex
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -50,6 +51,7 @@ class Slice:
         self._lead = self._complete = self._crowded = self._draining = self._planned = False
         self._hands = self._remaining = 0
         self._width = crawl.options.per_host
+        self._hosts = set(map(tuple, self._run.witnesses.get("hosts", ())))  # the witnesses as last read or shared
 
     def work(self) -> None:
         patiently, lanes = self._shift.patiently, self._lanes
@@ -191,6 +193,12 @@ class Slice:
             self._stop()  # after a new revision the options may differ, so the next slice reads them afresh
             return
         self._crawl.details, self._planned = run.details, run.planned
+        uplink = self._fetcher.uplink
+        if run.witnesses.get("hosts") == []:
+            uplink.give_up()
+        elif silence := uplink.silence:
+            self._crawl.stop(f"{silence}. The same command carries on")
+        self._share_witnesses()
         if self._batch.suspect:
             return
         if now - self._began > (SHORTEST if self._lead else 0) and slices.is_awaited(store, self._batch):
@@ -205,10 +213,18 @@ class Slice:
                 self._estimate()
                 self._estimate_at = monotonic() + max(1, 100 * (monotonic() - now))
             self._call_for_hands(opened)
-        if not run.witnesses.get("hosts") or now - self._began > SECONDS - 1:
-            witnesses = self._fetcher.uplink.witnesses
-            if witnesses["hosts"]:
-                runs.update(store, run.id, witnesses=witnesses)
+
+    def _share_witnesses(self) -> None:
+        """Their loss too, or each later slice would wait as long again for a site that has closed down."""
+        witnesses = self._fetcher.uplink.witnesses
+        hosts = set(witnesses["hosts"])
+        if hosts == self._hosts:
+            return
+        runs.update(self._store, self._run.id, witnesses=witnesses)
+        if not hosts:
+            requeue = f"trawl requeue {shlex.quote(self._run.name)} --outcome refused,reset"
+            self._crawl.warn(f"{min(self._hosts)[0]} stopped accepting connections. Once it is back: {requeue}")
+        self._hosts = hosts
 
     def _step_aside(self) -> None:
         """A long visit is keeping this slice past its time. The rest of the crawl need not wait for it."""
@@ -244,6 +260,7 @@ class Slice:
         store, batch, lanes = self._store, self._batch, self._lanes
         counts = self._counts = self._frontier.count(batch.id)
         self._renew()
+        self._share_witnesses()
         if lanes.errors:  # its entries stay claimed, for the retry worker to sort out
             raise lanes.errors[0]
         if self._crawl.error:

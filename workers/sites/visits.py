@@ -21,6 +21,7 @@ from workers.sites.turning import Turning
 LONGEST_PAUSE = 600.0  # whatever Retry-After says
 LONGEST_READ = 120.0  # seconds that a job may think about one page
 ROBOTS_REDIRECTS = 5
+EXCUSED_RESETS = 3  # of one URL, besides --retries, that were each followed by an outage
 
 
 class Visitor:
@@ -122,9 +123,12 @@ class Visitor:
             with self.turning.turn(site, self.delay(entry, request.url), until):
                 page = self._fetcher.fetch(request.url, consume, request.headers, request.method, fresh=stale)
                 stale = page.stale
-                if page.ours:
+                # A request may itself be what brings a site down, each time: such resets cannot be excused for ever.
+                entry.attempts += not page.ours or page.outcome is Outcome.RESET
+                if page.ours and (
+                    page.outcome is not Outcome.RESET or entry.attempts <= self._options.retries + EXCUSED_RESETS
+                ):
                     continue
-                entry.attempts += 1
                 pause = None if page.challenged else requested_pause(page.status or 0, page.header("retry-after"))
                 if pause is not None:
                     self._crawl.pause(site, min(pause, LONGEST_PAUSE))
@@ -140,11 +144,15 @@ class Visitor:
         page = self._follow(entry, request, _read_robots, begun=False)
         status = page.status or 0
         if page.outcome is not Outcome.OK and not page.hops and not status:
-            robots = Robots(entry.url, error=page.error, outcome=page.outcome.value)
+            own = page.outcome in (Outcome.TIMEOUT, Outcome.RESET)  # the pages themselves may well answer
+            error = f"{page.error}, asking for {entry.url}" if own else page.error
+            robots = Robots(entry.url, error=error, outcome=page.outcome.value)
         elif page.outcome is not Outcome.OK or status >= 500 or (status == 429 and not page.challenged):
             robots = Robots(entry.url, error=f"{entry.url} is unavailable ({page.error or f'status {status}'})")
         else:
             robots = Robots(entry.url, page.consumed or "")
+        if robots.error and "earlier" in entry.data:
+            robots = Robots(entry.url, entry.data["earlier"])
         self._crawl.keep_robots(robots)
         if urls.hostname_of(entry.url).removeprefix("www.") in self._own_sites:
             self._tell(robots)
