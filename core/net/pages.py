@@ -132,10 +132,16 @@ class Body:
                 raise _too_large(limit)
             yield chunk
 
-    def drain(self) -> None:
-        """Read to the end and hold nothing. It may take any time, so long as it keeps arriving."""
-        while self._read(None, unpack=False):
-            pass
+    def drain(self, seconds: float | None = None) -> None:
+        """Read to the end and hold nothing. Without `seconds` it may take any time, so long as it keeps arriving."""
+        began = monotonic()
+        try:
+            while self._read(seconds and began + seconds - monotonic(), unpack=False):
+                pass
+        except Failure:
+            if seconds and self._exchange.expired:
+                raise Failure(Outcome.TIMEOUT, Stage.RESPONSE, f"the body had no end within {seconds:g} s") from None
+            raise
 
     def _read(self, seconds: float | None, *, unpack: bool) -> bytes:
         exchange, patience = self._exchange, self._options.body_timeout

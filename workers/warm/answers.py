@@ -6,14 +6,17 @@ from core.net import caches
 from core.net.assets import Kind
 from core.net.caches import Cache, Reading
 from core.net.pages import HTML_TYPES, Body, Page
+from core.options import SiteOptions
 from core.outcomes import Outcome
 from core.store.connections import Document
 
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
+_UNSIZED = 20  # times --body-timeout, for an asset of no stated length: a live stream need not say that it is one
 
 
-def read_body(page: Page, body: Body, kind: str | None, limit: int, *, wanted: bool) -> bool:
+def read_body(page: Page, body: Body, kind: str | None, options: SiteOptions, *, wanted: bool) -> bool:
     """A cache may drop what its client leaves unread. `kind` is an asset's; returns whether `page.body` is cut."""
+    limit = options.max_bytes
     if kind is None and page.succeeded and page.media_type in HTML_TYPES:
         body.keep()
     elif wanted and page.succeeded and (is_style_sheet(page, kind) or (kind is None and not page.media_type)):
@@ -22,8 +25,10 @@ def read_body(page: Page, body: Body, kind: str | None, limit: int, *, wanted: b
             kept += chunk[: limit - len(kept)]
         page.body = bytes(kept)
         return page.size > limit
-    elif (kind or page.succeeded) and (page.header("content-length") or (kind and not _may_be_endless(page))):
+    elif (kind or page.succeeded) and page.header("content-length"):
         body.drain()
+    elif kind and not _may_be_endless(page):
+        body.drain(_UNSIZED * options.body_timeout)
     else:
         for _ in body.chunks():  # within --body-timeout
             pass

@@ -1,0 +1,22 @@
+from contextlib import closing
+from functools import partial
+
+from core.net.pages import Fetcher
+from core.options import WarmOptions
+from tests.sites.support import Site
+from tests.support.machine import eventually
+from workers.warm import answers
+
+
+def test_a_stream_that_does_not_say_it_is_live_still_ends(web, tmp_path, monkeypatch):
+    def radio(request):
+        request.connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: audio/mpeg\r\n\r\n")
+        eventually(lambda: not request.connection.send(b"la"))
+
+    Site(web, "127.0.0.1", {"/radio": radio})
+    options = WarmOptions(allow_private=True)
+    monkeypatch.setattr(answers, "_UNSIZED", 0.5 / options.body_timeout)
+    with closing(Fetcher(options, tmp_path, {})) as fetcher:
+        read = partial(answers.read_body, kind="media", options=options, wanted=True)
+        page = fetcher.fetch(f"http://127.0.0.1:{web.http_port}/radio", read)
+    assert (page.outcome, page.error) == ("timeout", "the body had no end within 0.5 s")
