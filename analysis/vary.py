@@ -6,7 +6,7 @@ from analysis.base import Analysis, Column, Pipeline, Query, script
 from core.options import WarmOptions
 from core.store.connections import Document
 
-# Browsers agree on the first, and send the others only from scripts and other sites. `*` is a cause of its own.
+# Trawl sends the first two as browsers do, and the next two belong to preflights. `*` is a cause of its own.
 _NO_VARIANT = ["accept-encoding", "origin", "access-control-request-method", "access-control-request-headers", "*"]
 _BY_DEVICE = ("user-agent", "sec-ch-ua-mobile")
 

@@ -41,6 +41,8 @@ def page(store: Store, run: Run) -> Page:
 def _verdict(after: Document | None) -> str:
     if after is None:
         return "Nothing has been asked for twice, so this does not show what the cache kept. --verify does."
+    if after["median_ms"] is None:
+        return "No URL gave a whole answer, so nothing was warmed."
     if after["hit_rate"] is None:
         return "The cache gives no signal, so no hit can be shown. Compare the latencies."
     return f"Asked again, the cache had {after['hit']:,} of {after['urls']:,} URLs."

@@ -77,7 +77,7 @@ def test_a_pages_assets_and_their_kinds():
         <img src="data:image/png,x"><video poster=poster><source src=film><track src=words></video><audio src=song>
         </audio><svg><use xlink:href="sprite#a"/><use href="#own"/></svg><a href=no></a><noscript><img src=plain>"""
     by_kind = {}
-    for url, kind in assets.of_page(Markup("https://a.test/page", body)):
+    for url, kind, _ in assets.of_page(Markup("https://a.test/page", body)):
         by_kind.setdefault(kind, set()).add(url.removeprefix("https://a.test/x/"))
     assert by_kind == {
         "image": {"icon", "hero", "inline", "wide", "img", "lazy", "small", "poster", "sprite", "plain"},
@@ -100,4 +100,20 @@ def test_a_pages_assets_and_their_kinds():
 )
 def test_a_sheets_urls_are_relative_to_it_in_any_encoding(body, content_type):
     found = assets.of_style_sheet("https://a.test/x/y/s.css", body, content_type)
-    assert list(found) == [("https://a.test/x/%C3%A9", "image")]
+    assert list(found) == [("https://a.test/x/%C3%A9", "image", False)]
+
+
+def test_what_chromium_loads_from_rarer_places_and_when_it_names_the_origin():
+    body = b"""<script type=importmap>{"imports": {"a": "/mapped", "b/": "/no/"}, "scopes": {"/": {"a": "/scoped"}}}
+        </script><script type=importmap>[</script><script type=module src=module></script><script src=plain></script>
+        <link rel=stylesheet crossorigin href=marked><style>@font-face { src: url(f.woff2) }</style>
+        <div><template shadowrootmode=open><img src=shadow></template></div><template><img src=no></template>
+        <iframe srcdoc="<img src=framed>"></iframe><table><tr background=row></table>
+        <svg><filter><feImage href=filter /></filter><script href=drawn></script></svg>"""
+    link = "</hint>; rel=preload; as=style, </font>; crossorigin; rel=preload; as=font, </no>; rel=canonical, <>;"
+    found = [*assets.of_page(Markup("https://a.test/", assets.with_shadow_roots(body)))]
+    found += assets.of_headers("https://a.test/", [("Link", link)])
+    assert {url.removeprefix("https://a.test/"): cors for url, _, cors in found} == {
+        **dict.fromkeys(["mapped", "scoped", "module", "marked", "f.woff2", "font"], True),
+        **dict.fromkeys(["plain", "shadow", "framed", "row", "filter", "drawn", "hint"], False),
+    }

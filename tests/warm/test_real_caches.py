@@ -6,34 +6,37 @@ from tests.support.machine import eventually
 from trawl.demo.loopback import Response
 
 PICTURE = Response(200, [("Content-Type", "image/svg+xml")], b'<svg xmlns="http://www.w3.org/2000/svg"/>')
+FONT = b"@font-face { font-family: f; src: url(f.woff2) }"
 PAGE = b"""<!doctype html><link rel=stylesheet href="css/a.css?v=1"><link rel=icon href=icon.svg>
-<script src=a.js></script><picture><source srcset="w_1,h_2/a.svg 1x, b.svg 2x"><img src=c.svg></picture>
+<script src=a.js></script><script type=module src=m.js></script>
+<picture><source srcset="w_1,h_2/a.svg 1x, b.svg 2x"><img src=c.svg></picture>
 <p style="background: url('in line.svg')">Text</p><a href="/next">Next</a>"""
 
 
 def test_after_warming_nginx_a_browser_gets_only_hits(trawl, run, web, nginx, page):
     def varying(kind, body):
-        return Response(200, [kind, ("Vary", "Accept-Encoding")], body)
+        return Response(200, [kind, ("Vary", "Accept-Encoding, Origin")], body)
 
     css = ("Content-Type", "text/css")
     pages = {
         "/": varying(HTML, PAGE),
         "/next": varying(HTML, PAGE),
         "/a.js": varying(("Content-Type", "text/javascript"), b""),
+        "/m.js": varying(("Content-Type", "text/javascript"), b""),
         "/css/a.css?v=1": varying(css, b'@import "b.css"; body { background: image-set("../set.svg" 1x) }'),
-        "/css/b.css": varying(css, b"html { background: url(deep.svg) }"),
+        "/css/b.css": varying(css, b"html { background: url(deep.svg); font-family: f }" + FONT),
     }
     site = Site(web, "127.0.0.1", pages, lambda _: varying(PICTURE.headers[0], PICTURE.body))
     # Browsers treat loopback as they do HTTPS.
     flags = ["--assets", "--header", "Accept-Encoding: gzip, deflate, br, zstd", "--min-hit-rate", 1]
     done = trawl("warm", "--seed", nginx, "--name", run, "--delay", 0, *flags)
-    assert "before: hit rate 0.0% (miss 12)" in done.stderr and "Passed: the hit rate is 100.0%" in done.stderr
+    assert "before: hit rate 0.0% (miss 14)" in done.stderr and "Passed: the hit rate is 100.0%" in done.stderr
 
     answers = {}
     page.on("response", lambda answer: answers.update({answer.url.removeprefix(nginx): answer.headers}))
     page.goto(nginx)
     page.goto(f"{nginx}/next")
-    assert answers.keys() >= {*pages, "/w_1,h_2/a.svg", "/in%20line.svg", "/set.svg", "/css/deep.svg"}
+    assert answers.keys() >= {*pages, "/w_1,h_2/a.svg", "/in%20line.svg", "/set.svg", "/css/deep.svg", "/css/f.woff2"}
     assert {headers["x-cache-status"] for headers in answers.values()} == {"HIT"}
     assert set(site.asked.values()) == {1}
 

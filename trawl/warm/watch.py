@@ -1,18 +1,20 @@
-"""Tells of a warm run as it goes: each URL for --debug, and the start of --verify."""
+"""Tells of a warm run as it goes: each URL for --debug, and how far --verify is."""
 
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from time import monotonic
 
 from pymongo.errors import PyMongoError
 
 from core.store import runs
 from core.store.connections import Document, Store
-from core.store.frontier import EntryState, Frontier
+from core.store.frontier import UNFINISHED, EntryState, Frontier
 from core.store.runs import Run
 from core.text import printable
 from trawl.messages import say
+from trawl.progress import LINE_EVERY
 from trawl.session import Session
 
 _EVERY = 0.25  # seconds
@@ -26,17 +28,25 @@ class _Watcher:
         # A progress bar takes over sys.stdout, which is right only while both are the terminal.
         self._redirected = None if sys.stdout.isatty() else sys.stdout
         self._printed: set[int] = set()
-        self._verifying = False
+        self._told: float | None = None  # when it last spoke of --verify
 
     def follow(self, ending: threading.Event) -> None:
         while not ending.wait(_EVERY):
             with suppress(PyMongoError, OSError):  # the command itself tells of an outage
                 self._print_visits(max(0, len(self._printed) - _OVERLAP))
-                if self._run.options["verify"] and not self._verifying:
-                    now = runs.brief(self._store, self._run.id)
-                    if now and now.details.get("verifying"):
-                        self._verifying = True
-                        say("Verifying: asking for each URL again")
+                if self._run.options["verify"]:
+                    self._tell_of_checks()
+
+    def _tell_of_checks(self) -> None:
+        if self._told is None:
+            now = runs.brief(self._store, self._run.id)
+            if now and now.details.get("verifying"):
+                self._told = monotonic()
+                say("Verifying: asking for each URL again")
+        elif monotonic() - self._told >= LINE_EVERY:
+            self._told = monotonic()
+            total = self._frontier.results.estimated_document_count()
+            say(f"Verifying: {max(0, total - self._frontier.entries.count_documents(UNFINISHED)):,} of {total:,}")
 
     def finish(self) -> None:
         self._print_visits(0)

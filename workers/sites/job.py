@@ -87,6 +87,10 @@ class SiteJob(ABC):
         """What to add now that a robots.txt has been asked for."""
         return ()
 
+    def adds_records(self) -> bool:
+        """Whether the entries that are left belong in the run's total."""
+        return True
+
     def drained(self) -> bool:
         """Nothing is left to visit. Add the next phase's entries and return True, or return False to end the run."""
         return False

@@ -254,7 +254,7 @@ class Slice:
     def _estimate(self) -> None:
         done = sum(ledger.tally(self._store, self._run).values())
         self._remaining = self._frontier.remaining(self._crawl.options.max)
-        runs.update(self._store, self._run.id, total=done + self._remaining)
+        runs.update(self._store, self._run.id, total=done + (self._remaining if self._job.adds_records() else 0))
 
     def _end(self, idle: bool) -> None:
         store, batch, lanes = self._store, self._batch, self._lanes

@@ -15,14 +15,16 @@ _ACCEPT: dict[str | None, str] = {
 _PUBLIC = ("accept", "user-agent", "sec-ch-", "origin", "save-data")  # how a variant's harmless headers begin
 
 
-def headers_for(url: str, options: WarmOptions, variant: str = "", kind: str | None = None) -> dict[str, str]:
-    """`variant` is an entry's: empty for the first."""
+def headers_for(
+    url: str, options: WarmOptions, variant: str = "", kind: str | None = None, origin: str | None = None
+) -> dict[str, str]:
+    """`variant` is an entry's: empty for the first. `origin` is the page's, where a browser would name it."""
     chosen = next((each for each in options.variants if each["name"] == variant), options.variants[0])
     if is_confidant(url, options):
         given = [*options.headers, *chosen["headers"]]
     else:
         given = [pair for pair in chosen["headers"] if pair[0].lower().startswith(_PUBLIC)]
-    pairs = [("Accept", _ACCEPT.get(kind, "*/*")), *given, *MARKERS.items()]
+    pairs = [("Accept", _ACCEPT.get(kind, "*/*")), *([("Origin", origin)] if origin else []), *given, *MARKERS.items()]
     return dict({name.lower(): (name, value) for name, value in pairs}.values())
 
 

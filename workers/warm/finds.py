@@ -23,7 +23,9 @@ class Finder:
         hops = entry.data.get("hops", 0) + 1
         if page.outcome is Outcome.OK and (target := page.location):
             if entry.role == ASSET:
-                yield from self._assets(entry, [(target, entry.data["kind"])], hops)
+                yield from self._assets(
+                    entry, [assets.Asset(target, assets.Kind(entry.data["kind"]), "origin" in entry.data)], hops
+                )
             elif urls.is_same_site(entry.url, target) or is_own(target, options):
                 yield page_entry(target, options, entry.priority, linked=True, hops=hops)
         elif page.body is None:
@@ -32,11 +34,12 @@ class Finder:
             if options.assets:
                 yield from self._assets(entry, assets.of_style_sheet(entry.url, page.body, content_type), hops)
         elif entry.role == PAGE and page.is_html and (options.follow or options.assets):
-            markup = Markup(entry.url, page.body, content_type)
+            markup = Markup(entry.url, assets.with_shadow_roots(page.body), content_type)
             if options.follow:
                 yield from self._links(entry, markup)
             if options.assets:
                 yield from self._assets(entry, assets.of_page(markup), 0)
+                yield from self._assets(entry, assets.of_headers(entry.url, page.headers), 0)
 
     def _links(self, entry: Entry, markup: Markup) -> Iterator[Entry]:
         own, priority = urls.host_of(entry.url), max(entry.priority, LISTED) + 1
@@ -48,7 +51,8 @@ class Finder:
 
     def _assets(self, entry: Entry, named: Iterable[assets.Asset], hops: int) -> Iterator[Entry]:
         seen: set[str] = set()
-        for url, kind in named:
+        shown_at = entry.data.get("shown_at") or urls.origin_of(entry.url)  # the page's origin, however deep an import
+        for url, kind, cors in named:
             if url in seen:
                 continue
             if len(seen) == MOST_LINKS:
@@ -56,7 +60,7 @@ class Finder:
                 return
             seen.add(url)
             if self._takes_assets_from(entry.url, url):
-                data = {"kind": str(kind), "hops": hops}
+                data = {"kind": str(kind), "hops": hops, "shown_at": shown_at} | ({"origin": shown_at} if cors else {})
                 yield Entry(url, ASSET, priority=entry.priority, counted=False, linked=True, data=data)
 
     def _takes_assets_from(self, source: str, url: str) -> bool:

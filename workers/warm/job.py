@@ -51,7 +51,7 @@ class Warmer(SiteJob):
         # A check's own `variant` only keeps it apart from other checks.
         variant, kind = entry.data.get("variant", entry.variant), entry.data.get("kind")
         url = entry.url if kind else with_query(entry.url, self._options.query)
-        return Request(url, headers_for(url, self._options, variant, kind))
+        return Request(url, headers_for(url, self._options, variant, kind, entry.data.get("origin")))
 
     def robots_request(self, url: str) -> Request:
         plain = partial(headers_for, options=self._options, kind="other")
@@ -68,7 +68,7 @@ class Warmer(SiteJob):
         options = self._options
         if entry.role == SITEMAP:
             return listings.consume(self.crawl, entry, page, body, partial(is_own, options=options), self._ordered)
-        if answers.read_body(page, body, entry.data.get("kind"), options.max_bytes, wanted=entry.role != CHECK):
+        if answers.read_body(page, body, entry.data.get("kind"), options, wanted=entry.role != CHECK):
             self.crawl.warn(f"{entry.url} is over --max-bytes: it was warmed whole, but only its start was searched")
         return None
 
@@ -104,18 +104,23 @@ class Warmer(SiteJob):
         return (basic_record(entry, page) | answer) | {
             "variant": entry.variant or self._options.variants[0]["name"],
             "kind": entry.data.get("kind", PAGE),
+            "origin": entry.data.get("origin"),
             "content_type": page.media_type[:200] or None,
             "bytes": page.size,
             "location": page.location,
             "vary": caches.varies_by(page.headers) if page.succeeded else [],
         }
 
+    def adds_records(self) -> bool:
+        """A check joins a record that is counted already."""
+        return not self.crawl.details.get("verifying")
+
     def drained(self) -> bool:
         crawl = self.crawl
-        if not self._options.verify or not crawl.patiently(lambda: crawl.add(self._checks())):
+        if not self._options.verify:
             return False
         crawl.remember(verifying=True)
-        return True
+        return crawl.patiently(lambda: crawl.add(self._checks())) > 0
 
     def _awaits_sitemaps(self, site: str) -> bool:
         """What a sitemap lists has the first claim on the places under --max."""
@@ -138,9 +143,9 @@ class Warmer(SiteJob):
 
     def _checks(self) -> Iterator[Entry]:
         """One for each record that has none. A record that was requeued has a new time, and so gets a new check."""
-        unchecked = self.crawl.frontier.results.find({"verify": None}, ["url", "variant", "kind", "fetched_at"])
-        for record in unchecked:
-            data = {"of": record["_id"], "variant": record["variant"]}
+        fields = ["url", "variant", "kind", "origin", "fetched_at"]
+        for record in self.crawl.frontier.results.find({"verify": None}, fields):
+            data = {"of": record["_id"], "variant": record["variant"], "origin": record.get("origin")}
             data |= {} if record["kind"] == PAGE else {"kind": record["kind"]}
             at = record["fetched_at"].timestamp()
             yield Entry(record["url"], CHECK, f"{record['_id']}@{at}", priority=at, counted=False, data=data)
