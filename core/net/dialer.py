@@ -10,6 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from core.net.candidates import FAMILIES, MOST_ADDRESSES, Candidates
 from core.net.dns import Resolver
 from core.net.failures import Failure, Stage, Starved
 from core.net.guard import Guard
@@ -22,10 +23,7 @@ from core.net.slots import Slots
 from core.options import CensusOptions
 from core.outcomes import Outcome
 
-MOST_ADDRESSES = 8  # of each family
-MOST_SILENT_ADDRESSES = 2
 _STRICT = Tls()
-_FAMILIES = (socket.AF_INET, socket.AF_INET6)
 
 
 class Findings:
@@ -111,20 +109,15 @@ class Dialer:
         host = target.host
         if reason := self._guard.refuses_name(host):
             raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
-        failures: list[Failure] = []
-        for family in _FAMILIES:  # IPv6 is only asked for when IPv4 has led nowhere
+        candidates = Candidates(host, self._guard)
+        for family in FAMILIES:
             try:
                 addresses = await self._addresses(host, family, known)
             except Failure:
-                if not failures:
+                if not candidates.failures:
                     raise
                 break
-            for address in addresses:
-                if reason := self._guard.refuses_address(host, address):
-                    failures.append(Failure(Outcome.BLOCKED, Stage.GUARD, reason))
-                    continue
-                if sum(failure.outcome is Outcome.TIMEOUT for failure in failures) >= MOST_SILENT_ADDRESSES:
-                    break
+            for address in filter(candidates.admits, addresses):
                 self._dialling += 1
                 try:
                     if not target.secure and (scout := known.scouts.pop(address, None)) and (silence := await scout):
@@ -134,12 +127,10 @@ class Dialer:
                 except Failure as failure:
                     if failure.stage > Stage.CONNECT:
                         raise
-                    failures.append(failure.with_traceback(None))
+                    candidates.failures.append(failure.with_traceback(None))
                 finally:
                     self._dialling -= 1
-        if not failures:
-            raise Failure(Outcome.DNS_NOT_FOUND, Stage.NO_ADDRESS, f"{host} has no address")
-        raise max(failures, key=lambda failure: (failure.stage, failure.outcome is not Outcome.UNREACHABLE))
+        raise candidates.verdict()
 
     async def _addresses(self, host: str, family: socket.AddressFamily, known: Findings) -> list[str]:
         if is_address(host):

@@ -9,6 +9,7 @@ from time import monotonic, sleep
 from typing import Any, TypeVar
 
 from core.net import outages
+from core.net.candidates import FAMILIES, MOST_ADDRESSES, Candidates
 from core.net.dns import Resolver
 from core.net.failures import Failure, Stage
 from core.net.guard import Guard
@@ -20,8 +21,6 @@ from core.text import duration
 
 T = TypeVar("T")
 
-MOST_ADDRESSES = 8  # of each family
-MOST_SILENT_ADDRESSES = 2
 _SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM}
 
 
@@ -74,25 +73,20 @@ class Uplink:
 
     def connect(self, host: str, port: int) -> tuple[socket.socket, float]:
         """A socket, and when the attempt that opened it began. Raises Failure."""
-        failures: list[Failure] = []
-        for family in (socket.AF_INET, socket.AF_INET6):
+        candidates = Candidates(host, self._guard)
+        for family in FAMILIES:
             try:
                 addresses = self._addresses(host, family)
             except Failure:
-                if not failures:
+                if not candidates.failures:
                     raise
                 break
-            for address in addresses:
-                if reason := self._guard.refuses_address(host, address):
-                    failures.append(Failure(Outcome.BLOCKED, Stage.GUARD, reason))
-                elif sum(failure.outcome is Outcome.TIMEOUT for failure in failures) < MOST_SILENT_ADDRESSES:
-                    try:
-                        return self._open(host, address, port)
-                    except Failure as failure:
-                        failures.append(failure)
-        if not failures:
-            raise Failure(Outcome.DNS_NOT_FOUND, Stage.NO_ADDRESS, f"{host} has no address")
-        raise max(failures, key=lambda failure: (failure.stage, failure.outcome is not Outcome.UNREACHABLE))
+            for address in filter(candidates.admits, addresses):
+                try:
+                    return self._open(host, address, port)
+                except Failure as failure:
+                    candidates.failures.append(failure)
+        raise candidates.verdict()
 
     def close(self) -> None:
         async def end() -> None:
