@@ -9,6 +9,7 @@ import bson
 import numpy as np
 from numpy.typing import NDArray
 
+from analysis.base import Query
 from core.entries import PAGE, key_of
 from core.packing import KEY_TYPE
 from core.store.connections import Document, Store
@@ -115,6 +116,13 @@ def read_links(store: Store, run: Run) -> Links:
 
 def load(store: Store, run: Run) -> Graph:
     return build(read_links(store, run))
+
+
+def of_query(query: Query) -> Graph:
+    """Loaded once, however many analyses share the query."""
+    if "graph" not in query.memo:
+        query.memo["graph"] = load(query.store, query.run)
+    return cast(Graph, query.memo["graph"])
 
 
 def build(stored: Links) -> Graph:

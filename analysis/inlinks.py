@@ -15,11 +15,22 @@ class Inlinks(Analysis):
     def pipeline(self, query: Query) -> Pipeline:
         return [NODES, {"$project": {"url": True, "title": True}}]
 
+    def rows(self, query: Query) -> Iterator[Document]:
+        """Only the records of pages that can be among the top are read."""
+        from analysis import graph as graphs
+        from analysis.pagerank import best_first
+
+        graph = graphs.of_query(query)
+        if not 0 < query.top < len(graph):
+            return super().rows(query)
+        keys = graph.keys[graph.inlinks >= graph.inlinks[best_first(graph.inlinks, query.top)[-1]]]
+        return iter(self.finish(query, graphs.described(query.store, query.run, keys, ["url", "title"])))
+
     def finish(self, query: Query, rows: Iterator[Document]) -> list[Document]:
         """The counts are the graph's, so that a link through a redirect counts for its target."""
         from analysis import graph as graphs
 
-        graph = graphs.load(query.store, query.run)
+        graph = graphs.of_query(query)
         counted = (
             {
                 "url": row["url"],

@@ -26,14 +26,14 @@ TITLES = {
 
 
 def page(store: Store, run: Run) -> Page:
-    graph = graphs.load(store, run)
+    analyses, query = analyses_of(run.kind), Query(store, run)
+    graph = graphs.of_query(query)
     values = pagerank.current(store, run, graph)
     ranked = list(pagerank.rows(store, run, graph, values, MOST_ROWS))
     order = pagerank.best_first(values, DRAWN_PAGES)
     sources, targets = graph.links[order][:, order].nonzero()
     links = list(zip(sources.tolist(), targets.tolist(), strict=True))
 
-    analyses, query = analyses_of(run.kind), Query(store, run)
     tables = {name: _shortened(Table.of(analyses[name], query)) for name in TITLES}
     if not run.details.get("sitemaps"):
         tables["orphans"] = replace(tables["orphans"], empty="No sitemap was read; the spider's --sitemap does that.")

@@ -198,3 +198,9 @@ def test_the_report_in_a_browser(trawl, crawl, page, tmp_path):
 
     assert crawl.site.url("/gone") in page.locator("#broken-links").text_content()
     assert fetched == [(tmp_path / "report.html").as_uri()]
+
+
+@pytest.mark.parametrize("top", [1, 5, 22])
+def test_the_top_inlinks_are_the_start_of_the_whole_table(trawl, crawl, top):
+    run, inlinks = runs.named(trawl.store, RUN), analyses_of("spider")["inlinks"]
+    assert list(inlinks.rows(Query(trawl.store, run, top))) == list(inlinks.rows(Query(trawl.store, run)))[:top]
