@@ -14,11 +14,16 @@ from trawl.session import Session
 def say_skipped(session: Session, run: Run, own_reasons: Mapping[str, str] | None = None) -> None:
     """`own_reasons` explains the words of the job's `refusal`."""
     frontier = Frontier(session.store, run)
+    remedy = (
+        "--ignore-robots covers only your own sites"
+        if run.options["ignore_robots"]
+        else "the site's owner may pass --ignore-robots"
+    )
     reasons: dict[str, str] = {
         Skip.MAX: f"--max {run.options['max']} cut the crawl short; a higher --max goes on",
         Skip.QUERIES: f"over the limit of {run.options['max_queries']:,} query strings for one path (--max-queries)",
         Skip.TRAP: f"past the limit of {MOST_SEGMENTS} path segments, or {MOST_REPEATS} of the same, as in a link trap",
-        Skip.ROBOTS: "forbidden by robots.txt (the site's owner may pass --ignore-robots)",
+        Skip.ROBOTS: f"forbidden by robots.txt ({remedy})",
         Skip.ROBOTS_UNAVAILABLE: "robots.txt was unavailable, so nothing is allowed for now",
         **(own_reasons or {}),
     }

@@ -22,6 +22,8 @@ _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']
 _CANDIDATE = re.compile(r"[^ \t\r\n\f,][^ \t\r\n\f]*").search
 _DESCRIPTORS_END = re.compile(r",|\([^)]*").finditer
 _SPACES = re.compile(r"[ \t\r\n\f]+").sub
+# In XHTML these may close themselves. An HTML parser would take the rest of the page for their text.
+_SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)(\s[^<>]*)?/>").sub
 _PADDING = "".join(map(chr, range(33)))
 # What the Encoding Standard means by these names is wider than Python's codecs of the same name.
 _WIDER = {"gbk": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949", "big5": "big5hkscs"}
@@ -78,6 +80,8 @@ class Markup:
         self.url = url
         self.encoding = encoding_of(body, content_type)
         self.cut_short = False  # it has more links than the limits allow
+        if "xhtml+xml" in content_type.lower():
+            body = _SELF_CLOSED(rb"<\1\2></\1>", body)
         plain = self.encoding == "utf-8"
         source = body.removeprefix(codecs.BOM_UTF8) if plain else decode(body, self.encoding)
         self.tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)

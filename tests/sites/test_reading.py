@@ -201,3 +201,9 @@ def test_sizes():
     for text in ("0", "-1", "2G", "lots"):
         with pytest.raises(ValueError, match="not a size"):
             to_size(text)
+
+
+def test_in_xhtml_a_script_may_close_itself():
+    body = b'<html><head><title/><script src="a.js" /></head><body><a href="/x">x</a></body></html>'
+    assert [link[-2:] for link in Markup(PAGE, body, "application/xhtml+xml").links] == ["/x"]
+    assert Markup(PAGE, body, "text/html").links == []
