@@ -190,3 +190,10 @@ def test_any_page_gives_what_can_be_stored(pieces):
     title = choose_title(article.clues, URL, {}, ())
     assert b"<script" not in article.html.encode()
     assert json.dumps([title, article.text, article.author, vars(article.clues)], ensure_ascii=False).encode()
+
+
+@pytest.mark.parametrize(
+    "odd", ["<pre>&#27;[31m red</pre>&#2;", meta("article:published_time", "2020-01-01T00:00:00+99:00")]
+)
+def test_a_terminals_escape_or_an_impossible_offset_does_not_cost_the_text(odd):
+    assert "quiet hour" in read_article(f"<html><body><article><p>{PROSE}</p>{odd}</article>".encode(), URL).html

@@ -87,3 +87,16 @@ def test_a_feed_expands_no_entity_and_a_page_is_no_feed():
 def test_an_answer_that_is_no_index_is_refused(body):
     with pytest.raises(ValueError, match="not a CDX index"):
         archive.captures(body)
+
+
+@pytest.mark.parametrize(
+    ("written", "title"),
+    [
+        ("Hi &#55357;&#xDE00;", "Hi 😀"),
+        ("Hi &#xD800;&#99999999;", "Hi \ufffd\ufffd"),
+        ("<![CDATA[<p>Hi</p>&#1;]]>", "Hi"),
+    ],
+)
+def test_one_odd_character_does_not_cost_the_feed(written, title):
+    item = f"<item><link>/a</link><title>{written}</title><description>{written}</description></item>"
+    assert read_channel(f"<rss><channel>{item}</channel></rss>".encode(), HOME).items[0].said["title"] == title

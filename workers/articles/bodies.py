@@ -30,9 +30,15 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def parse(text: str) -> HtmlElement:
     try:
-        return document_fromstring(_NOT_XML.sub("", text).encode(), HTMLParser(encoding="utf-8", remove_comments=True))
+        page = document_fromstring(_NOT_XML.sub("", text).encode(), HTMLParser(encoding="utf-8", remove_comments=True))
     except etree.ParserError:
         return document_fromstring("<p></p>")
+    # lxml reads `&#27;`, and then refuses to move the text that holds it.
+    for element in page.iter(etree.Element):
+        for part in ("text", "tail"):
+            if _NOT_XML.search(value := getattr(element, part) or ""):
+                setattr(element, part, _NOT_XML.sub("", value))
+    return page
 
 
 def article_html(page: HtmlElement, text: str, url: str) -> str:

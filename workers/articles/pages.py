@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from html import escape as html_escape
@@ -37,16 +38,23 @@ def read_article(body: bytes, url: str, content_type: str = "") -> Article:
     clues.dates |= _date_in_text(page)
     if clues.dateline and not clues.dates.keys() & DECLARED:
         line = bodies.parse(f"<p class='date'>{html_escape(clues.dateline)}</p>")
-        clues.dates |= {"dateline": day} if (day := find_date(line)) else {}
+        clues.dates |= {"dateline": day} if (day := _day_in(line)) else {}
     author = _author(clues, page, url)
     text = trafilatura.extract(deepcopy(page), url=url, include_comments=False) or ""
     html = bodies.article_html(page, text, url) if text else ""
     return Article(clues, author, bodies.with_exhibits(text, html), html)
 
 
+def _day_in(page: HtmlElement, *, original_date: bool = False, extensive_search: bool = True) -> str | None:
+    try:
+        return find_date(page, original_date=original_date, extensive_search=extensive_search)
+    except (ValueError, OverflowError):  # as for an impossible offset
+        return None
+
+
 def _date_in_text(page: HtmlElement) -> dict[str, str]:
     for source in ("text", "guess"):
-        day = find_date(deepcopy(page), original_date=True, extensive_search=source == "guess")
+        day = _day_in(deepcopy(page), original_date=True, extensive_search=source == "guess")
         # With only a year to go on, as in a copyright line, htmldate says the first of January.
         if day and (not day.endswith("-01-01") or PATTERNS["new_year"].search(page.text_content())):
             return {source: day}
@@ -59,7 +67,9 @@ def _author(clues: Clues, page: HtmlElement, url: str) -> str | None:
     declared = [name for name in clues.authors if key(name) not in names]
     if declared and all(2 <= len(name.split()) <= 4 for name in declared):
         return "; ".join(declared)
-    found = people((extract_metadata(deepcopy(page), url, extensive=False).author or "").split("; "))
+    found: list[str] = []
+    with suppress(ValueError, OverflowError):  # it reads the date too
+        found = people((extract_metadata(deepcopy(page), url, extensive=False).author or "").split("; "))
     as_written = {key(name): name for name in (*clues.bylines, *declared)}  # trafilatura changes their case
     found = [as_written.get(key(name), name) for name in found]
     return "; ".join(found or declared or clues.bylines[:1] or clues.authors) or None

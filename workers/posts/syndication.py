@@ -19,6 +19,7 @@ from workers.articles.words import tidy
 
 LONGEST_CONTENT = 1_000_000
 _ROOT = re.compile(rb"<(?:\w+:)?(rss|feed|rdf|html)[\s>]", re.IGNORECASE)
+_REFERENCES = re.compile(rb"(?:&#(?:[0-9]{1,20}|[xX][0-9a-fA-F]{1,20});)+")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | Non
     if not root or root[1].lower() == b"html":
         return None
     body = re.sub(rb"<!ENTITY\s", b"<!IGNORED ", body if b"\0" in body[:4] else body.lstrip())
+    body = _REFERENCES.sub(_mended, body)
     headers = {"content-location": url, "content-type": content_type or "application/xml"}
     try:
         # As a stream, because feedparser takes bytes for the name of a file if there is one.
@@ -68,6 +70,17 @@ def paged(url: str) -> str:
     pairs = dict(parse_qsl(query))
     number = int(found[0]) if (found := re.fullmatch(r"[0-9]{1,6}", pairs.get("paged", ""))) else 1
     return f"{address}?{urlencode(pairs | {'paged': number + 1})}"
+
+
+def _mended(references: re.Match[bytes]) -> bytes:
+    """Many programs write an emoji as two halves, over which feedparser gives up the whole feed."""
+    numbers = references[0].lower()[2:-1].split(b";&#")
+    codes = [int(number[1:], 16) if number.startswith(b"x") else int(number) for number in numbers]
+    if all(code < 0xD800 for code in codes):
+        return references[0]
+    text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return b"".join(b"&#%d;" % ord(character) for character in whole)
 
 
 def _item(entry: Any, base: str) -> Item | None:
