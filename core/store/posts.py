@@ -84,7 +84,15 @@ def alias(store: Store, key: int, other: int) -> None:
 
 
 def merge(store: Store, first: Document, second: Document) -> None:
-    """Two records have turned out to be one post. The first stays, with its id."""
+    """Two records have turned out to be one post. The first stays, with its id and what callers gave to either."""
+
+    def edit(old: Document | None) -> Document | None:
+        if old is None:
+            return None
+        given = second["given"] | old["given"]
+        return old | given | {"given": given, "sources": sorted({*old["sources"], *second["sources"]})}
+
+    change(store, first["_id"], edit)
     store.db.posts.delete_one({"_id": second["_id"]})
     for key in second["keys"]:
         alias(store, first["_id"], key)
@@ -117,7 +125,8 @@ def edit(store: Store, post: Document, given: Document) -> Document:
 def delete(store: Store, post: Document) -> None:
     """Its text goes. Its keys stay, so that no refresh brings it back."""
     gone = {"shown": False, "deleted": True, "text": None, "html": None, "is_full_text": False}
-    change(store, post["_id"], lambda old: old and old | gone)
+    # Should it be posted again, it is due to be read.
+    change(store, post["_id"], lambda old: old and {name: old[name] for name in old if name != "read_at"} | gone)
 
 
 def _given(post: Document, given: Document) -> Document:

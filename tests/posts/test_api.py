@@ -174,7 +174,7 @@ def test_ids_are_those_of_history4feed(tenant):
 def test_a_posts_life(api, blog):
     first, second = blog.posts
     feed = api.skeleton(blog.url)
-    job = api("POST", f"feeds/{feed}/posts/", sent(blog, first, categories=["Mine"]))
+    job = api("POST", f"feeds/{feed}/posts/", sent(blog, first, categories=["Mine"], author=None))
     path = f"posts/{job['post_id']}/"
     assert api.ended(job["id"])["urls"]["retrieved"] == [{"url": blog.link(first), "id": job["post_id"]}]
     post = api("GET", path)
@@ -197,8 +197,9 @@ def test_a_posts_life(api, blog):
     api.ended(api("PATCH", f"feeds/{feed}/fetch/", {"use_feed_url_only": False, "force_full_fetch": True})["job_id"])
     api("GET", path, status=404)
     assert api.slugs(f"feeds/{feed}/posts/") == ["p1"]
-    assert api("POST", f"feeds/{feed}/posts/", {"posts": [sent(blog, first)]})["post_id"] == post["id"]
+    assert api("POST", f"feeds/{feed}/posts/", {"posts": [sent(blog, first, categories=[])]})["post_id"] == post["id"]
     assert api.ended(api("PATCH", f"feeds/{feed}/posts/reindex/")["id"])["count_of_items"] == 2
+    assert eventually(lambda: (again := api("GET", path))["is_full_text"] and again)["categories"] == []
     assert api("GET", f"feeds/{feed}/")["title"] == "Bare"
 
     api("DELETE", f"feeds/{feed}/")
@@ -223,6 +224,22 @@ def test_a_blog_from_the_command_is_a_feed_and_a_refresh_reads_its_feed_only(tra
         api("PATCH", f"feeds/{feed}/fetch/", {"include_remote_blogs": True, "use_feed_url_only": False})["job_id"]
     )
     assert api("GET", f"feeds/{feed}/").items() >= {"title": "Mine", "count_of_posts": 5}.items()
+
+
+def test_posts_that_turn_out_to_be_one_are_merged_by_a_refresh_and_not_by_a_reindex(api, blog):
+    first, second = blog.posts
+    second.words = first.words
+    created = api("POST", "feeds/", {"url": blog.url})
+    api.ended(created["job_id"])
+    feed = f"feeds/{created['id']}/"
+    earlier, later = api("GET", f"{feed}posts/", sort="datetime_added_ascending")["posts"]
+    api("PATCH", f"posts/{later['id']}/", {"title": "Mine"})
+    blog.special[blog.path(first)] = Response(301, [("Location", blog.path(second))])
+
+    api.ended(api("PATCH", f"{feed}posts/reindex/")["id"])
+    assert api("GET", feed)["count_of_posts"] == 2
+    api.ended(api("PATCH", f"{feed}fetch/", {"force_full_fetch": True})["job_id"])
+    assert [(post["id"], post["title"]) for post in api("GET", f"{feed}posts/")["posts"]] == [(earlier["id"], "Mine")]
 
 
 def test_a_job_can_be_killed(api, blog):

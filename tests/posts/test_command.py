@@ -133,7 +133,9 @@ def test_a_server_may_answer_a_new_lastmod_with_304(blog, backfill):
 
 
 def test_one_post_under_a_redirect_and_with_tracking_is_one_post(blog, backfill):
-    blog.also_listed += ["/blog/old/", "/blog/p1/?utm_campaign=x", "/blog/dropped/", "/blog/soft/"]
+    blog.also_listed += ["/blog/old/", "/blog/p1/?utm_campaign=x", "/blog/dropped/", "/blog/soft/", "/blog/shut/"]
+    blog.special["/blog/shut/"] = Response(302, [("Location", "/login?next=shut")])
+    blog.special["/login"] = Response(200, HTML, b"<title>Sign in</title><p>For members only.</p>")
     blog.special["/blog/soft/"] = Response(200, HTML, b"<title>Page not found | Lab</title><p>Sorry, try a search.</p>")
     blog.special["/blog/old/"] = Response(301, [("Location", "/blog/p0/")])
     blog.special["/blog/dropped/"] = Response(301, [("Location", "/blog/")])

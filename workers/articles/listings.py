@@ -23,3 +23,8 @@ def is_beside_the_point(url: str, *, strict: bool = False) -> bool:
     if strict and parts.query and not PATTERNS["post_query"].search(parts.query):
         return True
     return bool(PATTERNS["no_post_path"].search(parts.path) or PATTERNS["no_post_query"].search(parts.query))
+
+
+def is_wall(url: str) -> bool:
+    """A page that asks to log in, subscribe or consent."""
+    return bool(PATTERNS["wall_path"].search(urlsplit(url).path))

@@ -12,7 +12,7 @@ from core.outcomes import Outcome
 from core.store import feed_jobs, posts
 from core.store.connections import Document
 from core.store.feed_jobs import UrlState
-from workers.articles.listings import is_listing
+from workers.articles.listings import is_listing, is_wall
 from workers.articles.pages import Article, read_article
 from workers.articles.words import tidy
 from workers.posts import revising
@@ -47,21 +47,24 @@ class Reader:
             return self.fail(entry, page, cause) and is_lost and page.outcome is not Outcome.BLOCKED
         article = _article(page, page.url)
         moved = self._blog.key(page.url) != self._blog.key(entry.url)
-        if moved and self._is_listing(page.url, article) and not self._is_listing(entry.url, None):
+        is_no_post = self._is_listing(page.url, article) or (is_wall(page.url) and not is_wall(entry.url))
+        if moved and is_no_post and not self._is_listing(entry.url, None):
             return self.fail(entry, page, f"it redirects to {page.url}, which is no post")
         if revising.says_not_found(article):
             return self.fail(entry, page, f'it answers {page.status} with a "not found" page')
         stored = self._blog.db(posts.by_key, key)
-        if stored and not revising.is_same_article(stored, article, moved=moved):
+        twin = self._blog.db(posts.by_key, self._blog.key(page.url)) if moved else None
+        taken = bool(stored and twin and "id" in twin and twin["_id"] != stored["_id"])
+        if stored and not revising.is_same_article(stored, article, moved=moved, taken=taken):
             return self.fail(entry, page, f"{page.url} no longer holds the article; its stored text is kept")
-        home = self._identify(key, stored, page, article)
+        home = key if self._is_reindex else self._identify(key, stored, twin, page, article)
         self._keep(key, home, entry.url, page, article)
         return False
 
     def read_copy(self, entry: Entry, page: Page) -> None:
         if not page.succeeded or page.body is None:
             self._blog.failed("wayback", f"the Wayback Machine did not give every copy that it lists ({trouble(page)})")
-        elif (article := _article(page, entry.data["original"])).text:
+        elif (article := _article(page, entry.data["original"])).text and not revising.says_not_found(article):
             self._keep(entry.data["key"], entry.data["key"], entry.data["link"], page, article, archived=True)
 
     def fail(self, entry: Entry, page: Page, cause: str) -> bool:
@@ -114,11 +117,10 @@ class Reader:
         else:
             self._report(key, url, post, UrlState.FAILED, "the page has no text; it may need JavaScript")
 
-    def _identify(self, key: int, stored: Document | None, page: Page, article: Article) -> int:
-        """The key under which the page is to be stored: that of the earliest post that is this very one."""
+    def _identify(self, key: int, stored: Document | None, twin: Document | None, page: Page, article: Article) -> int:
+        """The key of the earliest post that is this very page. `twin` is what is stored where it redirects to."""
         blog = self._blog
         final = blog.key(page.url)
-        twin = blog.db(posts.by_key, final) if final != key else None
         if stored and "id" in stored:
             if twin and twin["_id"] != stored["_id"] and "id" in twin and not (twin["manual"] or stored["manual"]):
                 first, second = sorted((stored, twin), key=lambda post: (not post.get("deleted"), post["added_at"]))

@@ -16,6 +16,8 @@ from workers.articles.words import PATTERNS, key
 
 LONGEST_BODY = 4 * 2**20  # bytes of text, and of HTML: a post must fit MongoDB's 16 MiB
 GONE = (404, 410)
+_LOOSE = ("text", "guess")  # such a date may be the footer's, and so on every page
+_OPENING = 100  # letters
 
 
 @dataclass(frozen=True)
@@ -114,20 +116,37 @@ def marks_of(article: Article) -> list[int]:
     return [int.from_bytes(digest, "little", signed=True) for digest in digests]
 
 
-def is_same_article(post: Document, article: Article, *, moved: bool) -> bool:
-    """False for what has taken a stored post's place: a login, a consent form, a parked domain."""
-    if not post["is_full_text"]:
+def holds_text(post: Document, article: Article) -> bool:
+    """Whether half of the stored text is still there. By phrases, since any long page has most of its words."""
+    old, new = (_phrases(text) for text in (post["text"], article.text))
+    return 2 * len(old & new) >= len(old)
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = key(text).split()
+    return set(zip(words, words[1:], words[2:], strict=False)) or {tuple(words)}
+
+
+def is_same_article(post: Document, article: Article, *, moved: bool, taken: bool = False) -> bool:
+    """False for what has taken a stored post's place: a login, a paywall's teaser, a parked domain, another post.
+
+    `taken` says that the page is stored already, as another post.
+    """
+    if not post["is_full_text"] or holds_text(post, article):
         return True
-    old, new = set(key(post["text"]).split()), set(key(article.text).split())
-    if 2 * len(old & new) >= len(old):
-        return True
-    if not new:
+    old, new = key(post["text"]), key(article.text)
+    if taken or not new or (len(new) < len(old) and _is_teaser(old, new)):
         return False
     before, now = clues_of(post), article.clues
     is_titled_alike = (before.titles, before.headings[:1]) == (now.titles, now.headings[:1])
-    is_dated_alike = any(now.dates.get(source) == text for source, text in before.dates.items())
-    is_rewritten = not moved and (4 * len(article.text) > len(post["text"]) or bool(now.dates.keys() & DECLARED))
-    return is_titled_alike or is_dated_alike or is_rewritten
+    is_dated_alike = any(now.dates.get(source) == before.dates[source] for source in before.dates.keys() - _LOOSE)
+    # A page that declared its date would still do so. Of any other, only the length can be asked.
+    is_a_post = now.dates.keys() & DECLARED or (not before.dates.keys() & DECLARED and 4 * len(new) > len(old))
+    return is_titled_alike or is_dated_alike or bool(is_a_post and not moved)
+
+
+def _is_teaser(old: str, new: str) -> bool:
+    return old.startswith(new[:_OPENING]) or bool(PATTERNS["paywall"].search(new))
 
 
 def says_not_found(article: Article) -> bool:

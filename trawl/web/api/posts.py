@@ -59,7 +59,7 @@ def add_posts(sent: Document, feed_id: UUID) -> Document:
 
     def add(job: str) -> Iterator[Document]:
         for key, post in zip(keys, new, strict=True):
-            given = {name: post[name] for name in schemas.PostEdit().fields if post.get(name)}
+            given = {name: post[name] for name in schemas.PostEdit().fields if post.get(name) is not None}
             with suppress(posts.Taken):  # by a request that is under way beside this one
                 added.append(posts.add(store(), feed["_id"], key, post["link"], given, job))
                 yield added[-1]
