@@ -57,6 +57,11 @@ class PostsPlan(SitePlan):
         details = {"feed": feed["_id"], "job": self.job, "view": view_of(self.options), "asked": self._asked()}
         # What an earlier pass with the same filters has read to its end need not be read again.
         details["covered"] = earlier.get("covered", {}) if earlier.get("view") == details["view"] else {}
+        has_listed = details["covered"].get("feed") or run.source.get("api")  # the API needs no list of its own
+        details["covered"]["feed"] = bool(has_listed) and feed.get("paged_through") == details["view"]
+        if self.options.task == "backfill":
+            # A pass that is cut short leaves a gap behind the feed's first page, so it has to earn this again.
+            feeds.update(store, feed["_id"], paged_through=None)
         runs.update(store, run.id, details=details, warnings=[], total=0, created_at=store.now())
         return runs.named(store, run.name)
 

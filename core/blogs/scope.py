@@ -12,7 +12,7 @@ from core.options import PostsOptions
 
 _FILTERS = (
     "use_robots_txt", "lastmod_min", "sitemap_urls", "sitemap_allow_list", "ignore_sitemaps", "ignore_domain_paths",
-    "path_allow_list", "path_ignore_list",
+    "path_allow_list", "path_ignore_list", "include_remote",
 )  # fmt: skip
 
 

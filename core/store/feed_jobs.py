@@ -65,6 +65,11 @@ def end(store: Store, job_id: str, state: JobState, run: Document | None = None)
         store.db.feed_jobs.update_one({"_id": job_id} | OPEN, {"$set": values})
 
 
+def state_of(row: Document, job: Document) -> str:
+    """A worker may announce a URL just after its job has been killed."""
+    return str(_LEFT_AS.get(job["state"], row["state"]) if row["state"] == UrlState.RETRIEVING else row["state"])
+
+
 def kill(store: Store, job: Document) -> None:
     if is_open(store, job["_id"]):
         runs.cancel(store, job["run"])

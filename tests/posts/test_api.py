@@ -6,7 +6,7 @@ import uuid
 import feedparser
 import pytest
 
-from tests.posts.blog import HTML, Archive, Blog
+from tests.posts.blog import HTML, Archive, Blog, Post
 from tests.support.app import serve
 from tests.support.machine import eventually
 from tests.support.web import LoggedWeb
@@ -240,6 +240,22 @@ def test_posts_that_turn_out_to_be_one_are_merged_by_a_refresh_and_not_by_a_rein
     assert api("GET", feed)["count_of_posts"] == 2
     api.ended(api("PATCH", f"{feed}fetch/", {"force_full_fetch": True})["job_id"])
     assert [(post["id"], post["title"]) for post in api("GET", f"{feed}posts/")["posts"]] == [(earlier["id"], "Mine")]
+
+
+def test_a_refresh_goes_back_through_the_feed_for_what_an_earlier_one_missed(api, blog):
+    def refresh():
+        blog.web.requests.clear()
+        api.ended(api("PATCH", f"{feed}fetch/")["job_id"])
+        return {post["link"] for post in api("GET", f"{feed}posts/")["posts"] if post["is_full_text"]}
+
+    feed, blog.feed_size = f"feeds/{api.skeleton(blog.url)}/", 1
+    assert refresh() == blog.links
+    blog.posts += [Post("p2", "2022-01-01"), Post("p3", "2023-01-01")]
+    blog.special[blog.path(blog.posts[2])] = 500
+    assert refresh() == blog.links - {blog.link(blog.posts[2])}
+    blog.special.clear()
+    assert refresh() == refresh() == blog.links
+    assert not any("paged" in request.path for request in blog.web.requests)
 
 
 def test_a_job_can_be_killed(api, blog):

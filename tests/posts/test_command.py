@@ -287,3 +287,10 @@ def test_after_ctrl_c_the_same_command_carries_on(trawl, blog, backfill, run):
     blog.fetched()
     assert backfill().whole == blog.links
     assert [request.path for request in blog.web.requests if request.path != blog.path(last)] == []
+
+
+def test_a_blogs_own_sitemap_is_found_when_the_sites_lacks_its_posts(blog, backfill):
+    blog.in_sitemap, blog.feed_pages = [], False
+    blog.also_listed.append("/blog/")
+    blog.special["/blog/sitemap_index.xml"] = blog.sitemap(blog.posts)
+    assert backfill("--list-only").urls == blog.links | {blog.url}

@@ -107,8 +107,7 @@ def _mentions(blog: Blog, channel: Channel, feed_url: str, *, archived: bool) ->
 
 def _is_familiar(blog: Blog, mentions: list[Mention]) -> bool:
     """Whether a refresh has come to where an earlier pass, which read the feed to its end, began."""
-    covered = blog.feed().get("paged_through") if blog.crawl.run.source.get("api") else None
-    if blog.options.force or not mentions or not (covered or blog.crawl.details["covered"].get("feed")):
+    if blog.options.force or not mentions or not blog.crawl.details["covered"].get("feed"):
         return False
     stored = blog.db(posts.by_keys, [mention.key for mention in mentions], {"keys": True})
     return all(mention.key in stored for mention in mentions)

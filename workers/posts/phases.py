@@ -47,7 +47,8 @@ def _ask_sources(blog: Blog, details: Document) -> Iterator[Entry]:
 
 def _ask_further(blog: Blog, details: Document) -> Iterator[Entry]:
     options = blog.options
-    if details.get("sitemap_failed") and not details.get("sitemap_worked") and options.use_robots_txt:
+    # A blog in a folder often has a sitemap of its own, of which the site's knows nothing.
+    if options.use_robots_txt and not options.feed_only and not _has_sitemap(blog, details):
         for entry in sitemap_source.guess(_untried(blog, sitemap_source.usual_places(blog))):
             entry.data["told"] = True
             yield entry
@@ -91,12 +92,13 @@ def _conclude(blog: Blog, details: Document) -> None:
         return
     if not blog.listed.any(blog.listed.of_pass(blog.job)):
         crawl.warn(_none_kept(blog))
-    elif not (details.get("sitemap_worked") or details.get("crawls") or blog.options.feed_only):
-        crawl.warn("the blog has no sitemap, so older posts may be missing; --crawl and --wayback look further")
+    elif not (_has_sitemap(blog, details) or details.get("crawls") or blog.options.feed_only):
+        crawl.warn("no sitemap lists the blog, so older posts may be missing; --crawl and --wayback look further")
     covered = dict(details["covered"])
-    if details.get("feed_worked") and not details.get("feed_failed") and not blog.options.list_only:
+    is_read = details.get("feed_worked") and not details.get("feed_failed") and not blog.options.list_only
+    if is_read and not _owes_text(blog):
         covered["feed"] = True
-        blog.db(feeds.update, blog.feed_id, paged_through=True)
+        blog.db(feeds.update, blog.feed_id, paged_through=details["view"])
     if blog.options.wayback and not details.get("wayback_failed") and not blog.options.list_only:
         covered["snapshots"] = f"{datetime.now(UTC) - timedelta(days=7):%Y%m%d}"  # its index lags
     crawl.remember(covered=covered)
@@ -128,9 +130,24 @@ def _needs_links(blog: Blog, details: Document) -> bool:
         return True
     if not options.use_robots_txt or (details.get("sitemap_worked") and _chooses(blog)) or details.get("filter_worked"):
         return False  # the user has said what is wanted
-    if details.get("sitemap_failed") and not details.get("sitemap_worked"):
+    if details.get("sitemap_failed") and not _has_sitemap(blog, details):
         return True  # a feed's last few posts are no history
     return not blog.listed.any({"job": blog.job, "sources": {"$in": ["sitemap", "feed"]}})
+
+
+def _has_sitemap(blog: Blog, details: Document) -> bool:
+    """Whether a sitemap has listed a post, or would have but for the user's filters."""
+    options = blog.options
+    is_filtered = _chooses(blog) or options.path_ignore_list or options.ignore_domain_paths
+    listed = {"job": blog.job, "sitemap": {"$exists": True}, "listing": {"$ne": True}}
+    return bool(details.get("sitemap_worked") and (is_filtered or blog.listed.any(listed)))
+
+
+def _owes_text(blog: Blog) -> bool:
+    """Whether a post of the feed is still to be read. Only its entry, however far back, leads to it again."""
+    unread = {"read_at": {"$exists": False}, "status": {"$nin": [200, *revising.GONE]}}
+    owed = {"feed": blog.feed_id, "sources": "feed"} | feeds.SHOWN | unread
+    return blog.crawl.patiently(lambda: blog.store.db.posts.find_one(owed, ["_id"])) is not None
 
 
 def _chooses(blog: Blog) -> bool:

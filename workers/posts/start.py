@@ -18,7 +18,8 @@ _FEED_PATH = re.compile(r"(/(feeds?|rss|atom)(/.*)?|/[^/]*\.(xml|rss|atom|rdf))$
 def read(blog: Blog, entry: Entry, page: Page) -> list[Entry]:
     if channel := feed_source.channel_of(page, page.url):
         link = channel.link
-        home = link if link and link != page.url and is_same_domain(link, page.url) else _folder(page.url)
+        is_home = link and blog.key(link) != blog.key(page.url) and is_same_domain(link, page.url)
+        home = link if link and is_home else _folder(page.url)
         blog.crawl.remember(homes=[home], feeds=[entry.url], starts_as_feed=True)
         blog.db(feeds.describe, blog.feed_id, pretty_url=home)
         return feed_source.take(blog, entry, channel, page.url)

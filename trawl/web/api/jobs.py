@@ -50,5 +50,5 @@ def _with_urls(job: Document, most: int) -> Document:
     urls: dict[str, list[Document]] = {state.value: [] for state in UrlState}
     for query in queries:
         for row in rows.find(query).limit(most):
-            urls[row["state"]].append(row)
+            urls[feed_jobs.state_of(row, job)].append(row)
     return job | {"urls": urls, "count": count}
