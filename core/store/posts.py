@@ -89,7 +89,7 @@ def merge(store: Store, first: Document, second: Document) -> None:
     def edit(old: Document | None) -> Document | None:
         if old is None:
             return None
-        given = second["given"] | old["given"]
+        given: Document = second["given"] | old["given"]
         return old | given | {"given": given, "sources": sorted({*old["sources"], *second["sources"]})}
 
     change(store, first["_id"], edit)
