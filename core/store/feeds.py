@@ -63,7 +63,12 @@ def with_counts() -> list[Document]:
 
 
 def delete(store: Store, feed_id: str) -> None:
-    """The feed goes first, which stops the workers from adding to it."""
+    """Emptied first, so that a crash leaves no posts without a feed; and again once no worker can add to it."""
+    _empty(store, feed_id)
     store.db.feeds.delete_one({"_id": feed_id})
+    _empty(store, feed_id)
+
+
+def _empty(store: Store, feed_id: str) -> None:
     for name in ("posts", "feed_jobs", "job_urls"):
         store.db[name].delete_many({"feed": feed_id})

@@ -197,3 +197,15 @@ def test_any_page_gives_what_can_be_stored(pieces):
 )
 def test_a_terminals_escape_or_an_impossible_offset_does_not_cost_the_text(odd):
     assert "quiet hour" in read_article(f"<html><body><article><p>{PROSE}</p>{odd}</article>".encode(), URL).html
+
+
+@pytest.mark.parametrize(
+    ("rest", "claims"),
+    [
+        ("<article>Another</article>", "listing"),
+        ("<div id='comments'><article>Thanks</article></div>", None),
+        ("<article>Read next</article>" + meta("article:published_time", "2020-05-06"), None),
+    ],
+)
+def test_a_post_whose_body_has_the_class_blog_is_no_listing(rest, claims):
+    assert gather(f"<body class='blog'><article>One</article>{rest}").claims == claims

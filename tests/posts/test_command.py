@@ -141,6 +141,7 @@ def test_one_post_under_a_redirect_and_with_tracking_is_one_post(blog, backfill)
     blog.special["/blog/dropped/"] = Response(301, [("Location", "/blog/")])
     done = backfill()
     assert sorted(each["url"] for each in done.records.values() if each["id"]) == sorted(blog.links)
+    assert "is no post" in done.records[f"{blog.url}shut/"]["error"]
     assert "is no post" in done.records[f"{blog.url}dropped/"]["error"]
 
 

@@ -102,7 +102,7 @@ def gather(text: str) -> Clues:
         categories=_distinct(stated("articleSection", article) + said(*META["categories"]) + keywords + linked),
         description=next(iter(said(*META["description"])), None),
         canonical=tidy(canonical[0]) if canonical else None,
-        claims=_claim(soup, bool(article), nodes),
+        claims=_claim(soup, bool(article), nodes, is_dated=bool(dates["meta"])),
     )
 
 
@@ -220,7 +220,7 @@ def _distinct(texts: Iterable[str], longest: int = 200) -> list[str]:
     return list(found.values())[:_MOST]
 
 
-def _claim(soup: BeautifulSoup, is_article: bool, nodes: list[Node]) -> str | None:
+def _claim(soup: BeautifulSoup, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
     classes = soup.body.get_attribute_list("class") if soup.body else []
     if any(map(PATTERNS["post_class"].search, classes)):
         return "article"
@@ -228,5 +228,11 @@ def _claim(soup: BeautifulSoup, is_article: bool, nodes: list[Node]) -> str | No
         return "listing"
     if is_article:
         return "article"
-    is_styled_as_listing = any(map(PATTERNS["listing_class"].search, classes))
-    return "listing" if is_styled_as_listing and len(soup.find_all("article", limit=2)) > 1 else None
+    # Many themes give a post's body the class "blog" too, and make each comment an <article>.
+    is_styled_as_listing = not is_dated and any(map(PATTERNS["listing_class"].search, classes))
+    return "listing" if is_styled_as_listing and _count_articles(soup) > 1 else None
+
+
+def _count_articles(soup: BeautifulSoup) -> int:
+    """Comments and teasers for related posts do not count."""
+    return sum(not tag.find_parent("article") for tag in _own(soup.find_all("article", limit=_MOST)))

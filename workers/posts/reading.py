@@ -57,6 +57,8 @@ class Reader:
         taken = bool(stored and twin and "id" in twin and twin["_id"] != stored["_id"])
         if stored and not revising.is_same_article(stored, article, moved=moved, taken=taken):
             return self.fail(entry, page, f"{page.url} no longer holds the article; its stored text is kept")
+        if twin and not revising.is_same_article(twin, article, moved=False):
+            return self.fail(entry, page, f"it redirects to {page.url}, which no longer holds its article")
         home = key if self._is_reindex else self._identify(key, stored, twin, page, article)
         self._keep(key, home, entry.url, page, article)
         return False
