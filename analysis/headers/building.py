@@ -16,13 +16,13 @@ from analysis.headers.stages import EXAMPLES
 from core.store.connections import Document, insert_new
 
 MOST_NAMES = 200_000  # the commonest names whose counts are held in memory
+BATCH = 2000
 MOST_FINDS = 20  # of one detector in one value
 
 
 def build(results: Collection[Document], summary: Collection[Document], detectors: dict[str, Detector]) -> Document:
     """Fill an empty collection, and return the facts about the whole."""
     count = results.estimated_document_count()
-    folded = passes.nearly_unique(results, count)
     hints = [detector.hint() for detector in detectors.values() if detector.hint()]
     name_sites: dict[str, int] = {}
 
@@ -33,16 +33,17 @@ def build(results: Collection[Document], summary: Collection[Document], detector
 
     with ThreadPool(passes.SLICES + 1) as pool:  # unlike an executor, it lets Ctrl-C leave at once
         names = pool.apply_async(lambda: _save(summary, _name_rows(_run(results, passes.names()), name_sites)))
+        folded = passes.nearly_unique(results, count)
         slices = pool.map(lambda part: _run(results, passes.values(folded, hints, part)), range(passes.SLICES))
         names.get()
         # MongoDB counts these while the detectors work. Being last, they keep a growing run's shares under the whole.
-        policies = pool.apply_async(save_counts, ("policy", passes.policies()))
-        counted = pool.apply_async(save_counts, ("outcome", passes.outcomes()))
-        _save(summary, _value_rows(_added_up(slices), detectors, name_sites))
+        counts = [("policy", passes.policies()), ("outcome", passes.outcomes())]
+        counted = pool.starmap_async(save_counts, counts, chunksize=2)  # in turn, which leaves the detectors a core
+        _save_meanwhile(pool, summary, _value_rows(_added_up(slices), detectors, name_sites))
+        indexed = pool.apply_async(summary.create_index, ([("part", 1), ("name", 1)],))
         summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
-        policies.get()
-        outcomes = counted.get()
-    summary.create_index([("part", 1), ("name", 1)])
+        indexed.get()
+        _, outcomes = counted.get()
     total = sum(row["sites"] for row in outcomes)
     answered = sum(row["sites"] for row in outcomes if row["outcome"] == "ok")
     return {"covered": min(count, total), "results": total, "answered": answered, "folded": folded}
@@ -55,8 +56,17 @@ def _run(results: Collection[Document], pipeline: Pipeline) -> CommandCursor[Doc
 
 def _save(summary: Collection[Document], rows: Iterable[Document]) -> None:
     stream = iter(rows)
-    while batch := list(islice(stream, 2000)):
+    while batch := list(islice(stream, BATCH)):
         insert_new(summary, batch)
+
+
+def _save_meanwhile(pool: ThreadPool, summary: Collection[Document], rows: Iterator[Document]) -> None:
+    """Each batch is written while the next is made."""
+    batch = list(islice(rows, BATCH))
+    while batch:
+        written = pool.apply_async(insert_new, (summary, batch))
+        batch = list(islice(rows, BATCH))
+        written.get()
 
 
 def _name_rows(groups: Iterable[Document], name_sites: dict[str, int]) -> Iterator[Document]:
@@ -76,8 +86,8 @@ def _added_up(slices: Iterable[Iterable[Document]]) -> Iterator[Document]:
         for other in others:
             for field in ("sites", "hop_sites", "bytes", "examples"):
                 group[field] += other[field]
-        first = sorted({(site["position"], site["domain"]) for site in group["examples"]})[:EXAMPLES]
-        yield group | {"examples": [domain for _, domain in first]}
+        first = sorted(set(group["examples"]))[:EXAMPLES]
+        yield group | {"examples": [site[passes.POSITION_DIGITS :] for site in first]}
 
 
 def _value_rows(

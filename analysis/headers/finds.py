@@ -31,7 +31,7 @@ class Detector(Summarised):
     def hint(self) -> str:
         """A PCRE pattern for the values that this must be shown, even among ids and dates.
 
-        Each branch begins with one character or class, the rarer the better.
+        Each branch begins with one character, or a class that lists a few, the rarer the better.
         """
         return ""
 

@@ -8,6 +8,7 @@ from pymongo.collection import Collection
 
 from analysis import lexicon, masking
 from analysis.base import Pipeline
+from analysis.headers.screen import screen
 from analysis.headers.stages import (
     EXAMPLES,
     HOP_HEADERS,
@@ -24,7 +25,7 @@ SAMPLE = 20_000
 SLICES = 2  # an aggregation uses one core, so the main pass is cut into this many
 BANDS = [100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000]
 _FRAME = len(": \r\n")
-_ATOMS = re.compile(r"\\.|\[(?:\\.|[^]])+]|.").findall
+POSITION_DIGITS = 13  # an example is its position and its domain in one string, which is cheap to compare
 
 
 def names() -> Pipeline:
@@ -62,10 +63,10 @@ def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
 
     Values of the `folded` names become null, unless one of `hints` fits.
     """
-    name, value = {"$first": "$line"}, {"$last": "$line"}
+    name, value = {"$toLower": {"$first": "$line"}}, {"$last": "$line"}
     rules = lexicon.table("headers")
     # The anchored patterns stay apart from the hints, which PCRE then tries only at their first characters.
-    notable = matches(value, _factored([rules["remarkable"], *hints]))
+    notable = matches(value, screen([rules["remarkable"], *hints], rules["dull"]))
     standard = among(name, [each for each in folded if each in lexicon.words("standard_headers")])
     wordy = {"$cond": [standard, matches(value, rules["words_in_standard"]), matches(value, rules["words_in_custom"])]}
     kept = {
@@ -74,7 +75,7 @@ def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
             {"$cond": [matches(value, rules["ids"]), False, {"$or": [wordy, notable]}]},
         ]
     }
-    final = {"$lt": ["$place", "$site.finals"]}
+    final = {"$lt": ["$place", "$finals"]}
     return [
         {"$match": {"outcome": "ok", "$expr": {"$eq": [{"$mod": ["$_id", SLICES]}, part]}}},
         *_lines(),
@@ -83,7 +84,7 @@ def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
                 "_id": {"name": name, "value": {"$cond": [kept, value, None]}},
                 "lines": {"$sum": 1},
                 "finals": count_if(final),
-                "sites": count_if({"$lt": ["$place", "$site.firsts"]}),
+                "sites": count_if({"$lt": ["$place", "$firsts"]}),
                 "bytes": count_if(final, {"$strLenBytes": value}),
                 "examples": {"$minN": {"input": "$site", "n": EXAMPLES}},
             }
@@ -102,30 +103,15 @@ def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
     ]
 
 
-def _factored(patterns: list[str]) -> str:
-    """One pattern for them all, in which branches that begin alike share that beginning. PCRE is twice as fast so."""
-    rests = defaultdict(list)
-    for pattern in patterns:
-        depth = 0
-        branches: list[list[str]] = [[]]
-        for atom in _ATOMS(pattern):
-            depth += (atom == "(") - (atom == ")")
-            if atom == "|" and not depth:
-                branches.append([])
-            else:
-                branches[-1].append(atom)
-        for first, *rest in branches:
-            rests[first].append("".join(rest))
-    return "|".join(f"{first}(?:{'|'.join(endings)})" for first, endings in rests.items())
-
-
 def _lines() -> Pipeline:
     """A document a line: first the final head's distinct lines, then its repeats, then what only the hops have.
 
     So a line's `place` says whether it counts a site, and whether it counts bytes.
     """
     # Only a head with fewer names than lines can repeat one.
-    distinct = {"$cond": [{"$eq": [{"$size": "$names"}, {"$size": "$headers"}]}, "$$all", {"$setUnion": "$$all"}]}
+    count = {"$size": "$headers"}
+    no_repeats = {"$eq": [{"$size": "$names"}, count]}
+    distinct = {"$cond": [no_repeats, "$$all", {"$setUnion": "$$all"}]}
     neighbours = {"$zip": {"inputs": ["$$sorted", {"$concatArrays": [[None], "$$sorted"]}]}}
     twins = {"$filter": {"input": neighbours, "cond": {"$eq": [{"$first": "$$this"}, {"$last": "$$this"}]}}}
     repeats = _let(
@@ -139,11 +125,14 @@ def _lines() -> Pipeline:
         {"$cond": [{"$lt": [firsts, finals]}, repeats, []]},
         {"$cond": ["$hops", {"$setDifference": [lowered(HOP_HEADERS), "$$all"]}, []]},
     ]
-    site = {"position": "$_id", "domain": "$domain", "firsts": firsts, "finals": finals}
-    lines = _let(
-        "all", lowered("$headers"), _let("distinct", distinct, {"site": site, "line": {"$concatArrays": parts}})
-    )
-    return [{"$replaceWith": lines}, {"$unwind": {"path": "$line", "includeArrayIndex": "place"}}]
+    site = {"$concat": [{"$toString": {"$add": ["$_id", 10 ** (POSITION_DIGITS - 1)]}}, "$domain"]}
+    head = {"site": site, "firsts": firsts, "finals": finals, "line": {"$concatArrays": parts}}
+    lines = _let("all", lowered("$headers"), _let("distinct", distinct, head))
+    as_stored = {"site": site, "firsts": count, "finals": count, "line": "$headers"}  # most heads, and far cheaper
+    return [
+        {"$replaceWith": {"$cond": [{"$and": [{"$not": "$hops"}, no_repeats]}, as_stored, lines]}},
+        {"$unwind": {"path": "$line", "includeArrayIndex": "place"}},
+    ]
 
 
 def _let(name: str, value: Any, body: Any) -> Document:
@@ -151,43 +140,58 @@ def _let(name: str, value: Any, body: Any) -> Document:
 
 
 def policies() -> Pipeline:
-    """Sites by rank band and by verdicts: one for each policy, 0 if absent, 1 if present, 2 if valid."""
+    """Sites by rank band and by verdicts: one for each policy, 0 if absent, 1 if present, 2 if valid.
+
+    Each policy line shrinks to a number. Many sites share their numbers, so verdicts come after grouping by them.
+    """
     rules = lexicon.table("policies")["policies"]
-    wanted = list(dict.fromkeys(rule["name"] for rule in rules))
-    relevant = {"$filter": {"input": "$headers", "cond": among({"$toLower": {"$first": "$$this"}}, wanted)}}
-    branches = [{"case": {"$lte": ["$rank", last]}, "then": band} for band, last in enumerate(BANDS)]
+    tests: dict[str, list[str]] = {}
+    for rule in rules:
+        patterns = [*tests.get(rule["name"], ()), *(rule[key] for key in ("present", "valid") if key in rule)]
+        tests[rule["name"]] = patterns
+    name = {"$toLower": {"$first": "$$this"}}
+    relevant = {"$filter": {"input": "$headers", "cond": among(name, list(tests))}}
+    bands = [{"case": {"$lte": ["$rank", last]}, "then": band} for band, last in enumerate(BANDS)]
+    alike = {
+        "band": {"$switch": {"branches": bands, "default": len(BANDS)}},
+        "https": IS_HTTPS,
+        "codes": {"$map": {"input": relevant, "in": _code(name, tests)}},
+    }
+    verdicts = [_verdict(rule, tests) for rule in rules]
     return [
         {"$match": {"outcome": "ok", "challenged": {"$ne": True}}},
-        {"$project": {"rank": 1, "https": IS_HTTPS, "lines": lowered(relevant)}},
-        {"$set": {"names": {"$map": {"input": "$lines", "in": {"$first": "$$this"}}}}},
-        {
-            "$group": {
-                "_id": {
-                    "band": {"$switch": {"branches": branches, "default": len(BANDS)}},
-                    "verdicts": [_verdict(rule) for rule in rules],
-                },
-                "sites": {"$sum": 1},
-            }
-        },
+        {"$group": {"_id": alike, "sites": {"$sum": 1}}},
+        {"$group": {"_id": {"band": "$_id.band", "verdicts": verdicts}, "sites": {"$sum": "$sites"}}},
     ]
 
 
-def _verdict(rule: Document) -> Document:
+def _code(name: Document, tests: dict[str, list[str]]) -> Document:
+    """A line as a number: a hundred times its name's place in `tests`, plus a bit for each pattern that it fits."""
+    branches = []
+    for place, patterns in enumerate(tests.values()):
+        bits = [{"$cond": [matches({"$last": "$$this"}, each, "i"), 1 << bit, 0]} for bit, each in enumerate(patterns)]
+        branches.append({"case": {"$eq": ["$$place", place]}, "then": {"$add": [100 * place, *bits]}})
+    return _let("place", {"$indexOfArray": [list(tests), name]}, {"$switch": {"branches": branches}})
+
+
+def _verdict(rule: Document, tests: dict[str, list[str]]) -> Document:
     """A cookie flag is null for a site that sets no cookie."""
+    patterns, first = tests[rule["name"]], 100 * list(tests).index(rule["name"])
+    codes = range(first, first + 2 ** len(patterns))
 
     def each(pattern: str, lines: Any = "$$own") -> Document:
-        return {"$map": {"input": lines, "in": matches({"$last": "$$this"}, pattern, "i")}}
+        fitting = [code for code in codes if (code - first) >> patterns.index(pattern) & 1]
+        return {"$map": {"input": lines, "in": {"$in": ["$$this", fitting]}}}
 
     judged = each(
         rule.get("valid") or rule["present"], {"$slice": ["$$own", 1]} if rule["rule"] == "first" else "$$own"
     )
     valid: Document = {"$anyElementTrue" if rule["rule"] == "any" else "$allElementsTrue": [judged]}
-    verdict: Document = {"$cond": [{"$and": ["$https", valid]} if rule.get("https_only") else valid, 2, 1]}
+    verdict: Document = {"$cond": [{"$and": ["$_id.https", valid]} if rule.get("https_only") else valid, 2, 1]}
     if "present" in rule:
         verdict = {"$cond": [{"$anyElementTrue": [each(rule["present"])]}, verdict, 0]}
-    own = {"$filter": {"input": "$lines", "cond": {"$eq": [{"$first": "$$this"}, rule["name"]]}}}
-    absent = None if "present" in rule else 0
-    return {"$cond": [{"$in": [rule["name"], "$names"]}, _let("own", own, verdict), absent]}
+    own = {"$filter": {"input": "$_id.codes", "cond": {"$in": ["$$this", list(codes)]}}}
+    return _let("own", own, {"$cond": [{"$size": "$$own"}, verdict, None if "present" in rule else 0]})
 
 
 def outcomes() -> Pipeline:

@@ -82,7 +82,7 @@ def _rebuild(query: Query, stamp: Document) -> Document:
 
     store, run = query.store, query.run
     if stamp["stored"] >= LARGE:
-        query.say(f"Summarising {stamp['stored']:,} results. It is done once, and takes one or two minutes a million.")
+        query.say(f"Summarising {stamp['stored']:,} results. It is done once, and takes about a minute a million.")
     for name in store.db.list_collection_names(filter={"name": {"$regex": rf"^draft-\d+-\w+_{run.id}$"}}):
         if int(name.split("-")[1]) < time.time() - ABANDONED:
             store.db.drop_collection(name)

@@ -46,6 +46,8 @@ FINDS = {
     },
     "internals": {
         "X-Backend: 10.0.3.21:8080": "10.0.3.21",
+        "Content-Security-Policy: img-src https://a.test https://10.0.3.22": "10.0.3.22",
+        "Set-Cookie: a=1; path=/; domain=shop.internal": "shop.internal",
         "Via: 1.1 172.31.0.9 (squid)": "172.31.0.9",
         "Location: http://192.168.1.10/login": "192.168.1.10",
         "X-Upstream: [fd12:3456::1]:80": "fd12:3456::1",
