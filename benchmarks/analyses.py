@@ -40,8 +40,14 @@ def load(store: Store, name: str, count: int) -> None:
     runs.update(store, run.id, state=runs.State.DONE, planned=True, total=count, tally={"ok": count})
 
 
+def yardstick(store: Store, name: str) -> tuple[float, int]:
+    began = time.perf_counter()
+    names = sum(1 for _ in runs.named(store, name).collection(store).aggregate(PLAIN))
+    return time.perf_counter() - began, names
+
+
 def measure(plain: float, *words: str) -> None:
-    """A whole command, from its start to its exit."""
+    """A whole command, from its start to its exit. Servers that it had to start would count as its memory."""
     began = time.perf_counter()
     with tempfile.TemporaryFile() as messages:
         child = subprocess.Popen([sys.executable, "-m", "trawl", *words], stdout=subprocess.DEVNULL, stderr=messages)
@@ -72,9 +78,7 @@ def main() -> None:
         load(session.store, name, given.responses)
         if steps == ["load"]:
             return
-        began = time.perf_counter()
-        names = sum(1 for _ in runs.named(session.store, name).collection(session.store).aggregate(PLAIN))
-        plain = time.perf_counter() - began
+        plain, names = min(yardstick(session.store, name) for _ in range(2))  # the first may read from the disk
         print(f"{f'unwind and group ({names:,} names)':48} {plain:7.2f} s", flush=True)
         if "summary" in steps:
             measure(plain, "analyze", name, "names", "--refresh")

@@ -151,9 +151,9 @@ def policies() -> Pipeline:
         tests[rule["name"]] = patterns
     name = {"$toLower": {"$first": "$$this"}}
     relevant = {"$filter": {"input": "$headers", "cond": among(name, list(tests))}}
-    bands = [{"case": {"$lte": ["$rank", last]}, "then": band} for band, last in enumerate(BANDS)]
+    bands = [{"case": {"$gt": ["$rank", last]}, "then": band} for band, last in enumerate(BANDS, 1)]
     alike = {
-        "band": {"$switch": {"branches": bands, "default": len(BANDS)}},
+        "band": {"$switch": {"branches": bands[::-1], "default": 0}},
         "https": IS_HTTPS,
         "codes": {"$map": {"input": relevant, "in": _code(name, tests)}},
     }
