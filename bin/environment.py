@@ -31,6 +31,8 @@ def update(names: "list[str]") -> None:
             print(f"Installing {name} into {VENV} (once)", file=sys.stderr)
             pip = [PYTHON, "-m", "pip", "install", "-qq", "--disable-pip-version-check", "--no-deps"]
             subprocess.run([*pip, "-r", wanted], stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True)
+            # Where PYTHONDONTWRITEBYTECODE is set, as in many containers, every command would compile Trawl again.
+            subprocess.run([PYTHON, "-m", "compileall", "-qq", "-x", r"/\.venv/|/\.git/", ROOT], check=False)
             shutil.copyfile(wanted, installed)
 
 

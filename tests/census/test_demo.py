@@ -1,4 +1,5 @@
 def test_the_demo_runs_every_job_and_leaves_no_process(machine):
+    machine.cold = True
     done = machine("demo")
     assert "It was DNS" in done.stdout
     assert "after:  hit rate 92.9% (hit 13, miss 1)" in done.stderr

@@ -82,6 +82,7 @@ def test_supervisor_keeps_n_workers_alive_and_stops_them_warmly(tenant, web):
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
 def test_systemd_has_no_complaint_about_the_unit(tmp_path):
     unit = tmp_path / "trawl.service"
-    unit.write_text((ROOT / "deploy/trawl.service").read_text().replace("/opt/trawl", str(ROOT)))
+    (tmp_path / "checkout").symlink_to(ROOT)  # whose own path may hold a space
+    unit.write_text((ROOT / "deploy/trawl.service").read_text().replace("/opt/trawl", f"{tmp_path}/checkout"))
     verdict = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True, text=True)
     assert (verdict.returncode, "trawl.service" in verdict.stderr) == (0, False), verdict.stderr

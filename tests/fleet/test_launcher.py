@@ -21,6 +21,7 @@ def test_an_awkward_home_and_working_directory(tmp_path, web, run):
     for name in ("core.py", "analysis/__init__.py"):
         (folder / name).write_text("raise SystemExit('shadowed')")
     machine = Machine(folder)
+    machine.cold = True
     try:
         sites = Sites(web, folder, 3)
         machine(*sites.census(run, "--detach"))

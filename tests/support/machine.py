@@ -18,6 +18,7 @@ from core.store import runs
 from core.store.connections import Store
 from core.store.status import of_run
 from deploy.fleet import Fleet
+from tests.support import forked
 
 ROOT = Path(__file__).parents[2]
 TRAWL = [sys.executable, "-P", "-m", "trawl"]
@@ -48,18 +49,18 @@ class Machine:
         self.env = inherited | {"TRAWL_HOME": str(self.home), "TRAWL_WAYBACK_URL": "off", **variables}
         with mock.patch.dict(os.environ, self.env, clear=True):
             self.settings = Settings.from_environment()
+        self.cold = False  # whether each command starts a new interpreter, as a user's does
         self._started = []
 
     def __call__(self, *words, code=0, stdin=None, env=None):
         """Run `trawl WORDS` to its end, and check its exit status."""
-        done = subprocess.run(
-            [*TRAWL, *map(str, words)],
-            cwd=self.folder,
-            env=self.env | (env or {}),
-            input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
-            capture_output=True,
-            timeout=240,
-        )
+        words = list(map(str, words))
+        given = {"cwd": self.folder, "env": self.env | (env or {}), "timeout": 240}
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin or b""
+        if self.cold:
+            done = subprocess.run([*TRAWL, *words], input=stdin, capture_output=True, **given)
+        else:
+            done = forked.run(words, stdin=stdin, **given)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert done.returncode == code, done.stderr
         assert "Traceback" not in done.stderr

@@ -1,0 +1,43 @@
+"""Runs `trawl` in a process of its own, forked from one that has already imported the large libraries.
+
+Importing them is most of what a short command costs, and the tests run hundreds.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# Libraries only: Trawl's own modules may read the environment when they are imported.
+_LIBRARIES = ["click", "jinja2", "pymongo", "redis", "requests", "rich.console", "rq", "supervisor.xmlrpc"]
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload([__name__, *_LIBRARIES])
+
+
+def run(words, cwd, env, stdin, timeout):
+    """As subprocess.run with its output captured."""
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
+        streams[0].write_bytes(stdin)
+        process = _CONTEXT.Process(target=_become_trawl, args=(words, cwd, env, streams))
+        process.start()
+        try:
+            process.join(timeout)
+            assert process.exitcode is not None, f"trawl {words} did not end"
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(words, process.exitcode, streams[1].read_bytes(), streams[2].read_bytes())
+
+
+def _become_trawl(words, cwd, env, streams):
+    for descriptor, path in enumerate(streams):
+        os.dup2(os.open(path, os.O_RDWR | os.O_CREAT), descriptor)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = ["trawl", *words]
+    from trawl.cli import main
+
+    main()
