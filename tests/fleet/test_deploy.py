@@ -74,7 +74,7 @@ def test_supervisor_keeps_n_workers_alive_and_stops_them_warmly(tenant, web):
             assert running == ["census-1", "census-2", "retry", "web"]
         finally:
             stop(supervisord)
-        assert not staff(tenant)
+        eventually(lambda: not staff(tenant))  # one that was stopped as it started takes a moment to lapse
         assert "SIGKILL" not in supervisord.log.read_text()
         assert Path(logs, "census-2.log").read_text()
 
