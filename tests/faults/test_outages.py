@@ -42,7 +42,6 @@ def under_way(machine, web, run):
 def own_network(tenant):
     """This thread, and all that it starts, in a network of their own. The databases are reached by Unix sockets."""
     libc = ctypes.CDLL(None)
-    tenant.cold = True  # a forked command would be in the outer network
     with open("/proc/thread-self/ns/net") as outer:
         assert libc.unshare(CLONE_NEWNET) == 0
         try:

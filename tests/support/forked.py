@@ -16,6 +16,19 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([__name__, *_LIBRARIES])
 
 
+def _network():
+    path = Path("/proc/thread-self/ns/net")
+    return path.stat().st_ino if path.exists() else None
+
+
+_OUTER_NETWORK = _network()
+
+
+def usable():
+    """A forked command could not follow this thread into a network namespace."""
+    return _network() == _OUTER_NETWORK
+
+
 def run(words, cwd, env, stdin, timeout):
     """As subprocess.run with its output captured."""
     with tempfile.TemporaryDirectory() as folder:

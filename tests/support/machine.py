@@ -57,7 +57,7 @@ class Machine:
         words = list(map(str, words))
         given = {"cwd": self.folder, "env": self.env | (env or {}), "timeout": 240}
         stdin = stdin.encode() if isinstance(stdin, str) else stdin or b""
-        if self.cold:
+        if self.cold or not forked.usable():
             done = subprocess.run([*TRAWL, *words], input=stdin, capture_output=True, **given)
         else:
             done = forked.run(words, stdin=stdin, **given)
