@@ -27,6 +27,9 @@ def release(web):
 
 def confirm(page, button):
     page.click(button)
+    # While the dialog fades in, it would ignore the order to close.
+    while page.evaluate("$('#confirmation-modal').data('bs.modal')._isTransitioning"):
+        page.wait_for_timeout(50)
     with page.expect_response(lambda response: response.request.method == "POST") as answer:
         page.click("#confirmation-modal-yes")
     assert answer.value.ok
