@@ -3,7 +3,7 @@ import sys
 
 from trawl.cli import COMMANDS, cli
 
-HEAVY = {"pymongo", "redis", "rq", "pycurl", "numpy", "scipy", "flask", "requests", "trafilatura", "pyarrow", "rich"}
+HEAVY = {"pymongo", "redis", "rq", "OpenSSL", "numpy", "scipy", "flask", "requests", "trafilatura", "pyarrow", "rich"}
 
 
 def test_help_loads_no_heavy_library():

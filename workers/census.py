@@ -34,6 +34,7 @@ class CensusVisitor(Visitor):
         ca_file = roots.bundle(options.ca_pem, store.settings.cache)
         self._run = run
         self._dialer = Dialer(options, guard, ca_file, _SLOTS, run.witnesses)
+        self._lookout = self._dialer.lookout
         self._prober = Prober(options, self._dialer)
         self._remembered = 0.0
         self._stamp = run.witnesses.get("stamp")
@@ -49,31 +50,31 @@ class CensusVisitor(Visitor):
 
     @property
     def trouble(self) -> str | None:
-        return self._dialer.trouble
+        return self._lookout.trouble()
 
     @property
     def cut_off(self) -> bool:
-        return self._dialer.down_for > 0
+        return self._lookout.down_for > 0
 
     @property
     def stranded(self) -> bool:
-        down_for = self._dialer.down_for
+        down_for = self._lookout.down_for
         return down_for > LONGEST_HOLD or (down_for > 10 and monotonic() - self._vouched < down_for)
 
     def learn(self, run: Run) -> None:
-        self._dialer.learn(run.witnesses)
+        self._lookout.learn(run.witnesses)
         if run.witnesses.get("stamp") != self._stamp:  # so another worker has had answers
             self._stamp, self._vouched = run.witnesses.get("stamp"), monotonic()
 
     async def remember(self, shift: Shift) -> None:
         """Share who has answered, so that a worker that has had no answer has someone to ask."""
-        store, dialer, run_id = shift.store, self._dialer, self._run.id
-        witnesses = dialer.witnesses
-        due = monotonic() - self._remembered > 10 and dialer.watch.heard_since(self._remembered)
+        store, lookout, run_id = shift.store, self._lookout, self._run.id
+        witnesses = lookout.witnesses
+        due = monotonic() - self._remembered > 10 and lookout.network.heard_since(self._remembered)
         if due and not self.cut_off:
             self._remembered, self._stamp = monotonic(), secrets.token_hex(4)
             await off_loop(shift, lambda: runs.update(store, run_id, witnesses=witnesses | {"stamp": self._stamp}))
-        if not self._warned and (dialer.watch.unproven or dialer.resolver.watch.unproven):
+        if not self._warned and lookout.unproven:
             self._warned = True
             await off_loop(shift, lambda: runs.warn(store, run_id, UNPROVEN))
 

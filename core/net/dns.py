@@ -3,7 +3,6 @@
 import asyncio
 import random
 import socket
-from collections.abc import Iterable
 from time import monotonic
 from typing import Any
 
@@ -41,14 +40,14 @@ def channel(server: str | None, *, tries: int = 3, timeout: float = 0.6) -> aiod
 
 
 class Resolver:
-    def __init__(self, server: str | None, witnesses: Iterable[str] = ()) -> None:
-        """`server` is IP[:PORT], or None for the system's. `witnesses` are names that it has answered before."""
+    def __init__(self, server: str | None) -> None:
+        """`server` is IP[:PORT], or None for the system's."""
         self._server = server
         self._channel = channel(server)
         self._pending: dict[aiodns.DNSResolver, int] = {self._channel: 0}
         self._queries = 0
         self._throttle = Throttle()
-        self.watch = Watch(self._ask_again, witnesses)
+        self.watch = Watch(self._ask_again)
 
     @property
     def busy(self) -> bool:

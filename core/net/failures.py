@@ -1,8 +1,13 @@
 """How an attempt to reach a site fails."""
 
+import errno
+import os
 from enum import IntEnum
 
 from core.outcomes import Outcome
+
+_SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EAGAIN}
+_OUTCOMES = {errno.ECONNREFUSED: Outcome.REFUSED, errno.ECONNRESET: Outcome.RESET, errno.ETIMEDOUT: Outcome.TIMEOUT}
 
 
 class Stage(IntEnum):
@@ -29,3 +34,12 @@ class Failure(Exception):
 
 class Starved(Exception):
     """This machine ran out of descriptors, ports or buffers. It says nothing about the site."""
+
+
+def not_connected(address: str, number: int) -> Failure | Starved:
+    """What the errno of a connection that did not open means."""
+    ipv6 = ":" in address
+    if number in _SHORTAGES or (number == errno.EADDRNOTAVAIL and not ipv6):
+        return Starved(os.strerror(number))
+    hint = " (this machine may have no IPv6)" if ipv6 and number not in _OUTCOMES else ""
+    return Failure(_OUTCOMES.get(number, Outcome.UNREACHABLE), Stage.CONNECT, f"{address}: {os.strerror(number)}{hint}")

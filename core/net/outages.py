@@ -31,7 +31,6 @@ class Watch(Generic[Witness]):
     def __init__(
         self,
         ask: Callable[[Witness], Awaitable[Reply]],
-        witnesses: Iterable[Witness] = (),
         busy: Callable[[], bool] = lambda: False,
         place: Callable[[Witness], Hashable] = lambda witness: witness,
     ) -> None:
@@ -40,7 +39,7 @@ class Watch(Generic[Witness]):
         self._place = place
         self._forgotten: set[Witness] = set()
         self._unchecked = 0  # failures let through with nobody to ask
-        self.witnesses = deque(witnesses, maxlen=WITNESSES)
+        self.witnesses: deque[Witness] = deque(maxlen=WITNESSES)
         self.down = False
         self.unproven = False  # many failures were let through with no proof that our side works
         self._ask = ask

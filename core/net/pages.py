@@ -12,7 +12,6 @@ from functools import cache
 from pathlib import Path
 from time import monotonic
 from typing import Any
-from urllib.parse import quote
 
 import urllib3
 from urllib3 import BaseHTTPResponse
@@ -39,7 +38,6 @@ _LOOKS_LIKE_HTML = re.compile(
 _MEDIA_TYPES = re.compile(r"(?:^|,)\s*([\w.+-]+/[\w.+-]+)").findall
 _NETWORK_ERRORS = (OSError, urllib3.exceptions.HTTPError, http.client.HTTPException)
 _MAY_BE_OURS = {Outcome.TIMEOUT, Outcome.RESET, Outcome.UNREACHABLE, Outcome.REFUSED}
-_VISIBLE = bytes(range(0x20, 0x7F))
 
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # it quotes whatever a site got wrong
 http.client._MAXHEADERS = 1000  # type: ignore[attr-defined]  # real pages set more than a hundred cookies and hints
@@ -94,13 +92,7 @@ class Page:
     def location(self) -> str | None:
         """Where a redirect leads, if that is an HTTP URL."""
         value = self.header("location") if self.status in REDIRECTS and not self.challenged else None
-        if value is None:
-            return None
-        sent = value.encode("latin-1", "replace")
-        try:
-            return urls.resolve(sent.decode(), self.url)
-        except UnicodeDecodeError:
-            return urls.resolve(quote(sent, _VISIBLE), self.url)
+        return None if value is None else urls.resolve(urls.as_sent(value.encode("latin-1", "replace")), self.url)
 
 
 class Body:

@@ -1,98 +1,131 @@
-"""Many connections at once through libcurl, each used for one request and its response head.
-
-libcurl only connects and speaks TLS here. Its own HTTP parser refuses or rewrites odd heads,
-which are what a census is looking for.
-"""
+"""Many connections at once on one event loop, each used for one request and its response head."""
 
 import asyncio
-import ctypes
 import errno
 import os
-import re
-import selectors
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+from enum import Enum
 from pathlib import Path
+from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 from time import monotonic
-from typing import Any
 
-import pycurl
+from OpenSSL import SSL
 
-from core.net.failures import Failure, Stage, Starved
+from core.net import tls
+from core.net.failures import Failure, Stage, Starved, not_connected
 from core.net.heads import Head, HeadReader
 from core.outcomes import Outcome
 
 STALL = 1.0
 _TICK = 0.05
-_CHEAPEST_FIRST = "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
-_SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EAGAIN}
-_HUNG_UP = re.compile(r"reset|eof|closed|broken pipe|SSL_ERROR_SYSCALL", re.IGNORECASE).search
-_EVENTS = {
-    pycurl.POLL_IN: selectors.EVENT_READ,
-    pycurl.POLL_OUT: selectors.EVENT_WRITE,
-    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
-}
 
 
-@dataclass(frozen=True, slots=True)
-class Tls:
-    verify: bool = True
-    legacy: bool = False
-
-
-class BadCertificate(Failure):
-    """The handshake would succeed without verification."""
+class Security(Enum):
+    NONE, STRICT, LEGACY = range(3)
 
 
 class _Pipe:
+    """One connection. `step` does what can be done now, and raises if it has to wait."""
+
     __slots__ = (
         "address",
         "alarm",
-        "connected",
-        "curl",
+        "awaited",
+        "complaint",
+        "context",
         "deadline",
-        "fd",
         "future",
+        "host",
         "on_stall",
         "reader",
-        "secure",
+        "socket",
+        "stage",
+        "stream",
         "unsent",
     )
 
-    def __init__(self, curl: pycurl.Curl, address: str, request: bytes, deadline: float, secure: bool) -> None:
-        self.curl = curl
-        self.address = address
-        self.unsent = request
-        self.deadline = self.alarm = deadline
-        self.on_stall: Callable[[], None] | None = None
-        self.secure = secure
-        self.future: asyncio.Future[Head] = asyncio.get_running_loop().create_future()
+    def __init__(self, host: str, address: str, port: int, context: SSL.Context | None, request: bytes) -> None:
+        self.host, self.address, self.context, self.unsent = host, address, context, request
+        self.socket = _dial(address, port)
+        self.stream: socket.socket | tls.Session = self.socket
+        self.stage = Stage.CONNECT
+        self.awaited = EVENT_WRITE
         self.reader = HeadReader()
-        self.connected = False
-        self.fd = -1  # set while this class, and not libcurl, watches the socket
+        self.complaint: str | None = None
+        self.deadline = self.alarm = 0.0
+        self.on_stall: Callable[[], None] | None = None
+        self.future: asyncio.Future[Head] = asyncio.get_running_loop().create_future()
+
+    def step(self) -> Head | int:
+        """The head, or else the event to wait for. Raises Failure or Starved."""
+        try:
+            if self.stage is Stage.CONNECT:
+                if number := self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                    raise not_connected(self.address, number)
+                if not self.unsent:
+                    return Head(0)
+                self.stage = Stage.HANDSHAKE if self.context else Stage.REQUEST
+                if self.context:
+                    self.stream = tls.Session(self.context, self.socket, self.host)
+            if self.stage is Stage.HANDSHAKE and isinstance(self.stream, tls.Session):
+                self.stream.do_handshake()
+                self.complaint, self.stage = self.stream.complaint(), Stage.REQUEST
+            if self.unsent and self._send():
+                return EVENT_WRITE if self.unsent else EVENT_READ
+            while data := self.stream.recv(16384):
+                if head := self.reader.feed(data):
+                    return head
+            return self.reader.close()
+        except (BlockingIOError, SSL.WantReadError):
+            return EVENT_READ
+        except SSL.WantWriteError:
+            return EVENT_WRITE
+        except (OSError, SSL.Error) as error:
+            return self._broken(error)
+
+    def timed_out(self) -> Failure:
+        if self.reader.began:
+            return Failure(Outcome.TIMEOUT, Stage.RESPONSE, "the head did not end in time")
+        reasons = {
+            Stage.CONNECT: f"{self.address} did not accept a connection in time",
+            Stage.HANDSHAKE: "the TLS handshake did not end in time",
+            Stage.REQUEST: "connected, but no answer came in time",
+        }
+        return Failure(Outcome.TIMEOUT, self.stage, reasons[self.stage])
+
+    def _send(self) -> bool:
+        """False if the server has hung up. It may have answered first, and left a head to read."""
+        try:
+            with suppress(BlockingIOError):
+                self.unsent = self.unsent[self.stream.send(self.unsent) :]
+        except (OSError, SSL.SysCallError, SSL.ZeroReturnError):
+            self.unsent = b""
+            return False
+        return True
+
+    def _broken(self, error: OSError | SSL.Error) -> Head:
+        stage = Stage.RESPONSE if self.reader.began else self.stage
+        if not isinstance(error, OSError | SSL.SysCallError | SSL.ZeroReturnError):
+            words = tls.reason(error)
+            outcome = Outcome.TLS_ERROR if stage is Stage.HANDSHAKE or "alert" in words else Outcome.RESET
+            raise Failure(outcome, stage, f"TLS failed: {words}") from None
+        number = error.args[0] if error.args else -1  # TLS without a goodbye is still an ordinary close
+        if number == -1 and stage is not Stage.HANDSHAKE:
+            return self.reader.close()
+        cause = os.strerror(number) if number > 0 else "the connection closed"
+        raise Failure(Outcome.RESET, stage, cause + " in the TLS handshake" * (stage is Stage.HANDSHAKE)) from None
 
 
 class Pipes:
-    """One libcurl multi handle, which parses the CA file once, on the running event loop."""
-
     def __init__(self, ca_file: Path) -> None:
-        _configure_openssl()
         self._loop = asyncio.get_running_loop()
-        self._open: dict[pycurl.Curl, _Pipe] = {}
-        self._templates = {
-            tls: _template(tls, ca_file) for tls in (None, Tls(), Tls(False), Tls(True, True), Tls(False, True))
-        }
-        # A selector of its own gives one wake-up, and one look at libcurl's messages, for many sockets.
-        self._selector = selectors.DefaultSelector()
-        self._watched: set[int] = set()
+        self._ca_file = ca_file
+        self._contexts: dict[Security, SSL.Context | None] = {Security.NONE: None}
+        self._open: set[_Pipe] = set()
+        self._selector = DefaultSelector()  # one of its own wakes the loop once for many sockets
         self._loop.add_reader(self._selector.fileno(), self._on_ready)
-        self._multi = pycurl.CurlMulti()
-        self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_socket)
-        self._multi.setopt(pycurl.M_TIMERFUNCTION, self._on_timer)
-        self._kick: asyncio.Handle | None = None
         self._ticker = self._loop.call_later(_TICK, self._tick)
 
     def __len__(self) -> int:
@@ -103,139 +136,67 @@ class Pipes:
         host: str,
         address: str,
         port: int,
-        tls: Tls | None,
+        security: Security,
         request: bytes,
         timeout: float,
         on_stall: Callable[[], None] | None = None,
-    ) -> Head:
-        """Send `request` to this very address, and read a head. With no request, only connect.
+    ) -> tuple[Head, str | None]:
+        """Send `request` to this very address; with no request, only connect. Raises Failure or Starved.
 
-        `on_stall` is called if the address has neither accepted nor refused after STALL seconds.
+        Returns the head, and what is wrong with the certificate. `on_stall` is called if the address has
+        neither accepted nor refused after STALL seconds.
         """
-        curl = self._templates[tls].duphandle()
-        literal = f"[{address}]" if ":" in address else address
-        if tls:
-            curl.setopt(pycurl.URL, f"https://{host}:{port}")
-            curl.setopt(pycurl.CONNECT_TO, [f"::{literal}:"])
-        else:
-            curl.setopt(pycurl.URL, f"http://{literal}:{port}")
-        pipe = self._open[curl] = _Pipe(curl, address, request, monotonic() + timeout, tls is not None)
+        if security not in self._contexts:
+            self._load(security)
+        pipe = _Pipe(host, address, port, self._contexts[security], request)
+        pipe.deadline = pipe.alarm = monotonic() + timeout
         if on_stall and timeout > 2 * STALL:
             pipe.on_stall, pipe.alarm = on_stall, monotonic() + STALL
-        self._multi.add_handle(curl)
+        self._selector.register(pipe.socket.fileno(), pipe.awaited, pipe)
+        self._open.add(pipe)
         try:
-            return await pipe.future
+            return await pipe.future, pipe.complaint
         finally:
             self._release(pipe)
 
     def close(self) -> None:
-        for pipe in list(self._open.values()):
+        for pipe in list(self._open):
             pipe.future.cancel()
             self._release(pipe)
-        self._multi.close()
         self._ticker.cancel()
-        if self._kick:
-            self._kick.cancel()
         self._loop.remove_reader(self._selector.fileno())
         self._selector.close()
 
-    def _on_socket(self, what: int, fd: int, _multi: Any, _data: Any) -> None:
-        self._watch(fd, _EVENTS.get(what, 0), None)
-
-    def _watch(self, fd: int, events: int, pipe: _Pipe | None) -> None:
-        if fd not in self._watched:
-            if events:
-                self._watched.add(fd)
-                self._selector.register(fd, events, pipe)
-        elif events:
-            self._selector.modify(fd, events, pipe)
-        else:
-            self._watched.remove(fd)
-            self._selector.unregister(fd)
-
-    def _on_timer(self, milliseconds: int) -> None:
-        if milliseconds == 0 and not self._kick:  # later timers can wait for the tick
-            self._kick = self._loop.call_soon(self._on_kick)
-
-    def _on_kick(self) -> None:
-        self._kick = None
-        self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
-        self._collect()
+    def _load(self, security: Security) -> None:
+        try:
+            self._contexts[security] = tls.context(self._ca_file, legacy=security is Security.LEGACY)
+        except SSL.Error as error:  # as a rule, no descriptor is free
+            raise Starved(f"cannot read {self._ca_file}: {tls.reason(error)}") from None
 
     def _on_ready(self) -> None:
         for key, _ in self._selector.select(0):
-            if key.data is None:
-                self._multi.socket_action(key.fd, 0)
-            else:
-                self._advance(key.data)
-        self._collect()
+            pipe = key.data
+            try:
+                result = pipe.step()
+            except Exception as error:  # a Failure, or a bug that must reach the caller
+                result = error.with_traceback(None) if isinstance(error, Failure) else error
+            if not isinstance(result, int):
+                self._finish(pipe, result)
+            elif result != pipe.awaited:
+                pipe.awaited = result
+                self._selector.modify(key.fd, result, pipe)
 
     def _tick(self) -> None:
         self._ticker = self._loop.call_later(_TICK, self._tick)
-        if not self._open:
-            return
         now = monotonic()
-        self._on_timer(0)
-        if late := [pipe for pipe in self._open.values() if pipe.alarm < now]:
+        if late := [pipe for pipe in self._open if pipe.alarm < now]:
             self._on_ready()  # an answer that has arrived is not late
-            for pipe in late:
-                if pipe.curl not in self._open:
-                    continue
+            for pipe in self._open.intersection(late):
                 if pipe.deadline < now:
-                    self._finish(pipe, _timed_out(pipe))
-                elif pipe.on_stall and not pipe.curl.getinfo(pycurl.CONNECT_TIME):
+                    self._finish(pipe, pipe.timed_out())
+                elif pipe.on_stall and pipe.stage is Stage.CONNECT:
                     pipe.on_stall()
                 pipe.alarm = pipe.deadline
-
-    def _collect(self) -> None:
-        _, connected, failed = self._multi.info_read()
-        for curl in connected:
-            pipe = self._open[curl]
-            pipe.connected = True
-            if pipe.unsent:
-                pipe.fd = curl.getinfo(pycurl.ACTIVESOCKET)
-                self._advance(pipe)
-            else:
-                self._finish(pipe, Head(0))
-        for curl, code, message in failed:
-            pipe = self._open[curl]
-            self._finish(pipe, _not_connected(pipe, code, message))
-
-    def _advance(self, pipe: _Pipe) -> None:
-        try:
-            if pipe.unsent:
-                with suppress(BlockingIOError):
-                    pipe.unsent = pipe.unsent[pipe.curl.send(pipe.unsent) :]
-                self._watch(pipe.fd, selectors.EVENT_WRITE if pipe.unsent else selectors.EVENT_READ, pipe)
-                return
-            head = None
-            while head is None:
-                data = pipe.curl.recv(16384)
-                head = pipe.reader.feed(data) if data else pipe.reader.close()
-            self._finish(pipe, head)
-        except BlockingIOError:
-            pass
-        except pycurl.error as error:
-            self._broken(pipe, str(error.args[1]))
-        except Exception as error:  # a Failure, or a bug that must reach the caller
-            self._finish(pipe, error.with_traceback(None) if isinstance(error, Failure) else error)
-
-    def _broken(self, pipe: _Pipe, message: str) -> None:
-        if pipe.unsent:  # a server that answers and hangs up at once may have left a head to read
-            pipe.unsent = b""
-            self._advance(pipe)
-            if pipe.curl not in self._open:
-                return
-        result: Head | Failure
-        if re.search(r"(?i)unexpected.*eof", message):  # TLS without a goodbye is still an ordinary close
-            try:
-                result = pipe.reader.close()
-            except Failure as failure:
-                result = failure
-        else:
-            outcome = Outcome.TLS_ERROR if "alert" in message else Outcome.RESET
-            result = Failure(outcome, Stage.RESPONSE if pipe.reader.began else Stage.REQUEST, message)
-        self._finish(pipe, result)
 
     def _finish(self, pipe: _Pipe, result: Head | Exception) -> None:
         self._release(pipe)
@@ -247,75 +208,22 @@ class Pipes:
             pipe.future.set_exception(result)
 
     def _release(self, pipe: _Pipe) -> None:
-        if self._open.pop(pipe.curl, None):
-            self._watch(pipe.fd, 0, None)
-            self._multi.remove_handle(pipe.curl)
-            pipe.curl.close()
+        if pipe in self._open:
+            self._open.remove(pipe)
+            self._selector.unregister(pipe.socket.fileno())
+            pipe.socket.close()
+            pipe.stream = pipe.socket  # frees OpenSSL's memory now, whoever still holds the pipe
 
 
-@cache
-def _configure_openssl() -> None:
-    """pycurl's wheel has an OpenSSL of its own, which reads no configuration unless it is told to."""
-    with suppress(OSError, AttributeError):  # a libcurl that was built with another TLS library
-        extension = ctypes.CDLL(getattr(pycurl, "_pycurl", pycurl).__file__)
-        extension.CONF_modules_load_file(os.fsencode(Path(__file__).with_name("openssl.cnf")), None, ctypes.c_ulong(0))
-
-
-def _template(tls: Tls | None, ca_file: Path) -> pycurl.Curl:
-    curl = pycurl.Curl()
-    curl.setopt(pycurl.CONNECT_ONLY, 1)
-    curl.setopt(pycurl.PROXY, "")  # a proxy from the environment would get round the address guard
-    curl.setopt(pycurl.DNS_CACHE_TIMEOUT, 0)
-    if tls is None:
-        return curl
-    curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)  # HTTP/2 lower-cases header names
-    curl.setopt(pycurl.SSL_SESSIONID_CACHE, 0)
-    curl.setopt(pycurl.CAINFO, os.fsencode(ca_file))
-    curl.unsetopt(pycurl.CAPATH)  # with a folder set, libcurl reloads the roots for every connection
-    curl.setopt(pycurl.SSL_VERIFYPEER, int(tls.verify))
-    curl.setopt(pycurl.SSL_VERIFYHOST, 2 * tls.verify)
-    curl.setopt(pycurl.TLS13_CIPHERS, _CHEAPEST_FIRST)
-    if tls.legacy:
-        curl.setopt(pycurl.SSLVERSION, pycurl.SSLVERSION_TLSv1_0)
-        curl.setopt(pycurl.SSL_CIPHER_LIST, "ALL:!aNULL:@SECLEVEL=0")
-    else:
-        curl.setopt(pycurl.SSL_EC_CURVES, "X25519:P-256:P-384:P-521")  # a post-quantum share costs a tenth more
-    return curl
-
-
-def _timed_out(pipe: _Pipe) -> Failure:
-    if pipe.reader.began:
-        return Failure(Outcome.TIMEOUT, Stage.RESPONSE, "the head did not end in time")
-    if pipe.connected:
-        return Failure(Outcome.TIMEOUT, Stage.REQUEST, "connected, but no answer came in time")
-    if pipe.secure and pipe.curl.getinfo(pycurl.CONNECT_TIME):
-        return Failure(Outcome.TIMEOUT, Stage.HANDSHAKE, "the TLS handshake did not end in time")
-    return Failure(Outcome.TIMEOUT, Stage.CONNECT, f"{pipe.address} did not accept a connection in time")
-
-
-def _not_connected(pipe: _Pipe, code: int, message: str) -> Exception:
-    if code == pycurl.E_PEER_FAILED_VERIFICATION:
-        return BadCertificate(Outcome.TLS_ERROR, Stage.HANDSHAKE, message)
-    if code in (pycurl.E_OUT_OF_MEMORY, pycurl.E_SSL_CACERT_BADFILE):
-        return Starved(message)
-    if code == pycurl.E_URL_MALFORMAT:
-        return Failure(Outcome.DNS_NOT_FOUND, Stage.NAME, "that is not a valid host name")
-    if code != pycurl.E_COULDNT_CONNECT:
-        return Failure(Outcome.RESET if _HUNG_UP(message) else Outcome.TLS_ERROR, Stage.HANDSHAKE, message)
-    number = pipe.curl.getinfo(pycurl.OS_ERRNO) or _why_no_socket(pipe.address)
-    if number in _SHORTAGES or (number == errno.EADDRNOTAVAIL and ":" not in pipe.address):
-        return Starved(os.strerror(number))
-    outcome = {errno.ECONNREFUSED: Outcome.REFUSED, errno.ECONNRESET: Outcome.RESET, errno.ETIMEDOUT: Outcome.TIMEOUT}
-    reason = f"{pipe.address}: {os.strerror(number)}"
-    if ":" in pipe.address and number not in outcome:
-        reason += " (this machine may have no IPv6)"
-    return Failure(outcome.get(number, Outcome.UNREACHABLE), Stage.CONNECT, reason)
-
-
-def _why_no_socket(address: str) -> int:
-    """libcurl reports no errno when socket() itself fails."""
+def _dial(address: str, port: int) -> socket.socket:
     try:
-        socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET).close()
+        dialled = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
     except OSError as error:
-        return error.errno or errno.EMFILE
-    return errno.EMFILE  # one has come free since
+        raise not_connected(address, error.errno or errno.EMFILE) from None
+    dialled.setblocking(False)
+    dialled.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    number = dialled.connect_ex((address, port))
+    if number not in (0, errno.EINPROGRESS):
+        dialled.close()
+        raise not_connected(address, number)
+    return dialled

@@ -10,7 +10,7 @@ from core.net.answers import WALL_HEADERS, is_challenge, requested_pause
 from core.net.dialer import Dialer, Findings, Response
 from core.net.failures import Failure, Stage
 from core.net.names import is_address
-from core.net.redirects import MOST_REDIRECTS, Cookies, Target, location, to_target
+from core.net.redirects import MOST_REDIRECTS, Cookies, Target, cookie_names, location, to_target
 from core.options import CensusOptions
 from core.outcomes import TRANSIENT, Outcome
 
@@ -60,7 +60,7 @@ class Prober:
 
     async def _fair_visit(self, host: str, start: Target | None) -> Visit:
         """A visit that no outage of ours has spoiled."""
-        watch = self._dialer.watch
+        watch = self._dialer.lookout.network
         for _ in range(MOST_OUTAGES):
             began = monotonic()
             visit = await self._visit(host, start)
@@ -101,19 +101,20 @@ class Prober:
         cookies = Cookies()
         response = visit.responses[0]
         # By cookie names, not values: a site that sets a new value each time is still a loop.
-        asked = {(response.target, cookies.names())}
+        asked = {(response.target, cookie_names(""))}
         while (written := location(response.head)) is not None:
             try:
                 target = to_target(written, base=response.target.url)
                 cookies.take(response.target, response.head)
-                if (target, cookies.names()) in asked:
+                cookie = cookies.header(target)
+                if (request := (target, cookie_names(cookie))) in asked:
                     raise ValueError("it is a loop")
                 if len(visit.responses) > MOST_REDIRECTS:
                     raise ValueError(f"{MOST_REDIRECTS} have been followed")
                 if sum(each.head.lines for each in visit.responses) > MOST_LINES:
                     raise ValueError(f"the heads so far have over {MOST_LINES:,} lines")
-                asked.add((target, cookies.names()))
-                response = await self._hop(target, cookies.header(target), known)
+                asked.add(request)
+                response = await self._hop(target, cookie, known)
             except ValueError as reason:
                 visit.error = f"redirect not followed: {reason}"
                 return
@@ -141,7 +142,8 @@ class Prober:
 
 def _pause_before_retry(visit: Visit) -> float | None:
     if visit.failure:
-        return 0.5 if visit.failure.outcome in TRANSIENT else None
+        pause_after = 0.0 if visit.failure.outcome is Outcome.TIMEOUT else 0.5  # a timeout is pause enough
+        return pause_after if visit.failure.outcome in TRANSIENT else None
     head = visit.responses[-1].head
     if head.status not in (429, 503) or is_challenge(head.status, head.headers):
         return None

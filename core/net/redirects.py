@@ -3,21 +3,21 @@
 import re
 import warnings
 from email.message import Message
-from http.cookiejar import CookieJar
-from typing import NamedTuple
-from urllib.parse import quote_from_bytes
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 from urllib.request import Request
 
 import ada_url
 
 from core.net.heads import Head
+from core.net.urls import as_sent
 
 MOST_REDIRECTS = 10
 LONGEST_URL = 16 * 1024
 _LONGEST_COOKIE = 4096
 _MOST_COOKIES = 100
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]").search
-_PRINTABLE = bytes(range(0x20, 0x7F))
 
 
 class Target(NamedTuple):
@@ -50,42 +50,44 @@ def to_target(url: str, base: str | None = None) -> Target:
 
 
 def location(head: Head) -> str | None:
-    """The first Location of a 3xx. Bytes that are not UTF-8 are sent back as they came."""
+    """The first Location of a 3xx."""
     values = head.original("location") if 300 <= head.status < 400 else []
-    if not values:
-        return None
-    try:
-        return values[0].decode()
-    except UnicodeDecodeError:
-        return quote_from_bytes(values[0], _PRINTABLE)
+    return as_sent(values[0]) if values else None
 
 
 class Cookies:
-    """The cookies of one chain of redirects."""
+    """The cookies of one chain of redirects. Parsing is slow, so it waits until a request could carry them."""
 
     def __init__(self) -> None:
-        self._jar = CookieJar()
-        self._message = Message()
-
-    def info(self) -> Message:
-        """Makes this a response, as far as CookieJar is concerned."""
-        return self._message
+        self._unread: list[tuple[Target, bytes]] = []
+        self._jar: CookieJar | None = None
 
     def take(self, source: Target, head: Head) -> None:
-        self._message = Message()
-        for value in head.original("set-cookie")[:_MOST_COOKIES]:
-            if len(value) <= _LONGEST_COOKIE and not _CONTROL(value):
-                self._message["Set-Cookie"] = value.decode("latin-1")
-        if self._message:
-            with warnings.catch_warnings(action="ignore"):  # CookieJar warns of what it cannot parse
-                self._jar.extract_cookies(self, Request(source.url))  # type: ignore[arg-type]
+        values = head.original("set-cookie")[:_MOST_COOKIES]
+        self._unread += [(source, value) for value in values if len(value) <= _LONGEST_COOKIE and not _CONTROL(value)]
 
     def header(self, target: Target) -> str:
+        unread, self._unread = self._unread, []
+        for source, value in unread:
+            if source.host == target.host or b"domain" in value.lower():
+                self._read(source, value)
+            else:
+                self._unread.append((source, value))
         if not self._jar:
             return ""
         request = Request(target.url)
         self._jar.add_cookie_header(request)
         return request.get_header("Cookie", "")
 
-    def names(self) -> frozenset[str]:
-        return frozenset(cookie.name for cookie in self._jar)
+    def _read(self, source: Target, value: bytes) -> None:
+        if self._jar is None:
+            self._jar = CookieJar(DefaultCookiePolicy(strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain))
+        message = Message()
+        message["Set-Cookie"] = value.decode("latin-1")
+        response: Any = SimpleNamespace(info=lambda: message)
+        with warnings.catch_warnings(action="ignore"):  # CookieJar warns of what it cannot parse
+            self._jar.extract_cookies(response, Request(source.url))
+
+
+def cookie_names(header: str) -> frozenset[str]:
+    return frozenset(pair.partition("=")[0] for pair in header.split("; "))

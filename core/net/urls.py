@@ -1,4 +1,4 @@
-"""URLs as a browser reads them. Every function but `resolve` and `to_seed` takes what those two give."""
+"""URLs as a browser reads them. A `url` is what `resolve` or `to_seed` gave."""
 
 import re
 from collections import Counter
@@ -28,6 +28,14 @@ def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") ->
         scheme, _, authority, rest = url.split("/", 3)
         url = f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
     return url if len(url) <= LONGEST_URL else None
+
+
+def as_sent(location: bytes) -> str:
+    """The reference in a Location header. Bytes that are not UTF-8 are sent back as they came."""
+    try:
+        return location.decode()
+    except UnicodeDecodeError:
+        return quote(location, bytes(range(0x20, 0x7F)))
 
 
 def _in_encoding(character: str, encoding: str) -> str:

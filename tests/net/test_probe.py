@@ -80,6 +80,16 @@ def test_a_302_to_the_same_url_that_sets_a_cookie_is_followed_once(web):
     assert [request.headers["Cookie"] for request in web.requests] == [None, "seen=1"]
 
 
+def test_a_cookie_goes_to_a_subdomain_only_if_it_says_so_and_is_kept_for_the_way_back(web):
+    cookies = [("Set-Cookie", "own=1"), ("Set-Cookie", "shared=2; Domain=a.test")]
+    away = redirect("https://www.a.test/", headers=cookies)
+    web.add("a.test", lambda request: own_name(request) if request.headers["Cookie"] else away(request))
+    web.add("www.a.test", redirect("https://a.test/"))
+    assert probe(web, "a.test")["status"] == 200
+    sent = [set((request.headers["Cookie"] or "").split("; ")) for request in web.requests]
+    assert sent == [{""}, {"shared=2"}, {"own=1", "shared=2"}]
+
+
 def test_a_cookie_stays_with_its_site(web):
     web.add("a.test", redirect("https://b.test/", headers=[("Set-Cookie", "secret=1")]))
     web.add("b.test", own_name)

@@ -1,33 +1,105 @@
 import socket
 import ssl
 import threading
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
 import trustme
+from OpenSSL import SSL
+from OpenSSL._util import lib
 
 from tests.support.probing import probe
 from tests.support.web import own_name
 
 
 @pytest.mark.parametrize(
-    "certificate",
+    ("certificate", "complaint"),
     [
-        lambda authority: trustme.CA().issue_cert("a.test"),
-        lambda authority: authority.issue_cert("other.test"),
-        lambda authority: authority.issue_cert(
-            "a.test", not_before=datetime(2001, 1, 1), not_after=datetime(2002, 1, 1)
+        (lambda authority: trustme.CA().issue_cert("a.test"), "unable to get local issuer certificate"),
+        (lambda authority: authority.issue_cert("other.test"), "hostname mismatch"),
+        (lambda authority: authority.issue_cert("x@a.test", common_name="a.test"), "hostname mismatch"),
+        (
+            lambda authority: authority.issue_cert(
+                "a.test", not_before=datetime(2001, 1, 1), not_after=datetime(2002, 1, 1)
+            ),
+            "certificate has expired",
         ),
     ],
-    ids=["unknown issuer", "wrong name", "expired"],
+    ids=["unknown issuer", "wrong name", "only a common name", "expired"],
 )
-def test_a_bad_certificate_is_recorded_and_marked(web, certificate):
+def test_a_bad_certificate_is_recorded_and_marked(web, certificate, complaint):
     web.add("a.test", own_name)
     web.certificates["a.test"] = web.context(certificate(web.authority))
     record = probe(web, "a.test")
-    assert (record["url"], record["status"], record["tls"]["verified"]) == ("https://a.test/", 200, False)
-    assert record["tls"]["error"]
+    assert (record["url"], record["status"]) == ("https://a.test/", 200)
+    assert record["tls"] == {"verified": False, "error": complaint}
     assert len(web.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("host", "named", "verified"),
+    [
+        ("b.a.test", "*.a.test", True),
+        ("c.b.a.test", "*.a.test", False),
+        ("a.test", "*.a.test", False),
+        ("my_blog.a.test", "*.a.test", True),
+        ("my_blog.a.test", "*.b.test", False),
+        ("my_blog.b.a.test", "*.a.test", False),
+        ("blog-.a.test", "*.a.test", True),
+        ("a.xn--p1ai", "a.xn--p1ai", True),
+        ("a.xn--p1ai", "b.xn--p1ai", False),
+        ("127.0.0.1", "127.0.0.1", True),
+        ("127.0.0.1", "127.0.0.2", False),
+    ],
+)
+def test_names_are_matched_as_a_browser_does(web, host, named, verified):
+    web.add(host, own_name)
+    web.certificates[host] = web.context(web.authority.issue_cert(named))
+    assert probe(web, host)["tls"]["verified"] is verified
+
+
+def test_an_odd_name_does_not_excuse_an_unknown_issuer(web):
+    web.add("my_blog.a.test", own_name)
+    web.certificates["my_blog.a.test"] = web.context(trustme.CA().issue_cert("*.a.test"))
+    assert not probe(web, "my_blog.a.test")["tls"]["verified"]
+
+
+def test_the_ca_file_may_hold_an_intermediate(web):
+    middle = trustme.CA().create_child_ca()
+    middle.cert_pem.write_to_path(web.ca_file)
+    web.add("a.test", own_name)
+    web.certificates["a.test"] = web.context(middle.issue_cert("a.test"))
+    assert probe(web, "a.test")["tls"] == {"verified": True}
+
+
+def test_a_server_with_one_rare_group(web):
+    web.add("a.test", own_name)
+    web.tls.set_ecdh_curve("X448")
+    assert probe(web, "a.test")["tls"] == {"verified": True, "legacy": True}
+
+
+def test_a_server_that_signs_only_with_sha_1(web):
+    """Python's own TLS cannot be told to."""
+    context = SSL.Context(SSL.TLS_SERVER_METHOD)
+    context.set_max_proto_version(SSL.TLS1_2_VERSION)
+    context.set_cipher_list(b"ECDHE-RSA-AES128-SHA:@SECLEVEL=0")
+    assert lib.SSL_CTX_set1_sigalgs_list(context._context, b"RSA+SHA1")
+    web.authority.issue_cert("a.test", key_type=trustme.KeyType.RSA).configure_cert(context)
+
+    def serve():
+        for _ in ("strict", "legacy"):
+            with listener.accept()[0] as connection, suppress(SSL.Error):
+                secure = SSL.Connection(context, connection)
+                secure.set_accept_state()
+                secure.recv(4096)
+                secure.sendall(b"HTTP/1.1 204 Old\r\n\r\n")
+
+    web.add("a.test", own_name)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        record = probe(web, "a.test", https_port=listener.getsockname()[1])
+    assert (record["status"], record["tls"]) == (204, {"verified": True, "legacy": True})
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

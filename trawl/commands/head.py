@@ -79,8 +79,7 @@ def _where(site: str, given: dict[str, Any]) -> tuple[str, Target | None]:
 async def _ask(host: str, start: Target | None, options: CensusOptions, times: int) -> list[Record]:
     guard = Guard(allow_private=options.allow_private, trusted=[host])
     dialer = Dialer(options, guard, roots.bundle(options.ca_pem, Settings.from_environment().cache), Slots(), {})
-    dialer.watch.disable()  # someone is waiting for this one answer, whoever is at fault
-    dialer.resolver.watch.disable()
+    dialer.lookout.disable()  # someone is waiting for this one answer, whoever is at fault
     prober = Prober(options, dialer)
     try:
         records = [await prober.probe(host, start)]
