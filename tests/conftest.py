@@ -115,3 +115,8 @@ def page():
         yield page
         browser.close()
     assert not errors
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold a time, and the test processes must all arrive at the same ids."""
+    return argname if isinstance(val, bytes) and not val.isascii() else None
