@@ -11,9 +11,7 @@ from analysis import lexicon
 from analysis.base import Column, Pipeline, Query, script
 from analysis.headers import language
 from analysis.headers.finds import NAME, VALUE, WHERE, Detector, Line
-from analysis.headers.stages import (
-    shown,
-)
+from analysis.headers.stages import shown
 from analysis.headers.summary import REFRESH, about
 from analysis.injections import CENSUS as INJECTIONS
 from analysis.lexicon import fits, pattern

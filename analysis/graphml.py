@@ -1,6 +1,5 @@
 """A spider run's graph as GraphML, for Gephi, yEd or networkx."""
 
-import re
 from collections.abc import Callable
 from typing import BinaryIO
 from xml.sax.saxutils import escape
@@ -9,6 +8,7 @@ from analysis import graph as graphs
 from analysis import pagerank
 from core.store.connections import Store
 from core.store.runs import Run
+from core.text import for_xml
 
 # Gephi shows the attribute named `label`.
 ATTRIBUTES = {
@@ -20,7 +20,7 @@ ATTRIBUTES = {
     "inlinks": "int",
     "outlinks": "int",
 }
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]").sub
+_C1_CONTROLS = dict.fromkeys(range(0x7F, 0xA0), " ")  # XML allows them, and a terminal obeys them
 
 
 def write(store: Store, run: Run, stream: BinaryIO, clean: Callable[[str], str]) -> int:
@@ -34,7 +34,7 @@ def write(store: Store, run: Run, stream: BinaryIO, clean: Callable[[str], str])
         row["label"] = row["title"] or row["url"]
         texts = {name: clean(v) if isinstance(v := row[name], str) else v for name in ATTRIBUTES}
         data = "".join(
-            f'<data key="{name}">{escape(_NOT_XML(" ", str(text)))}</data>'
+            f'<data key="{name}">{escape(for_xml(str(text), " ").translate(_C1_CONTROLS))}</data>'
             for name, text in texts.items()
             if text is not None
         )

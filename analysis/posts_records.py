@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
+from core.pieces import in_pieces
 from core.store import posts
 from core.store.connections import Document, Store
-from core.store.listed import AT_ONCE, Listed, in_pieces
+from core.store.listed import AT_ONCE, Listed
 from core.store.runs import Run
 
 FIELDS = {

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
 
 from core.net.markup import decode
 from core.packing import unpack_html
+from core.pieces import in_pieces
 from core.store import ranks as stored_ranks
 from core.store.connections import Document, Store
 from core.store.runs import Run
@@ -52,5 +52,4 @@ def _pieces(store: Store, run: Run, size: int) -> Iterator[list[Document]]:
     with store.db.client.start_session() as session:
         cursor = run.collection(store).find({}, {"targets": False}, no_cursor_timeout=True, session=session)
         with cursor:
-            while piece := list(islice(cursor, size)):
-                yield piece
+            yield from in_pieces(cursor, size)

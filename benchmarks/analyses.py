@@ -13,11 +13,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import islice
 
 from analysis.registry import ANALYSES
 from benchmarks.responses import PLANTED, results
 from core.options import CensusOptions
+from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Store
 from trawl.session import connected
@@ -35,7 +35,7 @@ def load(store: Store, name: str, count: int) -> None:
     run = runs.create(store, name, "census", "census", CensusOptions(), {})
     runs.pause(store, run.id)
     stream = results(count)
-    while batch := list(islice(stream, 5000)):
+    for batch in in_pieces(stream, 5000):
         run.collection(store).insert_many(batch)
     runs.update(store, run.id, state=runs.State.DONE, planned=True, total=count, tally={"ok": count})
 

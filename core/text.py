@@ -8,6 +8,7 @@ from typing import Any
 # Controls, line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNSAFE_IN_JSON = re.compile(_UNSAFE.pattern.replace("\x00-\x1f", ""))
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _FORMULA_START = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
 
 
@@ -31,6 +32,16 @@ def timestamp(moment: datetime) -> str:
 def spreadsheet_cell(text: str) -> str:
     """Stop a spreadsheet from reading a cell as a formula."""
     return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_START) else text
+
+
+def for_xml(text: str, replacement: str = "") -> str:
+    """Without the characters that XML cannot hold, even escaped."""
+    return _NOT_XML.sub(replacement, text)
+
+
+def last_line(text: str) -> str:
+    """Of a traceback, the error."""
+    return text.strip().rpartition("\n")[2]
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -54,7 +54,7 @@ KIND = Ipv6()
 
 @click.command()
 @click.argument("path", metavar="LIST")
-@click.option("--rate", type=flags.Number(0.01), help="Domains a second, across the fleet.")
+@click.option("--rate", type=flags.RATE, help="Domains a second, across the fleet.")
 @click.option("--resolver", callback=flags.checked(flags.to_resolver))
 @flags.launching()
 def ipv6(path: str, **given: Any) -> None:

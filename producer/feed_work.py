@@ -7,11 +7,10 @@ from typing import Any
 from core.entries import Entry
 from core.net import urls
 from core.options import PostsOptions
-from core.store import feed_jobs, feeds, runs
+from core.pieces import in_pieces
+from core.store import control, feed_jobs, feeds, runs
 from core.store.connections import Document, Store
-from core.store.dispatch import unqueue
 from core.store.feed_jobs import UrlState
-from core.store.listed import in_pieces
 from core.store.runs import Run
 from producer.posts_plan import PostsPlan
 
@@ -55,9 +54,7 @@ def start(store: Store, feed: Document, posts: Posts | None = None, *, allow_pri
 
 def delete_feed(store: Store, feed_id: str) -> None:
     for run_id in store.db.runs.distinct("_id", {"kind": "posts", "details.feed": feed_id}):
-        runs.cancel(store, run_id)
-        unqueue(store, {"run": run_id})
-        runs.delete(store, run_id)
+        control.delete(store, run_id)
     feeds.delete(store, feed_id)
 
 

@@ -43,6 +43,10 @@ class Number(click.FloatRange):
         return number
 
 
+TIMEOUT = Number(0, 600, min_open=True)
+RATE = Number(0.01, 1e7)
+
+
 def checked(convert: Callable[[Any], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
     """A callback that converts a value when there is one. `convert` refuses by raising ValueError."""
 
@@ -117,7 +121,7 @@ def fetching(agent: str = DEFAULT_AGENT) -> Callable[[F], F]:
     return together(
         click.option(
             "--timeout",
-            type=Number(0, 600, min_open=True),
+            type=TIMEOUT,
             default=10,
             metavar="SECONDS",
             help="For one request, from the connect to the end of the head.",

@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 import click
 
 from core.errors import TrawlError
-from core.store import presence, runs, status
-from core.store.dispatch import unqueue
+from core.store import control, presence, runs, status
 from core.store.runs import Run, State
 from core.text import counted, duration, timestamp
 from producer.plans import Plan, open_run
@@ -55,8 +54,7 @@ def following(session: Session, run: Run, workers: int | None) -> Iterator[Follo
             yield follower
     except KeyboardInterrupt:
         with uninterrupted(), suppress(Exception):
-            runs.pause(session.store, run.id)
-            unqueue(session.store, {"run": run.id})
+            control.pause(session.store, run.id)
         say(f"Stopping. The same command carries on with {run.name}.")
         raise click.exceptions.Exit(130) from None
 

@@ -40,7 +40,7 @@ class ListKind(Kind):
         todo = results.unfinished(store, run, batch)
         verdict = {
             "outcome": Outcome.FAILED.value,
-            "error": (batch.cause or "failed").strip().splitlines()[-1],
+            "error": batch.verdict,
             "attempts": batch.failures,
             "fetched_at": datetime.now(UTC),
         }

@@ -4,7 +4,6 @@ import re
 import threading
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from itertools import islice
 from typing import Any
 
 from core.entries import PAGE, SITEMAP, Entry, Skip, key_of, robots_entry
@@ -16,6 +15,7 @@ from core.net.scope import matcher
 from core.options import SpiderOptions
 from core.outcomes import Outcome
 from core.packing import pack_html, pack_keys
+from core.pieces import in_pieces
 from core.processes import usable_cores
 from core.store.connections import Document
 from workers.sites import listings
@@ -74,7 +74,7 @@ class Spider(SiteJob):
 
     def _listed(self, sitemap: str, listed: Iterator[str]) -> Iterator[Entry]:
         """A link may have led to some of these first, and met a limit that holds only for links."""
-        while entries := [Entry(url, priority=UNLINKED, data={"sitemap": sitemap}) for url in islice(listed, 5000)]:
+        for entries in in_pieces((Entry(url, priority=UNLINKED, data={"sitemap": sitemap}) for url in listed), 5000):
             keys = [entry.key for entry in entries]
             self.crawl.patiently(partial(self.crawl.frontier.vouch_for, keys, _LIMITS_ON_LINKS, UNLINKED))
             yield from entries

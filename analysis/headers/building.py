@@ -13,6 +13,7 @@ from analysis.base import Pipeline
 from analysis.headers import passes
 from analysis.headers.finds import Detector, Line
 from analysis.headers.stages import EXAMPLES
+from core.pieces import in_pieces
 from core.store.connections import Document, insert_new
 
 MOST_NAMES = 200_000  # the commonest names whose counts are held in memory
@@ -55,8 +56,7 @@ def _run(results: Collection[Document], pipeline: Pipeline) -> CommandCursor[Doc
 
 
 def _save(summary: Collection[Document], rows: Iterable[Document]) -> None:
-    stream = iter(rows)
-    while batch := list(islice(stream, BATCH)):
+    for batch in in_pieces(rows, BATCH):
         insert_new(summary, batch)
 
 

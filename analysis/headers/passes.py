@@ -9,15 +9,7 @@ from pymongo.collection import Collection
 from analysis import lexicon, masking
 from analysis.base import Pipeline
 from analysis.headers.screen import screen
-from analysis.headers.stages import (
-    EXAMPLES,
-    HOP_HEADERS,
-    IS_HTTPS,
-    among,
-    count_if,
-    lowered,
-    matches,
-)
+from analysis.headers.stages import EXAMPLES, HOP_HEADERS, IS_HTTPS, among, count_if, lowered, matches
 from core.store.connections import Document
 
 KEPT_WHOLE = 20_000  # the summary of a run with no more results than this leaves nothing out

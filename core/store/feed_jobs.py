@@ -3,9 +3,8 @@
 import uuid
 from enum import StrEnum
 
-from core.store import runs
+from core.store import control, runs
 from core.store.connections import Document, Store, insert_new
-from core.store.dispatch import unqueue
 
 
 class JobState(StrEnum):
@@ -72,8 +71,7 @@ def state_of(row: Document, job: Document) -> str:
 
 def kill(store: Store, job: Document) -> None:
     if is_open(store, job["_id"]):
-        runs.cancel(store, job["run"])
-        unqueue(store, {"run": job["run"]})
+        control.cancel(store, job["run"])
         end(store, job["_id"], JobState.CANCELLED)
 
 

@@ -18,6 +18,7 @@ from pymongo import IndexModel, ReplaceOne, UpdateOne
 
 from core.entries import ROBOTS, Entry, key_of, robots_entry, site_of
 from core.outcomes import merit
+from core.pieces import in_pieces
 from core.store.connections import Document, Store, insert_new
 from core.store.ledger import Batch, Key
 from core.store.runs import Run
@@ -92,8 +93,8 @@ class Frontier:
     def add(self, entries: Iterable[Entry], *, journaled: bool = True) -> int:
         """Any number, a few thousand in memory at a time. Returns how many were new or moved up."""
         collection = self.entries if journaled else self.hasty_entries
-        source, changed = iter(entries), 0
-        while piece := list(itertools.islice(source, _AT_ONCE)):
+        changed = 0
+        for piece in in_pieces(entries, _AT_ONCE):
             fresh: dict[int, Entry] = {}
             for entry in piece:
                 if fresh.setdefault(key := entry.key, entry).priority > entry.priority:

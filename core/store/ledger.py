@@ -19,6 +19,7 @@ from pymongo import ReturnDocument
 from core.store import runs
 from core.store.connections import Document, Store, insert_new
 from core.store.runs import Run
+from core.text import last_line
 
 LEASE_SECONDS = 20
 Key = int | str  # the `_id` of a result
@@ -57,6 +58,11 @@ class Batch:
     refetch: list[str] = field(default_factory=list)  # outcomes from earlier rounds that do not count as finished
     job: str | None = None
     token: str | None = None
+
+    @property
+    def verdict(self) -> str:
+        """The `error` of a result that it gives up."""
+        return last_line(self.cause or "failed")
 
     @classmethod
     def from_document(cls, document: Document) -> "Batch":

@@ -17,7 +17,7 @@ from core.store import ledger, queues, runs
 from core.store.connections import Document, Store
 from core.store.ledger import BatchState
 from core.store.presence import QUEUES
-from core.text import printable
+from core.text import last_line, printable
 
 MOST_MIRRORED = 1000  # in each queue, so that Redis stays small whatever fails
 _PREFIX = "dead-"
@@ -37,8 +37,7 @@ class Letter:
 
     @property
     def summary(self) -> str:
-        """The last line of the cause: for a traceback, the error."""
-        return self.cause.strip().rpartition("\n")[2]
+        return last_line(self.cause)
 
 
 def select(store: Store, matching: Document, limit: int) -> list[Letter]:

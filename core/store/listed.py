@@ -1,8 +1,6 @@
 """The URLs that a posts run's sources have listed, over all its passes, with what each source said of them."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -82,9 +80,3 @@ class Listed:
     def outside(self, most: int) -> list[tuple[str, int]]:
         """The commonest beginnings of the URLs that were not the blog's."""
         return [(row["_id"], row["count"]) for row in self._prefixes.find().sort("count", -1).limit(most)]
-
-
-def in_pieces(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    source = iter(items)
-    while piece := list(itertools.islice(source, size)):
-        yield piece

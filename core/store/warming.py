@@ -1,9 +1,9 @@
 """What a warm run stores beside its frontier."""
 
-import itertools
 from collections.abc import Sequence
 
 from core.entries import key_of
+from core.pieces import in_pieces
 from core.store.connections import Document, Store, insert_new
 from core.store.runs import Run
 
@@ -11,7 +11,7 @@ from core.store.runs import Run
 def keep_order(store: Store, run: Run, urls: Sequence[str]) -> None:
     """The order in which to warm these URLs, should a sitemap list them."""
     places = ({"_id": key_of(url), "place": place} for place, url in enumerate(urls))
-    while piece := list(itertools.islice(places, 5000)):
+    for piece in in_pieces(places, 5000):
         insert_new(run.collection(store, "order"), piece)
 
 

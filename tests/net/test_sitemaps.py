@@ -20,23 +20,15 @@ def urlset(*urls, namespace="http://www.sitemaps.org/schemas/sitemap/0.9"):
     return f'{DECLARATION}<urlset xmlns="{namespace}">{entries}</urlset>'.encode()
 
 
-def index(*names):
-    entries = "".join(f"<sitemap><loc>{SITE}/{name}</loc></sitemap>" for name in names)
-    return f"<sitemapindex>{entries}</sitemapindex>".encode()
-
-
-def walk(files, roots=("s.xml",), step=1 << 16, **options):
-    """Returns the entries, the warnings and the names of the files asked for."""
-    warnings, asked = [], []
-
-    def fetch(url):
-        asked.append(name := url.removeprefix(f"{SITE}/"))
-        if name not in files:
-            raise SitemapError("answered 500")
-        return (files[name][start : start + step] for start in range(0, len(files[name]), step))
-
-    entries = list(sitemaps.walk([f"{SITE}/{root}" for root in roots], fetch, warnings.append, **options))
-    return entries, warnings, asked
+def read(body, name="s.xml", step=1 << 16):
+    """Returns the entries and the warnings."""
+    entries, warnings = [], []
+    chunks = (body[start : start + step] for start in range(0, len(body), step))
+    try:
+        entries.extend(sitemaps.read(chunks, f"{SITE}/{name}", warnings.append))
+    except SitemapError as error:
+        warnings.append(str(error))
+    return entries, warnings
 
 
 def urls(entries):
@@ -85,74 +77,61 @@ READABLE = {
 @pytest.mark.parametrize("form", READABLE)
 def test_a_file_is_read_by_its_bytes_however_they_arrive(form, name):
     for step in (1, 7, 1 << 16):
-        entries, warnings, _ = walk({name: READABLE[form]}, [name], step)
+        entries, warnings = read(READABLE[form], name, step)
         assert (urls(entries), warnings) == ([A, B], [])
 
 
 def test_tokens_may_straddle_chunks():
     body = urlset(*(f"<!-- <loc>/no</loc> --><![CDATA[{SITE}/é{number}]]>" for number in range(100)))
     for step in (1, 13):
-        assert urls(walk({"s.xml": body}, step=step)[0]) == [f"{SITE}/é{number}" for number in range(100)]
+        assert urls(read(body, step=step)[0]) == [f"{SITE}/é{number}" for number in range(100)]
 
 
 @pytest.mark.parametrize("written", ["&", "&amp;", "&amp;amp;", "&#38;", "&#x26;"])
 def test_an_ampersand_keeps_its_url_whole_and_the_later_ones(written):
-    entries, _, _ = walk({"s.xml": urlset(f"{A}?x=1{written}copy=2", B)})
+    entries, _ = read(urlset(f"{A}?x=1{written}copy=2", B))
     assert urls(entries) == [f"{A}?x=1&copy=2", B]
 
 
 @pytest.mark.parametrize("declared", [b"UTF-8", b"ISO-8859-1"])
 def test_latin_1_is_read_whether_declared_or_not(declared):
     body = urlset(f"{SITE}/café").decode().encode("latin-1").replace(b"UTF-8", declared)
-    assert urls(walk({"s.xml": body})[0]) == [f"{SITE}/café"]
+    assert urls(read(body)[0]) == [f"{SITE}/café"]
 
 
 @pytest.mark.parametrize(
     "body", [BOTH[:-25], gzip.compress(BOTH, 0)[:-33], gzip.compress(f"{A}\n{B}bb".encode(), 0)[:-9]]
 )
 def test_a_cut_off_file_gives_its_complete_entries_and_a_warning(body):
-    entries, [warning], _ = walk({"s.xml": body})
+    entries, [warning] = read(body)
     assert urls(entries) == [A]
-    assert "s.xml is cut off" in warning
-
-
-def test_each_sitemap_is_read_once_through_loops_and_five_levels():
-    files = {f"{level}.xml": index("0.xml", f"{level}.xml", f"{level + 1}.xml") for level in range(5)}
-    entries, warnings, asked = walk(files | {"5.xml": BOTH}, ["0.xml"])
-    assert (urls(entries), warnings) == ([A, B], [])
-    assert asked == [f"{level}.xml" for level in range(6)]
-    assert entries[0].sitemap == f"{SITE}/5.xml"
-
-
-def test_an_index_written_as_a_urlset_is_followed():
-    assert urls(walk({"s.xml": urlset("/post-sitemap.xml"), "post-sitemap.xml": BOTH})[0]) == [A, B]
+    assert "is cut off" in warning
 
 
 @pytest.mark.parametrize(
-    ("broken", "cause"),
+    "body",
+    [b"<sitemapindex><sitemap><loc>/post-sitemap.xml</loc></sitemap></sitemapindex>", urlset("/post-sitemap.xml")],
+)
+def test_an_index_names_sitemaps_even_if_it_is_written_as_a_urlset(body):
+    [entry], _ = read(body)
+    assert (entry.url, entry.is_sitemap, entry.sitemap) == (f"{SITE}/post-sitemap.xml", True, f"{SITE}/s.xml")
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
     [
-        ({}, "answered 500"),
-        ({"3.xml": b"<!DOCTYPE html><html><title>Oops</title><link href='/a.css'>"}, "is an HTML page, not a sitemap"),
-        ({"3.xml": b'{"error": 1}'}, "is not a sitemap"),
-        ({"3.xml": b""}, "is empty"),
+        (b"<!DOCTYPE html><html><title>Oops</title><link href='/a.css'>", "is an HTML page, not a sitemap"),
+        (b'{"error": 1}', "is not a sitemap"),
+        (b"", "is empty"),
     ],
 )
-def test_one_bad_sitemap_of_ten_is_named_and_the_others_are_read(broken, cause):
-    files = {f"{number}.xml": urlset(f"{SITE}/{number}") for number in range(10) if number != 3}
-    entries, warnings, _ = walk(files | broken | {"s.xml": index(*(f"{number}.xml" for number in range(10)))})
-    assert len(entries) == 9
-    assert warnings == [f"sitemap {SITE}/3.xml {cause}"]
+def test_what_is_no_sitemap_is_named(body, cause):
+    assert read(body) == ([], [cause])
 
 
-def test_robots_may_name_a_relative_sitemap():
-    text = "\ufeffSitemap: /maps/a.xml # ours\rUser-agent: *\r\nSITEMAP : https://cdn.test/b.xml\n#Sitemap: /no.xml"
-    assert sitemaps.named_in_robots(text, f"{SITE}/robots.txt") == [f"{SITE}/maps/a.xml", "https://cdn.test/b.xml"]
-
-
-def test_the_usual_paths_are_tried_quietly_until_one_answers():
-    entries, warnings, asked = walk({"sitemap_index.xml": BOTH}, [], guesses=sitemaps.usual_places(f"{SITE}/blog"))
-    assert (urls(entries), warnings) == ([A, B], [])
-    assert (asked[0], asked[-1]) == ("blog/sitemap.xml", "sitemap_index.xml")
+def test_the_usual_places_are_beside_the_blog_and_then_at_the_root():
+    places = sitemaps.usual_places(f"{SITE}/blog")
+    assert (places[0], places[len(places) // 2]) == (f"{SITE}/blog/sitemap.xml", f"{SITE}/sitemap.xml")
 
 
 @pytest.mark.parametrize(
@@ -173,21 +152,21 @@ def test_the_usual_paths_are_tried_quietly_until_one_answers():
     ],
 )
 def test_lastmod_is_parsed_and_a_bad_one_keeps_its_url(text, moment):
-    [entry], _, _ = walk({"s.xml": f"<urlset><url><lastmod> {text} </lastmod><loc>{A}</loc></url></urlset>".encode()})
+    [entry], _ = read(f"<urlset><url><lastmod> {text} </lastmod><loc>{A}</loc></url></urlset>".encode())
     assert (entry.url, entry.lastmod and entry.lastmod.isoformat()) == (A, moment)
 
 
 def test_a_news_sitemap_gives_title_and_date():
     news = b"<news:publication_date>2008-12-23</news:publication_date><news:title>A &amp; B</news:title>"
     video = b"<video:video><video:title>Clip</video:title></video:video>"
-    [entry], _, _ = walk({"s.xml": urlset(A).replace(b"</url>", video + news + b"</url>")})
+    [entry], _ = read(urlset(A).replace(b"</url>", video + news + b"</url>"))
     assert (entry.title, entry.published) == ("A & B", datetime(2008, 12, 23, tzinfo=UTC))
 
 
 def test_no_entity_is_expanded_or_fetched(tmp_path):
     (secret := tmp_path / "secret").write_text("secret")
     doctype = f'<!DOCTYPE urlset [<!ENTITY in "<url><loc>/x</loc></url>"><!ENTITY out SYSTEM "{secret.as_uri()}">]>'
-    entries, warnings, _ = walk({"s.xml": doctype.encode() + urlset(f"{A}&in;", f"{A}&out;", "javascript:x/", B)})
+    entries, warnings = read(doctype.encode() + urlset(f"{A}&in;", f"{A}&out;", "javascript:x/", B))
     assert urls(entries) == [B]
     assert warnings == [f"sitemap {SITE}/s.xml has 3 entries without a usable URL"]
 
@@ -216,22 +195,12 @@ def test_a_gzip_bomb_is_refused_after_little_of_it(start, filler):
     assert len(taken) <= 6
 
 
-@pytest.mark.parametrize(
-    ("limits", "count", "named"),
-    [(Limits(urls=3), 3, "3 URLs"), (Limits(files=2), 2, "2 files"), (Limits(depth=0), 0, "0 nested indexes")],
-)
-def test_a_limit_that_is_reached_is_named(limits, count, named):
-    entries, [warning], _ = walk({"s.xml": index("1.xml", "2.xml"), "1.xml": BOTH, "2.xml": BOTH}, limits=limits)
-    assert len(entries) == count
-    assert f"limit of {named}" in warning
-
-
 PIECES = [b"<url>", b"</url>", b"<loc>", b"<![CDATA[", b"]]>", b"<!--", b"&#xd800;", b"http://[", b"/a", b"<urlset>"]
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=4)), st.text(max_size=30))
 def test_any_bytes_give_only_web_urls_that_can_be_stored(pieces, date):
-    entries, _, _ = walk({"s.xml": b"".join(pieces)})
+    entries, _ = read(b"".join(pieces))
     assert all(entry.url.encode().startswith(b"http") for entry in entries)
     assert (moment := parse_moment(date)) is None or moment.tzinfo

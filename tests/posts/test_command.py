@@ -195,11 +195,25 @@ def test_when_every_source_fails_it_exits_1_and_the_same_command_tries_again(blo
     assert backfill().whole == blog.links
 
 
-def test_indexes_usual_paths_and_bad_files_with_list_only(blog, backfill):
-    def index(*names):
-        rows = "".join(f"<sitemap><loc>/{name}</loc></sitemap>" for name in names)
-        return Response(200, XML, f"<sitemapindex>{rows}</sitemapindex>".encode())
+def index(*names):
+    rows = "".join(f"<sitemap><loc>/{name}</loc></sitemap>" for name in names)
+    return Response(200, XML, f"<sitemapindex>{rows}</sitemapindex>".encode())
 
+
+def test_a_sitemap_that_fails_and_one_that_nests_too_deep_are_named_and_the_rest_is_read(blog, backfill):
+    blog.special = {f"/{n}.xml": index(f"{n + 1}.xml") for n in range(20)} | {
+        "/sitemap.xml": index("down.xml", "0.xml", "posts.xml"),
+        "/down.xml": 500,
+        "/posts.xml": blog.sitemap(blog.posts),
+    }
+    done = backfill("--list-only")
+    assert done.urls == blog.links
+    assert "down.xml could not be read (status 500)" in done.stderr
+    assert "9.xml goes past the limit of 10 nested indexes" in done.stderr
+    assert "/10.xml" not in [request.path for request in blog.web.asked(blog.host)]
+
+
+def test_indexes_usual_paths_and_bad_files_with_list_only(blog, backfill):
     blog.robots, blog.feed_size = "User-agent: *\nDisallow: /private.xml", 0
     blog.special = {f"/{n}.xml": index("sitemap_index.xml", f"{n + 1}.xml") for n in range(5)} | {
         "/sitemap.xml": 404,

@@ -88,6 +88,14 @@ def test_a_sitemap_is_looked_for_at_the_usual_paths(trawl, web, run):
     assert [(each["depth"], each["html"]) for each in trawl.export(run, "--html")] == [(0, None), (None, None)]
 
 
+def test_indexes_are_read_once_each_down_to_the_limit(trawl, web, run):
+    site = Site(web, "a.test", {"/": html(), "/sitemap.xml": listing("sitemapindex", "sitemap", ["/0.xml"])})
+    site.pages |= {f"/{n}.xml": listing("sitemapindex", "sitemap", ["/0.xml", f"/{n + 1}.xml"]) for n in range(20)}
+    done = trawl("spider", site.url(), "--name", run, "--delay", 0, "--sitemap", *web.flags)
+    assert site.asked == dict.fromkeys(["/", "/sitemap.xml", *(f"/{n}.xml" for n in range(10))], 1)
+    assert "9.xml is at the limit of 10 nested indexes" in done.stderr
+
+
 def test_broken(crawl, analyze):
     assert [(row["url"], row["problem"], row["linked_from"], row["via"]) for row in analyze("broken")] == [
         ("/gone", "404", ["/", "/twin"], ["/lost"]),

@@ -26,7 +26,7 @@ from trawl.session import Session
 @click.option("--column", metavar="C", help="The domain column, by its header or its number from 1.")
 @click.option("--exclude-file", type=click.Path(readable=False), help="Names and networks to leave alone.")
 @click.option("--batch-size", type=click.IntRange(1, 20_000), metavar="N", help="By default, 500 rising to 5,000.")
-@click.option("--rate", type=flags.Number(0.01, 1e7), metavar="N", help="Domains a second, across the fleet.")
+@click.option("--rate", type=flags.RATE, metavar="N", help="Domains a second, across the fleet.")
 @click.option(
     "--concurrency", type=click.IntRange(1, 10_000), default=1000, metavar="N", help="Domains at once, each worker."
 )

@@ -3,8 +3,8 @@
 import click
 
 from core.errors import TrawlError
-from core.store import ledger, runs
-from core.store.dispatch import dispatch, unqueue
+from core.store import control, ledger, runs
+from core.store.dispatch import dispatch
 from core.store.runs import State
 from trawl.jobs import warn_if_unstaffed
 from trawl.messages import command, say
@@ -17,9 +17,8 @@ def pause(name: str) -> None:
     """Stop work on a run, on every machine. What is in flight is saved or handed back."""
     with connected() as session:
         run = runs.named(session.store, name)
-        if not runs.pause(session.store, run.id) and run.state is not State.PAUSED:
+        if not control.pause(session.store, run.id) and run.state is not State.PAUSED:
             raise TrawlError(f"{name} has ended, so there is nothing to pause")
-        unqueue(session.store, {"run": run.id})
         say(f"{name} is paused. {command('resume', name)} lets it go on.")
 
 
@@ -44,9 +43,8 @@ def cancel(name: str) -> None:
     """End a run for good. Its results so far stay, and can be exported."""
     with connected() as session:
         run = runs.named(session.store, name)
-        if not runs.cancel(session.store, run.id) and run.state is not State.CANCELLED:
+        if not control.cancel(session.store, run.id) and run.state is not State.CANCELLED:
             raise TrawlError(f"{name} has already ended")
-        unqueue(session.store, {"run": run.id})
         say(f"{name} is cancelled. {command('export', name)} gives what it has.")
 
 
@@ -56,7 +54,5 @@ def delete(name: str) -> None:
     """Stop a run, and remove it with all its results."""
     with connected() as session:
         run = runs.named(session.store, name)
-        runs.cancel(session.store, run.id)
-        unqueue(session.store, {"run": run.id})
-        runs.delete(session.store, run.id)
+        control.delete(session.store, run.id)
         say(f"{name} is deleted.")

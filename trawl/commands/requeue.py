@@ -36,7 +36,7 @@ def _to_outcomes(values: tuple[str, ...]) -> list[str]:
     callback=flags.checked(_to_outcomes),
     help="Also fetch again what ended with one of these.",
 )
-@click.option("--timeout", type=flags.Number(0, 600, min_open=True), metavar="SECONDS", help="In place of the run's.")
+@click.option("--timeout", type=flags.TIMEOUT, metavar="SECONDS", help="In place of the run's.")
 @click.option(
     "--resolver", metavar="IP[:PORT]", callback=flags.checked(flags.to_resolver), help="In place of the run's."
 )

@@ -13,6 +13,7 @@ import nh3
 from lxml import etree
 from lxml.html import HtmlElement, HTMLParser, document_fromstring, tostring
 
+from core.text import for_xml
 from workers.articles.words import HTML, PATTERNS
 
 _BLOCKS = ("p", "li", "pre", "td", "blockquote", "dd", "h2", "h3", "h4")
@@ -25,19 +26,18 @@ _CLEANER = nh3.Cleaner(
     url_schemes={"http", "https", "mailto"},
     link_rel=None,
 )
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def parse(text: str) -> HtmlElement:
     try:
-        page = document_fromstring(_NOT_XML.sub("", text).encode(), HTMLParser(encoding="utf-8", remove_comments=True))
+        page = document_fromstring(for_xml(text).encode(), HTMLParser(encoding="utf-8", remove_comments=True))
     except etree.ParserError:
         return document_fromstring("<p></p>")
     # lxml reads `&#27;`, and then refuses to move the text that holds it.
     for element in page.iter(etree.Element):
         for part in ("text", "tail"):
-            if _NOT_XML.search(value := getattr(element, part) or ""):
-                setattr(element, part, _NOT_XML.sub("", value))
+            if (value := getattr(element, part)) and (clean := for_xml(value)) != value:
+                setattr(element, part, clean)
     return page
 
 
@@ -141,7 +141,7 @@ def _is_link_list(element: HtmlElement, linked: int, own: str) -> bool:
 
 def _joined(base: str, link: str) -> str | None:
     with suppress(ValueError):
-        return urljoin(base, _NOT_XML.sub("", link).strip())
+        return urljoin(base, for_xml(link).strip())
     return None
 
 
@@ -166,4 +166,4 @@ def _cleaned(holder: HtmlElement, base: str) -> str:
             block.set("class", language[0])
     etree.strip_tags(holder, "noscript")
     html = _CLEANER.clean(tostring(holder, encoding="unicode", with_tail=False))
-    return re.sub(r"<(div|p)>\s*</\1>", "", _NOT_XML.sub("", html)).strip()
+    return re.sub(r"<(div|p)>\s*</\1>", "", for_xml(html)).strip()

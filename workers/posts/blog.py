@@ -11,9 +11,10 @@ from core.net import sitemaps
 from core.net.pages import Page
 from core.options import PostsOptions
 from core.outcomes import Outcome
+from core.pieces import in_pieces
 from core.store import feeds, runs
 from core.store.connections import Document
-from core.store.listed import Listed, Mention, in_pieces
+from core.store.listed import Listed, Mention
 from workers.sites.crawl import Crawl
 
 T = TypeVar("T")

@@ -27,7 +27,7 @@ def read(blog: Blog, page: Page) -> list[Entry]:
         return []
     scope, homes = blog.scope, set(map(blog.key, blog.scope.homes))
     hubs, mentions = [], {}
-    for url in Markup(page.url, page.body, page.header("content-type") or "").links:
+    for url in Markup(page.url, page.body, page.content_type).links:
         key = blog.key(url)
         if key in homes or is_beside_the_point(url) or urls.is_trap(url):
             continue

@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from core.entries import Entry, Skip, robots_entry
+from core.pieces import in_pieces
 from core.store import feeds, posts
 from core.store.connections import Document
 from core.store.frontier import EntryState
-from core.store.listed import AT_ONCE, in_pieces
+from core.store.listed import AT_ONCE
 from workers.articles import habits
 from workers.posts import feed_source, links_source, revising, sitemap_source, wayback_source
 from workers.posts.blog import FEED, SITEMAP, Blog

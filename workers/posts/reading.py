@@ -183,4 +183,4 @@ class Reader:
 
 def _article(page: Page, url: str) -> Article:
     with _PARSING:
-        return read_article(page.body or b"", url, page.header("content-type") or "")
+        return read_article(page.body or b"", url, page.content_type)

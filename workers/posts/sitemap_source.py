@@ -7,6 +7,7 @@ from core.entries import Entry
 from core.net import sitemaps, urls
 from core.net.failures import Failure
 from core.net.pages import Body, Page
+from core.net.sitemap_bytes import OverLimit
 from core.store.listed import Mention
 from workers.articles.listings import is_listing
 from workers.posts.blog import SITEMAP, Blog, Outsiders, trouble
@@ -33,7 +34,7 @@ def guess(places: list[str]) -> list[Entry]:
     return [Entry(url, SITEMAP, counted=False, data={"guesses": places[1:]}) for url in places[:1]]
 
 
-def consume(blog: Blog, entry: Entry, page: Page, body: Body) -> tuple[int, str | None]:
+def consume(blog: Blog, entry: Entry, page: Page, body: Body) -> tuple[int, sitemaps.SitemapError | None]:
     """How many entries the file has, and what is wrong with it."""
     scope, outsiders = blog.scope, Outsiders(blog)
     takes_pages = scope.takes_pages_from(entry.url) or entry.url in blog.options.sitemap_urls
@@ -58,7 +59,7 @@ def consume(blog: Blog, entry: Entry, page: Page, body: Body) -> tuple[int, str 
                 elif not scope.ignores(url, found.url):
                     yield _mention(blog, url, found, entry.url)
         except sitemaps.SitemapError as error:
-            problem = str(error)
+            problem = error
         except Failure as failure:  # what came before it is good
             broken.append(failure)
 
@@ -75,7 +76,7 @@ def consume(blog: Blog, entry: Entry, page: Page, body: Body) -> tuple[int, str 
 def read(blog: Blog, entry: Entry, page: Page) -> list[Entry]:
     count, problem = page.consumed if page.succeeded else (0, f"could not be read ({trouble(page)})")
     guesses = entry.data.get("guesses")
-    is_absent = page.status is not None and page.status < 500 and not count and "bomb" not in (problem or "")
+    is_absent = page.status is not None and page.status < 500 and not count and not isinstance(problem, OverLimit)
     if problem and (guesses is None or not is_absent):
         if guesses is None or not entry.data.get("told"):
             blog.failed("sitemap", f"sitemap {entry.url} {problem}")

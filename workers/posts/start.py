@@ -38,7 +38,7 @@ def read(blog: Blog, entry: Entry, page: Page) -> list[Entry]:
 
 
 def _read_front_page(blog: Blog, page: Page, homes: list[str]) -> None:
-    body, content_type = page.body or b"", page.header("content-type") or ""
+    body, content_type = page.body or b"", page.content_type
     blog.crawl.remember(homes=homes, feeds=feed_source.advertised(Markup(page.url, body, content_type)))
     blog.db(feeds.describe, blog.feed_id, pretty_url=page.url)
     if not blog.feed().get("sources"):  # a feed names a blog better than its page does

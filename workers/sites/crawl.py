@@ -1,9 +1,9 @@
 """A site crawl as one slice sees it: what a job may ask of the crawler."""
 
-import itertools
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields
+from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from core.entries import Entry, robots_entry
 from core.net.pages import Consumer, Page
 from core.net.robots import Robots
 from core.options import SiteOptions
+from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Store, patiently
 from core.store.frontier import Frontier
@@ -48,10 +49,7 @@ class Crawl:
 
     def add(self, entries: Iterable[Entry]) -> int:
         """Any number, from a generator if need be. Returns how many were new."""
-        source, added = iter(entries), 0
-        while piece := list(itertools.islice(source, 5000)):
-            added += patiently(lambda: self.frontier.add(piece))
-        return added
+        return sum(patiently(partial(self.frontier.add, piece)) for piece in in_pieces(entries, 5000))
 
     def remember(self, **details: Any) -> None:
         """Set fields of the run's `details`. A dotted name sets a field within a field."""

@@ -40,7 +40,7 @@ class SiteKind(Kind):
 
     def give_up(self, store: Store, run: Run, batch: Batch) -> None:
         job = self._job(store, run)
-        cause = (batch.cause or "failed").strip().splitlines()[-1]
+        cause = batch.verdict
         entries = job.crawl.frontier.held_by(batch)
         if slices.is_lead(store, batch):
             if not entries:  # no URL is at fault, so a successor would fail in the same way

@@ -19,7 +19,7 @@ class Finder:
         self._hosts = frozenset(map(urls.host_of, options.homes))
 
     def found_in(self, entry: Entry, page: Page) -> Iterator[Entry]:
-        options, content_type = self._options, page.header("content-type") or ""
+        options, content_type = self._options, page.content_type
         hops = entry.data.get("hops", 0) + 1
         if page.outcome is Outcome.OK and (target := page.location):
             if entry.role == ASSET:

@@ -1,6 +1,5 @@
 """Visits each URL as each variant, and with --verify asks for them all again."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,6 +13,7 @@ from core.net.redirects import MOST_REDIRECTS
 from core.net.robots import Robots
 from core.options import WarmOptions
 from core.outcomes import Outcome
+from core.pieces import in_pieces
 from core.store import warming
 from core.store.claims import LATER
 from core.store.connections import Document
@@ -133,7 +133,7 @@ class Warmer(SiteJob):
 
     def _ordered(self, listed: Iterator[str]) -> Iterator[Entry]:
         crawl = self.crawl
-        while piece := [page_entry(url, self._options, LISTED) for url in itertools.islice(listed, 1000)]:
+        for piece in in_pieces((page_entry(url, self._options, LISTED) for url in listed), 1000):
             if not crawl.details.get("listed"):
                 crawl.remember(listed=True)
             if self._options.order_by:

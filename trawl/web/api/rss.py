@@ -1,15 +1,14 @@
 """Writes a feed as RSS 2.0, an item at a time."""
 
-import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC
 from email.utils import format_datetime
 from xml.sax.saxutils import escape, quoteattr
 
 from core.store.connections import Document
+from core.text import for_xml
 
 MEDIA_TYPE = "application/rss+xml"
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SPACES = 'xmlns:atom="http://www.w3.org/2005/Atom" xmlns:dc="http://purl.org/dc/elements/1.1/"'
 
 
@@ -17,7 +16,7 @@ def document(feed: Document, posts: Iterable[Document], own_url: str) -> Iterato
     yield f'<?xml version="1.0" encoding="utf-8"?>\n<rss version="2.0" {_SPACES}>\n<channel>\n'
     yield _element("title", feed["title"]) + _element("link", feed["pretty_url"] or feed["url"])
     yield _element("description", escape(feed["description"] or feed["title"]))  # readers take it for HTML
-    yield f'<atom:link rel="self" type="{MEDIA_TYPE}" href={quoteattr(_NOT_XML.sub("", own_url))}/>\n'
+    yield f'<atom:link rel="self" type="{MEDIA_TYPE}" href={quoteattr(for_xml(own_url))}/>\n'
     yield from map(_item, posts)
     yield "</channel>\n</rss>\n"
 
@@ -37,4 +36,4 @@ def _item(post: Document) -> str:
 
 
 def _element(name: str, text: str | None) -> str:
-    return f"<{name}>{escape(_NOT_XML.sub('', text))}</{name}>\n" if text else ""
+    return f"<{name}>{escape(for_xml(text))}</{name}>\n" if text else ""
