@@ -56,6 +56,13 @@ def to_rank(text: str) -> int | None:
     return int(digits) if 0 < len(digits) <= 15 else None
 
 
+def to_ranks(texts: list[str]) -> list[int | None]:
+    """Far quicker than one by one, where all are plain numbers."""
+    if all(texts) and "".join(texts).isdecimal() and max(map(len, texts)) < 16:
+        return list(map(int, texts))
+    return [int(text) if text.isdecimal() and len(text) < 16 else to_rank(text) for text in texts]
+
+
 def is_comment(text: str) -> bool:
     return text.lstrip().startswith("#") and not _NO_COMMENT.fullmatch(text.strip())
 

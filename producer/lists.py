@@ -3,15 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
+from operator import itemgetter
 from typing import NamedTuple
 
 from core.errors import InputError
 from core.net.guard import to_exclusion
-from core.net.names import to_domain
+from core.net.names import to_domain, to_domains
 from core.text import counted, printable
 from producer import streams
-from producer.layout import Layout, domain_rows, is_comment, sniff, to_rank
+from producer.layout import Layout, domain_rows, is_comment, sniff, to_ranks
 from producer.repeats import Seen
 from producer.rows import Row, row_blocks
 
@@ -117,27 +118,23 @@ class DomainList:
             cells = [".".join(reversed(cell.strip().split("."))) for cell in cells]
         if self._guessing and not self._guessed:
             self._guessed = next((cell.strip()[:60] for cell in cells if not cell.strip().isascii()), None)
-        found = list(map(to_domain, cells))
-        if layout.domain:
-            found = [
-                None if domain and "#" in row[0] and is_comment(row[0]) else domain
-                for domain, row in zip(found, rows, strict=True)
-            ]
-        if None in found:
+        found = to_domains(cells)
+        if layout.domain and "#" in "".join(_column(rows, 0)):
+            found = [None if row and is_comment(row[0]) else domain for domain, row in zip(found, rows, strict=True)]
+        if not all(found):
             found = [
                 domain or self._second_look(number, row, cell)
                 for domain, number, row, cell in zip(found, numbers, rows, cells, strict=True)
             ]
-            rows = [row for row, domain in zip(rows, found, strict=True) if domain]
+            rows = list(compress(rows, found))
         domains = list(filter(None, found))
-        fresh = seen.admit(domains)
-        if len(fresh) < len(domains):
-            self.repeats += len(domains) - len(fresh)
-            domains, rows = [domains[place] for place in fresh], [rows[place] for place in fresh]
-        if layout.rank is None:
-            return Entries(domains, None)
-        ranks = _column(rows, layout.rank)
-        return Entries(domains, [int(r) if r.isdecimal() and len(r) < 16 else to_rank(r) for r in ranks])
+        ranks = None if layout.rank is None else to_ranks(_column(rows, layout.rank))
+        for place in reversed(seen.admit(domains)):
+            self.repeats += 1
+            del domains[place]
+            if ranks:
+                del ranks[place]
+        return Entries(domains, ranks)
 
     def _second_look(self, number: int, row: Row, cell: str) -> str | None:
         """A domain with a remark after it is taken. Any other row but a comment is counted as skipped."""
@@ -159,7 +156,10 @@ class DomainList:
 
 
 def _column(rows: list[Row], column: int) -> list[str]:
-    return [row[column] if column < len(row) else "" for row in rows]
+    try:
+        return list(map(itemgetter(column), rows))
+    except IndexError:
+        return [row[column] if column < len(row) else "" for row in rows]
 
 
 def read_exclusions(path: str) -> tuple[str, ...]:

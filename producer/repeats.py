@@ -1,49 +1,38 @@
 """Remembers which domains have been seen, in eight bytes each."""
 
-from typing import TYPE_CHECKING
+import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-RECENT = 500_000
+Hashes = NDArray[np.int64]
+RECENT = 250_000  # adding to a sorted array costs its length, so new hashes gather in a short one first
 
 
 class Seen:
     """By 64-bit hash: among ten million names, two share one about once in 370,000 lists."""
 
     def __init__(self) -> None:
-        self._recent: set[int] = set()
-        self._older: NDArray[np.int64] | None = None  # sorted
+        self._recent = self._older = np.empty(0, np.int64)
 
     def admit(self, domains: list[str]) -> list[int]:
-        """The places of the domains that are new."""
-        hashes = list(map(hash, domains))
-        recent = self._recent
-        fresh = []
-        for place in self._not_older(hashes):
-            if hashes[place] not in recent:
-                recent.add(hashes[place])
-                fresh.append(place)
-        if len(recent) >= RECENT:
-            self._retire()
-        return fresh
-
-    def _not_older(self, hashes: list[int]) -> "range | list[int]":
-        if self._older is None:
-            return range(len(hashes))
-        import numpy as np
-
-        wanted = np.array(hashes, dtype=np.int64)
-        order = wanted.argsort()  # sorted lookups stay in the processor's cache
-        nearest = self._older.take(self._older.searchsorted(wanted[order]), mode="clip")
-        places: list[int] = np.sort(order[nearest != wanted[order]]).tolist()
+        """The places of the domains that are repeats, in order. The others are remembered."""
+        hashes, firsts = np.unique(np.fromiter(map(hash, domains), np.int64, len(domains)), return_index=True)
+        new = _absent(hashes, self._recent) & _absent(hashes, self._older)
+        self._recent = _merged(self._recent, hashes[new])
+        if len(self._recent) >= RECENT:
+            self._older, self._recent = _merged(self._older, self._recent), self._recent[:0]
+        repeated = np.ones(len(domains), bool)
+        repeated[firsts[new]] = False
+        places: list[int] = np.flatnonzero(repeated).tolist()
         return places
 
-    def _retire(self) -> None:
-        import numpy as np  # a short list never pays for this import
 
-        newer = np.sort(np.fromiter(self._recent, np.int64, len(self._recent)))
-        self._older = newer if self._older is None else np.concatenate([self._older, newer])
-        self._older.sort(kind="stable")  # a merge of two sorted stretches
-        self._recent.clear()
+def _absent(wanted: Hashes, known: Hashes) -> NDArray[np.bool_]:
+    if not len(known):
+        return np.ones(len(wanted), bool)
+    return np.asarray(known.take(known.searchsorted(wanted), mode="clip") != wanted)
+
+
+def _merged(first: Hashes, second: Hashes) -> Hashes:
+    both = np.concatenate([first, second])
+    both.sort(kind="stable")  # it finds the two sorted stretches
+    return both

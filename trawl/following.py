@@ -99,6 +99,8 @@ class Follower:
         self._display.show(now)
         self._far_to_go = now.total - now.done > 3 * (now.done - self._done) > 0
         self._done = now.done
+        if not self._staffing and now.workers == 0:
+            return  # --detach says so when it has enqueued
         starting = now.workers == 0 and self._session.runs_workers(self._run.queue)
         self._tell(["this machine's workers have not started yet; see their logs"] if starting else now.waiting)
 

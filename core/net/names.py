@@ -3,8 +3,10 @@
 import ipaddress
 import re
 
-_LABEL = r"[a-z0-9_][a-z0-9_-]{0,62}"
-_CLEAN = re.compile(rf"(?:{_LABEL}\.)+[a-z][a-z0-9-]{{0,61}}[a-z0-9]").fullmatch
+_LABEL = r"[a-z0-9_][a-z0-9_-]{0,62}+"
+_NAME = rf"(?:{_LABEL}\.)+[a-z][a-z0-9-]{{1,62}}+(?<!-)"
+_CLEAN = re.compile(_NAME).fullmatch
+_CLEAN_LINES = re.compile(rf"(?>{_NAME}\n)*").match
 _AUTHORITY = re.compile(r"(?:(?:[a-z][a-z0-9+.-]*:)?//(?:[^/?#@]*@)?|\*?\.(?!\.))?([^/?#\\]*)", re.IGNORECASE).match
 _PADDING = " \t\r\n\xa0\ufeff\u200b\u200e\u200f\u3000\"'<>\u201c\u201d\u2018\u2019"
 LONGEST_NAME = 253
@@ -24,6 +26,20 @@ def to_domain(text: str) -> str | None:
     if _CLEAN(host) and len(host) <= LONGEST_NAME:
         return host
     return _address(host)
+
+
+def to_domains(texts: list[str]) -> list[str | None]:
+    """As `to_domain` of each. Stretches that are clean already take one pass."""
+    lines = "\n".join(texts) + "\n"
+    if lines.count("\n") != len(texts) or max(map(len, texts)) > LONGEST_NAME:
+        return list(map(to_domain, texts))
+    found: list[str | None] = list(texts)
+    place = start = 0
+    while (clean := _CLEAN_LINES(lines, start)) and clean.end() < len(lines):
+        place += lines.count("\n", start, clean.end())
+        found[place] = to_domain(texts[place])
+        place, start = place + 1, clean.end() + len(texts[place]) + 1
+    return found
 
 
 def is_address(host: str) -> bool:

@@ -73,6 +73,10 @@ class Store:
         """For frequent writes whose loss in a crash costs only time."""
         return self.db.get_collection(name, write_concern=pymongo.WriteConcern(w=1, j=False))
 
+    def hasty(self, name: str) -> Collection[Document]:
+        """For writes that a later journaled one covers. That holds on one server, which writes its journal in order."""
+        return self.db[name] if self.db.client.is_mongos else self.unjournaled(name)
+
     def now(self) -> datetime:
         """MongoDB's clock, the only one that the ledger trusts."""
         moment: datetime = self.db.command("hello")["localTime"]

@@ -74,11 +74,8 @@ class Frontier:
         self.sites = run.collection(store, "sites")
         self.bodies = run.collection(store, "bodies")
         self.robots = run.collection(store, "robots")
-        # One server writes its journal in order, so a later journaled write covers these.
-        hasty = store.db.get_collection if store.db.client.is_mongos else store.unjournaled
-        self.hasty_entries, self.hasty_sites = hasty(self.entries.name), hasty(self.sites.name)
-        self._hasty_results = hasty(self.results.name)
-        self._hasty_bodies = hasty(self.bodies.name)
+        self.hasty_entries, self.hasty_sites = store.hasty(self.entries.name), store.hasty(self.sites.name)
+        self._hasty_results, self._hasty_bodies = store.hasty(self.results.name), store.hasty(self.bodies.name)
 
     def prepare(self) -> None:
         create_collection(self.store, self.entries.name)

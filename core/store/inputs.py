@@ -16,13 +16,11 @@ class Piece(NamedTuple):
 
 
 def add(store: Store, run: Run, piece: Piece) -> None:
-    """Store a piece, then open its batch. Safe to repeat."""
+    """Store a piece, then open its batch. Safe to repeat. The end of planning journals both, as does a claim."""
     batch = ledger.new_batch(run, str(piece.first), piece.first, {"first": piece.first, "size": len(piece.domains)})
     document = {"_id": batch.id, "run": run.id, "first": piece.first, "domains": "\n".join(piece.domains)}
-    # The journal is written in order, so the batch's own journaled write covers this one.
-    collection = store.db.inputs if store.db.client.is_mongos else store.unjournaled("inputs")
-    insert_new(collection, [document | {"ranks": piece.ranks}])
-    ledger.add(store, [batch])
+    insert_new(store.hasty("inputs"), [document | {"ranks": piece.ranks}])
+    ledger.add(store, [batch], journaled=False)
 
 
 def of_batch(store: Store, batch: Batch) -> Piece:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.net.names import to_domain
+from core.net.names import to_domain, to_domains
 
 
 @pytest.mark.parametrize(
@@ -48,3 +48,11 @@ def test_a_domain_is_plain_ascii_and_stays_itself(text):
     if domain := to_domain(text + ".test"):
         assert set(domain) <= set("abcdefghijklmnopqrstuvwxyz0123456789.-_[]:")
         assert to_domain(domain) == domain
+
+
+NEARLY_CLEAN = st.sampled_from(["a.test", "a." * 126 + "test", "a" * 64 + ".test"])
+
+
+@given(st.lists(st.text("a1.-_A \n", max_size=7) | NEARLY_CLEAN))
+def test_many_at_once_read_as_each_alone(texts):
+    assert to_domains(texts) == list(map(to_domain, texts))
