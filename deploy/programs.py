@@ -63,4 +63,6 @@ def server(settings: Settings, name: str, tell: Callable[[str], None]) -> Progra
     flags = ["--dbpath", str(data), "--bind_ip", socket, "--nounixsocket", "--quiet"]
     flags += ["--wiredTigerCacheSizeGB", f"{min(4, max(0.25, memory / 5)):.2f}"]  # the workers need memory too
     flags += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
+    # conda-forge's is a debug build, whose newer engine writes every row of a $group to disk.
+    flags += ["--setParameter", "internalQueryFrameworkControl=forceClassicEngine"]
     return Program(name, [str(servers.program(settings, "mongod", tell)), *flags])
