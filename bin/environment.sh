@@ -9,7 +9,7 @@ prepare() {
         [ -x "$python" ] && cmp -s "$root/$file" "$root/.venv/$file" || stale=yes
     done
     [ -n "$stale" ] || return 0
-    for candidate in python3 python3.14 python3.13 python3.12 python3.11 python; do
+    for candidate in python3 python3.15 python3.14 python3.13 python3.12 python3.11 python; do
         if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             "$candidate" -I "$root/bin/environment.py" "$@"
             return

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+from core.options import Options
+from core.store import runs
 from trawl.cli import COMMANDS, cli
 
 HEAVY = {"pymongo", "redis", "rq", "OpenSSL", "numpy", "scipy", "flask", "requests", "trafilatura", "pyarrow", "rich"}
@@ -24,7 +26,21 @@ def test_a_mistyped_command_gets_a_hint(machine):
     assert "Did you mean 'census'?" in machine("censsus", code=2).stderr
 
 
-def test_the_shell_can_complete_commands_and_flags(machine):
-    for typed, completion in [("trawl cen", "census"), ("trawl census --dry", "--dry-run")]:
-        asked = {"_TRAWL_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
-        assert machine(env=asked).stdout == f"plain,{completion}\n"
+def completions(machine, typed):
+    asked = {"_TRAWL_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    return [line.removeprefix("plain,") for line in machine(env=asked).stdout.split()]
+
+
+def test_the_shell_completes_commands_flags_and_analyses_without_a_database(machine):
+    assert completions(machine, "trawl cen") == ["census"]
+    assert completions(machine, "trawl census --dry") == ["--dry-run"]
+    assert completions(machine, "trawl analyze top e") == ["eggs", "emoji"]
+    assert completions(machine, "trawl status ") == []
+    assert not (machine.home / "mongodb").exists()
+
+
+def test_the_shell_completes_a_runs_name_and_only_its_own_analyses(trawl, run):
+    runs.create(trawl.store, run, "spider", "sites", Options(), {})
+    assert completions(trawl, f"trawl export {run[:-1]}") == [run]
+    assert completions(trawl, f"trawl analyze {run} s") == ["slow"]
+    trawl("delete", run)

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -14,15 +14,18 @@ from core.text import printable
 from core.version import VERSION
 from workers.registry import KINDS, module_of
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 # By section: a command, its module in trawl.commands, and its line in `trawl --help`.
 COMMANDS = {
     "Jobs": {
         "demo": ("demo", "Run every job against a made-up web on this machine"),
         "census": ("census", "Record the response headers of every domain in a list"),
-        "posts": ("posts", "Recover every post of a blog, with its full text"),
         "head": ("head", "Show one site's headers, at once"),
         "spider": ("spider", "Follow a site's links, and record its pages and its graph"),
         "warm": ("warm", "Fill a site's cache, and prove that it is warm"),
+        "posts": ("posts", "Recover every post of a blog, with its full text"),
     },
     "Results": {
         "analyze": ("analyze", "Ask a question of a run: its best finds, its commonest headers, and more"),
@@ -48,6 +51,7 @@ COMMANDS = {
     },
 }
 _MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
+_SUMMARIES = {name: summary for section in COMMANDS.values() for name, (_, summary) in section.items()}
 
 
 class _LazyGroup(click.Group):
@@ -73,6 +77,14 @@ class _LazyGroup(click.Group):
             hint = "".join(f" Did you mean '{name}'?" for name in get_close_matches(args[0], _MODULES, n=1))
             ctx.fail(f"No such command '{printable(args[0])}'.{hint}")
         return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """click's own would import every command."""
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in self.list_commands(ctx) if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=_SUMMARIES.get(name)) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in COMMANDS.items():

@@ -13,6 +13,7 @@ import click
 from core.options import DEFAULT_AGENT
 from core.store.runs import check_name
 from core.text import printable
+from trawl.completion import run_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 LARGEST_CA_FILE = 2 * 2**20
@@ -107,7 +108,13 @@ def read_certificates(path: Path) -> str:
 def launching() -> Callable[[F], F]:
     """The flags of Launch."""
     return together(
-        click.option("--name", metavar="RUN", callback=checked(check_name), help="By default, derived from the input."),
+        click.option(
+            "--name",
+            metavar="RUN",
+            callback=checked(check_name),
+            shell_complete=run_names,
+            help="By default, derived from the input.",
+        ),
         click.option("--fresh", is_flag=True, help="Delete the run of that name, and start again."),
         click.option(
             "--workers", type=click.IntRange(0, 256), metavar="N", help="Workers to start here, if none is alive."

@@ -11,6 +11,7 @@ from core.errors import InputError
 from core.store import runs
 from core.store.runs import Run
 from core.text import to_json
+from trawl.completion import kinds_by_run, run_names
 from trawl.messages import command, say
 from trawl.session import connected
 from trawl.tables import print_json, print_table
@@ -20,9 +21,15 @@ _OPTIONS = {
 }
 
 
+def _analysis_names(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    kind = kinds_by_run().get(context.params.get("run_name") or "")
+    offered = (name for each, names in ANALYSES.items() if kind in (each, None) for name in names)
+    return sorted({name for name in offered if name.startswith(typed)})
+
+
 @click.command()
-@click.argument("run_name", metavar="RUN")
-@click.argument("name", required=False)
+@click.argument("run_name", metavar="RUN", shell_complete=run_names)
+@click.argument("name", required=False, shell_complete=_analysis_names)
 @click.option("--analysis", "scripted", hidden=True)  # NAME, as `python -m analysis.NAME` gives it
 @click.option(
     "--top",

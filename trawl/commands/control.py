@@ -6,13 +6,14 @@ from core.errors import TrawlError
 from core.store import control, ledger, runs
 from core.store.dispatch import dispatch
 from core.store.runs import State
+from trawl.completion import run_names
 from trawl.jobs import warn_if_unstaffed
 from trawl.messages import command, say
 from trawl.session import connected
 
 
 @click.command()
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=run_names)
 def pause(name: str) -> None:
     """Stop work on a run, on every machine. What is in flight is saved or handed back."""
     with connected() as session:
@@ -23,7 +24,7 @@ def pause(name: str) -> None:
 
 
 @click.command()
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=run_names)
 def resume(name: str) -> None:
     """Let a paused run go on, on the workers that are alive."""
     with connected(redis=True) as session:
@@ -38,7 +39,7 @@ def resume(name: str) -> None:
 
 
 @click.command()
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=run_names)
 def cancel(name: str) -> None:
     """End a run for good. Its results so far stay, and can be exported."""
     with connected() as session:
@@ -49,7 +50,7 @@ def cancel(name: str) -> None:
 
 
 @click.command()
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=run_names)
 def delete(name: str) -> None:
     """Stop a run, and remove it with all its results."""
     with connected() as session:

@@ -10,12 +10,13 @@ from core import files
 from core.errors import InputError
 from core.store import runs
 from core.text import counted
+from trawl.completion import run_names
 from trawl.messages import say
 from trawl.session import connected
 
 
 @click.command()
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=run_names)
 @click.option(
     "--format",
     "format_name",

@@ -10,6 +10,7 @@ from core.store import runs
 from core.store.ranks import Ranks
 from core.text import counted
 from trawl import flags
+from trawl.completion import run_names
 from trawl.messages import command, say
 from trawl.session import connected
 from trawl.tables import print_json, print_table
@@ -19,7 +20,7 @@ ROUNDS_SHOWN = 8
 
 
 @click.command()
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=run_names)
 @click.option(
     "--damping",
     type=flags.Number(0, 1),

@@ -8,12 +8,13 @@ import click
 from analysis.report import render
 from core import files
 from core.store import runs
+from trawl.completion import run_names
 from trawl.messages import say
 from trawl.session import connected
 
 
 @click.command()
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=run_names)
 @click.option(
     "-o",
     "--output",

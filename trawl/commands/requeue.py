@@ -12,6 +12,7 @@ from core.store.runs import State
 from core.text import counted
 from producer.lists import read_exclusions
 from trawl import flags
+from trawl.completion import run_names
 from trawl.jobs import following, sum_up, warn_if_unstaffed
 from trawl.messages import command, say
 from trawl.session import connected
@@ -27,7 +28,7 @@ def _to_outcomes(values: tuple[str, ...]) -> list[str]:
 
 
 @click.command()
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=run_names)
 @click.option(
     "--outcome",
     "outcomes",

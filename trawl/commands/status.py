@@ -9,6 +9,7 @@ from core.store import letters, runs
 from core.store.connections import Store, is_outage
 from core.store.status import Status, of_run
 from core.text import counted, printable, timestamp, to_json
+from trawl.completion import run_names
 from trawl.messages import command
 from trawl.progress import counts_line, outcomes_line
 from trawl.session import connected
@@ -17,7 +18,7 @@ LETTERS_SHOWN = 5
 
 
 @click.command()
-@click.argument("name", metavar="[RUN]", required=False)
+@click.argument("name", metavar="[RUN]", shell_complete=run_names, required=False)
 @click.option("--json", "as_json", is_flag=True, help="An object for one run; an array for all.")
 @click.option("--watch", is_flag=True, help="Repeat every two seconds, until RUN ends.")
 def status(name: str | None, as_json: bool, watch: bool) -> None:

@@ -7,6 +7,7 @@ import click
 
 from core.options import WarmOptions
 from trawl import flags, site_flags
+from trawl.completion import run_names
 from trawl.flags import checked
 from trawl.jobs import run_job
 from trawl.warm import sources, values
@@ -48,7 +49,7 @@ _repeated = partial(click.option, multiple=True)
 )
 @click.option("--urls", "list_path", metavar="FILE", help="Warm these, a URL or path a line; - for standard input.")
 @click.option("--follow/--no-follow", default=True, help="Follow links from the seeds, sitemaps and --urls.")
-@click.option("--order-by", metavar="RUN", help="Warm in this spider run's PageRank order.")
+@click.option("--order-by", metavar="RUN", shell_complete=run_names, help="Warm in this spider run's PageRank order.")
 @_repeated(
     "--variant",
     "variants",
