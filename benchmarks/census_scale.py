@@ -1,7 +1,8 @@
-"""Large censuses: enqueueing ten million domains, and fetching a million.
+"""Large censuses: enqueueing ten million domains, fetching a million, and storing results as fast as they can come.
 
 .venv/bin/python -m benchmarks.census_scale enqueue
 .venv/bin/python -m benchmarks.census_scale fetch
+.venv/bin/python -m benchmarks.census_scale store
 """
 
 import csv
@@ -17,7 +18,7 @@ import click
 
 from benchmarks import fleet, tls_web
 from benchmarks.fleet import TRAWL, median_seconds, timed
-from core.store import ledger, runs
+from core.store import runs
 
 
 @click.group(help=__doc__)
@@ -75,6 +76,41 @@ def enqueue(rows: int) -> None:
         compare_looking(tiny, looking_times("large"))
 
 
+def follow(command: str, listing: Path, hosts: int, *flags: object) -> None:
+    """Run a list on the fleet that is up. Prints each tenth's pace, and what a domain cost the servers."""
+    store, programs = fleet.store(), fleet.programs()
+    before = {name: fleet.cpu_seconds(programs[name]) for name in ("mongodb", "redis")}
+    marks, memory, done = [(time.monotonic(), 0)], 0.0, 0
+    timed(*TRAWL, command, listing, "--name", "large", "--detach", *flags)
+    run = runs.named(store, "large")
+    while done < hosts:
+        time.sleep(2)
+        done = run.collection(store).estimated_document_count()
+        memory = max(memory, fleet.largest_worker_mb(programs["redis"].parent()))
+        if done >= len(marks) * hosts // 10:
+            rate = (done - marks[-1][1]) / (time.monotonic() - marks[-1][0])
+            print(f"{done:>10,}  {rate:.0f}/s  largest worker {memory:.0f} MB", flush=True)
+            marks, memory = [*marks, (time.monotonic(), done)], 0.0
+    rates = [(more - done) / (end - start) for (start, done), (end, more) in pairwise(marks)]
+    seconds = marks[-1][0] - marks[0][0]
+    print(f"{seconds:.0f} s, {hosts / seconds:.0f}/s; the last tenth ran at {rates[-1] / rates[0]:.2f} of the first")
+    timed(*TRAWL, "status", "large", "--watch")
+    store.db.client.admin.command("fsync")  # compressing the last pages is part of the cost
+    for name, spent in before.items():
+        print(f"{name}: {(fleet.cpu_seconds(programs[name]) - spent) / hosts * 1e6:.1f} µs of CPU a domain")
+    sizes = store.db.command("collStats", run.collection_name("results"))
+    whole = store.db.command("dbStats")["totalSize"]
+    print(f"a result has {sizes['size'] / hosts:.0f} bytes; the whole database, {whole / hosts:.0f} a domain on disk")
+    print(f"MongoDB wrote {programs['mongodb'].io_counters().write_bytes / hosts:.0f} bytes a domain")
+    print(f"Redis holds {store.redis.info()['used_memory_peak'] / 1e6:.1f} MB at its peak")
+    print(runs.named(store, "large").tally)
+
+
+def write_hosts(folder: Path, hosts: int) -> Path:
+    (folder / "large.txt").write_text("\n".join(tls_web.fast_hosts(hosts)))
+    return folder / "large.txt"
+
+
 @main.command()
 @click.option("--hosts", default=1_000_000)
 def fetch(hosts: int) -> None:
@@ -82,31 +118,17 @@ def fetch(hosts: int) -> None:
         flags = ["--allow-private", "--ca-file", ca_file]
         timed(*TRAWL, "up")
         tiny = tiny_run(folder, *flags)
-        (folder / "large.txt").write_text("\n".join(tls_web.fast_hosts(hosts)))
-        store, programs = fleet.store(), fleet.programs()
-        before = {name: fleet.cpu_seconds(programs[name]) for name in ("mongodb", "redis")}
-        marks, memory = [(time.monotonic(), 0)], 0.0
-        timed(*TRAWL, "census", folder / "large.txt", "--name", "large", "--detach", *flags)
-        while marks[-1][1] < hosts:
-            time.sleep(2)
-            done = sum(ledger.tally(store, runs.named(store, "large")).values())
-            memory = max(memory, fleet.largest_worker_mb(programs["redis"].parent()))
-            if done >= len(marks) * hosts // 10:
-                rate = (done - marks[-1][1]) / (time.monotonic() - marks[-1][0])
-                print(f"{done:>10,}  {rate:.0f}/s  largest worker {memory:.0f} MB", flush=True)
-                marks, memory = [*marks, (time.monotonic(), done)], 0.0
-        rates = [(more - done) / (end - start) for (start, done), (end, more) in pairwise(marks)]
-        overall = hosts / (marks[-1][0] - marks[0][0])
-        print(f"{overall:.0f}/s; the last tenth ran at {rates[-1] / rates[0]:.2f} of the first")
-        for name, spent in before.items():
-            print(f"{name}: {(fleet.cpu_seconds(programs[name]) - spent) / hosts * 1e6:.0f} µs of CPU a domain")
-        run = runs.named(store, "large")
-        store.db.client.admin.command("fsync")
-        sizes = store.db.command("collStats", run.collection_name("results"))
-        print(f"a result: {sizes['size'] / hosts:.0f} bytes, {sizes['totalSize'] / hosts:.0f} on disk with its index")
-        print(f"Redis holds {store.redis.info()['used_memory_peak'] / 1e6:.1f} MB at its peak")
-        print(ledger.tally(store, run))
+        follow("census", write_hosts(folder, hosts), hosts, *flags)
         compare_looking(tiny, looking_times("large"))
+
+
+@main.command()
+@click.option("--hosts", default=10_000_000)
+def store(hosts: int) -> None:
+    with fleet.scratch_home() as folder:
+        os.environ["TRAWL_KINDS"] = "instant=benchmarks.instant"
+        timed(*TRAWL, "up")
+        follow("instant", write_hosts(folder, hosts), hosts)
 
 
 if __name__ == "__main__":

@@ -1,31 +1,24 @@
-"""How long the overview and /metrics take with a tiny run, and with ten million domains.
+"""How long the overview, /metrics and `trawl status` take with a tiny run, and with ten million domains.
 
-    .venv/bin/python benchmarks/overview.py
+    .venv/bin/python -m benchmarks.overview
 
 The ledger is made up: half of each run is done, and it has half an hour of samples. The servers, the retry worker and
 the web app are real, in a TRAWL_HOME of their own. Nothing is fetched.
 """
 
-import os
-import re
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from http.client import HTTPConnection
 
+from benchmarks import fleet
+from benchmarks.fleet import TRAWL, median_seconds, timed
 from core.options import CensusOptions
-from core.settings import Settings
 from core.store import history, ledger, runs
 from core.store.connections import Store
+from trawl.web.address import read_notice
 
 CASES = [(1_000, 500, 0), (10_000_000, 5_000, 0), (10_000_000, 100, 0), (10_000_000, 5_000, 1_000)]
 REQUESTS = 200
-
-
-def trawl(*words: str) -> str:
-    return subprocess.run([sys.executable, "-m", "trawl", *words], check=True, capture_output=True, text=True).stderr
 
 
 def make_run(store: Store, domains: int, batch_size: int, dead_letters: int) -> runs.Run:
@@ -61,21 +54,19 @@ def median_ms(address: str, path: str) -> float:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as home:
-        for name in [name for name in os.environ if name.startswith("TRAWL_")]:
-            del os.environ[name]
-        os.environ["TRAWL_HOME"] = home
-        try:
-            [address] = re.findall(r"http://(\S+)", trawl("up", "--workers=0", "--site-workers=0", "--port=0"))
-            store = Store(Settings.from_environment())
-            print("| domains | batches | dead letters | `/`, ms | `/metrics`, ms |\n| --- | --- | --- | --- | --- |")
-            for domains, batch_size, dead_letters in CASES:
-                run = make_run(store, domains, batch_size, dead_letters)
-                page, metrics = median_ms(address, "/"), median_ms(address, "/metrics")
-                print(f"| {domains:,} | {domains // batch_size:,} | {dead_letters:,} | {page:.1f} | {metrics:.1f} |")
-                runs.delete(store, run.id)
-        finally:
-            trawl("down")
+    with fleet.scratch_home():
+        timed(*TRAWL, "up", "--workers=0", "--site-workers=0", "--port=0")
+        store = fleet.store()
+        notice = read_notice(store.settings, fleet.programs()["web"].pid)
+        address = notice.url.removeprefix("http://")
+        print("| domains | batches | dead letters | `/`, ms | `/metrics`, ms | `trawl status`, ms |")
+        for domains, batch_size, dead_letters in CASES:
+            run = make_run(store, domains, batch_size, dead_letters)
+            page, metrics = median_ms(address, "/"), median_ms(address, "/metrics")
+            status = 1000 * median_seconds(lambda: timed(*TRAWL, "status", "bench"))
+            sizes = f"{domains:,} | {domains // batch_size:,} | {dead_letters:,}"
+            print(f"| {sizes} | {page:.1f} | {metrics:.1f} | {status:.0f} |")
+            runs.delete(store, run.id)
 
 
 if __name__ == "__main__":

@@ -17,11 +17,11 @@ _JOKES = ["We are hiring: https://{0}/jobs", "made with love and {1} in the rain
 
 
 def results(count: int) -> Iterator[dict[str, Any]]:
-    maker = _Maker()
+    maker = Maker()
     return map(maker.result, range(count))
 
 
-class _Maker(random.Random):
+class Maker(random.Random):
     def __init__(self) -> None:
         super().__init__(1)
         self.words, self.jargon = _WORDS.split(), _JARGON.split()

@@ -1,0 +1,39 @@
+"""A kind of job that stores a made-up result for each domain at once, to measure the fleet without the network."""
+
+from typing import Any
+
+import click
+
+from benchmarks.responses import Maker
+from core.options import ListOptions
+from core.store.connections import Document, Store
+from core.store.runs import Run
+from producer.list_plan import ListPlan
+from producer.lists import DomainList
+from trawl import flags
+from trawl.jobs import run_job
+from workers.lists import ListKind
+from workers.visiting import Visitor
+
+
+class Instant(ListKind, Visitor):
+    def __init__(self) -> None:
+        self._maker = Maker()
+
+    def visitor(self, store: Store, run: Run) -> Visitor:
+        self._maker.seed()  # or every job would store the same bytes
+        return self
+
+    async def visit(self, domain: str) -> Document:
+        result = self._maker.result(self._maker.randrange(10**7))
+        return {name: value for name, value in result.items() if name not in ("_id", "domain", "rank")}
+
+
+KIND = Instant()
+
+
+@click.command()
+@click.argument("path")
+@flags.launching()
+def instant(path: str, **given: Any) -> None:
+    run_job(ListPlan("instant", DomainList(path), ListOptions()), flags.Launch.take_from(given), lambda *_: None)
