@@ -74,7 +74,7 @@ class Store:
         return self.db.get_collection(name, write_concern=pymongo.WriteConcern(w=1, j=False))
 
     def hasty(self, name: str) -> Collection[Document]:
-        """For writes that a later journaled one covers. That holds on one server, which writes its journal in order."""
+        """For writes that a journaled one follows at once. One server writes its journal in order; shards do not."""
         return self.db[name] if self.db.client.is_mongos else self.unjournaled(name)
 
     def now(self) -> datetime:

@@ -16,11 +16,11 @@ class Piece(NamedTuple):
 
 
 def add(store: Store, run: Run, piece: Piece) -> None:
-    """Store a piece, then open its batch. Safe to repeat. The end of planning journals both, as does a claim."""
+    """Store a piece, then open its batch. Safe to repeat."""
     batch = ledger.new_batch(run, str(piece.first), piece.first, {"first": piece.first, "size": len(piece.domains)})
     document = {"_id": batch.id, "run": run.id, "first": piece.first, "domains": "\n".join(piece.domains)}
     insert_new(store.hasty("inputs"), [document | {"ranks": piece.ranks}])
-    ledger.add(store, [batch], journaled=False)
+    ledger.add(store, [batch])
 
 
 def of_batch(store: Store, batch: Batch) -> Piece:

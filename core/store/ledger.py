@@ -79,11 +79,11 @@ def new_batch(run: Run, label: str, order: int, payload: Document | None = None)
     return Batch(f"{run.id}-{label}", run.id, run.queue, order, payload or {})
 
 
-def add(store: Store, batches: list[Batch], *, journaled: bool = True) -> None:
+def add(store: Store, batches: list[Batch]) -> None:
     documents = [vars(batch) | {"_id": batch.id, "open": True, "not_before": None} for batch in batches]
     for document in documents:
         del document["id"]
-    insert_new(store.db.batches if journaled else store.hasty("batches"), documents)
+    insert_new(store.db.batches, documents)
 
 
 def get(store: Store, batch_id: str) -> Batch | None:
