@@ -20,6 +20,7 @@ from core.outcomes import Outcome
 
 STALL = 1.0
 _TICK = 0.05
+_CONNECTED = (0, errno.ECONNRESET, errno.EPIPE)  # a server that has hung up already may have left a head
 
 
 class Security(Enum):
@@ -51,7 +52,7 @@ class _Pipe:
         self.socket = _dial(address, port)
         self.stream: socket.socket | tls.Session = self.socket
         self.stage = Stage.CONNECT
-        self.awaited = EVENT_WRITE
+        self.awaited = 0
         self.reader = HeadReader()
         self.complaint: str | None = None
         self.deadline = self.alarm = 0.0
@@ -62,7 +63,8 @@ class _Pipe:
         """The head, or else the event to wait for. Raises Failure or Starved."""
         try:
             if self.stage is Stage.CONNECT:
-                if number := self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                number = self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+                if number not in _CONNECTED:
                     raise not_connected(self.address, number)
                 if not self.unsent:
                     return Head(0)
@@ -72,12 +74,12 @@ class _Pipe:
             if self.stage is Stage.HANDSHAKE and isinstance(self.stream, tls.Session):
                 self.stream.do_handshake()
                 self.complaint, self.stage = self.stream.complaint(), Stage.REQUEST
+                if self.stream.server_spoke_last:  # it may have answered and gone; after a failed send, no read works
+                    with suppress(SSL.WantReadError):
+                        return self._read()
             if self.unsent and self._send():
                 return EVENT_WRITE if self.unsent else EVENT_READ
-            while data := self.stream.recv(16384):
-                if head := self.reader.feed(data):
-                    return head
-            return self.reader.close()
+            return self._read()
         except (BlockingIOError, SSL.WantReadError):
             return EVENT_READ
         except SSL.WantWriteError:
@@ -95,17 +97,25 @@ class _Pipe:
         }
         return Failure(Outcome.TIMEOUT, self.stage, reasons[self.stage])
 
+    def _read(self) -> Head:
+        while data := self.stream.recv(16384):
+            if head := self.reader.feed(data):
+                return head
+        return self.reader.close()
+
     def _send(self) -> bool:
         """False if the server has hung up. It may have answered first, and left a head to read."""
         try:
             with suppress(BlockingIOError):
                 self.unsent = self.unsent[self.stream.send(self.unsent) :]
         except (OSError, SSL.SysCallError, SSL.ZeroReturnError):
+            tls.forget_errors()
             self.unsent = b""
             return False
         return True
 
     def _broken(self, error: OSError | SSL.Error) -> Head:
+        tls.forget_errors()
         stage = Stage.RESPONSE if self.reader.began else self.stage
         if not isinstance(error, OSError | SSL.SysCallError | SSL.ZeroReturnError):
             words = tls.reason(error)
@@ -152,8 +162,8 @@ class Pipes:
         pipe.deadline = pipe.alarm = monotonic() + timeout
         if on_stall and timeout > 2 * STALL:
             pipe.on_stall, pipe.alarm = on_stall, monotonic() + STALL
-        self._selector.register(pipe.socket.fileno(), pipe.awaited, pipe)
         self._open.add(pipe)
+        self._watch(pipe, EVENT_WRITE)
         try:
             return await pipe.future, pipe.complaint
         finally:
@@ -183,8 +193,16 @@ class Pipes:
             if not isinstance(result, int):
                 self._finish(pipe, result)
             elif result != pipe.awaited:
-                pipe.awaited = result
-                self._selector.modify(key.fd, result, pipe)
+                self._watch(pipe, result)
+
+    def _watch(self, pipe: _Pipe, event: int) -> None:
+        change = self._selector.modify if pipe.awaited else self._selector.register
+        try:
+            change(pipe.socket.fileno(), event, pipe)
+            pipe.awaited = event
+        except OSError as error:  # the kernel is out of watches, and the selector has dropped this one
+            pipe.awaited = 0
+            self._finish(pipe, Starved(str(error.strerror)))
 
     def _tick(self) -> None:
         self._ticker = self._loop.call_later(_TICK, self._tick)
@@ -210,7 +228,8 @@ class Pipes:
     def _release(self, pipe: _Pipe) -> None:
         if pipe in self._open:
             self._open.remove(pipe)
-            self._selector.unregister(pipe.socket.fileno())
+            if pipe.awaited:
+                self._selector.unregister(pipe.socket.fileno())
             pipe.socket.close()
             pipe.stream = pipe.socket  # frees OpenSSL's memory now, whoever still holds the pipe
 

@@ -10,7 +10,7 @@ from core.net.answers import WALL_HEADERS, is_challenge, requested_pause
 from core.net.dialer import Dialer, Findings, Response
 from core.net.failures import Failure, Stage
 from core.net.names import is_address
-from core.net.redirects import MOST_REDIRECTS, Cookies, Target, cookie_names, location, to_target
+from core.net.redirects import MOST_REDIRECTS, Cookies, Target, location, to_target
 from core.options import CensusOptions
 from core.outcomes import TRANSIENT, Outcome
 
@@ -101,20 +101,19 @@ class Prober:
         cookies = Cookies()
         response = visit.responses[0]
         # By cookie names, not values: a site that sets a new value each time is still a loop.
-        asked = {(response.target, cookie_names(""))}
+        asked = {(response.target, cookies.names)}
         while (written := location(response.head)) is not None:
             try:
                 target = to_target(written, base=response.target.url)
                 cookies.take(response.target, response.head)
-                cookie = cookies.header(target)
-                if (request := (target, cookie_names(cookie))) in asked:
+                if (request := (target, cookies.names)) in asked:
                     raise ValueError("it is a loop")
                 if len(visit.responses) > MOST_REDIRECTS:
                     raise ValueError(f"{MOST_REDIRECTS} have been followed")
                 if sum(each.head.lines for each in visit.responses) > MOST_LINES:
                     raise ValueError(f"the heads so far have over {MOST_LINES:,} lines")
                 asked.add(request)
-                response = await self._hop(target, cookie, known)
+                response = await self._hop(target, cookies.header(target), known)
             except ValueError as reason:
                 visit.error = f"redirect not followed: {reason}"
                 return

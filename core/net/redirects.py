@@ -59,11 +59,13 @@ class Cookies:
     """The cookies of one chain of redirects. Parsing is slow, so it waits until a request could carry them."""
 
     def __init__(self) -> None:
+        self.names: frozenset[bytes] = frozenset()  # of all that were set, by any host
         self._unread: list[tuple[Target, bytes]] = []
         self._jar: CookieJar | None = None
 
     def take(self, source: Target, head: Head) -> None:
         values = head.original("set-cookie")[:_MOST_COOKIES]
+        self.names |= {value.partition(b"=")[0].strip() for value in values}
         self._unread += [(source, value) for value in values if len(value) <= _LONGEST_COOKIE and not _CONTROL(value)]
 
     def header(self, target: Target) -> str:
@@ -87,7 +89,3 @@ class Cookies:
         response: Any = SimpleNamespace(info=lambda: message)
         with warnings.catch_warnings(action="ignore"):  # CookieJar warns of what it cannot parse
             self._jar.extract_cookies(response, Request(source.url))
-
-
-def cookie_names(header: str) -> frozenset[str]:
-    return frozenset(pair.partition("=")[0] for pair in header.split("; "))

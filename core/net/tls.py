@@ -9,6 +9,7 @@ import socket
 from pathlib import Path
 
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import rsa
 from OpenSSL import SSL, crypto
 from OpenSSL._util import ffi, lib  # pyOpenSSL wraps neither the check of a name nor the lists below
 
@@ -45,8 +46,14 @@ def context(ca_file: Path, *, legacy: bool) -> SSL.Context:
     if legacy:
         made.set_cipher_list(b"ALL:!aNULL:@SECLEVEL=0")
         lib.SSL_CTX_set1_sigalgs_list(made._context, _ALL_SIGNATURES)
-    lib.ERR_clear_error()  # or a connection would be blamed for it
+    made.set_app_data(legacy)
+    forget_errors()
     return made
+
+
+def forget_errors() -> None:
+    """OpenSSL keeps them for each thread, and would blame the next connection."""
+    lib.ERR_clear_error()
 
 
 class Session(SSL.Connection):
@@ -63,11 +70,30 @@ class Session(SSL.Connection):
             lib.X509_VERIFY_PARAM_set_hostflags(checks, _AS_BROWSERS_DO)
             self._checked = lib.X509_VERIFY_PARAM_set1_host(checks, name.encode(), 0) == 1
 
+    @property
+    def server_spoke_last(self) -> bool:
+        """In the handshake, as before TLS 1.3."""
+        return self.get_protocol_version() < SSL.TLS1_3_VERSION
+
     def complaint(self) -> str | None:
         """After the handshake: what is wrong with the certificate, if anything."""
         if code := lib.SSL_get_verify_result(self._ssl):
             return str(ffi.string(lib.X509_verify_cert_error_string(code)).decode())
-        return None if self._checked or self._is_named() else "hostname mismatch"
+        if not (self._checked or self._is_named()):
+            return "hostname mismatch"
+        return self._weakness() if self.get_context().get_app_data() else None
+
+    def _weakness(self) -> str | None:
+        """Allowing old ciphers also stops OpenSSL from minding old certificates."""
+        try:
+            chain = self.get_verified_chain(as_cryptography=True) or []
+            keys = [certificate.public_key() for certificate in chain]
+            digests = [certificate.signature_hash_algorithm for certificate in chain[:-1]]  # a root's means nothing
+        except Exception:
+            return "the certificate is malformed"
+        if any(isinstance(key, rsa.RSAPublicKey) and key.key_size < 2048 for key in keys):
+            return "certificate key too weak"
+        return "CA signature digest algorithm too weak" if any(d and d.digest_size < 28 for d in digests) else None
 
     def _is_named(self) -> bool:
         try:

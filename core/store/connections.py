@@ -74,8 +74,11 @@ class Store:
         return self.db.get_collection(name, write_concern=pymongo.WriteConcern(w=1, j=False))
 
     def hasty(self, name: str) -> Collection[Document]:
-        """For writes that a journaled one follows at once. One server writes its journal in order; shards do not."""
-        return self.db[name] if self.db.client.is_mongos else self.unjournaled(name)
+        """For writes that a journaled one follows at once. A lone server then has both or neither; a cluster may not."""
+        servers = self.db.client.topology_description.server_descriptions().values()
+        return (
+            self.unjournaled(name) if {each.server_type_name for each in servers} == {"Standalone"} else self.db[name]
+        )
 
     def now(self) -> datetime:
         """MongoDB's clock, the only one that the ledger trusts."""

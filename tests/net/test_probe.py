@@ -90,6 +90,14 @@ def test_a_cookie_goes_to_a_subdomain_only_if_it_says_so_and_is_kept_for_the_way
     assert sent == [{""}, {"shared=2"}, {"own=1", "shared=2"}]
 
 
+def test_a_bounce_through_another_host_for_a_cookie_is_no_loop(web):
+    first, second = redirect("https://a.test/", headers=[("Set-Cookie", "in=1")]), redirect("https://a.test/?ticket")
+    web.add("sso.test", lambda request: (second if request.headers["Cookie"] else first)(request))
+    web.add("a.test", lambda request: (own_name if "?" in request.path else redirect("https://sso.test/"))(request))
+    record = probe(web, "a.test")
+    assert (record["url"], record["status"], len(record["hops"])) == ("https://a.test/?ticket", 200, 4)
+
+
 def test_a_cookie_stays_with_its_site(web):
     web.add("a.test", redirect("https://b.test/", headers=[("Set-Cookie", "secret=1")]))
     web.add("b.test", own_name)

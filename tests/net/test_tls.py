@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 import trustme
+from cryptography.hazmat.primitives.asymmetric import rsa
 from OpenSSL import SSL
 from OpenSSL._util import lib
 
@@ -110,6 +111,18 @@ def test_tls_1_0_is_recorded_and_marked(web):
         context.minimum_version = context.maximum_version = ssl.TLSVersion.TLSv1
         context.set_ciphers("DEFAULT:@SECLEVEL=0")
     assert probe(web, "a.test")["tls"] == {"verified": True, "legacy": True}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_old_tls_does_not_excuse_a_weak_key(web, monkeypatch):
+    monkeypatch.setattr(trustme.KeyType, "_generate_key", lambda _: rsa.generate_private_key(65537, 1024))
+    web.add("a.test", own_name)
+    web.certificates["a.test"] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    for context in (web.tls, web.certificates["a.test"]):
+        context.minimum_version = context.maximum_version = ssl.TLSVersion.TLSv1
+        context.set_ciphers("DEFAULT:@SECLEVEL=0")
+    web.authority.issue_cert("a.test").configure_cert(web.certificates["a.test"])
+    assert probe(web, "a.test")["tls"] == {"verified": False, "error": "certificate key too weak", "legacy": True}
 
 
 @pytest.mark.parametrize("cipher", ["ECDHE-RSA-AES256-SHA", "AES128-SHA", "ECDHE-RSA-CHACHA20-POLY1305"])
