@@ -66,6 +66,26 @@ def test_mongodb_killed(machine, web, run):
     sites.assert_whole(machine, run)
 
 
+@pytest.mark.fault
+def test_mongodb_killed_under_a_producer_that_goes_on(machine, web, run):
+    sites = Sites(web, machine.folder, 100)
+    lines = sites.path.read_bytes().splitlines(keepends=True)
+    command = machine.start(
+        "census", "-", "--name", run, "--batch-size", 10, "--detach", *web.census_flags, stdin=subprocess.PIPE
+    )
+    with command.stdin:
+        command.stdin.writelines(lines[:55])
+        command.stdin.flush()
+        eventually(lambda: machine.progress(run))
+        eventually(lambda: machine.store.db.batches.count_documents({}) == 5)
+        (mongodb := machine.programs()["mongodb"]).kill()
+        eventually(lambda: gone(mongodb))
+        command.stdin.writelines(lines[55:])
+    assert command.wait() == 0
+    machine("up", *FLEET)
+    sites.assert_whole(machine, run)
+
+
 def test_the_producer_killed_while_it_reads(tenant, web, run):
     sites = Sites(web, tenant.folder, 100)
     words = ["census", "-", "--name", run, "--batch-size", 10, "--workers", 1, *web.census_flags]
