@@ -1,7 +1,7 @@
 """Measures `trawl posts` on loopback.
 
-posts.py sitemaps [--urls N] [--per-file N]   time and memory to list a large blog, and to refuse a gzip bomb
-posts.py articles GOLD.jsonl                  extraction against labels, beside trafilatura alone
+python -m benchmarks.posts sitemaps [--urls N] [--per-file N]   list a large blog, and refuse a gzip bomb
+python -m benchmarks.posts articles GOLD.jsonl                  extraction against labels, beside trafilatura alone
 
 Each line of GOLD.jsonl has `file` (a page beside it, gzipped), `url`, `title`, `date`, `author`, `must_contain` and
 `must_not_contain`. docs/benchmarks/posts.md says where such labels are published.
@@ -20,8 +20,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
-from fleet import TRAWL, programs, scratch_home, timed
 
+from benchmarks.fleet import TRAWL, programs, scratch_home, timed
 from trawl.demo.loopback import Response, Web
 
 HOST = "blog.test"

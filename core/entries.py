@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 PAGE, ROBOTS, SITEMAP = "page", "robots", "sitemap"
+START = "start"  # of a posts run: the blog's front page, or its feed
 
 
 class Skip(StrEnum):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from core.blogs.scope import view_of
-from core.entries import Entry
+from core.entries import START, Entry
 from core.options import PostsOptions
 from core.store import feed_jobs, feeds, runs
 from core.store.connections import Store
@@ -12,8 +12,6 @@ from core.store.frontier import Frontier
 from core.store.listed import Listed
 from core.store.runs import Run
 from producer.site_plan import SitePlan
-
-START = "start"
 
 
 class PostsPlan(SitePlan):

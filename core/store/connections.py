@@ -74,11 +74,10 @@ class Store:
         return self.db.get_collection(name, write_concern=pymongo.WriteConcern(w=1, j=False))
 
     def hasty(self, name: str) -> Collection[Document]:
-        """For writes that a journaled one follows at once. A lone server then has both or neither; a cluster may not."""
+        """For writes that a journaled one follows at once. Only a lone server then has both or neither."""
         servers = self.db.client.topology_description.server_descriptions().values()
-        return (
-            self.unjournaled(name) if {each.server_type_name for each in servers} == {"Standalone"} else self.db[name]
-        )
+        alone = {each.server_type_name for each in servers} == {"Standalone"}
+        return self.unjournaled(name) if alone else self.db[name]
 
     def now(self) -> datetime:
         """MongoDB's clock, the only one that the ledger trusts."""

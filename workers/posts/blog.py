@@ -19,8 +19,8 @@ from workers.sites.crawl import Crawl
 
 T = TypeVar("T")
 
-# The roles of entries, besides `page`.
-START, SITEMAP, FEED, SNAPSHOT, INDEX, LOOKUP, COPY = "start", "sitemap", "feed", "snapshot", "index", "lookup", "copy"
+# The roles of entries, besides those of core.entries.
+FEED, SNAPSHOT, INDEX, LOOKUP, COPY = "feed", "snapshot", "index", "lookup", "copy"
 ARCHIVED = (SNAPSHOT, INDEX, LOOKUP, COPY)
 
 

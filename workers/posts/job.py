@@ -3,13 +3,13 @@
 from typing import Any
 
 from core.blogs import archive
-from core.entries import PAGE, Entry
+from core.entries import PAGE, SITEMAP, START, Entry
 from core.net.pages import Body, Page, keep_html
 from core.options import PostsOptions
 from core.store import feed_jobs
 from core.store.connections import Document
 from workers.posts import feed_source, links_source, phases, sitemap_source, start, wayback_source
-from workers.posts.blog import ARCHIVED, COPY, FEED, INDEX, LOOKUP, SITEMAP, SNAPSHOT, START, Blog, trouble
+from workers.posts.blog import ARCHIVED, COPY, FEED, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
 from workers.posts.links_source import HUB
 from workers.posts.reading import REDIRECTS, Reader
 from workers.sites.crawl import Crawl

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from core.entries import Entry, Skip, robots_entry
+from core.entries import SITEMAP, Entry, Skip, robots_entry
 from core.pieces import in_pieces
 from core.store import feeds, posts
 from core.store.connections import Document
@@ -13,7 +13,7 @@ from core.store.frontier import EntryState
 from core.store.listed import AT_ONCE
 from workers.articles import habits
 from workers.posts import feed_source, links_source, revising, sitemap_source, wayback_source
-from workers.posts.blog import FEED, SITEMAP, Blog
+from workers.posts.blog import FEED, Blog
 from workers.posts.revising import Lore
 
 SAMPLE = 500  # the pages from which a site's habits are learnt

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from core.blogs import ids
-from core.entries import Entry
+from core.entries import SITEMAP, Entry
 from core.net import sitemaps, urls
 from core.net.failures import Failure
 from core.net.pages import Body, Page
 from core.net.sitemap_bytes import OverLimit
 from core.store.listed import Mention
 from workers.articles.listings import is_listing
-from workers.posts.blog import SITEMAP, Blog, Outsiders, trouble
+from workers.posts.blog import Blog, Outsiders, trouble
 
 
 def first_entries(blog: Blog) -> Iterator[Entry]:

@@ -1,0 +1,137 @@
+"""Fuzzes a parser that Trawl wrote, under a cap on time and memory. It needs `pip install atheris`.
+
+    .venv/bin/python -m tests.fuzz heads|lists|urls|sitemaps|css|srcset [SECONDS]
+
+A find is saved in the working directory. Make it a test beside that parser's others.
+"""
+
+import gzip
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+import bson
+
+with atheris.instrument_imports(include=["core", "producer"]):
+    from core.errors import InputError
+    from core.net import css, markup, sitemaps
+    from core.net.failures import Failure
+    from core.net.heads import HeadReader
+    from core.net.names import to_domain
+    from core.net.redirects import Cookies, Target, location, to_target
+    from producer import url_list
+    from producer.lists import DomainList, read_exclusions
+
+STRETCHED = 200_000  # bytes
+SCRATCH = Path(tempfile.mkdtemp(prefix="trawl-fuzz-"))
+
+
+def pieces(data, size):
+    return [data[at : at + size] for at in range(0, len(data), size)]
+
+
+def heads(data):
+    def read(chunks):
+        reader = HeadReader()
+        try:
+            return next(filter(None, map(reader.feed, chunks)), None) or reader.close()
+        except Failure as failure:
+            return failure.outcome
+
+    head = read(pieces(data, 16384))
+    assert len(data) > 5000 or head == read(pieces(data, 3))
+    if not isinstance(head, str):
+        bson.encode(head.to_document())
+        source, cookies = Target(True, "a.test"), Cookies()
+        cookies.take(source, head)
+        with suppress(ValueError):
+            target = to_target(location(head) or "/", source.url)
+            assert not set(target.url + cookies.header(target)) & set("\r\n\0")
+
+
+def lists(data):
+    (path := SCRATCH / "list").write_bytes(data)
+    with suppress(InputError):
+        read_exclusions(str(path))
+    with suppress(InputError):
+        listing = DomainList(str(path))
+        domains = []
+        for entries in listing:
+            assert entries.ranks is None or len(entries.ranks) == len(entries.domains)
+            bson.encode(entries._asdict())
+            domains += entries.domains
+        assert domains == list(dict.fromkeys(map(to_domain, domains)))
+        listing.notes()
+
+
+def urls(data):
+    (path := SCRATCH / "list").write_bytes(data)
+    with suppress(InputError):
+        assert all(
+            url.isascii() and url.startswith("http") for url in url_list.read(str(path), ["http://a.test/"]).urls
+        )
+
+
+def sitemap(data):
+    def read(chunks):
+        found = []
+        with suppress(sitemaps.SitemapError):
+            found.extend(sitemaps.read(chunks, "https://a.test/s.xml", lambda _: None))
+        return found
+
+    entries = read([data])
+    bson.encode({"entries": entries})
+    assert all(entry.url.lower().startswith("http") for entry in entries)
+    assert data.startswith(b"\x1f\x8b") or entries == read([gzip.compress(data, 1)])
+
+
+def style(data):
+    bson.encode({"found": list(css.references(data.decode(errors="replace")))})
+
+
+def srcset(data):
+    text = data.decode(errors="replace")
+    assert all(reference in text and not set(reference) & set(" \t\n") for reference in markup.srcset(text))
+
+
+TARGETS = {
+    "heads": (
+        heads,
+        b"HTTP/1.1 100 A\r\n\r\nHTTP/1.1 302 B\r\nLocation: /a\r\n b\r\nSet-Cookie: a=1; Domain=a.test\r\n\r\n",
+    ),
+    "lists": (lists, b'# Top\nRank,"Domain",Note\n1,a.test,"x\ny"\n2,https://b.test:8/x,\n"3,000",10.0.0.0/8,z\n'),
+    "urls": (urls, b'url;views\nhttps://a.test/a?b=1;3\n"/c";4\n'),
+    "sitemaps": (
+        sitemap,
+        b'<?xml version="1.0" encoding="utf-8"?><!DOCTYPE a [<!ENTITY b "c">]><urlset><!-- d -->'
+        b"<url><loc><![CDATA[/e]]>&amp;&#38;</loc><lastmod>2024-03-07T10:00+01:00</lastmod>"
+        b'<image:image></image:image></url></urlset><feed><entry><link rel="alternate" href="http://a.test/"/>'
+        b"<published>5 Jan 17 13:34</published></entry></feed>",
+    ),
+    "css": (style, b'@import "a.css"; @namespace x url(b); /* c */ d { e: url( f\\41 .png ) image-set("g" 1x) }'),
+    "srcset": (srcset, b"/w_1,h_2/a.jpg 1x, /b.jpg (2,x), c"),
+}
+
+
+def main():
+    target, seed = TARGETS[sys.argv[1]]
+
+    def one(data):
+        """Some inputs have a few bytes repeated at length, so that what is quadratic runs out of time."""
+        mode, start, size, body = *data[:3].ljust(3), data[3:]
+        if mode == 255 and (middle := body[start : start + size % 16 + 1]):
+            body = body[:start] + middle * (STRETCHED // len(middle)) + body[start:]
+        target(body)
+
+    (corpus := SCRATCH / "corpus").mkdir()
+    for number, start in enumerate((b"\0\0\0", b"\xff\x10\1")):
+        (corpus / str(number)).write_bytes(start + seed)
+    caps = [f"-max_total_time={''.join(sys.argv[2:]) or 120}", "-timeout=10", "-rss_limit_mb=1024", "-max_len=600"]
+    atheris.Setup([sys.argv[0], *caps, str(corpus)], one)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
