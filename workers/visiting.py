@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 from typing import TypeVar
 
@@ -22,7 +23,8 @@ log = logging.getLogger(__name__)
 
 SAVE_EVERY = 2.0  # seconds; each save makes MongoDB flush its journal
 GRACE = 3.0  # what is in flight gets this long when the batch must stop
-MOST_UNSAVED = 3000
+MOST_UNSAVED = 2000  # results of one run in one job; past it, no visit begins until MongoDB has caught up
+SAVED_AT_ONCE = 1000  # a MongoDB that is starved of CPU must take them well within a lease
 STRIDE = 32  # visits begun in one turn of the event loop
 
 
@@ -76,6 +78,7 @@ class Crew:
     note: str | None = None
     halted: bool = False  # hand the batches back now
     draining: bool = False  # hand them back once the visits in flight have ended
+    unsaved: int = 0
     progressed: float = field(default_factory=monotonic)
 
 
@@ -114,6 +117,12 @@ class Visiting:
 
     async def work(self) -> None:
         """Ends with the batch finished or released. Otherwise it raises, having saved what it could."""
+        try:
+            await self._work()
+        finally:
+            self.crew.unsaved -= len(self._unsaved)
+
+    async def _work(self) -> None:
         store, run, batch = self._store, self.crew.run, self.batch
         size = len(list(results.keys_of(batch)))
         piece = await off_loop(self._shift, lambda: inputs.of_batch(store, batch))
@@ -124,7 +133,7 @@ class Visiting:
         try:
             due = monotonic() + SAVE_EVERY / 2
             while not self.crew.halted and not (await asyncio.wait([visits], timeout=0.2))[0]:
-                if monotonic() >= due or len(self._unsaved) > MOST_UNSAVED / 2:
+                if monotonic() >= due or len(self._unsaved) >= SAVED_AT_ONCE:
                     due = monotonic() + SAVE_EVERY
                     await self._save()
             if not visits.done():
@@ -151,8 +160,8 @@ class Visiting:
             if begun % stride == 0:
                 # A busy loop turns slowly, so new visits begin only as fast as the core can serve them.
                 await asyncio.sleep(await self._turn(stride / rate) if rate else 0)
-                while len(self._unsaved) > MOST_UNSAVED:
-                    await asyncio.sleep(0.1)
+                while crew.unsaved > MOST_UNSAVED:
+                    await asyncio.sleep(0.02)
             if crew.visitor.cut_off:
                 await asyncio.sleep(1)
             await crew.room.acquire()
@@ -179,6 +188,7 @@ class Visiting:
             self._error = self._error or error
         else:
             self._unsaved.append(record)
+            self.crew.unsaved += 1
 
     def _landed(self, task: "asyncio.Task[None]") -> None:
         self._flying.discard(task)
@@ -187,15 +197,21 @@ class Visiting:
 
     async def _save(self) -> None:
         store, run, batch = self._store, self.crew.run, self.batch
-        records, self._unsaved = self._unsaved, []
         note = self.crew.visitor.trouble or self.crew.note
 
-        def save() -> None:
+        def save(records: list[Document]) -> None:
             # First the fence: a worker that was frozen past its lease holds nothing but false timeouts.
             ledger.renew(store, batch, self._counts, note)
             self._counts += results.save(store, run, batch, records, self._todo)
 
-        await off_loop(self._shift, save)
+        due = len(self._unsaved)
+        while True:
+            size = min(due, SAVED_AT_ONCE)
+            await off_loop(self._shift, partial(save, self._unsaved[:size]))
+            del self._unsaved[:size]
+            self.crew.unsaved -= size
+            if not (due := due - size):
+                return
 
     async def _recount(self) -> Counter[str]:
         return await off_loop(self._shift, lambda: results.count(self._store, self.crew.run, self.batch))
