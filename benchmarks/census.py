@@ -38,12 +38,13 @@ def main(hosts: int, scrapy_python: str | None) -> None:
         mixed = census_rate(folder, "mixed", tls_web.mixed_hosts(2 * hosts), ca_file)
         print(f"  the mixed list runs at {mixed / fast:.2f} of the fast one")
         timed(*TRAWL, "down")
-        for name, python, script in [
-            ("Bare libcurl", sys.executable, "census_libcurl.py"),
-            ("Scrapy", scrapy_python, "census_scrapy.py"),
+        (folder / "third.txt").write_text("\n".join(tls_web.fast_hosts(hosts // 3)))
+        for name, python, script, listing in [
+            ("Bare libcurl", sys.executable, "census_libcurl.py", "fast.txt"),
+            ("Scrapy", scrapy_python, "census_scrapy.py", "third.txt"),
         ]:
             if python:
-                seconds, heads = timed(python, PEERS / script, folder / "fast.txt", ca_file)
+                seconds, heads = timed(python, PEERS / script, folder / listing, ca_file)
                 rate = int(heads) / seconds
                 print(f"{name}: {rate:.0f}/s, {int(heads):,} heads; Trawl runs at {fast / rate:.2f} times that")
 

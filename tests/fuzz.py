@@ -1,7 +1,8 @@
 """Fuzzes a parser that Trawl wrote, under a cap on time and memory. It needs `pip install atheris`.
 
-    .venv/bin/python -m tests.fuzz heads|lists|urls|sitemaps|css|srcset [SECONDS]
+    .venv/bin/python -m tests.fuzz heads|lists|urls|sitemaps|css|srcset [SECONDS] [--stretch]
 
+--stretch repeats a few bytes of each input at length, so that what is quadratic runs out of time.
 A find is saved in the working directory. Make it a test beside that parser's others.
 """
 
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import atheris
 import bson
+import click
 
 with atheris.instrument_imports(include=["core", "producer"]):
     from core.errors import InputError
@@ -115,21 +117,22 @@ TARGETS = {
 }
 
 
-def main():
-    target, seed = TARGETS[sys.argv[1]]
+def stretched(data):
+    start, size, *_ = data.ljust(2)
+    middle = data[2 + start :][: size % 16 + 1] or b" "
+    return data[2 : 2 + start] + middle * (STRETCHED // len(middle)) + data[2 + start :]
 
-    def one(data):
-        """Some inputs have a few bytes repeated at length, so that what is quadratic runs out of time."""
-        mode, start, size, body = *data[:3].ljust(3), data[3:]
-        if mode == 255 and (middle := body[start : start + size % 16 + 1]):
-            body = body[:start] + middle * (STRETCHED // len(middle)) + body[start:]
-        target(body)
 
+@click.command(help=__doc__)
+@click.argument("name", type=click.Choice(TARGETS))
+@click.argument("seconds", default=120)
+@click.option("--stretch", is_flag=True)
+def main(name, seconds, stretch):
+    target, seed = TARGETS[name]
     (corpus := SCRATCH / "corpus").mkdir()
-    for number, start in enumerate((b"\0\0\0", b"\xff\x10\1")):
-        (corpus / str(number)).write_bytes(start + seed)
-    caps = [f"-max_total_time={''.join(sys.argv[2:]) or 120}", "-timeout=10", "-rss_limit_mb=1024", "-max_len=600"]
-    atheris.Setup([sys.argv[0], *caps, str(corpus)], one)
+    (corpus / "seed").write_bytes(b"\x10\1" * stretch + seed)
+    caps = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=1024", "-max_len=600"]
+    atheris.Setup([sys.argv[0], *caps, str(corpus)], lambda data: target(stretched(data) if stretch else data))
     atheris.Fuzz()
 
 
