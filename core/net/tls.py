@@ -1,7 +1,7 @@
 """The census's TLS: cheap to begin, willing to talk to any server, and exact about its certificate.
 
-It uses the OpenSSL that ships with `cryptography`. The interpreter's own may be 3.0, which takes
-five times as long over a handshake; libcurl builds a context for each connection, at a third more.
+It uses the OpenSSL that ships with `cryptography`. The interpreter's own may be 3.0, whose
+handshakes are far slower; libcurl builds a context for each connection, where one here serves all.
 """
 
 import re
