@@ -10,6 +10,8 @@ from core.store.runs import ACTIVE, Run, State
 from core.text import timestamp
 
 PRODUCER_SILENCE = 20  # seconds
+# A server answered, if badly, or none was asked.
+_NOT_THE_NETWORK = {"ok", "too_large", "not_http", "tls_error", "blocked", "failed"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def of_run(store: Store, run: Run) -> Status:
         workers, waiting = _obstacles(store, run, now)
         if jump := history.failure_jump(samples):
             warnings.append(f"the share of failures has jumped from {jump[0]:.0%} to {jump[1]:.0%}")
-    if run.state is State.DONE and done and not outcomes.keys() & {"ok", "blocked", "failed"}:
+    if run.state is State.DONE and done and not outcomes.keys() & _NOT_THE_NETWORK:
         warnings.append("nothing answered, so the fault may lie with this network or its resolver; try `trawl doctor`")
     lettered = {"run": run.id, "letter": {"$exists": True}}
     return Status(

@@ -116,6 +116,13 @@ def test_an_unknown_certificate_is_a_tls_error(trawl, web, run):
     done = trawl("spider", site.url(), "--name", run, "--resolver", web.resolver)
     assert [each["outcome"] for each in trawl.export(run)] == ["tls_error"]
     assert "--ca-file" in done.stderr
+    assert "trawl doctor" not in done.stderr
+
+
+def test_a_run_that_nothing_answered_points_at_the_network(trawl, web, run):
+    done = trawl("spider", "https://nowhere.test/", "--name", run, "--resolver", web.resolver)
+    assert [each["outcome"] for each in trawl.export(run)] == ["dns_not_found"]
+    assert "trawl doctor" in done.stderr
 
 
 def test_workers_and_runs_share_a_hosts_pace_and_an_exact_max(tenant, web):
