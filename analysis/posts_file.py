@@ -10,10 +10,10 @@ from core.store.runs import Run
 from core.text import to_json
 
 
-def write(store: Store, run: Run, stream: BinaryIO, *, remove_404: bool = False) -> int:
-    """What the run's present filters keep, newest first. Returns how many."""
+def write(store: Store, run: Run, stream: BinaryIO, *, remove_404: bool = False) -> tuple[int, int]:
+    """What the run's present filters keep, newest first. Returns how many posts, and how many listings."""
     matching = {"view": run.details["view"], "too_old": {"$ne": True}}
-    written = 0
+    written = listings = 0
     stream.write(b"[")
     for row, post in newest_first(store, run, matching, _order, {"text": False, "html": False}):
         record = to_record(row, post)
@@ -21,8 +21,9 @@ def write(store: Store, run: Run, stream: BinaryIO, *, remove_404: bool = False)
         if not (remove_404 and is_gone) and not (record["listing"] and not record["sitemap"]):
             stream.write(f"{',' if written else ''}\n  {to_json(_item(record, post))}".encode())
             written += 1
+            listings += bool(record["listing"])
     stream.write(b"\n]\n" if written else b"]\n")
-    return written
+    return written - listings, listings
 
 
 def _order(lastmod: float, pubdate: float) -> tuple[float, float]:

@@ -50,6 +50,7 @@ def test_a_backfill_its_file_its_export_and_its_report(trawl, blog, backfill, ru
 
     assert blog.fetched() == ["p0", "p1", "p2", "p3", "p4"]
     assert done.urls == blog.links | {f"{blog.url}tag/malware/"}
+    assert "Wrote 5 posts and 1 listing " in done.stderr
     dated = [item["lastmod"] for item in done.file if item["lastmod"]]
     assert dated == sorted(dated, reverse=True)
     assert next(item for item in done.file if item["url"] == blog.link(first)) == {

@@ -159,6 +159,7 @@ def _finish(output: Path, remove_404: bool, session: Session, run: Run) -> None:
     if remove_404 and run.options["list_only"]:
         say("--list-only fetches no post, so --remove_404_records knows only what an earlier pass found.")
     with files.output(output) as stream:
-        written = posts_file.write(session.store, run, stream, remove_404=remove_404)
-    say(f"Wrote {counted(written, 'post')} to {'standard output' if str(output) == '-' else output}")
+        written, listings = posts_file.write(session.store, run, stream, remove_404=remove_404)
+    others = f" and {counted(listings, 'listing')} (tag pages and the like)" if listings else ""
+    say(f"Wrote {counted(written, 'post')}{others} to {'standard output' if str(output) == '-' else output}")
     say(f"Next: {command('export', run.name)} gives the text; its feed is /api/v1/feeds/{run.details['feed']}/")
