@@ -209,3 +209,25 @@ def test_a_terminals_escape_or_an_impossible_offset_does_not_cost_the_text(odd):
 )
 def test_a_post_whose_body_has_the_class_blog_is_no_listing(rest, claims):
     assert gather(f"<body class='blog'><article>One</article>{rest}").claims == claims
+
+
+@pytest.mark.parametrize("between", ["<font size=2>a line<br>" * 400, "</body></html>"], ids=["deep", "early end"])
+def test_broken_markup_does_not_cost_the_rest_of_the_post(between):
+    rest = f"<p>The last word is that the samples were harmless after all.</p>{linked(headline='Notes')}"
+    article = read_article(f"<html><body><div><p>{PROSE}</p>{between}{rest}".encode(), URL)
+    assert "harmless after all" in article.text
+    assert "harmless after all" in article.html
+    assert article.clues.titles == {"json-ld": "Notes"}
+
+
+def test_lists_too_deep_to_recurse_into_are_read():
+    """Whether the innermost few belong to the text is trafilatura's choice. The HTML has them all."""
+    article = read_article(f"<html><body><div><p>{PROSE}</p>{'<ul><li>an item' * 600}".encode(), URL)
+    assert article.html.count("an item") == 600
+    assert article.text.count("an item") > 550
+
+
+def test_clues_are_in_the_pages_order_whichever_rule_finds_them():
+    marks = ["<b class='p-category'>{}</b>", "<a rel='category tag'>{}<script>x()</script></a>"]
+    page = "".join(marks[number % 2].format(f"c{number}") for number in range(100))
+    assert gather(page).categories == [f"c{number}" for number in range(30)]

@@ -18,7 +18,9 @@ from workers.articles.words import HTML, PATTERNS
 
 _BLOCKS = ("p", "li", "pre", "td", "blockquote", "dd", "h2", "h3", "h4")
 _CONTAINERS = {"div", "section", "aside", "header", "footer", "form", "ul", "ol", "p", "article", "main", "h1", "dl"}
+_ENDS = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)  # a browser reads on after these, and lxml does not
 _SHINGLE = 24
+_DEEP, _TALL = 100, 20  # levels of elements
 _CLEANER = nh3.Cleaner(
     tags=set(HTML["tags"]),
     clean_content_tags=set(HTML["dropped"]),
@@ -29,8 +31,10 @@ _CLEANER = nh3.Cleaner(
 
 
 def parse(text: str) -> HtmlElement:
+    # Without huge_tree, lxml silently stops 256 elements deep, which unclosed <font> tags soon reach.
+    parser = HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
     try:
-        page = document_fromstring(for_xml(text).encode(), HTMLParser(encoding="utf-8", remove_comments=True))
+        page = document_fromstring(_ENDS.sub("", for_xml(text)).encode(), parser)
     except etree.ParserError:
         return document_fromstring("<p></p>")
     # lxml reads `&#27;`, and then refuses to move the text that holds it.
@@ -38,7 +42,22 @@ def parse(text: str) -> HtmlElement:
         for part in ("text", "tail"):
             if (value := getattr(element, part)) and (clean := for_xml(value)) != value:
                 setattr(element, part, clean)
+    for top in page.xpath("/*" * _DEEP):
+        _flatten(top)
     return page
+
+
+def _flatten(top: HtmlElement) -> None:
+    """Unwrap long chains of unclosed elements. trafilatura recurses, and parses again with lxml's usual limit."""
+    heights: Counter[HtmlElement] = Counter()
+    for element in reversed(list(top.iterdescendants(etree.Element))):
+        parent = element.getparent()
+        heights[parent] = max(heights[parent], heights[element] + 1)
+        if heights[element] > _TALL:
+            if element.tag in (*_BLOCKS, *_CONTAINERS):
+                element.text = f"\n{element.text or ''}"
+            element.tag = "unwrapped"
+    etree.strip_tags(top, "unwrapped")
 
 
 def article_html(page: HtmlElement, text: str, url: str) -> str:

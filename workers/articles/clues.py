@@ -3,21 +3,25 @@
 import html
 import json
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from typing import Any
 
-from bs4 import BeautifulSoup, Tag, UnicodeDammit
-from bs4.dammit import EncodingDetector
+import cssselect
+from bs4.dammit import EncodingDetector, UnicodeDammit
+from lxml import etree
+from lxml.html import HtmlElement
 
 from core.dates import parse_moment
+from workers.articles import bodies
 from workers.articles.words import META, PATTERNS, SELECTORS, tidy
 
 LONGEST_TITLE = 500
 _MOST = 30
+_ANCHOR_MARKS = set("#¶§🔗")
 _AS_BROWSERS_READ = {"iso-8859-1": "cp1252", "latin1": "cp1252", "us-ascii": "cp1252", "gb2312": "gb18030"}
 _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-](?!00:?00)\d\d:?\d\d")
 Node = dict[str, Any]
@@ -58,10 +62,10 @@ def decode(body: bytes, content_type: str = "") -> str:
 
 
 def gather(text: str) -> Clues:
-    with warnings.catch_warnings(action="ignore"):  # that it looks like XML, or like a URL
-        soup = BeautifulSoup(text, "lxml")
-    meta = _meta(soup)
-    nodes = list(_linked_data(soup))
+    page = bodies.parse(text)
+    meta = _meta(page)
+    nodes = list(_linked_data(page))
+    etree.strip_elements(page, "script", "style", "template", "rt", "rp", with_tail=False)  # no part of a name
     known = {node["@id"]: node for node in nodes if isinstance(node.get("@id"), str) and "name" in node}
     articles = [node for node in nodes if any(map(PATTERNS["article"].search, _types(node)))]
     pages = [node for node in nodes if "webpage" in _types(node)]
@@ -78,40 +82,59 @@ def gather(text: str) -> Clues:
         "json-ld": stated("headline", article) or stated("name", article),
         "open-graph": said("og:title"),
         "twitter": said("twitter:title"),
-        "title": [tidy(tag.get_text()) for tag in soup.find_all("title", limit=5) if not tag.find_parent("svg")],
+        "title": [tidy(tag.text_content()) for tag in _first(page, "title", 5) if not _is_in(tag, "svg")],
     }
     dates = {
         "json-ld": stated("datePublished", article, *pages) or stated("dateCreated", article),
         "meta": said(*META["published"]),
-        "markup": [_moment_in(tag) for tag in _own(soup.select(SELECTORS["published"], limit=_MOST))],
-        "time": [_moment_in(tag) for tag in _own(soup.find_all("time", limit=_MOST)) if not _is_update(tag)],
+        "markup": [_moment_in(tag) for tag in _own(_first(page, SELECTORS["published"]))],
+        "time": [_moment_in(tag) for tag in _own(_first(page, "time")) if not _is_update(tag)],
     }
     keywords = [word for text in stated("keywords", article) for word in text.split(",")]
-    linked = [tag.get_text() for tag in _own(soup.select(SELECTORS["categories"], limit=_MOST))]
-    signed = [tag.get_text(" ") for tag in _own(soup.select(SELECTORS["byline"], limit=_MOST))]
-    canonical = [str(tag.get("href", "")) for tag in soup.select("link[rel~=canonical]", limit=1)] + said("og:url")
+    linked = [tag.text_content() for tag in _own(_first(page, SELECTORS["categories"]))]
+    signed = [" ".join(tag.itertext()) for tag in _own(_first(page, SELECTORS["byline"]))]
+    canonical = [tag.get("href", "") for tag in _first(page, "link[rel~=canonical]", 1)] + said("og:url")
     return Clues(
         titles={source: found[0][:LONGEST_TITLE] for source, found in titles.items() if found and found[0]},
-        headings=_headings([*soup.find_all("h1", limit=10), *soup.select(SELECTORS["headline"], limit=3)]),
-        subheadings=_headings(soup.find_all(["h2", "h3"], limit=_MOST)),
+        headings=_headings([*_first(page, "h1", 10), *_first(page, SELECTORS["headline"], 3)]),
+        subheadings=_headings(_first(page, "h2, h3")),
         names=_distinct(said(*META["site"]) + stated("publisher", article) + stated("name", *owners)),
         dates={source: _as_local(found[0][:64], text) for source, found in dates.items() if found and found[0]},
-        dateline=next(_datelines(soup), None),
+        dateline=next(_datelines(page), None),
         authors=people(stated("author", article)) or people(said(*META["author"])),
         bylines=[name for name in people(signed) if len(name.split()) <= 4][:3],
         categories=_distinct(stated("articleSection", article) + said(*META["categories"]) + keywords + linked),
         description=next(iter(said(*META["description"])), None),
         canonical=tidy(canonical[0]) if canonical else None,
-        claims=_claim(soup, bool(article), nodes, is_dated=bool(dates["meta"])),
+        claims=_claim(page, bool(article), nodes, is_dated=bool(dates["meta"])),
     )
 
 
-def _meta(soup: BeautifulSoup) -> dict[str, list[str]]:
+def _first(page: HtmlElement, selector: str, most: int = _MOST) -> list[HtmlElement]:
+    return list(_compiled(selector)(page)[:most])
+
+
+@cache
+def _compiled(selector: str) -> etree.XPath:
+    """Each alternative is cut short first, since libxml2 takes quadratic time to merge them."""
+    paths = map(cssselect.HTMLTranslator().selector_to_xpath, cssselect.parse(selector))
+    return etree.XPath("|".join(f"({path})[position() <= {_MOST}]" for path in paths))
+
+
+def _is_in(tag: HtmlElement, name: str) -> bool:
+    return next(tag.iterancestors(name), None) is not None
+
+
+def _has_h1(tag: HtmlElement) -> bool:
+    return next(tag.iterdescendants("h1"), None) is not None
+
+
+def _meta(page: HtmlElement) -> dict[str, list[str]]:
     found = defaultdict(list)
-    for tag in soup.find_all("meta", content=True):
+    for tag in page.iter("meta"):
         name = tag.get("property") or tag.get("name") or ""
-        if content := _plain(str(tag["content"])):
-            found[str(name).strip().lower()].append(content)
+        if content := _plain(tag.get("content", "")):
+            found[name.strip().lower()].append(content)
     return found
 
 
@@ -120,9 +143,10 @@ def _plain(text: str) -> str:
     return tidy(re.sub(r"&#?\w{1,8};", lambda match: html.unescape(match[0]), text[:5000]))
 
 
-def _linked_data(soup: BeautifulSoup) -> Iterator[Node]:
-    for script in soup.find_all("script", type=re.compile(r"ld\+json", re.IGNORECASE), limit=_MOST):
-        text = script.get_text()
+def _linked_data(page: HtmlElement) -> Iterator[Node]:
+    scripts = (tag for tag in page.iter("script") if "ld+json" in tag.get("type", "").lower())
+    for script in islice(scripts, _MOST):
+        text = script.text or ""
         start = re.search(r"\{|\[\s*\{", text)  # after any CDATA or comment
         try:
             text = re.sub(r",(?=\s*[}\]])", "", text[start.start() :]) if start else ""
@@ -152,23 +176,23 @@ def _texts(value: Any, known: dict[str, Node]) -> Iterator[str]:
         yield from (text for each in _listed(item) if isinstance(each, str) and (text := _plain(each)))
 
 
-def _own(tags: Iterable[Tag]) -> Iterator[Tag]:
+def _own(tags: Iterable[HtmlElement]) -> Iterator[HtmlElement]:
     """Those that are not in a comment, a teaser for another post, or the like."""
     for tag in tags:
-        for parent in tag.parents:
-            if parent.name in ("main", "body") or (parent.name == "article" and parent.find("h1")):
+        for parent in tag.iterancestors():
+            if parent.tag in ("main", "body") or (parent.tag == "article" and _has_h1(parent)):
                 yield tag
                 break
-            labels = " ".join([*parent.get_attribute_list("class"), str(parent.get("id", ""))]).lower()
+            labels = f"{parent.get('class', '')} {parent.get('id', '')}".lower()
             is_aside = PATTERNS["elsewhere"].search(labels) and not re.search("(entry|post|article)-footer", labels)
-            if parent.name in ("aside", "nav") or (is_aside and not parent.find("h1")):
+            if parent.tag in ("aside", "nav") or (is_aside and not _has_h1(parent)):
                 break
         else:
             yield tag
 
 
-def _moment_in(tag: Tag) -> str:
-    return tidy(str(tag.get("datetime") or tag.get("content") or tag.get("title") or tag.get_text()))
+def _moment_in(tag: HtmlElement) -> str:
+    return tidy(tag.get("datetime") or tag.get("content") or tag.get("title") or tag.text_content())
 
 
 def _as_local(written: str, page: str) -> str:
@@ -180,29 +204,31 @@ def _as_local(written: str, page: str) -> str:
     return next((each for each in local if parse_moment(each) == moment), written)
 
 
-def _datelines(soup: BeautifulSoup) -> Iterator[str]:
-    texts = soup.find_all(string=PATTERNS["dateline"], limit=_MOST)
-    for tag in _own(text.parent for text in texts if text.parent):
-        if tag.name not in ("script", "option", "a", "td") and not _is_update(tag) and len(tag.get_text().strip()) < 40:
-            yield tidy(tag.get_text())
+def _datelines(page: HtmlElement) -> Iterator[str]:
+    texts = islice(filter(PATTERNS["dateline"].search, page.xpath("//text()")), _MOST)
+    for tag in _own(text.getparent().getparent() if text.is_tail else text.getparent() for text in texts):
+        if tag.tag not in ("option", "a", "td") and not _is_update(tag) and len(tag.text_content().strip()) < 40:
+            yield tidy(tag.text_content())
 
 
-def _is_update(tag: Tag) -> bool:
-    before = tag.previous_sibling.get_text()[-30:] if tag.previous_sibling else ""
+def _is_update(tag: HtmlElement) -> bool:
+    before = tag.xpath("string(preceding-sibling::node()[1])")[-30:]
     return bool(re.search("updat|modif|aktualis", f"{tag.get('class')} {tag.get('itemprop')} {before}".lower()))
 
 
-def _headings(tags: Iterable[Tag]) -> list[str]:
+def _headings(tags: Iterable[HtmlElement]) -> list[str]:
     texts = []
     for tag in tags:
-        for mark in tag.find_all("a", string=re.compile(r"^\s*[#¶§🔗]\s*$")):
-            mark.extract()
-        for gap in tag.find_all(["br", "div", "p", "small"]):
-            gap.insert_before(" ")
-        texts.append(tag.get_text())
+        for link in tag.findall(".//a"):
+            if link.text_content().strip() in _ANCHOR_MARKS:
+                link.clear(keep_tail=True)
+        for gap in tag.iterdescendants("br", "div", "p", "small"):
+            gap.text = f" {gap.text or ''}"
+        texts.append(tag.text_content())
         # A kicker or a subtitle is often an element of its own inside the heading.
-        parts = [part.get_text() for part in tag.children if part.get_text().strip()]
-        if len(parts) > 1 and tag.find(["span", "div", "small"], recursive=False):
+        pieces = (part if isinstance(part, str) else part.text_content() for part in tag.xpath("*|text()"))
+        parts = [piece for piece in pieces if piece.strip()]
+        if len(parts) > 1 and any(child.tag in ("span", "div", "small") for child in tag):
             texts.append(max(parts, key=lambda part: len(part.strip())))
     return _distinct(texts, LONGEST_TITLE)
 
@@ -220,8 +246,8 @@ def _distinct(texts: Iterable[str], longest: int = 200) -> list[str]:
     return list(found.values())[:_MOST]
 
 
-def _claim(soup: BeautifulSoup, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
-    classes = soup.body.get_attribute_list("class") if soup.body else []
+def _claim(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
+    classes = page.xpath("string(body/@class)").split()
     if any(map(PATTERNS["post_class"].search, classes)):
         return "article"
     if any(PATTERNS["listing_type"].search(name) for node in nodes for name in _types(node)) and not is_article:
@@ -230,9 +256,9 @@ def _claim(soup: BeautifulSoup, is_article: bool, nodes: list[Node], *, is_dated
         return "article"
     # Many themes give a post's body the class "blog" too, and make each comment an <article>.
     is_styled_as_listing = not is_dated and any(map(PATTERNS["listing_class"].search, classes))
-    return "listing" if is_styled_as_listing and _count_articles(soup) > 1 else None
+    return "listing" if is_styled_as_listing and _count_articles(page) > 1 else None
 
 
-def _count_articles(soup: BeautifulSoup) -> int:
+def _count_articles(page: HtmlElement) -> int:
     """Comments and teasers for related posts do not count."""
-    return sum(not tag.find_parent("article") for tag in _own(soup.find_all("article", limit=_MOST)))
+    return sum(not _is_in(tag, "article") for tag in _own(_first(page, "article")))
