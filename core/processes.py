@@ -6,6 +6,7 @@ import os
 import platform
 import resource
 import sys
+from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _M_MXFAST, _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = 1, -1, -2, -3, -8
@@ -52,6 +53,18 @@ def tune_for_pages() -> None:
         libc.mallopt(_M_ARENA_MAX, 1)
         libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
         libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+
+
+def machine_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()
+
+
+def resident_memory(pid: int) -> int:
+    """In bytes; 0 if the system does not tell."""
+    try:
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize()
+    except OSError:
+        return 0
 
 
 def usable_cores() -> int:

@@ -19,7 +19,7 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from core.errors import InputError
-from core.processes import die_with_parent, raise_descriptor_limit
+from core.processes import die_with_parent, machine_memory, raise_descriptor_limit, resident_memory
 from core.settings import Settings
 from core.store import letters, queues, schema
 from core.store.connections import Store
@@ -29,6 +29,8 @@ from workers.shift import Shift
 
 log = logging.getLogger(__name__)
 _WIND_DOWN = signal.SIGUSR1
+# By HTML's own rules, a small page of misnested tags makes a tree of gigabytes. The rest of the machine must live.
+MOST_MEMORY = max(2 * 2**30, machine_memory() // 4)
 
 
 class TrawlWorker(Worker):
@@ -68,6 +70,9 @@ class TrawlWorker(Worker):
             own.execute()
 
     def maintain_heartbeats(self, job: Job, execution: Any) -> None:
+        if resident_memory(self.horse_pid) > MOST_MEMORY:
+            self._death = f"crashed: its work horse on {self.name} took over {MOST_MEMORY / 2**30:.1f} GiB of memory"
+            os.kill(self.horse_pid, signal.SIGKILL)
         with suppress(RedisError):  # the horse needs only MongoDB, so let it go on
             super().maintain_heartbeats(job, execution)
             self.heartbeat()
@@ -134,6 +139,8 @@ class TrawlWorker(Worker):
             self._adopted[0] = spare - shift.spare_batches
 
     def handle_work_horse_killed(self, job: Job, retpid: Any, ret_val: Any, rusage: Any) -> None:
+        if self._death:
+            return
         code = os.waitstatus_to_exitcode(ret_val or 0)
         if code == -signal.SIGALRM:
             self._death = f"overran: it hung on {self.name}, whose log shows where"

@@ -44,7 +44,7 @@ def test_with_a_worker_killed_halfway_and_redis_emptied_the_graph_is_the_same(te
     assert (standing(tenant, "rough").outcomes, standing(tenant, "rough").dead_letters) == ({"ok": 40}, 0)
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("crash", "signal 9"), ("raise", "choked")])
+@pytest.mark.parametrize(("fault", "cause"), [("crash", "signal 9"), ("raise", "choked"), ("swell", "0.3 GiB")])
 def test_a_page_that_fails_its_job_every_time_is_parked_alone(tenant, web, run, fault, cause):
     site = Site(web, "a.test", tree(13) | {"/": html("/1", f"/{fault}", "/2", "/3"), f"/{fault}": html("/behind")})
     tenant("spider", site.url(), "--name", run, "--delay", 0, "--detach", *web.flags)

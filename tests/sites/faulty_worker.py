@@ -1,10 +1,12 @@
-"""`trawl`, with a spider that chokes on /crash and /raise until there is a file named `cured`."""
+"""`trawl`, with a spider that chokes on /crash, /raise and /swell until there is a file named `cured`."""
 
 import os
 import signal
+import time
 from pathlib import Path
 
 from trawl.cli import main
+from workers import worker
 from workers.spider import Spider
 
 healthy = Spider.read
@@ -16,9 +18,13 @@ def read(self, entry, page):
             os.kill(os.getpid(), signal.SIGKILL)
         if entry.url.endswith("/raise"):
             raise RuntimeError("choked")
+        if entry.url.endswith("/swell"):
+            self.ballast = b"x" * worker.MOST_MEMORY
+            time.sleep(3600)
     return healthy(self, entry, page)
 
 
 if __name__ == "__main__":
     Spider.read = read
+    worker.MOST_MEMORY = 300 * 2**20
     main()
