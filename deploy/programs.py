@@ -1,12 +1,11 @@
 """The programs that make up one machine's fleet, and how each is started."""
 
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.processes import usable_cores
+from core.processes import machine_memory, usable_cores
 from core.settings import Settings
 from core.store import servers
 
@@ -59,7 +58,7 @@ def server(settings: Settings, name: str, tell: Callable[[str], None]) -> Progra
         return Program(name, [str(servers.program(settings, "redis-server", tell)), *flags])
     data = settings.home / "mongodb"
     data.mkdir(mode=0o700, exist_ok=True)
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    memory = machine_memory() / 2**30
     flags = ["--dbpath", str(data), "--bind_ip", socket, "--nounixsocket", "--quiet"]
     flags += ["--wiredTigerCacheSizeGB", f"{min(4, max(0.25, memory / 5)):.2f}"]  # the workers need memory too
     flags += ["--setParameter", "diagnosticDataCollectionEnabled=false"]

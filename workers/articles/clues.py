@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -61,8 +62,9 @@ def decode(body: bytes, content_type: str = "") -> str:
     return UnicodeDammit(body, [*legacy, "cp1252"], is_html=True).unicode_markup or text
 
 
-def gather(text: str) -> Clues:
-    page = bodies.parse(text)
+def gather(text: str, parsed: HtmlElement | None = None) -> Clues:
+    """`parsed` is the tree of `text`, if the caller has it. It is left as it is."""
+    page = bodies.parse(text) if parsed is None else deepcopy(parsed)
     meta = _meta(page)
     nodes = list(_linked_data(page))
     etree.strip_elements(page, "script", "style", "template", "rt", "rp", with_tail=False)  # no part of a name

@@ -33,8 +33,8 @@ class Article:
 
 def read_article(body: bytes, url: str, content_type: str = "") -> Article:
     markup = decode(body, content_type)
-    clues = gather(markup)
     page = bodies.parse(markup)
+    clues = gather(markup, page)
     clues.dates |= _date_in_text(page)
     if clues.dateline and not clues.dates.keys() & DECLARED:
         line = bodies.parse(f"<p class='date'>{html_escape(clues.dateline)}</p>")
