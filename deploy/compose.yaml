@@ -58,6 +58,7 @@ services:
     image: mongo:8.0
     command: [--quiet]
     environment:
+      GLIBC_TUNABLES: glibc.pthread.rseq=1  # with the 0 that the image sets, MongoDB does not start on recent kernels
       MONGO_INITDB_ROOT_USERNAME: trawl
       MONGO_INITDB_ROOT_PASSWORD: ${MONGO_PASSWORD}
     volumes: ["mongodb:/data/db"]

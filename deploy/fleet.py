@@ -50,6 +50,7 @@ class Fleet:
         with self._in_control():
             running = self.running()
             self._start([programs.server(settings, name, self._tell) for name in names if name not in running])
+            self._supervisord.revive(names)
             self._record(names, keep=keep)
         for name in names:
             self._await_server(name)
@@ -63,6 +64,7 @@ class Fleet:
             names = [program.name for program in wanted] + list(filter(share, running))
             self._check_surroundings(names)
             self._start([program for program in wanted if program.name not in running])
+            self._supervisord.revive(names)
             self._record(names, keep=False)
 
     def keep_exactly(self, wanted: Collection[Program]) -> None:
@@ -75,6 +77,7 @@ class Fleet:
             surplus = running - by_name.keys() - self._claimed()
             self._supervisord.remove(changed | surplus)
             self._start([program for program in wanted if program.name not in running - changed])
+            self._supervisord.revive(by_name)
             self._unmark("kept", self._marked("kept") - SERVERS)
             self._record(by_name, keep=True)
 

@@ -128,6 +128,17 @@ class Supervisord:
         for program in programs:
             self._rpc.addProcessGroup(program.name)
 
+    def revive(self, names: Collection[str]) -> None:
+        """Start those of them that someone has stopped, or that supervisor has given up on."""
+
+        def in_states(*states: str) -> list[str]:
+            return [name for name, info in self.processes().items() if name in names and info["statename"] in states]
+
+        wait_until(lambda: not in_states("STOPPING"), STOP_SECONDS + 15)
+        for name in in_states("STOPPED", "FATAL"):
+            with suppress(Fault):
+                self._rpc.startProcess(name, False)
+
     def remove(self, names: Collection[str]) -> None:
         """Stop them side by side, warmly."""
         left = set(names)

@@ -48,7 +48,9 @@ class Store:
                     appname="trawl",
                 )
             return client.get_default_database("trawl")
-        except (PyMongoError, ValueError, OSError):
+        except (PyMongoError, ValueError, OSError) as error:
+            if _is_dns_outage(error.__cause__ or error.__context__):
+                raise ConnectionFailure(f"its name could not be looked up: {error}") from None
             raise InputError(
                 f"TRAWL_MONGO_URL ({redact_url(self.settings.mongo_url)}) is not a usable MongoDB URL. "
                 f"It should look like mongodb://user:password@host:27017/trawl. {_ESCAPING}"
@@ -111,6 +113,13 @@ class Store:
             f"no database: cannot use {name} at {redact_url(external)} ({cause}). Check that it runs and "
             f"that this machine may reach it, or unset {variable} to let Trawl run its own."
         )
+
+
+def _is_dns_outage(error: BaseException | None) -> bool:
+    """Whether the lookup of a mongodb+srv:// name got no answer, as opposed to a no."""
+    from dns import exception, resolver
+
+    return isinstance(error, exception.Timeout | resolver.NoNameservers | resolver.NoResolverConfiguration)
 
 
 def _from_redis(error: BaseException) -> bool:

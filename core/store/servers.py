@@ -9,21 +9,63 @@ from collections.abc import Callable
 from pathlib import Path
 
 from core.errors import TrawlError
+from core.files import replacing
 from core.settings import Settings
 
 # MongoDB opens only the files of its own release or the one before, so the series is pinned.
-PACKAGES = {"mongod": "mongodb 8.0.*", "redis-server": "redis-server >=7,<9"}
+OWN_SERIES = (8, 0)
+_MONGODB, _REDIS = "mongodb {}.*", "redis-server >=7,<9"
 OLDEST = {"mongod": (7, 0), "redis-server": (6, 2)}
 _VARIABLES = {"mongod": "TRAWL_MONGO_URL", "redis-server": "TRAWL_REDIS_URL"}
 
 
 def program(settings: Settings, name: str, tell: Callable[[str], None]) -> Path:
-    """The path of `mongod` or `redis-server`. The first use on a machine may download it."""
+    """The path of `mongod` or `redis-server`, for new data. The first use on a machine may download it."""
     found = shutil.which(name)
     if found and _version(found) >= OLDEST[name]:
         return Path(found).absolute()
-    folder = settings.cache / "servers"
-    prefix = folder / re.sub(r"\W+", "-", PACKAGES[name]).strip("-")
+    return _installed(settings, name, _MONGODB.format(_dotted(OWN_SERIES)) if name == "mongod" else _REDIS, tell)
+
+
+def mongod_for(settings: Settings, data: Path, tell: Callable[[str], None]) -> Path:
+    """The path of a `mongod` that can open a data folder: one of the series that has written it, if any has."""
+    mark, found = data / "trawl-series", shutil.which("mongod")
+    offered = _version(found) if found else ()
+    if mark.exists():
+        series = tuple(map(int, mark.read_text().split(".")))
+    elif offered < OLDEST["mongod"] or (offered < OWN_SERIES and _may_be_ours(settings, data)):
+        series = OWN_SERIES
+    else:
+        series = offered
+    if found and offered == series:
+        path = Path(found).absolute()
+    else:
+        series = max(series, OWN_SERIES)  # it also opens the files of the one before
+        path = _installed(settings, "mongod", _MONGODB.format(_dotted(series)), tell)
+    if not mark.exists() or mark.read_text() != _dotted(series):
+        with replacing(mark) as file:
+            file.write(_dotted(series).encode())
+    return path
+
+
+def _may_be_ours(settings: Settings, data: Path) -> bool:
+    """Whether data without a mark was written by the series that Trawl installs, whose WiredTiger is 11.3."""
+    turtle = data / "WiredTiger.turtle"
+    ours = _prefix(settings, _MONGODB.format(_dotted(OWN_SERIES))).exists()
+    return turtle.exists() and (ours or "major=11,minor=3" in turtle.read_text())
+
+
+def _dotted(series: tuple[int, ...]) -> str:
+    return ".".join(map(str, series))
+
+
+def _prefix(settings: Settings, package: str) -> Path:
+    return settings.cache / "servers" / re.sub(r"\W+", "-", package).strip("-")
+
+
+def _installed(settings: Settings, name: str, package: str, tell: Callable[[str], None]) -> Path:
+    prefix = _prefix(settings, package)
+    folder = prefix.parent
     finished = prefix / ".installed"
     if not finished.exists():
         try:
@@ -32,12 +74,12 @@ def program(settings: Settings, name: str, tell: Callable[[str], None]) -> Path:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if not finished.exists():
                     tell(f"Installing {name} from conda-forge into {folder} (once)")
-                    _install(PACKAGES[name], prefix, folder / "downloads")
+                    _install(package, prefix, folder / "downloads")
                     finished.touch()
         except Exception as error:  # rattler has a dozen unrelated exception types
             raise TrawlError(
                 f"could not install {name} from conda-forge: {' '.join(str(error).split())[:300]}\n"
-                f"Check the network and try again; or put {name} {'.'.join(map(str, OLDEST[name]))} or newer on PATH; "
+                f"Check the network and try again; or put {package} on PATH; "
                 f"or set {_VARIABLES[name]} to a server of your own."
             ) from None
     return prefix / "bin" / name

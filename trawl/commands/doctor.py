@@ -16,7 +16,8 @@ from core.settings import Settings
 from core.store.connections import Store
 from core.text import counted, printable, to_json
 from trawl import flags
-from trawl.doctor import machine, resolver, servers
+from trawl.doctor import machine, servers
+from trawl.doctor import resolver as resolvers
 from trawl.doctor.findings import Finding
 from trawl.messages import say
 from trawl.session import local_servers
@@ -26,13 +27,7 @@ _INDENT = " " * 22
 
 
 @click.command()
-@click.option(
-    "--resolver",
-    "server",
-    metavar="IP[:PORT]",
-    callback=flags.checked(flags.to_resolver),
-    help="In place of this machine's own.",
-)
+@flags.resolver_option("In place of this machine's own.")
 @click.option(
     "--rate",
     type=click.IntRange(1, 20_000),
@@ -48,7 +43,7 @@ _INDENT = " " * 22
     help="Look up the first domains of this list, as a census would. No site is contacted.",
 )
 @click.option("--json", "as_json", is_flag=True, help="An array of check, level, message and advice.")
-def doctor(server: str | None, rate: int, path: str | None, as_json: bool) -> None:
+def doctor(resolver: str | None, rate: int, path: str | None, as_json: bool) -> None:
     """Check the servers, resolver, descriptors, disk and clock, and say how to mend what is wrong.
 
     It exits with 1 if a check fails, and with 0 after mere warnings. The resolver gets two seconds of queries.
@@ -58,9 +53,9 @@ def doctor(server: str | None, rate: int, path: str | None, as_json: bool) -> No
       trawl doctor
       trawl doctor --resolver 127.0.0.1 --rate 3000 --list top-1m.csv
     """
-    names = _first_names(path, rate * resolver.SECONDS) if path else []
+    names = _first_names(path, rate * resolvers.SECONDS) if path else []
     found = []
-    for finding in _examine(Settings.from_environment(), server, rate, names):
+    for finding in _examine(Settings.from_environment(), resolver, rate, names):
         found.append(finding)
         if not as_json:
             _show(finding)
@@ -72,7 +67,7 @@ def doctor(server: str | None, rate: int, path: str | None, as_json: bool) -> No
     say(f"Fit to work, with {counted(levels.count('warning'), 'warning')}." if "warning" in levels else "All is well.")
 
 
-def _examine(settings: Settings, server: str | None, rate: int, names: list[str]) -> Iterator[Finding]:
+def _examine(settings: Settings, resolver: str | None, rate: int, names: list[str]) -> Iterator[Finding]:
     yield machine.descriptors(raise_descriptor_limit())
     yield from machine.connection_tracking()
     yield machine.folder(settings.home, "TRAWL_HOME")
@@ -85,7 +80,8 @@ def _examine(settings: Settings, server: str | None, rate: int, names: list[str]
             yield servers.failure("servers", error)
         else:
             yield from servers.check(stack.enter_context(closing(Store(settings))))
-    yield from resolver.check(server, rate, names)
+    for server in resolver.split(",") if resolver else [None]:
+        yield from resolvers.check(server, rate, names)
 
 
 def _first_names(path: str, count: int) -> list[str]:

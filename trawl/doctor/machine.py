@@ -6,9 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from core.options import CensusOptions
+from core.processes import SPARE_DESCRIPTORS
 from core.store.space import RESERVE
 from trawl.doctor.findings import Finding
-from workers.overlap import SPARE_DESCRIPTORS
 
 ROOMY = 5 * 2**30
 CLOCK_TOLERANCE = 30  # seconds

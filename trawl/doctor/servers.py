@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from pymongo.errors import OperationFailure
+from redis import ResponseError
 
 from core.errors import TrawlError
 from core.store import presence, runs, schema, space
@@ -71,8 +72,14 @@ def _mongodb(store: Store) -> Iterator[Finding]:
 def _redis(store: Store) -> Iterator[Finding]:
     redis: Any = store.redis
     redis.ping()
-    info = redis.info()
-    yield _release("Redis", str(info["redis_version"]), OLDEST["redis-server"], store.settings.external_redis)
+    try:
+        info = redis.info()
+    except ResponseError:  # INFO is denied to this user, or renamed; Trawl works without it
+        info = {}
+        unchecked = "its version, role, eviction policy and number of clients"
+        yield Finding("Redis", "ok", f"it answers, but refuses INFO to this user, so could not check {unchecked}")
+    else:
+        yield _release("Redis", str(info["redis_version"]), OLDEST["redis-server"], store.settings.external_redis)
     if info.get("role") == "slave":
         yield Finding("Redis", "failed", "it is a read-only replica", "Point TRAWL_REDIS_URL at the primary.")
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
