@@ -8,6 +8,8 @@ from core.store.runs import Run
 
 _HEAD: Document = {"status": int, "reason": str, "headers": [[str]], "malformed": [str], "latin1": [str]}
 _TLS = {"verified": bool, "error": str, "legacy": bool}
+_FACTS: Document = dict.fromkeys(("version", "cipher", "issuer", "issuer_org", "subject"), str)
+_FACTS |= {"names": [str], "not_before": datetime, "not_after": datetime, "key": str, "sha256": str}
 FIELDS: Document = {
     "domain": str,
     "rank": int,
@@ -18,7 +20,7 @@ FIELDS: Document = {
     "headers": [[str]],
     "hops": [{"url": str, **_HEAD, "interim": [_HEAD], "ip": str, "tls": _TLS}],
     "ip": str,
-    "tls": _TLS,
+    "tls": _TLS | _FACTS,
     "challenged": bool,
     "error": str,
     "attempts": int,
@@ -27,11 +29,12 @@ FIELDS: Document = {
     "malformed": [str],
     "interim": [_HEAD],
     "latin1": [str],
+    "cname": [str],
 }
 # What a field is when a stored result leaves it out.
 _DEFAULTS: Document = {
     name: [] if isinstance(kind, list) else False if kind is bool else None for name, kind in FIELDS.items()
-}
+} | {"cname": None}  # not recorded
 
 
 def complete(result: Document) -> Document:

@@ -8,6 +8,7 @@ import resource
 import sys
 from pathlib import Path
 
+SPARE_DESCRIPTORS = 64  # for the databases, the resolver and files
 _PR_SET_PDEATHSIG = 1
 _M_MXFAST, _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = 1, -1, -2, -3, -8
 
@@ -33,6 +34,11 @@ def raise_descriptor_limit() -> int:
             continue
         return limit
     return soft
+
+
+def descriptor_budget() -> int:
+    """How many connections to sites this process may hold."""
+    return max(8, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - SPARE_DESCRIPTORS)
 
 
 def tune_for_churn() -> None:

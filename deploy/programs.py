@@ -11,7 +11,7 @@ from core.store import servers
 
 MONGODB, REDIS, RETRY, WEB = "mongodb", "redis", "retry", "web"
 SERVERS = frozenset({MONGODB, REDIS})
-DEFAULT_MAX_JOBS = 50
+DEFAULT_MAX_JOBS = 200  # a core is idle while its worker sees out the silent hosts of its last batch
 DEFAULT_SITE_WORKERS = 2
 SUPERVISED = "TRAWL_SUPERVISED"  # set for the programs below, whose servers are not theirs to start or stop
 # With -P, a `core` or `analysis` in the working directory cannot shadow ours.
@@ -25,8 +25,8 @@ class Program:
 
 
 def default_workers(queue: str) -> int:
-    """A census worker can fill a core; one more covers the gaps between jobs."""
-    return min(16, usable_cores() + 1) if queue == "census" else DEFAULT_SITE_WORKERS
+    """A census worker can fill a core. Two on one core cost a tenth more, by emptying each other's CPU cache."""
+    return min(16, usable_cores()) if queue == "census" else DEFAULT_SITE_WORKERS
 
 
 def workers(queue: str, count: int, max_jobs: int = DEFAULT_MAX_JOBS) -> list[Program]:
@@ -64,4 +64,4 @@ def server(settings: Settings, name: str, tell: Callable[[str], None]) -> Progra
     flags += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
     # conda-forge's is a debug build, whose newer engine writes every row of a $group to disk.
     flags += ["--setParameter", "internalQueryFrameworkControl=forceClassicEngine"]
-    return Program(name, [str(servers.program(settings, "mongod", tell)), *flags])
+    return Program(name, [str(servers.mongod_for(settings, data, tell)), *flags])

@@ -44,6 +44,7 @@ COMMANDS = {
     "Fleet": {
         "up": ("fleet", "Start this machine's fleet, and leave it running"),
         "down": ("fleet", "Stop this machine's fleet"),
+        "optout": ("optout", "Keep the list of sites that every job leaves alone"),
         "doctor": ("doctor", "Check the servers, resolver, descriptors, disk and clock"),
         "serve": ("serve", "Run the web app in the foreground"),
         "worker": ("workers", "Run one worker in the foreground"),

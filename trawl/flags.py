@@ -69,6 +69,21 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
+def to_resolvers(texts: tuple[str, ...]) -> str | None:
+    """The values of a repeated --resolver, as the one text that a run stores."""
+    return ",".join(dict.fromkeys(to_resolver(each) for text in texts for each in text.split(","))) or None
+
+
+def resolver_option(help_text: str) -> Callable[[F], F]:
+    return click.option(
+        "--resolver",
+        metavar="IP[:PORT]",
+        multiple=True,
+        callback=checked(to_resolvers),
+        help=f"{help_text} Repeat it to spread lookups.",
+    )
+
+
 def to_resolver(text: str) -> str:
     host, port = text.strip(), "53"
     if host.count(":") == 1 or "]:" in host:
@@ -148,9 +163,7 @@ def fetching(agent: str = DEFAULT_AGENT) -> Callable[[F], F]:
             callback=checked(read_certificates),
             help="Certificates to trust beside the default roots.",
         ),
-        click.option(
-            "--resolver", metavar="IP[:PORT]", callback=checked(to_resolver), help="In place of each machine's own."
-        ),
+        resolver_option("In place of each machine's own."),
         click.option("--allow-private", is_flag=True, help="Also connect to loopback and private addresses."),
     )
 

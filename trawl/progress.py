@@ -21,8 +21,8 @@ def counts_line(status: Status, rate: float | None) -> str:
     parts = [f"{status.done:,} of {status.total:,}{more}"]
     if rate:
         parts.append(f"{rate:,.0f}/s" if rate >= 10 else f"{rate:.1f}/s")
-        if not more and status.done < status.total:
-            parts.append(f"{duration((status.total - status.done) / rate)} left")
+    if status.seconds_left is not None and status.done < status.total:
+        parts.append(f"{duration(max(1, status.seconds_left))} left")
     return ", ".join(parts)
 
 

@@ -1,18 +1,21 @@
 """The census: the response headers of every domain in a list."""
 
 import secrets
+from functools import partial
 from time import monotonic
 
 from core.net import roots
+from core.net.addresses import AddressLimiter
 from core.net.dialer import Dialer
 from core.net.guard import Guard
 from core.net.outages import SILENCE_PATIENCE
 from core.net.probe import Prober
-from core.net.slots import Slots
 from core.options import CensusOptions
 from core.store import runs
 from core.store.connections import Document, Store
+from core.store.outlook import Cause, Limit
 from core.store.runs import Run
+from core.text import counted
 from workers.lists import ListKind
 from workers.shift import Shift
 from workers.visiting import Visitor, off_loop
@@ -22,7 +25,7 @@ UNPROVEN = (
     "`trawl requeue --outcome` fetches them again"
 )
 LONGEST_HOLD = SILENCE_PATIENCE + 20  # seconds for which a worker that is cut off keeps its batches
-_SLOTS = Slots()  # --per-address holds for a worker, across its runs
+_LIMITER = AddressLimiter()  # --per-address holds for a worker, across its runs
 
 
 class CensusVisitor(Visitor):
@@ -30,16 +33,17 @@ class CensusVisitor(Visitor):
 
     def __init__(self, store: Store, run: Run) -> None:
         options = CensusOptions.from_document(run.options)
-        guard = Guard(allow_private=options.allow_private, exclude=options.exclude)
+        guard = self._guard = Guard(allow_private=options.allow_private, exclude=options.exclude)
         ca_file = roots.bundle(options.ca_pem, store.settings.cache)
         self._run = run
-        self._dialer = Dialer(options, guard, ca_file, _SLOTS, run.witnesses)
+        self._concurrency = options.concurrency
+        self._dialer = Dialer(options, guard, ca_file, _LIMITER, run.witnesses)
         self._lookout = self._dialer.lookout
         self._prober = Prober(options, self._dialer)
         self._remembered = 0.0
         self._stamp = run.witnesses.get("stamp")
         self._vouched = float("-inf")
-        self._warned = False
+        self._warned: set[str] = set()
 
     async def visit(self, domain: str) -> Document:
         return await self._prober.probe(domain)
@@ -61,6 +65,25 @@ class CensusVisitor(Visitor):
         down_for = self._lookout.down_for
         return down_for > LONGEST_HOLD or (down_for > 10 and monotonic() - self._vouched < down_for)
 
+    def queue(self, visits: int) -> Limit | None:
+        resolver, crowds = self._lookout.resolver, _LIMITER.crowds()
+        if resolver.backlog > max(0.5, crowds[0].seconds if crowds else 0):
+            return Limit(Cause.RESOLVER, "the resolver, which takes no more queries than this", resolver.backlog)
+        if crowds and (crowds[0].seconds > 5 or 2 * sum(crowd.waiting for crowd in crowds) > visits):
+            address, waiting, seconds = crowds[0]
+            text = f"crowded addresses: {counted(waiting, 'domain')} waiting for {address}, by --per-address"
+            return Limit(Cause.ADDRESSES, text, seconds)
+        if resolver.on_first_query > self._concurrency / 2:
+            return Limit(Cause.RESOLVER, "the resolver, which is slow to answer")
+        return None
+
+    @property
+    def seconds_left(self) -> float:
+        return self._prober.seconds_left
+
+    def opt_out(self, entries: list[str]) -> None:
+        self._guard.opt_out(entries)
+
     def learn(self, run: Run) -> None:
         self._lookout.learn(run.witnesses)
         if run.witnesses.get("stamp") != self._stamp:  # so another worker has had answers
@@ -74,9 +97,11 @@ class CensusVisitor(Visitor):
         if due and not self.cut_off:
             self._remembered, self._stamp = monotonic(), secrets.token_hex(4)
             await off_loop(shift, lambda: runs.update(store, run_id, witnesses=witnesses | {"stamp": self._stamp}))
-        if not self._warned and lookout.unproven:
-            self._warned = True
-            await off_loop(shift, lambda: runs.warn(store, run_id, UNPROVEN))
+        lost = lookout.resolver.lost_servers()
+        warnings = [f"the resolver {each} stopped answering, and lookups went to the others" for each in lost]
+        for warning in {*warnings, *[UNPROVEN] * lookout.unproven} - self._warned:
+            self._warned.add(warning)
+            await off_loop(shift, partial(runs.warn, store, run_id, warning))
 
     async def close(self) -> None:
         await self._dialer.close()

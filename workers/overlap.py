@@ -6,13 +6,14 @@ whose batches are all waiting takes the next one off the queue and runs it along
 
 import asyncio
 import logging
-import resource
 import traceback
 from time import monotonic
 from typing import TYPE_CHECKING, cast
 
+from core.net.concurrency import Concurrency
 from core.options import ListOptions
-from core.store import ledger, runs, space
+from core.processes import SPARE_DESCRIPTORS, descriptor_budget
+from core.store import ledger, optouts, runs, space
 from core.store.dispatch import adopt, dispatch, starving_on
 from core.store.ledger import Batch
 from core.store.runs import Run
@@ -25,11 +26,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SLOW_TAIL = 1.0  # seconds after a batch's last visit began
 POLL_EVERY = 2.0  # for a pause, or a run that has nothing under way
 SHORTEST_SHIFT, LONGEST_SHIFT = 5.0, 1800.0
-MOST_AT_ONCE = 24
-SPARE_DESCRIPTORS = 64
+MOST_AT_ONCE = 64
 _TICK = 0.1
 
 
@@ -38,10 +37,11 @@ class Overlap:
         self._shift = shift
         self._crews: list[Crew] = []
         self._active: dict[asyncio.Task[None], Visiting] = {}
-        self._overlapping = False
+        self._optouts = optouts.Subscription()
         self._errors: list[BaseException] = []
 
     async def work(self, run: Run, batch: Batch) -> None:
+        await off_loop(self._shift, lambda: self._optouts.refresh(self._shift.store))
         self._begin(run, batch)
         # A suspect runs alone, so that its next failure is its own.
         overseer = asyncio.create_task(self._oversee(adopting=not batch.suspect))
@@ -69,11 +69,12 @@ class Overlap:
         crew = next((crew for crew in self._crews if crew.run.id == run.id and not crew.halted), None)
         if crew is None:
             options = ListOptions.from_document(run.options)
-            descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-            width = min(options.concurrency, max(8, descriptors - SPARE_DESCRIPTORS))
+            width = min(options.concurrency, descriptor_budget())
             visitor = cast("ListKind", kind_named(run.kind)).visitor(self._shift.store, run)
-            crew = Crew(run, options, visitor, asyncio.Semaphore(width))
+            crew = Crew(run, options, visitor, Concurrency(width))
+            crew.opt_out(self._optouts.entries)
             if width < options.concurrency:
+                descriptors = width + SPARE_DESCRIPTORS
                 crew.note = f"a limit of {descriptors} descriptors slows a worker to {width} at once; raise `ulimit -n`"
             self._crews.append(crew)
         crew.progressed = monotonic()
@@ -105,10 +106,11 @@ class Overlap:
 
     async def _oversee(self, *, adopting: bool) -> None:
         began = polled = monotonic()
-        asked = 0.0
+        asked = gauged = 0.0
         while self._active:
             await asyncio.wait(self._active, timeout=_TICK)
             now = monotonic()
+            gauged = now if self._gauge(thoroughly=now - gauged > 0.5) else gauged
             due = now - polled >= POLL_EVERY
             if due:
                 polled = now
@@ -120,7 +122,7 @@ class Overlap:
                 continue
             if not 0 < len(self._active) < MOST_AT_ONCE:
                 continue
-            idle = self._has_room(now)
+            idle = self._has_room()
             if (idle and now - asked >= 1) or due:
                 asked = 0.0 if await self._adopt(only_starving=not idle) else now
 
@@ -131,23 +133,26 @@ class Overlap:
             for crew in self._crews:
                 crew.draining = True
 
-    def _has_room(self, now: float) -> bool:
+    def _has_room(self) -> bool:
         """Whether nothing but a rate or slow hosts holds the present batches back."""
-        unpaced = [each for each in self._active.values() if not each.crew.options.rate]
-        if any(each.all_begun is None or each.crew.room.locked() for each in unpaced):
-            return False
-        tails = [now - each.all_begun for each in unpaced if each.all_begun]
-        self._overlapping |= not tails or max(tails) > SLOW_TAIL
-        return self._overlapping
+        unpaced = (each for each in self._active.values() if not each.crew.options.rate)
+        return all(each.all_begun and not each.crew.concurrency.full for each in unpaced)
+
+    def _gauge(self, *, thoroughly: bool) -> bool:
+        """Sample what limits each run. Asking the visitors costs more, and is done only if `thoroughly`."""
+        for crew in self._crews:
+            if causes := [each.held_back_by for each in self._active.values() if each.crew is crew]:
+                crew.bottleneck.sample(causes)
+                if thoroughly:
+                    crew.bottleneck.update(crew.visitor.queue(crew.concurrency.visits), crew.visitor.seconds_left)
+        return thoroughly
 
     async def _adopt(self, *, only_starving: bool) -> bool:
         shift, store = self._shift, self._shift.store
         present = list(self._active.values())
         # More batches would not make a paced run faster.
         sated = {
-            each.batch.run
-            for each in present
-            if each.crew.halted or each.crew.visitor.cut_off or each.all_begun is None
+            each.batch.run for each in present if each.crew.halted or each.crew.visitor.cut_off or not each.all_begun
         }
         queue = present[0].batch.queue
         batch = await off_loop(
@@ -172,8 +177,11 @@ class Overlap:
         held, found = await off_loop(
             self._shift, lambda: (space.hold(store), runs.select(store, {"_id": {"$in": list(working)}}))
         )
+        changed = await off_loop(self._shift, lambda: self._optouts.refresh(store))
         current = {run.id: run for run in found if run.state in runs.ACTIVE}
         for crew in list(self._crews):
+            if changed:
+                crew.opt_out(self._optouts.entries)
             if run := current.get(crew.run.id):
                 crew.visitor.learn(run)
             if held or not run or run.options != crew.run.options or crew.visitor.stranded:

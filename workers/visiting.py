@@ -6,16 +6,22 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 from time import monotonic
 from typing import TypeVar
 
+from core.net.concurrency import Concurrency, Slot
+from core.net.guard import Guard
 from core.options import ListOptions
+from core.outcomes import Outcome
 from core.store import inputs, ledger, pacing, results
 from core.store.connections import Document
 from core.store.inputs import Piece
 from core.store.ledger import Batch, Key
+from core.store.outlook import Cause, Limit
 from core.store.runs import Run
+from workers.bottleneck import Bottleneck
 from workers.shift import Shift
 
 T = TypeVar("T")
@@ -25,7 +31,7 @@ SAVE_EVERY = 2.0  # seconds; each save makes MongoDB flush its journal
 GRACE = 3.0  # what is in flight gets this long when the batch must stop
 MOST_UNSAVED = 2000  # results of one run in one job; past it, no visit begins until MongoDB has caught up
 SAVED_AT_ONCE = 1000  # a MongoDB that is starved of CPU must take them well within a lease
-STRIDE = 32  # visits begun in one turn of the event loop
+STRIDE = 128  # visits begun in one turn of the event loop; each step of theirs then runs on a warm CPU cache
 
 
 class Visitor(ABC):
@@ -57,6 +63,18 @@ class Visitor(ABC):
         """Whether its batches had better go to another machine."""
         return False
 
+    def queue(self, visits: int) -> Limit | None:
+        """What many of these visits are queueing for, if anything."""
+        return None
+
+    @property
+    def seconds_left(self) -> float | None:
+        """How long the visits under way will last, if it can tell."""
+        return None
+
+    def opt_out(self, entries: list[str]) -> None:  # noqa: B027
+        """Called with the fleet's opt-outs, and when they change. No visit begins to a domain among them."""
+
     def learn(self, run: Run) -> None:  # noqa: B027
         """Called now and then, with the run as it is stored now."""
 
@@ -74,12 +92,18 @@ class Crew:
     run: Run
     options: ListOptions
     visitor: Visitor
-    room: asyncio.Semaphore
+    concurrency: Concurrency
     note: str | None = None
     halted: bool = False  # hand the batches back now
     draining: bool = False  # hand them back once the visits in flight have ended
     unsaved: int = 0
     progressed: float = field(default_factory=monotonic)
+    bottleneck: Bottleneck = field(default_factory=Bottleneck)
+    optouts: Guard = field(default_factory=lambda: Guard(allow_private=True))
+
+    def opt_out(self, entries: list[str]) -> None:
+        self.optouts.opt_out(entries)
+        self.visitor.opt_out(entries)
 
 
 def identity(piece: Piece, key: Key) -> Document:
@@ -102,11 +126,12 @@ class Visiting:
     def __init__(self, shift: Shift, crew: Crew, batch: Batch) -> None:
         self.crew = crew
         self.batch = batch
-        self.all_begun: float | None = None
+        self.all_begun = False
+        self.held_back_by = Cause.DATABASE  # what keeps it from beginning more visits
         self._shift = shift
         self._store = shift.store
         self._todo: dict[Key, Document | None] = {}
-        self._flying: set[asyncio.Task[None]] = set()
+        self._flying: dict[asyncio.Task[None], Slot] = {}
         self._unsaved: list[Document] = []
         self._counts: Counter[str] = Counter()
         self._error: Exception | None = None
@@ -143,6 +168,7 @@ class Visiting:
         finally:
             for task in (visits, *self._flying):
                 task.cancel()
+        self.held_back_by = Cause.DATABASE
         await self._save()
         counts = await self._recount()
         if self._error or (visits.done() and not visits.cancelled() and visits.exception()):
@@ -159,19 +185,22 @@ class Visiting:
         for begun, key in enumerate(self._todo):
             if begun % stride == 0:
                 # A busy loop turns slowly, so new visits begin only as fast as the core can serve them.
+                self.held_back_by = Cause.RATE if rate else Cause.CPU
                 await asyncio.sleep(await self._turn(stride / rate) if rate else 0)
+                self.held_back_by = Cause.DATABASE
                 while crew.unsaved > MOST_UNSAVED:
                     await asyncio.sleep(0.02)
+            self.held_back_by = Cause.CONCURRENCY
             if crew.visitor.cut_off:
                 await asyncio.sleep(1)
-            await crew.room.acquire()
+            slot = await crew.concurrency.admit()
             if crew.halted or (crew.draining and begun):
-                crew.room.release()
+                slot.close()
                 break
-            task = loop.create_task(self._visit(identity(piece, key)))
-            self._flying.add(task)
+            task = loop.create_task(self._visit(identity(piece, key), slot))
+            self._flying[task] = slot
             task.add_done_callback(self._landed)
-        self.all_begun = monotonic()
+        self.all_begun, self.held_back_by = True, Cause.SLOW_SITES
         if self._flying:
             await asyncio.wait(self._flying)
 
@@ -180,9 +209,14 @@ class Visiting:
         name = f"{self.batch.run}:{self.crew.options.rate}"
         return await off_loop(self._shift, lambda: pacing.reserve(self._store, name, seconds))
 
-    async def _visit(self, record: Document) -> None:
+    async def _visit(self, record: Document, slot: Slot) -> None:
+        slot.enter()
         try:
-            record |= await self.crew.visitor.visit(record["domain"])
+            if reason := self.crew.optouts.excludes(record["domain"]):
+                now = datetime.now(UTC)
+                record |= {"outcome": Outcome.BLOCKED.value, "error": reason, "attempts": 0, "fetched_at": now}
+            else:
+                record |= await self.crew.visitor.visit(record["domain"])
         except Exception as error:  # the rest of the batch goes on
             error.add_note(f"{type(error).__name__} while visiting {record['domain']}: {error}"[:300])
             self._error = self._error or error
@@ -191,17 +225,17 @@ class Visiting:
             self.crew.unsaved += 1
 
     def _landed(self, task: "asyncio.Task[None]") -> None:
-        self._flying.discard(task)
-        self.crew.room.release()
+        self._flying.pop(task).close()
         self.crew.progressed = monotonic()
 
     async def _save(self) -> None:
         store, run, batch = self._store, self.crew.run, self.batch
         note = self.crew.visitor.trouble or self.crew.note
+        outlook = self.crew.bottleneck.outlook(self.in_flight + len(self._unsaved))
 
         def save(records: list[Document]) -> None:
             # First the fence: a worker that was frozen past its lease holds nothing but false timeouts.
-            ledger.renew(store, batch, self._counts, note)
+            ledger.renew(store, batch, self._counts, note, outlook)
             self._counts += results.save(store, run, batch, records, self._todo)
 
         due = len(self._unsaved)

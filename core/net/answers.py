@@ -6,9 +6,9 @@ from email.utils import parsedate_to_datetime
 
 # A header that a vendor sets on its challenge page: the values and statuses that mark it, or None for any.
 _WALLS: dict[str, tuple[frozenset[str] | None, frozenset[int] | None]] = {
-    "cf-mitigated": (frozenset({"challenge"}), None),  # Cloudflare
+    "cf-mitigated": (None, None),  # Cloudflare
     "x-amzn-waf-action": (frozenset({"challenge", "captcha"}), frozenset({202, 405})),  # AWS WAF
-    "x-vercel-mitigated": (frozenset({"challenge"}), None),  # Vercel
+    "x-vercel-mitigated": (None, None),  # Vercel: a challenge, or a plain denial
     "sg-captcha": (frozenset({"challenge"}), None),  # SiteGround
     "x-dd-b": (None, frozenset({401, 403})),  # DataDome
     "x-kpsdk-ct": (None, frozenset({429})),  # Kasada

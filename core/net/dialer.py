@@ -3,35 +3,45 @@
 import asyncio
 import socket
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing
+from contextvars import Context
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
+from core.net import concurrency
+from core.net.addresses import AddressLimiter, Ticket
 from core.net.candidates import FAMILIES, Candidates
+from core.net.connections import Connection, Poller
+from core.net.dns import Answer
 from core.net.failures import Failure, Stage, Starved
 from core.net.guard import Guard
 from core.net.heads import Head
 from core.net.lookout import SHORTAGE_PAUSE, Host, Lookout
 from core.net.outages import Reply, Watch
-from core.net.pipes import Pipes, Security
 from core.net.redirects import Target
-from core.net.slots import Slots
+from core.net.verifier import Handshake, Verifier
 from core.options import CensusOptions
 from core.outcomes import Outcome
+
+STALL = 1.0  # seconds without an answer to a connection attempt
 
 
 class Findings:
     """What one visit has learnt, and need not ask twice."""
 
-    __slots__ = ("addresses", "scouts")
+    __slots__ = ("answers", "scouts", "stalled")
 
     def __init__(self) -> None:
-        self.addresses: dict[tuple[str, socket.AddressFamily], list[str]] = {}
+        self.answers: dict[tuple[str, socket.AddressFamily], Answer] = {}
         self.scouts: dict[str, asyncio.Task[Failure | None]] = {}  # by address, each trying its HTTP port
+        self.stalled = False  # a connection attempt is going unanswered
+
+    def cname(self, host: str) -> list[str] | None:
+        """The names that a host is an alias for, in order; None if it has not been resolved."""
+        return next((answer.cname for (name, _), answer in self.answers.items() if name == host), None)
 
     def close(self) -> None:
         for scout in self.scouts.values():
@@ -43,20 +53,21 @@ class Findings:
 class Response:
     target: Target
     address: str
-    tls: dict[str, Any] | None
+    handshake: Handshake | None
     head: Head
 
 
 class Dialer:
     def __init__(
-        self, options: CensusOptions, guard: Guard, ca_file: Path, slots: Slots, witnesses: Mapping[str, Any]
+        self, options: CensusOptions, guard: Guard, ca_file: Path, limiter: AddressLimiter, witnesses: Mapping[str, Any]
     ) -> None:
         self._options = options
         self._guard = guard
-        self._slots = slots
-        self._pipes = Pipes(ca_file)
+        self._limiter = limiter
+        self._poller = Poller()
+        self._verifier = Verifier(ca_file)
         self._dialling = 0
-        network = Watch[Host](self._knock, busy=lambda: len(self._pipes) > 0, place=itemgetter(1))
+        network = Watch[Host](self._knock, busy=lambda: bool(self._poller.open), place=itemgetter(1))
         self.lookout = Lookout(options.resolver, guard, network, witnesses)
         network.doubts_the_few = self.lookout.resolver.watch.doubts_the_few = True
 
@@ -65,7 +76,7 @@ class Dialer:
         return self._dialling > 0 or self.lookout.resolver.busy
 
     async def close(self) -> None:
-        self._pipes.close()
+        self._poller.close()
         await self.lookout.close()
 
     async def request(self, target: Target, message: bytes, known: Findings, *, scouting: bool = False) -> Response:
@@ -79,18 +90,20 @@ class Dialer:
         candidates = Candidates(host, self._guard)
         for family in FAMILIES:
             try:
-                if (addresses := known.addresses.get((host, family))) is None:
-                    addresses = known.addresses[host, family] = await self.lookout.addresses(host, family)
+                if (answer := known.answers.get((host, family))) is None:
+                    answer = known.answers[host, family] = await self.lookout.resolve(host, family)
             except Failure:
                 if not candidates.failures:
                     raise
                 break
-            for address in filter(candidates.admits, addresses):
+            for address in filter(candidates.admits, answer.addresses):
                 self._dialling += 1
                 try:
-                    if not target.secure and (scout := known.scouts.pop(address, None)) and (silence := await scout):
-                        raise silence
-                    on_stall = partial(self._send_scout, host, address, known) if scouting else None
+                    if not target.secure and (scout := known.scouts.pop(address, None)):
+                        concurrency.step_aside()
+                        if silence := await scout:
+                            raise silence
+                    on_stall = partial(self._stalled, host, address, known, scouting)
                     return await self._at_address(target, address, message, on_stall)
                 except Failure as failure:
                     if failure.stage > Stage.CONNECT:
@@ -100,79 +113,102 @@ class Dialer:
                     self._dialling -= 1
         raise candidates.verdict()
 
-    async def _at_address(
-        self, target: Target, address: str, message: bytes, on_stall: Callable[[], None] | None
-    ) -> Response:
-        options = self._options
+    async def _at_address(self, target: Target, address: str, message: bytes, on_stall: Callable[[], None]) -> Response:
+        options, host = self._options, target.host
         port = target.port or (options.https_port if target.secure else options.http_port)
-        security = Security.STRICT if target.secure else Security.NONE
-        hung_up_on = False
-        await self._slots.acquire(address, options.per_address)
-        try:
+        legacy = hung_up_on = False
+        with closing(self._limiter.ticket(address, port, options.per_address)) as ticket:
             while True:
-                began = monotonic()
                 try:
-                    head, complaint = await self._pipes.exchange(
-                        target.host, address, port, security, message, options.timeout, on_stall
-                    )
-                    break
+                    with closing(await self._connect(host, ticket, options.timeout, on_stall)) as connection:
+                        if target.secure:
+                            connection.start_tls(host, legacy, self._verifier)
+                        try:
+                            head = await connection.exchange(message)
+                        finally:
+                            self.lookout.reached((host, address, port), connection.began)
+                        if head.status == 429:
+                            self._limiter.rate_limited(address)
+                        return Response(target, address, connection.handshake, head)
                 except Starved as shortage:
                     self.lookout.starved(shortage)
                     await asyncio.sleep(SHORTAGE_PAUSE)
                 except Failure as failure:
-                    if failure.stage > Stage.CONNECT:
-                        self.lookout.reached((target.host, address, port), began)
-                    if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT:
+                    if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT or legacy:
                         raise
-                    if failure.outcome is Outcome.RESET and not hung_up_on:
-                        hung_up_on = True  # once may be chance, and is no sign of old TLS
-                    elif security is Security.STRICT:
-                        security = Security.LEGACY
-                    else:
-                        raise
-        finally:
-            self._slots.release(address)
-        self.lookout.reached((target.host, address, port), began)
-        if head.status == 429:
-            self._slots.rate_limited(address)
-        return Response(target, address, _marks(security, complaint), head)
+                    # One reset may be chance, and is no sign of old TLS.
+                    legacy, hung_up_on = hung_up_on or failure.outcome is not Outcome.RESET, True
 
-    def _send_scout(self, host: str, address: str, known: Findings) -> None:
-        async def scout() -> Failure | None:
-            with suppress(Starved):
-                failure = await self._connect(host, address, self._options.http_port, self._options.timeout)
-                return failure if failure and failure.outcome is Outcome.TIMEOUT else None
-            return None
+    async def _connect(
+        self, host: str, ticket: Ticket, timeout: float, on_stall: Callable[[], None] | None, urgent: bool = False
+    ) -> Connection:
+        """An accepted connection, which counts toward --per-address and --concurrency. Raises Failure or Starved."""
+        while True:
+            await ticket.wait(urgent=urgent)
+            await concurrency.resume()
+            # An owner may have opted out while this visit waited.
+            if reason := self._guard.refuses(host, ticket.address):
+                raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
+            connection = self._poller.connect(ticket.address, ticket.port, timeout)
+            try:
+                accepted = await self._accepted(connection, ticket, on_stall)
+                if accepted and ticket.try_count() and concurrency.try_resume():
+                    return connection
+            except BaseException:
+                connection.close()
+                raise
+            connection.abort()
 
-        if address not in known.scouts:
-            known.scouts[address] = asyncio.create_task(scout())
+    async def _accepted(self, connection: Connection, ticket: Ticket, on_stall: Callable[[], None] | None) -> bool:
+        """Wait for the address's answer. False if a silent port has come back, and the attempt must join its queue."""
+        try:
+            while ticket.valid:
+                if not ticket.counted:
+                    concurrency.step_aside()
+                if await connection.established(STALL):
+                    ticket.answered()
+                    return True
+                if on_stall:
+                    on_stall()
+                ticket.unanswered(connection.began)
+        except Failure as failure:
+            if failure.outcome is Outcome.REFUSED:
+                ticket.answered()
+            if failure.outcome is not Outcome.TIMEOUT:
+                raise
+            if ticket.valid:
+                ticket.unanswered(connection.began, timed_out=True)
+                raise
+        return False
+
+    def _stalled(self, host: str, address: str, known: Findings, scouting: bool) -> None:
+        known.stalled = True
+        if scouting and address not in known.scouts and self._options.timeout > 2 * STALL:
+            # In a context of its own, it cannot give up or take its visit's slot.
+            known.scouts[address] = asyncio.create_task(self._scout(host, address), context=Context())
+
+    async def _scout(self, host: str, address: str) -> Failure | None:
+        """The timeout of the HTTP port, if that is silent too."""
+        try:
+            await self._hang_up((host, address, self._options.http_port), self._options.timeout)
+        except Failure as failure:
+            return failure.with_traceback(None) if failure.outcome is Outcome.TIMEOUT else None
+        except Starved:
+            pass
+        return None
 
     async def _knock(self, witness: Host) -> Reply:
         """A site that is finished gets no second request."""
         try:
-            failure = await self._connect(*witness, timeout=2, urgent=True)
+            await self._hang_up(witness, timeout=2, urgent=True)
+        except Failure as failure:
+            return Reply.REFUSED if failure.outcome in (Outcome.REFUSED, Outcome.BLOCKED) else Reply.SILENT
         except Starved:
             return Reply.SILENT
-        if failure is None:
-            return Reply.ANSWERED
-        return Reply.REFUSED if failure.outcome is Outcome.REFUSED else Reply.SILENT
+        return Reply.ANSWERED
 
-    async def _connect(
-        self, host: str, address: str, port: int, timeout: float, urgent: bool = False
-    ) -> Failure | None:
-        """Connect and hang up."""
-        await self._slots.acquire(address, self._options.per_address, urgent=urgent)
-        try:
-            await self._pipes.exchange(host, address, port, Security.NONE, b"", timeout)
-        except Failure as failure:
-            return failure.with_traceback(None)
-        finally:
-            self._slots.release(address)
-        return None
-
-
-def _marks(security: Security, complaint: str | None) -> dict[str, Any] | None:
-    if security is Security.NONE:
-        return None
-    marks: dict[str, Any] = {"verified": False, "error": complaint} if complaint else {"verified": True}
-    return marks | {"legacy": True} if security is Security.LEGACY else marks
+    async def _hang_up(self, where: Host, timeout: float, urgent: bool = False) -> None:
+        """Connect, and say nothing."""
+        host, address, port = where
+        with closing(self._limiter.ticket(address, port, self._options.per_address)) as ticket:
+            (await self._connect(host, ticket, timeout, None, urgent)).abort()

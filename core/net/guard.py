@@ -54,15 +54,24 @@ class Guard:
         """`trusted` holds hosts that the user typed, which may be private."""
         self._allow_private = allow_private
         self._trusted = frozenset(trusted)
-        self._names: set[str] = set()
-        self._networks: dict[tuple[int, int], set[int]] = {}  # by version and host bits
-        for entry in exclude:
+        self._own = tuple(exclude)
+        self.opt_out(())
+
+    def opt_out(self, entries: Iterable[str]) -> None:
+        """Exclude these beside the run's own exclusions, in place of those of the last call."""
+        names: set[str] = set()
+        networks: dict[tuple[int, int], set[int]] = {}  # by version and host bits
+        for entry in (*self._own, *entries):
             if "/" in entry:
                 network = ipaddress.ip_network(entry)
                 shape = network.version, network.max_prefixlen - network.prefixlen
-                self._networks.setdefault(shape, set()).add(int(network.network_address) >> shape[1])
+                networks.setdefault(shape, set()).add(int(network.network_address) >> shape[1])
             else:
-                self._names.add(entry)
+                names.add(entry)
+        self._names, self._networks = names, networks
+
+    def refuses(self, host: str, address: str) -> str | None:
+        return self.refuses_name(host) or self.refuses_address(host, address)
 
     def refuses_name(self, host: str) -> str | None:
         suffix = host.rstrip(".") if self._names else ""
@@ -72,9 +81,9 @@ class Guard:
             suffix = suffix.partition(".")[2]
         return None
 
-    def excludes(self, host: str) -> bool:
+    def excludes(self, host: str) -> str | None:
         """What can be told without a lookup."""
-        return bool(self.refuses_name(host) or (is_address(host) and self.refuses_address(host, host.strip("[]"))))
+        return self.refuses(host, host.strip("[]")) if is_address(host) else self.refuses_name(host)
 
     def refuses_address(self, host: str, address: str) -> str | None:
         if self._networks:

@@ -11,7 +11,10 @@ LARGEST_HEAD = 256 * 1024
 # Browsers skip blank lines and up to four stray bytes; Shoutcast servers say ICY.
 _START = re.compile(rb"[\s\0]*+.{0,4}?(HTTP|ICY )", re.IGNORECASE | re.DOTALL).match
 _UNDECIDED = re.compile(rb"[\s\0]*+.{0,7}", re.DOTALL).fullmatch
-_STATUS = re.compile(rb"(?:HTTP(?:/[\d.]*)?|ICY)[ \t]+(\d{3})(?!\d)[ \t]*([^\r\n]*)", re.IGNORECASE).match
+# Browsers also take a status of any length, and one with no space before it.
+_STATUS = re.compile(
+    rb"(?:(?:HTTP(?:/[\d.]*)?|ICY)[ \t]+|HTTP/\d\.\d(?=\d{3}\b))(\d{1,9})(?!\d)[ \t]*([^\r\n]*)", re.IGNORECASE
+).match
 _END = re.compile(rb"\n\r{0,2}\n").search
 _LINE_END = re.compile(r"\r{0,2}\n").split
 

@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any
 
 from core.net.candidates import MOST_ADDRESSES
-from core.net.dns import Resolver
+from core.net.dns import Answer, Resolver
 from core.net.failures import Starved
 from core.net.guard import Guard
 from core.net.names import is_address
@@ -54,7 +54,7 @@ class Lookout:
         self.network.learn(
             (host, address, port)
             for host, address, port in witnesses.get("hosts", ())
-            if not (guard.refuses_name(host) or guard.refuses_address(host, address))
+            if not guard.refuses(host, address)
         )
         self.resolver.watch.learn(name for name in witnesses.get("names", ()) if not guard.refuses_name(name))
 
@@ -70,11 +70,13 @@ class Lookout:
         self.network.disable()
         self.resolver.watch.disable()
 
-    async def addresses(self, host: str, family: socket.AddressFamily) -> list[str]:
+    async def resolve(self, host: str, family: socket.AddressFamily) -> Answer:
         """Raises Failure."""
         if is_address(host):
-            return [host.strip("[]")] if family == socket.AF_INET else []
-        return (await self.resolver.lookup(host, family))[:MOST_ADDRESSES]
+            return Answer([host.strip("[]")] if family == socket.AF_INET else [], [])
+        answer = await self.resolver.resolve(host, family)
+        del answer.addresses[MOST_ADDRESSES:]
+        return answer
 
     async def close(self) -> None:
         self.network.close()

@@ -17,6 +17,7 @@ import urllib3
 from urllib3 import BaseHTTPResponse
 
 from core.net import roots, urls
+from core.net.accepting import browser_headers
 from core.net.answers import is_challenge
 from core.net.failures import Failure, Stage
 from core.net.guard import Guard
@@ -25,7 +26,6 @@ from core.net.uplink import Uplink
 from core.options import SiteOptions
 from core.outcomes import Outcome
 
-ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 REDIRECTS = (301, 302, 303, 307, 308)
 _CHUNK = 256 * 1024
@@ -171,7 +171,8 @@ class Fetcher:
 
     def __init__(self, options: SiteOptions, cache_folder: Path, witnesses: Mapping[str, Any]) -> None:
         self._options = options
-        self.uplink = Uplink(options, Guard(allow_private=options.allow_private, trusted=options.trusted), witnesses)
+        self._guard = Guard(allow_private=options.allow_private, trusted=options.trusted)
+        self.uplink = Uplink(options, self._guard, witnesses)
         ca_file = cache(lambda: roots.bundle(options.ca_pem, cache_folder))
         self._transport = Transport(self.uplink, ca_file, options.per_host)
 
@@ -206,15 +207,18 @@ class Fetcher:
             page.ours = self.uplink.was_our_fault(exchange.began, page.outcome)
         return page
 
+    def opt_out(self, entries: list[str]) -> None:
+        """Leave these alone from now on. The guard sees only new connections, so the kept ones go."""
+        self._guard.opt_out(entries)
+        self._transport.drop_connections()
+
     def close(self) -> None:
         self._transport.close()
         self.uplink.close()
 
     def _headers(self, url: str, extra: Mapping[str, str]) -> dict[str, str]:
-        # Exactly what browsers send, because caches key on the string.
-        encodings = "gzip, deflate, br, zstd" if url.startswith("https:") else "gzip, deflate"
-        usual = {"Host": urls.host_of(url), "User-Agent": self._options.agent, "Accept": ACCEPT}
-        merged = {name.lower(): (name, value) for name, value in (usual | {"Accept-Encoding": encodings}).items()}
+        usual = {"Host": urls.host_of(url), **browser_headers(self._options.agent, secure=url.startswith("https:"))}
+        merged = {name.lower(): (name, value) for name, value in usual.items()}
         merged |= {name.lower(): (name, value) for name, value in extra.items()}
         return {name: value.encode(errors="replace").decode("latin-1") for name, value in merged.values()}
 

@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from time import monotonic
 from typing import Any
 
+from core.net import concurrency
+from core.net.accepting import browser_headers, navigation_headers
 from core.net.answers import WALL_HEADERS, is_challenge, requested_pause
-from core.net.dialer import Dialer, Findings, Response
+from core.net.dialer import STALL, Dialer, Findings, Response
 from core.net.failures import Failure, Stage
 from core.net.names import is_address
 from core.net.redirects import MOST_REDIRECTS, Cookies, Target, location, to_target
@@ -20,14 +22,18 @@ MOST_OUTAGES = 10  # so that a flapping network cannot keep one domain for ever
 _COULD_BE_US = TRANSIENT | {Outcome.REFUSED, Outcome.UNREACHABLE}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Visit:
     """One try at a domain."""
 
     responses: list[Response] = field(default_factory=list)
     failure: Failure | None = None  # of the last request
     error: str | None = None
-    fell_back: bool = False
+    known: Findings = field(default_factory=Findings)
+    host: str = ""
+    retries_left: int = 0
+    began: float = field(default_factory=monotonic)
+    fell_back: float = 0.0  # when HTTP was first tried, if it was
     elapsed: float = 0.0
 
 
@@ -36,77 +42,96 @@ class Prober:
         self._options = options
         self._dialer = dialer
         self.pausing_until = 0.0  # the end of the last wait before a retry
-        self._common = (
-            f"User-Agent: {options.agent}\r\nAccept: text/html,application/xhtml+xml,*/*;q=0.8\r\n"
-            "Accept-Encoding: gzip, deflate, br\r\nConnection: close\r\n"
-        ).encode()
+        self._visits: set[Visit] = set()  # under way
+        self._headers = {secure: _fixed_headers(options.agent, secure) for secure in (False, True)}
 
-    async def probe(self, domain: str, start: Target | None = None) -> dict[str, Any]:
-        """The record of a domain. With `start`, that URL is requested and nothing else is guessed."""
-        visit = await self._fair_visit(domain, start)
+    @property
+    def seconds_left(self) -> float:
+        """How long the visits under way will last, if those that have had no answer get none."""
+        now, timeout = monotonic(), self._options.timeout
+
+        def due(visit: Visit) -> float:
+            lasts = visit.fell_back - visit.began + timeout if visit.fell_back else timeout + STALL
+            return visit.began + lasts * (1 + visit.retries_left)
+
+        doubtful = (visit for visit in self._visits if visit.known.stalled or now - visit.began > timeout / 2)
+        return max(0.0, self.pausing_until - now, max(map(due, doubtful), default=0) - now)
+
+    async def probe(self, domain: str, start: Target | None = None, port: int | None = None) -> dict[str, Any]:
+        """The record of a domain. With `start`, that URL is requested and nothing else is guessed.
+
+        `port` is asked in place of the usual two, and named in the URL.
+        """
+        retries = self._options.retries
+        visit = await self._fair_visit(domain, start, port, retries)
         attempts = 1
-        while attempts <= self._options.retries and (pause := _pause_before_retry(visit)) is not None:
+        while attempts <= retries and (pause := _pause_before_retry(visit)) is not None:
             self.pausing_until = max(self.pausing_until, monotonic() + pause)
+            concurrency.step_aside()
             await asyncio.sleep(pause)
-            again = await self._fair_visit(domain, start)
+            again = await self._fair_visit(domain, start, port, retries - attempts)
             attempts += 1
             if again.responses or not visit.responses:
                 visit = again
         if not visit.responses and self._options.www and not start and _may_live_at_www(domain, visit):
-            www = await self._fair_visit(f"www.{domain}", None)
+            www = await self._fair_visit(f"www.{domain}", None, port, 0)
             if www.responses:
                 visit = www
         return _record(visit, attempts)
 
-    async def _fair_visit(self, host: str, start: Target | None) -> Visit:
+    async def _fair_visit(self, host: str, start: Target | None, port: int | None, retries_left: int) -> Visit:
         """A visit that no outage of ours has spoiled."""
         watch = self._dialer.lookout.network
         for _ in range(MOST_OUTAGES):
-            began = monotonic()
-            visit = await self._visit(host, start)
-            visit.elapsed = monotonic() - began
-            if visit.failure and visit.failure.outcome in _COULD_BE_US:
-                spoiled = await watch.was_our_fault(began)
-            else:
-                spoiled = visit.fell_back and watch.interrupted(began)
+            visit = Visit(host=host, retries_left=retries_left)
+            self._visits.add(visit)
+            try:
+                await self._visit(visit, start, port)
+                visit.elapsed = monotonic() - visit.began
+                if visit.failure and visit.failure.outcome in _COULD_BE_US:
+                    concurrency.step_aside()
+                    spoiled = await watch.was_our_fault(visit.began)
+                else:
+                    spoiled = bool(visit.fell_back) and watch.interrupted(visit.began)
+            finally:
+                self._visits.remove(visit)
             if not spoiled:
                 break
         return visit
 
-    async def _visit(self, host: str, start: Target | None) -> Visit:
-        visit = Visit()
-        known = Findings()
+    async def _visit(self, visit: Visit, start: Target | None, port: int | None) -> None:
+        known, options = visit.known, self._options
+        one_port = bool(port) or options.https_port == options.http_port
         try:
             try:
-                response = await self._hop(start or Target(True, host), "", known, scouting=not start)
+                first = start or Target(True, visit.host, None if port == 443 else port)
+                response = await self._hop(first, "", known, scouting=not start and not one_port)
             except Failure as secure:
-                if start or secure.stage < Stage.CONNECT:
+                if start or secure.stage < Stage.CONNECT or (one_port and not _may_be_plain(secure)):
                     raise
-                visit.fell_back = True
+                visit.fell_back = visit.began + STALL if known.scouts else monotonic()
                 try:
-                    response = await self._hop(Target(False, host), "", known)
+                    response = await self._hop(Target(False, visit.host, None if port == 80 else port), "", known)
                 except Failure as plain:
                     raise (plain if plain.stage > secure.stage else secure) from None
         except Failure as failure:
             visit.failure, visit.error = failure.with_traceback(None), failure.reason
-            return visit
+            return
         finally:
             known.close()
         visit.responses.append(response)
         if 300 <= response.head.status < 400:
             await self._follow(visit, known)
-        return visit
 
     async def _follow(self, visit: Visit, known: Findings) -> None:
         cookies = Cookies()
         response = visit.responses[0]
-        # By cookie names, not values: a site that sets a new value each time is still a loop.
-        asked = {(response.target, cookies.names)}
+        asked = {(response.target, cookies.state)}
         while (written := location(response.head)) is not None:
             try:
                 target = to_target(written, base=response.target.url)
                 cookies.take(response.target, response.head)
-                if (request := (target, cookies.names)) in asked:
+                if (request := (target, cookies.state)) in asked:
                     raise ValueError("it is a loop")
                 if len(visit.responses) > MOST_REDIRECTS:
                     raise ValueError(f"{MOST_REDIRECTS} have been followed")
@@ -126,17 +151,33 @@ class Prober:
             visit.error = "redirect not followed: it has no Location"
 
     async def _hop(self, target: Target, cookie: str, known: Findings, scouting: bool = False) -> Response:
-        rest = f" {target.path} HTTP/1.1\r\nHost: {target.authority}\r\n".encode() + self._common
+        rest = f" {target.path} HTTP/1.1\r\nHost: {target.authority}\r\n".encode() + self._headers[target.secure]
         rest += f"Cookie: {cookie}\r\n\r\n".encode("latin-1") if cookie else b"\r\n"
         if self._options.method == "head":
             try:
                 response = await self._dialer.request(target, b"HEAD" + rest, known, scouting=scouting)
-                if response.head.status not in (400, 405, 501):
+                if not _may_differ_from_get(response):
                     return response
             except Failure as failure:
                 if failure.stage < Stage.REQUEST:
                     raise
         return await self._dialer.request(target, b"GET" + rest, known, scouting=scouting)
+
+
+def _fixed_headers(agent: str, secure: bool) -> bytes:
+    headers = browser_headers(agent, secure=secure) | navigation_headers(secure=secure) | {"Connection": "close"}
+    return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode()
+
+
+def _may_be_plain(failure: Failure) -> bool:
+    """Whether the port of a failed HTTPS attempt may speak plain HTTP. One that speaks TLS would only give a 400."""
+    return failure.stage is Stage.HANDSHAKE and "alert" not in failure.reason
+
+
+def _may_differ_from_get(response: Response) -> bool:
+    """Applications that lack a route for HEAD give all sorts of errors. A plea for a pause is heeded, though."""
+    head = response.head
+    return head.status >= 400 and requested_pause(head.status, next(iter(head.values("retry-after")), None)) is None
 
 
 def _pause_before_retry(visit: Visit) -> float | None:
@@ -155,6 +196,11 @@ def _may_live_at_www(domain: str, visit: Visit) -> bool:
     return unanswered and not domain.startswith("www.") and not is_address(domain)
 
 
+def _hop_record(hop: Response) -> dict[str, Any]:
+    tls = hop.handshake and hop.handshake.verdict
+    return {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": tls}
+
+
 def _record(visit: Visit, attempts: int) -> dict[str, Any]:
     record: dict[str, Any]
     if visit.responses:
@@ -162,11 +208,9 @@ def _record(visit: Visit, attempts: int) -> dict[str, Any]:
         head = last.head
         names = list(dict.fromkeys([name.lower() for name, _ in head.headers]))
         record = {"outcome": "ok", "url": last.target.url, **head.to_document(), "names": names}
-        record["ip"], record["tls"] = last.address, last.tls
+        record["ip"], record["tls"] = last.address, last.handshake and last.handshake.verdict | last.handshake.facts
         if hops:
-            record["hops"] = [
-                {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": hop.tls} for hop in hops
-            ]
+            record["hops"] = [_hop_record(hop) for hop in hops]
         if not WALL_HEADERS.isdisjoint(names) and is_challenge(head.status, head.headers):
             record["challenged"] = True
         if head.unterminated:
@@ -174,6 +218,8 @@ def _record(visit: Visit, attempts: int) -> dict[str, Any]:
     else:
         assert visit.failure
         record = {"outcome": visit.failure.outcome.value}
+    if (cname := visit.known.cname(visit.responses[-1].target.host if visit.responses else visit.host)) is not None:
+        record["cname"] = cname
     if visit.error:
         record["error"] = visit.error
     record["attempts"] = attempts

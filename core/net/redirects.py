@@ -13,7 +13,7 @@ import ada_url
 from core.net.heads import Head
 from core.net.urls import as_sent
 
-MOST_REDIRECTS = 10
+MOST_REDIRECTS = 20  # by the Fetch standard
 LONGEST_URL = 16 * 1024
 _LONGEST_COOKIE = 4096
 _MOST_COOKIES = 100
@@ -59,13 +59,19 @@ class Cookies:
     """The cookies of one chain of redirects. Parsing is slow, so it waits until a request could carry them."""
 
     def __init__(self) -> None:
-        self.names: frozenset[bytes] = frozenset()  # of all that were set, by any host
+        self._latest: dict[tuple[str, bytes], bytes] = {}  # by the host that set it, and its name
         self._unread: list[tuple[Target, bytes]] = []
         self._jar: CookieJar | None = None
 
+    @property
+    def state(self) -> int:
+        """Differs whenever a cookie has been set to something new."""
+        return hash(frozenset(self._latest.items()))
+
     def take(self, source: Target, head: Head) -> None:
         values = head.original("set-cookie")[:_MOST_COOKIES]
-        self.names |= {value.partition(b"=")[0].strip() for value in values}
+        pairs = (value.partition(b";")[0].partition(b"=") for value in values)
+        self._latest |= {(source.host, name.strip()): content for name, _, content in pairs}
         self._unread += [(source, value) for value in values if len(value) <= _LONGEST_COOKIE and not _CONTROL(value)]
 
     def header(self, target: Target) -> str:

@@ -1,64 +1,57 @@
 """Finds the rate that a resolver can keep up with."""
 
 import asyncio
-from collections import Counter, deque
+from collections import deque
 from time import monotonic
 
-SLOWEST = 20.0
-_WINDOW = 5  # seconds
+MIN_RATE = 20.0
+LIFTED_AFTER = 30.0  # seconds without a cut, by when the rate has grown twentyfold
+_SPAN = 3.0  # seconds over which answers are counted
 
 
 class Throttle:
-    """No limit until queries get lost; then it backs off, and creeps up again.
-
-    A name whose own servers are dead never answers. A name that timed out and then answers
-    shows that the resolver dropped it, so only that counts as evidence of overload.
-    """
+    """Sets no limit until it is cut. Then it starts just under what was answered, and rises ever faster."""
 
     def __init__(self) -> None:
-        self.rate: float | None = None
-        self._seconds: deque[tuple[int, Counter[str]]] = deque(maxlen=_WINDOW)
+        self.cut_at = float("-inf")
+        self.waiting = 0
+        self._base = 0.0
+        self._began = monotonic()
+        self._answers: deque[float] = deque()
         self._next_turn = 0.0
-        self._slowed = 0.0
         self._turns = asyncio.Lock()
 
     @property
-    def lossy(self) -> bool:
-        recovered = self._recent("recovered")
-        return recovered >= 3 and recovered > 0.03 * self._recent("answered")
+    def rate(self) -> float | None:
+        """Queries a second; None for no limit."""
+        age = monotonic() - self.cut_at
+        return None if age > LIFTED_AFTER else self._base * (1 + age / 50 + (age / 11) ** 3)
 
     @property
-    def limiting(self) -> bool:
-        return self.rate is not None and monotonic() - self._slowed < 30
+    def backlog(self) -> float:
+        """Seconds until all who wait have had their turn."""
+        return self.waiting / rate if self.waiting and (rate := self.rate) else 0.0
 
     async def turn(self) -> None:
-        async with self._turns:
-            now = monotonic()
-            # Sleeps are coarse, so a late one may catch up a little.
-            self._next_turn = max(self._next_turn, now - 0.05) + 1 / (self.rate or float("inf"))
-            if self._next_turn > now:
-                await asyncio.sleep(self._next_turn - now)
+        self.waiting += 1
+        try:
+            async with self._turns:
+                now = monotonic()
+                # Sleeps are coarse, so a late one may catch up a little.
+                self._next_turn = max(self._next_turn, now - 0.05) + 1 / (self.rate or float("inf"))
+                if self._next_turn > now:
+                    await asyncio.sleep(self._next_turn - now)
+        finally:
+            self.waiting -= 1
 
-    def answered(self, *, after_loss: bool) -> None:
-        counts = self._current()
-        counts["answered"] += 1
-        counts["recovered"] += after_loss
-        if self.rate is not None:
-            self.rate = self.rate + 0.05 if self.rate < 10_000 else None  # 5% a second at full use
+    def answered(self, now: float) -> None:
+        self._answers.append(now)
+        while self._answers[0] < now - _SPAN:
+            self._answers.popleft()
 
-    def lost(self, sent: float) -> None:
-        self._current()["lost"] += 1
-        answered = self._recent("answered")
-        if sent > self._slowed and self.lossy and self._recent("lost") > 0.1 * answered:
-            self._slowed = monotonic()
-            self.rate = max(SLOWEST, 0.8 * min(self.rate or float("inf"), answered / len(self._seconds)))
-
-    def _current(self) -> Counter[str]:
-        second = int(monotonic())
-        if not self._seconds or self._seconds[-1][0] != second:
-            self._seconds.append((second, Counter()))
-        return self._seconds[-1][1]
-
-    def _recent(self, what: str) -> int:
-        oldest = monotonic() - _WINDOW - 1
-        return sum(counts[what] for second, counts in self._seconds if second >= oldest)
+    def cut(self) -> None:
+        """The resolver is dropping queries."""
+        now, before = monotonic(), self.rate
+        answered = sum(moment >= now - _SPAN for moment in self._answers) / max(1, min(_SPAN, now - self._began))
+        self._base = max(MIN_RATE, 0.9 * min(before, max(answered, before / 2)) if before else 0.9 * answered)
+        self.cut_at = now

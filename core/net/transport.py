@@ -151,8 +151,11 @@ class Transport(HTTPAdapter):
 
     def close(self) -> None:
         self._closed.set()
-        for origin in self._pools.keys():  # noqa: SIM118 (it cannot be iterated)
-            self._pools.pop(origin).close()
+        self.drop_connections()
+
+    def drop_connections(self) -> None:
+        """Forget every pool. Each closes its connections once no request uses it."""
+        self._pools.clear()
 
     def _watch(self) -> None:
         while not self._closed.wait(0.1):

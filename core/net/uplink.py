@@ -65,10 +65,12 @@ class Uplink:
 
     def connect(self, host: str, port: int) -> tuple[socket.socket, float]:
         """A socket, and when the attempt that opened it began. Raises Failure."""
+        if reason := self._guard.refuses_name(host):
+            raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
         candidates = Candidates(host, self._guard)
         for family in FAMILIES:
             try:
-                addresses = self._await(self._lookout.addresses(host, family))
+                addresses = self._await(self._lookout.resolve(host, family)).addresses
             except Failure:
                 if not candidates.failures:
                     raise
@@ -111,6 +113,8 @@ class Uplink:
 
     async def _knock(self, witness: Host) -> Reply:
         """Connect and hang up: the site sees no request."""
+        if self._guard.refuses(*witness[:2]):
+            return Reply.REFUSED
         try:
             _, writer = await asyncio.wait_for(asyncio.open_connection(*witness[1:]), 2)
         except OSError as error:

@@ -18,12 +18,14 @@ from pymongo import ReturnDocument
 
 from core.store import runs
 from core.store.connections import Document, Store, insert_new
+from core.store.outlook import Outlook
 from core.store.runs import Run
 from core.text import last_line
 
 LEASE_SECONDS = 20
 Key = int | str  # the `_id` of a result
 Counts = Mapping[str, int]
+_SILENT = {"note": None, "outlook": "$$REMOVE"}
 
 
 class BatchState(StrEnum):
@@ -98,14 +100,16 @@ def claim(store: Store, batch_id: str, job: str, worker: str) -> Batch | None:
 
 def lease(store: Store, matching: Document, job: str | None, worker: str) -> Batch | None:
     holder = {"job": job, "worker": {"$literal": worker}, "token": secrets.token_hex(8)}
-    values = holder | {"state": BatchState.RUNNING, "started": True, "until": in_seconds(LEASE_SECONDS), "note": None}
+    values = holder | {"state": BatchState.RUNNING, "started": True, "until": in_seconds(LEASE_SECONDS), **_SILENT}
     document = store.db.batches.find_one_and_update(matching, [{"$set": values}], return_document=ReturnDocument.AFTER)
     return Batch.from_document(document) if document else None
 
 
-def renew(store: Store, batch: Batch, counts: Counts | None = None, note: str | None = None) -> None:
+def renew(
+    store: Store, batch: Batch, counts: Counts | None = None, note: str | None = None, outlook: Outlook | None = None
+) -> None:
     """Extend the lease. `counts` covers stored results only; `note` tells the operator why work waits."""
-    values = {"until": in_seconds(LEASE_SECONDS), **_literal(note=note)}
+    values = {"until": in_seconds(LEASE_SECONDS), **_literal(note=note, outlook=outlook and outlook._asdict())}
     if counts is not None:
         values |= _literal(counts=dict(counts))
     if not store.unjournaled("batches").update_one(_held(batch), [{"$set": values}]).matched_count:
@@ -192,6 +196,6 @@ def _literal(**values: Any) -> Document:
 
 
 def _end(store: Store, batch: Batch, state: BatchState, values: Document) -> None:
-    change = values | {"state": state, "token": None, "note": None}
+    change = values | {"state": state, "token": None, **_SILENT}
     if not store.db.batches.update_one(_held(batch), [{"$set": change}]).matched_count:
         raise LeaseLost(batch.id)

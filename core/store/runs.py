@@ -55,6 +55,7 @@ class Run:
     witnesses: Document = field(default_factory=dict)
     tally: dict[str, int] | None = None  # the outcomes of a run that is done
     details: Document = field(default_factory=dict)  # belongs to the run's kind
+    added_exclusions: list[str] = field(default_factory=list)  # by `requeue`
 
     @classmethod
     def from_document(cls, document: Document) -> "Run":
@@ -104,7 +105,7 @@ def by_id(store: Store, run_id: str) -> Run | None:
 
 def brief(store: Store, run_id: str) -> Run | None:
     """For polling: without the options, which may hold megabytes of certificates and exclusions."""
-    document = store.db.runs.find_one({"_id": run_id}, {"options": False})
+    document = store.db.runs.find_one({"_id": run_id}, {"options": False, "added_exclusions": False})
     return Run.from_document(document | {"options": {}}) if document else None
 
 
@@ -128,8 +129,16 @@ def update(store: Store, run_id: str, **values: Any) -> None:
 
 def set_options(store: Store, run: Run, options: Document) -> None:
     """Witnesses are kept for a run that goes on, in case that is during an outage; old ones would look like one."""
+    if added := run.added_exclusions:
+        options = options | {"exclude": list(dict.fromkeys([*options["exclude"], *added]))}
     stale = run.state is State.DONE or options.get("resolver") != run.options.get("resolver")
     update(store, run.id, options=options, witnesses={} if stale else run.witnesses)
+
+
+def add_exclusions(store: Store, run: Run, entries: Iterable[str]) -> Run:
+    """Have `set_options` keep these excluded, whatever options the run is given later."""
+    store.db.runs.update_one({"_id": run.id}, {"$addToSet": {"added_exclusions": {"$each": list(entries)}}})
+    return named(store, run.name)
 
 
 def warn(store: Store, run_id: str, warning: str) -> None:

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pymongo import IndexModel
-from pymongo.errors import CollectionInvalid, DuplicateKeyError, OperationFailure
+from pymongo.errors import DuplicateKeyError, OperationFailure
 
 from core.errors import TrawlError
-from core.store.connections import Store
+from core.store.connections import Document, Store, is_outage
 
-FORMAT = 1
+FORMAT = 2
 # MIGRATIONS[n] turns format n into n + 1. Each must be safe to repeat, and to run twice at once.
-MIGRATIONS: dict[int, Callable[[Store], None]] = {}
+MIGRATIONS: dict[int, Callable[[Store], None]] = {
+    1: lambda store: create_collection(store, "optouts"),  # which an older worker would ignore
+}
 _ZSTD = {"wiredTiger": {"configString": "block_compressor=zstd"}}
 _NAMESPACE_EXISTS = 48
 
@@ -36,13 +38,16 @@ def prepare(store: Store) -> None:
 
 def create_collection(store: Store, name: str, *, sharded: bool = False) -> None:
     """Create a compressed collection if it is missing. Behind mongos, `sharded` spreads it by `_id`."""
-    try:
-        store.db.create_collection(name, storageEngine=_ZSTD, check_exists=False)
-    except CollectionInvalid:
-        pass
-    except OperationFailure as error:
-        if error.code != _NAMESPACE_EXISTS:
-            raise
+    attempts: list[Document] = [{"storageEngine": _ZSTD}, {}]  # a hosted MongoDB may keep that choice to itself
+    for options in attempts:
+        try:
+            store.db.create_collection(name, check_exists=False, **options)
+            break
+        except OperationFailure as error:
+            if error.code == _NAMESPACE_EXISTS:
+                break
+            if not options or is_outage(error):
+                raise
     if sharded and store.db.client.is_mongos:
         try:
             store.db.client.admin.command("shardCollection", f"{store.db.name}.{name}", key={"_id": "hashed"})
@@ -52,7 +57,7 @@ def create_collection(store: Store, name: str, *, sharded: bool = False) -> None
 
 
 def _create(store: Store) -> None:
-    for name in ("runs", "batches", "inputs", "history", "deleted"):
+    for name in ("runs", "batches", "inputs", "history", "deleted", "optouts"):
         create_collection(store, name)
     store.db.runs.create_index("name", unique=True)
     store.db.batches.create_index([("run", 1), ("state", 1), ("suspect", 1), ("order", 1)])

@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from core.store import history, ledger, presence, space
+from core.store import history, ledger, outlook, presence, space
 from core.store.connections import Store, is_outage
 from core.store.runs import ACTIVE, Run, State
 from core.text import timestamp
 
 PRODUCER_SILENCE = 20  # seconds
+_REPORTED = ["worker", "note", "outlook"]
 # A server answered, if badly, or none was asked.
 _NOT_THE_NETWORK = {"ok", "too_large", "not_http", "tls_error", "blocked", "failed"}
 
@@ -32,6 +33,8 @@ class Status:
     created_at: datetime
     finished_at: datetime | None
     collection: str
+    limited_by: str | None = None  # an outlook.Cause, for an active run over a list
+    limit: str | None = None  # the same in a sentence
 
     def to_json(self) -> dict[str, Any]:
         return {name: timestamp(v) if isinstance(v, datetime) else v for name, v in asdict(self).items()}
@@ -41,14 +44,18 @@ def of_run(store: Store, run: Run) -> Status:
     outcomes = ledger.tally(store, run)
     done = sum(outcomes.values())
     total = max(run.total, done)
-    rate = workers = None
+    rate = workers = limit = seconds_left = None
     waiting: list[str] = []
     warnings = list(run.warnings)
     if run.state in ACTIVE:
         now = store.now()
         samples = history.samples(store, run.id)
         rate = history.rate(samples, now.timestamp())
-        workers, waiting = _obstacles(store, run, now)
+        running = list(store.db.batches.find({"run": run.id, "state": ledger.BatchState.RUNNING}, _REPORTED))
+        workers, waiting = _obstacles(store, run, now, [batch.get("note") for batch in running])
+        outlooks = outlook.of_batches(running)
+        limit = outlook.limit(outlooks)
+        seconds_left = outlook.seconds_left(outlooks, total - done, rate) if run.planned else None
         if jump := history.failure_jump(samples):
             warnings.append(f"the share of failures has jumped from {jump[0]:.0%} to {jump[1]:.0%}")
     if run.state is State.DONE and done and not outcomes.keys() & _NOT_THE_NETWORK:
@@ -63,7 +70,7 @@ def of_run(store: Store, run: Run) -> Status:
         outcomes=outcomes,
         dead_letters=store.db.batches.count_documents(lettered, hint="letter_1"),
         rate=None if rate is None else round(rate, 1),
-        seconds_left=round((total - done) / rate) if rate and run.planned else None,
+        seconds_left=seconds_left,
         workers=workers,
         waiting=waiting,
         warnings=warnings,
@@ -71,11 +78,12 @@ def of_run(store: Store, run: Run) -> Status:
         created_at=run.created_at,
         finished_at=run.finished_at,
         collection=run.collection_name("results"),
+        limited_by=limit.cause if limit else None,
+        limit=limit.text if limit else None,
     )
 
 
-def _obstacles(store: Store, run: Run, now: datetime) -> tuple[int | None, list[str]]:
-    notes = store.db.batches.distinct("note", {"run": run.id, "state": ledger.BatchState.RUNNING})
+def _obstacles(store: Store, run: Run, now: datetime, notes: list[str | None]) -> tuple[int | None, list[str]]:
     reasons = sorted(filter(None, {space.hold(store), *notes}))
     if not run.planned and run.planned_at and (now - run.planned_at).total_seconds() > PRODUCER_SILENCE:
         reasons.append("no more of its input is arriving; if the command that began it has ended, repeat that command")

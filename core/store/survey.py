@@ -21,7 +21,7 @@ class Survey:
     def runs(self, store: Store) -> list[tuple[Run, status.Status]]:
         """The unfinished runs, then the latest that ended; each group newest first. They come without options."""
         now = store.now()
-        lean = {"options": False, "source": False, "details": False, "witnesses": False}
+        lean = dict.fromkeys(("options", "source", "details", "witnesses", "added_exclusions"), False)
         unfinished = store.db.runs.find({"state": {"$nin": ENDED}}, lean).sort("created_at", -1)
         ended = store.db.runs.find({"state": {"$in": ENDED}}, lean).sort("finished_at", -1).limit(ENDED_SHOWN)
         documents = {document["_id"]: document for document in (*unfinished, *ended)}  # one may end in between

@@ -30,6 +30,7 @@ def test_a_census_from_list_to_export(trawl, web, run, tmp_path):
     moved, gone, odd, private = trawl.export(run)
     assert re.fullmatch(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ", moved.pop("fetched_at"))
     assert moved.pop("elapsed_ms") >= 0
+    assert moved.pop("tls")["verified"] is True
     assert [(hop["url"], hop["status"]) for hop in moved.pop("hops")] == [("https://a.test/", 301)]
     assert moved == {
         "domain": "a.test",
@@ -40,7 +41,7 @@ def test_a_census_from_list_to_export(trawl, web, run, tmp_path):
         "reason": "OK",
         "headers": [["X-Site", "www.a.test"], ["Content-Length", "0"]],
         "ip": "127.0.0.1",
-        "tls": {"verified": True},
+        "cname": [],
         "challenged": False,
         "error": None,
         "attempts": 1,

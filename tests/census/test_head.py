@@ -29,3 +29,17 @@ def test_a_url_is_asked_as_typed_and_the_guard_holds_beyond_it(machine, web):
 
 def test_a_dead_site_is_a_result(machine, web):
     assert machine("head", "gone.test", *flags(web)).stdout.startswith("gone.test: dns_not_found")
+
+
+def test_a_port_is_in_the_host_header_and_in_the_url(machine, web):
+    web.add("a.test", lambda request: Response(200, [("X-Host", request.headers["Host"])]))
+    for scheme, port in (("https", web.https_port), ("http", web.http_port)):
+        record = json.loads(machine("head", f"a.test:{port}", "--json", *web.flags).stdout)
+        assert (record["url"], record["headers"][0][1]) == (f"{scheme}://a.test:{port}/", f"a.test:{port}")
+
+
+def test_a_late_answer_over_tls_is_a_timeout_and_no_plain_request_follows(machine, web):
+    web.add("a.test", lambda request: request.connection.recv(1) and None)
+    words = ["head", f"a.test:{web.https_port}", "--json", "--timeout", 3, "--retries", 0, *web.flags]
+    assert json.loads(machine(*words).stdout)["outcome"] == "timeout"
+    assert [request.secure for request in web.requests] == [True]

@@ -10,6 +10,7 @@ from core.net.answers import DEFAULT_PAUSE, is_challenge, requested_pause
     ("status", "header", "wall"),
     [
         (403, ("CF-Mitigated", "challenge"), True),
+        (403, ("x-vercel-mitigated", "deny"), True),
         (202, ("x-amzn-waf-action", "challenge"), True),
         (405, ("x-amzn-waf-action", "captcha"), True),
         (200, ("x-amzn-waf-action", "challenge"), False),

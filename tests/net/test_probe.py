@@ -8,7 +8,7 @@ from itertools import count
 import bson
 import pytest
 
-from tests.support.probing import probe
+from tests.support.probing import probe, verdict
 from tests.support.web import own_name, redirect
 from trawl.demo.loopback import Response
 
@@ -27,7 +27,7 @@ def test_a_plain_site(web):
     record = probe(web, "a.test")
     assert record["headers"] == [["Set-Cookie", "a=1"], ["set-cookie", "b=2"], ["Content-Length", "0"]]
     assert (record["outcome"], record["status"], record["url"]) == ("ok", 404, "https://a.test/")
-    assert (record["ip"], record["tls"], record["attempts"]) == ("127.0.0.1", {"verified": True}, 1)
+    assert (record["ip"], verdict(record), record["attempts"]) == ("127.0.0.1", {"verified": True}, 1)
     [request] = web.requests
     assert request.method == "GET"
     assert "Trawl" in request.headers["User-Agent"]
@@ -121,11 +121,11 @@ def test_a_redirect_that_cannot_be_followed_stands(web, location, why):
     assert why in record["error"]
 
 
-def test_ten_redirects_at_most(web):
+def test_twenty_redirects_at_most(web):
     steps = count(1)
     web.add("a.test", lambda request: redirect(f"/{next(steps)}")(request))
     record = probe(web, "a.test")
-    assert (record["url"], len(record["hops"]), len(web.requests)) == ("https://a.test/10", 10, 11)
+    assert (record["url"], len(record["hops"]), len(web.requests)) == ("https://a.test/20", 20, 21)
 
 
 def test_a_chain_of_enormous_heads_still_fits_one_document(web):
@@ -141,7 +141,10 @@ def test_only_a_3xx_is_followed(web):
     assert probe(web, "a.test")["status"] == 201
 
 
-@pytest.mark.parametrize("refusal", [lambda _: Response(405), lambda _: Response(501), silent, lambda _: b"", reset])
+@pytest.mark.parametrize(
+    "refusal",
+    [*(lambda _, s=status: Response(s) for status in (404, 405, 500, 501)), silent, lambda _: b"", reset],
+)
 def test_head_falls_back_to_get(web, refusal):
     web.add("a.test", lambda request: refusal(request) if request.method == "HEAD" else own_name(request))
     record = probe(web, "a.test", method="head", timeout=3 if refusal is silent else 30)
@@ -189,3 +192,28 @@ def test_a_proxy_in_the_environment_is_not_used(web, monkeypatch):
     monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{web.http_port}")
     web.add("a.test", own_name)
     assert probe(web, "a.test")["url"] == "https://a.test/"
+
+
+@pytest.mark.parametrize("needed", ["Accept", "Accept-Language", "Accept-Encoding", "Sec-Fetch-Mode"])
+def test_it_sends_what_every_browser_sends(web, needed):
+    web.add("a.test", lambda request: Response(200 if request.headers[needed] else 500))
+    assert probe(web, "a.test")["status"] == 200
+
+
+def test_a_chain_of_twelve_redirects_is_followed_with_its_cookies(web):
+    def site(request):
+        step = int(request.path[1:] or 0)
+        if step == 12:
+            return Response(200, [("X-Cookie", request.headers["Cookie"])])
+        return Response(302, [("Location", f"/{step + 1}"), ("Set-Cookie", f"step={step}")])
+
+    web.add("a.test", site)
+    record = probe(web, "a.test")
+    assert (record["url"], record["headers"][0]) == ("https://a.test/12", ["X-Cookie", "step=11"])
+
+
+@pytest.mark.parametrize("line", ["HTTP/1.1 44 Denied", "HTTP/1.1200 OK"])
+def test_an_odd_status_line_does_not_cost_the_headers(web, line):
+    web.add("a.test", lambda _: f"{line}\r\nX-Kept: yes\r\n\r\n".encode())
+    record = probe(web, "a.test")
+    assert (record["outcome"], record["headers"]) == ("ok", [["X-Kept", "yes"]])

@@ -10,14 +10,17 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from OpenSSL import SSL
 from OpenSSL._util import lib
 
-from tests.support.probing import probe
+from tests.support.probing import probe, verdict
 from tests.support.web import own_name
 
 
 @pytest.mark.parametrize(
     ("certificate", "complaint"),
     [
-        (lambda authority: trustme.CA().issue_cert("a.test"), "unable to get local issuer certificate"),
+        (
+            lambda authority: trustme.CA().issue_cert("a.test"),
+            "unable to get local issuer certificate: the chain is incomplete, or its root is not trusted",
+        ),
         (lambda authority: authority.issue_cert("other.test"), "hostname mismatch"),
         (lambda authority: authority.issue_cert("x@a.test", common_name="a.test"), "hostname mismatch"),
         (
@@ -34,7 +37,7 @@ def test_a_bad_certificate_is_recorded_and_marked(web, certificate, complaint):
     web.certificates["a.test"] = web.context(certificate(web.authority))
     record = probe(web, "a.test")
     assert (record["url"], record["status"]) == ("https://a.test/", 200)
-    assert record["tls"] == {"verified": False, "error": complaint}
+    assert verdict(record) == {"verified": False, "error": complaint}
     assert len(web.requests) == 1
 
 
@@ -71,13 +74,13 @@ def test_the_ca_file_may_hold_an_intermediate(web):
     middle.cert_pem.write_to_path(web.ca_file)
     web.add("a.test", own_name)
     web.certificates["a.test"] = web.context(middle.issue_cert("a.test"))
-    assert probe(web, "a.test")["tls"] == {"verified": True}
+    assert verdict(probe(web, "a.test")) == {"verified": True}
 
 
 def test_a_server_with_one_rare_group(web):
     web.add("a.test", own_name)
     web.tls.set_ecdh_curve("X448")
-    assert probe(web, "a.test")["tls"] == {"verified": True, "legacy": True}
+    assert verdict(probe(web, "a.test")) == {"verified": True, "legacy": True}
 
 
 def test_a_server_that_signs_only_with_sha_1(web):
@@ -100,7 +103,7 @@ def test_a_server_that_signs_only_with_sha_1(web):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, daemon=True).start()
         record = probe(web, "a.test", https_port=listener.getsockname()[1])
-    assert (record["status"], record["tls"]) == (204, {"verified": True, "legacy": True})
+    assert (record["status"], verdict(record)) == (204, {"verified": True, "legacy": True})
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -110,7 +113,7 @@ def test_tls_1_0_is_recorded_and_marked(web):
     for context in (web.tls, web.certificates["a.test"]):
         context.minimum_version = context.maximum_version = ssl.TLSVersion.TLSv1
         context.set_ciphers("DEFAULT:@SECLEVEL=0")
-    assert probe(web, "a.test")["tls"] == {"verified": True, "legacy": True}
+    assert verdict(probe(web, "a.test")) == {"verified": True, "legacy": True}
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -122,7 +125,7 @@ def test_old_tls_does_not_excuse_a_weak_key(web, monkeypatch):
         context.minimum_version = context.maximum_version = ssl.TLSVersion.TLSv1
         context.set_ciphers("DEFAULT:@SECLEVEL=0")
     web.authority.issue_cert("a.test").configure_cert(web.certificates["a.test"])
-    assert probe(web, "a.test")["tls"] == {"verified": False, "error": "certificate key too weak", "legacy": True}
+    assert verdict(probe(web, "a.test")) == {"verified": False, "error": "certificate key too weak", "legacy": True}
 
 
 @pytest.mark.parametrize("cipher", ["ECDHE-RSA-AES256-SHA", "AES128-SHA", "ECDHE-RSA-CHACHA20-POLY1305"])
@@ -132,7 +135,7 @@ def test_a_server_with_one_cipher(web, cipher):
     for context in (web.tls, web.certificates["a.test"]):
         context.maximum_version = ssl.TLSVersion.TLSv1_2
         context.set_ciphers(cipher)
-    assert probe(web, "a.test")["tls"] == {"verified": True}
+    assert verdict(probe(web, "a.test")) == {"verified": True}
 
 
 def test_one_dropped_handshake_is_no_sign_of_old_tls(web):
@@ -146,7 +149,7 @@ def test_one_dropped_handshake_is_no_sign_of_old_tls(web):
 
     web.tls.sni_callback = drop_the_first
     web.add("a.test", own_name)
-    assert probe(web, "a.test")["tls"] == {"verified": True}
+    assert verdict(probe(web, "a.test")) == {"verified": True}
 
 
 def test_without_tls_it_falls_back_to_http(web):

@@ -202,7 +202,7 @@ def test_an_endless_relative_link_ends_at_a_stated_limit(crawl):
 
 
 def test_endless_redirects_end(crawl):
-    assert crawl.endless.asked == dict.fromkeys(["/", "/loop", *(f"/{n}" for n in range(1, 12))], 1)
+    assert crawl.endless.asked == dict.fromkeys(["/", "/loop", *(f"/{n}" for n in range(1, 22))], 1)
 
 
 @pytest.mark.parametrize(

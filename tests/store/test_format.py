@@ -28,3 +28,11 @@ def test_a_jump_in_the_share_of_failures_is_noticed():
     worse = [Sample(last.at + 3 * step, last.done + 300 * step, last.ok + 60 * step) for step in range(1, 11)]
     assert history.failure_jump(steady) is None
     assert [round(share, 2) for share in history.failure_jump(steady + worse)] == [0.1, 0.8]
+
+
+def test_format_1_gains_the_list_of_opt_outs(tenant, store):
+    store.db.optouts.drop()
+    store.db.meta.update_one({"_id": "format"}, {"$set": {"version": 1}})
+    tenant("status")
+    assert store.db.meta.find_one({"_id": "format"})["version"] == schema.FORMAT
+    assert "optouts" in store.db.list_collection_names()

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 
+from core.net.concurrency import Concurrency
 from core.options import CensusOptions
 from core.store import results
 from tests.store.test_ledger import planned_run, take
@@ -30,7 +31,7 @@ def test_visits_wait_for_a_slow_database(store, monkeypatch):
         return save(store, run, batch, records, todo)
 
     monkeypatch.setattr(results, "save", slow_save)
-    crew = Crew(run, CensusOptions(), Instant(), asyncio.Semaphore(500))
+    crew = Crew(run, CensusOptions(), Instant(), Concurrency(500))
 
     async def visits_while_stalled():
         work = asyncio.create_task(Visiting(Shift(store, "job", "worker"), crew, take(store)).work())

@@ -20,7 +20,7 @@ def main():
 
     probe = Prober.probe
 
-    async def faulty(self, domain, start=None):
+    async def faulty(self, domain, *where):
         fault = "" if Path("cured").exists() else domain.partition("-")[0]
         if fault == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
@@ -30,7 +30,7 @@ def main():
             await asyncio.Event().wait()
         if fault == "raise":
             raise RuntimeError(f"the probe choked on {MARKUP}")
-        return await probe(self, domain, start)
+        return await probe(self, domain, *where)
 
     Prober.probe = faulty
     cli.main()

@@ -2,22 +2,25 @@
 
 import asyncio
 
+from core.net.addresses import AddressLimiter
 from core.net.dialer import Dialer
 from core.net.guard import Guard
 from core.net.probe import Prober
-from core.net.slots import Slots
 from core.options import CensusOptions
 
 
-def probe_all(web, domains, trusted=(), **given):
+def probe_all(web, domains, trusted=(), in_turn=False, **given):
     defaults = {"resolver": web.resolver, "https_port": web.https_port, "http_port": web.http_port, "timeout": 30}
     options = CensusOptions(**{"allow_private": True, **defaults, **given})
 
     async def run():
         guard = Guard(allow_private=options.allow_private, exclude=options.exclude, trusted=trusted)
-        dialer = Dialer(options, guard, web.ca_file, Slots(), {})
+        dialer = Dialer(options, guard, web.ca_file, AddressLimiter(), {})
+        prober = Prober(options, dialer)
         try:
-            return await asyncio.gather(*map(Prober(options, dialer).probe, domains))
+            if in_turn:
+                return [await prober.probe(domain) for domain in domains]
+            return await asyncio.gather(*map(prober.probe, domains))
         finally:
             await dialer.close()
 
@@ -26,3 +29,8 @@ def probe_all(web, domains, trusted=(), **given):
 
 def probe(web, domain, **given):
     return probe_all(web, [domain], **given)[0]
+
+
+def verdict(record):
+    """A record's `tls` without the facts about the certificate."""
+    return {name: value for name, value in record["tls"].items() if name in ("verified", "error", "legacy")}

@@ -8,12 +8,14 @@ import click
 from core.errors import InputError
 from core.net.guard import Guard
 from core.options import CensusOptions
+from core.settings import Settings
 from core.store.runs import Run
 from core.text import counted
 from producer.list_plan import ListPlan
-from producer.lists import DomainList, read_exclusions
+from producer.lists import DomainList
 from producer.streams import STDIN
 from trawl import flags
+from trawl.exclusions import exclusions_in, fleet_optouts
 from trawl.jobs import run_job
 from trawl.messages import command, say
 from trawl.session import Session
@@ -28,7 +30,7 @@ from trawl.session import Session
 @click.option("--batch-size", type=click.IntRange(1, 20_000), metavar="N", help="By default, 500 rising to 5,000.")
 @click.option("--rate", type=flags.RATE, metavar="N", help="Domains a second, across the fleet.")
 @click.option(
-    "--concurrency", type=click.IntRange(1, 10_000), default=1000, metavar="N", help="Domains at once, each worker."
+    "--concurrency", type=click.IntRange(1, 10_000), default=1000, metavar="N", help="Domains at work, each worker."
 )
 @click.option(
     "--per-address",
@@ -57,10 +59,11 @@ def census(
     if path == STDIN == exclude_file:
         raise InputError("only one of LIST and --exclude-file can be standard input")
     launch = flags.Launch.take_from(given)
-    options = CensusOptions(exclude=read_exclusions(exclude_file) if exclude_file else (), **given)
+    options = CensusOptions(exclude=exclusions_in(exclude_file), **given)
     domains = DomainList(path, column=column, limit=limit or None)
     if dry_run:
-        _print_domains(domains, Guard(allow_private=True, exclude=options.exclude))
+        excluded = [*options.exclude, *fleet_optouts(Settings.from_environment())]
+        _print_domains(domains, Guard(allow_private=True, exclude=excluded))
     else:
         run_job(ListPlan("census", domains, options), launch, _suggest)
 

@@ -21,7 +21,7 @@ WORKER_START_SECONDS = 120
 
 @click.command()
 @click.option(
-    "--workers", type=click.IntRange(0, 256), metavar="N", help="On the census queue. By default, one more than cores."
+    "--workers", type=click.IntRange(0, 256), metavar="N", help="On the census queue. By default, one for each core."
 )
 @click.option(
     "--site-workers",

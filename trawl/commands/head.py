@@ -9,16 +9,17 @@ import click
 from analysis.census_records import complete
 from core.errors import InputError
 from core.net import roots
+from core.net.addresses import AddressLimiter
 from core.net.dialer import Dialer
 from core.net.guard import Guard
 from core.net.names import to_domain
 from core.net.probe import Prober
 from core.net.redirects import Target, to_target
-from core.net.slots import Slots
 from core.options import CensusOptions
 from core.settings import Settings
 from core.text import counted, printable, to_json
 from trawl import flags
+from trawl.exclusions import fleet_optouts
 from trawl.messages import say
 
 Record = dict[str, Any]
@@ -48,8 +49,8 @@ def head(site: str, times: int, as_json: bool, **given: Any) -> None:
       trawl head example.com --times 20
       trawl head http://localhost:8000/docs --json
     """
-    host, start = _where(site.strip(), given)
-    records = asyncio.run(_ask(host, start, CensusOptions(**given), times))
+    host, start, port = _where(site.strip())
+    records = asyncio.run(_ask(host, start, port, CensusOptions(**given), times))
     if as_json:
         for record in records:
             click.echo(to_json(complete({"domain": host} | record)))
@@ -62,29 +63,28 @@ def head(site: str, times: int, as_json: bool, **given: Any) -> None:
         say(f"{times - len(answers)} of {times} requests got no answer")
 
 
-def _where(site: str, given: dict[str, Any]) -> tuple[str, Target | None]:
-    """The host; and the first request, if the user has left nothing about it to be guessed."""
+def _where(site: str) -> tuple[str, Target | None, int | None]:
+    """The host; the first request, if the user has left nothing about it to be guessed; or else any port."""
     try:
         target = to_target(site if "://" in site else f"https://{site}")
     except ValueError as reason:
         raise InputError(f"cannot ask '{site}': {reason}") from None
     host = to_domain(target.host) or target.host
     if "://" in site or target.path != "/":
-        return host, target._replace(host=host)
-    if target.port:
-        given["https_port"] = given["http_port"] = target.port
-    return host, None
+        return host, target._replace(host=host), None
+    return host, None, target.port or to_target(f"http://{site}").port  # a URL drops its scheme's own port
 
 
-async def _ask(host: str, start: Target | None, options: CensusOptions, times: int) -> list[Record]:
-    guard = Guard(allow_private=options.allow_private, trusted=[host])
-    dialer = Dialer(options, guard, roots.bundle(options.ca_pem, Settings.from_environment().cache), Slots(), {})
+async def _ask(host: str, start: Target | None, port: int | None, options: CensusOptions, times: int) -> list[Record]:
+    settings = Settings.from_environment()
+    guard = Guard(allow_private=options.allow_private, exclude=fleet_optouts(settings), trusted=[host])
+    dialer = Dialer(options, guard, roots.bundle(options.ca_pem, settings.cache), AddressLimiter(), {})
     dialer.lookout.disable()  # someone is waiting for this one answer, whoever is at fault
     prober = Prober(options, dialer)
     try:
-        records = [await prober.probe(host, start)]
+        records = [await prober.probe(host, start, port)]
         while len(records) < times and records[0]["outcome"] == "ok":
-            records.append(await prober.probe(host, start))
+            records.append(await prober.probe(host, start, port))
         return records
     finally:
         await dialer.close()
@@ -102,6 +102,8 @@ def _show(host: str, record: Record) -> None:
             marks += ["old TLS"] * tls.get("legacy", False)
         title = printable(f"{response['status']} {response['url']}")
         click.echo("\n" * bool(place) + f"{click.style(title, bold=True)} ({printable(', '.join(marks))})")
+        if facts := _certificate_line(response):
+            click.echo(click.style(printable(facts), dim=True))
         for name, value in response["headers"]:
             click.echo(f"{click.style(printable(name), fg='cyan')}: {printable(value)}")
         for line in response.get("malformed", ()):
@@ -110,6 +112,15 @@ def _show(host: str, record: Record) -> None:
         say("This is a bot wall's challenge, not the site's own answer.")
     if record.get("error"):
         say(record["error"])
+
+
+def _certificate_line(response: Record) -> str:
+    tls = response["tls"] or {}
+    facts = [f"alias of {' > '.join(response['cname'])}"] if response.get("cname") else []
+    facts += filter(None, (tls.get("version"), tls.get("key")))
+    if tls.get("not_after"):
+        facts.append(f"issued by {tls.get('issuer') or tls.get('issuer_org') or '?'} until {tls['not_after']:%Y-%m-%d}")
+    return f"({', '.join(facts)})" if facts else ""
 
 
 def _show_rotation(answers: list[Record]) -> None:

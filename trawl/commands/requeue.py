@@ -10,9 +10,9 @@ from core.store import presence, runs
 from core.store.dispatch import dispatch
 from core.store.runs import State
 from core.text import counted
-from producer.lists import read_exclusions
 from trawl import flags
 from trawl.completion import run_names
+from trawl.exclusions import exclusions_in
 from trawl.jobs import following, sum_up, warn_if_unstaffed
 from trawl.messages import command, say
 from trawl.session import connected
@@ -38,9 +38,7 @@ def _to_outcomes(values: tuple[str, ...]) -> list[str]:
     help="Also fetch again what ended with one of these.",
 )
 @click.option("--timeout", type=flags.TIMEOUT, metavar="SECONDS", help="In place of the run's.")
-@click.option(
-    "--resolver", metavar="IP[:PORT]", callback=flags.checked(flags.to_resolver), help="In place of the run's."
-)
+@flags.resolver_option("In place of the run's.")
 @click.option(
     "--exclude-file", type=click.Path(readable=False), help="More names and networks for a census to leave alone."
 )
@@ -56,7 +54,7 @@ def requeue(name: str, outcomes: list[str], exclude_file: str | None, detach: bo
       trawl requeue top --outcome timeout,dns_error --timeout 30
     """
     changes = {option: value for option, value in given.items() if value is not None}
-    exclusions = read_exclusions(exclude_file) if exclude_file else ()
+    exclusions = exclusions_in(exclude_file)
     with connected(redis=True, keep=detach) as session:
         store = session.store
         run = runs.named(store, name)
@@ -65,8 +63,8 @@ def requeue(name: str, outcomes: list[str], exclude_file: str | None, detach: bo
         if exclusions:
             if run.kind != "census":
                 raise InputError(f"--exclude-file is for a census, and {name} is a {run.kind} run")
-            changes["exclude"] = list(dict.fromkeys([*run.options["exclude"], *exclusions]))
-        if changes:
+            run = runs.add_exclusions(store, run, exclusions)
+        if changes or exclusions:
             runs.set_options(store, run, run.options | changes)
         reopened = kind_named(run.kind).requeue(store, run, outcomes)
         if not reopened:

@@ -72,6 +72,7 @@ def _details(store: Store, run: runs.Run, now: Status) -> list[str]:
         ("progress", counts_line(now, now.rate)),
         ("outcomes", outcomes_line(now.outcomes)),
         ("workers", "" if now.workers is None else str(now.workers)),
+        ("limited by", now.limit or ""),
         ("started", timestamp(now.created_at)),
         ("finished", timestamp(now.finished_at) if now.finished_at else ""),
         ("error", now.error or ""),

@@ -11,7 +11,7 @@ from time import monotonic
 from redis import RedisError
 
 from core.net.pages import Fetcher
-from core.store import ledger, presence, runs, slices, space
+from core.store import ledger, optouts, presence, runs, slices, space
 from core.store.claims import Claims
 from core.store.dispatch import dispatch
 from core.store.frontier import UNFINISHED
@@ -39,6 +39,7 @@ class Slice:
         self._crawl, self._frontier = crawl, crawl.frontier
         self._job = job
         self._fetcher = fetcher
+        self._optouts = optouts.Subscription()
         self._visitor = Visitor(crawl, job, fetcher)
         crawl.fetch = self._visitor.fetch
         self._lanes = Lanes(self._visitor, crawl.halted)
@@ -75,6 +76,7 @@ class Slice:
         patiently(lambda: self._end(idle))
 
     def _begin(self) -> None:
+        self._follow_optouts()
         self._lead = slices.is_lead(self._store, self._batch)
         if self._batch.suspect:
             self._width = 1  # so that a crash takes as little as possible with it
@@ -193,6 +195,7 @@ class Slice:
             self._stop()  # after a new revision the options may differ, so the next slice reads them afresh
             return
         self._crawl.details, self._planned = run.details, run.planned
+        self._follow_optouts()
         uplink = self._fetcher.uplink
         if run.witnesses.get("hosts") == []:
             uplink.give_up()
@@ -213,6 +216,10 @@ class Slice:
                 self._estimate()
                 self._estimate_at = monotonic() + max(1, 100 * (monotonic() - now))
             self._call_for_hands(opened)
+
+    def _follow_optouts(self) -> None:
+        if self._optouts.refresh(self._store):
+            self._fetcher.opt_out(self._optouts.entries)
 
     def _share_witnesses(self) -> None:
         """Their loss too, or each later slice would wait as long again for a site that has closed down."""

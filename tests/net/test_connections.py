@@ -6,17 +6,19 @@ import socket
 import ssl
 import struct
 import threading
+from contextlib import closing
 
 import pytest
 
+from core.net.connections import Poller
 from core.net.failures import Starved
-from core.net.pipes import Pipes, Security
+from core.net.verifier import Verifier
 
 REQUEST = b"GET / HTTP/1.1\r\n\r\n"
 
 
-@pytest.mark.parametrize("security", [Security.NONE, Security.STRICT])
-def test_a_head_is_read_though_the_server_has_reset_before_the_request(web, security):
+@pytest.mark.parametrize("secure", [False, True])
+def test_a_head_is_read_though_the_server_has_reset_before_the_request(web, secure):
     context = web.context(web.authority.issue_cert("a.test"))
     context.maximum_version = ssl.TLSVersion.TLSv1_2
     greeted, gone = threading.Event(), threading.Event()
@@ -27,7 +29,7 @@ def test_a_head_is_read_though_the_server_has_reset_before_the_request(web, secu
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         session, head = context.wrap_bio(incoming, outgoing, server_side=True), b"HTTP/1.1 503 Busy\r\n\r\n"
-        while security is Security.STRICT:
+        while secure:
             try:
                 session.do_handshake()
             except ssl.SSLWantReadError:
@@ -44,15 +46,18 @@ def test_a_head_is_read_though_the_server_has_reset_before_the_request(web, secu
         gone.set()
 
     async def ask():
-        pipes = Pipes(web.ca_file)
-        asking = asyncio.create_task(pipes.exchange("a.test", *listener.getsockname(), security, REQUEST, 30))
-        await asyncio.sleep(0)
-        while security is Security.STRICT and not greeted.is_set():
-            await asyncio.sleep(0.01)
+        poller = Poller()
+        connection = poller.connect(*listener.getsockname(), 30)
+        assert await connection.established(30)
+        if secure:
+            connection.start_tls("a.test", False, Verifier(web.ca_file))
+            asking = asyncio.create_task(connection.exchange(REQUEST))
+            while not greeted.is_set():
+                await asyncio.sleep(0.01)
         blocked.set()
         gone.wait(30)  # the loop is busy meanwhile
-        head, _ = await asking
-        pipes.close()
+        head = await (asking if secure else connection.exchange(REQUEST))
+        poller.close()
         return head
 
     blocked = threading.Event()
@@ -66,11 +71,14 @@ def test_a_kernel_without_watches_is_no_verdict_on_the_site(web):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     async def ask():
-        pipes = Pipes(web.ca_file)
-        pipes._selector.register = refuse
-        with pytest.raises(Starved, match="No space"):
-            await pipes.exchange("a.test", "127.0.0.1", web.http_port, Security.NONE, REQUEST, 30)
-        assert len(pipes) == 0
-        pipes.close()
+        poller = Poller()
+        poller.selector.register = refuse
+        with (
+            closing(poller.connect("127.0.0.1", web.http_port, 30)) as connection,
+            pytest.raises(Starved, match="No space"),
+        ):
+            await connection.established(30)
+        assert not poller.open
+        poller.close()
 
     asyncio.run(ask())

@@ -1,0 +1,82 @@
+"""Slow names, resolvers that drop queries, and several resolvers."""
+
+import asyncio
+import socket
+import time
+from collections import Counter
+
+from core.net.dns import Resolver
+from tests.support.web import LoggedWeb
+
+
+def look_up(resolvers, names, at_once=200):
+    """The addresses of each name, and every trouble that the resolver reported meanwhile."""
+
+    async def run():
+        resolver, lanes, troubles = Resolver(resolvers), asyncio.Semaphore(at_once), set()
+
+        async def one(name):
+            async with lanes:
+                found = await resolver.lookup(name)
+            troubles.add(resolver.trouble)
+            return found
+
+        try:
+            return await asyncio.gather(*map(one, names)), troubles - {None}
+        finally:
+            await resolver.close()
+
+    return asyncio.run(run())
+
+
+def listed(count, *webs):
+    names = [f"site{number}.test" for number in range(count)]
+    for web in webs:
+        web.addresses |= {name: ["127.0.0.1"] for name in names}
+    return names
+
+
+def test_a_slow_name_is_no_sign_of_a_resolver_that_drops_queries(web):
+    names, first_asked = listed(500, web), {}
+    slow = set(names[10::10])
+
+    def after_three_seconds(name, answer):
+        return (
+            None if name in slow and time.monotonic() - first_asked.setdefault(name, time.monotonic()) < 3 else answer
+        )
+
+    web.on_query = after_three_seconds
+    assert look_up(web.resolver, names) == ([["127.0.0.1"]] * 500, set())
+
+
+def test_a_resolver_that_drops_queries_is_named_and_costs_no_name(web):
+    names, seconds = listed(900, web), Counter()
+
+    def limited(name, answer):
+        seconds[int(time.monotonic())] += 1
+        return answer if seconds[int(time.monotonic())] <= 100 else None
+
+    web.on_query = limited
+    found, troubles = look_up(web.resolver, names, at_once=900)
+    assert found == [["127.0.0.1"]] * 900
+    assert any(f"{web.resolver} drops queries" in trouble for trouble in troubles)
+
+
+def test_lookups_are_spread_and_go_on_when_one_resolver_is_down(web, tmp_path):
+    (tmp_path / "other").mkdir()
+    with LoggedWeb(tmp_path / "other") as other:
+        names = listed(200, web, other)
+        both = f"{web.resolver},{other.resolver}"
+        assert look_up(both, names)[0] == [["127.0.0.1"]] * 200
+        assert min(len(web.queries), len(other.queries)) >= 80
+        web.on_query = lambda name, answer: None
+        assert look_up(both, names)[0] == [["127.0.0.1"]] * 200
+
+
+def test_the_flag_may_be_repeated(trawl, web, run):
+    listed(3, web)
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.1", 0))
+        flags = ["--resolver", f"127.0.0.1:{silent.getsockname()[1]}", *web.census_flags]
+        trawl("census", "-", "--name", run, *flags, stdin="site0.test\nsite1.test\nsite2.test\n")
+    assert [record["outcome"] for record in trawl.export(run)] == ["ok"] * 3
