@@ -1,11 +1,13 @@
 """A web of any number of TLS hosts, in a network namespace that no packet can leave.
 
-A host's name says how it behaves: `KIND-MILLISECONDS-NUMBER.bench.test`. Needs Linux and nginx-light.
+A host's name says how it behaves: `KIND-MILLISECONDS-NUMBER.bench.test`. Needs Linux, nginx-light and nftables.
 """
 
+import heapq
 import multiprocessing
 import os
 import random
+import select
 import socket
 import struct
 import subprocess
@@ -16,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import trustme
+from benchmarks import chains
 
 # A kind's share of a mixed list, its outcome, and its block of addresses.
 KINDS = {
@@ -26,8 +28,14 @@ KINDS = {
     "gone": (8, "dns_not_found", None),
     "refused": (3, "refused", 12),
     "silent": (4, "timeout", 13),
+    # Only in a rough list:
+    "crowded": (0, "ok", 10),
+    "parked": (0, "timeout", 13),
+    "lame": (0, "dns_error", None),
 }
 BLOCK = 250
+SHARED = {"crowded": 20, "parked": 1}  # the addresses that all hosts of the kind share
+SLOW_RESOLVER = "127.0.0.2"
 _INSIDE = "TLS_WEB_NAMESPACE"
 
 
@@ -51,6 +59,18 @@ def mixed_hosts(count: int) -> list[str]:
     return [f"{kind}-{next(delays):04}-{number}.bench.test" for number, kind in enumerate(kinds)]
 
 
+def rough_hosts(count: int) -> list[str]:
+    """A fifth of the hosts are on twenty addresses, 1% on one silent address, and 4% of the names are broken."""
+    kinds = random.Random(1).choices(["crowded", "parked", "lame", None], [20, 1, 4, 75], k=count)
+    pairs = zip(kinds, mixed_hosts(count), strict=True)
+    return [f"{kind}-{host.partition('-')[2]}" if kind else host for kind, host in pairs]
+
+
+def lose_packets(percent: int) -> None:
+    rules = "table inet loss { chain entry { type filter hook input priority 0; numgen random mod 100 < %d drop; }; }"
+    subprocess.run(["nft", rules % percent], check=True)
+
+
 def outcome_of(host: str) -> str:
     return KINDS[host.partition("-")[0]][1]
 
@@ -60,24 +80,24 @@ def serving(folder: Path) -> Iterator[Path]:
     """Yields the CA file. The servers take the last core; this process, and all that it starts, the first."""
     cores = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, cores[-1:])
-    root = trustme.CA()
-    root.cert_pem.write_to_path(folder / "ca.pem")
-    root.create_child_ca().issue_cert("*.bench.test").private_key_and_cert_chain_pem.write_to_path(folder / "web.pem")
+    for authority in chains.AUTHORITIES:
+        root, sent = chains.issue(authority, "*.bench.test")
+        (folder / f"{authority}.pem").write_bytes(sent)
+        with (folder / "ca.pem").open("ab") as roots:
+            roots.write(root)
     (folder / "resolv.conf").write_text("nameserver 127.0.0.1\n")
     subprocess.run(["mount", "--bind", folder / "resolv.conf", "/etc/resolv.conf"], check=True)
-    listens = [f"listen {address}:80;" for kind in ("ok", "plain") for address in _addresses(kind)]
-    listens += [f"listen {address}:443 ssl;" for address in _addresses("ok")]
-    template = Path(__file__).with_name("tls_web.conf").read_text()
-    (folder / "nginx.conf").write_text(template.replace("LISTEN", "\n".join(listens)))
+    (folder / "nginx.conf").write_text(_nginx_settings())
     (folder / "index.html").write_text("<p>Forty kilobytes that a census does not read.</p>\n" * 800)
     with ExitStack() as stack:
         for address in _addresses("silent"):
             for port in (80, 443):  # with its backlog full, a port drops whatever comes
                 stack.enter_context(socket.create_server((address, port), backlog=0))
                 stack.enter_context(socket.create_connection((address, port)))
-        names = multiprocessing.Process(target=_answer_queries, daemon=True)
-        names.start()
-        stack.callback(names.kill)
+        for address in ("127.0.0.1", SLOW_RESOLVER):
+            names = multiprocessing.Process(target=_answer_queries, args=(address,), daemon=True)
+            names.start()
+            stack.callback(names.kill)
         nginx = stack.enter_context(subprocess.Popen(["nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"]))
         stack.callback(nginx.terminate)
         while not (folder / "nginx.pid").exists():
@@ -92,17 +112,43 @@ def _addresses(kind: str) -> list[str]:
     return [f"127.{KINDS[kind][2]}.0.{last}" for last in range(1, BLOCK + 1)]
 
 
-def _answer_queries() -> None:
+def _nginx_settings() -> str:
+    """Each address has one authority's chain, and one in seven speaks only TLS 1.2."""
+    shares = [name for name, authority in chains.AUTHORITIES.items() for _ in range(authority.share)]
+    listens: dict[tuple[str, str], list[str]] = {}
+    for place, (secure, plain) in enumerate(zip(_addresses("ok"), _addresses("plain"), strict=True)):
+        group = shares[place * len(shares) // BLOCK], "TLSv1.2 TLSv1.3" if place % 7 else "TLSv1.2"
+        listens.setdefault(group, []).append(f"listen {secure}:443 ssl; listen {secure}:80; listen {plain}:80;")
+    before, server, after = Path(__file__).with_name("tls_web.conf").read_text().split("# EACH")
+    servers = (
+        server.replace("LISTEN", "\n".join(lines)).replace("AUTHORITY", authority).replace("PROTOCOLS", protocols)
+        for (authority, protocols), lines in listens.items()
+    )
+    return before + "".join(servers) + after
+
+
+def _answer_queries(address: str) -> None:
     """Works on the bytes: a DNS library would be slower than the clients under test."""
     server = socket.socket(type=socket.SOCK_DGRAM)
     server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)
-    server.bind(("127.0.0.1", 53))
+    server.bind((address, 53))
+    known_at: dict[bytes, float] = {}
+    due: list[tuple[float, bytes, tuple[str, int]]] = []
     while True:
+        while due and due[0][0] <= time.monotonic():
+            server.sendto(*heapq.heappop(due)[1:])
+        if due and not select.select([server], [], [], max(0, due[0][0] - time.monotonic()))[0]:
+            continue
         query, client = server.recvfrom(2048)
         question = query[12 : query.index(0, 12) + 5]
-        _, _, block = KINDS.get(question[1:].partition(b"-")[0].decode("latin-1"), KINDS["gone"])
+        kind, number = question[1:].partition(b"-")[0].decode("latin-1"), zlib.crc32(question)
+        _, _, block = KINDS.get(kind, KINDS["gone"])
         answer = b""
         if block and question.endswith(b"\0\1\0\1"):
-            answer = struct.pack("!3HIH4B", 0xC00C, 1, 1, 60, 4, 127, block, 0, zlib.crc32(question) % BLOCK + 1)
-        header = struct.pack("!5H", 0x8180 if block else 0x8183, 1, bool(answer), 0, 0)
-        server.sendto(query[:2] + header + question + answer, client)
+            answer = struct.pack("!3HIH4B", 0xC00C, 1, 1, 60, 4, 127, block, 0, number % SHARED.get(kind, BLOCK) + 1)
+        header = struct.pack("!5H", 0x8180 if block else 0x8182 if kind == "lame" else 0x8183, 1, bool(answer), 0, 0)
+        moment = 0.0
+        if address == SLOW_RESOLVER:
+            seconds = 10 if kind == "lame" else 2 + number % 301 / 100 if number // BLOCK % 25 == 0 else 0.06
+            moment = known_at.setdefault(question, time.monotonic() + seconds)
+        heapq.heappush(due, (moment, query[:2] + header + question + answer, client))
