@@ -5,14 +5,13 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
 import click
 from pymongo.collection import Collection
 
-from analysis.registry import ANALYSES
+from analysis.registry import ANALYSES, module_of
 from core.store import status
 from core.store.connections import Document, Store
 from core.store.runs import Run, State
@@ -83,10 +82,7 @@ def coverage(store: Store, run: Run) -> str:
 
 
 def analyses_of(kind: str) -> dict[str, Analysis]:
-    return {
-        name: getattr(import_module(f"analysis.{name.replace('-', '_')}"), kind.upper())
-        for name in ANALYSES.get(kind, ())
-    }
+    return {name: module.ANALYSIS for name in ANALYSES.get(kind, ()) if (module := module_of(kind, name))}
 
 
 def plain(value: Any, style: str = "text") -> str:

@@ -10,7 +10,7 @@ from analysis import lexicon
 from core.store.connections import Document
 
 MASK = "********"
-MOST_ECHOES = 200  # secrets of one record that are also looked for in its other fields
+MAX_ECHOES = 200  # secrets of one record that are also looked for in its other fields
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))"
 _COOKIE_HEADER = re.compile(r"(?:^|[-_])cookies?2?\s*$").search
 # Proxies join cookies with commas, and a comma also stands in a date.
@@ -129,7 +129,7 @@ def public(record: Document) -> Document:
     home = f"https://www.{record.get('domain')}/ http://{record.get('domain')}/ https://{record.get('domain')}/"
     longest = sorted((text for text in hidden if _could_be_recognised(text) and text not in home), key=len)
     if longest:
-        echoes = {form for text in longest[-MOST_ECHOES:] for form in _spellings(text)}
+        echoes = {form for text in longest[-MAX_ECHOES:] for form in _spellings(text)}
         everything = repr(masked)
         if heard := [echo for echo in echoes if echo in everything or repr(echo)[1:-1] != echo]:
             return {

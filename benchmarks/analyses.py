@@ -16,7 +16,7 @@ import time
 
 from analysis.registry import ANALYSES
 from benchmarks.responses import PLANTED, results
-from core.options import CensusOptions
+from core.jobs.census import CensusOptions
 from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Store

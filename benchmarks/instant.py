@@ -5,15 +5,15 @@ from typing import Any
 import click
 
 from benchmarks.responses import Maker
-from core.options import ListOptions
+from core.jobs.options import ListOptions
 from core.store.connections import Document, Store
 from core.store.runs import Run
-from producer.list_plan import ListPlan
-from producer.lists import DomainList
-from trawl import flags
-from trawl.jobs import run_job
-from workers.lists import ListKind
-from workers.visiting import Visitor
+from producer.inputs.domain_list import DomainList
+from producer.plans.lists import ListPlan
+from trawl.cli import flags
+from trawl.cli.jobs import run_job
+from workers.scanner.batch_runner import Visitor
+from workers.scanner.kind import ListKind
 
 
 class Instant(ListKind, Visitor):

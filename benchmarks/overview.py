@@ -12,9 +12,11 @@ from http.client import HTTPConnection
 
 from benchmarks import fleet
 from benchmarks.fleet import TRAWL, median_seconds, timed
-from core.options import CensusOptions
-from core.store import history, ledger, runs
+from core.jobs.census import CensusOptions
+from core.store import runs
 from core.store.connections import Store
+from core.store.queue import ledger
+from core.store.status import history
 from trawl.web.address import read_notice
 
 CASES = [(1_000, 500, 0), (10_000_000, 5_000, 0), (10_000_000, 100, 0), (10_000_000, 5_000, 1_000)]

@@ -15,10 +15,10 @@ import numpy as np
 from benchmarks import fleet
 from benchmarks.fleet import TRAWL, timed
 from core.entries import key_of
-from core.options import SpiderOptions
-from core.packing import pack_keys
+from core.jobs.spider import SpiderOptions
 from core.store import runs, schema
 from core.store.connections import Store
+from core.store.crawl.packing import pack_keys
 
 RUN = "million"
 

@@ -1,1 +1,5 @@
 """Settings, records, storage and networking that every part of Trawl shares."""
+
+from core import moved
+
+moved.install()

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 # A Unix socket's path holds 104 bytes on macOS and 108 on Linux; supervisor adds a suffix.
-LONGEST_SOCKET_FOLDER = 72
+MAX_SOCKET_FOLDER_LENGTH = 72
 _SECRET_PARAMETER = re.compile(r"(?i)([?&;]\w*(?:password|token|properties)=)([^&;\s]+)")
 _USER_INFO = re.compile(r"(://[^/:\s]*:)(\S+)(?=@)")
 
@@ -44,7 +44,7 @@ class Settings:
     @property
     def sockets(self) -> Path:
         """A private folder whose path is short and plain enough for every server and URL."""
-        if re.fullmatch(rf"[A-Za-z0-9_./-]{{1,{LONGEST_SOCKET_FOLDER}}}", str(self.process_state)):
+        if re.fullmatch(rf"[A-Za-z0-9_./-]{{1,{MAX_SOCKET_FOLDER_LENGTH}}}", str(self.process_state)):
             return self.process_state
         digest = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
         return Path(f"/tmp/trawl-{os.getuid()}-{digest}")

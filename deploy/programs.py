@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.processes import machine_memory, usable_cores
 from core.settings import Settings
-from core.store import servers
+from deploy import servers
 
 MONGODB, REDIS, RETRY, WEB = "mongodb", "redis", "retry", "web"
 SERVERS = frozenset({MONGODB, REDIS})

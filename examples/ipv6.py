@@ -12,18 +12,18 @@ from typing import Any
 
 import click
 
+from core.jobs.options import ListOptions
 from core.net.dns import Resolver
 from core.net.failures import Failure
-from core.options import ListOptions
 from core.store.connections import Document, Store
 from core.store.runs import Run
-from producer.list_plan import ListPlan
-from producer.lists import DomainList
-from trawl import flags
-from trawl.jobs import run_job
-from trawl.messages import command, say
-from workers.lists import ListKind
-from workers.visiting import Visitor
+from producer.inputs.domain_list import DomainList
+from producer.plans.lists import ListPlan
+from trawl.cli import flags
+from trawl.cli.jobs import run_job
+from trawl.cli.messages import command, say
+from workers.scanner.batch_runner import Visitor
+from workers.scanner.kind import ListKind
 
 
 class Lookups(Visitor):

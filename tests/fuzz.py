@@ -18,13 +18,13 @@ import click
 
 with atheris.instrument_imports(include=["core", "producer"]):
     from core.errors import InputError
-    from core.net import css, markup, sitemaps
     from core.net.failures import Failure
     from core.net.heads import HeadReader
     from core.net.names import to_domain
     from core.net.redirects import Cookies, Target, location, to_target
-    from producer import url_list
-    from producer.lists import DomainList, read_exclusions
+    from core.parse import css, html, sitemaps
+    from producer.inputs import url_list
+    from producer.inputs.domain_list import DomainList, read_exclusions
 
 STRETCHED = 200_000  # bytes
 SCRATCH = Path(tempfile.mkdtemp(prefix="trawl-fuzz-"))
@@ -95,7 +95,7 @@ def style(data):
 
 def srcset(data):
     text = data.decode(errors="replace")
-    assert all(reference in text and not set(reference) & set(" \t\n") for reference in markup.srcset(text))
+    assert all(reference in text and not set(reference) & set(" \t\n") for reference in html.srcset(text))
 
 
 TARGETS = {

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from core.options import Options
+from core.jobs.options import Options
 from core.store import runs
 from trawl.cli import COMMANDS, cli
 

@@ -9,8 +9,8 @@ from core.errors import TrawlError
 from core.store import runs, status
 from core.store.connections import is_outage
 from core.store.runs import ENDED, Run, State
-from trawl.messages import command, say
-from trawl.progress import display
+from trawl.cli.messages import command, say
+from trawl.cli.progress import display
 from trawl.session import Session
 
 _LOOK_EVERY = 0.1  # seconds, at the state of a run that may end at any moment

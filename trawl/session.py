@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from core.settings import Settings
-from core.store import presence, schema
+from core.store import schema
 from core.store.connections import Store
+from core.store.queue import presence
 from deploy import programs
 from deploy.fleet import Fleet
-from trawl.messages import say
+from trawl.cli.messages import say
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,12 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable
-from importlib import import_module
 
 import jinja2
 from markupsafe import Markup
 
 from analysis.base import Query, analyses_of, coverage, plain
-from analysis.registry import REPORTS
+from analysis.registry import module_of
 from analysis.report.page import Bars, Figure, Page, Section, Table
 from core.store import status
 from core.store.connections import Store
@@ -26,7 +25,8 @@ def render(store: Store, run: Run, say: Callable[[str], None] = lambda _: None) 
     for analysis in analyses_of(run.kind).values():
         if not analysis.required:
             analysis.collection(query)  # whatever is slow to get ready says so here
-    page = import_module(REPORTS[run.kind]).page(store, run) if run.kind in REPORTS else _general_page(query)
+    module = module_of(run.kind, "report")
+    page = module.page(store, run) if module else _general_page(query)
     return to_html(page, run, page.coverage or coverage(store, run), timestamp(store.now()))
 
 

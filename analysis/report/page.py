@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from analysis.base import Analysis, Column, Query
 from core.store.connections import Document
 
-MOST_ROWS = 500
+MAX_ROWS = 500
 
 
 class Figure(NamedTuple):
@@ -30,7 +30,7 @@ class Table:
     empty: str = "Nothing found."
 
     @classmethod
-    def of(cls, analysis: Analysis, query: Query, title: str = "", most: int = MOST_ROWS) -> Self:
+    def of(cls, analysis: Analysis, query: Query, title: str = "", most: int = MAX_ROWS) -> Self:
         rows = list(analysis.rows(replace(query, top=most + 1)))
         return cls(analysis.columns, rows[:most], title, cut=len(rows) > most)
 

@@ -7,7 +7,7 @@ from array import array
 
 import networkx
 
-from analysis.pagerank import TOLERANCE
+from analysis.spider.pagerank import TOLERANCE
 from core.settings import Settings
 from core.store import runs
 from core.store.connections import Store

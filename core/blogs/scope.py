@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from urllib.parse import unquote
 
+from core.jobs.posts import PostsOptions
 from core.net import urls
-from core.options import PostsOptions
 
 _FILTERS = (
     "use_robots_txt", "lastmod_min", "sitemap_urls", "sitemap_allow_list", "ignore_sitemaps", "ignore_domain_paths",

@@ -7,8 +7,8 @@ from core.net.guard import Guard
 from core.outcomes import Outcome
 
 FAMILIES = (socket.AF_INET, socket.AF_INET6)  # IPv6 is only asked for when IPv4 has led nowhere
-MOST_ADDRESSES = 8  # of each family
-MOST_SILENT_ADDRESSES = 2
+MAX_ADDRESSES = 8  # of each family
+MAX_SILENT_ADDRESSES = 2
 
 
 class Candidates:
@@ -23,7 +23,7 @@ class Candidates:
         if reason := self._guard.refuses_address(self._host, address):
             self.failures.append(Failure(Outcome.BLOCKED, Stage.GUARD, reason))
             return False
-        return sum(failure.outcome is Outcome.TIMEOUT for failure in self.failures) < MOST_SILENT_ADDRESSES
+        return sum(failure.outcome is Outcome.TIMEOUT for failure in self.failures) < MAX_SILENT_ADDRESSES
 
     def verdict(self) -> Failure:
         """That of the attempt that got furthest."""

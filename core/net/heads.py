@@ -7,7 +7,7 @@ from typing import Any
 from core.net.failures import Failure, Stage
 from core.outcomes import Outcome
 
-LARGEST_HEAD = 256 * 1024
+MAX_HEAD_BYTES = 256 * 1024
 # Browsers skip blank lines and up to four stray bytes; Shoutcast servers say ICY.
 _START = re.compile(rb"[\s\0]*+.{0,4}?(HTTP|ICY )", re.IGNORECASE | re.DOTALL).match
 _UNDECIDED = re.compile(rb"[\s\0]*+.{0,7}", re.DOTALL).fullmatch
@@ -119,8 +119,8 @@ class HeadReader:
         return _parse(int(status[1]), buffer[status.start(2) : end.start() + 1])
 
     def _check_size(self, more: int) -> None:
-        if self._spent + more > LARGEST_HEAD:
-            raise Failure(Outcome.TOO_LARGE, Stage.RESPONSE, f"the head is over {LARGEST_HEAD // 1024} KiB")
+        if self._spent + more > MAX_HEAD_BYTES:
+            raise Failure(Outcome.TOO_LARGE, Stage.RESPONSE, f"the head is over {MAX_HEAD_BYTES // 1024} KiB")
 
 
 def _not_http(data: bytes) -> Failure:

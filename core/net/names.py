@@ -9,12 +9,12 @@ _CLEAN = re.compile(_NAME).fullmatch
 _CLEAN_LINES = re.compile(rf"(?>{_NAME}\n)*").match
 _AUTHORITY = re.compile(r"(?:(?:[a-z][a-z0-9+.-]*:)?//(?:[^/?#@]*@)?|\*?\.(?!\.))?([^/?#\\]*)", re.IGNORECASE).match
 _PADDING = " \t\r\n\xa0\ufeff\u200b\u200e\u200f\u3000\"'<>\u201c\u201d\u2018\u2019"
-LONGEST_NAME = 253
+MAX_NAME_LENGTH = 253
 
 
 def to_domain(text: str) -> str | None:
     """The host in a name, an address or a URL; None when there is none."""
-    if _CLEAN(text) and len(text) <= LONGEST_NAME:
+    if _CLEAN(text) and len(text) <= MAX_NAME_LENGTH:
         return text
     authority = _AUTHORITY(text.strip(_PADDING))
     host = re.sub(r":\d{0,5}$", "", authority[1]) if authority else ""
@@ -23,7 +23,7 @@ def to_domain(text: str) -> str | None:
     if not host.isascii():
         host = _international(host)
     host = host.lower().removesuffix(".")
-    if _CLEAN(host) and len(host) <= LONGEST_NAME:
+    if _CLEAN(host) and len(host) <= MAX_NAME_LENGTH:
         return host
     return _address(host)
 
@@ -31,7 +31,7 @@ def to_domain(text: str) -> str | None:
 def to_domains(texts: list[str]) -> list[str | None]:
     """As `to_domain` of each. Stretches that are clean already take one pass."""
     lines = "\n".join(texts) + "\n"
-    if lines.count("\n") != len(texts) or max(map(len, texts)) > LONGEST_NAME:
+    if lines.count("\n") != len(texts) or max(map(len, texts)) > MAX_NAME_LENGTH:
         return list(map(to_domain, texts))
     found: list[str | None] = list(texts)
     place = start = 0

@@ -13,10 +13,10 @@ import ada_url
 from core.net.heads import Head
 from core.net.urls import as_sent
 
-MOST_REDIRECTS = 20  # by the Fetch standard
-LONGEST_URL = 16 * 1024
-_LONGEST_COOKIE = 4096
-_MOST_COOKIES = 100
+MAX_REDIRECTS = 20  # by the Fetch standard
+MAX_URL_LENGTH = 16 * 1024
+_MAX_COOKIE_LENGTH = 4096
+_MAX_COOKIES = 100
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]").search
 
 
@@ -44,7 +44,7 @@ def to_target(url: str, base: str | None = None) -> Target:
     if parsed.protocol not in ("http:", "https:"):
         raise ValueError("it is not an HTTP URL")
     path = parsed.pathname + parsed.search
-    if len(path) > LONGEST_URL:
+    if len(path) > MAX_URL_LENGTH:
         raise ValueError("it is too long")
     return Target(parsed.protocol == "https:", parsed.hostname, int(parsed.port) if parsed.port else None, path)
 
@@ -69,10 +69,12 @@ class Cookies:
         return hash(frozenset(self._latest.items()))
 
     def take(self, source: Target, head: Head) -> None:
-        values = head.original("set-cookie")[:_MOST_COOKIES]
+        values = head.original("set-cookie")[:_MAX_COOKIES]
         pairs = (value.partition(b";")[0].partition(b"=") for value in values)
         self._latest |= {(source.host, name.strip()): content for name, _, content in pairs}
-        self._unread += [(source, value) for value in values if len(value) <= _LONGEST_COOKIE and not _CONTROL(value)]
+        self._unread += [
+            (source, value) for value in values if len(value) <= _MAX_COOKIE_LENGTH and not _CONTROL(value)
+        ]
 
     def header(self, target: Target) -> str:
         unread, self._unread = self._unread, []

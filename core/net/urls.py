@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import ada_url
 
-LONGEST_URL = 8192  # the usual limit of a server's request line
-MOST_SEGMENTS = 24
-MOST_REPEATS = 6  # of one segment in a path
+MAX_URL_LENGTH = 8192  # the usual limit of a server's request line
+MAX_SEGMENTS = 24
+MAX_REPEATS = 6  # of one segment in a path
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE).match
 
 
@@ -27,7 +27,7 @@ def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") ->
     if "@" in url:
         scheme, _, authority, rest = url.split("/", 3)
         url = f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
-    return url if len(url) <= LONGEST_URL else None
+    return url if len(url) <= MAX_URL_LENGTH else None
 
 
 def as_sent(location: bytes) -> str:
@@ -54,8 +54,8 @@ def to_seed(text: str) -> str:
         typed = f"https://{typed}"
     if re.match(r"[^/]*/+[^/?#]*@", typed):
         raise ValueError("a URL may not hold a user name or password: it would be stored and shown with the run")
-    if len(typed) > LONGEST_URL:
-        raise ValueError(f"a URL may have up to {LONGEST_URL:,} characters")
+    if len(typed) > MAX_URL_LENGTH:
+        raise ValueError(f"a URL may have up to {MAX_URL_LENGTH:,} characters")
     if url := resolve(typed):
         return url
     raise ValueError(f"'{text[:200]}' is not an HTTP or HTTPS URL, such as https://example.com/")
@@ -90,8 +90,8 @@ def is_same_site(old: str, new: str) -> bool:
 
 def is_trap(url: str) -> bool:
     """Whether the path looks like the work of a relative link that every page repeats."""
-    if url.count("/") < MOST_REPEATS + 3:
+    if url.count("/") < MAX_REPEATS + 3:
         return False
     segments = target_of(url).partition("?")[0].removesuffix("/").split("/")[1:]
     words = Counter(segment for segment in segments if not segment.isdigit())  # as in /tiles/0/0/0/
-    return len(segments) > MOST_SEGMENTS or max(words.values(), default=0) > MOST_REPEATS
+    return len(segments) > MAX_SEGMENTS or max(words.values(), default=0) > MAX_REPEATS

@@ -13,7 +13,7 @@ from pymongo.collection import Collection
 from pymongo.errors import DuplicateKeyError
 
 from core.errors import InputError
-from core.options import Options
+from core.jobs.options import Options
 from core.store.connections import Document, Store
 from core.store.schema import create_collection
 from core.text import printable

@@ -4,7 +4,7 @@ import secrets
 from datetime import UTC, datetime
 
 from analysis.base import Query, analyses_of
-from core.options import CensusOptions
+from core.jobs.census import CensusOptions
 from core.store import runs
 from core.store.connections import insert_new
 

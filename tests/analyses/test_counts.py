@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from analysis.base import Query, analyses_of
-from analysis.headers import passes, summary
+from analysis.census import summary
+from analysis.census.summary import passes
 from core.errors import InputError
 from core.store import runs
 from tests.analyses.cases import FIELDS, FINDS

@@ -2,8 +2,8 @@ import pytest
 
 from analysis import masking
 from analysis.base import analyses_of
-from analysis.eggs import signals
-from analysis.headers.finds import Line
+from analysis.census.eggs import signals
+from analysis.census.summary.lines import Line
 from tests.analyses.cases import FIELDS, FINDS, MISSES
 from tests.analyses.seeding import AWS
 

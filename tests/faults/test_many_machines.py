@@ -13,7 +13,8 @@ import psutil
 import pymongo
 import pytest
 
-from core.store import presence, servers
+from core.store.queue import presence
+from deploy import servers
 from tests.support.app import serve
 from tests.support.census import Sites
 from tests.support.machine import Machine, eventually

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.store import letters
+from core.store.queue import dead_letters
 from tests.support.census import Sites
 from tests.support.faulty_worker import FAULTY
 
@@ -23,7 +23,7 @@ def test_one_domain_that_fails_its_job_every_time(tenant, web, run, fault, cause
     tenant(*sites.census(run, "--detach"))
     staff(tenant)
     sites.assert_whole(tenant, run, failed=[sites.domains[37]])
-    [letter] = letters.select(tenant.store, {}, 10)
+    [letter] = dead_letters.select(tenant.store, {}, 10)
     assert (letter.parked, letter.failures) == (True, 3)
     assert cause in tenant("status", run).stdout
     assert cause in tenant.export(run)[37]["error"]

@@ -7,7 +7,7 @@ import psutil
 import pytest
 from redis import RedisError
 
-from core.store import presence, queues
+from core.store.queue import presence, queues
 from tests.support.census import Sites
 from tests.support.machine import eventually, gone
 

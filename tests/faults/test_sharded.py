@@ -7,7 +7,8 @@ from contextlib import ExitStack
 import pymongo
 import pytest
 
-from core.store import runs, servers
+from core.store import runs
+from deploy import servers
 from tests.support.census import Sites
 from tests.support.machine import Machine, eventually
 

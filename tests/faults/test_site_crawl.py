@@ -6,7 +6,8 @@ import threading
 import psutil
 import pytest
 
-from core.store import letters, runs, status
+from core.store import runs, status
+from core.store.queue import dead_letters
 from tests.sites.support import Site, html, tree
 from tests.support.machine import ROOT, eventually
 
@@ -53,7 +54,7 @@ def test_a_page_that_fails_its_job_every_time_is_parked_alone(tenant, web, run, 
     eventually(lambda: standing(tenant, run).state == "done", 200)
     assert standing(tenant, run).outcomes == {"ok": 13, "failed": 1}
     assert cause in site.records(tenant.export(run))[f"/{fault}"]["error"]
-    assert [letter.parked for letter in letters.select(tenant.store, {}, 10)] == [True]
+    assert [letter.parked for letter in dead_letters.select(tenant.store, {}, 10)] == [True]
 
     (tenant.folder / "cured").touch()
     tenant("requeue", run)

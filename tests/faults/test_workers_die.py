@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from core.store import ledger, letters
+from core.store.queue import dead_letters, ledger
 from tests.support.census import Sites
 from tests.support.machine import eventually, gone
 
@@ -20,7 +20,7 @@ def busy_workers(machine):
 
 
 def causes(machine):
-    return [letter.cause for letter in letters.select(machine.store, {}, 100)]
+    return [letter.cause for letter in dead_letters.select(machine.store, {}, 100)]
 
 
 @pytest.mark.parametrize(

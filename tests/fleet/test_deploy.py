@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from core.store import presence
+from core.store.queue import presence
 from tests.support.app import Client, address_in
 from tests.support.machine import ROOT, eventually, gone
 from tests.support.web import own_name

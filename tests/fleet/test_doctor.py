@@ -8,7 +8,7 @@ import dns.rcode
 import dns.rrset
 import pytest
 
-from core.options import CensusOptions
+from core.jobs.census import CensusOptions
 from core.store import runs
 from core.store.connections import Store
 from trawl.doctor import machine as limits

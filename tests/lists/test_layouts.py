@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from producer import repeats, rows
-from producer.lists import DomainList
+from producer.inputs import repeats, rows
+from producer.inputs.domain_list import DomainList
 
 NAMES = ["one.test", "www.two.test", "müller.test", "x_y.test", "five.co.test"]
 DOMAINS = ["one.test", "www.two.test", "xn--mller-kva.test", "x_y.test", "five.co.test"]

@@ -4,8 +4,8 @@ import random
 import pytest
 
 from core.errors import InputError
-from producer import lists
-from producer.lists import DomainList, read_exclusions
+from producer.inputs import domain_list
+from producer.inputs.domain_list import DomainList, read_exclusions
 from tests.lists.test_layouts import zipped
 
 LONG = "".join(f"site{number}.test\n" for number in range(5000)).encode()
@@ -52,9 +52,9 @@ def test_a_missing_file_a_folder_and_a_missing_column(tmp_path):
 
 def test_the_limit_on_rows(tmp_path, monkeypatch):
     (tmp_path / "list").write_bytes(b"domain\n" + LONG)
-    monkeypatch.setattr(lists, "MOST_ROWS", 5000)
+    monkeypatch.setattr(domain_list, "MAX_ROWS", 5000)
     assert sum(len(each.domains) for each in DomainList(str(tmp_path / "list"))) == 5000
-    monkeypatch.setattr(lists, "MOST_ROWS", 4999)
+    monkeypatch.setattr(domain_list, "MAX_ROWS", 4999)
     with pytest.raises(InputError, match="more than 4,999 rows"):
         list(DomainList(str(tmp_path / "list")))
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import dns.rcode
 import pytest
 
-from core.net import outages
+from core.net import canaries
 from tests.support.probing import probe, probe_all
 from tests.support.web import own_name, redirect
 from trawl.demo.loopback import Response
@@ -37,7 +37,7 @@ def test_a_name_that_always_gives_servfail_is_not_called_missing(web):
 
 
 def test_a_lone_witness_that_goes_silent_is_not_waited_for_for_ever(web, monkeypatch):
-    monkeypatch.setattr(outages, "SILENCE_PATIENCE", 0.5)
+    monkeypatch.setattr(canaries, "SILENCE_PATIENCE", 0.5)
     web.add("good.test", own_name)
     web.on_query = lambda name, answer: answer if name == "good.test" else servfail(answer)
     assert [each["outcome"] for each in probe_all(web, ["good.test", "lame.test"], retries=0)] == ["ok", "dns_error"]

@@ -10,9 +10,9 @@ from contextlib import closing
 
 import pytest
 
-from core.net.connections import Poller
 from core.net.failures import Starved
-from core.net.verifier import Verifier
+from core.net.probe.connections import Poller
+from core.net.probe.verifier import Verifier
 
 REQUEST = b"GET / HTTP/1.1\r\n\r\n"
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.net.failures import Failure
-from core.net.heads import LARGEST_HEAD, HeadReader
+from core.net.heads import MAX_HEAD_BYTES, HeadReader
 
 OK = b"HTTP/1.1 200 OK\r\n"
 
@@ -81,9 +81,9 @@ def test_interim_heads_are_kept_apart():
         (b"HTT", "reset"),
         (OK + b"A: half a val", "reset"),
         (b"HTTP/1.1 100 Continue\r\n\r\n", "reset"),
-        (OK + b"A: " + b"x" * LARGEST_HEAD, "too_large"),
+        (OK + b"A: " + b"x" * MAX_HEAD_BYTES, "too_large"),
         (b"HTTP/1.1 102 Processing\r\n\r\n" * 10_000, "too_large"),
-        (b"\r\n" * LARGEST_HEAD, "too_large"),
+        (b"\r\n" * MAX_HEAD_BYTES, "too_large"),
     ],
     ids=lambda value: repr(value[:24]),
 )
@@ -92,7 +92,7 @@ def test_what_is_no_head(answer, outcome):
 
 
 def test_the_size_limit_is_on_the_head_alone():
-    value = b"x" * (LARGEST_HEAD - len(OK) - len(b"A: \r\n\r\n"))
+    value = b"x" * (MAX_HEAD_BYTES - len(OK) - len(b"A: \r\n\r\n"))
     assert read(OK + b"A: " + value + b"\r\n\r\n" + b"body" * 1000).headers == [["A", value.decode()]]
     assert verdict(OK + b"A: x" + value + b"\r\n\r\n") == "too_large"
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.dates import parse_moment
-from core.net import sitemaps
-from core.net.sitemaps import MIB, Limits, SitemapError
+from core.parse import sitemaps
+from core.parse.dates import parse_moment
+from core.parse.sitemaps import MIB, Limits, SitemapError
 
 SITE = "https://a.test"
 A, B = f"{SITE}/a", f"{SITE}/b"

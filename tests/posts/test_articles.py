@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.posts.blog import PROSE
-from workers.articles import habits
-from workers.articles.clues import decode, gather
-from workers.articles.listings import is_listing
-from workers.articles.pages import read_article
-from workers.articles.pubdates import choose_date
-from workers.articles.titles import choose_title
+from workers.jobs.posts.articles import boilerplate
+from workers.jobs.posts.articles.listings import is_listing
+from workers.jobs.posts.articles.metadata import decode, gather
+from workers.jobs.posts.articles.pages import read_article
+from workers.jobs.posts.articles.pubdates import choose_date
+from workers.jobs.posts.articles.titles import choose_title
 
 URL = "https://lab.test/blog/x1/"
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -50,13 +50,13 @@ def test_the_title_is_without_the_sites_name(page, title, source):
 def test_branding_is_learnt_from_other_pages_and_a_series_is_not_taken_for_it():
     pages = [gather(f"<title>Weekly: {name} - Deep Notes</title>") for name in "AB"]
     pages += [gather(f"<title>{name} - Deep Notes</title>") for name in ("Cats", "Dogs")]
-    brands = habits.learn(pages).brands
+    brands = boilerplate.learn(pages).brands
     assert [choose_title(page, URL, {}, brands)[0] for page in pages] == ["Weekly: A", "Weekly: B", "Cats", "Dogs"]
 
 
 def test_a_title_that_every_page_has_gives_way_to_the_feeds():
     pages = [gather("<title>Welcome</title>")] * 3
-    assert choose_title(pages[0], URL, {"feed": "Real"}, habits.learn(pages).brands) == ("Real", "feed")
+    assert choose_title(pages[0], URL, {"feed": "Real"}, boilerplate.learn(pages).brands) == ("Real", "feed")
 
 
 @pytest.mark.parametrize(
@@ -89,14 +89,14 @@ def test_the_date_is_that_of_first_publication(markup, url, expected):
 def test_a_date_that_every_page_shows_is_no_posts_date():
     pages = [gather("<time datetime='2025-12-25'>today</time>")] * 5
     assert choose_date(pages[0], URL, {}, (), NOW)[1] == "time"
-    assert choose_date(pages[0], URL, {}, habits.learn(pages).dates, NOW) is None
+    assert choose_date(pages[0], URL, {}, boilerplate.learn(pages).dates, NOW) is None
 
 
 @pytest.mark.parametrize(
     ("days", "bulk"), [([1, 2, 3, 4, 5], []), ([1, 1, 2], []), ([1, 2, 9, 9, 9, 9], ["2024-01-09"])]
 )
 def test_a_bulk_date_is_one_that_much_of_the_site_shares(days, bulk):
-    assert habits.bulk_days(datetime(2024, 1, day, tzinfo=UTC) for day in days) == bulk
+    assert boilerplate.bulk_days(datetime(2024, 1, day, tzinfo=UTC) for day in days) == bulk
 
 
 @pytest.mark.parametrize(

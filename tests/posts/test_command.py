@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.posts_records import records
-from core.store import posts, runs
+from analysis.posts.records import records
+from core.store import runs
+from core.store.posts import posts
 from tests.posts.blog import HTML, XML, Archive, Blog, Post
 from tests.support.machine import eventually
 from trawl.demo.loopback import Response

@@ -2,17 +2,19 @@
 
 import pytest
 
-from core.store import posts
-from workers.articles.clues import Clues
-from workers.articles.pages import Article
-from workers.posts import revising
+from core.store.posts import posts
+from workers.jobs.posts import revising
+from workers.jobs.posts.articles.metadata import PageMetadata
+from workers.jobs.posts.articles.pages import Article
 
 WORDS = [f"word{number}" for number in range(300)]
 TEXT, OTHER = " ".join(WORDS), " ".join(f"other{number}" for number in range(200))
 
 
 def article(text, title="A loader", **dates):
-    return Article(Clues(titles={"title": title}, dates={"guess": "2024-05-05"} | dates), None, text, f"<p>{text}</p>")
+    return Article(
+        PageMetadata(titles={"title": title}, dates={"guess": "2024-05-05"} | dates), None, text, f"<p>{text}</p>"
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 
 from core.blogs import archive, ids
 from core.blogs.scope import Scope
-from core.options import PostsOptions
-from workers.posts.syndication import read_channel
+from core.jobs.posts import PostsOptions
+from workers.jobs.posts.syndication import read_channel
 
 HOME = "https://www.lab.test/blog"
 

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from trawl.cli import main
-from workers import worker
-from workers.spider import Spider
+from workers.jobs.spider import Spider
+from workers.runtime import worker
 
 healthy = Spider.read
 
@@ -19,12 +19,12 @@ def read(self, entry, page):
         if entry.url.endswith("/raise"):
             raise RuntimeError("choked")
         if entry.url.endswith("/swell"):
-            self.ballast = b"x" * worker.MOST_MEMORY
+            self.ballast = b"x" * worker.MAX_MEMORY
             time.sleep(3600)
     return healthy(self, entry, page)
 
 
 if __name__ == "__main__":
     Spider.read = read
-    worker.MOST_MEMORY = 300 * 2**20
+    worker.MAX_MEMORY = 300 * 2**20
     main()

@@ -1,10 +1,10 @@
 """`trawl`, with a worker that waits seconds where it would wait minutes."""
 
-from core.net import outages
+from core.net import canaries
 from trawl.cli import main
-from workers.sites import slice as slices
+from workers.crawler import task as slices
 
 if __name__ == "__main__":
-    outages.REFUSAL_PATIENCE = outages.SILENCE_PATIENCE = 2.0
+    canaries.REFUSAL_PATIENCE = canaries.SILENCE_PATIENCE = 2.0
     slices.SECONDS = 1.5
     main()

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from core.net.pages import Fetcher
-from core.options import SiteOptions
+from core.jobs.options import SiteOptions
+from core.net.fetch.fetcher import Fetcher
 from tests.sites.support import Site, html
 
 REST = b"Content-Type: text/html\r\nContent-Length: 5\r\n\r\nfirst"

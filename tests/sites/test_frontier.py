@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from core.entries import Entry
-from core.options import SiteOptions
-from core.store import ledger, runs
-from core.store.claims import Claims
-from core.store.frontier import Frontier
-from core.store.turns import Turns
+from core.jobs.options import SiteOptions
+from core.store import runs
+from core.store.crawl.claims import Claims
+from core.store.crawl.frontier import Frontier
+from core.store.crawl.politeness import PolitenessLimiter
+from core.store.queue import ledger
 
 
 @pytest.fixture
@@ -76,7 +77,7 @@ def test_a_worse_record_never_replaces_a_better_one(frontier):
 
 
 def test_turns(store):
-    turns = Turns(store)
+    turns = PolitenessLimiter(store)
     assert [turns.take("wide", holder, 0, 2).wait == 0 for holder in "abc"] == [True, True, False]
     turns.end("wide", "a", 0)
     assert turns.take("wide", "c", 0, 2).wait == 0

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import brotli
 import pytest
 
-from core.packing import zstd
+from core.store.crawl.packing import zstd
 from tests.sites.support import HTML, Site, html, in_turn, moved, text
 from tests.support.web import LoggedWeb
 from trawl.demo.loopback import Response

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis import drawing, pagerank
-from analysis.graph import KeyIndex, Links, build
+from analysis.spider import drawing, pagerank
+from analysis.spider.graph import KeyIndex, Links, build
 from core.entries import key_of
 
 KEYS = st.integers(-(2**63), 2**63 - 1)

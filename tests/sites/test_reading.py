@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.net import markup, robots, urls
-from core.net.markup import Markup
-from core.net.robots import Robots
+from core.net import urls
 from core.net.scope import matcher
-from trawl.site_flags import to_size
+from core.parse import html, robots
+from core.parse.html import Markup
+from core.parse.robots import Robots
+from trawl.cli.site_flags import to_size
 
 PAGE = "http://a.test/dir/page?x=1"
 
@@ -46,7 +47,7 @@ def test_pages_of_one_folder_do_not_share_what_depends_on_the_page():
 
 
 def test_links_past_the_limit_are_cut(monkeypatch):
-    monkeypatch.setattr(markup, "MOST_LINKS", 2)
+    monkeypatch.setattr(html, "MAX_LINKS", 2)
     page = Markup(PAGE, b"<a href=1><a href=2><a href=3>")
     assert (len(page.links), page.cut_short) == (2, True)
 
@@ -125,7 +126,7 @@ def test_bytes_that_are_not_utf8_are_replaced():
     ],
 )
 def test_a_comma_in_a_srcset_may_be_part_of_a_url(value, expected):
-    assert markup.srcset(value) == expected
+    assert html.srcset(value) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
-from core.store import history, schema
-from core.store.history import Sample
+from core.store import schema
+from core.store.status import history
+from core.store.status.history import Sample
 
 
 def test_a_newer_format_is_refused(tenant, store):

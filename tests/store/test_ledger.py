@@ -4,11 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from core.options import CensusOptions
-from core.store import inputs, ledger, letters, queues, results, runs, status
-from core.store.dispatch import dispatch
-from core.store.inputs import Piece
-from workers.retry import RetryWorker
+from core.jobs.census import CensusOptions
+from core.store import runs, status
+from core.store.lists import inputs, results
+from core.store.lists.inputs import Piece
+from core.store.queue import dead_letters, ledger, queues
+from core.store.queue.dispatch import dispatch
+from workers.runtime.retry import RetryWorker
 
 
 def planned_run(store, name, batches, size=4):
@@ -58,7 +60,7 @@ def test_a_job_claims_its_batch_once(store):
 def test_a_stale_token_can_change_nothing(store):
     run = planned_run(store, "a", 1)
     stale = take(store)
-    assert letters.fail_lapsed(store) == 0
+    assert dead_letters.fail_lapsed(store) == 0
     store.db.batches.update_many({}, {"$set": {"until": store.now() - timedelta(seconds=1)}})
     RetryWorker(store).sweep()
     skip_back_off(store)
@@ -109,7 +111,7 @@ def test_splitting_leaves_the_domain_at_fault_alone_and_requeue_revives_it(store
     assert ledger.tally(store, run) == {"ok": 39, "failed": 1}
     assert run.collection(store).find_one({"outcome": "failed"})["domain"] == "site17.test"
 
-    assert letters.requeue(store, run.id) == 1
+    assert dead_letters.requeue(store, run.id) == 1
     do(store, run, take(store))
     assert ledger.settle(store, run.id)
     now = status.of_run(store, runs.by_id(store, run.id))
@@ -119,7 +121,7 @@ def test_splitting_leaves_the_domain_at_fault_alone_and_requeue_revives_it(store
 def test_a_run_cancelled_during_a_requeue_counts_what_stands(store):
     run = planned_run(store, "a", 1)
     do(store, run, take(store), "timeout")
-    letters.requeue(store, run.id, outcomes=["timeout"])
+    dead_letters.requeue(store, run.id, outcomes=["timeout"])
     assert ledger.tally(store, runs.by_id(store, run.id)) == {}
     runs.cancel(store, run.id)
     assert ledger.tally(store, runs.by_id(store, run.id)) == {"timeout": 4}

@@ -3,12 +3,12 @@
 import asyncio
 import threading
 
+from core.jobs.census import CensusOptions
 from core.net.concurrency import Concurrency
-from core.options import CensusOptions
-from core.store import results
+from core.store.lists import results
 from tests.store.test_ledger import planned_run, take
-from workers.shift import Shift
-from workers.visiting import MOST_UNSAVED, SAVED_AT_ONCE, STRIDE, Crew, Visiting, Visitor
+from workers.runtime.context import JobContext
+from workers.scanner.batch_runner import MAX_UNSAVED, SAVED_AT_ONCE, STRIDE, BatchRunner, RunState, Visitor
 
 
 class Instant(Visitor):
@@ -20,7 +20,7 @@ class Instant(Visitor):
 
 
 def test_visits_wait_for_a_slow_database(store, monkeypatch):
-    size = 2 * MOST_UNSAVED
+    size = 2 * MAX_UNSAVED
     run = planned_run(store, "a", 1, size)
     saving, caught_up, saved, save = threading.Event(), threading.Event(), [], results.save
 
@@ -31,18 +31,18 @@ def test_visits_wait_for_a_slow_database(store, monkeypatch):
         return save(store, run, batch, records, todo)
 
     monkeypatch.setattr(results, "save", slow_save)
-    crew = Crew(run, CensusOptions(), Instant(), Concurrency(500))
+    state = RunState(run, CensusOptions(), Instant(), Concurrency(500))
 
     async def visits_while_stalled():
-        work = asyncio.create_task(Visiting(Shift(store, "job", "worker"), crew, take(store)).work())
+        work = asyncio.create_task(BatchRunner(JobContext(store, "job", "worker"), state, take(store)).work())
         await asyncio.to_thread(saving.wait, 30)
         await asyncio.sleep(0.5)
-        visits = crew.visitor.visits
+        visits = state.visitor.visits
         caught_up.set()
         await work
         return visits
 
-    assert asyncio.run(visits_while_stalled()) <= MOST_UNSAVED + 2 * STRIDE
+    assert asyncio.run(visits_while_stalled()) <= MAX_UNSAVED + 2 * STRIDE
     assert max(saved) <= SAVED_AT_ONCE
-    assert run.collection(store).count_documents({}) == crew.visitor.visits == size
-    assert crew.unsaved == 0
+    assert run.collection(store).count_documents({}) == state.visitor.visits == size
+    assert state.unsaved == 0

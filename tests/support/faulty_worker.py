@@ -15,7 +15,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def main():
-    from core.net.probe import Prober
+    from core.net.probe.prober import Prober
     from trawl import cli
 
     probe = Prober.probe

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from core.net.addresses import AddressLimiter
-from core.net.dialer import Dialer
+from core.jobs.census import CensusOptions
 from core.net.guard import Guard
-from core.net.probe import Prober
-from core.options import CensusOptions
+from core.net.probe.address_limiter import AddressLimiter
+from core.net.probe.dialer import Dialer
+from core.net.probe.prober import Prober
 
 
 def probe_all(web, domains, trusted=(), in_turn=False, **given):

@@ -1,11 +1,11 @@
 from contextlib import closing
 from functools import partial
 
-from core.net.pages import Fetcher
-from core.options import WarmOptions
+from core.jobs.warm import WarmOptions
+from core.net.fetch.fetcher import Fetcher
 from tests.sites.support import Site
 from tests.support.machine import eventually
-from workers.warm import answers
+from workers.jobs.warm import responses
 
 
 def test_a_stream_that_does_not_say_it_is_live_still_ends(web, tmp_path, monkeypatch):
@@ -15,8 +15,8 @@ def test_a_stream_that_does_not_say_it_is_live_still_ends(web, tmp_path, monkeyp
 
     Site(web, "127.0.0.1", {"/radio": radio})
     options = WarmOptions(allow_private=True)
-    monkeypatch.setattr(answers, "_UNSIZED", 0.5 / options.body_timeout)
+    monkeypatch.setattr(responses, "_UNSIZED", 0.5 / options.body_timeout)
     with closing(Fetcher(options, tmp_path, {})) as fetcher:
-        read = partial(answers.read_body, kind="media", options=options, wanted=True)
+        read = partial(responses.read_body, kind="media", options=options, wanted=True)
         page = fetcher.fetch(f"http://127.0.0.1:{web.http_port}/radio", read)
     assert (page.outcome, page.error) == ("timeout", "the body had no end within 0.5 s")

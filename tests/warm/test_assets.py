@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.net import assets, css
-from core.net.markup import Markup, srcset
+from core.parse import assets, css
+from core.parse.html import Markup, srcset
 from tests.warm import oracle
 
 SHEETS = {

@@ -1,6 +1,6 @@
 import pytest
 
-from core.net import caches
+from core.parse import caches
 
 
 def headers(text):

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from core.options import WarmOptions
+from core.jobs.warm import WarmOptions
 from tests.sites.support import HTML, Site, html, moved, text, tree
 from tests.support.machine import eventually
 from trawl.demo.loopback import Response

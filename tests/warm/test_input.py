@@ -2,12 +2,12 @@ import pytest
 from click.testing import CliRunner
 
 from core.errors import InputError
+from core.jobs.warm import WarmOptions
 from core.net.queries import with_query, without_query
-from core.options import WarmOptions
-from producer import url_list
-from trawl.commands.warm import warm
-from trawl.warm import sources, values
-from workers.warm.asking import headers_for
+from producer.inputs import url_list
+from trawl.cli.commands.warm import warm
+from trawl.cli.warm import sources, values
+from workers.jobs.warm.request_headers import headers_for
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 import pytest
 
-from core.options import CensusOptions
-from core.store import ledger, letters, runs
+from core.jobs.census import CensusOptions
+from core.store import runs
+from core.store.queue import dead_letters, ledger
 from trawl.web.app import create_app
 
 
@@ -26,7 +27,7 @@ def seed(store):
             ended = {"state": state, "started": True, "open": False, "counts": {outcome: 10}}
             store.db.batches.update_many({"_id": {"$in": chosen}}, {"$set": ended})
         ledger.settle(store, run.id)
-        letters.mirror(store)
+        dead_letters.mirror(store)
         return runs.by_id(store, run.id)
 
     return seed

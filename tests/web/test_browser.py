@@ -5,7 +5,8 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from core.store import letters, presence, runs
+from core.store import runs
+from core.store.queue import dead_letters, presence
 from tests.support.app import serve
 from tests.support.faulty_worker import FAULTY, MARKUP
 from tests.support.machine import eventually
@@ -117,7 +118,7 @@ def test_dead_letters_are_seen_requeued_and_finished(tenant, web, page, release)
         eventually(lambda: not presence.workers(store))
         page.goto(failed_page)
         confirm(page, "#requeue-all-btn")
-        assert (runs.named(store, "top").state, letters.select(store, {}, 9)) == ("running", [])
+        assert (runs.named(store, "top").state, dead_letters.select(store, {}, 9)) == ("running", [])
         page.goto(app.url)
         tenant.start("worker", "census")
         expect(page.locator("#ended .outcomes")).to_have_text("ok 5")

@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
-from core.store import ledger, letters, queues, runs, status
-from core.store.dispatch import dispatch
+from core.store import runs, status
+from core.store.queue import dead_letters, ledger, queues
+from core.store.queue.dispatch import dispatch
 
 
 def failed_jobs(client):
@@ -40,7 +41,7 @@ def test_requeue_takes_a_job_that_no_retry_worker_has_seen(store, client, seed):
 
 
 def test_requeue_all_reaches_letters_that_the_registry_does_not_show(store, client, seed, monkeypatch):
-    monkeypatch.setattr(letters, "MOST_MIRRORED", 2)
+    monkeypatch.setattr(dead_letters, "MAX_MIRRORED", 2)
     one, two = seed("one", parked=3), seed("two", parked=2)
     store.redis.delete(f"rq:job:{failed_jobs(client)[0]}")
     assert client.get("/rq/requeue/census").status_code == 405

@@ -6,9 +6,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from selectolax.lexbor import LexborHTMLParser
 
-from core.store import history, ledger, runs, survey
+from core.store import runs
 from core.store.connections import Store
-from core.store.history import Sample
+from core.store.queue import ledger
+from core.store.status import history, survey
+from core.store.status.history import Sample
 from trawl.web import chart
 from trawl.web.app import create_app
 
@@ -106,5 +108,5 @@ def test_the_chart_shows_rates_and_a_standstill():
 def test_the_chart_stays_small_and_ignores_counts_that_a_requeue_lowered():
     drawn = chart.of_samples([Sample(3 * n, 30 * (n % 300), 0) for n in range(600)], now=1800)
     heights = [int(point.split(",")[1]) for point in drawn.done.split()]
-    assert len(heights) <= 2 * chart.MOST_STEPS + 4
+    assert len(heights) <= 2 * chart.MAX_STEPS + 4
     assert (drawn.top, min(heights), max(heights)) == (10, 0, 100)

@@ -6,9 +6,9 @@ import random
 from email.utils import formatdate
 from importlib.resources import files
 
+from trawl.cli.messages import say
 from trawl.demo.loopback import Request, Response, Site, Web
 from trawl.demo.stage import Stage
-from trawl.messages import say
 
 RUN = "demo-census"
 Headers = list[tuple[str, str]]

@@ -9,12 +9,12 @@ from typing import Any
 
 import jinja2
 
-from analysis.posts_records import records
+from analysis.posts.records import records
 from core.store import runs
-from producer.feed_work import delete_feed
+from producer.plans.feed_work import delete_feed
+from trawl.cli.messages import say
 from trawl.demo.loopback import Request, Response, Site, Web
 from trawl.demo.stage import Stage
-from trawl.messages import say
 
 RUN, HOST = "demo-posts", "tide-tables.test"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from core.errors import TrawlError
 from trawl.cli import cli
+from trawl.cli.messages import command, say
 from trawl.demo.loopback import Web
-from trawl.messages import command, say
 from trawl.session import Session
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from core.errors import TrawlError
-from core.store import presence
+from core.store.queue import presence
 from trawl.demo.loopback import Web
 from trawl.demo.stage import Stage
 from trawl.session import connected

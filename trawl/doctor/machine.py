@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from core.options import CensusOptions
+from core.jobs.census import CensusOptions
 from core.processes import SPARE_DESCRIPTORS
 from core.store.space import RESERVE
 from trawl.doctor.findings import Finding

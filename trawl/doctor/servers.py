@@ -10,11 +10,12 @@ from pymongo.errors import OperationFailure
 from redis import ResponseError
 
 from core.errors import TrawlError
-from core.store import presence, runs, schema, space
+from core.store import runs, schema, space
 from core.store.connections import Store
-from core.store.servers import OLDEST
-from core.store.survey import Survey
+from core.store.queue import presence
+from core.store.status.survey import Survey
 from core.text import counted
+from deploy.servers import OLDEST
 from trawl.doctor import machine
 from trawl.doctor.findings import Finding
 from trawl.web.address import is_loopback

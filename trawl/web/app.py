@@ -15,12 +15,12 @@ BLUEPRINTS = [
     "trawl.web.metrics",
     "trawl.web.health",
 ]
-LARGEST_BODY = 16 * 2**20
+MAX_BODY_BYTES = 16 * 2**20
 
 
 def create_app(store: Store, *, allow_private: bool = False) -> Flask:
     app = Flask(__name__)
-    app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.extensions["trawl"] = Context(store, allow_private)
     app.before_request(gate.admit)

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from core.store.history import INTERVAL, Sample
+from core.store.status.history import INTERVAL, Sample
 
 WIDTH, HEIGHT = 600, 100
-MOST_STEPS = 60
+MAX_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ def of_samples(samples: list[Sample], now: float) -> Chart | None:
     if len(samples) < 2:
         return None
     # Steps are cut by the clock, so that they keep their shape from one look to the next.
-    length = INTERVAL * max(1, math.ceil((now - samples[0].at) / INTERVAL / MOST_STEPS))
+    length = INTERVAL * max(1, math.ceil((now - samples[0].at) / INTERVAL / MAX_STEPS))
     kept = [samples[0], *{sample.at // length: sample for sample in samples[1:]}.values()]
     if len(kept) > 2 and kept[-1].at - kept[-2].at < length / 2:  # too short to say much by itself
         del kept[-2]

@@ -6,7 +6,7 @@ from flask import current_app
 
 from core.store import schema
 from core.store.connections import Store
-from core.store.survey import Survey
+from core.store.status.survey import Survey
 
 
 @dataclass

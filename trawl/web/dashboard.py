@@ -17,9 +17,9 @@ from rq_dashboard import web
 from werkzeug.exceptions import MethodNotAllowed, NotFound
 
 from core.settings import redact_url
-from core.store import letters
 from core.store.connections import Store
-from core.store.presence import QUEUES
+from core.store.queue import dead_letters
+from core.store.queue.presence import QUEUES
 from trawl.web import errors, gate, requeuing
 from trawl.web.context import store
 
@@ -82,15 +82,15 @@ def _check() -> ResponseReturnValue | None:
 
 
 def _requeue(job_id: str) -> dict[str, Any]:
-    letters.absorb(store())  # the job may have failed so lately that the ledger has not heard
-    batch = letters.batch_of(job_id) or (store().db.batches.find_one({"job": job_id}, ["_id"]) or {}).get("_id")
+    dead_letters.absorb(store())  # the job may have failed so lately that the ledger has not heard
+    batch = dead_letters.batch_of(job_id) or (store().db.batches.find_one({"job": job_id}, ["_id"]) or {}).get("_id")
     return {"status": "OK", "count": requeuing.requeue_batch(store(), batch) if batch else 0}
 
 
 def _requeue_all(queue_name: str) -> dict[str, Any]:
     if request.method != "POST":
         raise MethodNotAllowed(["POST"])
-    letters.absorb(store())
+    dead_letters.absorb(store())
     return {"status": "OK", "count": requeuing.requeue_queue(store(), queue_name)}
 
 

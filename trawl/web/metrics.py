@@ -7,7 +7,8 @@ from flask import Blueprint, Response
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from core.store import presence, queues, space
+from core.store import space
+from core.store.queue import presence, queues
 from core.store.runs import State
 from core.store.status import Status
 from trawl.web.context import context, store

@@ -8,16 +8,17 @@ from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import NotFound
 
-from core.store import history, letters, presence, runs
+from core.kinds import KINDS
+from core.store import runs
 from core.store.connections import Store
-from core.store.presence import QUEUES, WorkerSighting
+from core.store.queue import dead_letters, presence
+from core.store.queue.presence import QUEUES, WorkerSighting
 from core.store.runs import ACTIVE, ENDED, Run
-from core.store.status import Status
+from core.store.status import Status, history
 from core.text import counted, duration, printable, timestamp
 from core.version import VERSION
 from trawl.web import chart, requeuing
 from trawl.web.context import context, store
-from workers.registry import KINDS
 
 LETTERS_SHOWN = 25
 
@@ -70,7 +71,7 @@ def _runs() -> dict[str, Any]:
     now = shared.now().timestamp()
     found = context().survey.runs(shared)
     cards = [_card(shared, run, status, now) for run, status in found]
-    dead = letters.select(shared, {}, LETTERS_SHOWN)
+    dead = dead_letters.select(shared, {}, LETTERS_SHOWN)
     owners = {run.id: run for run, _ in found}
     owners |= {
         run_id: run for run_id in {each.run for each in dead} - owners.keys() if (run := runs.brief(shared, run_id))

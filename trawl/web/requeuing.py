@@ -5,11 +5,12 @@ from contextlib import suppress
 from redis import RedisError
 from werkzeug.exceptions import Conflict
 
-from core.store import ledger, letters, runs
+from core.store import runs
 from core.store.connections import Store
-from core.store.dispatch import dispatch
+from core.store.queue import dead_letters, ledger
+from core.store.queue.dispatch import dispatch
 from core.store.runs import Run, State
-from workers.kinds import kind_named
+from workers.runtime.kind import kind_named
 
 CLOSED = (State.CANCELLED, State.FAILED)
 
@@ -42,4 +43,4 @@ def _follow_up(store: Store) -> None:
     """The retry worker would do this too, but the operator is looking now."""
     dispatch(store)
     with suppress(RedisError):
-        letters.mirror(store)
+        dead_letters.mirror(store)

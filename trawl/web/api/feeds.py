@@ -6,9 +6,9 @@ from flask import Response, request
 
 from core.blogs import archive
 from core.net import urls
-from core.store import feeds
 from core.store.connections import Document
-from producer import feed_work
+from core.store.posts import feeds
+from producer.plans import feed_work
 from trawl.web.api import jobs, rss, schemas
 from trawl.web.api.frame import Blueprint, Invalid, among, containing, found, one_page
 from trawl.web.context import allow_private, store

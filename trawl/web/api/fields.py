@@ -31,7 +31,7 @@ class Link(Text):
 
     def __init__(self, **options: Any) -> None:
         metadata = {"pattern": _WEB_URL, "example": "https://blog.example/"}
-        super().__init__(urls.LONGEST_URL, metadata=metadata, **options)
+        super().__init__(urls.MAX_URL_LENGTH, metadata=metadata, **options)
 
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> str:
         text = super()._deserialize(value, *arguments, **options)

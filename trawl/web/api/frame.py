@@ -14,10 +14,10 @@ from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, NotFound, UnsupportedMediaType
 
 from core.store.connections import Document
-from trawl.web.api.schemas import LARGEST_PAGE, Error
+from trawl.web.api.schemas import MAX_PAGE_BYTES, Error
 
 PREFIX = "/api/v1"
-LONGEST_QUERY = 60  # seconds
+MAX_QUERY = 60  # seconds
 
 
 class Invalid(BadRequest):
@@ -114,10 +114,10 @@ def one_page(
     """The page's envelope and its documents. `stages` run before and after the page is cut."""
     name, _, direction = asked["sort"].rpartition("_")
     way = 1 if direction == "ascending" else -1
-    size, number = min(asked["page_size"], LARGEST_PAGE), asked["page"]
+    size, number = min(asked["page_size"], MAX_PAGE_BYTES), asked["page"]
     cut = [{"$sort": {sorts[name]: way, "_id": way}}, {"$skip": (number - 1) * size}, {"$limit": size}]
     by_letters = {"collation": {"locale": "en"}} if name == "title" else {}
-    with pymongo.timeout(LONGEST_QUERY):
+    with pymongo.timeout(MAX_QUERY):
         total = collection.count_documents(matching)
         pipeline = [{"$match": matching}, *stages[0], *cut, *stages[1]]
         documents = list(collection.aggregate(pipeline, allowDiskUse=True, **by_letters))  # type: ignore[arg-type]

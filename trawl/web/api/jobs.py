@@ -2,20 +2,20 @@
 
 from uuid import UUID
 
-from core.store import feed_jobs
 from core.store.connections import Document
-from core.store.feed_jobs import UrlState
+from core.store.posts import feed_jobs
+from core.store.posts.feed_jobs import UrlState
 from trawl.web.api import schemas
 from trawl.web.api.frame import Blueprint, among, found, one_page
 from trawl.web.context import store
 
 blueprint = Blueprint("jobs", "A job is one backfill, refresh or fetch of text.")
-MOST_URLS, MOST_URLS_IN_A_LIST = 100_000, 1000  # of each state
+MAX_URLS, MAX_URLS_IN_A_LIST = 100_000, 1000  # of each state
 
 
 def named(job_id: UUID | str) -> Document:
     feed_jobs.reconcile(store())
-    return _with_urls(found(feed_jobs.get(store(), str(job_id)), "job"), MOST_URLS)
+    return _with_urls(found(feed_jobs.get(store(), str(job_id)), "job"), MAX_URLS)
 
 
 @blueprint.endpoint("GET", "/jobs/", 200, schemas.Jobs)
@@ -27,7 +27,7 @@ def list_jobs(asked: Document) -> Document:
     if of_posts := among(asked, post_id="id"):
         matching["_id"] = {"$in": store().db.job_urls.distinct("job", of_posts)}
     envelope, page = one_page(store().db.feed_jobs, matching, asked, schemas.JOB_SORTS)
-    return envelope | {"jobs": [_with_urls(job, MOST_URLS_IN_A_LIST) for job in page]}
+    return envelope | {"jobs": [_with_urls(job, MAX_URLS_IN_A_LIST) for job in page]}
 
 
 @blueprint.endpoint("GET", "/jobs/<uuid:job_id>/", 200, schemas.Job)

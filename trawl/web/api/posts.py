@@ -8,10 +8,10 @@ from flask import Response, render_template
 
 from core.blogs import ids
 from core.net import urls
-from core.store import posts
 from core.store.connections import Document
-from core.store.feeds import SHOWN
-from producer import feed_work
+from core.store.posts import posts
+from core.store.posts.feeds import SHOWN
+from producer.plans import feed_work
 from trawl.web.api import feeds, jobs, schemas
 from trawl.web.api.frame import Blueprint, Invalid, among, containing, found, one_page
 from trawl.web.context import allow_private, store

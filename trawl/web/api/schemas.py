@@ -5,11 +5,11 @@ from typing import Any
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate, validates_schema
 
-from core.store.feed_jobs import JobState
-from core.store.feeds import TYPES
+from core.store.posts.feed_jobs import JobState
+from core.store.posts.feeds import TYPES
 from trawl.web.api.fields import Flag, Link, Moment, Several, Text
 
-PAGE_SIZE, LARGEST_PAGE, MOST_POSTED = 50, 1000, 5000
+PAGE_SIZE, MAX_PAGE_BYTES, MAX_POSTED = 50, 1000, 5000
 # What each list can be sorted by, and its stored name.
 FEED_SORTS = {
     "datetime_added": "added_at", "title": "title", "url": "url", "count_of_posts": "count",
@@ -52,7 +52,7 @@ class Error(Schema):
 class Paging(Schema):
     page = fields.Integer(load_default=1, validate=validate.Range(1, 10**9))
     page_size = fields.Integer(
-        load_default=PAGE_SIZE, validate=validate.Range(1), **_about(f"More than {LARGEST_PAGE} counts as that.")
+        load_default=PAGE_SIZE, validate=validate.Range(1), **_about(f"More than {MAX_PAGE_BYTES} counts as that.")
     )
 
 
@@ -181,7 +181,7 @@ class NewPosts(PostEdit):
     """One post, or several under `posts`."""
 
     link = Link()
-    posts = fields.List(fields.Nested(NewPost), validate=validate.Length(1, MOST_POSTED))
+    posts = fields.List(fields.Nested(NewPost), validate=validate.Length(1, MAX_POSTED))
 
     @validates_schema(skip_on_field_errors=False, pass_original=True)
     def _is_whole(self, _: Any, sent: Any, **__: Any) -> None:

@@ -1,0 +1,25 @@
+"""The analyses, report and records of a census."""
+
+ANALYSES = [
+    "eggs",
+    "powered-by",
+    "recruiting",
+    "secrets",
+    "injections",
+    "profanity",
+    "links",
+    "placeholders",
+    "emoji",
+    "memorials",
+    "internals",
+    "names",
+    "values",
+    "custom",
+    "servers",
+    "caches",
+    "security",
+    "weight",
+    "outcomes",
+    "search",
+    "diff",
+]

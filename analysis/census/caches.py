@@ -1,0 +1,59 @@
+"""The many ways in which caches say what they did."""
+
+from collections.abc import Iterator
+
+from analysis import lexicon
+from analysis.base import Column, Pipeline, Query
+from analysis.census.detector import NAME, SHARE, SITES, Detector
+from analysis.census.summary import about
+from analysis.census.summary.lines import Line
+from analysis.census.summary.stages import count_if, share, shown
+from analysis.lexicon import fits
+from core.parse.caches import read
+from core.store.connections import Document
+
+VERDICTS = ("hit", "miss", "bypass")
+
+
+class Caches(Detector):
+    question = "In which dialects do caches speak, and what do they say?"
+    columns = (
+        NAME,
+        SITES,
+        SHARE,
+        *(Column(each, "number") for each in VERDICTS),
+        Column("value", "code", "commonest value"),
+    )
+
+    def detect(self, line: Line) -> Iterator[Document]:
+        if fits("headers.cache_names", line.name) and not fits("headers.no_verdict", line.name):
+            # A dialect that nobody has documented mostly borrows the words of X-Cache, as in "hit-front".
+            for header in ((line.name, line.value), ("x-cache", line.value), ("x-cache", line.value.replace("-", " "))):
+                if (verdict := read([header]).cache) in VERDICTS:
+                    yield {"verdict": verdict.value}
+                    return
+
+    def pipeline(self, query: Query) -> Pipeline:
+        is_name = {"$eq": ["$part", "name"]}
+        any_verdict = {"$or": [f"${each}" for each in VERDICTS]}
+        names = {"part": "name", "name": {"$regex": lexicon.table("headers")["cache_names"]}}
+        return [
+            {"$match": {"$or": [names, {"part": "caches"}]}},
+            {
+                "$group": {
+                    "_id": "$name",
+                    "sites": count_if(is_name, "$sites"),
+                    **{each: count_if({"$eq": ["$verdict", each]}, "$sites") for each in VERDICTS},
+                    **{field: {"$max": {"$cond": [is_name, f"${field}", None]}} for field in ("value", "examples")},
+                }
+            },
+            {"$match": {"sites": {"$gt": 0}}},
+            {"$sort": {"sites": -1, "_id": 1}},
+            *query.limit,
+            {"$set": {"name": "$_id", "share": share("$sites", about(query)["answered"])}},
+            {"$set": {each: {"$cond": [any_verdict, f"${each}", None]} for each in VERDICTS}},
+            shown("name", "sites", "share", *VERDICTS, "value", "examples"),
+        ]
+
+
+ANALYSIS = Caches()

@@ -1,0 +1,49 @@
+"""`X-` headers that are neither one-offs nor everywhere."""
+
+import click
+
+from analysis import lexicon
+from analysis.base import Column, Pipeline, Query
+from analysis.census.detector import EXAMPLES, NAME, SITES
+from analysis.census.names import name_rows
+from analysis.census.patterns import check_pattern
+from analysis.census.summary import REFRESH, Summarised, about
+from core.errors import InputError
+from core.store.connections import Document
+
+
+class Custom(Summarised):
+    question = "Which X- headers are seen more than once, but not widely?"
+    columns = (NAME, SITES, Column("value", "code", "commonest value"), EXAMPLES)
+    options = (
+        REFRESH,
+        click.Option(["--min-sites"], type=click.IntRange(1, 10**12), metavar="N", help="custom: by default 2."),
+        click.Option(
+            ["--max-sites"],
+            type=click.IntRange(0, 10**12),
+            metavar="N",
+            help="custom: 0 for no limit. By default 2% of the sites, but from 10 to 1,000.",
+        ),
+        click.Option(
+            ["--noise"], metavar="RE", help="custom: names to leave out, in place of the cache headers; '' for none."
+        ),
+    )
+
+    def pipeline(self, query: Query) -> Pipeline:
+        least = query.options.get("min_sites", 2)
+        usual = min(1000, max(10, about(query)["answered"] // 50))
+        most = query.options.get("max_sites", usual if least <= usual else 0)
+        if 0 < most < least:
+            raise InputError(
+                f"no header can be on at least {least:,} sites and at most {most:,}; see --min-sites and --max-sites"
+            )
+        name: Document = {
+            "$regex": "^x-",
+            "$nin": sorted(n for n in lexicon.words("standard_headers") if n.startswith("x-")),
+        }
+        if noise := query.options.get("noise", lexicon.table("headers")["cache_noise"]):
+            name["$not"] = {"$regex": check_pattern(query, "--noise", noise), "$options": "i"}
+        return name_rows(query, {"name": name, "sites": {"$gte": least} | ({"$lte": most} if most else {})})
+
+
+ANALYSIS = Custom()

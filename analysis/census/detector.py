@@ -1,0 +1,45 @@
+"""Analyses that look at each distinct header once, while the summary is made."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+
+from analysis.base import Column, Pipeline, Query
+from analysis.census.summary import Summarised
+from analysis.census.summary.lines import Line
+from analysis.census.summary.stages import shown
+from core.store.connections import Document
+
+NAME, VALUE, SITES = Column("name", "code"), Column("value", "code"), Column("sites", "number")
+SHARE, EXAMPLES = Column("share", "share"), Column("examples")
+WHERE = (SITES, Column("hop_sites", "number", "in hops"), EXAMPLES)
+
+
+class Detector(Summarised):
+    """Its finds are stored in the summary, with the analysis's name as their `part`."""
+
+    @abstractmethod
+    def detect(self, line: Line) -> Iterable[Document]:
+        """What each find adds to a header's name, value, sites and examples."""
+
+    def hint(self) -> str:
+        """A PCRE pattern for the values that this must be shown, even among ids and dates.
+
+        Each branch begins with one character, or a class that lists a few, the rarer the better.
+        """
+        return ""
+
+
+class Finds(Detector):
+    """Lists its finds, the commonest first."""
+
+    part: str
+    details: Sequence[Column] = ()
+
+    def __init__(self) -> None:
+        self.columns = (NAME, *self.details, VALUE, *WHERE)
+
+    def order(self, query: Query) -> Pipeline:
+        return [{"$sort": {"sites": -1, "hop_sites": -1, "name": 1, "value": 1, "_id": 1}}, *query.limit]
+
+    def pipeline(self, query: Query) -> Pipeline:
+        return [{"$match": {"part": self.part}}, *self.order(query), shown(*(column.key for column in self.columns))]

@@ -1,0 +1,152 @@
+"""Ranks headers by how human and how rare they look."""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import click
+
+from analysis import lexicon
+from analysis.base import Column, Pipeline, Query
+from analysis.census import language
+from analysis.census.detector import NAME, VALUE, WHERE, Detector
+from analysis.census.injections import ANALYSIS as INJECTIONS
+from analysis.census.links import ANALYSIS as LINKS
+from analysis.census.profanity import ANALYSIS as PROFANITY
+from analysis.census.recruiting import ANALYSIS as RECRUITING
+from analysis.census.summary import REFRESH, about
+from analysis.census.summary.lines import Line
+from analysis.census.summary.stages import shown
+from analysis.lexicon import fits, pattern
+from core.store.connections import Document
+
+MIN_POINTS = 0.65  # points, under which a header is no candidate
+FAME = 1.5
+Signal = tuple[float, str]
+_LETTERS = re.compile(r"[^\W\d_]{3}|[^\x00-\x7f]|[:;^_]").search
+_CHANT = re.compile(r"([a-z]{2,3})\1\1|([aeiouyz])\2\2\2").search
+_LIST = re.compile(r"^\S*$|[;=|*]| '|\w-\w|^[^ ]+,").search
+_ID = re.compile(r"\d\D*\d\D*\d").search
+_SWITCH = re.compile(r"\d*|true|false", re.IGNORECASE).fullmatch
+_EXCLAIMS = re.compile(r"[a-z][!?]+(?:$|[\s\"])|[a-z]\.\.\.").search
+
+
+def signals(name: str, value: str) -> list[Signal]:
+    """Each reason to think that a person wrote this for fun, with its points."""
+    standard = name in lexicon.words("standard_headers")
+    value = value[: language.MAX_LENGTH]
+    found = list(_of_value(name, value, standard)) if _LETTERS(value) or value == "<3" else []
+    if not standard:
+        # An odd name over an id or a switch is more often a product's name.
+        weight = 1.0 if found else 0.3 if _ID(value) else 0.75 if _SWITCH(value) else 1.0
+        found += [(points * weight, why) for points, why in _of_name(name)]
+    if found and pattern("eggs.boilerplate").search(value):
+        found = [(points * 0.25, why) for points, why in found]
+    return sorted(found, reverse=True)
+
+
+def _of_value(name: str, value: str, standard: bool) -> Iterator[Signal]:
+    if pictures := language.pictures(value):
+        yield 5, f"a picture ({language.picture_name(pictures[0])})"
+    elif pattern("eggs.faces").search(value):
+        yield 3.5, "a face"
+    if name == "set-cookie":
+        value = value.partition(";")[0].partition("=")[2]
+    elif standard and fits("eggs.lists", name) and _LIST(value):
+        return
+    words = language.read(value.replace('="', " "))
+    spaced = " " in value
+    if words.everyday:
+        points = (1.2, 2.6, 3.2, 3.6)[min(len(words.everyday), 4) - 1] * words.purity
+        yield points, f"everyday words ({', '.join(words.everyday[:3])})"
+    if spaced and words.human >= 3 and (words.small or words.personal or words.foreign >= 3):
+        yield 2.5 * words.purity**0.5, "reads like a sentence"
+    if words.personal and (spaced or words.everyday) and words.human >= 2:
+        yield 1.5 * words.purity**0.5, "speaks to the reader"
+    if words.human and _EXCLAIMS(value):
+        yield 1, "exclaims or asks"
+    if words.human and any(PROFANITY.detect(Line(name, value, value))):
+        yield 1.5, "swears"
+    if any(RECRUITING.detect(Line(name, value, value))):
+        yield 2, "a job advert"
+    if any(INJECTIONS.detect(Line(name, value, value))):
+        yield 3.5, "an injection joke"
+    if (
+        "://" in value
+        and not standard
+        and any(link["kind"] == "video" for link in LINKS.detect(Line(name, value, value)))
+    ):
+        yield 3, "links to a video"
+
+
+@lru_cache(maxsize=4096)
+def _of_name(name: str) -> list[Signal]:
+    words = language.read_name(name)
+    found: list[Signal] = []
+    if words.everyday:
+        points = (2.0, 2.8)[len(words.everyday) > 1] * words.purity**1.5
+        found.append((points, f"an odd name ({', '.join(words.everyday[:3])})"))
+    if (words.personal and words.purity > 0.5 and words.human >= 2) or (words.everyday and words.human >= 3):
+        found.append((1.5, "the name is a phrase"))
+    elif words.everyday and language.is_phrase(name):
+        found.append((2, "the name is a phrase"))
+    if _CHANT(name):
+        found.append((3.5, "the name is a chant"))
+    if language.pictures(name):
+        found.append((5, "a picture in the name"))
+    return found
+
+
+class Eggs(Detector):
+    question = "What did a person write for fun?"
+    columns = (NAME, VALUE, Column("why"), Column("score", "number"), *WHERE)
+    options = (REFRESH, click.Option(["--no-famous"], is_flag=True, help="eggs: give well-known eggs no lift."))
+
+    def detect(self, line: Line) -> Iterator[Document]:
+        found = signals(line.name, line.value)
+        points = sum(points for points, _ in found)
+        if points >= MIN_POINTS or line.name in lexicon.table("eggs")["famous"]:
+            # A standard name is common whatever it holds, so only its value's rarity counts.
+            crowd = 1 if line.name in lexicon.words("standard_headers") else line.name_sites
+            reasons = [why for part, why in found if part >= points / 8]
+            yield {"human": points, "reasons": reasons, "crowd": crowd, "name_sites": line.name_sites}
+
+    def pipeline(self, query: Query) -> Pipeline:
+        famous = {"$in": ["$name", [] if query.options.get("no_famous") else lexicon.table("eggs")["famous"]]}
+        seen = {"$add": ["$sites", "$hop_sites"]}
+        # 1 on a single site, and 0.25 on every site.
+        spread = {"$ln": {"$max": [1, {"$sqrt": {"$multiply": [seen, {"$max": [seen, "$crowd"]}]}}]}}
+        rarity = {"$subtract": [1, {"$multiply": [0.75 / math.log(max(about(query)["answered"], 1000)), spread]}]}
+        rare = {"$cond": [{"$eq": [seen, 1]}, "on one site", {"$concat": ["on ", {"$toString": seen}, " sites"]}]}
+        reasons = {"$concatArrays": ["$reasons", {"$cond": [famous, ["well known"], []]}]}
+        best = {"score": -1, "sites": -1, "name": 1, "value": 1}
+        return [
+            {"$match": {"part": "eggs", "$expr": {"$or": [{"$gte": ["$human", MIN_POINTS]}, famous]}}},
+            {"$set": {"score": {"$add": [{"$multiply": ["$human", rarity]}, {"$cond": [famous, FAME, 0]}]}}},
+            {"$group": {"_id": "$name", "row": {"$top": {"sortBy": best, "output": "$$ROOT"}}}},
+            {"$replaceWith": "$row"},
+            {"$sort": best},
+            *query.limit,
+            {
+                "$set": {
+                    "score": {"$round": ["$score", 2]},
+                    "why": {
+                        "$concat": [
+                            {
+                                "$reduce": {
+                                    "input": reasons,
+                                    "initialValue": "",
+                                    "in": {"$concat": ["$$value", "$$this", "; "]},
+                                }
+                            },
+                            rare,
+                        ]
+                    },
+                }
+            },
+            shown("name", "value", "why", "score", "sites", "hop_sites", "name_sites", "examples"),
+        ]
+
+
+ANALYSIS = Eggs()

@@ -1,0 +1,31 @@
+"""Headers that play at attacking whoever stores or shows them."""
+
+import re
+from collections.abc import Iterator
+
+from analysis import lexicon
+from analysis.base import Column
+from analysis.census import language
+from analysis.census.detector import Finds
+from analysis.census.summary.lines import Line
+from analysis.lexicon import pattern
+from core.store.connections import Document
+
+_PUNCTUATED = re.compile(r"[ <%$({+/&'=]").search
+
+
+class Injections(Finds):
+    question = "Who sends SQL and script injection jokes?"
+    part = "injections"
+    details = (Column("kind"),)
+
+    def detect(self, line: Line) -> Iterator[Document]:
+        text = f"{line.value[:4000]}\n{line.name}" if _PUNCTUATED(line.name) else line.value[:4000]
+        if _PUNCTUATED(text) and not language.is_long_list(line.name, text):
+            for kind in lexicon.table("finds")["injections"]:
+                if pattern(f"finds.injections.{kind}").search(text):
+                    yield {"kind": kind}
+                    return
+
+
+ANALYSIS = Injections()

@@ -1,0 +1,59 @@
+"""Private addresses, host names and file paths that headers give away."""
+
+import ipaddress
+from collections.abc import Iterator
+
+from analysis import masking
+from analysis.base import Column
+from analysis.census.detector import Finds
+from analysis.census.summary.lines import Line
+from analysis.lexicon import fits, pattern
+from core.store.connections import Document
+
+
+def leaks(name: str, text: str) -> Iterator[tuple[str, str]]:
+    if not pattern("finds.internals.hint").search(text):
+        return
+    addresses = pattern("finds.internals.address6").findall(text)
+    if not fits("finds.internals.version_names", name):  # 10.0.3.1 is also a version
+        addresses += pattern("finds.internals.address").findall(text)
+        addresses += [found.replace("-", ".") for found in pattern("finds.internals.dashed_address").findall(text)]
+    if (cookie := pattern("finds.internals.big_ip").match(text)) and int(cookie[1]) < 2**32:
+        addresses += pattern("finds.internals.address").findall(
+            ".".join(map(str, int(cookie[1]).to_bytes(4, "little")))
+        )
+    yield from (("address", address) for address in addresses if _is_address(address))
+    yield from (("host", host) for host in pattern("finds.internals.host").findall(text))
+    for path in pattern("finds.internals.path").findall(text):
+        if (
+            not fits("finds.internals.url_names", name)
+            or not path.startswith("/")
+            or path.startswith(("/var/", "/usr/"))
+        ):
+            yield "path", path
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
+class Internals(Finds):
+    question = "Which private addresses, host names and paths leak?"
+    part = "internals"
+    details = (Column("kind"), Column("found", "code"))
+
+    def hint(self) -> str:
+        return pattern("finds.internals.hint").pattern
+
+    def detect(self, line: Line) -> Iterator[Document]:
+        # A cookie's value is masked as a possible session, and that is where load balancers put an address.
+        text = line.raw if line.name == "set-cookie" else line.value
+        for kind, found in dict.fromkeys(leaks(line.name, text)):
+            yield {"kind": kind, "found": masking.mask(found)}
+
+
+ANALYSIS = Internals()

@@ -1,0 +1,41 @@
+"""`X-Clacks-Overhead` and its like, and whom they remember."""
+
+import re
+from collections.abc import Iterator
+
+from analysis.base import Column
+from analysis.census.detector import Finds
+from analysis.census.summary.lines import Line
+from analysis.lexicon import fits, pattern
+from core.store.connections import Document
+
+_BETWEEN_NAMES = re.compile(r"[,;|&]|\band\b|\bGNU\b[ :_-]*", re.IGNORECASE)
+
+
+def remembered(name: str, value: str) -> list[str]:
+    value = value[:4000]
+    said = pattern("finds.memorials.phrases").search(value) if " " in value else None
+    if said and "GNU" not in value:
+        value = said["whom"] or said["short"]
+    elif not fits("finds.memorials.names", name) and not (
+        "GNU" in value and pattern("finds.memorials.clacks").search(value)
+    ):
+        return []
+    people = (" ".join(part.strip("\"'. \t!").split()) for part in _BETWEEN_NAMES.split(value))
+    return list(dict.fromkeys(each.title() if each.islower() or each.isupper() else each for each in people if each))
+
+
+class Memorials(Finds):
+    question = "Whom does X-Clacks-Overhead remember?"
+    part = "memorials"
+    details = (Column("remembers"),)
+
+    def hint(self) -> str:
+        return "GNU "
+
+    def detect(self, line: Line) -> Iterator[Document]:
+        if people := remembered(line.name, line.value):
+            yield {"remembers": people}
+
+
+ANALYSIS = Memorials()

@@ -1,0 +1,28 @@
+"""How common each header is."""
+
+from analysis.base import Column, Pipeline, Query
+from analysis.census.detector import NAME, SHARE, SITES
+from analysis.census.summary import Summarised, about
+from analysis.census.summary.stages import share, shown
+from core.store.connections import Document
+
+
+class Names(Summarised):
+    question = "How common is each header?"
+    columns = (NAME, SITES, SHARE, Column("values", "number"), Column("value", "code", "commonest value"))
+
+    def pipeline(self, query: Query) -> Pipeline:
+        return name_rows(query, {})
+
+
+def name_rows(query: Query, wanted: Document) -> Pipeline:
+    return [
+        {"$match": {"part": "name", **wanted}},
+        {"$sort": {"sites": -1, "name": 1}},
+        *query.limit,
+        {"$set": {"share": share("$sites", about(query)["answered"])}},
+        shown("name", "sites", "share", "values", "value", "examples"),
+    ]
+
+
+ANALYSIS = Names()

@@ -1,0 +1,55 @@
+"""What answered, what failed and why, redirects, HTTPS and bot walls."""
+
+from typing import Any
+
+from analysis.base import Column, Pipeline, Query
+from analysis.census.detector import SHARE, SITES
+from analysis.census.summary import Summarised, about
+from analysis.census.summary.stages import share, shown, some_of_each
+
+_OK = {"$eq": ["$outcome", "ok"]}
+_TRANSPORT = {
+    "$switch": {
+        "branches": [
+            {"case": {"$not": "$https"}, "then": "plain HTTP"},
+            {"case": {"$not": "$verified"}, "then": "HTTPS, bad certificate"},
+            {"case": "$legacy", "then": "HTTPS, old protocol"},
+        ],
+        "default": "HTTPS",
+    }
+}
+# Each topic: which sites it counts, and under what label.
+TOPICS: dict[str, tuple[Any, Any]] = {
+    "outcome": (True, "$outcome"),
+    "failure": ({"$not": _OK}, {"$concat": ["$outcome", ": ", {"$ifNull": ["$reason", "other"]}]}),
+    "status": (_OK, {"$toString": "$status"}),
+    "redirects": (_OK, {"$toString": "$redirects"}),
+    "cut short": ({"$and": [_OK, "$reason"]}, "$reason"),
+    "https": (_OK, _TRANSPORT),
+    "bot wall": (_OK, {"$cond": ["$challenged", "challenged", "let in"]}),
+}
+
+
+class Outcomes(Summarised):
+    question = "What answered, what failed and why; redirects, HTTPS and bot walls?"
+    columns = (Column("topic"), Column("label"), SITES, SHARE)
+    top = 60
+
+    def pipeline(self, query: Query) -> Pipeline:
+        facts = about(query)
+        labels = [{"$cond": [counts, label, None]} for counts, label in TOPICS.values()]
+        whole = {"$cond": [{"$in": ["$topic", ["outcome", "failure"]]}, facts["results"], facts["answered"]]}
+        return [
+            {"$match": {"part": "outcome"}},
+            {"$project": {"sites": 1, "label": labels}},
+            {"$unwind": {"path": "$label", "includeArrayIndex": "section"}},
+            {"$match": {"label": {"$ne": None}}},
+            {"$group": {"_id": {"section": "$section", "label": "$label"}, "sites": {"$sum": "$sites"}}},
+            {"$replaceWith": {"$mergeObjects": ["$_id", {"sites": "$sites"}]}},
+            *some_of_each(query, "section", {"section": 1, "sites": -1, "label": 1}),
+            {"$set": {"topic": {"$arrayElemAt": [list(TOPICS), "$section"]}}},
+            shown("topic", "label", "sites", share=share("$sites", whole)),
+        ]
+
+
+ANALYSIS = Outcomes()

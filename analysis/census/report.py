@@ -1,0 +1,132 @@
+"""The report of a census: the best finds first, then what the web runs on, then the census itself."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from analysis.base import Query, analyses_of
+from analysis.census.summary import about
+from analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
+from core.store.connections import Document, Store
+from core.store.runs import Run
+from core.text import counted
+
+CARDS = 12
+BARS = 12
+ROWS = 200  # of each kind of find
+FINDS = {
+    "recruiting": ("Hiring", "Job adverts for those who read headers."),
+    "emoji": ("Pictures", "Headers are meant to be ASCII."),
+    "memorials": ("Memorials", "Names that are kept moving from server to server."),
+    "injections": ("Injections", "Jokes at the expense of whoever stores or shows a header carelessly."),
+    "profanity": ("Profanity", "Matched by whole words."),
+    "placeholders": ("Placeholders", "Pasted from a tutorial, or never filled in."),
+    "links": ("Links", "URLs in custom headers, the videos first."),
+    "secrets": ("Secrets", "Keys, tokens and passwords. They are masked, and none was tried."),
+    "internals": ("Internals", "Private addresses, host names and paths."),
+}
+
+
+class _Census:
+    def __init__(self, query: Query) -> None:
+        self.query = query
+        self.analyses = analyses_of("census")
+        self.facts = about(query)
+
+    def rows(self, name: str, top: int = 0) -> list[Document]:
+        return list(self.analyses[name].rows(replace(self.query, top=top)))
+
+    def table(self, name: str, title: str = "", most: int = ROWS) -> Table:
+        """Without the columns that say nothing."""
+        table = Table.of(self.analyses[name], self.query, title, most)
+        return replace(table, columns=[each for each in table.columns if any(row.get(each.key) for row in table.rows)])
+
+    def bars(self, title: str, rows: Any, label: str = "name", whole: str = "answered") -> Bars:
+        return Bars(title, [(row[label], row["sites"]) for row in rows][:BARS], whole=self.facts[whole])
+
+    def eggs(self) -> Section:
+        table = self.table("eggs", "The whole ranking", 500)
+        cards = [Fragment("cards.html", {"finds": table.rows[:CARDS]})] if table.rows else []
+        return Section("Best finds", [*cards, table], "What people wrote for fun, by how human and how rare it looks.")
+
+    def powered_by(self) -> Section:
+        table = self.table("powered-by", "What they say", 2 * ROWS)
+        stacks: Counter[str] = Counter()
+        for row in self.rows("powered-by", 10_000):
+            stacks[row["stack"]] += row["sites"]
+        usual = [{"name": name, "sites": sites} for name, sites in stacks.most_common() if name and sites]
+        whims = [row for row in table.rows if row["kind"] == "whimsical"]
+        cards = [Fragment("cards.html", {"finds": whims[: CARDS // 2]})] if whims else []
+        return Section(
+            "Powered by", [*cards, self.bars("The usual stacks", usual), table], "Whims first, then software."
+        )
+
+    def headers(self) -> Section:
+        names, weight = self.table("names", "Every name", 1000), self.table("weight", "Bytes by name")
+        heaviest = [(row["name"], row["bytes_per_response"]) for row in weight.rows[:BARS]]
+        charts = [
+            self.bars("The commonest headers", names.rows),
+            Bars("Bytes in the average response", heaviest, "bytes"),
+        ]
+        tables = [names, self.table("custom", "X- headers that are seen more than once, but not widely"), weight]
+        return Section("Headers", [*charts, *tables], "How common each one is, and what it costs.")
+
+    def servers(self) -> Section:
+        table, caches = (
+            self.table("servers", "Software, versions and CDNs", 300),
+            self.table("caches", "Cache dialects"),
+        )
+        software, cdns = ([row for row in table.rows if row["kind"] == kind] for kind in ("software", "cdn"))
+        charts = [self.bars("Server software", software, "product"), self.bars("CDNs", cdns, "product")]
+        return Section("Servers", [*charts, table, caches], "As they describe themselves.")
+
+    def security(self) -> Section:
+        table = self.table("security", "Every figure")
+        context = {"rows": table.rows}
+        lead = "A policy is valid when a browser would act on it. Cookie flags count the sites that set cookies."
+        return Section("Security", [Fragment("adoption.html", context), table] if table.rows else [table], lead)
+
+    def outcomes(self) -> Section:
+        table = self.table("outcomes", "Every count")
+
+        def chart(title: str, topic: str, whole: str = "answered") -> Bars:
+            return self.bars(title, [row for row in table.rows if row["topic"] == topic], "label", whole)
+
+        charts = [
+            chart("How each domain ended", "outcome", "results"),
+            chart("Final status", "status"),
+            chart("Redirects followed", "redirects"),
+            chart("Transport", "https"),
+        ]
+        return Section("Outcomes", [*charts, table], "What answered, and what did not.")
+
+
+def page(store: Store, run: Run) -> Page:
+    query = Query(store, run)
+    census = _Census(query)
+    finds = [Section(title, [census.table(name)], lead) for name, (title, lead) in FINDS.items()]
+    found = [section for section in finds if any(isinstance(b, Table) and b.rows for b in section.blocks)]
+    missing = ", ".join(section.title.lower() for section in finds if section not in found)
+    facts = census.facts
+    names = query.run.collection(query.store, "summary").count_documents({"part": "name"})
+    return Page(
+        f"Hidden in the headers of {counted(facts['answered'], 'site')}",
+        [
+            census.eggs(),
+            census.powered_by(),
+            *found,
+            census.headers(),
+            census.servers(),
+            census.security(),
+            census.outcomes(),
+        ],
+        lead="Every response begins with lines that no visitor sees."
+        + (f" Looked for and not found: {missing}." if missing else ""),
+        figures=[
+            Figure(facts["results"], "domains asked"),
+            Figure(facts["answered"] / max(1, facts["results"]), "answered", "share"),
+            Figure(names, "header names"),
+        ],
+        coverage=census.analyses["names"].coverage(query),
+        styles=["census.css"],
+    )

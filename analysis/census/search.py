@@ -1,0 +1,41 @@
+"""Any header, by a pattern for its name or its value. It reads every result."""
+
+from collections.abc import Iterable, Iterator
+
+import click
+
+from analysis import masking
+from analysis.base import Analysis, Pipeline, Query
+from analysis.census.detector import NAME, VALUE, WHERE
+from analysis.census.patterns import check_pattern
+from analysis.census.summary.stages import HOP_HEADERS, lowered, matches, pairs_by_site
+from core.store.connections import Document
+
+
+class Search(Analysis):
+    question = "Which headers match a pattern, by name or by value?"
+    columns = (NAME, VALUE, *WHERE)
+    options = (
+        click.Option(
+            ["--pattern"], metavar="RE", help="search: a PCRE pattern. Case is ignored, unless it says (?-i)."
+        ),
+    )
+    required = ("pattern",)
+
+    def pipeline(self, query: Query) -> Pipeline:
+        wanted = check_pattern(query, "--pattern", query.options["pattern"])
+        either = {"$or": [matches({part: "$$this"}, wanted, "i") for part in ("$first", "$last")]}
+        somewhere = {"$elemMatch": {"$elemMatch": {"$regex": wanted, "$options": "i"}}}
+        final, hops = (lowered({"$filter": {"input": lines, "cond": either}}) for lines in ("$headers", HOP_HEADERS))
+        return [
+            {"$match": {"$or": [{"headers": somewhere}, {"hops.headers": somewhere}]}},
+            *pairs_by_site(final, hops),
+            {"$sort": {"sites": -1, "hop_sites": -1, "name": 1, "value": 1}},
+            *query.limit,
+        ]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        return map(masking.mask_row, rows)
+
+
+ANALYSIS = Search()

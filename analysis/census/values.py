@@ -1,0 +1,60 @@
+"""How common each value of one header is."""
+
+from collections.abc import Iterable, Iterator
+
+import click
+from pymongo.collection import Collection
+
+from analysis import masking
+from analysis.base import Pipeline, Query
+from analysis.census.detector import EXAMPLES, SHARE, SITES, VALUE
+from analysis.census.summary import REFRESH, Summarised, about
+from analysis.census.summary.stages import lowered, pairs_by_site, share, shown
+from core.errors import InputError
+from core.store.connections import Document
+
+
+def _header(query: Query) -> str:
+    name: str = query.options["header"].strip().removesuffix(":").lower()
+    if not name or not name.isprintable():
+        raise InputError("--header takes a header's name, as in --header server")
+    return name
+
+
+class Values(Summarised):
+    """The summary leaves out ids and dates, so the values of such a header are counted from the results."""
+
+    question = "How common is each value of one header?"
+    columns = (VALUE, SITES, SHARE, EXAMPLES)
+    options = (REFRESH, click.Option(["--header"], metavar="H", help="values: the header's name, in any case."))
+    required = ("header",)
+
+    def collection(self, query: Query) -> Collection[Document]:
+        if _header(query) not in about(query)["folded"]:
+            return super().collection(query)
+        query.say(f"The summary leaves out most values of {_header(query)}, so this reads every result.")
+        return query.run.collection(query.store)
+
+    def pipeline(self, query: Query) -> Pipeline:
+        name = _header(query)
+        stages: Pipeline
+        if name in about(query)["folded"]:
+            own = {
+                "$filter": {"input": lowered("$headers"), "cond": {"$eq": [{"$first": "$$this"}, {"$literal": name}]}}
+            }
+            stages = [{"$match": {"names": name}}, *pairs_by_site(own, [])]
+        else:
+            stages = [{"$match": {"part": "value", "name": name}}]
+        return [
+            *stages,
+            {"$sort": {"sites": -1, "value": 1}},
+            *query.limit,
+            {"$set": {"share": share("$sites", about(query)["answered"])}},
+            shown("name", "value", "sites", "share", "examples"),
+        ]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        return map(masking.mask_row, rows) if _header(query) in about(query)["folded"] else rows
+
+
+ANALYSIS = Values()

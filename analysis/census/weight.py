@@ -1,0 +1,47 @@
+"""The bytes that each header costs, as HTTP/1.1 sends it."""
+
+import click
+
+from analysis.base import Column, Pipeline, Query
+from analysis.census.detector import NAME, SITES
+from analysis.census.summary import REFRESH, Summarised, about
+from analysis.census.summary.stages import share, shown
+
+
+class Weight(Summarised):
+    question = "How many bytes does each header cost?"
+    columns = (
+        NAME,
+        SITES,
+        Column("bytes", "bytes", "in all"),
+        Column("bytes_per_site", "bytes", "where sent"),
+        Column("bytes_per_response", "bytes", "per response"),
+        Column("bytes_for_views", "bytes", "for the views"),
+    )
+    options = (
+        REFRESH,
+        click.Option(
+            ["--views"],
+            type=click.IntRange(1, 10**18),
+            metavar="N",
+            help="weight: also the cost of sending it N times.",
+        ),
+    )
+
+    def pipeline(self, query: Query) -> Pipeline:
+        each = {"$divide": ["$bytes", "$sites"]}
+        costs = {
+            "bytes_per_site": {"$round": [each, 2]},
+            "bytes_per_response": share("$bytes", about(query)["answered"]),
+        }
+        if views := query.options.get("views"):
+            costs["bytes_for_views"] = {"$round": [{"$multiply": [each, views]}, 0]}
+        return [
+            {"$match": {"part": "name"}},
+            {"$sort": {"bytes": -1, "name": 1}},
+            *query.limit,
+            shown("name", "sites", "bytes", **costs),
+        ]
+
+
+ANALYSIS = Weight()

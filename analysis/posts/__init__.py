@@ -1,0 +1,1 @@
+"""The report and records of a posts run."""

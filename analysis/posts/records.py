@@ -1,0 +1,97 @@
+"""The records of a posts run: each URL that its sources have listed, joined with the post that the feed holds."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from core.pieces import in_pieces
+from core.store.connections import Document, Store
+from core.store.posts import posts
+from core.store.posts.listed import AT_ONCE, Listed
+from core.store.runs import Run
+
+FIELDS = {
+    "url": str,
+    "lastmod": str,
+    "sitemap": str,
+    "title": str,
+    "pubdate": str,
+    "author": str,
+    "text": str,
+    "html": str,
+    "categories": [str],
+    "listing": bool,
+    "id": str,
+    "feed_id": str,
+    "sources": [str],
+    "title_source": str,
+    "date_source": str,
+    "is_full_text": bool,
+    "archived": str,
+    "outcome": str,
+    "status": int,
+    "error": str,
+    "fetched_at": datetime,
+}
+_AS_STORED = ("title", "author", "text", "html", "id", "title_source", "date_source", "archived", "outcome", "status")
+_NEVER = float("-inf")
+Pair = tuple[Document, Document]  # a listed row and its post; either may be empty
+Order = Callable[[float, float], tuple[float, float]]  # of lastmod and pubdate
+
+
+def records(store: Store, run: Run) -> Iterator[Document]:
+    """Newest first."""
+    for row, post in newest_first(store, run, {}, lambda lastmod, pubdate: (pubdate, lastmod), {"clues": False}):
+        yield dict.fromkeys(FIELDS) | to_record(row, post) | {"feed_id": run.details["feed"]}
+
+
+def to_record(row: Document, post: Document) -> Document:
+    return {name: post.get(name) for name in _AS_STORED} | {
+        "url": row.get("url") or post["link"],
+        "lastmod": row.get("lastmod"),
+        "sitemap": row.get("sitemap"),
+        "title": post.get("title") or row.get("entry", {}).get("title") or row.get("news", {}).get("title"),
+        "pubdate": post.get("published") if post else row.get("entry", {}).get("published"),
+        "categories": post.get("categories", []),
+        "listing": post.get("listing", row.get("listing", False)),
+        "sources": sorted({*row.get("sources", []), *post.get("sources", [])}),
+        "is_full_text": post.get("is_full_text", False),
+        "error": post.get("error"),
+        "fetched_at": post.get("read_at"),
+    }
+
+
+def newest_first(store: Store, run: Run, matching: Document, order: Order, projection: Document) -> Iterator[Pair]:
+    """Each post once, under whichever URLs it is listed. Only keys and dates are held in memory."""
+    if "feed" not in run.details:
+        return
+    rows = Listed(store, run).rows
+    light = ["keys", "answers_at", "pubdate", "deleted", "manual", "shown"]
+    of_feed = store.db.posts.find({"feed": run.details["feed"]}, light, batch_size=AT_ONCE)
+    stored = {key: post for post in of_feed for key in post["keys"]}
+    places: list[tuple[float, float, int]] = []
+    listed_as: dict[int, tuple[float, float, int]] = {}
+    for row in rows.find(matching, ["lastmod", "too_old", "entry.published"], batch_size=AT_ONCE):
+        post = stored.get(row["_id"])
+        pubdate = _seconds(post.get("pubdate") if post else row.get("entry", {}).get("published"))
+        place = (*order(_seconds(row.get("lastmod")), pubdate), row["_id"])
+        if post is None:
+            places += [] if row.get("too_old") else [place]
+        elif post["_id"] not in listed_as or row["_id"] == post.get("answers_at"):
+            listed_as[post["_id"]] = place
+    for key, post in stored.items():
+        # A run that the API started stands for its whole feed.
+        is_wanted = post["manual"] or (run.source.get("api") and post["shown"])
+        if is_wanted and not matching and key == post["_id"]:
+            listed_as.setdefault(key, (*order(_NEVER, _seconds(post.get("pubdate"))), key))
+    places += [place for key, place in listed_as.items() if not stored[key].get("deleted")]
+    places.sort(reverse=True)
+    for piece in in_pieces((place[2] for place in places), 200 if stored else AT_ONCE):
+        found = {row["_id"]: row for row in rows.find({"_id": {"$in": piece}}, {"entry.html": False})}
+        whole = posts.by_keys(store, piece, projection) if stored else {}
+        yield from ((found.get(key, {}), whole.get(key, {})) for key in piece if key in found or key in whole)
+
+
+def _seconds(moment: datetime | str | None) -> float:
+    if moment is None:
+        return _NEVER
+    return (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).timestamp()

@@ -1,0 +1,72 @@
+"""The report of a posts run: when the blog published, and what."""
+
+from collections import Counter
+
+from analysis.base import Column
+from analysis.posts.records import newest_first, to_record
+from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
+from core.store.connections import Document, Store
+from core.store.posts import feeds
+from core.store.runs import Run, State
+
+MAX_POSTS = 5000
+MAX_BARS = 120
+_POSTS = [Column("date", "code"), Column("title"), Column("author"), Column("found_in"), Column("url", "url")]
+_MISSING = [Column("url", "url"), Column("why")]
+
+
+def page(store: Store, run: Run) -> Page:
+    months: Counter[str] = Counter()
+    tallies: dict[str, Counter[str]] = {name: Counter() for name in ("sources", "author", "categories", "date_source")}
+    rows: list[Document] = []
+    missing: list[Document] = []
+    count = whole = listings = 0
+    light = {"text": False, "html": False, "clues": False}
+    for pair in newest_first(store, run, {}, lambda lastmod, pubdate: (pubdate, lastmod), light):
+        record = to_record(*pair)
+        if record["listing"]:
+            listings += 1
+            continue
+        count, whole = count + 1, whole + record["is_full_text"]
+        day = (record["pubdate"] or "")[:10]
+        months.update([day[:7]] if day else [])
+        tallies["sources"].update(record["sources"])
+        tallies["categories"].update(record["categories"])
+        tallies["author"].update(filter(None, (record["author"] or "").split("; ")))
+        tallies["date_source"].update([record["date_source"] or "undated"])
+        if len(rows) < MAX_POSTS:
+            rows.append(record | {"date": day, "found_in": record["sources"]})
+        if record["error"] and not record["is_full_text"] and len(missing) < MAX_POSTS:
+            missing.append({"url": record["url"], "why": record["error"]})
+
+    def bars(title: str, name: str) -> Bars:
+        return Bars(title, tallies[name].most_common(8), whole=count)
+
+    sections = [
+        Section("Timeline", [timeline(months)], "" if months else "No post has a date yet."),
+        Section("Posts", [Table(_POSTS, rows, cut=count > len(rows), empty="No post was found.")]),
+        Section("Who and what", [bars("Authors", "author"), bars("Categories", "categories")]),
+        Section(
+            "Provenance", [bars("Where posts were found", "sources"), bars("Where dates came from", "date_source")]
+        ),
+        Section("Without full text", [Table(_MISSING, missing, empty="No page failed.")]),
+    ]
+    figures = [Figure(count, "posts"), Figure(whole, "with full text"), Figure(listings, "listings left out")]
+    figures += [Figure(min(months), "first post", "text"), Figure(max(months), "latest post", "text")] if months else []
+    feed = feeds.get(store, run.details.get("feed", "")) or {}
+    standing = "all that it has found" if run.state is State.DONE else "what it has so far"
+    coverage = f"{run.name} is {run.state}: this covers {standing}"
+    return Page(feed.get("title", run.name), sections, run.source["seeds"][0], figures, coverage)
+
+
+def timeline(months: Counter[str]) -> Histogram:
+    """Silent months have their place too. A long history is shown by quarters or years."""
+    numbers = {int(month[:4]) * 12 + int(month[5:]) - 1: count for month, count in months.items()}
+    span = max(numbers, default=0) - min(numbers, default=0)
+    step, unit = (1, "month") if span < MAX_BARS else (3, "quarter") if span < 3 * MAX_BARS else (12, "year")
+    bars = []
+    for start in range(min(numbers) // step * step, max(numbers) + 1, step) if numbers else ():
+        year, month = divmod(start, 12)
+        label = {"month": f"{year}-{month + 1:02}", "quarter": f"{year} Q{month // 3 + 1}", "year": str(year)}[unit]
+        bars.append((label, sum(numbers.get(start + each, 0) for each in range(step))))
+    return Histogram(f"Posts a {unit}", bars)

@@ -1,0 +1,40 @@
+"""Pages that a sitemap lists and nothing links to."""
+
+from collections.abc import Iterator
+
+from analysis.base import Analysis, Column, Pipeline, Query, coverage
+from core.store.connections import Document
+
+
+class Orphans(Analysis):
+    question = "Which pages are in a sitemap, but linked from nowhere?"
+    columns = (Column("url", "url"), Column("title"), Column("sitemap", "url"))
+
+    def pipeline(self, query: Query) -> Pipeline:
+        """A record names a sitemap only if no link from the seeds led to it."""
+        return [
+            {"$match": {"sitemap": {"$exists": True}, "status": 200, "challenged": False}},
+            {"$project": {"url": "$url", "title": {"$ifNull": ["$title", None]}, "sitemap": "$sitemap"}},
+            {"$sort": {"url": 1}},
+        ]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterator[Document]:
+        """Such pages may still link to each other."""
+        import numpy as np
+
+        from analysis.spider.graph import read_links
+
+        if not (listed := list(rows)):
+            return
+        stored = read_links(query.store, query.run)
+        targets = stored.followed()
+        linked = np.isin([row.pop("_id") for row in listed], targets[targets != np.repeat(stored.pages, stored.counts)])
+        yield from (row for row, is_linked in zip(listed, linked, strict=True) if not is_linked)
+
+    def coverage(self, query: Query) -> str:
+        if not query.run.details.get("sitemaps"):
+            return "No sitemap has been read. Repeat the spider command with --sitemap: it fetches only what is new."
+        return coverage(query.store, query.run)
+
+
+ANALYSIS = Orphans()

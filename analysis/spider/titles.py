@@ -1,0 +1,25 @@
+"""Titles that are missing or repeated."""
+
+from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.spider.pages import NODES
+
+MAX_NAMED = 100  # pages for one title; all are counted
+
+
+class Titles(Analysis):
+    question = "Which pages have no title, or share theirs with another?"
+    columns = (Column("problem"), Column("title"), Column("pages", "number"), Column("urls", "url"))
+
+    def pipeline(self, query: Query) -> Pipeline:
+        problem = {"$cond": [{"$eq": ["$_id", None]}, "missing", "repeated"]}
+        return [
+            NODES,
+            {"$group": {"_id": "$title", "pages": {"$sum": 1}, "urls": {"$minN": {"input": "$url", "n": MAX_NAMED}}}},
+            {"$match": {"$or": [{"_id": None}, {"pages": {"$gt": 1}}]}},
+            {"$project": {"_id": False, "problem": problem, "title": "$_id", "pages": "$pages", "urls": "$urls"}},
+            {"$sort": {"problem": 1, "pages": -1, "title": 1}},
+            *query.limit,
+        ]
+
+
+ANALYSIS = Titles()

@@ -1,0 +1,34 @@
+"""The URLs that the cache did not keep."""
+
+from analysis.base import Analysis, Column, Pipeline, Query
+from core.store.connections import Document
+
+UNEXPLAINED = "nothing in the headers"
+_FIELDS = ("status", "cache", "signal", "causes", "elapsed_ms")
+
+# By the last answer. A first miss is what warming is for, and an answer without a signal proves nothing,
+# so those count only where the response itself gives a cause.
+STAYED_COLD: Pipeline = [
+    {"$set": {"last": {"$ifNull": ["$verify", "$$ROOT"]}}},
+    {"$match": {"$or": [{"last.causes": {"$ne": []}}, {"last.cache": "bypass"}, {"verify.cache": "miss"}]}},
+    {"$project": {"_id": False, "url": True, "variant": True} | {name: f"$last.{name}" for name in _FIELDS}},
+    {"$set": {"causes": {"$cond": [{"$eq": ["$causes", []]}, [UNEXPLAINED], "$causes"]}}},
+]
+
+
+class Cold(Analysis):
+    question = "Which URLs stay cold, and what is the likely cause?"
+    columns = (
+        Column("url", "url"),
+        Column("variant"),
+        Column("cache"),
+        Column("causes"),
+        Column("elapsed_ms", "number", "ms"),
+    )
+
+    def pipeline(self, query: Query) -> Pipeline:
+        slowest: Document = {"$sort": {"elapsed_ms": -1, "url": 1, "variant": 1}}
+        return [*STAYED_COLD, slowest, *query.limit]
+
+
+ANALYSIS = Cold()

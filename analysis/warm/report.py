@@ -1,0 +1,60 @@
+"""The report of a warm run."""
+
+from bisect import bisect_right
+from collections import Counter
+
+from analysis.base import Query
+from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
+from analysis.warm import causes, cold, failures, hits, slow, vary
+from core.entries import site_of
+from core.parse.caches import Cache
+from core.store.connections import Document, Store
+from core.store.runs import Run
+
+_STEPS = {0: "<10", 10: "10+", 30: "30+", 100: "100+", 300: "300+", 1000: "1,000+", 3000: "3,000+"}  # ms
+
+
+def page(store: Store, run: Run) -> Page:
+    query = Query(store, run)
+    rates = Table.of(hits.ANALYSIS, query, "By kind, variant and host")
+    passes = {row["when"]: row for row in rates.rows if row["of"] == hits.ALL}
+    figures = [Figure(passes[hits.BEFORE]["urls"] if passes else 0, "URLs")]
+    for key, label, style in (("hit_rate", "hits", "share"), ("median_ms", "ms median", "number")):
+        figures += [Figure(row[key], f"{label} {when}", style) for when, row in passes.items() if row[key] is not None]
+    readings = [
+        Bars(when.capitalize(), [(cache.value, row[cache]) for cache in Cache], whole=row["urls"])
+        for when, row in passes.items()
+    ]
+    times = [Histogram(f"{when.capitalize()}: URLs by milliseconds", _times(query, when)) for when in passes]
+    sections = [
+        Section("Hits", [*readings, rates], "Before is the request that warmed a URL; after is that of --verify."),
+        Section("Latency", [*times, Table.of(slow.ANALYSIS, query, "The slowest", 100)]),
+        Section("Cold", [Table.of(causes.ANALYSIS, query, "Likely causes"), Table.of(cold.ANALYSIS, query, "URLs")]),
+        Section("Variants", [Table.of(vary.ANALYSIS, query)], vary.ANALYSIS.question),
+        Section("Failures", [Table.of(failures.ANALYSIS, query)], failures.ANALYSIS.question),
+    ]
+    sites = list(dict.fromkeys(map(site_of, run.source["seeds"])))
+    title = f"The cache of {', '.join(sites[:3])}{' and more' if len(sites) > 3 else ''}"
+    return Page(title, sections, _verdict(passes.get(hits.AFTER)), figures)
+
+
+def _verdict(after: Document | None) -> str:
+    if after is None:
+        return "Nothing has been asked for twice, so this does not show what the cache kept. --verify does."
+    if after["median_ms"] is None:
+        return "No URL gave a whole answer, so nothing was warmed."
+    if after["hit_rate"] is None:
+        return "The cache gives no signal, so no hit can be shown. Compare the latencies."
+    return f"Asked again, the cache had {after['hit']:,} of {after['urls']:,} URLs."
+
+
+def _times(query: Query, when: str) -> list[tuple[str, float]]:
+    at = "verify." if when == hits.AFTER else ""
+    pipeline: list[Document] = [
+        {"$match": {f"{at}outcome": "ok"}},
+        {"$group": {"_id": f"${at}elapsed_ms", "n": {"$sum": 1}}},
+    ]
+    counts: Counter[int] = Counter()
+    for row in query.run.collection(query.store).aggregate(pipeline):
+        counts[bisect_right(list(_STEPS), row["_id"]) - 1] += row["n"]
+    return [(label, counts[place]) for place, label in enumerate(_STEPS.values())]

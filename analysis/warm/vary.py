@@ -1,0 +1,54 @@
+"""The request headers that responses depend on, against the variants that were warmed."""
+
+from collections.abc import Iterable, Iterator
+
+from analysis.base import Analysis, Column, Pipeline, Query
+from core.jobs.warm import WarmOptions
+from core.store.connections import Document
+
+# Trawl sends the first two as browsers do, and the next two belong to preflights. `*` is a cause of its own.
+_NO_VARIANT = ["accept-encoding", "origin", "access-control-request-method", "access-control-request-headers", "*"]
+_BY_DEVICE = ("user-agent", "sec-ch-ua-mobile")
+
+
+class Vary(Analysis):
+    question = "Which request headers do the responses vary by, and is a variant missing?"
+    columns = (
+        Column("header"),
+        Column("urls", "number"),
+        Column("warmed", "number", "values warmed"),
+        Column("missing"),
+        Column("example", "url"),
+        Column("advice", "code"),
+    )
+
+    def pipeline(self, query: Query) -> Pipeline:
+        return [
+            {"$unwind": "$vary"},
+            {"$match": {"vary": {"$nin": _NO_VARIANT}}},
+            {"$group": {"_id": {"header": "$vary", "url": "$url"}}},
+            {"$group": {"_id": "$_id.header", "urls": {"$sum": 1}, "example": {"$min": "$_id.url"}}},
+            {"$sort": {"urls": -1, "_id": 1}},
+            *query.limit,
+        ]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        variants = WarmOptions.from_document(query.run.options).variants
+        sent = [{name.lower(): value for name, value in variant["headers"]} for variant in variants]
+        for row in rows:
+            name = row["_id"]
+            warmed = len({headers.get(name) for headers in sent})
+            # Any --variant takes the place of the default one, which would leave one value warmed again.
+            another = f"{'' if any(sent) else '--variant default '}--variant '{name.title()}: ...'"
+            advice = "--variant desktop --variant mobile" if name in _BY_DEVICE else another
+            yield {
+                "header": name.title(),
+                "urls": row["urls"],
+                "warmed": warmed,
+                "missing": warmed == 1,
+                "example": row["example"],
+                "advice": advice if warmed == 1 else None,
+            }
+
+
+ANALYSIS = Vary()

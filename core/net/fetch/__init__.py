@@ -1,0 +1,1 @@
+"""The crawler's HTTP client: whole pages, fetched with requests on threads."""

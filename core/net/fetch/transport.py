@@ -1,0 +1,170 @@
+"""Fits requests to the crawler: our own connections, targets sent as they are, and deadlines that hold."""
+
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from requests import PreparedRequest
+from requests.adapters import HTTPAdapter
+from urllib3 import BaseHTTPResponse, HTTPConnectionPool, HTTPSConnectionPool
+from urllib3._collections import RecentlyUsedContainer
+from urllib3.connection import HTTPConnection, HTTPSConnection
+
+from core.net import urls
+from core.net.fetch.connector import Connector
+from core.net.fetch.lenient import LenientResponse
+
+MAX_ORIGINS = 64  # whose connections are kept open
+_NEVER = float("inf")
+_local = threading.local()
+
+
+@dataclass(eq=False)
+class Exchange:
+    """One request and its response, on the thread that makes it."""
+
+    connector: Connector
+    url: str
+    began: float
+    timeout: float
+    deadline: float = _NEVER
+    connection: socket.socket | None = None
+    fresh: bool = False  # it must not take a kept connection
+    reused: bool = True
+    expired: bool = False
+
+    def allow(self, seconds: float | None) -> None:
+        self.deadline = _NEVER if seconds is None else monotonic() + seconds
+
+    def cut(self) -> None:
+        self.expired = True
+        if self.connection:
+            with suppress(OSError):  # below TLS, whose state belongs to the thread that is reading
+                socket.socket.shutdown(self.connection, socket.SHUT_RDWR)
+
+
+class _Plain(HTTPConnection):
+    response_class = LenientResponse
+
+    def _new_conn(self) -> socket.socket:
+        exchange: Exchange = _local.exchange
+        exchange.reused = False
+        connection, exchange.began = exchange.connector.connect(urls.hostname_of(exchange.url), self.port)
+        connection.settimeout(max(0.01, exchange.began + exchange.timeout - monotonic()))  # for a whole handshake
+        return connection
+
+    def request(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
+        """urllib3 respells a target, and a cache would take that for another page."""
+        exchange: Exchange = _local.exchange
+        if exchange.fresh and exchange.reused and self.sock:
+            self.sock.close()
+            self.connect()
+        super().request(method, urls.target_of(exchange.url), *args, **kwargs)
+
+    def getresponse(self) -> Any:
+        exchange: Exchange = _local.exchange
+        exchange.connection, exchange.deadline = self.sock, exchange.began + exchange.timeout
+        return super().getresponse()
+
+
+class _Secure(_Plain, HTTPSConnection):
+    pass
+
+
+class _PlainPool(HTTPConnectionPool):
+    ConnectionCls = _Plain
+
+
+class _SecurePool(HTTPSConnectionPool):
+    ConnectionCls = _Secure
+
+
+@cache
+def _context(ca_file: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=ca_file)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # browsers do not ask for it
+    return context
+
+
+class Transport(HTTPAdapter):
+    """Any number of threads may share one."""
+
+    def __init__(self, connector: Connector, ca_file: Callable[[], Path], width: int) -> None:
+        super().__init__()
+        self._connector = connector
+        self._ca_file = ca_file
+        self._width = width
+        self._pools: RecentlyUsedContainer[str, HTTPConnectionPool] = RecentlyUsedContainer(MAX_ORIGINS)
+        self._active: set[Exchange] = set()
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, name="deadlines", daemon=True).start()
+
+    @contextmanager
+    def exchange(self, url: str, timeout: float) -> Iterator[Exchange]:
+        exchange = Exchange(self._connector, url, monotonic(), timeout)
+        self._active.add(exchange)
+        try:
+            yield exchange
+        finally:
+            self._active.discard(exchange)
+
+    def ask(self, exchange: Exchange, method: str, headers: dict[str, str]) -> BaseHTTPResponse:
+        """Returns at the end of the head."""
+        _local.exchange = exchange
+        request = PreparedRequest()
+        request.method, request.url = method, exchange.url
+        request.headers = headers  # type: ignore[assignment]
+        response: BaseHTTPResponse = self.send(request, stream=True, timeout=exchange.timeout).raw
+        exchange.allow(None)
+        return response
+
+    def get_connection_with_tls_context(self, request: PreparedRequest, *_: Any, **__: Any) -> HTTPConnectionPool:
+        url = str(request.url)
+        with self._pools.lock:
+            if (pool := self._pools.get(urls.origin_of(url))) is None:
+                name = urls.hostname_of(url)
+                port = urls.host_of(url).removeprefix(name).lstrip(":")
+                if url.startswith("https:"):
+                    context = _context(self._ca_file())
+                    pool = _SecurePool(name, int(port or 443), maxsize=self._width, ssl_context=context)
+                else:
+                    pool = _PlainPool(name, int(port or 80), maxsize=self._width)
+                self._pools[urls.origin_of(url)] = pool
+            return pool
+
+    def cert_verify(self, *_: Any, **__: Any) -> None:
+        """The shared context verifies; requests would load the roots again for each connection."""
+
+    def request_url(self, *_: Any, **__: Any) -> str:
+        return "/"
+
+    def build_response(self, req: PreparedRequest, resp: Any) -> Any:
+        """Only the raw response is used, so cookies and encodings need not be worked out."""
+        return _Raw(resp)
+
+    def close(self) -> None:
+        self._closed.set()
+        self.drop_connections()
+
+    def drop_connections(self) -> None:
+        """Forget every pool. Each closes its connections once no request uses it."""
+        self._pools.clear()
+
+    def _watch(self) -> None:
+        while not self._closed.wait(0.1):
+            now = monotonic()
+            for exchange in list(self._active):
+                if exchange.deadline < now:
+                    exchange.cut()
+
+
+@dataclass
+class _Raw:
+    raw: BaseHTTPResponse

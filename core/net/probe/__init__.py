@@ -1,0 +1,1 @@
+"""The census's HTTP client: thousands of connections at once, each for one response head."""

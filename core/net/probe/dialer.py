@@ -1,0 +1,214 @@
+"""Gets one response head from one URL: its addresses, the guard, and TLS from strict to lenient."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from contextvars import Context
+from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from core.jobs.census import CensusOptions
+from core.net import concurrency
+from core.net.canaries import CanaryCheck, Reply
+from core.net.candidates import FAMILIES, Candidates
+from core.net.connectivity import SHORTAGE_PAUSE, ConnectivityMonitor, Host
+from core.net.dns import Answer
+from core.net.failures import Failure, Stage, Starved
+from core.net.guard import Guard
+from core.net.heads import Head
+from core.net.probe.address_limiter import AddressLimiter, Ticket
+from core.net.probe.connections import Connection, Poller
+from core.net.probe.verifier import Handshake, Verifier
+from core.net.redirects import Target
+from core.outcomes import Outcome
+
+STALL = 1.0  # seconds without an answer to a connection attempt
+
+
+class Findings:
+    """What one visit has learnt, and need not ask twice."""
+
+    __slots__ = ("answers", "scouts", "stalled")
+
+    def __init__(self) -> None:
+        self.answers: dict[tuple[str, socket.AddressFamily], Answer] = {}
+        self.scouts: dict[str, asyncio.Task[Failure | None]] = {}  # by address, each trying its HTTP port
+        self.stalled = False  # a connection attempt is going unanswered
+
+    def cname(self, host: str) -> list[str] | None:
+        """The names that a host is an alias for, in order; None if it has not been resolved."""
+        return next((answer.cname for (name, _), answer in self.answers.items() if name == host), None)
+
+    def close(self) -> None:
+        for scout in self.scouts.values():
+            scout.cancel()
+        self.scouts.clear()
+
+
+@dataclass(slots=True)
+class Response:
+    target: Target
+    address: str
+    handshake: Handshake | None
+    head: Head
+
+
+class Dialer:
+    def __init__(
+        self, options: CensusOptions, guard: Guard, ca_file: Path, limiter: AddressLimiter, witnesses: Mapping[str, Any]
+    ) -> None:
+        self._options = options
+        self._guard = guard
+        self._limiter = limiter
+        self._poller = Poller()
+        self._verifier = Verifier(ca_file)
+        self._dialling = 0
+        network = CanaryCheck[Host](self._knock, busy=lambda: bool(self._poller.open), place=itemgetter(1))
+        self.monitor = ConnectivityMonitor(options.resolver, guard, network, witnesses)
+        network.doubts_the_few = self.monitor.resolver.watch.doubts_the_few = True
+
+    @property
+    def busy(self) -> bool:
+        return self._dialling > 0 or self.monitor.resolver.busy
+
+    async def close(self) -> None:
+        self._poller.close()
+        await self.monitor.close()
+
+    async def request(self, target: Target, message: bytes, known: Findings, *, scouting: bool = False) -> Response:
+        """Raises Failure. `scouting` says that HTTP would be tried next.
+
+        If HTTPS then stalls, the HTTP port is tried alongside, so a silent host costs one timeout and not two.
+        """
+        host = target.host
+        if reason := self._guard.refuses_name(host):
+            raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
+        candidates = Candidates(host, self._guard)
+        for family in FAMILIES:
+            try:
+                if (answer := known.answers.get((host, family))) is None:
+                    answer = known.answers[host, family] = await self.monitor.resolve(host, family)
+            except Failure:
+                if not candidates.failures:
+                    raise
+                break
+            for address in filter(candidates.admits, answer.addresses):
+                self._dialling += 1
+                try:
+                    if not target.secure and (scout := known.scouts.pop(address, None)):
+                        concurrency.step_aside()
+                        if silence := await scout:
+                            raise silence
+                    on_stall = partial(self._stalled, host, address, known, scouting)
+                    return await self._at_address(target, address, message, on_stall)
+                except Failure as failure:
+                    if failure.stage > Stage.CONNECT:
+                        raise
+                    candidates.failures.append(failure.with_traceback(None))
+                finally:
+                    self._dialling -= 1
+        raise candidates.verdict()
+
+    async def _at_address(self, target: Target, address: str, message: bytes, on_stall: Callable[[], None]) -> Response:
+        options, host = self._options, target.host
+        port = target.port or (options.https_port if target.secure else options.http_port)
+        legacy = hung_up_on = False
+        with closing(self._limiter.ticket(address, port, options.per_address)) as ticket:
+            while True:
+                try:
+                    with closing(await self._connect(host, ticket, options.timeout, on_stall)) as connection:
+                        if target.secure:
+                            connection.start_tls(host, legacy, self._verifier)
+                        try:
+                            head = await connection.exchange(message)
+                        finally:
+                            self.monitor.reached((host, address, port), connection.began)
+                        if head.status == 429:
+                            self._limiter.rate_limited(address)
+                        return Response(target, address, connection.handshake, head)
+                except Starved as shortage:
+                    self.monitor.starved(shortage)
+                    await asyncio.sleep(SHORTAGE_PAUSE)
+                except Failure as failure:
+                    if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT or legacy:
+                        raise
+                    # One reset may be chance, and is no sign of old TLS.
+                    legacy, hung_up_on = hung_up_on or failure.outcome is not Outcome.RESET, True
+
+    async def _connect(
+        self, host: str, ticket: Ticket, timeout: float, on_stall: Callable[[], None] | None, urgent: bool = False
+    ) -> Connection:
+        """An accepted connection, which counts toward --per-address and --concurrency. Raises Failure or Starved."""
+        while True:
+            await ticket.wait(urgent=urgent)
+            await concurrency.resume()
+            # An owner may have opted out while this visit waited.
+            if reason := self._guard.refuses(host, ticket.address):
+                raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
+            connection = self._poller.connect(ticket.address, ticket.port, timeout)
+            try:
+                accepted = await self._accepted(connection, ticket, on_stall)
+                if accepted and ticket.try_count() and concurrency.try_resume():
+                    return connection
+            except BaseException:
+                connection.close()
+                raise
+            connection.abort()
+
+    async def _accepted(self, connection: Connection, ticket: Ticket, on_stall: Callable[[], None] | None) -> bool:
+        """Wait for the address's answer. False if a silent port has come back, and the attempt must join its queue."""
+        try:
+            while ticket.valid:
+                if not ticket.counted:
+                    concurrency.step_aside()
+                if await connection.established(STALL):
+                    ticket.answered()
+                    return True
+                if on_stall:
+                    on_stall()
+                ticket.unanswered(connection.began)
+        except Failure as failure:
+            if failure.outcome is Outcome.REFUSED:
+                ticket.answered()
+            if failure.outcome is not Outcome.TIMEOUT:
+                raise
+            if ticket.valid:
+                ticket.unanswered(connection.began, timed_out=True)
+                raise
+        return False
+
+    def _stalled(self, host: str, address: str, known: Findings, scouting: bool) -> None:
+        known.stalled = True
+        if scouting and address not in known.scouts and self._options.timeout > 2 * STALL:
+            # In a context of its own, it cannot give up or take its visit's slot.
+            known.scouts[address] = asyncio.create_task(self._scout(host, address), context=Context())
+
+    async def _scout(self, host: str, address: str) -> Failure | None:
+        """The timeout of the HTTP port, if that is silent too."""
+        try:
+            await self._hang_up((host, address, self._options.http_port), self._options.timeout)
+        except Failure as failure:
+            return failure.with_traceback(None) if failure.outcome is Outcome.TIMEOUT else None
+        except Starved:
+            pass
+        return None
+
+    async def _knock(self, witness: Host) -> Reply:
+        """A site that is finished gets no second request."""
+        try:
+            await self._hang_up(witness, timeout=2, urgent=True)
+        except Failure as failure:
+            return Reply.REFUSED if failure.outcome in (Outcome.REFUSED, Outcome.BLOCKED) else Reply.SILENT
+        except Starved:
+            return Reply.SILENT
+        return Reply.ANSWERED
+
+    async def _hang_up(self, where: Host, timeout: float, urgent: bool = False) -> None:
+        """Connect, and say nothing."""
+        host, address, port = where
+        with closing(self._limiter.ticket(address, port, self._options.per_address)) as ticket:
+            (await self._connect(host, ticket, timeout, None, urgent)).abort()

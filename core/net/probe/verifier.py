@@ -1,0 +1,171 @@
+"""Verifies the certificate of a finished handshake.
+
+A few issuers sign most of the web, and checking their own certificates again for every site is most of the work. So
+once a set of intermediates has verified, a leaf that comes with the very same bytes is checked against its issuer
+alone. Any other chain, and any failure, goes to the roots, so no verdict depends on which site came first.
+"""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from time import time
+from typing import Any, NamedTuple
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.x509.oid import ExtensionOID
+from OpenSSL import crypto
+from OpenSSL._util import ffi, lib  # pyOpenSSL's wrappers cannot check a name, and would copy every certificate
+from urllib3.util.ssl_match_hostname import match_hostname
+
+from core.net.failures import Starved
+from core.net.names import MAX_NAME_LENGTH, is_address
+from core.net.probe import certificates
+from core.net.probe.certificates import X509, to_der
+from core.net.probe.tls import Session, forget_errors
+
+MAX_ISSUERS = 500  # that are remembered
+# OpenSSL and browsers disagree about other names, such as those with an underscore.
+_PLAIN_NAME = re.compile(r"(?:(?!-)[a-z0-9-]{1,63}(?<!-)\.)+(?:[a-z]{2,63}|xn--[a-z0-9-]{0,58}[a-z0-9])").fullmatch
+_AS_BROWSERS_DO = lib.X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | lib.X509_CHECK_FLAG_NEVER_CHECK_SUBJECT
+_BINDS_THE_LEAF = {ExtensionOID.NAME_CONSTRAINTS, ExtensionOID.POLICY_CONSTRAINTS}
+_MIN_BITS = {"RSA": 2048, "RSA-PSS": 2048, "DSA": 2048, "EC": 224}
+_SOUND_SIGNATURES = {b"RSA-SHA256", b"RSA-SHA384", b"ecdsa-with-SHA256", b"ecdsa-with-SHA384"}  # need no closer look
+_WEAK_KEY, _WEAK_DIGEST = "certificate key too weak", "CA signature digest algorithm too weak"
+
+
+class Handshake(NamedTuple):
+    verdict: dict[str, Any]  # the `tls` of an earlier hop
+    facts: dict[str, Any]  # what a record's `tls` has besides
+
+
+class _Issuer(NamedTuple):
+    store: crypto.X509Store  # it alone is trusted there
+    expires: float  # the first of the certificates above a leaf
+
+
+class Verifier:
+    def __init__(self, ca_file: Path) -> None:
+        self._ca_file = ca_file
+        self._roots: dict[bool, crypto.X509Store] = {}  # by whether it checks a name, which cannot be turned off again
+        self._issuers: dict[bytes, _Issuer] = {}  # by the intermediates that were sent
+        self._name_check = ffi.gc(lib.X509_VERIFY_PARAM_new(), lib.X509_VERIFY_PARAM_free)
+        lib.X509_VERIFY_PARAM_set_hostflags(self._name_check, _AS_BROWSERS_DO)
+
+    def inspect(self, session: Session) -> Handshake:
+        """Verify the server's certificate, and note what was agreed. Raises Starved if the roots cannot be read."""
+        facts = {"version": session.get_protocol_version_name(), "cipher": session.get_cipher_name()}
+        complaint = self._verify(session, facts)
+        verdict: dict[str, Any] = {"verified": False, "error": complaint} if complaint else {"verified": True}
+        return Handshake(verdict | {"legacy": True} if session.legacy else verdict, facts)
+
+    def _verify(self, session: Session, facts: dict[str, Any]) -> str | None:
+        stack = lib.SSL_get_peer_cert_chain(session._ssl)
+        sent = _members(stack)
+        if not sent:
+            return "the server sent no certificate"
+        leaf = sent[0]
+        der, (algorithm, bits) = to_der([leaf]), certificates.key(leaf)
+        facts["key"] = f"{algorithm} {bits}" if algorithm in _MIN_BITS else algorithm
+        try:
+            facts |= certificates.facts(leaf, der)
+            return self._complaint(stack, sent, der, session.host) or _weakness(algorithm, bits, leaf)
+        finally:
+            forget_errors()
+
+    def _complaint(self, stack: Any, sent: list[X509], der: bytes, host: str) -> str | None:
+        name = host.strip("[]").removesuffix(".")
+        plain = len(name) <= MAX_NAME_LENGTH and bool(_PLAIN_NAME(name))
+        plain = plain and lib.X509_VERIFY_PARAM_set1_host(self._name_check, name.encode(), 0) == 1
+        intermediates = to_der(sent[1:])
+        issuer = self._issuers.get(intermediates) if plain else None
+        if issuer and time() < issuer.expires and not self._check(issuer.store, sent[0], ffi.NULL, named=True)[0]:
+            return None
+        code, context = self._check(self._root_store(named=plain), sent[0], stack, named=plain)
+        if code:
+            return _in_words(code, lib.X509_STORE_CTX_get_error_depth(context), der)
+        if not plain and not _covers(der, name):
+            return "hostname mismatch"
+        built = ffi.gc(lib.X509_STORE_CTX_get1_chain(context), lib.sk_X509_free)
+        above = [ffi.gc(each, lib.X509_free) for each in _members(built)][1:]
+        for each in above:  # a root signs itself, so its digest means nothing
+            if weakness := _weakness(*certificates.key(each), None if each is above[-1] else each):
+                return weakness
+        if len(above) > 1 and len(self._issuers) < MAX_ISSUERS:
+            self._remember(intermediates, above)
+        return None
+
+    def _check(self, store: crypto.X509Store, leaf: Any, untrusted: Any, *, named: bool) -> tuple[int, Any]:
+        """OpenSSL's verdict, 0 for good, and the context that holds the chain."""
+        if named:
+            lib.X509_STORE_set1_param(store._store, self._name_check)
+        context = ffi.gc(lib.X509_STORE_CTX_new(), lib.X509_STORE_CTX_free)
+        lib.X509_STORE_CTX_init(context, store._store, leaf, untrusted)
+        if lib.X509_verify_cert(context) == 1:
+            return 0, context
+        return lib.X509_STORE_CTX_get_error(context) or 1, context
+
+    def _root_store(self, *, named: bool) -> crypto.X509Store:
+        if named not in self._roots:
+            store = _new_store()
+            try:
+                store.load_locations(self._ca_file)
+            except crypto.Error:  # as a rule, no descriptor is free
+                raise Starved(f"cannot read {self._ca_file}") from None
+            self._roots[named] = store
+        return self._roots[named]
+
+    def _remember(self, intermediates: bytes, above: list[Any]) -> None:
+        with suppress(*certificates.MALFORMED):
+            parsed = [x509.load_der_x509_certificate(to_der([each])) for each in above]
+            if not any(extension.oid in _BINDS_THE_LEAF for each in parsed for extension in each.extensions):
+                store = _new_store()
+                lib.X509_STORE_add_cert(store._store, above[0])
+                expires = min(each.not_valid_after_utc for each in parsed).timestamp()
+                self._issuers[intermediates] = _Issuer(store, expires)
+
+
+def _new_store() -> crypto.X509Store:
+    store = crypto.X509Store()
+    store.set_flags(crypto.X509StoreFlags.PARTIAL_CHAIN)  # what it holds may be an intermediate
+    lib.X509_STORE_set_purpose(store._store, lib.X509_PURPOSE_SSL_SERVER)
+    return store
+
+
+def _members(stack: Any) -> list[Any]:
+    return [lib.sk_X509_value(stack, place) for place in range(lib.sk_X509_num(stack))]
+
+
+def _weakness(algorithm: str, bits: int, signed: X509 | None) -> str | None:
+    """What browsers refuse although its signature holds. Without the certificate, only the key counts."""
+    if bits < _MIN_BITS.get(algorithm, 0):
+        return _WEAK_KEY
+    if signed is None or certificates.signature_algorithm(signed) in _SOUND_SIGNATURES:
+        return None
+    try:
+        digest = x509.load_der_x509_certificate(to_der([signed])).signature_hash_algorithm
+    except UnsupportedAlgorithm:
+        return _WEAK_DIGEST
+    except certificates.MALFORMED:
+        return "the certificate is malformed"
+    return _WEAK_DIGEST if digest and digest.digest_size < 28 else None
+
+
+def _covers(der: bytes, host: str) -> bool:
+    # Browsers refuse a partial wildcard, such as `w*.example.com`.
+    names = [name for name in certificates.names(der) if "*" not in name.removeprefix("*.")]
+    listed = tuple(("IP Address" if is_address(name) or ":" in name else "DNS", name) for name in names)
+    try:
+        match_hostname({"subjectAltName": listed}, host)
+    except ValueError:
+        return False
+    return True
+
+
+def _in_words(code: int, depth: int, der: bytes) -> str:
+    words = str(ffi.string(lib.X509_verify_cert_error_string(code)).decode())
+    if code != lib.X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY or depth:
+        return words
+    if certificates.points_to_issuer(der):
+        return "the chain is incomplete: the server did not send its intermediate certificate"
+    return f"{words}: the chain is incomplete, or its root is not trusted"

@@ -1,0 +1,136 @@
+"""What a browser loads to show a page: images, icons, scripts, styles, fonts, audio and video."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from enum import StrEnum
+from typing import NamedTuple
+
+from requests.utils import parse_header_links
+
+from core.net import urls
+from core.parse import css
+from core.parse.html import Markup, decode, encoding_of, srcset
+
+
+class Kind(StrEnum):
+    IMAGE = "image"
+    STYLE = "style"
+    SCRIPT = "script"
+    FONT = "font"
+    MEDIA = "media"
+    OTHER = "other"
+
+
+class Asset(NamedTuple):
+    url: str
+    kind: Kind
+    cors: bool = False  # a browser asks for it with `Origin`
+
+
+# The data- forms are those of lazy loaders.
+_SOURCES = ("src", "data-src", "srcset", "data-srcset")
+_HREFS = ("href", "xlink:href")
+_PLACES: list[tuple[str, tuple[str, ...], Kind]] = [
+    ("img, source[srcset], source[data-srcset], input[type=image i]", _SOURCES, Kind.IMAGE),
+    ("image, use, feImage", _HREFS, Kind.IMAGE),
+    ("video", ("poster",), Kind.IMAGE),
+    ("body, table, tr, th, td", ("background",), Kind.IMAGE),
+    ("script", ("src", *_HREFS), Kind.SCRIPT),
+    ("audio, video, source", ("src", "data-src"), Kind.MEDIA),
+    ("track, embed", ("src",), Kind.OTHER),
+    ("object", ("data",), Kind.OTHER),
+]
+_RELATIONS = {"stylesheet": Kind.STYLE, "modulepreload": Kind.SCRIPT, "manifest": Kind.OTHER}
+_RELATIONS |= dict.fromkeys(
+    ["icon", "mask-icon", "apple-touch-icon", "apple-touch-icon-precomposed", "apple-touch-startup-image"], Kind.IMAGE
+)
+_PRELOADS = {kind.value: kind for kind in Kind} | {"audio": Kind.MEDIA, "video": Kind.MEDIA}
+_IS_FONT = re.compile(r"\.(?:woff2?|[ot]tf|eot)(?:\?|$)", re.IGNORECASE).search
+_CHARSET_RULE = re.compile(rb'@charset "([\w:.-]{1,40})";').match
+_BARE_PARAMETERS = re.compile(r"(;\s*(?:crossorigin|nopush))(?=\s*(?:[;,]|$))").sub
+_SHADOW_ROOTS = re.compile(rb"<template(?=\s[^<>]*shadowrootmode)", re.IGNORECASE).sub
+
+
+def with_shadow_roots(body: bytes) -> bytes:
+    """A browser shows what these templates hold, and the parser would set it aside."""
+    return _SHADOW_ROOTS(b"<shadow-root", body)
+
+
+def of_page(markup: Markup) -> Iterator[Asset]:
+    """A URL may come twice."""
+    frames = (node.attrs.sget("srcdoc").encode() for node in markup.tree.css("iframe[srcdoc]"))
+    yield from _resolved(_written_in(markup), markup.resolve)
+    for body in frames:
+        frame = Markup(markup.base, body, "text/html; charset=utf-8")
+        yield from _resolved(_written_in(frame), frame.resolve)
+
+
+def of_headers(url: str, headers: Iterable[tuple[str, str]]) -> Iterator[Asset]:
+    """The preloads of a page's `Link` headers."""
+    written = []
+    for name, value in headers:
+        # The parser ends a link at its first parameter without a value.
+        for link in parse_header_links(_BARE_PARAMETERS(r"\1=", value)) if name.lower() == "link" else ():
+            if kind := _linked(link.get("rel", ""), link.get("as", "")):
+                written.append(Asset(link["url"], kind, "crossorigin" in link or link["rel"] == "modulepreload"))
+    return _resolved(written, lambda reference: urls.resolve(reference, url))
+
+
+def of_style_sheet(url: str, body: bytes, content_type: str = "") -> Iterator[Asset]:
+    rule = _CHARSET_RULE(body)
+    declared = rule[1].decode() if rule and not rule[1].lower().startswith(b"utf-16") else "utf-8"
+    text = decode(body, encoding_of(body[:3], f"{content_type}; charset={declared}"))
+    return _resolved(_in_css(text), lambda reference: urls.resolve(reference, url))
+
+
+def _resolved(written: Iterable[Asset], resolve: Callable[[str], str | None]) -> Iterator[Asset]:
+    for reference, kind, cors in written:
+        reference = reference.strip()
+        # An empty reference, or a bare fragment, means the document itself.
+        if 0 < len(reference) <= urls.MAX_URL_LENGTH and reference[0] != "#" and (url := resolve(reference)):
+            font = kind is Kind.FONT or (kind is Kind.IMAGE and _IS_FONT(url))
+            yield Asset(url, Kind.FONT, True) if font else Asset(url, kind, cors)
+
+
+def _in_css(text: str) -> Iterator[Asset]:
+    return (Asset(found.text, Kind.STYLE if found.imported else Kind.IMAGE) for found in css.references(text))
+
+
+def _linked(relations: str, destination: str) -> Kind | None:
+    hinted = _PRELOADS.get(destination.lower(), Kind.OTHER)
+    kinds = (hinted if each in ("preload", "prefetch") else _RELATIONS.get(each) for each in relations.lower().split())
+    return next(filter(None, kinds), None)
+
+
+def _in_import_map(text: str) -> Iterator[Asset]:
+    """An address that ends with a slash is only a prefix."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        whole = json.loads(text)
+        for imports in [whole.get("imports", {}), *whole.get("scopes", {}).values()]:
+            addresses = (each for each in imports.values() if isinstance(each, str) and not each.endswith("/"))
+            yield from (Asset(each, Kind.SCRIPT, True) for each in addresses)
+
+
+def _written_in(markup: Markup) -> Iterator[Asset]:
+    tree = markup.tree
+    for node in tree.tags("link"):
+        attrs = node.attrs
+        if kind := _linked(attrs.sget("rel"), attrs.sget("as")):
+            cors = "crossorigin" in attrs or attrs.sget("rel").lower() == "modulepreload"
+            yield from (Asset(each, kind, cors) for each in [attrs.sget("href"), *srcset(attrs.sget("imagesrcset"))])
+    for selector, names, kind in _PLACES:
+        for node in tree.css(selector):
+            attributes = node.attributes
+            cors = "crossorigin" in attributes or attributes.get("type") == "module"
+            for name in filter(attributes.get, names):
+                value = attributes[name] or ""
+                yield from (Asset(each, kind, cors) for each in (srcset(value) if name.endswith("srcset") else [value]))
+    for node in tree.css("script[type=importmap i]"):
+        yield from _in_import_map(node.text())
+    for node in tree.tags("style"):
+        yield from _in_css(node.text(deep=False))  # within SVG, styles can nest
+    for node in tree.css("[style]"):
+        if "(" in (style := node.attrs.sget("style")):
+            yield from _in_css(style)

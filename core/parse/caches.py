@@ -1,0 +1,115 @@
+"""What a response's headers say about the cache in front of a site: what it did, and why it may keep nothing."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from enum import StrEnum
+from importlib.resources import files
+from typing import NamedTuple
+
+Headers = Iterable[Sequence[str]]
+MAX_SIGNAL_LENGTH = 300
+MAX_VARIED = 20
+_DIALECTS = tomllib.loads(files(__package__).joinpath("caches.toml").read_text("utf-8"))
+_OUTERMOST = "cf-cache-status"  # Cloudflare stands in front of other caches, and puts its header anywhere
+_POLICIES = ("cloudflare-cdn-cache-control", "cdn-cache-control", "surrogate-control", "cache-control")
+_ASIDES = re.compile(r'"(?:[^"\\]|\\.)*"?|\([^)]*\)?').sub  # in which a comma or a semicolon separates nothing
+_FIRST_WORD = re.compile(r"\s*([\w-]*)").findall
+_PLAIN_NAME = re.compile(r"\*|[a-z0-9_.-]{1,100}").fullmatch
+_NUMBER = re.compile(r"[0-9]+").fullmatch
+
+
+class Cache(StrEnum):
+    HIT = "hit"
+    MISS = "miss"
+    BYPASS = "bypass"
+    UNKNOWN = "unknown"
+
+
+class Reading(NamedTuple):
+    cache: Cache
+    signal: str | None = None  # the header that says so
+
+
+def read(headers: Headers) -> Reading:
+    """Of several caches, the one nearest the client decides. Each adds its header after those that it received."""
+    fields = _joined(headers)
+    outward = sorted(fields, key=lambda name: (name != "age", name == _OUTERMOST))
+    for name in reversed(outward):
+        if cache := _verdict(name, fields[name]):
+            return Reading(cache, f"{name}: {fields[name]}"[:MAX_SIGNAL_LENGTH])
+    return Reading(Cache.UNKNOWN)
+
+
+def causes(status: int, headers: Headers, sent: Collection[str] = ()) -> list[str]:
+    """Why a shared cache may not keep this response. `sent` names the request's headers, in lower case."""
+    fields = _joined(headers)
+    found = [] if status in (200, 203, 204) else [f"status {status}"]
+    if "set-cookie" in fields:
+        found.append("Set-Cookie")
+    policy = next(filter(None, (_directives(fields.get(name, "")) for name in _POLICIES)), {})
+    found += [word for word in ("private", "no-store", "no-cache") if policy.get(word) == ""]
+    lifetime = next((word for word in ("s-maxage", "max-age") if word in policy), None)
+    if lifetime and re.fullmatch(r"0+|-[0-9]+", policy[lifetime]):
+        found.append(f"{lifetime}=0")
+    elif not lifetime and not found and _has_expired(fields):
+        found.append("Expires in the past")
+    if "*" in varies_by(fields.items()):
+        found.append("Vary: *")
+    return found or [f"the request's {name.title()}" for name in ("authorization", "cookie") if name in sent]
+
+
+def varies_by(headers: Headers) -> list[str]:
+    names = (name.strip().lower() for name in _joined(headers).get("vary", "").split(","))
+    return sorted(set(filter(_PLAIN_NAME, names)))[:MAX_VARIED]
+
+
+def _joined(headers: Headers) -> dict[str, str]:
+    lines: dict[str, list[str]] = {}
+    for name, value in headers:
+        lines.setdefault(name.lower(), []).append(value.strip())
+    return {name: ", ".join(values) for name, values in lines.items()}
+
+
+def _members(value: str) -> list[str]:
+    return [member.strip() for member in _ASIDES('""', value.lower()).split(",") if member.strip()]
+
+
+def _verdict(name: str, value: str) -> Cache | None:
+    dialect = _DIALECTS["headers"].get(name)
+    if not (dialect or name in ("cache-status", "x-varnish", "age")) or not (members := _members(value)):
+        return None
+    nearest = members[0 if dialect == "litespeed" else -1]
+    if name == "cache-status":
+        return _by_rfc_9211(nearest)
+    if name == "x-varnish":
+        ids = nearest.split()
+        return {1: Cache.MISS, 2: Cache.HIT}.get(len(ids)) if all(map(_NUMBER, ids)) else None
+    if name == "age":
+        return Cache.HIT if _NUMBER(nearest) and nearest.strip("0") else None
+    word = _FIRST_WORD(nearest)[0]
+    return next((Cache(cache) for cache, words in _DIALECTS["words"][dialect].items() if word in words), None)
+
+
+def _by_rfc_9211(member: str) -> Cache | None:
+    parameters = dict(part.strip().partition("=")[::2] for part in member.split(";")[1:])
+    if "fwd" in parameters:
+        return Cache.BYPASS if parameters["fwd"] in ("bypass", "method") else Cache.MISS
+    return Cache.HIT if parameters.get("hit") in ("", "?1") else None
+
+
+def _directives(value: str) -> dict[str, str]:
+    """Only those that bear on storing: a Surrogate-Control may be about something else altogether."""
+    pairs = (member.partition("=") for member in _members(re.sub(r'="([0-9]+)"', r"=\1", value)))
+    wanted = ("public", "private", "no-store", "no-cache", "max-age", "s-maxage")
+    return {name.strip(): argument.strip() for name, _, argument in pairs if name.strip() in wanted}
+
+
+def _has_expired(fields: dict[str, str]) -> bool:
+    if fields.get("expires") in ("0", "-1"):
+        return True
+    with suppress(KeyError, ValueError, TypeError, OverflowError):
+        return parsedate_to_datetime(fields["expires"]) <= parsedate_to_datetime(fields["date"])
+    return False

@@ -1,0 +1,45 @@
+"""robots.txt, by RFC 9309."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from protego import Protego
+
+from core.net import urls
+
+MAX_BYTES = 512 * 1024  # what comes after this is ignored; the RFC asks for 500 KiB
+MAX_DELAY = 3600.0
+
+
+def to_text(body: bytes) -> str:
+    if len(body) > MAX_BYTES:
+        body = body[:MAX_BYTES].rpartition(b"\n")[0]  # half a rule would be another rule
+    wide = body.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return body.decode("utf-16" if wide else "utf-8-sig", "replace")
+
+
+@dataclass(frozen=True)
+class Robots:
+    """What came of asking for one origin's robots.txt."""
+
+    url: str
+    text: str = ""  # empty where there is no such file
+    error: str | None = None  # why it is unavailable, in which case nothing is allowed
+    outcome: str = "ok"  # anything else: the server gave no answer at all
+
+    @cached_property
+    def _rules(self) -> Protego:
+        return Protego.parse(self.text.removeprefix("\ufeff"))
+
+    def allows(self, url: str, robot: str) -> bool:
+        return not self.error and (not self.text or self._rules.can_fetch(url, robot))
+
+    def delay(self, robot: str) -> float:
+        """The Crawl-delay, in seconds."""
+        seconds = self._rules.crawl_delay(robot) or 0.0
+        return min(max(seconds, 0.0), MAX_DELAY) if math.isfinite(seconds) else 0.0
+
+    @property
+    def sitemaps(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (urls.resolve(each, self.url) for each in self._rules.sitemaps))))

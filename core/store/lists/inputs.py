@@ -1,0 +1,42 @@
+"""A run's list, stored in the pieces that its batches refer to."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from core.store.connections import Document, Store, insert_new
+from core.store.queue import ledger
+from core.store.queue.ledger import Batch
+from core.store.runs import Run
+
+
+class Piece(NamedTuple):
+    first: int  # the position of its first domain in the list, from 0
+    domains: list[str]
+    ranks: list[int | None] | None  # None when the list has no rank column
+
+
+def add(store: Store, run: Run, piece: Piece) -> None:
+    """Store a piece, then open its batch. Safe to repeat."""
+    batch = ledger.new_batch(run, str(piece.first), piece.first, {"first": piece.first, "size": len(piece.domains)})
+    document = {"_id": batch.id, "run": run.id, "first": piece.first, "domains": "\n".join(piece.domains)}
+    insert_new(store.hasty("inputs"), [document | {"ranks": piece.ranks}])
+    ledger.add(store, [batch])
+
+
+def of_batch(store: Store, batch: Batch) -> Piece:
+    document = store.db.inputs.find_one({"run": batch.run, "first": batch.payload["first"]})
+    if document is None:
+        raise ledger.LeaseLost(batch.id)
+    return _piece(document)
+
+
+def stored(store: Store, run: Run) -> Iterator[Piece]:
+    """In list order, a few at a time: a reader may wait on a slow pipe for longer than a cursor lives."""
+    position = 0
+    while page := list(store.db.inputs.find({"run": run.id, "first": {"$gte": position}}).sort("first").limit(20)):
+        yield from map(_piece, page)
+        position = page[-1]["first"] + 1
+
+
+def _piece(document: Document) -> Piece:
+    return Piece(document["first"], document["domains"].split("\n"), document["ranks"])

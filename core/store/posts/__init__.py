@@ -1,0 +1,1 @@
+"""What the posts job stores: feeds, their posts, and the jobs that filled them."""

@@ -1,0 +1,138 @@
+"""Posts. Each has `keys`, one for every URL that it is known under, and no key belongs to two posts.
+
+A page that is not in its feed (a listing, a failure, a deleted post) is kept here too, so that a refresh knows it.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from pymongo.errors import DuplicateKeyError
+
+from core.blogs import ids
+from core.store.connections import Document, Store
+from core.store.posts.feeds import SHOWN
+
+LIGHT = {"text": False, "html": False, "clues": False}
+_VISIBLE = ("title", "pubdate", "author", "categories", "html", "is_full_text", "shown")
+_MAX_JOBS = 100
+
+
+class Taken(Exception):
+    """The link is in the feed already."""
+
+
+def blank(feed: str, key: int, link: str) -> Document:
+    post = {"_id": key, "keys": [key], "feed": feed, "link": link, "shown": False, "manual": False, "given": {}}
+    return post | {"categories": [], "sources": [], "jobs": [], "is_full_text": False, "revision": 0}
+
+
+def by_key(store: Store, key: int) -> Document | None:
+    return store.db.posts.find_one({"keys": key})
+
+
+def by_keys(store: Store, keys: Iterable[int], projection: Document | None = None) -> dict[int, Document]:
+    found = store.db.posts.find({"keys": {"$in": list(keys)}}, projection)
+    return {key: post for post in found for key in post["keys"]}
+
+
+def by_id(store: Store, post_id: str) -> Document | None:
+    return store.db.posts.find_one({"id": post_id} | SHOWN)
+
+
+def change(
+    store: Store, key: int, edit: Callable[[Document | None], Document | None], job: str | None = None
+) -> Document | None:
+    """Store what `edit` makes of the post under `key`; None leaves it. `edit` is called again after a race."""
+    while True:
+        old = by_key(store, key)
+        new = edit(old and dict(old))
+        if new is None or new == old:
+            return old
+        now = datetime.now(UTC)
+        if new["shown"] and "id" not in new:
+            new |= {"id": ids.post_id(new["feed"], new["link"], new.get("pubdate")), "added_at": now}
+        if any(new.get(name) != (old or {}).get(name) for name in _VISIBLE):
+            new["updated_at"] = now
+        if job and job not in new["jobs"]:
+            new["jobs"] = [*new["jobs"][:1], *new["jobs"][1:][2 - _MAX_JOBS :], job]
+        new["revision"] += 1
+        if _write(store, old, new):
+            return new
+
+
+def _write(store: Store, old: Document | None, new: Document) -> bool:
+    posts = store.db.posts
+    try:
+        if old:
+            return posts.replace_one({"_id": old["_id"], "revision": old["revision"]}, new).matched_count == 1
+        posts.insert_one(new)
+    except DuplicateKeyError:
+        if old is None and by_key(store, new["keys"][0]):
+            return False
+        raise
+    if not store.db.feeds.find_one({"_id": new["feed"]}, ["_id"]):  # deleted meanwhile
+        posts.delete_one({"_id": new["_id"]})
+    return True
+
+
+def alias(store: Store, key: int, other: int) -> None:
+    """Have the post under `key` known under `other` too. A record that was never a post gives way."""
+    store.db.posts.delete_one({"keys": {"$eq": other, "$ne": key}, "id": {"$exists": False}})
+    with suppress(DuplicateKeyError):
+        store.db.posts.update_one({"keys": key}, {"$addToSet": {"keys": other}, "$inc": {"revision": 1}})
+
+
+def merge(store: Store, first: Document, second: Document) -> None:
+    """Two records have turned out to be one post. The first stays, with its id and what callers gave to either."""
+
+    def edit(old: Document | None) -> Document | None:
+        if old is None:
+            return None
+        given: Document = second["given"] | old["given"]
+        return old | given | {"given": given, "sources": sorted({*old["sources"], *second["sources"]})}
+
+    change(store, first["_id"], edit)
+    store.db.posts.delete_one({"_id": second["_id"]})
+    for key in second["keys"]:
+        alias(store, first["_id"], key)
+
+
+def lookalikes(store: Store, feed: str, marks: list[int], before: datetime) -> list[Document]:
+    """Earlier posts with the same title or the same text."""
+    return list(store.db.posts.find({"feed": feed, "marks": {"$in": marks}, "added_at": {"$lt": before}}).limit(3))
+
+
+def add(store: Store, feed: str, key: int, link: str, given: Document, job: str) -> Document:
+    """A post that someone has sent, which brings a deleted one back. Raises Taken."""
+
+    def edit(old: Document | None) -> Document:
+        if old and old["shown"]:
+            raise Taken(link)
+        post = old or blank(feed, key, link)
+        values = {"link": link, "shown": True, "manual": True, "deleted": False, "listing": False, "given": {}}
+        return _given(post | values | {"sources": sorted({*post["sources"], "manual"})}, given)
+
+    post = change(store, key, edit, job)
+    assert post
+    return post
+
+
+def edit(store: Store, post: Document, given: Document) -> Document:
+    return change(store, post["_id"], lambda old: old and _given(old, given)) or post
+
+
+def delete(store: Store, post: Document) -> None:
+    """Its text goes. Its keys stay, so that no refresh brings it back."""
+    gone = {"shown": False, "deleted": True, "text": None, "html": None, "is_full_text": False}
+    # Should it be posted again, it is due to be read.
+    change(store, post["_id"], lambda old: old and {name: old[name] for name in old if name != "read_at"} | gone)
+
+
+def _given(post: Document, given: Document) -> Document:
+    values = dict(given)
+    if "title" in given:
+        values["title_source"] = "caller"
+    if "pubdate" in given:
+        values |= {"published": given["pubdate"].isoformat(timespec="seconds"), "date_source": "caller"}
+    return post | values | {"given": post["given"] | values}

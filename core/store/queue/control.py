@@ -1,0 +1,25 @@
+"""What an operator does to a run: each changes its state, and withdraws its jobs from the queue."""
+
+from core.store import runs
+from core.store.connections import Store
+from core.store.queue.dispatch import unqueue
+
+
+def pause(store: Store, run_id: str) -> bool:
+    """False unless it was active."""
+    return _withdraw(store, run_id, runs.pause(store, run_id))
+
+
+def cancel(store: Store, run_id: str) -> bool:
+    """False if it had ended."""
+    return _withdraw(store, run_id, runs.cancel(store, run_id))
+
+
+def delete(store: Store, run_id: str) -> None:
+    cancel(store, run_id)
+    runs.delete(store, run_id)
+
+
+def _withdraw(store: Store, run_id: str, changed: bool) -> bool:
+    unqueue(store, {"run": run_id})
+    return changed

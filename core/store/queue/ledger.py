@@ -1,0 +1,201 @@
+"""The ledger of batches: who holds each one, and what it has achieved.
+
+    pending -> queued -> running -> done
+       ^                    |
+       +---- failed <-------+         the retry worker backs off, splits or parks what failed
+               +-> parked
+
+Every change to a running batch must show its lease token, and every lease is timed by MongoDB.
+"""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any
+
+from pymongo import ReturnDocument
+
+from core.store import runs
+from core.store.connections import Document, Store, insert_new
+from core.store.queue.outlook import Outlook
+from core.store.runs import Run
+from core.text import last_line
+
+LEASE_SECONDS = 20
+Key = int | str  # the `_id` of a result
+Counts = Mapping[str, int]
+_SILENT = {"note": None, "outlook": "$$REMOVE"}
+
+
+class BatchState(StrEnum):
+    PENDING = "pending"
+    QUEUED = "queued"
+    RUNNING = "running"
+    FAILED = "failed"
+    PARKED = "parked"
+    DONE = "done"
+
+
+class LeaseLost(Exception):
+    """The batch has been given to someone else, or its run deleted."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: str
+    run: str
+    queue: str
+    order: int  # lower goes first
+    payload: Document = field(default_factory=dict)  # belongs to the run's kind
+    state: str = BatchState.PENDING
+    only: list[Key] | None = None  # after a split, the keys that this batch answers for
+    started: bool = False
+    counts: dict[str, int] = field(default_factory=dict)  # outcomes of its finished keys
+    failures: int = 0
+    suspect: bool = False  # has failed before: it waits behind fresh work, and runs alone
+    cause: str | None = None
+    parts: list[list[Key]] | None = None  # a split that has been decided
+    round: int = 0  # rises with each requeue
+    refetch: list[str] = field(default_factory=list)  # outcomes from earlier rounds that do not count as finished
+    job: str | None = None
+    token: str | None = None
+
+    @property
+    def verdict(self) -> str:
+        """The `error` of a result that it gives up."""
+        return last_line(self.cause or "failed")
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Batch":
+        return cls(id=document["_id"], **{f.name: document[f.name] for f in fields(cls) if f.name in document})
+
+
+def in_seconds(seconds: float) -> Document:
+    """A moment by MongoDB's clock, for a pipeline update."""
+    return {"$add": ["$$NOW", round(seconds * 1000)]}
+
+
+def new_batch(run: Run, label: str, order: int, payload: Document | None = None) -> Batch:
+    """`label` is unique in the run and repeatable, so that adding a batch twice adds it once."""
+    return Batch(f"{run.id}-{label}", run.id, run.queue, order, payload or {})
+
+
+def add(store: Store, batches: list[Batch]) -> None:
+    documents = [vars(batch) | {"_id": batch.id, "open": True, "not_before": None} for batch in batches]
+    for document in documents:
+        del document["id"]
+    insert_new(store.db.batches, documents)
+
+
+def get(store: Store, batch_id: str) -> Batch | None:
+    document = store.db.batches.find_one({"_id": batch_id})
+    return Batch.from_document(document) if document else None
+
+
+def claim(store: Store, batch_id: str, job: str, worker: str) -> Batch | None:
+    """Lease the batch that a job refers to, unless that job has been superseded."""
+    return lease(store, {"_id": batch_id, "state": BatchState.QUEUED, "job": job}, job, worker)
+
+
+def lease(store: Store, matching: Document, job: str | None, worker: str) -> Batch | None:
+    holder = {"job": job, "worker": {"$literal": worker}, "token": secrets.token_hex(8)}
+    values = holder | {"state": BatchState.RUNNING, "started": True, "until": in_seconds(LEASE_SECONDS), **_SILENT}
+    document = store.db.batches.find_one_and_update(matching, [{"$set": values}], return_document=ReturnDocument.AFTER)
+    return Batch.from_document(document) if document else None
+
+
+def renew(
+    store: Store, batch: Batch, counts: Counts | None = None, note: str | None = None, outlook: Outlook | None = None
+) -> None:
+    """Extend the lease. `counts` covers stored results only; `note` tells the operator why work waits."""
+    values = {"until": in_seconds(LEASE_SECONDS), **_literal(note=note, outlook=outlook and outlook._asdict())}
+    if counts is not None:
+        values |= _literal(counts=dict(counts))
+    if not store.unjournaled("batches").update_one(_held(batch), [{"$set": values}]).matched_count:
+        raise LeaseLost(batch.id)
+
+
+def release(store: Store, batch: Batch, counts: Counts, delay: float = 0) -> None:
+    """Hand an unfinished batch back, to go on after `delay` seconds. It is no failure."""
+    _end(store, batch, BatchState.PENDING, _literal(counts=dict(counts)) | {"not_before": in_seconds(delay)})
+
+
+def finish(store: Store, batch: Batch, counts: Counts, **values: Any) -> None:
+    """Every key has a journaled result."""
+    cleared = {"cause": None, "letter": "$$REMOVE", "parts": None, "open": False}
+    _end(store, batch, BatchState.DONE, _literal(counts=dict(counts), refetch=[], **values) | cleared)
+
+
+def park(store: Store, batch: Batch, counts: Counts) -> None:
+    """Give up: the batch no longer holds its run open, and stays a dead letter."""
+    _end(store, batch, BatchState.PARKED, _literal(counts=dict(counts)) | {"open": False})
+
+
+def decide_split(store: Store, batch: Batch, parts: list[list[Key]]) -> None:
+    """Written before any part exists, so that an interrupted split is completed in the same way."""
+    if not store.db.batches.update_one(_held(batch), {"$set": {"parts": parts}}).matched_count:
+        raise LeaseLost(batch.id)
+
+
+def fail(store: Store, batch: Batch, cause: str) -> None:
+    fail_matching(store, _held(batch), cause)
+
+
+def fail_matching(store: Store, matching: Document, cause: str) -> int:
+    values = _literal(cause=cause[:4000].encode(errors="replace").decode(), letter=secrets.token_hex(4)) | {
+        "state": BatchState.FAILED,
+        "failures": {"$add": ["$failures", 1]},
+        "suspect": True,
+        "token": None,
+        "failed_at": "$$NOW",
+    }
+    return store.db.batches.update_many(matching, [{"$set": values}]).modified_count
+
+
+def tally(store: Store, run: Run) -> dict[str, int]:
+    """The run's outcomes so far, commonest first."""
+    if run.tally is not None:
+        return run.tally
+    if run.state in runs.ENDED and store.db.batches.find_one({"run": run.id, "refetch.0": {"$exists": True}}):
+        # It was stopped in the middle of a requeue, so results stand that no batch counts.
+        counted = run.collection(store).aggregate(
+            [{"$match": {"outcome": {"$ne": None}}}, {"$sortByCount": "$outcome"}]
+        )
+        return {row["_id"]: row["count"] for row in counted}
+    rows = store.db.batches.aggregate(
+        [
+            {"$match": {"run": run.id, "started": True}},
+            {"$project": {"counts": {"$objectToArray": "$counts"}}},
+            {"$unwind": "$counts"},
+            {"$group": {"_id": "$counts.k", "n": {"$sum": "$counts.v"}}},
+            {"$match": {"n": {"$gt": 0}}},
+            {"$sort": {"n": -1, "_id": 1}},
+        ]
+    )
+    return {row["_id"]: row["n"] for row in rows}
+
+
+def settle(store: Store, run_id: str) -> bool:
+    """Mark the run done if it is wholly planned and no batch is open."""
+    run = runs.by_id(store, run_id)
+    if not run or run.state is not runs.State.RUNNING:
+        return False
+    if store.db.batches.find_one({"run": run_id, "open": True}, {"_id": 1}):
+        return False
+    return runs.complete(store, run, tally(store, run))
+
+
+def _held(batch: Batch) -> Document:
+    return {"_id": batch.id, "state": BatchState.RUNNING, "token": batch.token}
+
+
+def _literal(**values: Any) -> Document:
+    """In a pipeline update, a text that starts with $ would be read as a field."""
+    return {name: {"$literal": value} for name, value in values.items()}
+
+
+def _end(store: Store, batch: Batch, state: BatchState, values: Document) -> None:
+    change = values | {"state": state, "token": None, **_SILENT}
+    if not store.db.batches.update_one(_held(batch), [{"$set": change}]).matched_count:
+        raise LeaseLost(batch.id)

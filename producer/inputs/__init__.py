@@ -1,0 +1,1 @@
+"""Reads users' files: lists of domains and of URLs."""

@@ -1,0 +1,90 @@
+"""How a command becomes a run: a new one, or one that carries on."""
+
+import hashlib
+import re
+from abc import ABC, abstractmethod
+
+from core.errors import InputError, TrawlError
+from core.jobs.options import Options
+from core.store import runs
+from core.store.connections import Document, Store, patiently
+from core.store.queue import ledger
+from core.store.queue.dispatch import dispatch
+from core.store.runs import Run, State
+
+
+class Plan(ABC):
+    """The producer's half of a kind of job. Making one checks the input, before any server starts."""
+
+    kind: str
+    options: Options
+    source: Document  # stored with the run, to tell its list or seeds from others
+    replans = False  # feeding it again adds work, so the run must not end before `planned`
+
+    @abstractmethod
+    def default_name(self) -> str:
+        """The same for the same input, so that repeating a command finds its run."""
+
+    @abstractmethod
+    def check_same(self, store: Store, run: Run) -> None:
+        """Raise `another_input(run)` unless this run was made from the same list or seeds."""
+
+    def replaces(self, run: Run) -> bool:
+        """Whether this command begins its run anew, as if by --fresh."""
+        return False
+
+    def reopen(self, store: Store, run: Run) -> bool:
+        """Whether this command gives more work to a run that is done. If so, `feed` is called again."""
+        return False
+
+    @abstractmethod
+    def feed(self, store: Store, run: Run) -> None:
+        """Add the batches that are missing, and end with `planned`. Must be safe to repeat after a crash."""
+
+    def notes(self) -> list[str]:
+        """What the user should know about the input, once it has been fed."""
+        return []
+
+
+def derived_name(kind: str, hint: str, identity: str) -> str:
+    stem = re.sub(r"[^A-Za-z0-9.]+", "-", hint).strip("-.")[:60]
+    return "-".join(filter(None, (kind, stem, hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:6])))
+
+
+def another_input(run: Run, what: str = "list") -> InputError:
+    return InputError(
+        f"the run '{run.name}' was made from another {what}. Choose another --name, or add --fresh to replace that run"
+    )
+
+
+def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) -> tuple[Run, bool]:
+    """The run, ready to be fed unless it is done; and whether it was there before."""
+    run = runs.find(store, name)
+    if run and run.kind != plan.kind:
+        raise InputError(f"'{name}' is a {run.kind} run. Choose another --name, or `trawl delete` it first")
+    if run and not fresh and plan.replaces(run):
+        plan.check_same(store, run)
+        fresh = True
+    if run and fresh:
+        runs.delete(store, run.id)
+    if fresh or run is None:
+        run = runs.create(store, name, plan.kind, queue, plan.options, plan.source)
+        if run.source == plan.source:  # otherwise someone else has just taken the name
+            return run, False
+    plan.check_same(store, run)
+    if run.state is State.CANCELLED:
+        raise TrawlError(f"the run '{name}' was cancelled. Add --fresh to start it again")
+    if run.state is State.DONE and not plan.reopen(store, run):
+        return run, True
+    if plan.replans:
+        runs.update(store, run.id, planned=False, planned_at=store.now())
+    runs.set_options(store, run, plan.options.to_document())
+    runs.activate(store, run.id, [State.PAUSED, State.FAILED, State.DONE, *runs.ACTIVE])
+    return runs.named(store, name), True
+
+
+def planned(store: Store, run: Run, total: int) -> None:
+    """Every batch has been added."""
+    patiently(lambda: runs.finish_planning(store, run.id, total))
+    patiently(lambda: dispatch(store))
+    patiently(lambda: ledger.settle(store, run.id))

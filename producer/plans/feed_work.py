@@ -1,0 +1,69 @@
+"""Starts the jobs that the API asks for. Each is a run of its own."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from core.entries import Entry
+from core.jobs.posts import PostsOptions
+from core.net import urls
+from core.pieces import in_pieces
+from core.store import runs
+from core.store.connections import Document, Store
+from core.store.posts import feed_jobs, feeds
+from core.store.posts.feed_jobs import UrlState
+from core.store.queue import control
+from core.store.runs import Run
+from producer.plans.posts import PostsPlan
+
+QUEUE = "posts"
+# Given the job's id, gives the posts to fetch.
+Posts = Callable[[str], Iterable[Document]]
+
+
+class _ApiPlan(PostsPlan):
+    def __init__(self, feed: Document, options: PostsOptions, posts: Posts | None) -> None:
+        super().__init__(feed["url"], feed["address"], options)
+        self.source["api"] = True
+        self._feed, self._posts = feed["_id"], posts
+
+    def entries(self, store: Store, run: Run) -> Iterable[Entry]:
+        yield from super().entries(store, run)
+        for piece in in_pieces(self._posts(self.job) if self._posts else (), 1000):
+            rows = [feed_jobs.url_row(self.job, self._feed, p["_id"], p["link"], UrlState.RETRIEVING, p) for p in piece]
+            feed_jobs.expect(store, rows)
+            for post in piece:
+                if url := urls.resolve(post["link"]):
+                    yield Entry(url, counted=False, data={"key": post["_id"]})
+
+
+def start(store: Store, feed: Document, posts: Posts | None = None, *, allow_private: bool, **asked: Any) -> str:
+    """Returns the job's id. A feed that came from `trawl posts` keeps that command's pace, filters and roots."""
+    # Whoever typed a host on the command line vouched for it there, and not for what the API is sent.
+    typed = PostsOptions.from_document(feed.get("options", {}))
+    options = replace(typed, trusted=(), allow_private=allow_private, list_only=False, force=False, wayback=None)
+    options = replace(options, **asked)
+    _forget_ended(store, feed["_id"], options.task)
+    plan = _ApiPlan(feed, options, posts)
+    run = runs.create(store, f"posts-api-{plan.job}", plan.kind, QUEUE, options, plan.source)
+    try:
+        plan.feed(store, run)
+    except Exception as error:
+        runs.fail(store, run.id, f"it could not be enqueued ({type(error).__name__})")
+        raise
+    return plan.job
+
+
+def delete_feed(store: Store, feed_id: str) -> None:
+    for run_id in store.db.runs.distinct("_id", {"kind": "posts", "details.feed": feed_id}):
+        control.delete(store, run_id)
+    feeds.delete(store, feed_id)
+
+
+def _forget_ended(store: Store, feed_id: str, task: str) -> None:
+    """The job keeps the story, so only a feed's newest run of each task stays to clutter `trawl status`."""
+    ended = {"source.api": True, "details.feed": feed_id, "options.task": task, "state": {"$in": runs.ENDED}}
+    run_ids = store.db.runs.distinct("_id", ended)
+    feed_jobs.reconcile(store)
+    for run_id in run_ids:
+        runs.delete(store, run_id)

@@ -1,0 +1,116 @@
+"""Plans a run over a list of domains, batch by batch, while the list is still being read."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from time import monotonic
+
+from core.errors import InputError
+from core.jobs.options import ListOptions
+from core.store import runs
+from core.store.connections import Store, patiently
+from core.store.lists import inputs
+from core.store.lists.inputs import Piece
+from core.store.queue.dispatch import dispatch
+from core.store.runs import Run
+from producer.inputs.domain_list import DomainList, Entries
+from producer.inputs.streams import STDIN
+from producer.plans import Plan, another_input, derived_name, planned
+
+MIN_BATCH_SIZE, MAX_BATCH_SIZE = 500, 5000
+_NAMING = 100  # a pipe is known by this many of its first domains
+
+
+def batch_size(position: int, chosen: int | None) -> int:
+    """Small batches first, to give every worker one; then large ones, which cost less."""
+    return chosen or min(MAX_BATCH_SIZE, max(MIN_BATCH_SIZE, position // 4))
+
+
+class ListPlan(Plan):
+    def __init__(self, kind: str, domains: DomainList, options: ListOptions) -> None:
+        self.kind = kind
+        self.options = options
+        self._list = domains
+        self._entries: Iterator[Entries] = iter(domains)
+        self._waiting = next(self._entries)
+        self._position = 0
+        self._last_stored: Piece | None = None
+        self._fill(min(_NAMING, options.batch_size or _NAMING))
+        self._first = self._waiting.domains[: min(_NAMING, options.batch_size or _NAMING)]
+        self.source = {
+            "list": "stdin" if domains.path == STDIN else Path(domains.path).name.encode(errors="replace").decode(),
+            "digest": _digest(domains),
+            "batch_size": options.batch_size,  # kept for good: positions must mean the same on a resume
+        }
+        self._read_through = True
+
+    def default_name(self) -> str:
+        if digest := self.source["digest"]:
+            return derived_name(self.kind, self.source["list"].partition(".")[0], digest)
+        return derived_name(self.kind, "stdin", f"{self._list.limit} {self._first}")
+
+    def check_same(self, store: Store, run: Run) -> None:
+        if run.planned and self.source["digest"] and self.source["digest"] == run.source["digest"]:
+            self._read_through = False
+            return
+        for stored in inputs.stored(store, run):
+            piece = self._take(len(stored.domains))
+            if piece.domains != stored.domains:
+                raise another_input(run)
+            self._last_stored = stored
+        if run.planned and self._take(1).domains:
+            raise another_input(run)
+
+    def feed(self, store: Store, run: Run) -> None:
+        if run.planned:
+            patiently(lambda: dispatch(store))
+            return
+        if self._last_stored:  # the last command may have died between a piece and its batch
+            patiently(partial(inputs.add, store, run, self._last_stored))
+        began = told = monotonic()
+        try:
+            while (piece := self._take(batch_size(self._position, run.source["batch_size"]))).domains:
+                patiently(partial(inputs.add, store, run, piece))
+                now = monotonic()
+                if now - told > 0.5 or now - began < 1 or not self._waiting.domains:
+                    told = now
+                    if not patiently(lambda: runs.note_planning(store, run.id, self._position)):
+                        return
+                    patiently(lambda: dispatch(store))
+        except InputError as error:
+            runs.note_planning(store, run.id, self._position)
+            runs.fail(store, run.id, str(error))
+            raise
+        planned(store, run, self._position)
+
+    def notes(self) -> list[str]:
+        return self._list.notes() if self._read_through else []
+
+    def _fill(self, size: int) -> None:
+        domains, ranks = self._waiting
+        while len(domains) < size and (more := next(self._entries, None)):
+            domains += more.domains
+            if ranks is not None and more.ranks:
+                ranks += more.ranks
+
+    def _take(self, size: int) -> Piece:
+        self._fill(size)
+        domains, ranks = self._waiting
+        piece = Piece(self._position, domains[:size], None if ranks is None else ranks[:size])
+        del domains[:size]
+        if ranks:
+            del ranks[:size]
+        self._position += len(piece.domains)
+        return piece
+
+
+def _digest(domains: DomainList) -> str | None:
+    """Of a file and the way it is read. A pipe has none."""
+    if domains.path == STDIN or domains.path.startswith("/dev/") or not os.path.isfile(domains.path):
+        return None
+    with open(domains.path, "rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(repr((domains.column, domains.limit)).encode())
+    return digest.hexdigest()

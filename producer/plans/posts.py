@@ -1,0 +1,73 @@
+"""Plans a posts run. Each pass of it is one job of its feed."""
+
+from collections.abc import Iterable
+
+from core.blogs.scope import view_of
+from core.entries import START, Entry
+from core.jobs.posts import PostsOptions
+from core.store import runs
+from core.store.connections import Store
+from core.store.crawl.frontier import Frontier
+from core.store.posts import feed_jobs, feeds
+from core.store.posts.feed_jobs import JobState
+from core.store.posts.listed import Listed
+from core.store.runs import Run
+from producer.plans.sites import SitePlan
+
+
+class PostsPlan(SitePlan):
+    options: PostsOptions
+
+    def __init__(self, url: str, seed: str, options: PostsOptions) -> None:
+        """`url` is as the user wrote it, since the feed's id is made from that."""
+        super().__init__("posts", [seed], options)
+        self._url = url
+        self.job = feed_jobs.new_id()
+
+    def entries(self, store: Store, run: Run) -> Iterable[Entry]:
+        return [Entry(self.seeds[0], START, counted=False)] if self.options.task == "backfill" else []
+
+    def reopen(self, store: Store, run: Run) -> bool:
+        feed_jobs.reconcile(store)
+        runs.update(store, run.id, planned=False)  # or it could be found done before it is fed
+        return True
+
+    def check_same(self, store: Store, run: Run) -> None:
+        super().check_same(store, run)
+        feed_jobs.reconcile(store)  # while the run still shows how its last pass ended
+
+    def feed(self, store: Store, run: Run) -> None:
+        if not self._carries_on(store, run):
+            run = self.begin_pass(store, run)
+        super().feed(store, run)
+
+    def begin_pass(self, store: Store, run: Run) -> Run:
+        feed = feeds.create(store, self._url, self.seeds[0]) or feeds.at(store, self.seeds[0])
+        assert feed
+        earlier = run.details
+        if "job" in earlier:
+            runs.update(store, run.id, planned=False)
+            feed_jobs.end(store, earlier["job"], JobState.CANCELLED)
+            Frontier(store, run).clear()
+        if not run.source.get("api"):
+            feeds.update(store, feed["_id"], options=self.options.to_document())
+        Listed(store, run).prepare()
+        feed_jobs.create(store, self.job, feed["_id"], run)
+        details = {"feed": feed["_id"], "job": self.job, "view": view_of(self.options), "asked": self._asked()}
+        # What an earlier pass with the same filters has read to its end need not be read again.
+        details["covered"] = earlier.get("covered", {}) if earlier.get("view") == details["view"] else {}
+        has_listed = details["covered"].get("feed") or run.source.get("api")  # the API needs no list of its own
+        details["covered"]["feed"] = bool(has_listed) and feed.get("paged_through") == details["view"]
+        if self.options.task == "backfill":
+            # A pass that is cut short leaves a gap behind the feed's first page, so it has to earn this again.
+            feeds.update(store, feed["_id"], paged_through=None)
+        runs.update(store, run.id, details=details, warnings=[], total=0, created_at=store.now())
+        return runs.named(store, run.name)
+
+    def _carries_on(self, store: Store, run: Run) -> bool:
+        details = run.details
+        return details.get("asked") == self._asked() and feed_jobs.is_open(store, details["job"])
+
+    def _asked(self) -> list[object]:
+        options = self.options
+        return [view_of(options), options.crawl, options.wayback, options.list_only]

@@ -1,0 +1,65 @@
+"""The producer's half of a job on the site crawler."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+
+from core.entries import Entry, Skip, site_of
+from core.jobs.options import SiteOptions
+from core.store import runs
+from core.store.connections import Store, patiently
+from core.store.crawl import tasks
+from core.store.crawl.frontier import Frontier
+from core.store.runs import Run
+from producer.plans import Plan, another_input, derived_name, planned
+
+
+class SitePlan(Plan):
+    options: SiteOptions
+    replans = True
+
+    def __init__(self, kind: str, seeds: Sequence[str], options: SiteOptions) -> None:
+        """`seeds` are as core.net.urls.to_seed gives them."""
+        self.kind = kind
+        self.seeds = list(dict.fromkeys(seeds))
+        self.options = options
+        self.source = {"seeds": self.seeds}
+
+    @abstractmethod
+    def entries(self, store: Store, run: Run) -> Iterable[Entry]:
+        """What the frontier begins with. Any number, and the same when a command is repeated."""
+
+    def default_name(self) -> str:
+        seeds = sorted(self.seeds)
+        return derived_name(self.kind, site_of(seeds[0]) if seeds else "", "\n".join(seeds))
+
+    def check_same(self, store: Store, run: Run) -> None:
+        if set(run.source["seeds"]) != set(self.seeds):
+            raise another_input(run, "set of seeds")
+
+    def feed(self, store: Store, run: Run) -> None:
+        frontier = Frontier(store, run)
+        patiently(frontier.prepare)
+        if run.revision:  # it is carried on, perhaps with other limits
+            patiently(lambda: frontier.forget_robots({"error": {"$ne": None}}))
+            patiently(frontier.unskip)
+            kept = [warning for warning in run.warnings if "robots.txt is unavailable" not in warning]
+            patiently(lambda: runs.update(store, run.id, warnings=kept))
+        frontier.add(self.entries(store, run))
+        patiently(lambda: tasks.add_lead(store, run))
+        planned(store, run, max(run.total, patiently(lambda: frontier.remaining(self.options.max))))
+
+    def frees_skipped(self, store: Store, run: Run) -> set[str]:
+        """The reasons for which the run skipped entries, and which may no longer hold. For `reopen`."""
+        old, new = type(self.options).from_document(run.options), self.options
+        changed: dict[str, bool] = {
+            Skip.MAX: is_higher(new.max, old.max),
+            Skip.QUERIES: is_higher(new.max_queries, old.max_queries),
+            Skip.ROBOTS: (new.ignore_robots and not old.ignore_robots) or new.robot != old.robot,
+            Skip.ROBOTS_UNAVAILABLE: True,
+        }
+        return {reason for reason, freed in changed.items() if freed} & Frontier(store, run).skipped().keys()
+
+
+def is_higher(new: int, old: int) -> bool:
+    """For limits in which 0 means none."""
+    return bool(old) and (not new or new > old)

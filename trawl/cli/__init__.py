@@ -1,0 +1,132 @@
+"""The command line. A command's module is imported only when that command is used."""
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from core.errors import TrawlError
+from core.kinds import KINDS, load
+from core.text import printable
+from core.version import VERSION
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# By section: a command, its module in trawl.cli.commands, and its line in `trawl --help`.
+COMMANDS = {
+    "Jobs": {
+        "demo": ("demo", "Run every job against a made-up web on this machine"),
+        **{name: (name, kind.summary) for name, kind in KINDS.items()},
+        "head": ("head", "Show one site's headers, at once"),
+    },
+    "Results": {
+        "analyze": ("analyze", "Ask a question of a run: its best finds, its commonest headers, and more"),
+        "report": ("report", "Write one HTML file about a run, with charts and tables"),
+        "rank": ("rank", "Rank the pages of a spider run by PageRank"),
+        "export": ("export", "Write a run's records"),
+    },
+    "Runs": {
+        "status": ("status", "Show where runs stand, and why one is not moving"),
+        "pause": ("control", "Stop work on a run, on every machine"),
+        "resume": ("control", "Let a paused run go on"),
+        "cancel": ("control", "End a run, and keep what it has"),
+        "delete": ("control", "Remove a run and its results"),
+        "requeue": ("requeue", "Give parked work a new start, or fetch some outcomes again"),
+    },
+    "Fleet": {
+        "up": ("fleet", "Start this machine's fleet, and leave it running"),
+        "down": ("fleet", "Stop this machine's fleet"),
+        "optout": ("optout", "Keep the list of sites that every job leaves alone"),
+        "doctor": ("doctor", "Check the servers, resolver, descriptors, disk and clock"),
+        "serve": ("serve", "Run the web app in the foreground"),
+        "worker": ("workers", "Run one worker in the foreground"),
+        "retry-worker": ("workers", "Run one retry worker in the foreground"),
+    },
+}
+_MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
+_SUMMARIES = {name: summary for section in COMMANDS.values() for name, (_, summary) in section.items()}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in KINDS:
+            module = load(cmd_name, KINDS[cmd_name].command)
+        elif cmd_name in _MODULES:
+            module = import_module(f"trawl.cli.commands.{_MODULES[cmd_name]}")
+        else:
+            return None
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            hint = "".join(f" Did you mean '{name}'?" for name in get_close_matches(args[0], _MODULES, n=1))
+            ctx.fail(f"No such command '{printable(args[0])}'.{hint}")
+        return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """click's own would import every command."""
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in self.list_commands(ctx) if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=_SUMMARIES.get(name)) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(12), summary) for name, (_, summary) in section.items()])
+
+
+@click.group(
+    "trawl",
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110, "show_default": True},
+    epilog="Start with `trawl demo`. `trawl COMMAND --help` has examples.",
+)
+@click.version_option(VERSION, prog_name="Trawl")
+def cli() -> None:
+    """A crawl fleet: the same program on a laptop and on fifty machines."""
+
+
+def main() -> NoReturn:
+    gc.set_threshold(20_000)  # by default, collections take a quarter of the time that imports do
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit "ignore"
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # clean up, but do not pause what other machines work on
+        signal.signal(signal.SIGHUP, lambda *_: sys.exit(129))
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = cli.main(prog_name="trawl", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except BrokenPipeError:  # as in `trawl export RUN | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except TrawlError as error:
+        code = _fail(str(error), error.exit_code)
+    except OSError as error:
+        code = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), 1)
+    gc.freeze()  # nothing is worth collecting on the way out
+    sys.exit(code or 0)
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo("trawl: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    return code

@@ -1,0 +1,110 @@
+"""`trawl analyze`."""
+
+import difflib
+from typing import Any
+
+import click
+
+from analysis.base import Analysis, Column, Query, analyses_of
+from analysis.registry import ANALYSES
+from core.errors import InputError
+from core.store import runs
+from core.store.runs import Run
+from core.text import to_json
+from trawl.cli.completion import kinds_by_run, run_names
+from trawl.cli.messages import command, say
+from trawl.cli.tables import print_json, print_table
+from trawl.session import connected
+
+_OPTIONS = {
+    option.name: option for kind in ANALYSES for analysis in analyses_of(kind).values() for option in analysis.options
+}
+
+
+def _analysis_names(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    kind = kinds_by_run().get(context.params.get("run_name") or "")
+    offered = (name for each, names in ANALYSES.items() if kind in (each, None) for name in names)
+    return sorted({name for name in offered if name.startswith(typed)})
+
+
+@click.command()
+@click.argument("run_name", metavar="RUN", shell_complete=run_names)
+@click.argument("name", required=False, shell_complete=_analysis_names)
+@click.option("--analysis", "scripted", hidden=True)  # NAME, as `python -m analysis.NAME` gives it
+@click.option(
+    "--top",
+    type=click.IntRange(0, 10**12),
+    metavar="N",
+    help="The first N rows; 0 for all. By default a screenful as a table, and all with --json.",
+)
+@click.option("--json", "as_json", is_flag=True, help="An array of rows, in place of a table.")
+@click.option("--pipeline", is_flag=True, help="Print the aggregation's stages, for mongosh or Compass.")
+def analyze(
+    run_name: str, name: str | None, scripted: str | None, top: int | None, as_json: bool, pipeline: bool, **flags: Any
+) -> None:
+    """Ask a question of a run, finished or not. Without NAME, list the questions.
+
+    \b
+    Examples:
+      trawl analyze top
+      trawl analyze top eggs
+      trawl analyze top values --header server --top 10
+      trawl analyze top search --pattern 'coffee|tea' --json
+    """
+    name = scripted or name
+    with connected() as session:
+        run = runs.named(session.store, run_name)
+        if name is None:
+            _list(run, as_json)
+            return
+        analysis = _named(run, name)
+        most = top if top is not None else 0 if as_json else analysis.top
+        query = Query(session.store, run, most, _options(name, analysis, flags), say)
+        if pipeline:
+            collection = analysis.collection(query)
+            click.echo(to_json(analysis.pipeline(query), indent=2))
+            say(f"Run it as db.{collection.name}.aggregate(STAGES), in the database {collection.database.name}")
+            return
+        rows = analysis.rows(query)
+        count = print_json(rows) if as_json else print_table(analysis.columns, rows)
+        if not count:
+            say("Nothing found.")
+        elif top is None and count == most:
+            say(f"These are the first {count} rows; --top 0 gives all.")
+        say(analysis.coverage(query))
+
+
+analyze.params.extend(_OPTIONS.values())
+
+
+def _list(run: Run, as_json: bool) -> None:
+    rows = [
+        {"name": name, "question": analysis.question, "options": [option.opts[0] for option in analysis.options]}
+        for name, analysis in analyses_of(run.kind).items()
+    ]
+    if as_json:
+        print_json(rows)
+    else:
+        print_table([Column("name"), Column("question"), Column("options")], rows)
+    if rows:
+        say(f"Run one with: {command('analyze', run.name, 'NAME')}")
+    else:
+        say(f"A {run.kind} run has no analyses. Its records: {command('export', run.name)}")
+
+
+def _named(run: Run, name: str) -> Analysis:
+    offered = analyses_of(run.kind)
+    if analysis := offered.get(name.lower().replace("_", "-")):
+        return analysis
+    close = difflib.get_close_matches(name, offered, n=1)
+    hint = f"Did you mean '{close[0]}'?" if close else f"`{command('analyze', run.name)}` lists them."
+    raise InputError(f"a {run.kind} run has no analysis named '{name}'. {hint}")
+
+
+def _options(name: str, analysis: Analysis, flags: dict[str, Any]) -> dict[str, Any]:
+    given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
+    for key in given.keys() - {option.name for option in analysis.options}:
+        raise InputError(f"{name} does not take {_OPTIONS[key].opts[0]}")
+    for key in set(analysis.required) - given.keys():
+        raise InputError(f"{name} needs {_OPTIONS[key].opts[0]} {_OPTIONS[key].metavar}")
+    return given

@@ -1,0 +1,87 @@
+"""`trawl census`."""
+
+import sys
+from typing import Any
+
+import click
+
+from core.errors import InputError
+from core.jobs.census import CensusOptions
+from core.net.guard import Guard
+from core.settings import Settings
+from core.store.runs import Run
+from core.text import counted
+from producer.inputs.domain_list import DomainList
+from producer.inputs.streams import STDIN
+from producer.plans.lists import ListPlan
+from trawl.cli import flags
+from trawl.cli.exclusions import exclusions_in, fleet_optouts
+from trawl.cli.jobs import run_job
+from trawl.cli.messages import command, say
+from trawl.session import Session
+
+
+@click.command()
+@click.argument("path", metavar="LIST", type=click.Path(allow_dash=True, readable=False))
+@click.option("--dry-run", is_flag=True, help="Print the domains that would be fetched, and start nothing.")
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the first N domains.")
+@click.option("--column", metavar="C", help="The domain column, by its header or its number from 1.")
+@click.option("--exclude-file", type=click.Path(readable=False), help="Names and networks to leave alone.")
+@click.option("--batch-size", type=click.IntRange(1, 20_000), metavar="N", help="By default, 500 rising to 5,000.")
+@click.option("--rate", type=flags.RATE, metavar="N", help="Domains a second, across the fleet.")
+@click.option(
+    "--concurrency", type=click.IntRange(1, 10_000), default=1000, metavar="N", help="Domains at work, each worker."
+)
+@click.option(
+    "--per-address",
+    type=click.IntRange(1, 10_000),
+    default=16,
+    metavar="N",
+    help="Connections to one address, each worker.",
+)
+@flags.probing()
+@flags.launching()
+@flags.fetching()
+def census(
+    path: str, dry_run: bool, limit: int | None, column: str | None, exclude_file: str | None, **given: Any
+) -> None:
+    """Record the response headers of every domain in LIST.
+
+    LIST is a file, or - for standard input: one name a line, or a CSV in any usual layout; plain, gzip or zip.
+    After Ctrl-C or a crash, the same command carries on.
+
+    \b
+    Examples:
+      trawl census top-1m.csv.zip --limit 10000 --name top
+      trawl census domains.txt --rate 200 --exclude-file opt-outs.txt
+      trawl census domains.csv --dry-run | head
+    """
+    if path == STDIN == exclude_file:
+        raise InputError("only one of LIST and --exclude-file can be standard input")
+    launch = flags.Launch.take_from(given)
+    options = CensusOptions(exclude=exclusions_in(exclude_file), **given)
+    domains = DomainList(path, column=column, limit=limit or None)
+    if dry_run:
+        excluded = [*options.exclude, *fleet_optouts(Settings.from_environment())]
+        _print_domains(domains, Guard(allow_private=True, exclude=excluded))
+    else:
+        run_job(ListPlan("census", domains, options), launch, _suggest)
+
+
+def _print_domains(domains: DomainList, guard: Guard) -> None:
+    printed = 0
+    for entries in domains:
+        allowed = [domain for domain in entries.domains if not guard.excludes(domain)]
+        sys.stdout.write("".join(f"{domain}\n" for domain in allowed))
+        printed += len(allowed)
+    sys.stdout.flush()
+    for note in domains.notes():
+        say(note)
+    excluded = f"; {domains.total - printed:,} excluded" if printed < domains.total else ""
+    say(f"{counted(printed, 'domain')} would be fetched{excluded}")
+
+
+def _suggest(_session: Session, run: Run) -> None:
+    if run.tally and run.tally.keys() == {"blocked"} and not run.options["allow_private"]:
+        say("Every domain was blocked. For sites on a private network, add --allow-private --fresh.")
+    say(f"Next: {command('analyze', run.name, 'eggs')}, {command('report', run.name)} or {command('export', run.name)}")

@@ -1,0 +1,55 @@
+"""`trawl export`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from analysis import export as exporting
+from core import files
+from core.errors import InputError
+from core.store import runs
+from core.text import counted
+from trawl.cli.completion import run_names
+from trawl.cli.messages import say
+from trawl.session import connected
+
+
+@click.command()
+@click.argument("name", metavar="RUN", shell_complete=run_names)
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(exporting.FORMATS, case_sensitive=False),
+    help="By default, as the file's name says; else jsonl.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="In place of standard output.",
+)
+@click.option("--public", is_flag=True, help="Mask secrets and cookie values, wherever they stand.")
+@click.option("--html", is_flag=True, help="Include each page's HTML, in a spider run.")
+def export(name: str, format_name: str | None, output: Path | None, public: bool, html: bool) -> None:
+    """Write the records of a run, finished or not.
+
+    \b
+    Examples:
+      trawl export top | jq 'select(.outcome == "ok") | .headers'
+      trawl export top -o top.csv
+      trawl export top --public -o top.parquet
+    """
+    suffix = output.suffix.lstrip(".").lower() if output else ""
+    format_name = format_name or (suffix if suffix in exporting.FORMATS else "jsonl")
+    if format_name == "parquet" and output is None and sys.stdout.isatty():
+        raise InputError("Parquet is not for a terminal: add -o FILE")
+    with connected() as session:
+        run = runs.named(session.store, name)
+        with files.output(output) as stream:
+            written = exporting.export(session.store, run, format_name, stream, public=public, html=html)
+    if run.state is not runs.State.DONE:
+        say(f"{run.name} is {run.state}, so this is only what it has so far: {counted(written, 'record')}")
+    elif output and str(output) != "-":
+        say(f"Wrote {counted(written, 'record')} to {output}")

@@ -1,0 +1,106 @@
+"""`trawl up` and `trawl down`."""
+
+import time
+
+import click
+
+from core.errors import TrawlError
+from core.settings import Settings
+from core.store.queue import presence
+from core.text import counted
+from deploy import programs
+from deploy.fleet import Fleet
+from deploy.supervisord import last_words, wait_until
+from trawl.cli import flags
+from trawl.cli.messages import say
+from trawl.session import Session, connected
+from trawl.web import address
+
+WORKER_START_SECONDS = 120
+
+
+@click.command()
+@click.option(
+    "--workers", type=click.IntRange(0, 256), metavar="N", help="On the census queue. By default, one for each core."
+)
+@click.option(
+    "--site-workers",
+    type=click.IntRange(0, 256),
+    default=programs.DEFAULT_SITE_WORKERS,
+    metavar="N",
+    help="On each of the sites and posts queues.",
+)
+@click.option(
+    "--max-jobs",
+    type=click.IntRange(0),
+    default=programs.DEFAULT_MAX_JOBS,
+    metavar="N",
+    help="Replace a worker after this many batches; 0 for never.",
+)
+@flags.serving()
+@click.option("--no-web", is_flag=True, help="Leave out the web app.")
+def up(
+    workers: int | None, site_workers: int, max_jobs: int, host: str, port: int, allow_private: bool, no_web: bool
+) -> None:
+    """Start this machine's fleet under supervisor, and leave it running.
+
+    That is the workers, a retry worker, the web app, and MongoDB and Redis unless TRAWL_MONGO_URL and
+    TRAWL_REDIS_URL name others. Unfinished runs carry on. Run it again to change the numbers.
+
+    \b
+    Examples:
+      trawl up
+      trawl up --workers 8 --site-workers 0
+    """
+    census = programs.default_workers("census") if workers is None else workers
+    counts = {"census": census, "sites": site_workers, "posts": site_workers}
+    wanted = [program for queue, count in counts.items() for program in programs.workers(queue, count, max_jobs)]
+    essential = [*wanted, programs.retry_worker()]
+    web = programs.web([f"--host={host}", f"--port={port}", "--wait-for-port", *["--allow-private"] * allow_private])
+    if not no_web:
+        address.check_exposure(Settings.from_environment(), host)
+    with connected(redis=True, keep=True) as session:
+        session.fleet.keep_exactly(essential if no_web else [*essential, web])
+        _await_workers(session, [program.name for program in wanted])
+        staff = ", ".join(counted(count, f"{queue} worker") for queue, count in counts.items() if count)
+        say(f"Up: {staff or 'no workers'} and a retry worker. Logs are in {session.store.settings.logs}")
+        if no_web:
+            return
+        notice = _await_web(session)
+        if notice.url:
+            say(f"The web app is at {notice.url}")
+        else:
+            session.fleet.keep_exactly(essential)  # or it would take the port whenever its owner restarts
+            say(f"The fleet works without the web app: {notice.error}")
+
+
+def _await_web(session: Session) -> address.Notice:
+    settings = session.store.settings
+    lives: set[int] = set()
+    deadline = time.monotonic() + WORKER_START_SECONDS
+    while len(lives - {0}) <= 3 and time.monotonic() < deadline:
+        lives.add(pid := session.fleet.running().get(programs.WEB, 0))
+        if notice := address.read_notice(settings, pid):
+            return notice
+        time.sleep(0.05)
+    return address.Notice(0, error=last_words(settings.logs / f"{programs.WEB}.log"))
+
+
+def _await_workers(session: Session, names: list[str]) -> None:
+    missing = set(names)
+
+    def all_there() -> bool:
+        pids = {worker.pid for worker in presence.workers(session.store)}
+        missing.difference_update(name for name, pid in session.fleet.running().items() if pid in pids)
+        return not missing and presence.retry_workers(session.store) > 0
+
+    if not wait_until(all_there, WORKER_START_SECONDS, every=0.1):
+        name = min(missing, default=programs.RETRY)
+        raise TrawlError(f"{name} did not start: {last_words(session.store.settings.logs / f'{name}.log')}")
+
+
+@click.command()
+def down() -> None:
+    """Stop everything that Trawl runs on this machine, warmly. `trawl up` carries on where it stopped."""
+    stopped = Fleet(Settings.from_environment(), say).down()
+    say(f"Stopped {counted(stopped, 'program')}." if stopped else "Nothing was running.")

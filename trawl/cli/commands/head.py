@@ -1,0 +1,139 @@
+"""`trawl head`."""
+
+import asyncio
+from collections import Counter
+from typing import Any
+
+import click
+
+from analysis.census.records import complete
+from core.errors import InputError
+from core.jobs.census import CensusOptions
+from core.net import ca
+from core.net.guard import Guard
+from core.net.names import to_domain
+from core.net.probe.address_limiter import AddressLimiter
+from core.net.probe.dialer import Dialer
+from core.net.probe.prober import Prober
+from core.net.redirects import Target, to_target
+from core.settings import Settings
+from core.text import counted, printable, to_json
+from trawl.cli import flags
+from trawl.cli.exclusions import fleet_optouts
+from trawl.cli.messages import say
+
+Record = dict[str, Any]
+MAX_VALUES_SHOWN = 20
+
+
+@click.command()
+@click.argument("site", metavar="DOMAIN")
+@click.option(
+    "--times",
+    type=click.IntRange(1, 1000),
+    default=1,
+    metavar="N",
+    help="Ask N times, and list the values that rotate.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print a census record for each time.")
+@flags.probing()
+@flags.fetching()
+def head(site: str, times: int, as_json: bool, **given: Any) -> None:
+    """Show the headers of one site, as a census would record them. Needs no fleet.
+
+    DOMAIN may also be HOST:PORT or a URL.
+
+    \b
+    Examples:
+      trawl head example.com
+      trawl head example.com --times 20
+      trawl head http://localhost:8000/docs --json
+    """
+    host, start, port = _where(site.strip())
+    records = asyncio.run(_ask(host, start, port, CensusOptions(**given), times))
+    if as_json:
+        for record in records:
+            click.echo(to_json(complete({"domain": host} | record)))
+        return
+    answers = [record for record in records if record["outcome"] == "ok"]
+    _show(host, (answers or records)[0])
+    if len(answers) > 1:
+        _show_rotation(answers)
+    if 0 < len(answers) < times:
+        say(f"{times - len(answers)} of {times} requests got no answer")
+
+
+def _where(site: str) -> tuple[str, Target | None, int | None]:
+    """The host; the first request, if the user has left nothing about it to be guessed; or else any port."""
+    try:
+        target = to_target(site if "://" in site else f"https://{site}")
+    except ValueError as reason:
+        raise InputError(f"cannot ask '{site}': {reason}") from None
+    host = to_domain(target.host) or target.host
+    if "://" in site or target.path != "/":
+        return host, target._replace(host=host), None
+    return host, None, target.port or to_target(f"http://{site}").port  # a URL drops its scheme's own port
+
+
+async def _ask(host: str, start: Target | None, port: int | None, options: CensusOptions, times: int) -> list[Record]:
+    settings = Settings.from_environment()
+    guard = Guard(allow_private=options.allow_private, exclude=fleet_optouts(settings), trusted=[host])
+    dialer = Dialer(options, guard, ca.bundle(options.ca_pem, settings.cache), AddressLimiter(), {})
+    dialer.monitor.disable()  # someone is waiting for this one answer, whoever is at fault
+    prober = Prober(options, dialer)
+    try:
+        records = [await prober.probe(host, start, port)]
+        while len(records) < times and records[0]["outcome"] == "ok":
+            records.append(await prober.probe(host, start, port))
+        return records
+    finally:
+        await dialer.close()
+
+
+def _show(host: str, record: Record) -> None:
+    if record["outcome"] != "ok":
+        click.echo(printable(f"{host}: {record['outcome']}: {record['error']}"))
+        return
+    for place, response in enumerate([*record.get("hops", ()), record]):
+        tls = response["tls"]
+        marks = [response["ip"]]
+        if tls:
+            marks += ["certificate verified" if tls["verified"] else f"bad certificate: {tls['error']}"]
+            marks += ["old TLS"] * tls.get("legacy", False)
+        title = printable(f"{response['status']} {response['url']}")
+        click.echo("\n" * bool(place) + f"{click.style(title, bold=True)} ({printable(', '.join(marks))})")
+        if facts := _certificate_line(response):
+            click.echo(click.style(printable(facts), dim=True))
+        for name, value in response["headers"]:
+            click.echo(f"{click.style(printable(name), fg='cyan')}: {printable(value)}")
+        for line in response.get("malformed", ()):
+            click.echo(printable(line))
+    if record.get("challenged"):
+        say("This is a bot wall's challenge, not the site's own answer.")
+    if record.get("error"):
+        say(record["error"])
+
+
+def _certificate_line(response: Record) -> str:
+    tls = response["tls"] or {}
+    facts = [f"alias of {' > '.join(response['cname'])}"] if response.get("cname") else []
+    facts += filter(None, (tls.get("version"), tls.get("key")))
+    if tls.get("not_after"):
+        facts.append(f"issued by {tls.get('issuer') or tls.get('issuer_org') or '?'} until {tls['not_after']:%Y-%m-%d}")
+    return f"({', '.join(facts)})" if facts else ""
+
+
+def _show_rotation(answers: list[Record]) -> None:
+    spellings = {name.lower(): name for answer in answers for name, _ in answer["headers"]}
+    rotating = {}
+    for key, name in spellings.items():
+        seen = Counter(tuple(value for each, value in answer["headers"] if each.lower() == key) for answer in answers)
+        if len(seen) > 1:
+            rotating[name] = seen
+    click.echo(f"\n{counted(len(rotating), 'header')} changed over {len(answers)} answers")
+    for name, seen in rotating.items():
+        click.echo(f"{click.style(printable(name), fg='cyan')}: {counted(len(seen), 'value')}")
+        for values, count in seen.most_common(MAX_VALUES_SHOWN):
+            click.echo(f"{count:>6}  {printable(' | '.join(values)) if values else '(absent)'}")
+        if len(seen) > MAX_VALUES_SHOWN:
+            click.echo(f"        and {len(seen) - MAX_VALUES_SHOWN} more, which --json shows")

@@ -1,0 +1,40 @@
+"""`trawl report`."""
+
+import re
+from pathlib import Path
+
+import click
+
+from analysis.report import render
+from core import files
+from core.store import runs
+from trawl.cli.completion import run_names
+from trawl.cli.messages import say
+from trawl.session import connected
+
+
+@click.command()
+@click.argument("name", metavar="RUN", shell_complete=run_names)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="By default RUN.html, in this folder; - for standard output.",
+)
+def report(name: str, output: Path | None) -> None:
+    """Write one HTML file about a run, finished or not. It opens offline.
+
+    \b
+    Examples:
+      trawl report top
+      trawl report top -o talk.html
+    """
+    with connected() as session:
+        run = runs.named(session.store, name)
+        path = output or Path(re.sub(r"[^\w.-]+", "-", run.name) + ".html")
+        with files.output(path) as stream:
+            stream.write(render(session.store, run, say).encode())
+    if str(path) not in ("-", "/dev/stdout"):
+        partial = "" if run.state is runs.State.DONE else f" ({run.name} is {run.state}, so it is not complete)"
+        say(f"Report: {path.absolute()}{partial}")

@@ -1,0 +1,84 @@
+"""`trawl requeue`."""
+
+from typing import Any
+
+import click
+
+from core.errors import InputError, TrawlError
+from core.outcomes import Outcome
+from core.store import runs
+from core.store.queue import presence
+from core.store.queue.dispatch import dispatch
+from core.store.runs import State
+from core.text import counted
+from trawl.cli import flags
+from trawl.cli.completion import run_names
+from trawl.cli.exclusions import exclusions_in
+from trawl.cli.jobs import following, sum_up, warn_if_unstaffed
+from trawl.cli.messages import command, say
+from trawl.session import connected
+from workers.runtime.kind import kind_named
+
+
+def _to_outcomes(values: tuple[str, ...]) -> list[str]:
+    names = [name.strip().lower() for value in values for name in value.split(",") if name.strip()]
+    for name in names:
+        if name not in list(Outcome):
+            raise ValueError(f"'{name}' is not one of {', '.join(Outcome)}")
+    return names
+
+
+@click.command()
+@click.argument("name", metavar="RUN", shell_complete=run_names)
+@click.option(
+    "--outcome",
+    "outcomes",
+    multiple=True,
+    metavar="A,B",
+    callback=flags.checked(_to_outcomes),
+    help="Also fetch again what ended with one of these.",
+)
+@click.option("--timeout", type=flags.TIMEOUT, metavar="SECONDS", help="In place of the run's.")
+@flags.resolver_option("In place of the run's.")
+@click.option(
+    "--exclude-file", type=click.Path(readable=False), help="More names and networks for a census to leave alone."
+)
+@click.option("--detach", is_flag=True, help="Return at once, even if no worker is alive.")
+def requeue(name: str, outcomes: list[str], exclude_file: str | None, detach: bool, **given: Any) -> None:
+    """Give a run's dead letters a new start. A worse result never replaces a better one.
+
+    It returns at once if a worker is alive. Otherwise it starts some, and sees the work through.
+
+    \b
+    Examples:
+      trawl requeue top
+      trawl requeue top --outcome timeout,dns_error --timeout 30
+    """
+    changes = {option: value for option, value in given.items() if value is not None}
+    exclusions = exclusions_in(exclude_file)
+    with connected(redis=True, keep=detach) as session:
+        store = session.store
+        run = runs.named(store, name)
+        if run.state in (State.CANCELLED, State.FAILED):
+            raise TrawlError(f"{name} cannot be requeued: its state is {run.state}")
+        if exclusions:
+            if run.kind != "census":
+                raise InputError(f"--exclude-file is for a census, and {name} is a {run.kind} run")
+            run = runs.add_exclusions(store, run, exclusions)
+        if changes or exclusions:
+            runs.set_options(store, run, run.options | changes)
+        reopened = kind_named(run.kind).requeue(store, run, outcomes)
+        if not reopened:
+            say(f"{name} has nothing to requeue.")
+            return
+        dispatch(store)
+        say(f"Requeued {counted(reopened, 'batch', 'batches')} of {name}.")
+        run = runs.named(store, name)
+        if run.state is State.PAUSED:
+            say(f"It is paused: {command('resume', name)} lets it go on.")
+        elif detach or not run.planned or presence.workers(store, run.queue):
+            warn_if_unstaffed(session, run)
+        else:
+            with following(session, run, None) as follower:
+                run = follower.wait()
+            sum_up(session, run)

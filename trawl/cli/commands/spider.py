@@ -1,0 +1,103 @@
+"""`trawl spider`."""
+
+from typing import Any
+
+import click
+from pymongo.collection import Collection
+
+from core.entries import key_of
+from core.jobs.spider import SpiderOptions
+from core.net.urls import host_of, is_same_site
+from core.outcomes import Outcome
+from core.store.connections import Document
+from core.store.runs import Run
+from producer.plans.spider import SpiderPlan
+from trawl.cli import flags, site_flags
+from trawl.cli.jobs import run_job
+from trawl.cli.messages import command, say
+from trawl.cli.site_summary import say_skipped
+from trawl.session import Session
+
+SKIPPED = {
+    "depth": "deeper than --depth",
+    "pattern": "left out by --include or --exclude",
+    "redirects": "at the end of too long a chain of redirects",
+}
+
+
+@click.command()
+@click.argument("seeds", metavar="URL...", nargs=-1, required=True, callback=flags.checked(site_flags.to_seeds))
+@site_flags.limiting(0, "URLs to fetch from each site; 0 for no limit.")
+@click.option("--depth", type=click.IntRange(0, 10**6), metavar="N", help="Clicks from a seed; 0 is the seeds alone.")
+@click.option("--include", multiple=True, metavar="PATTERN", help="Follow only URLs that match. May be repeated.")
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out URLs that match. May be repeated.")
+@click.option("--sitemap", is_flag=True, help="Also fetch the URLs in the site's sitemaps.")
+@click.option("--check-external", is_flag=True, help="Check each link to another site, once.")
+@click.option("--html/--no-html", default=True, help="Store each page's HTML, compressed.")
+@site_flags.crawling()
+@flags.launching()
+@flags.fetching()
+def spider(seeds: list[str], **given: Any) -> None:
+    """Follow the links of the sites at URL..., breadth first, and record each page.
+
+    After Ctrl-C or a crash, the same command carries on. A higher --max fetches more pages of the same run.
+    In a PATTERN, * stands for anything; a pattern without one matches any URL that contains it.
+
+    \b
+    Examples:
+      trawl spider example.com --max 100 --name example
+      trawl spider https://example.com/docs/ --include '/docs/*' --exclude '*.pdf'
+      trawl spider http://localhost:8000 --delay 0 --sitemap --check-external
+    """
+    launch = flags.Launch.take_from(given)
+    run_job(SpiderPlan(seeds, SpiderOptions(trusted=site_flags.trusted(seeds), **given)), launch, _sum_up)
+
+
+def _sum_up(session: Session, run: Run) -> None:
+    results = run.collection(session.store)
+    moved = {move["from"]: move["to"] for move in run.details.get("moved", {}).values()}
+    for seed in run.source["seeds"]:
+        if seed in moved:
+            say(f"{seed} redirects to {moved[seed]}, so the crawl went on there")
+        if trouble := _dead_end(results, seed, moved.get(seed, seed)):
+            say(trouble)
+    say_skipped(session, run, SKIPPED)
+    if results.find_one({"targets": {"$exists": True}}, ["_id"]):
+        say(f"Next: {command('rank', run.name)}, or {command('analyze', run.name, 'broken')}")
+
+
+def _dead_end(results: Collection[Document], seed: str, start: str) -> str | None:
+    """Why the crawl got no further than its seed, if that is so."""
+    record, passed = results.find_one({"_id": key_of(seed)}), set()
+    while record and (target := record.get("location")):
+        if target in passed:
+            return f"{seed} redirects in a loop"
+        passed.add(target)
+        record = results.find_one({"_id": key_of(target)})
+        if record is None and host_of(target) not in (host_of(seed), host_of(start)):
+            return f"{seed} redirects to another host, which is not followed. To crawl it: {command('spider', target)}"
+    if record is None:
+        return None
+    url = record["url"]
+    if record["outcome"] != Outcome.OK:
+        plain = url == seed and record["error"].startswith("no TLS handshake")
+        hint = f". It may speak plain HTTP: {command('spider', url.replace('https', 'http', 1))}" if plain else ""
+        return f"{url} could not be fetched ({record['outcome']}): {record['error']}{hint}"
+    if record["challenged"]:
+        return f"{url} is behind a bot wall, which Trawl does not try to pass"
+    if record["status"] != 200:
+        return f"{url} answered with status {record['status']}"
+    if "links" not in record:
+        return f"{url} is not an HTML page, but {record['content_type'] or 'of no stated type'}"
+    return _without_links(url, record["links"])
+
+
+def _without_links(url: str, links: list[str]) -> str | None:
+    if any(link != url and host_of(link) == host_of(url) for link in links):
+        return None
+    if twin := next((link for link in links if link != url and is_same_site(url, link)), None):
+        return f"{url} links to {host_of(twin)}, which is another host. To crawl it, give it as a seed too"
+    return (
+        f"{url} has no links to other pages of its site. If JavaScript builds them, Trawl does not see them, "
+        "since it runs no scripts; --sitemap may find the pages"
+    )

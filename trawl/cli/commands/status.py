@@ -1,0 +1,87 @@
+"""`trawl status`."""
+
+import sys
+import time
+
+import click
+
+from core.store import runs
+from core.store.connections import Store, is_outage
+from core.store.queue import dead_letters
+from core.store.status import Status, of_run
+from core.text import counted, printable, timestamp, to_json
+from trawl.cli.completion import run_names
+from trawl.cli.messages import command
+from trawl.cli.progress import counts_line, outcomes_line
+from trawl.session import connected
+
+LETTERS_SHOWN = 5
+
+
+@click.command()
+@click.argument("name", metavar="[RUN]", shell_complete=run_names, required=False)
+@click.option("--json", "as_json", is_flag=True, help="An object for one run; an array for all.")
+@click.option("--watch", is_flag=True, help="Repeat every two seconds, until RUN ends.")
+def status(name: str | None, as_json: bool, watch: bool) -> None:
+    """Show where a run stands and why it is not moving; or list all runs.
+
+    \b
+    Examples:
+      trawl status
+      trawl status top --watch
+      trawl status top --json | jq .outcomes
+    """
+    with connected() as session:
+        store = session.store
+        while True:
+            try:
+                found = [runs.named(store, name)] if name else runs.select(store)
+                statuses = [of_run(store, run) for run in found]
+                if as_json:
+                    documents = [each.to_json() for each in statuses]
+                    lines = [to_json(documents[0] if name else documents)]
+                else:
+                    lines = _details(store, found[0], statuses[0]) if name else _listing(statuses)
+            except Exception as error:
+                if not (watch and is_outage(error)):
+                    raise
+                click.echo(store.explain(error), err=True)
+            else:
+                if watch and not as_json and sys.stdout.isatty():
+                    click.clear()
+                click.echo("\n".join(map(printable, lines)))
+                if not watch or (name and found[0].state in runs.ENDED):
+                    return
+            time.sleep(2)
+
+
+def _listing(statuses: list[Status]) -> list[str]:
+    if not statuses:
+        return ["No runs yet. Try `trawl demo`."]
+    rows = [("RUN", "KIND", "STATE", "STARTED", "PROGRESS")]
+    for each in statuses:
+        letters_note = f", {counted(each.dead_letters, 'dead letter')}" if each.dead_letters else ""
+        progress = counts_line(each, each.rate) + letters_note
+        rows.append((each.name, each.kind, each.state, timestamp(each.created_at), progress))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return table + [f"{each.name}: {reason}" for each in statuses for reason in each.waiting]
+
+
+def _details(store: Store, run: runs.Run, now: Status) -> list[str]:
+    facts = [
+        ("progress", counts_line(now, now.rate)),
+        ("outcomes", outcomes_line(now.outcomes)),
+        ("workers", "" if now.workers is None else str(now.workers)),
+        ("limited by", now.limit or ""),
+        ("started", timestamp(now.created_at)),
+        ("finished", timestamp(now.finished_at) if now.finished_at else ""),
+        ("error", now.error or ""),
+        *(("waiting", reason) for reason in now.waiting),
+        *(("warning", warning) for warning in now.warnings),
+    ]
+    if now.dead_letters:
+        facts.append(("dead letters", f"{now.dead_letters:,}; {command('requeue', run.name)} gives them a new start"))
+        for letter in dead_letters.select(store, {"run": run.id}, LETTERS_SHOWN):
+            facts.append(("", f"{'parked' if letter.parked else 'retrying'}: {letter.summary}"))
+    return [f"{now.name}: {now.kind}, {now.state}", *(f"  {label:<13}{text}" for label, text in facts if text)]

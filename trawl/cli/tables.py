@@ -1,0 +1,75 @@
+"""Rows on standard output, as a table or as JSON."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+
+from rich.cells import cell_len
+
+from analysis.base import Column, plain
+from core.store.connections import Document
+from core.text import printable, to_json
+
+MEASURED = 1000  # rows that decide the widths; later ones stream
+WIDEST = 60  # a longer cell pushes the rest of its own line along
+MAX_LENGTH = 300  # characters of a cell; JSON has the rest
+_NUMERIC = ("number", "share", "bytes")
+
+
+def print_json(rows: Iterable[Document]) -> int:
+    """An array, a row a line. Returns the number of rows."""
+    count = 0
+    for count, row in enumerate(rows, 1):
+        sys.stdout.write(f"{'[' if count == 1 else ','}\n{to_json(row)}")
+    sys.stdout.write("\n]\n" if count else "[]\n")
+    sys.stdout.flush()
+    return count
+
+
+def print_table(columns: Sequence[Column], rows: Iterable[Document]) -> int:
+    """Wrapped to fit a terminal; elsewhere a row a line. Returns the number of rows."""
+    lines = ([_cell(row, column) for column in columns] for row in rows)
+    first = list(islice(lines, MEASURED))
+    if not first:
+        return 0
+    if len(first) < MEASURED:
+        used = [place for place in range(len(columns)) if any(cells[place] for cells in first)]
+        columns, first = [columns[place] for place in used], [[cells[place] for place in used] for cells in first]
+        if sys.stdout.isatty():
+            _print_wrapped(columns, first)
+            return len(first)
+    headings = [column.heading for column in columns]
+    widths = [min(WIDEST, max(map(cell_len, cells))) for cells in zip(headings, *first, strict=True)]
+    count = -1
+    for cells in chain([headings], first, lines):
+        padded = []
+        for column, width, cell in zip(columns, widths, cells, strict=True):
+            gap = " " * (width - cell_len(cell))
+            padded.append(gap + cell if column.style in _NUMERIC else cell + gap)
+        sys.stdout.write("  ".join(padded).rstrip() + "\n")
+        count += 1
+    sys.stdout.flush()
+    return count
+
+
+def _cell(row: Document, column: Column) -> str:
+    text = plain(row.get(column.key), column.style)
+    return printable(text if len(text) <= MAX_LENGTH else text[:MAX_LENGTH] + "…")
+
+
+def _print_wrapped(columns: Sequence[Column], lines: list[list[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for column in columns:
+        numeric = column.style in _NUMERIC
+        style = "cyan" if column is columns[0] else ""
+        table.add_column(
+            column.heading, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold", style=style
+        )
+    for cells in lines:
+        table.add_row(*map(Text, cells))  # never read as markup
+    Console().print(table)

@@ -1,0 +1,90 @@
+"""Says whether the warming worked."""
+
+from dataclasses import replace
+from shlex import quote
+
+from analysis.base import Query, plain
+from analysis.warm import causes, failures, hits, vary
+from core.entries import Skip, key_of
+from core.jobs.warm import WarmOptions
+from core.net import urls
+from core.parse.caches import Cache
+from core.store.connections import Document
+from core.store.runs import Run
+from core.text import counted
+from core.warm_entries import is_own, page_entry
+from trawl.cli.messages import command, say
+from trawl.cli.site_summary import say_skipped
+from trawl.cli.warm import gate
+from trawl.session import Session
+
+_MAX_LINES = 8
+
+
+def sum_up(session: Session, run: Run, min_hit_rate: float | None) -> None:
+    query, options = Query(session.store, run), WarmOptions.from_document(run.options)
+    passes = {row["when"]: row for row in hits.ANALYSIS.rows(query) if row["of"] == hits.ALL}
+    _say_passes(passes)
+    _say_cold(query, passes)
+    _say_failures(query)
+    for row in vary.ANALYSIS.rows(replace(query, top=_MAX_LINES)):
+        if row["missing"]:
+            varying = f"{counted(row['urls'], 'URL varies', 'URLs vary')} by {row['header']}"
+            say(f"A variant is missing: {varying} (Vary), and only one value was warmed. Add {row['advice']}")
+    _say_seeds(query, options)
+    reasons = {
+        Skip.MAX.value: f"--max {options.max} cut the crawl short; --max 0 warms them all",
+        "redirects": "at the end of too long a chain of redirects or imports",
+    }
+    say_skipped(session, run, reasons)
+    if not passes:
+        say("Nothing was warmed.")
+    elif options.verify:
+        say(f"Next: {command('analyze', run.name, 'cold')}, or {command('report', run.name)}")
+    else:
+        say(f"Next: add --verify to see what the cache kept, or {command('report', run.name)}")
+    if min_hit_rate is not None:
+        gate.hold(query, options, passes.get(hits.AFTER), min_hit_rate)
+
+
+def _say_passes(passes: dict[str, Document]) -> None:
+    for when, row in passes.items():
+        label = f"{when + ':':<7}" if len(passes) > 1 else "cache:"
+        counts = ", ".join(f"{cache} {row[cache]:,}" for cache in Cache if row[cache])
+        parts = [counts if row["hit_rate"] is None else f"hit rate {plain(row['hit_rate'], 'share')} ({counts})"]
+        if row["median_ms"] is not None:
+            parts.append(f"median {row['median_ms']:,} ms, p95 {row['p95_ms']:,} ms")
+        say(f"  {label} {'; '.join(parts)}")
+
+
+def _say_cold(query: Query, passes: dict[str, Document]) -> None:
+    verified = hits.AFTER in passes
+    at = "verify." if verified else ""
+    silent = {f"{at}cache": Cache.UNKNOWN, f"{at}outcome": "ok", f"{at}challenged": False}
+    if number := query.run.collection(query.store).count_documents(silent):
+        hint = ". Compare the latencies" if verified else ""
+        say(f"The cache gives no signal for {counted(number, 'URL')}, so a hit cannot be told from a miss{hint}")
+    if rows := list(causes.ANALYSIS.rows(replace(query, top=_MAX_LINES))):
+        say("Still cold, and the likely cause:" if verified else "Likely to stay cold:")
+        for row in rows:
+            say(f"  {row['cause']}: {counted(row['urls'], 'URL')}, such as {row['example'][:200]}")
+
+
+def _say_failures(query: Query) -> None:
+    results = query.run.collection(query.store)
+    if first := results.find_one(failures.FAILED):
+        why = first["error"] or ("a bot wall" if first["challenged"] else f"status {first['status']}")
+        say(f"Failed: {counted(results.count_documents(failures.FAILED), 'URL')}, such as {first['url'][:200]} ({why})")
+
+
+def _say_seeds(query: Query, options: WarmOptions) -> None:
+    results = query.run.collection(query.store)
+    for seed in query.run.source["seeds"]:
+        record = results.find_one({"_id": key_of(page_entry(seed, options, 0).url)}) or {}
+        target = record.get("location")
+        if target and not is_own(target, options):
+            say(f"{seed} redirects to another host, which is not followed. To warm it, add --seed {quote(target)}")
+        elif target and urls.origin_of(target) != urls.origin_of(seed):
+            say(f"{seed} redirects to {target}, so the crawl went on there")
+        elif record.get("links") == 0 and not (options.find_sitemaps or options.sitemaps or query.run.source["list"]):
+            say(f"{seed} has no links to other pages of its site. If JavaScript builds them, use --sitemap or --urls")

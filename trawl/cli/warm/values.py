@@ -1,0 +1,102 @@
+"""Reads the values of the flags. Each raises ValueError with the reason, which never quotes a header's value."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote
+
+from core.jobs.warm import WarmOptions
+from core.net import urls
+
+MAX_HEADER_LENGTH, MAX_QUERY, MAX_VARIANTS = 8192, 2048, 50
+PRESETS: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("variants.toml").read_text("utf-8"))
+_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+_FRAMING = ("content-length", "transfer-encoding")
+# Not within parentheses, where a User-Agent has such words as `; Mobile; rv:140.0`.
+_NEXT_PART = re.compile(rf"\s*;(?![^()]*\))\s*(?={_TOKEN}:(?!//)|(?i:{'|'.join(PRESETS)})\s*(?:;|$))")
+_NAMED = re.compile(r"([\w.-]{1,50})\s*=\s*(.*)", re.DOTALL).fullmatch
+_IS_SECRET = re.compile(r"auth|cookie|token|key|secret|pass|session|signature", re.IGNORECASE).search
+
+
+def to_headers(texts: Iterable[str]) -> tuple[list[str], ...]:
+    """A name that is repeated gets all its values, in one line."""
+    headers: dict[str, list[str]] = {}
+    for text in texts:
+        name, value = _to_header(text)
+        if known := headers.get(name.lower()):
+            known[1] += f"{';' if name.lower() == 'cookie' else ','} {value}"
+        else:
+            headers[name.lower()] = [name, value]
+    return tuple(headers.values())
+
+
+def _to_header(text: str) -> tuple[str, str]:
+    name, colon, value = text.strip(" ").partition(":")
+    if not colon or not re.fullmatch(_TOKEN, name) or value.startswith("//"):
+        raise ValueError("a header is a name, a colon and a value, as in 'Accept-Language: de'")
+    if not value.replace("\t", " ").isprintable():
+        raise ValueError(f"the value of {name} has a line break or another control character")
+    if len(text) > MAX_HEADER_LENGTH:
+        raise ValueError(f"a header may have up to {MAX_HEADER_LENGTH:,} characters")
+    if name.lower() in _FRAMING:
+        raise ValueError(f"{name} describes a body, and these requests have none")
+    return name, value.strip()
+
+
+def to_query(texts: Iterable[str]) -> tuple[str, ...]:
+    parameters = []
+    for text in texts:
+        for parameter in text.removeprefix("?").split("&"):
+            if not re.match(r"[^=\s#?]+=", parameter) or not parameter.isprintable():
+                raise ValueError(f"'{text[:100]}' is not name=value, as in 'test=1' or '_escaped_fragment_='")
+            parameters.append(quote(re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", parameter), "%=!$()*+,/:;?@[]"))
+    if sum(map(len, parameters)) > MAX_QUERY:
+        raise ValueError(f"together they may have up to {MAX_QUERY:,} characters")
+    return tuple(dict.fromkeys(parameters))
+
+
+def to_variants(texts: Sequence[str]) -> tuple[dict[str, Any], ...]:
+    if len(texts) > MAX_VARIANTS:
+        raise ValueError(f"a run may have up to {MAX_VARIANTS} variants")
+    variants: dict[str, dict[str, Any]] = {}
+    for number, text in enumerate(dict.fromkeys(texts), 1):
+        variant = _to_variant(text.strip(), number)
+        if variants.setdefault(variant["name"], variant) != variant:
+            raise ValueError(f"two variants are named '{variant['name']}'")
+    return tuple(variants.values()) or WarmOptions.variants
+
+
+def _to_variant(text: str, number: int) -> dict[str, Any]:
+    if len(text) > MAX_HEADER_LENGTH:
+        raise ValueError(f"a variant may have up to {MAX_HEADER_LENGTH:,} characters")
+    named = _NAMED(text)
+    headers: dict[str, list[str]] = {}
+    labels = []
+    for part in _NEXT_PART.split(named[2] if named else text):
+        if part.lower() in PRESETS:
+            headers |= {name.lower(): [name, value] for name, value in PRESETS[part.lower()].items()}
+            labels.append(part.lower())
+        elif ":" in part:
+            name, value = _to_header(part)
+            headers[name.lower()] = [name, value]
+            labels.append(f"{name} #{number}" if _IS_SECRET(name) else f"{name}: {value}")
+        else:
+            raise ValueError(f"a variant is {', '.join(PRESETS)}, or headers, as in 'mobile; Accept-Language: de'")
+    return {"name": named[1] if named else "; ".join(labels), "headers": list(headers.values())}
+
+
+def to_hosts(texts: Iterable[str]) -> tuple[str, ...]:
+    hosts = tuple(dict.fromkeys(urls.host_of(urls.to_seed(text)) for text in texts))
+    if any("*" in host for host in hosts):
+        raise ValueError("name each host in full, as in cdn.example.com")
+    return hosts
+
+
+def to_share(text: str) -> float:
+    found = re.fullmatch(r"(\d{1,3}(?:\.\d*)?|\.\d+)\s*(%?)", text.strip(), re.ASCII)
+    share = float(f"{found[1]}e-2" if found[2] else found[1]) if found else -1
+    if not 0 <= share <= 1:
+        raise ValueError(f"'{text}' is not a share from 0 to 1, such as 0.95 or 95%")
+    return share

@@ -1,0 +1,77 @@
+"""Makes a job on the site crawler a kind, as the ledger and the retry worker know one."""
+
+from collections.abc import Collection, Mapping
+from contextlib import closing
+
+from core.entries import ROBOTS
+from core.net.fetch.fetcher import Fetcher, Response
+from core.outcomes import Outcome
+from core.parse.robots import Robots
+from core.processes import tune_for_pages
+from core.store import runs
+from core.store.connections import Document, Store
+from core.store.crawl import tasks
+from core.store.crawl.frontier import Frontier
+from core.store.queue import dead_letters
+from core.store.queue.ledger import Batch, Key
+from core.store.runs import Run
+from workers.crawler.crawl import Crawl
+from workers.crawler.job import SiteJob
+from workers.crawler.task import CrawlTask
+from workers.runtime.context import JobContext
+from workers.runtime.kind import Kind
+
+
+class SiteKind(Kind):
+    def __init__(self, job_type: type[SiteJob]) -> None:
+        self._job_type = job_type
+
+    def work(self, context: JobContext, run: Run, batch: Batch) -> None:
+        tune_for_pages()
+        job = context.patiently(lambda: self._job(context.store, run))
+        with closing(Fetcher(job.crawl.options, context.store.settings.cache, run.witnesses)) as fetcher:
+            CrawlTask(context, batch, job.crawl, job, fetcher).work()
+
+    def unfinished(self, store: Store, run: Run, batch: Batch) -> list[Key]:
+        return [entry.key for entry in Frontier(store, run).held_by(batch)]
+
+    def finished(self, store: Store, run: Run, batch: Batch, parts: list[list[Key]]) -> list[Key]:
+        if tasks.is_lead(store, batch):
+            tasks.add_lead(store, run, after=batch)
+        return []
+
+    def give_up(self, store: Store, run: Run, batch: Batch) -> None:
+        job = self._job(store, run)
+        cause = batch.verdict
+        entries = job.crawl.frontier.held_by(batch)
+        if tasks.is_lead(store, batch):
+            if not entries:  # no URL is at fault, so a successor would fail in the same way
+                runs.fail(store, run.id, cause)
+            tasks.add_lead(store, run, after=batch)
+        given_up = []
+        for entry in entries:
+            entry.attempts = batch.failures
+            if entry.role == ROBOTS:
+                job.crawl.keep_robots(Robots(entry.url, error=cause, outcome=Outcome.FAILED.value))
+            record = None if entry.role == ROBOTS else job.failed(entry, Response(entry.url, Outcome.FAILED, cause))
+            given_up.append((entry, record))
+        job.crawl.frontier.finish(batch, given_up)
+
+    def count(self, store: Store, run: Run, batch: Batch) -> Mapping[str, int]:
+        return Frontier(store, run).count(batch.id)
+
+    def requeue(self, store: Store, run: Run, outcomes: Collection[str] = (), batch: str | None = None) -> int:
+        frontier = Frontier(store, run)
+        scope: Document = {"batch": batch} if batch else {}
+        again = scope | {"outcome": {"$in": [Outcome.FAILED, *outcomes]}}
+        redone = 0
+        if frontier.has(again):
+            frontier.forget_robots({"error": {"$ne": None}})
+            redone = frontier.redo(again)
+            tasks.add_lead(store, run)
+            runs.update(store, run.id, witnesses={})
+            runs.activate(store, run.id, [runs.State.DONE, *runs.ACTIVE])
+        return max(dead_letters.requeue(store, run.id, batch=batch), int(redone > 0))
+
+    def _job(self, store: Store, run: Run) -> SiteJob:
+        return self._job_type(Crawl(store, run, self._job_type.options_type.from_document(run.options)))

@@ -1,0 +1,115 @@
+"""The census: the response headers of every domain in a list."""
+
+import secrets
+from functools import partial
+from time import monotonic
+
+from core.jobs.census import CensusOptions
+from core.net import ca
+from core.net.canaries import SILENCE_PATIENCE
+from core.net.guard import Guard
+from core.net.probe.address_limiter import AddressLimiter
+from core.net.probe.dialer import Dialer
+from core.net.probe.prober import Prober
+from core.store import runs
+from core.store.connections import Document, Store
+from core.store.queue.outlook import Cause, Limit
+from core.store.runs import Run
+from core.text import counted
+from workers.runtime.context import JobContext
+from workers.scanner.batch_runner import Visitor, off_loop
+from workers.scanner.kind import ListKind
+
+UNPROVEN = (
+    "many domains failed while no other site answered, so the fault may have been this network's or its resolver's; "
+    "`trawl requeue --outcome` fetches them again"
+)
+MAX_HOLD_SECONDS = SILENCE_PATIENCE + 20  # seconds for which a worker that is cut off keeps its batches
+_LIMITER = AddressLimiter()  # --per-address holds for a worker, across its runs
+
+
+class CensusVisitor(Visitor):
+    patience = 20.0
+
+    def __init__(self, store: Store, run: Run) -> None:
+        options = CensusOptions.from_document(run.options)
+        guard = self._guard = Guard(allow_private=options.allow_private, exclude=options.exclude)
+        ca_file = ca.bundle(options.ca_pem, store.settings.cache)
+        self._run = run
+        self._concurrency = options.concurrency
+        self._dialer = Dialer(options, guard, ca_file, _LIMITER, run.witnesses)
+        self._monitor = self._dialer.monitor
+        self._prober = Prober(options, self._dialer)
+        self._remembered = 0.0
+        self._stamp = run.witnesses.get("stamp")
+        self._vouched = float("-inf")
+        self._warned: set[str] = set()
+
+    async def visit(self, domain: str) -> Document:
+        return await self._prober.probe(domain)
+
+    @property
+    def busy(self) -> bool:
+        return self._dialer.busy or monotonic() < self._prober.pausing_until
+
+    @property
+    def trouble(self) -> str | None:
+        return self._monitor.trouble()
+
+    @property
+    def cut_off(self) -> bool:
+        return self._monitor.down_for > 0
+
+    @property
+    def stranded(self) -> bool:
+        down_for = self._monitor.down_for
+        return down_for > MAX_HOLD_SECONDS or (down_for > 10 and monotonic() - self._vouched < down_for)
+
+    def queue(self, visits: int) -> Limit | None:
+        resolver, crowds = self._monitor.resolver, _LIMITER.crowds()
+        if resolver.backlog > max(0.5, crowds[0].seconds if crowds else 0):
+            return Limit(Cause.RESOLVER, "the resolver, which takes no more queries than this", resolver.backlog)
+        if crowds and (crowds[0].seconds > 5 or 2 * sum(crowd.waiting for crowd in crowds) > visits):
+            address, waiting, seconds = crowds[0]
+            text = f"crowded addresses: {counted(waiting, 'domain')} waiting for {address}, by --per-address"
+            return Limit(Cause.ADDRESSES, text, seconds)
+        if resolver.on_first_query > self._concurrency / 2:
+            return Limit(Cause.RESOLVER, "the resolver, which is slow to answer")
+        return None
+
+    @property
+    def seconds_left(self) -> float:
+        return self._prober.seconds_left
+
+    def opt_out(self, entries: list[str]) -> None:
+        self._guard.opt_out(entries)
+
+    def learn(self, run: Run) -> None:
+        self._monitor.learn(run.witnesses)
+        if run.witnesses.get("stamp") != self._stamp:  # so another worker has had answers
+            self._stamp, self._vouched = run.witnesses.get("stamp"), monotonic()
+
+    async def remember(self, context: JobContext) -> None:
+        """Share who has answered, so that a worker that has had no answer has someone to ask."""
+        store, monitor, run_id = context.store, self._monitor, self._run.id
+        witnesses = monitor.witnesses
+        due = monotonic() - self._remembered > 10 and monitor.network.heard_since(self._remembered)
+        if due and not self.cut_off:
+            self._remembered, self._stamp = monotonic(), secrets.token_hex(4)
+            await off_loop(context, lambda: runs.update(store, run_id, witnesses=witnesses | {"stamp": self._stamp}))
+        lost = monitor.resolver.lost_servers()
+        warnings = [f"the resolver {each} stopped answering, and lookups went to the others" for each in lost]
+        for warning in {*warnings, *[UNPROVEN] * monitor.unproven} - self._warned:
+            self._warned.add(warning)
+            await off_loop(context, partial(runs.warn, store, run_id, warning))
+
+    async def close(self) -> None:
+        await self._dialer.close()
+
+
+class Census(ListKind):
+    def visitor(self, store: Store, run: Run) -> Visitor:
+        return CensusVisitor(store, run)
+
+
+KIND = Census()

@@ -1,0 +1,188 @@
+"""An article's body, as text and as clean HTML.
+
+trafilatura decides what belongs to the article. Its own HTML flattens code and loses images, so the HTML is instead
+cut from the page: the element that holds that text, less the parts that hold none of it.
+"""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from urllib.parse import urljoin
+
+import nh3
+from lxml import etree
+from lxml.html import HtmlElement, HTMLParser, document_fromstring, tostring
+
+from core.text import for_xml
+from workers.jobs.posts.articles.words import HTML, PATTERNS
+
+_BLOCKS = ("p", "li", "pre", "td", "blockquote", "dd", "h2", "h3", "h4")
+_CONTAINERS = {"div", "section", "aside", "header", "footer", "form", "ul", "ol", "p", "article", "main", "h1", "dl"}
+_ENDS = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)  # a browser reads on after these, and lxml does not
+_SHINGLE = 24
+_DEEP, _TALL = 100, 20  # levels of elements
+_CLEANER = nh3.Cleaner(
+    tags=set(HTML["tags"]),
+    clean_content_tags=set(HTML["dropped"]),
+    attributes={tag: set(names) for tag, names in HTML["attributes"].items()} | {"*": set()},
+    url_schemes={"http", "https", "mailto"},
+    link_rel=None,
+)
+
+
+def parse(text: str) -> HtmlElement:
+    # Without huge_tree, lxml silently stops 256 elements deep, which unclosed <font> tags soon reach.
+    parser = HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
+    try:
+        page = document_fromstring(_ENDS.sub("", for_xml(text)).encode(), parser)
+    except etree.ParserError:
+        return document_fromstring("<p></p>")
+    # lxml reads `&#27;`, and then refuses to move the text that holds it.
+    for element in page.iter(etree.Element):
+        for part in ("text", "tail"):
+            if (value := getattr(element, part)) and (clean := for_xml(value)) != value:
+                setattr(element, part, clean)
+    for top in page.xpath("/*" * _DEEP):
+        _flatten(top)
+    return page
+
+
+def _flatten(top: HtmlElement) -> None:
+    """Unwrap long chains of unclosed elements. trafilatura recurses, and parses again with lxml's usual limit."""
+    heights: Counter[HtmlElement] = Counter()
+    for element in reversed(list(top.iterdescendants(etree.Element))):
+        parent = element.getparent()
+        heights[parent] = max(heights[parent], heights[element] + 1)
+        if heights[element] > _TALL:
+            if element.tag in (*_BLOCKS, *_CONTAINERS):
+                element.text = f"\n{element.text or ''}"
+            element.tag = "unwrapped"
+    etree.strip_tags(top, "unwrapped")
+
+
+def article_html(page: HtmlElement, text: str, url: str) -> str:
+    """The part of the page that `text` came from. Changes `page`."""
+    base = _joined(url, next(iter(page.xpath("//base/@href")), "")) or url
+    etree.strip_elements(page, "head", *HTML["dropped"], with_tail=False)
+    letters = _letters(text)
+    known = {letters[start : start + _SHINGLE] for start in range(len(letters))}
+    holder = _holder(page, known)
+    _prune(holder, letters, known)
+    return _cleaned(holder, base)
+
+
+def with_exhibits(text: str, html: str) -> str:
+    """`text`, unless it lacks a code block or a table of the article, which often hold what a reader came for."""
+    letters = _letters(text)
+    exhibits = (_letters(element.text_content()) for element in parse(html).iter("pre", "td"))
+    return text if all(exhibit[:200] in letters for exhibit in exhibits) else text_of(html)
+
+
+def fragment(markup: str, url: str) -> tuple[str, str]:
+    """The clean HTML and the text of what a feed carries."""
+    html = _cleaned(parse(f"<div>{markup}</div>"), url)
+    return html, text_of(html)
+
+
+def text_of(html: str) -> str:
+    tree = parse(f"<div>{html}</div>")
+    for element in tree.iter():
+        if element.tag in (*_BLOCKS, *_CONTAINERS, "br", "tr", "th", "h5", "h6", "figcaption"):
+            element.tail = (" | " if element.tag in ("td", "th") else "\n") + (element.tail or "")
+    return re.sub(r"(?: \| )?[ \t]*\n\s*\n|(?: \| )\n", "\n", tree.text_content()).strip()
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
+
+
+def _found(text: str, known: set[str]) -> int:
+    """How many of these letters are in the article."""
+    return _SHINGLE * sum(text[start : start + _SHINGLE] in known for start in range(0, len(text), _SHINGLE))
+
+
+def _holder(page: HtmlElement, known: set[str]) -> HtmlElement:
+    """The innermost element with nearly all of the article's text."""
+    held: Counter[HtmlElement] = Counter()
+    for element in page.iter(etree.Element):
+        own = _letters("".join([element.text or "", *(child.tail or "" for child in element)]))
+        if count := _found(own, known):
+            held.update(dict.fromkeys([element, *element.iterancestors()], count))
+    if not held:
+        return next((found for name in ("article", "main", "body") for found in page.iter(name)), page)
+    holder = page
+    while inner := [child for child in holder if held[child] >= 0.9 * held[page] and child.tag not in _BLOCKS]:
+        # Code, a table or an image beside the prose belongs to it.
+        siblings = [child for child in holder if child is not inner[0]]
+        if holder.tag not in ("html", "body") and any(_is_beside(child, held[child]) for child in siblings):
+            break
+        holder = inner[0]
+    while holder.tag in ("table", "tbody", "tr", "ul", "ol", "dl", "code") and holder.getparent() is not None:
+        holder = holder.getparent()
+    return holder
+
+
+def _is_beside(element: HtmlElement, held: int) -> bool:
+    if _is_elsewhere(element):
+        return False
+    return bool(held) or element.tag in ("figure", "img") or next(element.iter("pre", "table"), None) is not None
+
+
+def _is_elsewhere(element: HtmlElement) -> bool:
+    labels = f"{element.get('class', '')} {element.get('id', '')}".lower()
+    return element.tag in ("aside", "footer") or bool(PATTERNS["elsewhere"].search(labels))
+
+
+def _prune(holder: HtmlElement, letters: str, known: set[str]) -> None:
+    waiting = list(holder)
+    while waiting:
+        element = waiting.pop()
+        if element.tag not in _CONTAINERS:
+            continue
+        own = _letters(element.text_content())
+        enough = len(own) / 2 if _is_elsewhere(element) else 0  # a comment may quote the article
+        is_article = bool(own) and (_found(own, known) > enough if len(own) > 2 * _SHINGLE else own in letters)
+        has_exhibit = next(element.iter("pre", "table", "figure"), None) is not None
+        has_image = next(element.iter("img"), None) is not None and len(own) < 200
+        linked = sum(len(_letters(link.text_content())) for link in element.iter("a"))
+        if is_article or (not _is_elsewhere(element) and (has_exhibit or (has_image and 2 * linked <= len(own)))):
+            waiting.extend(element)
+        elif (
+            element.tag not in ("p", "ul", "ol", "dl") or _is_elsewhere(element) or _is_link_list(element, linked, own)
+        ):
+            element.drop_tree()
+
+
+def _is_link_list(element: HtmlElement, linked: int, own: str) -> bool:
+    """A menu or a row of buttons has a class. A list of references that the author typed has none."""
+    return not own or (2 * linked > len(own) and bool(element.get("class")))
+
+
+def _joined(base: str, link: str) -> str | None:
+    with suppress(ValueError):
+        return urljoin(base, for_xml(link).strip())
+    return None
+
+
+def _cleaned(holder: HtmlElement, base: str) -> str:
+    shown = set()
+    for image in list(holder.iter("img")):
+        widest = (image.get("srcset") or image.get("data-srcset") or "").split(", ")[-1].split()[:1]
+        sources = [*map(image.get, HTML["lazy_sources"]), image.get("src"), *widest]
+        source = next((_joined(base, each) for each in sources if each and not each.startswith("data:")), None)
+        is_fallback = source in shown and image.getparent().tag == "noscript"
+        if not source or is_fallback or image.get("width") in ("0", "1"):
+            image.drop_tree()
+        else:
+            image.set("src", source)
+            shown.add(source)
+    for link in holder.iter("a"):
+        if (href := link.attrib.pop("href", None)) is not None and (target := _joined(base, href)):
+            link.set("href", target)
+    for block in holder.iter("pre", "code"):
+        language = re.search(r"\b(?:language|lang)-[\w+#-]+", block.attrib.pop("class", ""))
+        if language:
+            block.set("class", language[0])
+    etree.strip_tags(holder, "noscript")
+    html = _CLEANER.clean(tostring(holder, encoding="unicode", with_tail=False))
+    return re.sub(r"<(div|p)>\s*</\1>", "", for_xml(html)).strip()

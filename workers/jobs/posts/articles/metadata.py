@@ -1,0 +1,266 @@
+"""What a page says about itself: its encoding, and every claim to a title, a date, an author or a category."""
+
+import html
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import cssselect
+from bs4.dammit import EncodingDetector, UnicodeDammit
+from lxml import etree
+from lxml.html import HtmlElement
+
+from core.parse.dates import parse_moment
+from workers.jobs.posts.articles import bodies
+from workers.jobs.posts.articles.words import META, PATTERNS, SELECTORS, tidy
+
+MAX_TITLE_LENGTH = 500
+_MAX_MATCHES = 30
+_ANCHOR_MARKS = set("#¶§🔗")
+_AS_BROWSERS_READ = {"iso-8859-1": "cp1252", "latin1": "cp1252", "us-ascii": "cp1252", "gb2312": "gb18030"}
+_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-](?!00:?00)\d\d:?\d\d")
+Node = dict[str, Any]
+
+
+@dataclass
+class PageMetadata:
+    """Stored with the post, so that it can be judged again when more of its site is known."""
+
+    titles: dict[str, str] = field(default_factory=dict)  # by source
+    headings: list[str] = field(default_factory=list)  # h1, and whatever is marked as a headline
+    subheadings: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of the site
+    dates: dict[str, str] = field(default_factory=dict)  # by source, as written
+    dateline: str | None = None  # the first date that a reader sees on its own
+    authors: list[str] = field(default_factory=list)
+    bylines: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    description: str | None = None
+    canonical: str | None = None
+    claims: str | None = None  # "article" or "listing"
+
+
+def decode(body: bytes, content_type: str = "") -> str:
+    """A byte-order mark wins, then valid UTF-8, then the header, then the page's own declaration."""
+    sent = re.findall(r"charset=[\"']?([\w-]+)", content_type.lower())
+    declared = EncodingDetector.find_declared_encoding(body, is_html=True)
+    body, marked = EncodingDetector.strip_byte_order_mark(body)
+    named = [_AS_BROWSERS_READ.get(name, name) for name in (*sent, declared) if name]
+    if marked or (b"\0" in body[:4] and named):
+        return body.decode(marked or ("utf-16-be" if body[0] == 0 else "utf-16-le"), "replace")
+    text = body.decode("utf-8", "replace")
+    faults = text.count("\ufffd")
+    if "iso-2022-jp" not in named and (not faults or 4 * faults < len(body) - len(text)):  # a stray byte is forgiven
+        return text
+    legacy = [name for name in named if not name.startswith(("utf", "unicode"))]
+    return UnicodeDammit(body, [*legacy, "cp1252"], is_html=True).unicode_markup or text
+
+
+def gather(text: str, parsed: HtmlElement | None = None) -> PageMetadata:
+    """`parsed` is the tree of `text`, if the caller has it. It is left as it is."""
+    page = bodies.parse(text) if parsed is None else deepcopy(parsed)
+    meta = _meta(page)
+    nodes = list(_linked_data(page))
+    etree.strip_elements(page, "script", "style", "template", "rt", "rp", with_tail=False)  # no part of a name
+    known = {node["@id"]: node for node in nodes if isinstance(node.get("@id"), str) and "name" in node}
+    articles = [node for node in nodes if any(map(PATTERNS["article"].search, _types(node)))]
+    pages = [node for node in nodes if "webpage" in _types(node)]
+    owners = [node for node in nodes if {"website", "blog"} & set(_types(node))]
+    article = articles[0] if len({str(node.get("headline")) for node in articles}) <= 2 and articles else {}
+
+    def said(*names: str) -> list[str]:
+        return [value for name in names for value in meta.get(name, [])]
+
+    def stated(name: str, *among: Node) -> list[str]:
+        return [text for node in among for text in _texts(node.get(name), known)]
+
+    titles = {
+        "json-ld": stated("headline", article) or stated("name", article),
+        "open-graph": said("og:title"),
+        "twitter": said("twitter:title"),
+        "title": [tidy(tag.text_content()) for tag in _first(page, "title", 5) if not _is_in(tag, "svg")],
+    }
+    dates = {
+        "json-ld": stated("datePublished", article, *pages) or stated("dateCreated", article),
+        "meta": said(*META["published"]),
+        "markup": [_moment_in(tag) for tag in _own(_first(page, SELECTORS["published"]))],
+        "time": [_moment_in(tag) for tag in _own(_first(page, "time")) if not _is_update(tag)],
+    }
+    keywords = [word for text in stated("keywords", article) for word in text.split(",")]
+    linked = [tag.text_content() for tag in _own(_first(page, SELECTORS["categories"]))]
+    signed = [" ".join(tag.itertext()) for tag in _own(_first(page, SELECTORS["byline"]))]
+    canonical = [tag.get("href", "") for tag in _first(page, "link[rel~=canonical]", 1)] + said("og:url")
+    return PageMetadata(
+        titles={source: found[0][:MAX_TITLE_LENGTH] for source, found in titles.items() if found and found[0]},
+        headings=_headings([*_first(page, "h1", 10), *_first(page, SELECTORS["headline"], 3)]),
+        subheadings=_headings(_first(page, "h2, h3")),
+        names=_distinct(said(*META["site"]) + stated("publisher", article) + stated("name", *owners)),
+        dates={source: _as_local(found[0][:64], text) for source, found in dates.items() if found and found[0]},
+        dateline=next(_datelines(page), None),
+        authors=people(stated("author", article)) or people(said(*META["author"])),
+        bylines=[name for name in people(signed) if len(name.split()) <= 4][:3],
+        categories=_distinct(stated("articleSection", article) + said(*META["categories"]) + keywords + linked),
+        description=next(iter(said(*META["description"])), None),
+        canonical=tidy(canonical[0]) if canonical else None,
+        claims=_claim(page, bool(article), nodes, is_dated=bool(dates["meta"])),
+    )
+
+
+def _first(page: HtmlElement, selector: str, most: int = _MAX_MATCHES) -> list[HtmlElement]:
+    return list(_compiled(selector)(page)[:most])
+
+
+@cache
+def _compiled(selector: str) -> etree.XPath:
+    """Each alternative is cut short first, since libxml2 takes quadratic time to merge them."""
+    paths = map(cssselect.HTMLTranslator().selector_to_xpath, cssselect.parse(selector))
+    return etree.XPath("|".join(f"({path})[position() <= {_MAX_MATCHES}]" for path in paths))
+
+
+def _is_in(tag: HtmlElement, name: str) -> bool:
+    return next(tag.iterancestors(name), None) is not None
+
+
+def _has_h1(tag: HtmlElement) -> bool:
+    return next(tag.iterdescendants("h1"), None) is not None
+
+
+def _meta(page: HtmlElement) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for tag in page.iter("meta"):
+        name = tag.get("property") or tag.get("name") or ""
+        if content := _plain(tag.get("content", "")):
+            found[name.strip().lower()].append(content)
+    return found
+
+
+def _plain(text: str) -> str:
+    """Metadata is often escaped once too often. Only whole entities count: `R&D&copy` stays."""
+    return tidy(re.sub(r"&#?\w{1,8};", lambda match: html.unescape(match[0]), text[:5000]))
+
+
+def _linked_data(page: HtmlElement) -> Iterator[Node]:
+    scripts = (tag for tag in page.iter("script") if "ld+json" in tag.get("type", "").lower())
+    for script in islice(scripts, _MAX_MATCHES):
+        text = script.text or ""
+        start = re.search(r"\{|\[\s*\{", text)  # after any CDATA or comment
+        try:
+            text = re.sub(r",(?=\s*[}\]])", "", text[start.start() :]) if start else ""
+            waiting = [json.JSONDecoder(strict=False).raw_decode(text)[0]]
+        except (ValueError, RecursionError):
+            continue
+        for value in waiting:
+            if isinstance(value, list):
+                waiting += value
+            elif isinstance(value, dict):
+                waiting += [value.get("@graph"), value.get("mainEntity")]
+                yield value
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _types(node: Node) -> list[str]:
+    return [name.lower() for name in _listed(node.get("@type")) if isinstance(name, str)]
+
+
+def _texts(value: Any, known: dict[str, Node]) -> Iterator[str]:
+    for item in _listed(value):
+        if isinstance(item, dict):
+            item = item.get("name") or item.get("@value") or known.get(str(item.get("@id")), {}).get("name")
+        yield from (text for each in _listed(item) if isinstance(each, str) and (text := _plain(each)))
+
+
+def _own(tags: Iterable[HtmlElement]) -> Iterator[HtmlElement]:
+    """Those that are not in a comment, a teaser for another post, or the like."""
+    for tag in tags:
+        for parent in tag.iterancestors():
+            if parent.tag in ("main", "body") or (parent.tag == "article" and _has_h1(parent)):
+                yield tag
+                break
+            labels = f"{parent.get('class', '')} {parent.get('id', '')}".lower()
+            is_aside = PATTERNS["elsewhere"].search(labels) and not re.search("(entry|post|article)-footer", labels)
+            if parent.tag in ("aside", "nav") or (is_aside and not _has_h1(parent)):
+                break
+        else:
+            yield tag
+
+
+def _moment_in(tag: HtmlElement) -> str:
+    return tidy(tag.get("datetime") or tag.get("content") or tag.get("title") or tag.text_content())
+
+
+def _as_local(written: str, page: str) -> str:
+    """Plug-ins give UTC. If the page has that very moment in another offset too, that offset is the site's own."""
+    moment = parse_moment(written)
+    if moment is None or moment.utcoffset():
+        return written
+    local = (found[0] for found in islice(_WITH_OFFSET.finditer(page), 200))
+    return next((each for each in local if parse_moment(each) == moment), written)
+
+
+def _datelines(page: HtmlElement) -> Iterator[str]:
+    texts = islice(filter(PATTERNS["dateline"].search, page.xpath("//text()")), _MAX_MATCHES)
+    for tag in _own(text.getparent().getparent() if text.is_tail else text.getparent() for text in texts):
+        if tag.tag not in ("option", "a", "td") and not _is_update(tag) and len(tag.text_content().strip()) < 40:
+            yield tidy(tag.text_content())
+
+
+def _is_update(tag: HtmlElement) -> bool:
+    before = tag.xpath("string(preceding-sibling::node()[1])")[-30:]
+    return bool(re.search("updat|modif|aktualis", f"{tag.get('class')} {tag.get('itemprop')} {before}".lower()))
+
+
+def _headings(tags: Iterable[HtmlElement]) -> list[str]:
+    texts = []
+    for tag in tags:
+        for link in tag.findall(".//a"):
+            if link.text_content().strip() in _ANCHOR_MARKS:
+                link.clear(keep_tail=True)
+        for gap in tag.iterdescendants("br", "div", "p", "small"):
+            gap.text = f" {gap.text or ''}"
+        texts.append(tag.text_content())
+        # A kicker or a subtitle is often an element of its own inside the heading.
+        pieces = (part if isinstance(part, str) else part.text_content() for part in tag.xpath("*|text()"))
+        parts = [piece for piece in pieces if piece.strip()]
+        if len(parts) > 1 and any(child.tag in ("span", "div", "small") for child in tag):
+            texts.append(max(parts, key=lambda part: len(part.strip())))
+    return _distinct(texts, MAX_TITLE_LENGTH)
+
+
+def people(names: list[str]) -> list[str]:
+    """The names, without the words that lead up to them."""
+    return _distinct(PATTERNS["byline"].sub("", tidy(name)) for name in names if "://" not in name)
+
+
+def _distinct(texts: Iterable[str], longest: int = 200) -> list[str]:
+    found: dict[str, str] = {}
+    for text in map(tidy, texts):
+        if 0 < len(text) <= longest:
+            found.setdefault(text.casefold(), text)
+    return list(found.values())[:_MAX_MATCHES]
+
+
+def _claim(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
+    classes = page.xpath("string(body/@class)").split()
+    if any(map(PATTERNS["post_class"].search, classes)):
+        return "article"
+    if any(PATTERNS["listing_type"].search(name) for node in nodes for name in _types(node)) and not is_article:
+        return "listing"
+    if is_article:
+        return "article"
+    # Many themes give a post's body the class "blog" too, and make each comment an <article>.
+    is_styled_as_listing = not is_dated and any(map(PATTERNS["listing_class"].search, classes))
+    return "listing" if is_styled_as_listing and _count_articles(page) > 1 else None
+
+
+def _count_articles(page: HtmlElement) -> int:
+    """Comments and teasers for related posts do not count."""
+    return sum(not _is_in(tag, "article") for tag in _own(_first(page, "article")))

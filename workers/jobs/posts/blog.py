@@ -1,0 +1,95 @@
+"""One pass over a blog, as a slice sees it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from typing import TypeVar
+
+from core.blogs import ids
+from core.blogs.scope import Scope, prefix_of
+from core.jobs.posts import PostsOptions
+from core.net.fetch.fetcher import Response
+from core.outcomes import Outcome
+from core.parse import sitemaps
+from core.pieces import in_pieces
+from core.store import runs
+from core.store.connections import Document
+from core.store.posts import feeds
+from core.store.posts.listed import Listed, Mention
+from workers.crawler.crawl import Crawl
+
+T = TypeVar("T")
+
+# The roles of entries, besides those of core.entries.
+FEED, SNAPSHOT, INDEX, LOOKUP, COPY = "feed", "snapshot", "index", "lookup", "copy"
+ARCHIVED = (SNAPSHOT, INDEX, LOOKUP, COPY)
+
+
+def trouble(page: Response) -> str:
+    """Why a page is of no use."""
+    if page.outcome is not Outcome.OK:
+        return f"{page.outcome.value}: {page.error}"
+    if page.challenged:
+        return "a bot wall"
+    return "too many redirects" if page.location else f"status {page.status}"
+
+
+class Blog:
+    def __init__(self, crawl: Crawl) -> None:
+        assert isinstance(crawl.options, PostsOptions)
+        self.crawl, self.store, self.options = crawl, crawl.store, crawl.options
+        self.feed_id: str = crawl.details["feed"]
+        self.job: str = crawl.details["job"]
+        self.url: str = crawl.run.source["seeds"][0]
+        self.listed = Listed(crawl.store, crawl.run)
+
+    def db(self, operation: Callable[..., T], *arguments: object, **named: object) -> T:
+        """Call a function of core.store, through any outage."""
+        return self.crawl.patiently(partial(operation, self.store, *arguments, **named))
+
+    def details(self) -> Document:
+        """Read afresh: another worker may have written them a moment ago."""
+        run = self.db(runs.brief, self.crawl.run.id)
+        return run.details if run else {}
+
+    def feed(self) -> Document:
+        return self.db(feeds.get, self.feed_id) or {}
+
+    @cached_property
+    def scope(self) -> Scope:
+        """Not to be asked for before the start page has been read."""
+        return Scope(self.details().get("homes") or [self.url], self.options)
+
+    def key(self, url: str) -> int:
+        return ids.post_key(self.feed_id, url)
+
+    def list(self, mentions: Iterable[Mention]) -> None:
+        view = self.crawl.details["view"]
+        for piece in in_pieces(mentions, 2000):
+            if self.crawl.patiently(self.listed.size) >= sitemaps.LIMITS.urls:
+                self.crawl.warn(f"the limit of {sitemaps.LIMITS.urls:,} URLs is reached; the rest are left out")
+                return
+            self.crawl.patiently(partial(self.listed.add, piece, self.job, view))
+
+    def worked(self, source: str) -> None:
+        if not self.crawl.details.get(f"{source}_worked"):
+            self.crawl.remember(**{f"{source}_worked": True})
+
+    def failed(self, source: str, warning: str) -> None:
+        self.crawl.warn(warning)
+        self.crawl.remember(**{f"{source}_failed": True})
+
+
+class Outsiders:
+    """Counts the URLs that were not the blog's, so that a user who gave the wrong URL can be shown the right one."""
+
+    def __init__(self, blog: Blog) -> None:
+        self._blog = blog
+        self._prefixes: Counter[str] = Counter()
+
+    def add(self, url: str) -> None:
+        if (prefix := prefix_of(url)) in self._prefixes or len(self._prefixes) < 1000:
+            self._prefixes[prefix] += 1
+
+    def save(self) -> None:
+        self._blog.crawl.patiently(lambda: self._blog.listed.note_outside(self._prefixes))

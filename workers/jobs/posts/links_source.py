@@ -1,0 +1,68 @@
+"""Posts from the links under the blog's path; and, for every source, which listed URLs are to be fetched."""
+
+from collections.abc import Iterator
+
+from core.blogs.ids import without_tracking
+from core.entries import Entry
+from core.net import urls
+from core.net.fetch.fetcher import Response
+from core.parse.html import Markup
+from core.store.connections import Document
+from core.store.posts import feed_jobs, posts
+from core.store.posts.feed_jobs import UrlState
+from core.store.posts.listed import Mention
+from workers.jobs.posts import revising
+from workers.jobs.posts.articles.listings import is_beside_the_point, is_listing
+from workers.jobs.posts.blog import Blog
+
+HUB = "hub"  # the role of a page that is read only for its links
+
+
+def first_entries(blog: Blog) -> list[Entry]:
+    return [Entry(home, HUB, counted=False) for home in blog.scope.homes[-1:]]
+
+
+def read(blog: Blog, page: Response) -> list[Entry]:
+    if page.body is None:
+        return []
+    scope, homes = blog.scope, set(map(blog.key, blog.scope.homes))
+    hubs, mentions = [], {}
+    for url in Markup(page.url, page.body, page.content_type).links:
+        key = blog.key(url)
+        if key in homes or is_beside_the_point(url) or urls.is_trap(url):
+            continue
+        is_wanted = scope.keeps(url) and not scope.ignores(url)
+        if is_listing(url, scope.folder(url)) and scope.is_under(url) and (blog.options.list_only or not is_wanted):
+            hubs.append(Entry(url, HUB, linked=True))
+        elif is_wanted:
+            mentions[key] = Mention(key, without_tracking(url), "links")
+    if not mentions:
+        return hubs
+    blog.worked("links")
+    blog.list(mentions.values())
+    if blog.options.list_only:
+        return hubs
+    kept = {"_id": {"$in": list(mentions)}} | blog.listed.of_pass(blog.job)
+    return [*hubs, *due(blog, blog.crawl.patiently(lambda: list(blog.listed.rows.find(kept))), crawls=True)]
+
+
+def due(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:
+    """The entries for the rows that need fetching. The job hears of them all."""
+    stored = blog.db(posts.by_keys, [row["_id"] for row in rows], posts.LIGHT)
+    entries, expected = [], []
+    for row in rows:
+        key, url = row["_id"], urls.resolve(row["url"])
+        post = stored.get(key)
+        is_hub = crawls and post is not None and post.get("listing", False)
+        is_due = is_hub or revising.is_due(row, post, blog.options.force)
+        if url and is_due:
+            data = {"key": key, "crawls": crawls}
+            if post and post["is_full_text"] and "read_at" in post and not (blog.options.force or is_hub):
+                data["validators"] = revising.validators(post)
+            entries.append(Entry(url, priority=1, linked=row["sources"] == ["links"], data=data))
+        elif post and not post.get("deleted") and revising.with_mention(post, row) != {"hints": {}} | post:
+            blog.db(posts.change, key, lambda old, row=row: old and revising.with_mention(old, row))
+        state = UrlState.RETRIEVING if is_due else UrlState.SKIPPED
+        expected.append(feed_jobs.url_row(blog.job, blog.feed_id, key, row["url"], state, post))
+    blog.db(feed_jobs.expect, expected)
+    return iter(entries)

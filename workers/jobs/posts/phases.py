@@ -1,0 +1,185 @@
+"""The phases of a pass. Each begins when the frontier has drained, and is safe to begin twice."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from core.entries import SITEMAP, Entry, Skip, robots_entry
+from core.pieces import in_pieces
+from core.store.connections import Document
+from core.store.crawl.frontier import EntryState
+from core.store.posts import feeds, posts
+from core.store.posts.listed import AT_ONCE
+from workers.jobs.posts import feed_source, links_source, revising, sitemap_source, wayback_source
+from workers.jobs.posts.articles import boilerplate
+from workers.jobs.posts.blog import FEED, Blog
+from workers.jobs.posts.revising import SiteProfile
+
+SAMPLE = 500  # the pages from which a site's habits are learnt
+SOURCES = ("sitemap", "feed", "links", "wayback")
+
+
+def advance(blog: Blog) -> bool:
+    """Begin the next phase that has anything to fetch. False once the pass is over."""
+    phases = _BACKFILL if blog.options.task == "backfill" else [_learn] if blog.options.task == "add" else []
+    while (number := (details := blog.details()).get("phase", 0)) < len(phases):
+        added = blog.crawl.add(phases[number](blog, details) or ())
+        if blog.crawl.error:
+            return False
+        blog.crawl.remember(phase=number + 1)
+        if added:
+            return True
+    return False
+
+
+def _ask_for_robots(blog: Blog, _details: Document) -> Iterator[Entry]:
+    """Even where its rules are ignored, it names the sitemaps."""
+    if blog.options.use_robots_txt and not blog.options.feed_only:
+        yield from (robots_entry(home) for home in blog.scope.homes if not blog.crawl.robots(home))
+
+
+def _ask_sources(blog: Blog, details: Document) -> Iterator[Entry]:
+    if not blog.options.feed_only:
+        yield from sitemap_source.first_entries(blog)
+    if blog.options.use_robots_txt and not details.get("starts_as_feed"):
+        yield from feed_source.first_entries(blog, _feed_urls(blog, details))
+
+
+def _ask_further(blog: Blog, details: Document) -> Iterator[Entry]:
+    options = blog.options
+    # A blog in a folder often has a sitemap of its own, of which the site's knows nothing.
+    if options.use_robots_txt and not options.feed_only and not _has_sitemap(blog, details):
+        for entry in sitemap_source.guess(_untried(blog, sitemap_source.usual_places(blog))):
+            entry.data["told"] = True
+            yield entry
+    yield from wayback_source.first_entries(blog, _feed_urls(blog, details))
+
+
+def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
+    for entry in blog.crawl.frontier.select({"state": EntryState.SKIPPED, "role": {"$in": [SITEMAP, FEED]}}):
+        if "guesses" not in entry.data and not entry.data.get("guessed"):
+            blog.failed(entry.role, f"{entry.role} {entry.url} was not read: robots.txt does not allow it")
+            details[f"{entry.role}_failed"] = True
+    crawls = details.get("crawls") or _needs_links(blog, details)
+    blog.crawl.remember(crawls=crawls)
+    if crawls:
+        yield from links_source.first_entries(blog)
+    if not blog.options.list_only:
+        _note_bulk_days(blog)
+        for rows in in_pieces(blog.listed.rows.find(blog.listed.of_pass(blog.job), batch_size=500), 500):
+            yield from links_source.due(blog, rows, crawls=crawls)
+
+
+def _learn(blog: Blog, _details: Document) -> None:
+    """Judge every post again if the site's habits turn out to be other than was thought."""
+    feed, everything = blog.feed(), blog.store.db.posts
+    read = {"feed": blog.feed_id, "clues": {"$exists": True}, "listing": {"$ne": True}}
+    sample = blog.crawl.patiently(lambda: list(everything.find(read, ["clues"]).limit(SAMPLE)))
+    lore = SiteProfile(boilerplate.learn(map(revising.clues_of, sample)), feed.get("bulk_days", []))
+    if lore != SiteProfile.of(feed):
+        for each in everything.find({"feed": blog.feed_id, "clues": {"$exists": True}}, ["_id"]):
+            blog.db(posts.change, each["_id"], partial(_judged_again, lore))
+        blog.db(feeds.update, blog.feed_id, habits=asdict(lore.habits))
+
+
+def _conclude(blog: Blog, details: Document) -> None:
+    crawl = blog.crawl
+    if not any(details.get(f"{source}_worked") for source in SOURCES):
+        if blog.options.feed_only and not details.get("feed_failed") and not details.get("start_error"):
+            crawl.warn(f"{blog.url} has no feed; without use_feed_url_only, its sitemaps and links are read")
+        else:
+            crawl.stop(f"no source gave any post of {blog.url}: {_why_nothing(blog, details)}")
+        return
+    if not blog.listed.any(blog.listed.of_pass(blog.job)):
+        crawl.warn(_none_kept(blog))
+    elif not (_has_sitemap(blog, details) or details.get("crawls") or blog.options.feed_only):
+        crawl.warn("no sitemap lists the blog, so older posts may be missing; --crawl and --wayback look further")
+    covered = dict(details["covered"])
+    is_read = details.get("feed_worked") and not details.get("feed_failed") and not blog.options.list_only
+    if is_read and not _owes_text(blog):
+        covered["feed"] = True
+        blog.db(feeds.update, blog.feed_id, paged_through=details["view"])
+    if blog.options.wayback and not details.get("wayback_failed") and not blog.options.list_only:
+        covered["snapshots"] = f"{datetime.now(UTC) - timedelta(days=7):%Y%m%d}"  # its index lags
+    crawl.remember(covered=covered)
+
+
+_BACKFILL: list[Callable[[Blog, Document], Iterator[Entry] | None]] = [
+    _ask_for_robots,
+    _ask_sources,
+    _ask_further,
+    _fetch_posts,
+    _learn,
+    _conclude,
+]
+
+
+def _feed_urls(blog: Blog, details: Document) -> list[str]:
+    return list(dict.fromkeys([*details.get("feeds", []), *blog.feed().get("sources", [])]))
+
+
+def _untried(blog: Blog, places: list[str]) -> list[str]:
+    return [url for url in places if not blog.crawl.frontier.has({"_id": Entry(url, SITEMAP).key})]
+
+
+def _needs_links(blog: Blog, details: Document) -> bool:
+    options = blog.options
+    if options.feed_only:
+        return False
+    if options.crawl:
+        return True
+    if not options.use_robots_txt or (details.get("sitemap_worked") and _chooses(blog)) or details.get("filter_worked"):
+        return False  # the user has said what is wanted
+    if details.get("sitemap_failed") and not _has_sitemap(blog, details):
+        return True  # a feed's last few posts are no history
+    return not blog.listed.any({"job": blog.job, "sources": {"$in": ["sitemap", "feed"]}})
+
+
+def _has_sitemap(blog: Blog, details: Document) -> bool:
+    """Whether a sitemap has listed a post, or would have but for the user's filters."""
+    options = blog.options
+    is_filtered = _chooses(blog) or options.path_ignore_list or options.ignore_domain_paths
+    listed = {"job": blog.job, "sitemap": {"$exists": True}, "listing": {"$ne": True}}
+    return bool(details.get("sitemap_worked") and (is_filtered or blog.listed.any(listed)))
+
+
+def _owes_text(blog: Blog) -> bool:
+    """Whether a post of the feed is still to be read. Only its entry, however far back, leads to it again."""
+    unread = {"read_at": {"$exists": False}, "status": {"$nin": [200, *revising.GONE]}}
+    owed = {"feed": blog.feed_id, "sources": "feed"} | feeds.SHOWN | unread
+    return blog.crawl.patiently(lambda: blog.store.db.posts.find_one(owed, ["_id"])) is not None
+
+
+def _chooses(blog: Blog) -> bool:
+    options = blog.options
+    return bool(options.sitemap_allow_list or options.ignore_sitemaps or options.path_allow_list)
+
+
+def _note_bulk_days(blog: Blog) -> None:
+    rows = blog.listed.rows.find({"job": blog.job, "lastmod": {"$exists": True}}, ["lastmod"], batch_size=AT_ONCE)
+    found = boilerplate.bulk_days(datetime.fromisoformat(row["lastmod"]) for row in rows)
+    blog.db(feeds.update, blog.feed_id, bulk_days=sorted({*blog.feed().get("bulk_days", []), *found})[-1000:])
+
+
+def _judged_again(lore: SiteProfile, post: Document | None) -> Document | None:
+    return post and revising.judged(post, lore)
+
+
+def _why_nothing(blog: Blog, details: Document) -> str:
+    if details.get("start_error"):
+        return f"its page could not be read ({details['start_error']})"
+    skipped = blog.crawl.frontier.skipped()
+    if skipped[Skip.ROBOTS_UNAVAILABLE]:
+        return "its robots.txt is unavailable, so nothing is allowed for now"
+    if skipped[Skip.ROBOTS]:
+        return "its robots.txt forbids it"
+    return "no sitemap or feed could be read, and no link leads to a page under it"
+
+
+def _none_kept(blog: Blog) -> str:
+    outside = ", ".join(f"{prefix} ({count:,})" for prefix, count in blog.listed.outside(5))
+    if not outside:
+        return "no URL is left: the sources list none, or the filters leave none"
+    rule = "matches --path_allow_list" if blog.options.path_allow_list else f"is under {blog.url}"
+    return f"no URL {rule}. The commonest prefixes found: {outside}"

@@ -1,0 +1,188 @@
+"""Reads a post's page, or the archive's copy of it, into the feed."""
+
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property
+
+from core.entries import Entry
+from core.net import urls
+from core.net.fetch.fetcher import Response
+from core.outcomes import Outcome
+from core.store.connections import Document
+from core.store.posts import feed_jobs, posts
+from core.store.posts.feed_jobs import UrlState
+from workers.crawler.job import Request
+from workers.jobs.posts import revising
+from workers.jobs.posts.articles.listings import is_listing, is_wall
+from workers.jobs.posts.articles.pages import Article, read_article
+from workers.jobs.posts.articles.words import tidy
+from workers.jobs.posts.blog import Blog, trouble
+from workers.jobs.posts.revising import GONE, SiteProfile
+
+REDIRECTS = 10
+_PARSING = threading.Lock()  # threads would gain no speed by it, and trafilatura shares one parser between them
+
+
+class Reader:
+    def __init__(self, blog: Blog) -> None:
+        self._blog = blog
+        self._is_reindex = blog.options.task == "reindex"
+
+    @cached_property
+    def _lore(self) -> SiteProfile:
+        return SiteProfile.of(self._blog.feed())
+
+    def read(self, entry: Entry, page: Response) -> bool:
+        """Returns whether the archive should be asked for a copy."""
+        key = entry.data["key"]
+        if page.status == 304 and entry.data.get("validators"):
+            row = self._row(key)
+            post = self._change(key, entry.url, row, lambda post: revising.with_versions(post, row))
+            self._report(key, entry.url, post, UrlState.SKIPPED)
+            return False
+        if not page.succeeded or page.body is None:
+            cause = f"it is {page.media_type or 'not HTML'}" if page.succeeded else trouble(page)
+            is_lost = page.status in GONE or (page.status or 500) >= 500
+            return self.fail(entry, page, cause) and is_lost and page.outcome is not Outcome.BLOCKED
+        article = _article(page, page.url)
+        moved = self._blog.key(page.url) != self._blog.key(entry.url)
+        is_no_post = self._is_listing(page.url, article) or (is_wall(page.url) and not is_wall(entry.url))
+        if moved and is_no_post and not self._is_listing(entry.url, None):
+            return self.fail(entry, page, f"it redirects to {page.url}, which is no post")
+        if revising.says_not_found(article):
+            return self.fail(entry, page, f'it answers {page.status} with a "not found" page')
+        stored = self._blog.db(posts.by_key, key)
+        twin = self._blog.db(posts.by_key, self._blog.key(page.url)) if moved else None
+        taken = bool(stored and twin and "id" in twin and twin["_id"] != stored["_id"])
+        if stored and not revising.is_same_article(stored, article, moved=moved, taken=taken):
+            return self.fail(entry, page, f"{page.url} no longer holds the article; its stored text is kept")
+        if twin and not revising.is_same_article(twin, article, moved=False):
+            return self.fail(entry, page, f"it redirects to {page.url}, which no longer holds its article")
+        home = key if self._is_reindex else self._identify(key, stored, twin, page, article)
+        self._keep(key, home, entry.url, page, article)
+        return False
+
+    def read_copy(self, entry: Entry, page: Response) -> None:
+        if not page.succeeded or page.body is None:
+            self._blog.failed("wayback", f"the Wayback Machine did not give every copy that it lists ({trouble(page)})")
+        elif (article := _article(page, entry.data["original"])).text and not revising.says_not_found(article):
+            self._keep(entry.data["key"], entry.data["key"], entry.data["link"], page, article, archived=True)
+
+    def fail(self, entry: Entry, page: Response, cause: str) -> bool:
+        """Nothing that is stored is lost. Returns whether the post lacks its text."""
+        key = entry.data["key"]
+        row = self._row(key)
+
+        def edit(post: Document) -> Document:
+            post |= {"outcome": page.outcome.value, "status": page.status, "error": cause}
+            post.setdefault("listing", "entry" not in row and self._is_listing(entry.url, None))
+            if page.status in GONE or page.succeeded:  # an answer that asking again will not change
+                post = revising.with_versions(post, row)
+            if page.succeeded and page.body is None:
+                post["read_at"] = datetime.now(UTC)
+            return revising.with_summary(post, row)
+
+        post = self._change(key, entry.url, row, edit)
+        self._report(
+            key, entry.url, post, UrlState.TIMED_OUT if page.outcome is Outcome.TIMEOUT else UrlState.FAILED, cause
+        )
+        return bool(post and not (post["is_full_text"] or post.get("listing") or post.get("deleted")))
+
+    def _keep(self, key: int, home: int, url: str, page: Response, article: Article, archived: bool = False) -> None:
+        """`home` is the key of the post that the page belongs to."""
+        row = self._row(key)
+
+        def edit(post: Document) -> Document:
+            post["content_type"] = tidy(page.header("content-type") or "text/html")[:200]
+            if self._is_reindex:
+                return revising.with_text(post, article)
+            post = revising.with_versions(revising.with_article(post, article), row)
+            vouched = post["manual"] or "id" in post or "entry" in row
+            post["listing"] = not vouched and self._is_listing(url if archived else page.url, article)
+            if article.text or post["listing"]:
+                post["read_at"] = datetime.now(UTC)
+            if archived:
+                return post | {"archived": page.url, "sources": sorted({*post["sources"], "wayback"})}
+            kept = {"etag": page.header("etag"), "modified_header": page.header("last-modified")}
+            post |= {name: tidy(value or "")[:200] or None for name, value in kept.items()}
+            post |= {"outcome": page.outcome.value, "status": page.status, "error": None, "archived": None}
+            return revising.with_summary(post | {"answers_at": self._blog.key(page.url)}, row)
+
+        post = self._change(home, url, row, edit)
+        if post and key not in post["keys"]:
+            self._blog.db(posts.alias, home, key)
+        if post and not post["shown"]:
+            self._report(key, url, post, UrlState.SKIPPED)
+        elif article.text:
+            self._report(key, url, post, UrlState.RETRIEVED)
+        else:
+            self._report(key, url, post, UrlState.FAILED, "the page has no text; it may need JavaScript")
+
+    def _identify(
+        self, key: int, stored: Document | None, twin: Document | None, page: Response, article: Article
+    ) -> int:
+        """The key of the earliest post that is this very page. `twin` is what is stored where it redirects to."""
+        blog = self._blog
+        final = blog.key(page.url)
+        if stored and "id" in stored:
+            if twin and twin["_id"] != stored["_id"] and "id" in twin and not (twin["manual"] or stored["manual"]):
+                first, second = sorted((stored, twin), key=lambda post: (not post.get("deleted"), post["added_at"]))
+                blog.db(posts.merge, first, second)
+            elif final != key:
+                blog.db(posts.alias, key, final)
+            return key
+        if not (twin and "id" in twin) and (earlier := self._earlier(page, article)):
+            blog.db(posts.alias, earlier["_id"], final)
+            return int(earlier["_id"])
+        return final
+
+    def _earlier(self, page: Response, article: Article) -> Document | None:
+        """A stored post that has moved here, or that this page copies and names as canonical."""
+        blog, marks = self._blog, revising.marks_of(article)
+        canonical = urls.resolve(article.clues.canonical or "", page.url)
+        if canonical and blog.key(canonical) != blog.key(page.url):
+            original = blog.db(posts.by_key, blog.key(canonical))
+            if original and "id" in original and original.get("marks") == marks:
+                return original
+        for post in blog.db(posts.lookalikes, blog.feed_id, marks, blog.crawl.run.created_at):
+            url = urls.resolve(post["link"])
+            if url and blog.key(page.url) not in post["keys"] and not self._is_listed_apart(post, marks):
+                old = blog.crawl.fetch(Entry(url), Request(url, follow=REDIRECTS), lambda *_: None)
+                if blog.key(old.url) == blog.key(page.url) or (old.status in GONE and post["marks"] == marks):
+                    return post
+        return None
+
+    def _is_listed_apart(self, post: Document, marks: list[int]) -> bool:
+        """A post that is still listed, and shares only a title, is not worth a request."""
+        return post["marks"] != marks and self._row(post["_id"]).get("job") == self._blog.job
+
+    def _is_listing(self, url: str, article: Article | None) -> bool:
+        return is_listing(url, self._blog.scope.folder(url), article.clues.claims if article else None)
+
+    def _row(self, key: int) -> Document:
+        return self._blog.crawl.patiently(lambda: self._blog.listed.get(key)) or {}
+
+    def _change(self, key: int, url: str, row: Document, edit: Callable[[Document], Document]) -> Document | None:
+        blog = self._blog
+        link = row.get("url", url)
+        if row.get("_id", key) != key and (target := self._row(key)):  # of two listed URLs, the one that answers
+            link = target["url"]
+
+        def revise(old: Document | None) -> Document | None:
+            if (old and old.get("deleted")) or (old is None and blog.options.task != "backfill"):
+                return None
+            post = edit(revising.with_mention(old or posts.blank(blog.feed_id, key, link), row))
+            return post if self._is_reindex else revising.judged(post, self._lore)
+
+        return blog.db(posts.change, key, revise, blog.job)
+
+    def _report(self, key: int, url: str, post: Document | None, state: UrlState, error: str | None = None) -> None:
+        blog = self._blog
+        link = post["link"] if post and post["_id"] == key else url
+        blog.db(feed_jobs.report, feed_jobs.url_row(blog.job, blog.feed_id, key, link, state, post), error)
+
+
+def _article(page: Response, url: str) -> Article:
+    with _PARSING:
+        return read_article(page.body or b"", url, page.content_type)

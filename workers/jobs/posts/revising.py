@@ -1,0 +1,188 @@
+"""What becomes of a stored post when more is learnt of it. Pure functions of documents."""
+
+import hashlib
+from dataclasses import asdict, dataclass, fields
+from datetime import UTC, datetime, timedelta
+
+from core.parse.dates import parse_moment
+from core.store.connections import Document
+from workers.jobs.posts.articles import bodies
+from workers.jobs.posts.articles.boilerplate import Boilerplate
+from workers.jobs.posts.articles.metadata import PageMetadata
+from workers.jobs.posts.articles.pages import Article
+from workers.jobs.posts.articles.pubdates import DECLARED, choose_date
+from workers.jobs.posts.articles.titles import choose_title, segments
+from workers.jobs.posts.articles.words import PATTERNS, key
+
+MAX_BODY_BYTES = 4 * 2**20  # bytes of text, and of HTML: a post must fit MongoDB's 16 MiB
+GONE = (404, 410)
+_LOOSE = ("text", "guess")  # such a date may be the footer's, and so on every page
+_OPENING = 100  # letters
+
+
+@dataclass(frozen=True)
+class SiteProfile:
+    """What is known of the site as a whole."""
+
+    habits: Boilerplate
+    bulk_days: list[str]
+
+    @classmethod
+    def of(cls, feed: Document) -> "SiteProfile":
+        return cls(Boilerplate(**feed.get("habits", {})), feed.get("bulk_days", []))
+
+
+def clues_of(post: Document) -> PageMetadata:
+    stored = post.get("clues") or {}
+    return PageMetadata(**{field.name: stored[field.name] for field in fields(PageMetadata) if field.name in stored})
+
+
+def versions_in(row: Document) -> Document:
+    said = {"lastmod": row.get("lastmod"), "updated": row.get("entry", {}).get("updated")}
+    return {name: value for name, value in said.items() if value}
+
+
+def is_due(row: Document, post: Document | None, force: bool) -> bool:
+    """Whether a listed URL is new, changed, or still without its text."""
+    if post is None:
+        return True
+    if post.get("deleted"):
+        return False
+    if force or "read_at" not in post:
+        return True
+    known = post.get("versions", {}).get(str(row["_id"]), {})
+    for name, text in versions_in(row).items():
+        since = datetime.fromisoformat(known[name]) if name in known else post["read_at"]
+        if datetime.fromisoformat(text) > since:
+            return True
+    return False
+
+
+def validators(post: Document) -> dict[str, str]:
+    """The headers that let a server answer 304."""
+    if post.get("etag"):
+        return {"If-None-Match": post["etag"]}
+    modified = parse_moment(post.get("modified_header") or "")
+    # A page that had only just been changed may have been changed again within the same second.
+    is_settled = modified and post["read_at"] - modified > timedelta(seconds=60)
+    return {"If-Modified-Since": post["modified_header"]} if is_settled else {}
+
+
+def with_mention(post: Document, row: Document) -> Document:
+    """Add what the sources say. The first `lastmod` stays, since later ones are further from the publication."""
+    hints = dict(post.get("hints", {}))
+    if "entry" in row:
+        hints["entry"] = {name: value for name, value in row["entry"].items() if name != "html"}
+    if "news" in row:
+        hints["news"] = row["news"]
+    if row.get("lastmod"):
+        hints.setdefault("lastmod", row["lastmod"])
+    return post | {"hints": hints, "sources": sorted({*post["sources"], *row.get("sources", [])})}
+
+
+def with_versions(post: Document, row: Document) -> Document:
+    """The page has answered for the versions that the sources now name."""
+    versions = post.get("versions", {})
+    mine = str(row.get("_id"))
+    return post | {"versions": versions | {mine: versions.get(mine, {}) | versions_in(row)}} if row else post
+
+
+def with_summary(post: Document, row: Document) -> Document:
+    """For a post whose page cannot be had: what its feed entry holds."""
+    html = row.get("entry", {}).get("html")
+    if post["is_full_text"] or not html:
+        return post
+    return post | {"html": html, "text": bodies.text_of(html), "content_type": "text/html"}
+
+
+def with_text(post: Document, article: Article) -> Document:
+    if not article.text:
+        return post
+    text, html = (each.encode()[:MAX_BODY_BYTES].decode(errors="ignore") for each in (article.text, article.html))
+    if html != article.html:
+        html = bodies.fragment(html, post["link"])[0]  # closes what the cut left open
+    return post | {"text": text, "html": html, "is_full_text": True}
+
+
+def with_article(post: Document, article: Article) -> Document:
+    values = {"clues": asdict(article.clues), "page_author": article.author, "marks": marks_of(article)}
+    return with_text(post, article) | values
+
+
+def marks_of(article: Article) -> list[int]:
+    """By these a post is recognised under a new URL."""
+    texts = [article.text, *list(article.clues.titles.values())[:1]]
+    digests = (hashlib.blake2b(key(text).encode(), digest_size=8).digest() for text in texts if text)
+    return [int.from_bytes(digest, "little", signed=True) for digest in digests]
+
+
+def holds_text(post: Document, article: Article) -> bool:
+    """Whether half of the stored text is still there. By phrases, since any long page has most of its words."""
+    old, new = (_phrases(text) for text in (post["text"], article.text))
+    return 2 * len(old & new) >= len(old)
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = key(text).split()
+    return set(zip(words, words[1:], words[2:], strict=False)) or {tuple(words)}
+
+
+def is_same_article(post: Document, article: Article, *, moved: bool, taken: bool = False) -> bool:
+    """False for what has taken a stored post's place: a login, a paywall's teaser, a parked domain, another post.
+
+    `taken` says that the page is stored already, as another post.
+    """
+    if not post["is_full_text"] or holds_text(post, article):
+        return True
+    old, new = key(post["text"]), key(article.text)
+    if taken or not new or (len(new) < len(old) and _is_teaser(old, new)):
+        return False
+    before, now = clues_of(post), article.clues
+    is_titled_alike = (before.titles, before.headings[:1]) == (now.titles, now.headings[:1])
+    is_dated_alike = any(now.dates.get(source) == before.dates[source] for source in before.dates.keys() - _LOOSE)
+    # A page that declared its date would still do so. Of any other, only the length can be asked.
+    is_a_post = now.dates.keys() & DECLARED or (not before.dates.keys() & DECLARED and 4 * len(new) > len(old))
+    return is_titled_alike or is_dated_alike or bool(is_a_post and not moved)
+
+
+def _is_teaser(old: str, new: str) -> bool:
+    return old.startswith(new[:_OPENING]) or bool(PATTERNS["paywall"].search(new))
+
+
+def says_not_found(article: Article) -> bool:
+    """Some sites answer 200 with their error page."""
+    clues = article.clues
+    headings = [*clues.headings[:1], *segments(clues.titles.get("title", ""))[:1]]
+    is_undated = not clues.dates.keys() & DECLARED
+    return is_undated and len(article.text) < 1000 and any(PATTERNS["not_found"].match(key(text)) for text in headings)
+
+
+def judged(post: Document, lore: SiteProfile) -> Document:
+    """With its title, date, author and categories chosen anew. What the caller gave stays."""
+    clues, hints = clues_of(post), post.get("hints", {})
+    entry, news = hints.get("entry", {}), hints.get("news", {})
+    titles = {"feed": entry.get("title"), "sitemap": news.get("title")}
+    title = choose_title(clues, post["link"], {name: text for name, text in titles.items() if text}, lore.habits.brands)
+    stated = {"feed": entry.get("published"), "sitemap": news.get("published")}
+    dates = {source: datetime.fromisoformat(text) for source, text in stated.items() if text}
+    if "updated" in entry and "published" not in entry:
+        dates["updated"] = datetime.fromisoformat(entry["updated"])
+    lastmod = datetime.fromisoformat(hints["lastmod"]) if "lastmod" in hints else None
+    if lastmod and lastmod.astimezone(UTC).date().isoformat() not in lore.bulk_days:
+        dates["lastmod"] = lastmod
+    date = choose_date(clues, post["link"], dates, lore.habits.dates, datetime.now(UTC))
+    moment = date and date[0].replace(microsecond=0)
+    categories = {name.casefold(): name for name in [*clues.categories, *entry.get("categories", [])]}
+    is_post = "clues" in post or bool(entry) or "id" in post
+    chosen = {
+        "title": title and title[0],
+        "title_source": title and title[1],
+        "pubdate": moment,
+        "published": moment and moment.isoformat(),
+        "date_source": date and date[1],
+        "author": entry.get("author") or post.get("page_author"),
+        "categories": list(categories.values()),
+        "shown": is_post and not post.get("listing") and not post.get("deleted"),
+    }
+    given: Document = post["given"]
+    return post | chosen | given if is_post else post

@@ -1,0 +1,54 @@
+"""Reads the URL that a pass begins with: the blog's front page, or its feed. Either says where the blog lives."""
+
+import re
+
+from core.blogs.scope import is_same_domain
+from core.entries import Entry
+from core.net import urls
+from core.net.fetch.fetcher import Response
+from core.parse.html import Markup
+from core.store.posts import feeds
+from workers.jobs.posts import feed_source
+from workers.jobs.posts.articles.metadata import decode, gather
+from workers.jobs.posts.blog import Blog, trouble
+
+_FEED_PATH = re.compile(r"(/(feeds?|rss|atom)(/.*)?|/[^/]*\.(xml|rss|atom|rdf))$")
+
+
+def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
+    if channel := feed_source.channel_of(page, page.url):
+        link = channel.link
+        is_home = link and blog.key(link) != blog.key(page.url) and is_same_domain(link, page.url)
+        home = link if link and is_home else _folder(page.url)
+        blog.crawl.remember(homes=[home], feeds=[entry.url], starts_as_feed=True)
+        blog.db(feeds.describe, blog.feed_id, pretty_url=home)
+        return feed_source.take(blog, entry, channel, page.url)
+    homes = list(dict.fromkeys([entry.url, page.url]))
+    if page.succeeded:
+        _read_front_page(blog, page, homes)
+    elif entry.url in blog.feed().get("sources", []) or _FEED_PATH.search(_path(entry.url)):
+        blog.crawl.remember(homes=[_folder(entry.url)], feeds=[entry.url], starts_as_feed=True)
+        blog.crawl.remember(start_error=trouble(page))
+        blog.failed("feed", f"feed {entry.url} could not be read ({trouble(page)})")
+    else:
+        blog.crawl.remember(homes=homes, start_error=trouble(page))
+        if page.status not in (403, 404):  # many a blog's folder has no page of its own
+            blog.crawl.warn(f"the blog's page {entry.url} could not be read ({trouble(page)})")
+    return []
+
+
+def _read_front_page(blog: Blog, page: Response, homes: list[str]) -> None:
+    body, content_type = page.body or b"", page.content_type
+    blog.crawl.remember(homes=homes, feeds=feed_source.advertised(Markup(page.url, body, content_type)))
+    blog.db(feeds.describe, blog.feed_id, pretty_url=page.url)
+    if not blog.feed().get("sources"):  # a feed names a blog better than its page does
+        clues = gather(decode(body, content_type))
+        blog.db(feeds.describe, blog.feed_id, title=clues.titles.get("title"), description=clues.description)
+
+
+def _path(url: str) -> str:
+    return urls.target_of(url).partition("?")[0]
+
+
+def _folder(feed_url: str) -> str:
+    return f"{urls.origin_of(feed_url)}{_FEED_PATH.sub('', _path(feed_url)).rstrip('/')}/"

@@ -1,0 +1,170 @@
+"""The spider: a site's pages and the links between them, breadth first."""
+
+import re
+import threading
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from typing import Any
+
+from core.entries import PAGE, SITEMAP, Entry, Skip, key_of, robots_entry
+from core.jobs.spider import SpiderOptions
+from core.net import urls
+from core.net.fetch.fetcher import Body, Response, keep_html
+from core.net.redirects import MAX_REDIRECTS
+from core.net.scope import matcher
+from core.outcomes import Outcome
+from core.parse.html import MAX_LINKS, Markup
+from core.pieces import in_pieces
+from core.processes import usable_cores
+from core.store.connections import Document
+from core.store.crawl.packing import pack_html, pack_keys
+from workers.crawler import sitemaps
+from workers.crawler.crawl import Crawl
+from workers.crawler.job import Request, SiteJob, Visit, basic_record
+from workers.crawler.kind import SiteKind
+
+EXTERNAL = "external"
+UNLINKED = 10**9  # a priority is the clicks from a seed, or this plus the clicks from a sitemap's page
+MAX_STORED_BYTES = 15 * 2**20  # compressed
+_LIMITS_ON_LINKS = ("depth", Skip.QUERIES, Skip.TRAP)
+_page_key = lru_cache(maxsize=50_000)(key_of)
+
+
+class Spider(SiteJob):
+    options_type = SpiderOptions
+    in_levels = True  # so that a page's depth is that of its shortest path
+
+    def __init__(self, crawl: Crawl) -> None:
+        super().__init__(crawl)
+        assert isinstance(crawl.options, SpiderOptions)
+        self._options = crawl.options
+        self._parsing = threading.Semaphore(min(2, usable_cores()))  # more trees at once only cost memory
+        self._included, self._excluded = matcher(self._options.include), matcher(self._options.exclude)
+
+    def refusal(self, entry: Entry) -> str | None:
+        deepest = self._options.depth
+        if entry.data.get("hops", 0) > MAX_REDIRECTS:
+            return "redirects"
+        if entry.role == SITEMAP or "seed" in entry.data:
+            return None
+        if self._excluded(entry.url) or (
+            entry.role == PAGE and self._options.include and not self._included(entry.url)
+        ):
+            return "pattern"
+        if entry.role == PAGE and deepest is not None and entry.priority % UNLINKED > deepest:
+            return "depth"
+        return None
+
+    def obeys_robots(self, entry: Entry) -> bool:
+        """--ignore-robots speaks for the user's own sites only."""
+        return entry.role == EXTERNAL or not self._options.ignore_robots
+
+    def request(self, entry: Entry) -> Request:
+        return Request(entry.url, follow=sitemaps.REDIRECTS if entry.role == SITEMAP else 0)
+
+    def consume(self, entry: Entry, page: Response, body: Body) -> Any:
+        if entry.role == PAGE and page.status == 200:
+            keep_html(page, body)
+        elif entry.role == SITEMAP:
+            prefixes = _prefixes(self._starts())
+            return sitemaps.consume(
+                self.crawl, entry, page, body, lambda url: url.startswith(prefixes), partial(self._listed, entry.url)
+            )
+        return None
+
+    def _listed(self, sitemap: str, listed: Iterator[str]) -> Iterator[Entry]:
+        """A link may have led to some of these first, and met a limit that holds only for links."""
+        for entries in in_pieces((Entry(url, priority=UNLINKED, data={"sitemap": sitemap}) for url in listed), 5000):
+            keys = [entry.key for entry in entries]
+            self.crawl.patiently(partial(self.crawl.frontier.vouch_for, keys, _LIMITS_ON_LINKS, UNLINKED))
+            yield from entries
+
+    def read(self, entry: Entry, page: Response) -> Visit:
+        if entry.role == SITEMAP:
+            return sitemaps.after(self.crawl, entry, page)
+        record = self.failed(entry, page)
+        assert record
+        if page.outcome is Outcome.OK and (target := page.location):
+            return Visit(record | {"location": target}, self._redirected(entry, target))
+        if page.body is None:
+            return Visit(record)
+        with self._parsing:
+            return self._read_html(entry, page, record)
+
+    def _read_html(self, entry: Entry, page: Response, record: Document) -> Visit:
+        markup = Markup(entry.url, page.body or b"", page.content_type)
+        prefixes = _prefixes([entry.url, *self._starts()])
+        inside = [url for url in markup.links if url.startswith(prefixes)]
+        if markup.cut_short:
+            self.crawl.warn(f"{entry.url} has more links than the limit of {MAX_LINKS:,} or 6 MiB; the first are kept")
+        record |= {"title": markup.title, "links": markup.links, "bytes": page.size}
+        record["targets"] = pack_keys([_page_key(url) for url in markup.links])
+        depth = entry.data.get("depth")
+        data = {"depth": None if depth is None else depth + 1}
+        found = [Entry(url, priority=entry.priority + 1, linked=True, data=data) for url in inside]
+        return Visit(record, found, self._stored(page, markup))
+
+    def failed(self, entry: Entry, page: Response) -> Document | None:
+        if entry.role == SITEMAP:
+            return None
+        record = basic_record(entry, page) | {"depth": entry.data.get("depth"), "content_type": page.media_type or None}
+        return record | {name: entry.data[name] for name in ("seed", "sitemap") if name in entry.data}
+
+    def drained(self) -> bool:
+        """Sitemaps and outside links come last: by then it is known which hosts are the site's, and what is linked."""
+        if self._options.sitemap and self.crawl.add(self._sitemaps()):
+            self.crawl.remember(sitemaps=True)
+            return True
+        return self._options.check_external and self.crawl.patiently(lambda: self.crawl.add(self._outside_links())) > 0
+
+    def _starts(self) -> list[str]:
+        """The seeds, and where they have moved to."""
+        return [*self.crawl.run.source["seeds"], *(move["to"] for move in self.crawl.details.get("moved", {}).values())]
+
+    def _redirected(self, entry: Entry, target: str) -> list[Entry]:
+        """A redirect is no click, so its target has the same depth."""
+        data = entry.data | {"hops": entry.data.get("hops", 0) + 1}
+        moved = "seed" in data and urls.origin_of(target) != urls.origin_of(entry.url)
+        if moved and urls.is_same_site(entry.url, target):
+            self.crawl.remember(**{f"moved.{key_of(data['seed'])}": {"from": data["seed"], "to": target}})
+        elif target.startswith(_prefixes([entry.url, *self._starts()])):
+            if entry.role == EXTERNAL and urls.host_of(target) != urls.host_of(entry.url):
+                return []  # it leads back to the site
+        elif entry.role != EXTERNAL:
+            return []
+        return [Entry(target, entry.role, priority=entry.priority, counted=entry.counted, linked=True, data=data)]
+
+    def _stored(self, page: Response, markup: Markup) -> Document | None:
+        if not self._options.html:
+            return None
+        packed = pack_html(page.body or b"")
+        if len(packed) <= MAX_STORED_BYTES:
+            return {"html": packed, "encoding": markup.encoding}
+        self.crawl.warn(f"the HTML of {page.url} is not stored: it is over {MAX_STORED_BYTES >> 20} MiB, compressed")
+        return None
+
+    def _sitemaps(self) -> Iterator[Entry]:
+        moved = {move["from"]: move["to"] for move in self.crawl.details.get("moved", {}).values()}
+        for start in (moved.get(seed, seed) for seed in self.crawl.run.source["seeds"]):
+            robots = self.crawl.robots(start)
+            yield from sitemaps.named_by(robots) if robots else [robots_entry(start)]
+
+    def _outside_links(self) -> Iterator[Entry]:
+        inside = re.compile("^(?:" + "|".join(map(re.escape, _prefixes(self._starts()))) + ")")
+        pipeline: list[Document] = [
+            {"$match": {"role": PAGE}},
+            {"$project": {"to": {"$ifNull": ["$links", ["$location"]]}}},
+            {"$unwind": "$to"},
+            {"$match": {"to": {"$type": "string", "$not": inside}}},
+            {"$group": {"_id": "$to"}},
+        ]
+        for row in self.crawl.frontier.results.aggregate(pipeline, allowDiskUse=True):
+            yield Entry(row["_id"], EXTERNAL, counted=False)
+
+
+def _prefixes(starts: list[str]) -> tuple[str, ...]:
+    """How the URLs on these hosts begin."""
+    return tuple({f"{scheme}://{urls.host_of(url)}/" for url in starts for scheme in ("http", "https")})
+
+
+KIND = SiteKind(Spider)

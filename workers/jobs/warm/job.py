@@ -1,0 +1,154 @@
+"""Visits each URL as each variant, and with --verify asks for them all again."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from core.entries import PAGE, SITEMAP, Entry, site_of
+from core.jobs.warm import WarmOptions
+from core.net.fetch.fetcher import Body, Response
+from core.net.queries import with_query
+from core.net.redirects import MAX_REDIRECTS
+from core.outcomes import Outcome
+from core.parse import caches
+from core.parse.robots import Robots
+from core.pieces import in_pieces
+from core.store.connections import Document
+from core.store.crawl import warming
+from core.store.crawl.claims import LATER
+from core.store.crawl.frontier import UNFINISHED
+from core.warm_entries import CHECK, LISTED, is_own, page_entry
+from workers.crawler import sitemaps
+from workers.crawler.crawl import Crawl
+from workers.crawler.job import Request, SiteJob, Visit, basic_record
+from workers.crawler.kind import SiteKind
+from workers.jobs.warm import responses
+from workers.jobs.warm.fleet_throttle import FleetThrottle
+from workers.jobs.warm.links import Finder
+from workers.jobs.warm.request_headers import headers_for
+
+
+class Warmer(SiteJob):
+    options_type = WarmOptions
+
+    def __init__(self, crawl: Crawl) -> None:
+        super().__init__(crawl)
+        assert isinstance(crawl.options, WarmOptions)
+        self._options = crawl.options
+        self._finder = Finder(crawl.options, crawl.warn)
+        self._pace = FleetThrottle(crawl)
+        self._listed: set[str] = set()  # sites whose sitemaps have all been read
+
+    def refusal(self, entry: Entry) -> str | None:
+        if entry.data.get("hops", 0) > MAX_REDIRECTS:
+            return "redirects"
+        return LATER if entry.counted and self._awaits_sitemaps(entry.site) else None
+
+    def request(self, entry: Entry) -> Request:
+        if entry.role == SITEMAP:
+            return replace(self.robots_request(entry.url), follow=sitemaps.REDIRECTS)
+        # A check's own `variant` only keeps it apart from other checks.
+        variant, kind = entry.data.get("variant", entry.variant), entry.data.get("kind")
+        url = entry.url if kind else with_query(entry.url, self._options.query)
+        return Request(url, headers_for(url, self._options, variant, kind, entry.data.get("origin")))
+
+    def robots_request(self, url: str) -> Request:
+        plain = partial(headers_for, options=self._options, kind="other")
+        return Request(url, plain(url), onward=plain)
+
+    def robots_read(self, robots: Robots) -> Iterable[Entry]:
+        if robots.outcome != Outcome.OK or not is_own(robots.url, self._options):
+            return ()
+        if robots.error and self._options.stop_on_error and not self._options.ignore_robots:
+            self.crawl.stop(f"{robots.error}, and --stop-on-error was given")
+        return sitemaps.named_by(robots) if self._options.find_sitemaps else ()
+
+    def consume(self, entry: Entry, page: Response, body: Body) -> Any:
+        options = self._options
+        if entry.role == SITEMAP:
+            return sitemaps.consume(self.crawl, entry, page, body, partial(is_own, options=options), self._ordered)
+        if responses.read_body(page, body, entry.data.get("kind"), options, wanted=entry.role != CHECK):
+            self.crawl.warn(f"{entry.url} is over --max-bytes: it was warmed whole, but only its start was searched")
+        return None
+
+    def answered(self, entry: Entry, page: Response) -> None:
+        kind = SITEMAP if entry.role == SITEMAP else entry.data.get("kind", PAGE)
+        self._pace.observe(site_of(page.url), kind, page, responses.reading_of(page).cache)
+
+    def read(self, entry: Entry, page: Response) -> Visit:
+        if entry.role == SITEMAP:
+            if (page.consumed or not page.succeeded) and "guesses" not in entry.data:
+                self.crawl.remember(unread_sitemap=entry.url)
+            return sitemaps.after(self.crawl, entry, page)
+        if self._options.stop_on_error and (failure := responses.failure_of(page)):
+            self.crawl.stop(f"{entry.url} {failure}, and --stop-on-error was given")
+        record = self.failed(entry, page)
+        if entry.role == CHECK:
+            return Visit()
+        others = [] if entry.variant else self._options.variants[1:]
+        alike = [Entry(entry.url, entry.role, each["name"], entry.priority, False, data=entry.data) for each in others]
+        found = list(self._finder.found_in(entry, page))
+        if record and self._options.follow and entry.role == PAGE and page.body is not None and page.is_html:
+            record["links"] = sum(each.role == PAGE and each.url != entry.url for each in found)
+        return Visit(record, [*alike, *found])
+
+    def failed(self, entry: Entry, page: Response) -> Document | None:
+        if entry.role == SITEMAP:
+            return None
+        request, crawl = self.request(entry), self.crawl
+        answer = responses.describe(page, [name.lower() for name in request.headers])
+        if entry.role == CHECK:
+            crawl.patiently(lambda: warming.keep_check(crawl.store, crawl.run, entry.data["of"], answer))
+            return None
+        return (basic_record(entry, page) | answer) | {
+            "variant": entry.variant or self._options.variants[0]["name"],
+            "kind": entry.data.get("kind", PAGE),
+            "origin": entry.data.get("origin"),
+            "content_type": page.media_type[:200] or None,
+            "bytes": page.size,
+            "location": page.location,
+            "vary": caches.varies_by(page.headers) if page.succeeded else [],
+        }
+
+    def adds_records(self) -> bool:
+        """A check joins a record that is counted already."""
+        return not self.crawl.details.get("verifying")
+
+    def drained(self) -> bool:
+        crawl = self.crawl
+        if not self._options.verify:
+            return False
+        crawl.remember(verifying=True)
+        return crawl.patiently(lambda: crawl.add(self._checks())) > 0
+
+    def _awaits_sitemaps(self, site: str) -> bool:
+        """What a sitemap lists has the first claim on the places under --max."""
+        if site in self._listed or not (self._options.find_sitemaps or self._options.sitemaps):
+            return False
+        if self.crawl.frontier.has(UNFINISHED | {"site": site, "priority": {"$lt": 0}}):
+            return True
+        self._listed.add(site)
+        return False
+
+    def _ordered(self, listed: Iterator[str]) -> Iterator[Entry]:
+        crawl = self.crawl
+        for piece in in_pieces((page_entry(url, self._options, LISTED) for url in listed), 1000):
+            if not crawl.details.get("listed"):
+                crawl.remember(listed=True)
+            if self._options.order_by:
+                places = crawl.patiently(partial(warming.places, crawl.store, crawl.run, [each.url for each in piece]))
+                piece = [replace(each, priority=places.get(each.url, LISTED)) for each in piece]
+            yield from piece
+
+    def _checks(self) -> Iterator[Entry]:
+        """One for each record that has none. A record that was requeued has a new time, and so gets a new check."""
+        fields = ["url", "variant", "kind", "origin", "fetched_at"]
+        for record in self.crawl.frontier.results.find({"verify": None}, fields):
+            data = {"of": record["_id"], "variant": record["variant"], "origin": record.get("origin")}
+            data |= {} if record["kind"] == PAGE else {"kind": record["kind"]}
+            at = record["fetched_at"].timestamp()
+            yield Entry(record["url"], CHECK, f"{record['_id']}@{at}", priority=at, counted=False, data=data)
+
+
+KIND = SiteKind(Warmer)

@@ -1,0 +1,74 @@
+"""What an answer leads to: its redirect, its links and its assets."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from core.entries import PAGE, Entry
+from core.jobs.warm import WarmOptions
+from core.net import urls
+from core.net.fetch.fetcher import Response
+from core.outcomes import Outcome
+from core.parse import assets
+from core.parse.html import MAX_LINKS, Markup
+from core.warm_entries import ASSET, LISTED, is_own, page_entry
+from workers.jobs.warm.responses import is_style_sheet
+
+
+class Finder:
+    def __init__(self, options: WarmOptions, warn: Callable[[str], None]) -> None:
+        self._options = options
+        self._warn = warn
+        self._hosts = frozenset(map(urls.host_of, options.homes))
+
+    def found_in(self, entry: Entry, page: Response) -> Iterator[Entry]:
+        options, content_type = self._options, page.content_type
+        hops = entry.data.get("hops", 0) + 1
+        if page.outcome is Outcome.OK and (target := page.location):
+            if entry.role == ASSET:
+                yield from self._assets(
+                    entry, [assets.Asset(target, assets.Kind(entry.data["kind"]), "origin" in entry.data)], hops
+                )
+            elif urls.is_same_site(entry.url, target) or is_own(target, options):
+                yield page_entry(target, options, entry.priority, linked=True, hops=hops)
+        elif page.body is None:
+            return
+        elif is_style_sheet(page, entry.data.get("kind")):
+            if options.assets:
+                yield from self._assets(entry, assets.of_style_sheet(entry.url, page.body, content_type), hops)
+        elif entry.role == PAGE and page.is_html and (options.follow or options.assets):
+            markup = Markup(entry.url, assets.with_shadow_roots(page.body), content_type)
+            if options.follow:
+                yield from self._links(entry, markup)
+            if options.assets:
+                yield from self._assets(entry, assets.of_page(markup), 0)
+                yield from self._assets(entry, assets.of_headers(entry.url, page.headers), 0)
+
+    def _links(self, entry: Entry, markup: Markup) -> Iterator[Entry]:
+        own, priority = urls.host_of(entry.url), max(entry.priority, LISTED) + 1
+        for url in markup.links:
+            if (host := urls.host_of(url)) == own or host in self._hosts:
+                yield page_entry(url, self._options, priority, linked=True)
+        if markup.cut_short:
+            self._warn(f"{entry.url} has more links than the limit of {MAX_LINKS:,} or 6 MiB; the first are kept")
+
+    def _assets(self, entry: Entry, named: Iterable[assets.Asset], hops: int) -> Iterator[Entry]:
+        seen: set[str] = set()
+        shown_at = entry.data.get("shown_at") or urls.origin_of(entry.url)  # the page's origin, however deep an import
+        for url, kind, cors in named:
+            if url in seen:
+                continue
+            if len(seen) == MAX_LINKS:
+                self._warn(f"{entry.url} names more assets than the limit of {MAX_LINKS:,}; the first are kept")
+                return
+            seen.add(url)
+            if self._takes_assets_from(entry.url, url):
+                data = {"kind": str(kind), "hops": hops, "shown_at": shown_at} | ({"origin": shown_at} if cors else {})
+                yield Entry(url, ASSET, priority=entry.priority, counted=False, linked=True, data=data)
+
+    def _takes_assets_from(self, source: str, url: str) -> bool:
+        named = self._options.asset_hosts
+        return (
+            urls.is_same_site(source, url)
+            or urls.host_of(url) in named
+            or urls.hostname_of(url) in named
+            or is_own(url, self._options)
+        )

@@ -1,0 +1,36 @@
+"""How a warm run asks: as a browser would, so that the cache keeps what a browser will want."""
+
+from core.jobs.warm import WarmOptions
+from core.net import urls
+from core.parse.assets import Kind
+
+MARKERS = {"X-hotcache": "crawler", "X-warmcache": "crawler"}
+# Chromium 156's, by the kind of asset; None is a page.
+_ACCEPT: dict[str | None, str] = {
+    None: "text/html,application/xhtml+xml,application/xml;q=0.9,image/jxl,image/avif,image/webp,image/apng,"
+    "*/*;q=0.8,application/signed-exchange;v=b3;q=0.7",
+    Kind.IMAGE: "image/jxl,image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
+    Kind.STYLE: "text/css,*/*;q=0.1",
+}
+_PUBLIC = ("accept", "user-agent", "sec-ch-", "origin", "save-data")  # how a variant's harmless headers begin
+
+
+def headers_for(
+    url: str, options: WarmOptions, variant: str = "", kind: str | None = None, origin: str | None = None
+) -> dict[str, str]:
+    """`variant` is an entry's: empty for the first. `origin` is the page's, where a browser would name it."""
+    chosen = next((each for each in options.variants if each["name"] == variant), options.variants[0])
+    if may_receive_credentials(url, options):
+        given = [*options.headers, *chosen["headers"]]
+    else:
+        given = [pair for pair in chosen["headers"] if pair[0].lower().startswith(_PUBLIC)]
+    pairs = [("Accept", _ACCEPT.get(kind, "*/*")), *([("Origin", origin)] if origin else []), *given, *MARKERS.items()]
+    return dict({name.lower(): (name, value) for name, value in pairs}.values())
+
+
+def may_receive_credentials(url: str, options: WarmOptions) -> bool:
+    """Whether --header may go there: to a seed's site, and never in the clear if the seed is HTTPS."""
+    return any(
+        urls.is_same_site(home, url) and (url.startswith("https:") or home.startswith("http:"))
+        for home in options.homes
+    )

@@ -1,0 +1,55 @@
+"""What a kind of job must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from functools import cache
+
+from core.errors import TrawlError
+from core.kinds import KINDS, load
+from core.store.connections import Store
+from core.store.queue import dead_letters
+from core.store.queue.ledger import Batch, Key
+from core.store.runs import Run
+from workers.runtime.context import JobContext
+
+
+class Kind(ABC):
+    """The ledger, the retry worker and `status` know a kind of job only through this."""
+
+    @abstractmethod
+    def work(self, context: JobContext, run: Run, batch: Batch) -> None:
+        """Do a leased batch. Renew it and call `shift.beat()` often; end by finishing or releasing it."""
+
+    @abstractmethod
+    def unfinished(self, store: Store, run: Run, batch: Batch) -> list[Key]:
+        """The keys of a failed batch that have no result yet. One of them may be the cause."""
+
+    @abstractmethod
+    def finished(self, store: Store, run: Run, batch: Batch, parts: list[list[Key]]) -> list[Key] | None:
+        """A batch is being split into `parts`. Returns the keys that it keeps, as its `only`."""
+
+    @abstractmethod
+    def give_up(self, store: Store, run: Run, batch: Batch) -> None:
+        """Record the unfinished keys as `failed`, with `batch.cause`."""
+
+    @abstractmethod
+    def count(self, store: Store, run: Run, batch: Batch) -> Mapping[str, int]:
+        """The outcomes of the keys that this batch has finished."""
+
+    def requeue(self, store: Store, run: Run, outcomes: Collection[str] = (), batch: str | None = None) -> int:
+        """Give the run's dead letters, or one, a new start, and have `outcomes` fetched again. Returns the batches."""
+        return dead_letters.requeue(store, run.id, batch=batch, outcomes=outcomes)
+
+
+@cache
+def kind_named(name: str) -> Kind:
+    if name not in KINDS:
+        raise TrawlError(f"this Trawl has no job called '{name}'; upgrade it on this machine")
+    kind: Kind = load(name, KINDS[name].module).KIND
+    return kind
+
+
+def preload(queue: str) -> None:
+    for name, registration in KINDS.items():
+        if registration.queue == queue:
+            kind_named(name)

@@ -1,0 +1,168 @@
+"""The retry worker: finds stuck work, and decides what becomes of it. Any number may run at once."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from time import monotonic
+
+from redis import RedisError
+
+from core.kinds import KINDS
+from core.settings import Settings
+from core.store import runs, space
+from core.store.connections import Store, is_outage
+from core.store.queue import dead_letters, ledger, presence
+from core.store.queue.dispatch import dispatch, lost_jobs, unqueue
+from core.store.queue.ledger import Batch, BatchState, Key
+from core.store.runs import Run
+from core.store.status import history
+from workers.runtime.kind import Kind, kind_named
+from workers.runtime.worker import process_name, wait_for_servers
+
+log = logging.getLogger(__name__)
+
+SPLIT_AFTER = 2  # failures
+PARK_AFTER = 3
+PARTS = 16
+SWEEP_EVERY = 2.0  # seconds
+SLOWEST_SWEEP = 8.0  # in a large fleet they take turns; each must still show itself before its presence lapses
+
+
+def back_off(failures: int) -> float:
+    return float(min(60, 2**failures))
+
+
+def judge(store: Store, run: Run, batch: Batch) -> None:
+    """Retry, split or park a failed batch, which the caller has leased."""
+    kind = kind_named(run.kind)
+    keys = kind.unfinished(store, run, batch)
+    if batch.parts or (len(keys) > 1 and batch.failures >= SPLIT_AFTER):
+        _split(store, kind, run, batch, keys)
+    elif batch.failures >= PARK_AFTER:
+        kind.give_up(store, run, batch)
+        ledger.park(store, batch, kind.count(store, run, batch))
+        log.warning("parked batch %s of %s", batch.id, run.name)
+    else:
+        ledger.release(store, batch, kind.count(store, run, batch), delay=back_off(batch.failures))
+
+
+def _split(store: Store, kind: Kind, run: Run, batch: Batch, keys: list[Key]) -> None:
+    size = -(-len(keys) // PARTS)
+    parts = batch.parts or [keys[at : at + size] for at in range(0, len(keys), size)]
+    ledger.decide_split(store, batch, parts)
+    template = replace(batch, state=BatchState.PENDING, counts={}, cause=None, parts=None, job=None, token=None)
+    # One more failure splits a part again; a key that stands alone gets its own three tries.
+    children = [
+        replace(template, id=f"{batch.id}_{batch.round}-{number}", only=part, failures=int(len(part) > 1))
+        for number, part in enumerate(parts)
+    ]
+    ledger.add(store, children)
+    kept = kind.finished(store, run, batch, parts)
+    ledger.finish(store, batch, kind.count(store, run, replace(batch, only=kept)), only=kept)
+    log.info("split batch %s of %s into %d", batch.id, run.name, len(parts))
+
+
+class RetryWorker:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.name = process_name()
+        self.pause = SWEEP_EVERY
+        self._missing: dict[str, float] = {}
+        self._trusts_leases_from = 0.0
+        self._last: dict[Callable[[], None], float] = {}
+
+    def sweep(self) -> None:
+        """Each chore is tried, so that Redis being away does not stop those that need only MongoDB."""
+        chores: list[tuple[Callable[[], None], float]] = [
+            (self._announce, 0),
+            (self._collect_lapsed, 0),
+            (lambda: dead_letters.absorb(self.store), 0),
+            (self._judge_failed, 0),
+            (lambda: dead_letters.mirror(self.store), 0),
+            (self._recover_lost_jobs, 0),
+            (self._move_runs_on, 0),
+            (self._sample, history.INTERVAL),
+            (self._purge_deleted, 30),
+        ]
+        for chore, interval in chores:
+            if interval:
+                if monotonic() - self._last.get(chore, float("-inf")) < interval:
+                    continue
+                self._last[chore] = monotonic()
+            began = monotonic()
+            try:
+                chore()
+                if monotonic() - began > ledger.LEASE_SECONDS / 4:  # MongoDB may have stalled for everyone
+                    self._trusts_leases_from = monotonic() + ledger.LEASE_SECONDS / 2
+            except RedisError as error:
+                if not is_outage(error):
+                    log.exception("Redis refused a request")
+            except Exception as error:
+                if not is_outage(error):
+                    log.exception("a sweep failed")
+                    continue
+                # While MongoDB was away nobody could renew a lease, so give them time to.
+                self._trusts_leases_from = monotonic() + ledger.LEASE_SECONDS / 2
+                log.warning("%s", self.store.explain(error))
+                return
+
+    def _announce(self) -> None:
+        presence.announce_retry_worker(self.store, self.name)
+        self.pause = min(SLOWEST_SWEEP, max(SWEEP_EVERY, presence.retry_workers(self.store) / 2))
+
+    def _collect_lapsed(self) -> None:
+        if monotonic() >= self._trusts_leases_from:
+            dead_letters.fail_lapsed(self.store)
+
+    def _judge_failed(self) -> None:
+        store = self.store
+        failed = store.db.batches.distinct("run", {"state": BatchState.FAILED})
+        known = runs.select(store, {"_id": {"$in": failed}, "kind": {"$in": list(KINDS)}}) if failed else []
+        for run in known:
+            for _ in range(100):  # the other chores must not starve
+                batch = ledger.lease(store, {"run": run.id, "state": BatchState.FAILED}, None, self.name)
+                if batch is None:
+                    break
+                with suppress(ledger.LeaseLost):
+                    judge(store, run, batch)
+
+    def _recover_lost_jobs(self) -> None:
+        """A job is also missing from its queue for a moment between dequeue and claim, so look twice."""
+        now = monotonic()
+        lost = lost_jobs(self.store)
+        self._missing = {job: self._missing.get(job, now) for job in lost}
+        for job, since in self._missing.items():
+            if now - since >= SWEEP_EVERY:
+                log.info("the job of batch %s has vanished; dispatching it again", lost[job])
+                unqueue(self.store, {"_id": lost[job], "job": job})
+
+    def _move_runs_on(self) -> None:
+        dispatch(self.store)
+        for run_id in self.store.db.runs.distinct("_id", {"state": runs.State.RUNNING}):
+            ledger.settle(self.store, run_id)
+
+    def _sample(self) -> None:
+        space.check(self.store)
+        for run in runs.select(self.store, {"state": {"$in": runs.ACTIVE}}):
+            history.record(self.store, run.id, self.store.now(), ledger.tally(self.store, run))
+
+    def _purge_deleted(self) -> None:
+        if deleted := self.store.db.deleted.distinct("_id"):
+            runs.purge(self.store, deleted)
+
+
+def run_retry_worker(settings: Settings) -> None:
+    wait_for_servers(settings)
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    worker = RetryWorker(Store(settings))
+    log.info("retry worker %s has started", worker.name)
+    while not stop.is_set():
+        worker.sweep()
+        stop.wait(worker.pause)
+    with suppress(RedisError):
+        presence.withdraw_retry_worker(worker.store, worker.name)

@@ -1,0 +1,54 @@
+"""The two functions that an RQ job may call. Both run in a work horse."""
+
+import logging
+from contextlib import suppress
+
+from core.store import runs, space
+from core.store.queue import ledger
+from core.store.queue.dispatch import dispatch
+from workers.runtime.context import JobContext, Stopped
+from workers.runtime.kind import kind_named
+
+log = logging.getLogger(__name__)
+_context: JobContext | None = None
+
+
+def begin(context: JobContext) -> None:
+    """Called in the horse before its job."""
+    global _context
+    _context = context
+
+
+def work(batch_id: str) -> None:
+    assert _context
+    context, store = _context, _context.store
+    context.beat()
+    with suppress(Stopped):
+        batch = context.patiently(lambda: ledger.claim(store, batch_id, context.job, context.worker))
+        run = batch and context.patiently(lambda: runs.by_id(store, batch.run))
+        if not batch or not run:
+            return
+        try:
+            held = context.patiently(lambda: space.hold(store))
+            if run.state in runs.ACTIVE and not held and not context.stopping:
+                context.patiently(lambda: dispatch(store))
+                kind_named(run.kind).work(context, run, batch)
+            else:
+                context.patiently(lambda: ledger.release(store, batch, batch.counts, delay=5 if held else 0))
+        except ledger.LeaseLost:
+            log.warning("batch %s is no longer ours", batch.id)
+        context.beat()
+        context.patiently(lambda: ledger.settle(store, run.id))
+        context.patiently(lambda: dispatch(store))
+
+
+def revive(batch_id: str) -> None:
+    """Someone has requeued this batch's dead letter."""
+    assert _context
+    store = _context.store
+    with suppress(Stopped):
+        batch = _context.patiently(lambda: ledger.get(store, batch_id))
+        run = batch and _context.patiently(lambda: runs.by_id(store, batch.run))
+        if run and run.state not in (runs.State.CANCELLED, runs.State.FAILED):
+            _context.patiently(lambda: kind_named(run.kind).requeue(store, run, batch=batch_id))
+            _context.patiently(lambda: dispatch(store))

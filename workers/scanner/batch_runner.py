@@ -1,0 +1,252 @@
+"""Visits the domains of one leased batch, and saves the results as they come."""
+
+import asyncio
+import logging
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from time import monotonic
+from typing import TypeVar
+
+from core.jobs.options import ListOptions
+from core.net.concurrency import Concurrency, Slot
+from core.net.guard import Guard
+from core.outcomes import Outcome
+from core.store.connections import Document
+from core.store.lists import inputs, pacing, results
+from core.store.lists.inputs import Piece
+from core.store.queue import ledger
+from core.store.queue.ledger import Batch, Key
+from core.store.queue.outlook import Cause, Limit
+from core.store.runs import Run
+from workers.runtime.context import JobContext
+from workers.scanner.bottleneck import Bottleneck
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+SAVE_EVERY = 2.0  # seconds; each save makes MongoDB flush its journal
+GRACE = 3.0  # what is in flight gets this long when the batch must stop
+MAX_UNSAVED = 2000  # results of one run in one job; past it, no visit begins until MongoDB has caught up
+SAVED_AT_ONCE = 1000  # a MongoDB that is starved of CPU must take them well within a lease
+STRIDE = 128  # visits begun in one turn of the event loop; each step of theirs then runs on a warm CPU cache
+
+
+class Visitor(ABC):
+    """Visits domains for one run, on one event loop."""
+
+    patience = 600.0  # seconds for which it may be neither `busy` nor ending a visit, before its job has overrun
+
+    @abstractmethod
+    async def visit(self, domain: str) -> Document:
+        """The domain's record, with an `outcome`. An exception is our bug, and fails the batch."""
+
+    @property
+    def busy(self) -> bool:
+        """Whether it is waiting for something that has a deadline of its own."""
+        return False
+
+    @property
+    def trouble(self) -> str | None:
+        """Why visits are waiting, for the operator."""
+        return None
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether our own side is down. Visits then begin only at a trickle, or all would end in one burst."""
+        return False
+
+    @property
+    def stranded(self) -> bool:
+        """Whether its batches had better go to another machine."""
+        return False
+
+    def queue(self, visits: int) -> Limit | None:
+        """What many of these visits are queueing for, if anything."""
+        return None
+
+    @property
+    def seconds_left(self) -> float | None:
+        """How long the visits under way will last, if it can tell."""
+        return None
+
+    def opt_out(self, entries: list[str]) -> None:  # noqa: B027
+        """Called with the fleet's opt-outs, and when they change. No visit begins to a domain among them."""
+
+    def learn(self, run: Run) -> None:  # noqa: B027
+        """Called now and then, with the run as it is stored now."""
+
+    async def remember(self, context: JobContext) -> None:  # noqa: B027
+        """Called now and then, to store what other workers should know."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Free what the visits used."""
+
+
+@dataclass
+class RunState:
+    """What one run's batches share within one job."""
+
+    run: Run
+    options: ListOptions
+    visitor: Visitor
+    concurrency: Concurrency
+    note: str | None = None
+    halted: bool = False  # hand the batches back now
+    draining: bool = False  # hand them back once the visits in flight have ended
+    unsaved: int = 0
+    progressed: float = field(default_factory=monotonic)
+    bottleneck: Bottleneck = field(default_factory=Bottleneck)
+    optouts: Guard = field(default_factory=lambda: Guard(allow_private=True))
+
+    def opt_out(self, entries: list[str]) -> None:
+        self.optouts.opt_out(entries)
+        self.visitor.opt_out(entries)
+
+
+def identity(piece: Piece, key: Key) -> Document:
+    """The fields that a result takes from the list. Without a rank column, the order is the rank."""
+    position = int(key)
+    offset = position - piece.first
+    return {
+        "_id": position,
+        "domain": piece.domains[offset],
+        "rank": piece.ranks[offset] if piece.ranks else position + 1,
+    }
+
+
+async def off_loop(context: JobContext, operation: Callable[[], T]) -> T:
+    """A database call must not hold up the connections that are being timed."""
+    return await asyncio.to_thread(context.patiently, operation)
+
+
+class BatchRunner:
+    def __init__(self, context: JobContext, state: RunState, batch: Batch) -> None:
+        self.state = state
+        self.batch = batch
+        self.all_begun = False
+        self.held_back_by = Cause.DATABASE  # what keeps it from beginning more visits
+        self._context = context
+        self._store = context.store
+        self._todo: dict[Key, Document | None] = {}
+        self._flying: dict[asyncio.Task[None], Slot] = {}
+        self._unsaved: list[Document] = []
+        self._counts: Counter[str] = Counter()
+        self._error: Exception | None = None
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._flying)
+
+    async def work(self) -> None:
+        """Ends with the batch finished or released. Otherwise it raises, having saved what it could."""
+        try:
+            await self._work()
+        finally:
+            self.state.unsaved -= len(self._unsaved)
+
+    async def _work(self) -> None:
+        store, run, batch = self._store, self.state.run, self.batch
+        size = len(list(results.keys_of(batch)))
+        piece = await off_loop(self._context, lambda: inputs.of_batch(store, batch))
+        self._todo = await off_loop(self._context, lambda: results.unfinished(store, run, batch))
+        if len(self._todo) < size:
+            self._counts = await self._recount()
+        visits = asyncio.create_task(self._visit_all(piece))
+        try:
+            due = monotonic() + SAVE_EVERY / 2
+            while not self.state.halted and not (await asyncio.wait([visits], timeout=0.2))[0]:
+                if monotonic() >= due or len(self._unsaved) >= SAVED_AT_ONCE:
+                    due = monotonic() + SAVE_EVERY
+                    await self._save()
+            if not visits.done():
+                visits.cancel()
+                if self._flying:
+                    await asyncio.wait(self._flying, timeout=GRACE)
+        finally:
+            for task in (visits, *self._flying):
+                task.cancel()
+        self.held_back_by = Cause.DATABASE
+        await self._save()
+        counts = await self._recount()
+        if self._error or (visits.done() and not visits.cancelled() and visits.exception()):
+            await off_loop(self._context, lambda: ledger.renew(store, batch, counts))
+            raise self._error or visits.exception() or AssertionError
+        end = ledger.finish if counts.total() == size else ledger.release
+        await off_loop(self._context, lambda: end(store, batch, counts))
+
+    async def _visit_all(self, piece: Piece) -> None:
+        state = self.state
+        rate = state.options.rate
+        stride = min(STRIDE, max(1, int(rate / 20))) if rate else STRIDE
+        loop = asyncio.get_running_loop()
+        for begun, key in enumerate(self._todo):
+            if begun % stride == 0:
+                # A busy loop turns slowly, so new visits begin only as fast as the core can serve them.
+                self.held_back_by = Cause.RATE if rate else Cause.CPU
+                await asyncio.sleep(await self._turn(stride / rate) if rate else 0)
+                self.held_back_by = Cause.DATABASE
+                while state.unsaved > MAX_UNSAVED:
+                    await asyncio.sleep(0.02)
+            self.held_back_by = Cause.CONCURRENCY
+            if state.visitor.cut_off:
+                await asyncio.sleep(1)
+            slot = await state.concurrency.admit()
+            if state.halted or (state.draining and begun):
+                slot.close()
+                break
+            task = loop.create_task(self._visit(identity(piece, key), slot))
+            self._flying[task] = slot
+            task.add_done_callback(self._landed)
+        self.all_begun, self.held_back_by = True, Cause.SLOW_SITES
+        if self._flying:
+            await asyncio.wait(self._flying)
+
+    async def _turn(self, seconds: float) -> float:
+        # Each rate has a timeline of its own, so a faster one need not wait out a slower one's bookings.
+        name = f"{self.batch.run}:{self.state.options.rate}"
+        return await off_loop(self._context, lambda: pacing.reserve(self._store, name, seconds))
+
+    async def _visit(self, record: Document, slot: Slot) -> None:
+        slot.enter()
+        try:
+            if reason := self.state.optouts.excludes(record["domain"]):
+                now = datetime.now(UTC)
+                record |= {"outcome": Outcome.BLOCKED.value, "error": reason, "attempts": 0, "fetched_at": now}
+            else:
+                record |= await self.state.visitor.visit(record["domain"])
+        except Exception as error:  # the rest of the batch goes on
+            error.add_note(f"{type(error).__name__} while visiting {record['domain']}: {error}"[:300])
+            self._error = self._error or error
+        else:
+            self._unsaved.append(record)
+            self.state.unsaved += 1
+
+    def _landed(self, task: "asyncio.Task[None]") -> None:
+        self._flying.pop(task).close()
+        self.state.progressed = monotonic()
+
+    async def _save(self) -> None:
+        store, run, batch = self._store, self.state.run, self.batch
+        note = self.state.visitor.trouble or self.state.note
+        outlook = self.state.bottleneck.outlook(self.in_flight + len(self._unsaved))
+
+        def save(records: list[Document]) -> None:
+            # First the fence: a worker that was frozen past its lease holds nothing but false timeouts.
+            ledger.renew(store, batch, self._counts, note, outlook)
+            self._counts += results.save(store, run, batch, records, self._todo)
+
+        due = len(self._unsaved)
+        while True:
+            size = min(due, SAVED_AT_ONCE)
+            await off_loop(self._context, partial(save, self._unsaved[:size]))
+            del self._unsaved[:size]
+            self.state.unsaved -= size
+            if not (due := due - size):
+                return
+
+    async def _recount(self) -> Counter[str]:
+        return await off_loop(self._context, lambda: results.count(self._store, self.state.run, self.batch))
