@@ -1,0 +1,55 @@
+"""A database that a release wrote opens whole, and its unfinished runs carry on. record.py made the files."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+from bson import json_util
+
+from core.store import schema
+from tests.releases.stored_web import RUNS, SIZE, StoredWeb
+from tests.support.app import serve
+
+
+def restore(db, recorded):
+    for name, documents in recorded["collections"].items():
+        db.create_collection(name)
+        db.command("createIndexes", name, indexes=recorded["indexes"][name])
+        if documents:
+            db[name].insert_many(documents)
+
+
+def as_before(now, before):
+    """`now`, without the fields that were added since."""
+    if isinstance(before, dict) and isinstance(now, dict):
+        return {key: as_before(now[key], value) for key, value in before.items() if key in now}
+    if isinstance(before, list) and isinstance(now, list) and len(now) == len(before):
+        return list(map(as_before, now, before))
+    return now
+
+
+@pytest.mark.parametrize("file", ["database-1.0.json.gz"])
+def test_every_record_is_whole_and_every_run_carries_on(tenant, web, file):
+    recorded = json_util.loads(gzip.decompress(Path(__file__).with_name(file).read_bytes()))
+    restore(tenant.store.db, recorded)
+    for run, before in recorded["exports"].items():
+        assert as_before(tenant.export(run, *["--html"] * run.startswith("spider")), before) == before, run
+    assert tenant.store.db.meta.find_one({"_id": "format"})["version"] == schema.FORMAT
+    with serve(tenant) as app:
+        for path, before in recorded["answers"].items():
+            assert as_before(app.get(f"/api/v1/{path}/").json(), before) == before, path
+    assert "x-hacker" in tenant("analyze", "census-whole", "names").stdout
+
+    sites = StoredWeb(web, tenant.folder)
+    sites.held.set()
+    for run in RUNS[1::2]:
+        tenant(*sites.command(run), "--detach")
+    tenant("up", "--workers", 1, "--site-workers", 1, "--no-web")
+    for run in RUNS[1::2]:
+        tenant.await_done(run)
+        now = {each.get("domain") or each["url"]: each for each in tenant.export(run)}
+        assert [each["outcome"] for each in now.values()] == ["ok"] * SIZE, run
+        finished = [each for each in recorded["exports"][run] if each["outcome"]]
+        assert 0 < len(finished) < SIZE
+        for each in finished:
+            assert now[each.get("domain") or each["url"]]["fetched_at"] == each["fetched_at"], "it was fetched again"
