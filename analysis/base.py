@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
-import click
 from pymongo.collection import Collection
 
 from analysis.registry import ANALYSES, module_of
@@ -51,7 +50,7 @@ class Analysis(ABC):
     columns: Sequence[Column]
     top = 30  # the rows of a table, unless --top says otherwise
     # Without defaults, so that `Query.options` holds only what was given. Analyses may share an option.
-    options: Sequence[click.Option] = ()
+    options: Sequence[Any] = ()  # each a click.Option
     required: Sequence[str] = ()  # names of options
 
     def collection(self, query: Query) -> Collection[Document]:
@@ -81,12 +80,21 @@ def coverage(store: Store, run: Run) -> str:
     return f"{run.name} is {run.state}: this covers {standing.done:,} of {standing.total:,} results"
 
 
+def as_fetched(store: Store, run: Run, projection: Document | None = None) -> Iterator[Document]:
+    """Stream a run's results in the order of fetching. The session keeps the cursor alive behind a slow reader."""
+    with (
+        store.db.client.start_session() as session,
+        run.collection(store).find({}, projection, no_cursor_timeout=True, session=session) as cursor,
+    ):
+        yield from cursor
+
+
 def analyses_of(kind: str) -> dict[str, Analysis]:
     return {name: module.ANALYSIS for name in ANALYSES.get(kind, ()) if (module := module_of(kind, name))}
 
 
 def plain(value: Any, style: str = "text") -> str:
-    """A cell as text. It is still remote text."""
+    """Format a cell as text. It is not escaped."""
     if value is None:
         return ""
     if isinstance(value, bool):

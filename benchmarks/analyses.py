@@ -20,7 +20,7 @@ from core.jobs.census import CensusOptions
 from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Store
-from trawl.session import connected
+from trawl.cli.session import connected
 
 STEPS = ["load", "summary", "analyses", "scans", "exports"]
 PLAIN = [

@@ -11,3 +11,7 @@ class InputError(TrawlError):
     """The command line, or a file that it names, is at fault."""
 
     exit_code = 2
+
+
+class StateError(TrawlError):
+    """The run's state does not allow what was asked."""

@@ -10,7 +10,7 @@ from core.errors import TrawlError
 
 class Registration(NamedTuple):
     module: str  # has a `KIND`; a worker imports those of its own queue before it forks
-    queue: str
+    queue: str  # empty for a user's kind, whose Plan names it
     noun: str  # what a run's `total` counts
     command: str  # a module with a click command of the kind's name
     summary: str = ""  # its line in `trawl --help`
@@ -23,9 +23,9 @@ def _built_in(name: str, queue: str, noun: str, summary: str) -> tuple[str, Regi
 
 
 def _added_by_the_user() -> dict[str, Registration]:
-    """TRAWL_KINDS=NAME=MODULE,... adds jobs over lists of domains, with no change to Trawl."""
+    """TRAWL_KINDS=NAME=MODULE,... adds kinds of job with no change to Trawl."""
     pairs = (entry.strip().partition("=") for entry in os.environ.get("TRAWL_KINDS", "").split(","))
-    return {name: Registration(module or name, "census", "domain", module or name) for name, _, module in pairs if name}
+    return {name: Registration(module or name, "", "", module or name) for name, _, module in pairs if name}
 
 
 KINDS = _added_by_the_user() | dict(
@@ -36,6 +36,11 @@ KINDS = _added_by_the_user() | dict(
         _built_in("posts", "posts", "page", "Recover every post of a blog, with its full text"),
     ]
 )
+
+
+def noun_of(kind: str, queue: str) -> str:
+    """What a run's `total` counts. For a user's kind, that is what its queue's other runs count."""
+    return next((each.noun for each in (KINDS.get(kind), *KINDS.values()) if each and each.queue == queue), "item")
 
 
 def load(name: str, module: str) -> ModuleType:

@@ -33,7 +33,7 @@ class Fleet:
         self._claims: dict[str, IO[str]] = {}
 
     @property
-    def dismissed(self) -> bool:
+    def taken_down(self) -> bool:
         """Whether `down` has stopped what this command was using."""
         return any(os.fstat(claim.fileno()).st_nlink == 0 for claim in self._claims.values())
 
@@ -42,12 +42,12 @@ class Fleet:
         return {name: info["pid"] for name, info in self._supervisord.processes().items()}
 
     def need_servers(self, *, redis: bool, keep: bool = False) -> None:
-        """Trawl's own servers, where the settings name no others. Returns once they answer."""
+        """Start Trawl's own servers, where the settings name no others. Returns once they answer."""
         settings = self._settings
         names = [MONGODB] * (not settings.external_mongo) + [REDIS] * (redis and not settings.external_redis)
         if not names:
             return
-        with self._in_control():
+        with self._locked():
             running = self.running()
             self._start([programs.server(settings, name, self._tell) for name in names if name not in running])
             self._supervisord.revive(names)
@@ -59,10 +59,10 @@ class Fleet:
         """Start those of `wanted` that do not run. Those that run and match `share` are kept running too."""
         if not wanted and not self._supervisord.alive:
             return
-        with self._in_control():
+        with self._locked():
             running = self.running()
             names = [program.name for program in wanted] + list(filter(share, running))
-            self._check_surroundings(names)
+            self._check_environment(names)
             self._start([program for program in wanted if program.name not in running])
             self._supervisord.revive(names)
             self._record(names, keep=False)
@@ -70,9 +70,9 @@ class Fleet:
     def keep_exactly(self, wanted: Collection[Program]) -> None:
         """Have these run until `down`, beside the servers, in place of what an earlier call asked for."""
         by_name = {program.name: program.argv for program in wanted}
-        with self._in_control():
+        with self._locked():
             running = self.running().keys() - SERVERS
-            self._check_surroundings(by_name)
+            self._check_environment(by_name)
             changed = {name for name in running & by_name.keys() if self._supervisord.argv(name) != by_name[name]}
             surplus = running - by_name.keys() - self._claimed()
             self._supervisord.remove(changed | surplus)
@@ -85,7 +85,7 @@ class Fleet:
         """Stop what this command needed, unless something else does."""
         if not self._claims:
             return
-        with self._in_control():
+        with self._locked():
             mine = set(self._claims)
             while self._claims:
                 self._claims.popitem()[1].close()
@@ -98,7 +98,7 @@ class Fleet:
         """Stop everything, and return the number of programs that ran."""
         if not self._settings.process_state.exists():
             return 0
-        with self._in_control():
+        with self._locked():
             for mark in ("kept", "claim"):
                 self._unmark(mark, self._marked(mark))
             running = set(self.running())
@@ -106,7 +106,7 @@ class Fleet:
             return len(running)
 
     @contextmanager
-    def _in_control(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         settings = self._settings
         try:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -126,7 +126,7 @@ class Fleet:
         if not self._supervisord.alive:
             _make_private(self._settings.sockets)
             self._unmark("kept", self._marked("kept"))
-            (self._settings.process_state / "surroundings").write_text(json.dumps(_surroundings(self._settings)))
+            (self._settings.process_state / "surroundings").write_text(json.dumps(_environment(self._settings)))
             self._record([program.name for program in missing], keep=False)  # so that Ctrl-C here leaves nothing
             self._supervisord.start()
         self._supervisord.add(missing)
@@ -160,12 +160,12 @@ class Fleet:
         for name in names:
             self._path(name, mark).unlink()
 
-    def _check_surroundings(self, names: Collection[str]) -> None:
-        """Workers take their settings and their network from supervisord, not from this command."""
+    def _check_environment(self, names: Collection[str]) -> None:
+        """Refuse a supervisord with other settings or another network: workers take theirs from it."""
         if not names or not self._supervisord.alive:
             return
         theirs = json.loads((self._settings.process_state / "surroundings").read_text())
-        for what, ours in _surroundings(self._settings).items():
+        for what, ours in _environment(self._settings).items():
             if theirs.get(what, ours) != ours and (WEB in names or what != "TRAWL_API_TOKEN"):
                 raise TrawlError(
                     f"the fleet in {self._settings.home} was started with another {what}. "
@@ -174,13 +174,13 @@ class Fleet:
 
     def _await_server(self, name: str) -> None:
         path = programs.socket_of(self._settings, name)
-        lives: set[int] = set()
+        pids_seen: set[int] = set()
 
         def settled() -> bool:
             if _listens(path):
                 return True
-            lives.add(self.running().get(name, -1))
-            return len(lives - {0}) > 3 or -1 in lives
+            pids_seen.add(self.running().get(name, -1))
+            return len(pids_seen - {0}) > 3 or -1 in pids_seen
 
         wait_until(settled, SERVER_START_SECONDS)
         if not _listens(path):
@@ -201,7 +201,7 @@ def _make_private(folder: Path) -> None:
     folder.chmod(0o700)
 
 
-def _surroundings(settings: Settings) -> dict[str, str]:
+def _environment(settings: Settings) -> dict[str, str]:
     network = Path("/proc/self/ns/net")
     values = {
         "TRAWL_MONGO_URL": settings.mongo_url,

@@ -17,7 +17,7 @@ def hold(path: Path, *, shared: bool = False) -> IO[str]:
 
 
 def is_held(path: Path, *, shared: bool = False) -> bool:
-    """`shared` says how it would be held."""
+    """Whether some process holds the lock. `shared` says how it would be held."""
     try:
         with path.open() as file:
             fcntl.flock(file, (fcntl.LOCK_EX if shared else fcntl.LOCK_SH) | fcntl.LOCK_NB)

@@ -25,7 +25,7 @@ class Program:
 
 
 def default_workers(queue: str) -> int:
-    """A census worker can fill a core. Two on one core cost a tenth more, by emptying each other's CPU cache."""
+    """How many to start. A census worker fills a core; two on one cost a tenth more, by sharing its CPU cache."""
     return min(16, usable_cores()) if queue == "census" else DEFAULT_SITE_WORKERS
 
 
@@ -51,7 +51,7 @@ def socket_of(settings: Settings, server: str) -> Path:
 
 
 def server(settings: Settings, name: str, tell: Callable[[str], None]) -> Program:
-    """It listens on no port, only on a socket in a private folder: so it admits its owner alone, and never clashes."""
+    """MongoDB or Redis, on a socket in a private folder and no port: it admits its owner alone, and never clashes."""
     socket = str(socket_of(settings, name))
     if name == REDIS:  # it saves nothing, because the ledger refills it
         flags = ["--port", "0", "--unixsocket", socket, "--unixsocketperm", "700", "--save", "", "--appendonly", "no"]

@@ -1,7 +1,6 @@
 """Finds MongoDB and Redis on this machine, or installs them from conda-forge."""
 
 import asyncio
-import fcntl
 import re
 import shutil
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 from core.errors import TrawlError
 from core.files import replacing
 from core.settings import Settings
+from deploy import locks
 
 # MongoDB opens only the files of its own release or the one before, so the series is pinned.
 OWN_SERIES = (8, 0)
@@ -70,8 +70,7 @@ def _installed(settings: Settings, name: str, package: str, tell: Callable[[str]
     if not finished.exists():
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with (folder / "install.lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with locks.hold(folder / "install.lock"):
                 if not finished.exists():
                     tell(f"Installing {name} from conda-forge into {folder} (once)")
                     _install(package, prefix, folder / "downloads")

@@ -129,7 +129,7 @@ class Supervisord:
             self._rpc.addProcessGroup(program.name)
 
     def revive(self, names: Collection[str]) -> None:
-        """Start those of them that someone has stopped, or that supervisor has given up on."""
+        """Start again those programs that someone has stopped, or that supervisor has given up on."""
 
         def in_states(*states: str) -> list[str]:
             return [name for name, info in self.processes().items() if name in names and info["statename"] in states]
@@ -140,7 +140,7 @@ class Supervisord:
                 self._rpc.startProcess(name, False)
 
     def remove(self, names: Collection[str]) -> None:
-        """Stop them side by side, warmly."""
+        """Stop these programs side by side, and let each save its work."""
         left = set(names)
         while left:
             for name in list(left):

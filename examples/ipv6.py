@@ -8,22 +8,26 @@ Reading the list, batches, leases, retries, `--rate`, `status`, `requeue` and `e
 """
 
 import socket
-from typing import Any
 
 import click
 
-from core.jobs.options import ListOptions
-from core.net.dns import Resolver
-from core.net.failures import Failure
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from producer.inputs.domain_list import DomainList
-from producer.plans.lists import ListPlan
-from trawl.cli import flags
-from trawl.cli.jobs import run_job
-from trawl.cli.messages import command, say
-from workers.scanner.batch_runner import Visitor
-from workers.scanner.kind import ListKind
+from trawl.plugin import (
+    Document,
+    DomainList,
+    Failure,
+    JobCommand,
+    JobSpec,
+    Launch,
+    ListKind,
+    ListOptions,
+    ListPlan,
+    Resolver,
+    Run,
+    Store,
+    Visitor,
+    command,
+    say,
+)
 
 
 class Lookups(Visitor):
@@ -52,13 +56,9 @@ class Ipv6(ListKind):
 KIND = Ipv6()
 
 
-@click.command()
+@click.command(cls=JobCommand, options=ListOptions, without=["timeout", "retries", "agent", "ca_pem", "allow_private"])
 @click.argument("path", metavar="LIST")
-@click.option("--rate", type=flags.RATE, help="Domains a second, across the fleet.")
-@click.option("--resolver", callback=flags.checked(flags.to_resolver))
-@flags.launching()
-def ipv6(path: str, **given: Any) -> None:
+def ipv6(options: ListOptions, launch: Launch, path: str) -> JobSpec:
     """Look up the IPv6 addresses of every domain in LIST."""
-    launch = flags.Launch.take_from(given)
-    plan = ListPlan("ipv6", DomainList(path), ListOptions(**given))
-    run_job(plan, launch, lambda _, run: say(f"Next: {command('export', run.name)}"))
+    plan = ListPlan("ipv6", DomainList(path), options)
+    return JobSpec(plan, launch, lambda _, run: say(f"Next: {command('export', run.name)}"))

@@ -1,11 +1,7 @@
 """Writes a run's records in each format.
 
-A kind's `records` module has:
-
-- `FIELDS`: each field in order, with its type: `str`, `int`, `float`, `bool`, `datetime`, `[type]` for a list,
-  `{name: type}` for an object, or `object` for any JSON. Every field may be null.
-- `records(store, run)`, which streams them.
-- Optionally `HTML_FIELDS`, which `--html` adds. It then calls `records(store, run, html=True)`.
+A kind's `records` module has `FIELDS`, its schema from core.jobs, and `records(store, run)`, which streams them.
+If it also has `HTML_FIELDS`, `--html` adds those, and calls `records(store, run, html=True)`.
 """
 
 import csv
@@ -18,17 +14,16 @@ from analysis import masking
 from analysis.export import stored_records
 from analysis.registry import OWN_FORMATS, module_of
 from core.errors import InputError
+from core.jobs import Fields
 from core.store.connections import Document, Store
 from core.store.runs import Run
 from core.text import printable, spreadsheet_cell, timestamp, to_json
-
-Fields = dict[str, Any]
 
 
 def export(
     store: Store, run: Run, format_name: str, stream: BinaryIO, *, public: bool = False, html: bool = False
 ) -> int:
-    """Returns the number of records."""
+    """Write a run's records to the stream, and return their number."""
     if format_name in OWN_FORMATS:
         kind, module = OWN_FORMATS[format_name], module_of(run.kind, format_name)
         if module is None:

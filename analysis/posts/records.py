@@ -3,49 +3,26 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
+from core.jobs.posts import FIELDS
 from core.pieces import in_pieces
 from core.store.connections import Document, Store
 from core.store.posts import posts
 from core.store.posts.listed import AT_ONCE, Listed
 from core.store.runs import Run
 
-FIELDS = {
-    "url": str,
-    "lastmod": str,
-    "sitemap": str,
-    "title": str,
-    "pubdate": str,
-    "author": str,
-    "text": str,
-    "html": str,
-    "categories": [str],
-    "listing": bool,
-    "id": str,
-    "feed_id": str,
-    "sources": [str],
-    "title_source": str,
-    "date_source": str,
-    "is_full_text": bool,
-    "archived": str,
-    "outcome": str,
-    "status": int,
-    "error": str,
-    "fetched_at": datetime,
-}
-_AS_STORED = ("title", "author", "text", "html", "id", "title_source", "date_source", "archived", "outcome", "status")
 _NEVER = float("-inf")
 Pair = tuple[Document, Document]  # a listed row and its post; either may be empty
 Order = Callable[[float, float], tuple[float, float]]  # of lastmod and pubdate
 
 
 def records(store: Store, run: Run) -> Iterator[Document]:
-    """Newest first."""
+    """Stream the records, newest first."""
     for row, post in newest_first(store, run, {}, lambda lastmod, pubdate: (pubdate, lastmod), {"clues": False}):
-        yield dict.fromkeys(FIELDS) | to_record(row, post) | {"feed_id": run.details["feed"]}
+        yield to_record(row, post) | {"feed_id": run.details["feed"]}
 
 
 def to_record(row: Document, post: Document) -> Document:
-    return {name: post.get(name) for name in _AS_STORED} | {
+    return {name: post.get(name) for name in FIELDS} | {
         "url": row.get("url") or post["link"],
         "lastmod": row.get("lastmod"),
         "sitemap": row.get("sitemap"),

@@ -1,15 +1,44 @@
-"""The options of a census run."""
+"""The options of a census run, and the schema of its records."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
-from core.jobs.options import ListOptions
+from core.jobs import Fields
+from core.jobs.options import ListOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
 class CensusOptions(ListOptions):
-    method: str = "get"
-    per_address: int = 16
-    www: bool = True
-    exclude: tuple[str, ...] = ()
-    https_port: int = 443
-    http_port: int = 80
+    per_address: int = option(16, "Connections to one address, each worker.", "N", within=(1, 10_000))
+    method: str = option("get", "HEAD falls back to GET. No body is read either way.", choices=("get", "head"))
+    www: bool = option(True, "Try www. when a name has no address or takes no connection.")
+    https_port: int = option(443, "Where a URL names none.", "PORT", within=(1, 65535))
+    http_port: int = option(80, "Where a URL names none.", "PORT", within=(1, 65535))
+    exclude: tuple[str, ...] = ()  # the entries of --exclude-file
+
+
+_HEAD: Fields = {"status": int, "reason": str, "headers": [[str]], "malformed": [str], "latin1": [str]}
+_TLS = {"verified": bool, "error": str, "legacy": bool}
+_FACTS: Fields = dict.fromkeys(("version", "cipher", "issuer", "issuer_org", "subject"), str)
+_FACTS |= {"names": [str], "not_before": datetime, "not_after": datetime, "key": str, "sha256": str}
+FIELDS: Fields = {
+    "domain": str,
+    "rank": int,
+    "outcome": str,
+    "url": str,
+    "status": int,
+    "reason": str,
+    "headers": [[str]],
+    "hops": [{"url": str, **_HEAD, "interim": [_HEAD], "ip": str, "tls": _TLS}],
+    "ip": str,
+    "tls": _TLS | _FACTS,
+    "challenged": bool,
+    "error": str,
+    "attempts": int,
+    "elapsed_ms": int,
+    "fetched_at": datetime,
+    "malformed": [str],
+    "interim": [_HEAD],
+    "latin1": [str],
+    "cname": [str],
+}

@@ -1,31 +1,82 @@
-"""A run's options: made at the front door, stored with the run, and followed by every worker."""
+"""A run's options: made from the command line, stored with the run, and followed by every worker.
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Self
+A field that is made by `option()` is also a flag of the job's command. A subclass may give it another default.
+"""
 
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from functools import cache
+from inspect import get_annotations
+from typing import Any, NamedTuple, Self
+
+from core.jobs import values
 from core.version import VERSION
 
 DEFAULT_AGENT = f"Mozilla/5.0 (compatible; Trawl/{VERSION})"
+MAX_PAGES = 10**12
+
+
+class Flag(NamedTuple):
+    """How an option is typed. Its annotation says the rest: a bool is a switch, and a tuple may be repeated."""
+
+    default: Any
+    help: str
+    metavar: str | None = None
+    within: tuple[float, float] | None = None  # the range of a number
+    min_open: bool = False  # whether the start of that range is itself refused
+    choices: tuple[str, ...] = ()
+    spelling: str | None = None  # by default, per_host is --per-host
+    repeated: bool = False
+    parse: Callable[[Any], Any] | None = None  # also reads a default that is text; refuses by raising ValueError
+
+
+def option(default: Any, help_text: str, metavar: str | None = None, **details: Any) -> Any:
+    """Declare a field that has a flag. `details` are the other fields of Flag."""
+    flag = Flag(default, help_text, metavar, **details)
+    value = flag.parse(default) if flag.parse and isinstance(default, str) else default
+    return field(default=value, metadata={"flag": flag})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """What all kinds of job share. A file is held by its content."""
 
-    timeout: float = 10.0
-    retries: int = 1
-    agent: str = DEFAULT_AGENT
-    ca_pem: str | None = None
-    resolver: str | None = None
-    allow_private: bool = False
+    timeout: float = option(
+        10, "For one request, from the connect to the end of the head.", "SECONDS", within=(0, 600), min_open=True
+    )
+    retries: int = option(
+        1, "After a timeout, a reset, a DNS error, a 429, or a 503 with Retry-After.", "N", within=(0, 10)
+    )
+    agent: str = option(DEFAULT_AGENT, "The User-Agent header.", parse=values.to_agent)
+    ca_pem: str | None = option(None, "Certificates to trust beside the default roots.", spelling="--ca-file")
+    resolver: str | None = option(
+        None,
+        "In place of each machine's own. Repeat it to spread lookups.",
+        "IP[:PORT]",
+        repeated=True,
+        parse=values.to_resolvers,
+    )
+    allow_private: bool = option(False, "Also connect to loopback and private addresses.")
+
+    @classmethod
+    @cache
+    def flags(cls) -> dict[str, Flag]:
+        """The flag of each option that has one, with this class's default. Its own come before those of its base."""
+        found: dict[str, Flag] = {}
+        final = {each.name: each for each in fields(cls)}
+        for owner in filter(is_dataclass, cls.__mro__):
+            for each in fields(owner):
+                if each.name in get_annotations(owner) and (flag := each.metadata.get("flag")):
+                    last = final[each.name]
+                    found.setdefault(each.name, flag if last is each else flag._replace(default=last.default))
+        return found
 
     def to_document(self) -> dict[str, Any]:
         return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:
-        """Options that a release added later take their defaults."""
+        """Read stored options. Those that a release added later take their defaults."""
         known: dict[str, Any] = {f.name: document[f.name] for f in fields(cls) if f.name in document}
         for name, value in known.items():
             if isinstance(value, list):
@@ -37,21 +88,25 @@ class Options:
 class ListOptions(Options):
     """For a job that visits each domain of a list."""
 
-    batch_size: int | None = None
-    rate: float | None = None
-    concurrency: int = 1000
+    batch_size: int | None = option(None, "By default, 500 rising to 5,000.", "N", within=(1, 20_000))
+    rate: float | None = option(None, "Domains a second, across the fleet.", "N", within=(0.01, 1e7))
+    concurrency: int = option(1000, "Domains at work, each worker.", "N", within=(1, 10_000))
 
 
 @dataclass(frozen=True, kw_only=True)
 class SiteOptions(Options):
-    """For a job on the site crawler."""
+    """For a job on the site crawler. `max` is of counted entries; `max_queries` of those among them that are linked."""
 
-    max: int = 0  # counted entries for each site; 0 for no limit
-    delay: int = 250  # milliseconds
-    per_host: int = 8
-    body_timeout: float = 60.0
-    max_bytes: int = 16 * 2**20
-    max_queries: int = 500  # for each path, among counted entries that were found by a link; 0 for no limit
-    robot: str = "Trawl"  # the name looked up in robots.txt
-    ignore_robots: bool = False
+    max: int = option(0, "URLs to fetch from each site; 0 for no limit.", "N", within=(0, MAX_PAGES))
+    delay: int = option(
+        250, "Between one response and the next request to a host, across the fleet.", "MS", within=(0, 3_600_000)
+    )
+    per_host: int = option(
+        8, "Requests at once to a host, across the fleet, when there is no delay.", "N", within=(1, 256)
+    )
+    body_timeout: float = option(60.0, "For the whole of a page's body.", "SECONDS", within=(0, 3600), min_open=True)
+    max_bytes: int = option("16M", "For a page's body, unpacked.", "SIZE", parse=values.to_size)
+    max_queries: int = option(500, "Query strings to follow for one path; 0 for no limit.", "N", within=(0, 10**9))
+    robot: str = option("Trawl", "The name to look up in robots.txt.", "NAME", parse=values.to_robot)
+    ignore_robots: bool = option(False, "For a site of your own: disregard its robots.txt.")
     trusted: tuple[str, ...] = ()  # host names that the user typed, which may be private

@@ -1,24 +1,56 @@
-"""The options of a posts run."""
+"""The options of a posts run, and the schema of its records."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
-from core.jobs.options import SiteOptions
+from core.jobs import Fields
+from core.jobs.options import SiteOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
 class PostsOptions(SiteOptions):
+    list_only: bool = option(False, "Write the file without fetching any post.")
+    crawl: bool = option(False, "Also follow the links under the blog's path.")
+    # A day or a moment, in ISO 8601.
+    lastmod_min: str | None = option(None, "Inclusive; undated URLs stay.", "DATE", spelling="--lastmod_min")
+    sitemap_urls: tuple[str, ...] = option((), "Sitemaps to read, besides those in robots.txt.", "URL...")
+    ignore_sitemaps: tuple[str, ...] = option((), "Sitemaps not to read.", "URL...")
+    sitemap_allow_list: tuple[str, ...] = option((), "Take URLs only from sitemaps that match.", "PATTERN...")
+    path_allow_list: tuple[str, ...] = option(
+        (), "Keep the URLs that match, in place of those under BLOG_URL.", "PATTERN..."
+    )
+    path_ignore_list: tuple[str, ...] = option((), "Leave out the URLs that match.", "PATTERN...")
+    ignore_domain_paths: tuple[str, ...] = option((), "Leave out the URLs that begin so.", "PREFIX...")
+    use_robots_txt: bool = option(
+        True, "Without it, read only --sitemap_urls. The rules of robots.txt hold either way."
+    )
     task: str = "backfill"  # or, for given posts only: "add", "reindex"
     feed_only: bool = False
-    crawl: bool = False
     wayback: str | None = None  # the archive's address, if it is to be used
-    list_only: bool = False
     force: bool = False
     include_remote: bool = False
-    use_robots_txt: bool = True
-    lastmod_min: str | None = None  # a day or a moment, in ISO 8601
-    sitemap_urls: tuple[str, ...] = ()
-    sitemap_allow_list: tuple[str, ...] = ()
-    ignore_sitemaps: tuple[str, ...] = ()
-    ignore_domain_paths: tuple[str, ...] = ()
-    path_allow_list: tuple[str, ...] = ()
-    path_ignore_list: tuple[str, ...] = ()
+
+
+FIELDS: Fields = {
+    "url": str,
+    "lastmod": str,
+    "sitemap": str,
+    "title": str,
+    "pubdate": str,
+    "author": str,
+    "text": str,
+    "html": str,
+    "categories": [str],
+    "listing": bool,
+    "id": str,
+    "feed_id": str,
+    "sources": [str],
+    "title_source": str,
+    "date_source": str,
+    "is_full_text": bool,
+    "archived": str,
+    "outcome": str,
+    "status": int,
+    "error": str,
+    "fetched_at": datetime,
+}

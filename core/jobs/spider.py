@@ -1,15 +1,39 @@
-"""The options of a spider run."""
+"""The options of a spider run, and the schema of its records."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
-from core.jobs.options import SiteOptions
+from core.jobs import Fields
+from core.jobs.options import SiteOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
 class SpiderOptions(SiteOptions):
-    depth: int | None = None
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    html: bool = True
-    sitemap: bool = False
-    check_external: bool = False
+    depth: int | None = option(None, "Clicks from a seed; 0 is the seeds alone.", "N", within=(0, 10**6))
+    include: tuple[str, ...] = option((), "Follow only URLs that match. May be repeated.", "PATTERN")
+    exclude: tuple[str, ...] = option((), "Leave out URLs that match. May be repeated.", "PATTERN")
+    sitemap: bool = option(False, "Also fetch the URLs in the site's sitemaps.")
+    check_external: bool = option(False, "Check each link to another site, once.")
+    html: bool = option(True, "Store each page's HTML, compressed.")
+
+
+FIELDS: Fields = {
+    "url": str,
+    "outcome": str,
+    "status": int,
+    "title": str,
+    "depth": int,
+    "links": [str],
+    "rank": float,
+    "content_type": str,
+    "bytes": int,
+    "location": str,
+    "external": bool,
+    "sitemap": str,
+    "challenged": bool,
+    "error": str,
+    "attempts": int,
+    "elapsed_ms": int,
+    "fetched_at": datetime,
+}
+HTML_FIELDS = {"html": str}

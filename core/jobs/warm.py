@@ -1,26 +1,51 @@
-"""The options of a warm run."""
+"""The options of a warm run, and the schema of its records."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from core.jobs.options import SiteOptions
+from core.jobs import Fields
+from core.jobs.options import MAX_PAGES, SiteOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
 class WarmOptions(SiteOptions):
-    max: int = 10
+    max: int = option(
+        10, "Pages to visit on each site, redirects included; 0 for no limit.", "N", within=(0, MAX_PAGES)
+    )
     delay: int = 400
     robot: str = "Googlebot"
     agent: str = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
-    query: tuple[str, ...] = ()  # each `name=value`, encoded
-    headers: tuple[list[str], ...] = ()  # each a name and a value; never shown
+    query: tuple[str, ...] = option((), "Added to each page. Repeatable.", "NAME=VALUE")  # encoded
+    headers: tuple[list[str], ...] = option(  # each a name and a value
+        (), "Sent to the seeds' hosts only, and never shown. Repeatable.", "'NAME: VALUE'", spelling="--header"
+    )
+    stop_on_error: bool = option(False, "End at the first URL that fails, and exit 1.")
+    assets: bool = option(False, "Also warm images, scripts, styles, fonts and media, beyond --max.")
+    asset_hosts: tuple[str, ...] = option(
+        (), "Warm assets on this host too; implies --assets. Repeatable.", "HOST", spelling="--asset-host"
+    )
+    follow: bool = option(True, "Follow links from the seeds, sitemaps and --urls.")
+    order_by: str | None = option(None, "Warm in this spider run's PageRank order.", "RUN")
+    verify: bool = option(False, "Ask again, and show hit rates, latencies and why a URL stays cold.")
     variants: tuple[dict[str, Any], ...] = ({"name": "default", "headers": []},)
     homes: tuple[str, ...] = ()  # a URL on each of the user's own sites
-    assets: bool = False
-    asset_hosts: tuple[str, ...] = ()
     find_sitemaps: bool = False
     sitemaps: tuple[str, ...] = ()
-    follow: bool = True
-    order_by: str | None = None
-    verify: bool = False
-    stop_on_error: bool = False
+
+
+_ANSWER: Fields = {
+    "outcome": str,
+    "status": int,
+    "cache": str,
+    "elapsed_ms": int,
+    "head_ms": int,
+    "signal": str,
+    "causes": [str],
+    "challenged": bool,
+    "error": str,
+    "fetched_at": datetime,
+}
+_FIRST: Fields = {"url": str, "variant": str, **_ANSWER}
+_FIRST |= {"kind": str, "content_type": str, "bytes": int, "location": str, "vary": [str], "attempts": int}
+FIELDS = _FIRST | {f"verify_{name}": kind for name, kind in _ANSWER.items()}

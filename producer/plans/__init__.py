@@ -17,6 +17,7 @@ class Plan(ABC):
     """The producer's half of a kind of job. Making one checks the input, before any server starts."""
 
     kind: str
+    queue = "census"  # for a kind whose registration names none
     options: Options
     source: Document  # stored with the run, to tell its list or seeds from others
     replans = False  # feeding it again adds work, so the run must not end before `planned`

@@ -1,4 +1,4 @@
-"""Starts the jobs that the API asks for. Each is a run of its own."""
+"""Plans the jobs that the API asks for. Each is a run of its own."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -16,7 +16,6 @@ from core.store.queue import control
 from core.store.runs import Run
 from producer.plans.posts import PostsPlan
 
-QUEUE = "posts"
 # Given the job's id, gives the posts to fetch.
 Posts = Callable[[str], Iterable[Document]]
 
@@ -26,6 +25,9 @@ class _ApiPlan(PostsPlan):
         super().__init__(feed["url"], feed["address"], options)
         self.source["api"] = True
         self._feed, self._posts = feed["_id"], posts
+
+    def default_name(self) -> str:
+        return f"posts-api-{self.job}"
 
     def entries(self, store: Store, run: Run) -> Iterable[Entry]:
         yield from super().entries(store, run)
@@ -37,21 +39,14 @@ class _ApiPlan(PostsPlan):
                     yield Entry(url, counted=False, data={"key": post["_id"]})
 
 
-def start(store: Store, feed: Document, posts: Posts | None = None, *, allow_private: bool, **asked: Any) -> str:
-    """Returns the job's id. A feed that came from `trawl posts` keeps that command's pace, filters and roots."""
+def plan(store: Store, feed: Document, posts: Posts | None = None, *, allow_private: bool, **asked: Any) -> PostsPlan:
+    """Plan a job. A feed that came from `trawl posts` keeps that command's pace, filters and roots."""
     # Whoever typed a host on the command line vouched for it there, and not for what the API is sent.
     typed = PostsOptions.from_document(feed.get("options", {}))
     options = replace(typed, trusted=(), allow_private=allow_private, list_only=False, force=False, wayback=None)
     options = replace(options, **asked)
     _forget_ended(store, feed["_id"], options.task)
-    plan = _ApiPlan(feed, options, posts)
-    run = runs.create(store, f"posts-api-{plan.job}", plan.kind, QUEUE, options, plan.source)
-    try:
-        plan.feed(store, run)
-    except Exception as error:
-        runs.fail(store, run.id, f"it could not be enqueued ({type(error).__name__})")
-        raise
-    return plan.job
+    return _ApiPlan(feed, options, posts)
 
 
 def delete_feed(store: Store, feed_id: str) -> None:

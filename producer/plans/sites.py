@@ -15,6 +15,7 @@ from producer.plans import Plan, another_input, derived_name, planned
 
 class SitePlan(Plan):
     options: SiteOptions
+    queue = "sites"
     replans = True
 
     def __init__(self, kind: str, seeds: Sequence[str], options: SiteOptions) -> None:

@@ -1,5 +1,8 @@
 import pytest
 
+from core.store import runs
+from tests.sites.support import Site, html, moved
+
 
 @pytest.mark.parametrize("module", ["examples.ipv6", "tests.releases.ipv6_1_0"])
 def test_a_new_kind_of_job_is_one_module_and_one_line(tenant, web, run, module):
@@ -11,3 +14,14 @@ def test_a_new_kind_of_job_is_one_module_and_one_line(tenant, web, run, module):
         ("old.test", "ok", []),
         ("no.test", "dns_not_found", None),
     ]
+
+
+def test_a_new_site_job_is_one_module_and_one_line(tenant, web, run):
+    tenant.env["TRAWL_KINDS"] = "mentions=examples.mentions"
+    pages = {"/": html("/old", "http://elsewhere.test/", title="Otter, otter"), "/old": moved("/new"), "/new": html()}
+    site = Site(web, "river.test", pages)
+    words = ["mentions", site.url(), "--phrase", "OTTER", "--name", run, "--delay", 0, "--workers", 1, *web.flags]
+    assert f"{run}: 3 URLs in" in tenant(*words).stderr
+    found = {path: record.get("mentions") for path, record in site.records(tenant.export(run)).items()}
+    assert found == {"/": 2, "/old": None, "/new": 0}
+    assert runs.named(tenant.store, run).queue == "sites"

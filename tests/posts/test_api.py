@@ -6,6 +6,7 @@ import uuid
 import feedparser
 import pytest
 
+from core.store import runs
 from tests.posts.blog import HTML, Archive, Blog, Post
 from tests.support.app import serve
 from tests.support.machine import eventually
@@ -307,3 +308,29 @@ def test_other_errors_have_a_code_and_a_message(api, app, filled):
         assert set(api("GET", path, status=404)) == {"code", "message"}
     answer = app.post("/api/v1/feeds/", data="{", headers={"Content-Type": "application/json"})
     assert (answer.status_code, "not JSON" in answer.json()["message"]) == (400, True)
+
+
+def test_no_get_writes_and_a_job_still_shows_how_its_run_ended(tenant):
+    with serve(tenant, "--allow-private") as client:  # with no workers, so nothing else writes
+        api, store = Api(client), tenant.store
+        feed = api.skeleton("http://127.0.0.1:1/")
+        post = {"title": "One", "link": "http://127.0.0.1:1/one", "pubdate": "2001-02-03T04:05:06Z"}
+        failed = api("POST", f"feeds/{feed}/posts/", post)["id"]
+        pending = api("PATCH", f"feeds/{feed}/fetch/", {})["job_id"]
+        runs.fail(store, runs.named(store, f"posts-api-{failed}").id, "it broke")
+        before = store.db.command("dbHash")["collections"]
+
+        job = api("GET", f"jobs/{failed}/")
+        assert (job["state"], len(job["urls"]["failed"]), job["urls"]["retrieving"]) == ("failed", 1, [])
+        assert api("GET", "jobs/", state="failed")["jobs"] == [job]
+        assert [each["id"] for each in api("GET", "jobs/", state="pending")["jobs"]] == [pending]
+        for way, order in (("ascending", [failed, pending]), ("descending", [pending, failed])):
+            assert [each["id"] for each in api("GET", "jobs/", sort=f"state_{way}")["jobs"]] == order
+        for path in ("feeds/", f"feeds/{feed}/", f"feeds/{feed}/posts/", f"feeds/{feed}/rss/", "posts/"):
+            api("GET", path)
+        for path in ("/", "/metrics", "/healthz", "/rq/"):
+            assert client.get(path).ok
+        assert store.db.command("dbHash")["collections"] == before
+
+        tenant("delete", f"posts-api-{failed}")
+        assert api("GET", f"jobs/{failed}/") == job

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.jobs.values import to_size
 from core.net import urls
 from core.net.scope import matcher
 from core.parse import html, robots
 from core.parse.html import Markup
 from core.parse.robots import Robots
-from trawl.cli.site_flags import to_size
 
 PAGE = "http://a.test/dir/page?x=1"
 

@@ -3,6 +3,7 @@
 from contextlib import closing, suppress
 from typing import Any
 
+import click
 import pymongo
 from pymongo.errors import PyMongoError
 
@@ -10,15 +11,15 @@ from core.errors import TrawlError
 from core.settings import Settings
 from core.store.connections import Store
 
-PATIENCE = 0.5  # seconds
+TIMEOUT = 0.5  # seconds
 
 
 def kinds_by_run() -> dict[str, str]:
-    """Empty unless the database is up: a key press must not start one."""
+    """The kind of each run, by name. Empty unless the database is up: a key press must not start one."""
     with (
         closing(Store(Settings.from_environment())) as store,
         suppress(PyMongoError, TrawlError),
-        pymongo.timeout(PATIENCE),
+        pymongo.timeout(TIMEOUT),
     ):
         return {run["name"]: run["kind"] for run in store.db.runs.find({}, ["name", "kind"])}
     return {}
@@ -26,3 +27,6 @@ def kinds_by_run() -> dict[str, str]:
 
 def run_names(_context: Any, _parameter: Any, typed: str) -> list[str]:
     return sorted(name for name in kinds_by_run() if name.startswith(typed))
+
+
+run_argument = click.argument("name", metavar="RUN", shell_complete=run_names)

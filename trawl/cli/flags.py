@@ -1,16 +1,16 @@
-"""The flags that commands share, so that each means the same everywhere."""
+"""Makes click's flags from the options in core.jobs, and holds the other flags that commands share."""
 
-import ipaddress
 import math
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import click
 
-from core.jobs.options import DEFAULT_AGENT
+from core.jobs.census import CensusOptions
+from core.jobs.options import DEFAULT_AGENT, Flag, ListOptions, Options
 from core.store.runs import check_name
 from core.text import printable
 from trawl.cli.completion import run_names
@@ -30,22 +30,18 @@ class Launch:
 
     @classmethod
     def take_from(cls, flags: dict[str, Any]) -> "Launch":
-        """What is left in `flags` are the run's options."""
+        """Remove these from a command's flags. What is left are the run's options."""
         return cls(**{field.name: flags.pop(field.name) for field in fields(cls)})
 
 
 class Number(click.FloatRange):
-    """FloatRange lets `nan` through."""
+    """A finite number in a range. FloatRange lets `nan` through."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         number: float = super().convert(value, param, ctx)
         if not math.isfinite(number):
             self.fail(f"{value} is not a number.", param, ctx)
         return number
-
-
-TIMEOUT = Number(0, 600, min_open=True)
-RATE = Number(0.01, 1e7)
 
 
 def checked(convert: Callable[[Any], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
@@ -69,40 +65,6 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def to_resolvers(texts: tuple[str, ...]) -> str | None:
-    """The values of a repeated --resolver, as the one text that a run stores."""
-    return ",".join(dict.fromkeys(to_resolver(each) for text in texts for each in text.split(","))) or None
-
-
-def resolver_option(help_text: str) -> Callable[[F], F]:
-    return click.option(
-        "--resolver",
-        metavar="IP[:PORT]",
-        multiple=True,
-        callback=checked(to_resolvers),
-        help=f"{help_text} Repeat it to spread lookups.",
-    )
-
-
-def to_resolver(text: str) -> str:
-    host, port = text.strip(), "53"
-    if host.count(":") == 1 or "]:" in host:
-        host, _, port = host.rpartition(":")
-    try:
-        address = ipaddress.ip_address(host.strip("[]"))
-    except ValueError:
-        raise ValueError(f"'{text}' is not IP[:PORT], as in 127.0.0.1:5353 or [::1]:53") from None
-    if not (port.isascii() and port.isdigit() and 0 < int(port) < 65536):
-        raise ValueError(f"'{port}' is not a port")
-    return f"{address}:{int(port)}" if address.version == 4 else f"[{address}]:{int(port)}"
-
-
-def to_agent(text: str) -> str:
-    if not text.strip() or not text.isprintable() or len(text) > 1000:
-        raise ValueError("it must be one line of up to 1,000 printable characters")
-    return text.strip()
-
-
 def read_certificates(path: Path) -> str:
     """PEM, in any encoding that an editor saves, or one certificate in DER."""
     from core.net.ca import certificates
@@ -120,70 +82,74 @@ def read_certificates(path: Path) -> str:
     return pem
 
 
+def flag(options: type[Options], name: str, **overrides: Any) -> Callable[[F], F]:
+    """The flag of one option, as it is declared. `overrides` are further arguments of click.option, or `spelling`."""
+    declared, annotation = options.flags()[name], get_type_hints(options)[name]
+    spelling = overrides.pop("spelling", declared.spelling or f"--{name.replace('_', '-')}")
+    given: dict[str, Any] = {"help": declared.help, "metavar": declared.metavar}
+    if declared.default not in (None, ()):
+        given["default"] = declared.default
+    if declared.parse:
+        given["callback"] = checked(declared.parse)
+    if annotation is bool:
+        given["is_flag"] = True
+        spelling += f"/--no-{spelling[2:]}" if declared.default else ""
+    elif name == "ca_pem":
+        given |= {
+            "type": click.Path(exists=True, dir_okay=False, path_type=Path),
+            "callback": checked(read_certificates),
+        }
+    else:
+        given["multiple"] = declared.repeated or get_origin(annotation) is tuple
+        given["type"] = _type_of(declared, {annotation, *get_args(annotation)})
+    return click.option(spelling, name, **given | overrides)
+
+
+def _type_of(declared: Flag, types: set[Any]) -> Any:
+    if declared.choices:
+        return click.Choice(declared.choices, case_sensitive=False)
+    if declared.parse or not types & {int, float}:
+        return str
+    limits: tuple[Any, Any] = declared.within or (None, None)
+    return (Number if float in types else click.IntRange)(*limits, min_open=declared.min_open)
+
+
+def several(options: type[Options], *names: str, **defaults: Any) -> Callable[[F], F]:
+    """The flags of the named options, or of all. `defaults` replace the declared ones."""
+    overrides = {name: {"default": default} for name, default in defaults.items()}
+    return together(*(flag(options, name, **overrides.get(name, {})) for name in names or options.flags()))
+
+
+RATE = _type_of(ListOptions.flags()["rate"], {float})
+LAUNCH_FLAGS = (
+    click.option(
+        "--name",
+        metavar="RUN",
+        callback=checked(check_name),
+        shell_complete=run_names,
+        help="By default, derived from the input.",
+    ),
+    click.option("--fresh", is_flag=True, help="Delete the run of that name, and start again."),
+    click.option(
+        "--workers", type=click.IntRange(0, 256), metavar="N", help="Workers to start here, if none is alive."
+    ),
+    click.option("--detach", is_flag=True, help="Enqueue the work and return. Starts no workers."),
+)
+
+
 def launching() -> Callable[[F], F]:
     """The flags of Launch."""
-    return together(
-        click.option(
-            "--name",
-            metavar="RUN",
-            callback=checked(check_name),
-            shell_complete=run_names,
-            help="By default, derived from the input.",
-        ),
-        click.option("--fresh", is_flag=True, help="Delete the run of that name, and start again."),
-        click.option(
-            "--workers", type=click.IntRange(0, 256), metavar="N", help="Workers to start here, if none is alive."
-        ),
-        click.option("--detach", is_flag=True, help="Enqueue the work and return. Starts no workers."),
-    )
+    return together(*LAUNCH_FLAGS)
 
 
 def fetching(agent: str = DEFAULT_AGENT) -> Callable[[F], F]:
-    """The flags of core.jobs.options.Options."""
-    return together(
-        click.option(
-            "--timeout",
-            type=TIMEOUT,
-            default=10,
-            metavar="SECONDS",
-            help="For one request, from the connect to the end of the head.",
-        ),
-        click.option(
-            "--retries",
-            type=click.IntRange(0, 10),
-            default=1,
-            metavar="N",
-            help="After a timeout, a reset, a DNS error, a 429, or a 503 with Retry-After.",
-        ),
-        click.option("--agent", default=agent, callback=checked(to_agent), help="The User-Agent header."),
-        click.option(
-            "--ca-file",
-            "ca_pem",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
-            callback=checked(read_certificates),
-            help="Certificates to trust beside the default roots.",
-        ),
-        resolver_option("In place of each machine's own."),
-        click.option("--allow-private", is_flag=True, help="Also connect to loopback and private addresses."),
-    )
+    """The flags that all kinds of job share."""
+    return several(Options, agent=agent)
 
 
 def probing() -> Callable[[F], F]:
-    """How `census` and `head` ask a domain."""
-    port = click.IntRange(1, 65535)
-    return together(
-        click.option(
-            "--method",
-            type=click.Choice(["get", "head"], case_sensitive=False),
-            default="get",
-            help="HEAD falls back to GET. No body is read either way.",
-        ),
-        click.option(
-            "--www/--no-www", default=True, help="Try www. when a name has no address or takes no connection."
-        ),
-        click.option("--https-port", type=port, default=443, metavar="PORT", help="Where a URL names none."),
-        click.option("--http-port", type=port, default=80, metavar="PORT", help="Where a URL names none."),
-    )
+    """The flags that say how a census asks one domain."""
+    return several(CensusOptions, "method", "www", "https_port", "http_port")
 
 
 def serving() -> Callable[[F], F]:

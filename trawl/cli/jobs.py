@@ -1,22 +1,27 @@
-"""What every job command does with its plan: open the run, staff it, follow it, and sum it up."""
+"""The two halves of a job's command: JobCommand turns its flags into a JobSpec, and `run_job` sees that through."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import fields
+from typing import Any, NamedTuple
 
 import click
 
-from core.errors import TrawlError
-from core.kinds import KINDS
+from core.errors import InputError, TrawlError
+from core.jobs.options import Options
+from core.kinds import KINDS, load, noun_of
 from core.store import runs, status
-from core.store.queue import control, presence
+from core.store.queue import presence
 from core.store.runs import Run, State
 from core.text import counted, duration, timestamp
-from producer.plans import Plan, open_run
+from producer.plans import Plan
+from trawl.cli import flags
 from trawl.cli.flags import Launch
+from trawl.cli.following import ProgressThread
 from trawl.cli.messages import command, say
 from trawl.cli.progress import outcomes_line
-from trawl.following import Follower
-from trawl.session import Session, connected, uninterrupted
+from trawl.cli.session import Session, connected, uninterrupted
+from trawl.operations import control
 
 # Called for a run that is done, while the database is still there. It may print, write files or raise.
 Finish = Callable[[Session, Run], None]
@@ -24,11 +29,64 @@ Finish = Callable[[Session, Run], None]
 Watch = Callable[[Session, Run], AbstractContextManager[object]]
 
 
+class JobSpec(NamedTuple):
+    """What a command line asks for. Nothing has been started."""
+
+    plan: Plan
+    launch: Launch
+    finish: Finish = lambda *_: None
+    watch: Watch = lambda *_: nullcontext()
+    if_detached: str = ""  # said in place of `finish`
+
+
+class JobCommand(click.Command):
+    """A job's command. After its own flags come those of `options` that it has not placed itself, and those of Launch.
+
+    Its function is given the options, the Launch and its other flags, and returns a JobSpec, or None to start nothing.
+    """
+
+    def __init__(self, *args: Any, options: type[Options], without: Collection[str] = (), **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._options_type = options
+        placed = {*without, *(param.name for param in self.params)}
+        left = {name: flags.flag(options, name) for name in options.flags() if name not in placed}
+        shared = [left.pop(name) for name in Options.flags() if name in left]
+        for add in (*left.values(), *flags.LAUNCH_FLAGS, *shared):
+            add(self)
+
+    def to_job(self, ctx: click.Context) -> JobSpec | None:
+        given = dict(ctx.params)
+        chosen = {field.name: given.pop(field.name) for field in fields(self._options_type) if field.name in given}
+        launch = Launch.take_from(given)
+        assert self.callback
+        job: JobSpec | None = ctx.invoke(self.callback, self._options_type(**chosen), launch, **given)
+        return job
+
+    def invoke(self, ctx: click.Context) -> None:
+        if job := self.to_job(ctx):
+            run_job(job.plan, job.launch, job.finish, job.watch)
+            if job.launch.detach and job.if_detached:
+                say(job.if_detached)
+
+
+def parse_job(words: Sequence[str]) -> JobSpec:
+    """Turn a command line such as ["census", "hosts.txt"] into its JobSpec, and start nothing. Raises InputError."""
+    name = words[0] if words else ""
+    found = name in KINDS and getattr(load(name, KINDS[name].command), name.replace("-", "_"))
+    try:
+        if isinstance(found, JobCommand):
+            with found.make_context(name, list(words[1:]), help_option_names=[]) as ctx:
+                if not ctx.params.get("dry_run") and (job := found.to_job(ctx)):
+                    return job
+    except click.ClickException as error:
+        raise InputError(error.format_message()) from None
+    raise InputError(f"that command starts no job. The jobs are {', '.join(KINDS)}")
+
+
 def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_: nullcontext()) -> None:
-    name = launch.name or plan.default_name()
+    """Start a plan's run or carry it on, show its progress, and sum it up."""
     with connected(redis=True, keep=launch.detach) as session:
-        store = session.store
-        run, existed = open_run(store, plan, name, KINDS[plan.kind].queue, fresh=launch.fresh)
+        run, existed = control.open_run(session.store, plan, launch.name, fresh=launch.fresh)
         if run.state is State.DONE:
             assert run.finished_at
             say(f"{run.name} finished at {timestamp(run.finished_at)}. Add --fresh to run it again.")
@@ -37,31 +95,31 @@ def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_
             if launch.detach:
                 _detach(session, plan, run)
                 return
-            with watch(session, run), following(session, run, launch.workers) as follower:
+            with watch(session, run), following(session, run, launch.workers) as progress:
                 _feed(session, plan, run)
-                run = follower.wait()
+                run = progress.wait()
         sum_up(session, run)
         finish(session, run)
 
 
 @contextmanager
-def following(session: Session, run: Run, workers: int | None) -> Iterator[Follower]:
-    """Staff a run and show its progress. Ctrl-C pauses it, so that workers elsewhere stop too."""
+def following(session: Session, run: Run, workers: int | None) -> Iterator[ProgressThread]:
+    """Start workers for a run, and show its progress. Ctrl-C pauses it, so that workers elsewhere stop too."""
     try:
-        started = session.staff(run.queue, workers)
+        started = session.ensure_workers(run.queue, workers)
         if workers and not started:
             say("Using the workers that are alive; --workers counts only when there are none.")
-        with Follower(session, run, workers) as follower:
-            yield follower
+        with ProgressThread(session, run, workers) as progress:
+            yield progress
     except KeyboardInterrupt:
         with uninterrupted(), suppress(Exception):
-            control.pause(session.store, run.id)
+            control.pause(session.store, run)
         say(f"Stopping. The same command carries on with {run.name}.")
         raise click.exceptions.Exit(130) from None
 
 
 def sum_up(session: Session, run: Run) -> None:
-    """Raises TrawlError unless the run is done."""
+    """Say how a run ended. Raises TrawlError unless it is done."""
     if run.state is not State.DONE:
         for warning in run.warnings:
             say(f"Warning: {warning}")
@@ -70,7 +128,7 @@ def sum_up(session: Session, run: Run) -> None:
     now = status.of_run(session.store, run)
     assert run.finished_at
     took = duration((run.finished_at - run.created_at).total_seconds())
-    say(f"{run.name}: {counted(now.done, KINDS[run.kind].noun)} in {took}")
+    say(f"{run.name}: {counted(now.done, noun_of(run.kind, run.queue))} in {took}")
     if now.outcomes:
         say(f"  {outcomes_line(now.outcomes)}")
     for warning in now.warnings:
@@ -80,7 +138,7 @@ def sum_up(session: Session, run: Run) -> None:
         say(f"Warning: {parked} given up. {command('status', run.name)} says why; `trawl requeue` tries again.")
 
 
-def warn_if_unstaffed(session: Session, run: Run) -> None:
+def warn_if_no_workers(session: Session, run: Run) -> None:
     if not presence.workers(session.store, run.queue):
         say(f"No worker is alive on the {run.queue} queue, so it waits. `trawl up` starts some.")
 
@@ -92,8 +150,9 @@ def _feed(session: Session, plan: Plan, run: Run) -> None:
 
 
 def _detach(session: Session, plan: Plan, run: Run) -> None:
-    with Follower(session, run, None, staffing=False):
+    with ProgressThread(session, run, supervise=False):
         _feed(session, plan, run)
     run = runs.named(session.store, run.name)
-    say(f"Enqueued {counted(run.total, KINDS[run.kind].noun)}. Follow with: {command('status', run.name, '--watch')}")
-    warn_if_unstaffed(session, run)
+    enqueued = counted(run.total, noun_of(run.kind, run.queue))
+    say(f"Enqueued {enqueued}. Follow with: {command('status', run.name, '--watch')}")
+    warn_if_no_workers(session, run)

@@ -8,11 +8,11 @@ from core.store.crawl.frontier import Frontier
 from core.store.runs import Run
 from core.text import counted
 from trawl.cli.messages import say
-from trawl.session import Session
+from trawl.cli.session import Session
 
 
 def say_skipped(session: Session, run: Run, own_reasons: Mapping[str, str] | None = None) -> None:
-    """`own_reasons` explains the words of the job's `refusal`."""
+    """Say how many URLs were skipped for each reason. `own_reasons` explains the words of the job's `refusal`."""
     frontier = Frontier(session.store, run)
     remedy = (
         "--ignore-robots covers only your own sites"

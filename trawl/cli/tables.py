@@ -1,23 +1,34 @@
 """Rows on standard output, as a table or as JSON."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
 
+import click
 from rich.cells import cell_len
 
 from analysis.base import Column, plain
 from core.store.connections import Document
 from core.text import printable, to_json
+from trawl.cli.flags import F, together
 
 MEASURED = 1000  # rows that decide the widths; later ones stream
-WIDEST = 60  # a longer cell pushes the rest of its own line along
+MAX_WIDTH = 60  # a longer cell pushes the rest of its own line along
 MAX_LENGTH = 300  # characters of a cell; JSON has the rest
 _NUMERIC = ("number", "share", "bytes")
 
 
+def table_flags(by_default: object) -> Callable[[F], F]:
+    """--top and --json."""
+    about_top = f"The first N rows; 0 for all. By default {by_default} as a table, and all with --json."
+    return together(
+        click.option("--top", type=click.IntRange(0, 10**12), metavar="N", help=about_top),
+        click.option("--json", "as_json", is_flag=True, help="An array of rows, in place of a table."),
+    )
+
+
 def print_json(rows: Iterable[Document]) -> int:
-    """An array, a row a line. Returns the number of rows."""
+    """Print an array, a row a line. Returns the number of rows."""
     count = 0
     for count, row in enumerate(rows, 1):
         sys.stdout.write(f"{'[' if count == 1 else ','}\n{to_json(row)}")
@@ -27,7 +38,7 @@ def print_json(rows: Iterable[Document]) -> int:
 
 
 def print_table(columns: Sequence[Column], rows: Iterable[Document]) -> int:
-    """Wrapped to fit a terminal; elsewhere a row a line. Returns the number of rows."""
+    """Print a table, wrapped to fit a terminal; elsewhere a row a line. Returns the number of rows."""
     lines = ([_cell(row, column) for column in columns] for row in rows)
     first = list(islice(lines, MEASURED))
     if not first:
@@ -39,7 +50,7 @@ def print_table(columns: Sequence[Column], rows: Iterable[Document]) -> int:
             _print_wrapped(columns, first)
             return len(first)
     headings = [column.heading for column in columns]
-    widths = [min(WIDEST, max(map(cell_len, cells))) for cells in zip(headings, *first, strict=True)]
+    widths = [min(MAX_WIDTH, max(map(cell_len, cells))) for cells in zip(headings, *first, strict=True)]
     count = -1
     for cells in chain([headings], first, lines):
         padded = []

@@ -6,26 +6,25 @@ import random
 from email.utils import formatdate
 from importlib.resources import files
 
-from trawl.cli.messages import say
+from trawl.demo.context import Demo
 from trawl.demo.loopback import Request, Response, Site, Web
-from trawl.demo.stage import Stage
 
 RUN = "demo-census"
 Headers = list[tuple[str, str]]
 
 
-def play(stage: Stage) -> None:
-    domains = populate(stage.web)
-    listing = stage.scratch / "domains.csv"
+def show(demo: Demo) -> None:
+    domains = populate(demo.web)
+    listing = demo.scratch / "domains.csv"
     listing.write_text("Rank,Domain\n" + "".join(f"{rank},{name}\n" for rank, name in enumerate(domains, 1)))
-    flags = stage.web.census_flags
-    stage.trawl("head", "oracle.test", "--times", "6", unshown=flags)
-    stage.trawl("census", str(listing), "--name", RUN, unshown=[*flags, "--fresh", "--workers", "2"])
-    say()
-    say("The demo's runs stay for you to explore: `trawl status` lists them. Here is what the census found.")
-    stage.trawl("analyze", RUN, "secrets")
-    stage.trawl("analyze", RUN, "eggs", "--top", "10")
-    stage.trawl("report", RUN, unshown=["-o", str(stage.session.store.settings.home / f"{RUN}.html")])
+    flags = demo.web.census_flags
+    demo.trawl("head", "oracle.test", "--times", "6", unshown=flags)
+    demo.trawl("census", str(listing), "--name", RUN, unshown=[*flags, "--fresh", "--workers", "2"])
+    demo.say("")
+    demo.say("The demo's runs stay for you to explore: `trawl status` lists them. Here is what the census found.")
+    demo.trawl("analyze", RUN, "secrets")
+    demo.trawl("analyze", RUN, "eggs", "--top", "10")
+    demo.trawl("report", RUN, unshown=["-o", str(demo.session.store.settings.home / f"{RUN}.html")])
 
 
 def populate(web: Web) -> list[str]:

@@ -12,26 +12,25 @@ import jinja2
 from analysis.posts.records import records
 from core.store import runs
 from producer.plans.feed_work import delete_feed
-from trawl.cli.messages import say
+from trawl.demo.context import Demo
 from trawl.demo.loopback import Request, Response, Site, Web
-from trawl.demo.stage import Stage
 
 RUN, HOST = "demo-posts", "tide-tables.test"
 
 
-def play(stage: Stage) -> None:
-    store = stage.session.store
-    populate(stage.web)
+def show(demo: Demo) -> None:
+    store = demo.session.store
+    populate(demo.web)
     # The blog's port, and so its feed, differs in each demo.
     earlier = runs.find(store, RUN)
     if earlier and "feed" in earlier.details and f"//{HOST}:" in earlier.source["seeds"][0]:
         delete_feed(store, earlier.details["feed"])
-    hidden = [*stage.web.flags, "--fresh", "--delay", "0", "--workers", "1", "-o", str(stage.scratch / "posts.json")]
-    stage.trawl("posts", stage.web.url(HOST, "/blog/"), "--name", RUN, unshown=hidden)
+    hidden = [*demo.web.flags, "--fresh", "--delay", "0", "--workers", "1", "-o", str(demo.scratch / "posts.json")]
+    demo.trawl("posts", demo.web.url(HOST, "/blog/"), "--name", RUN, unshown=hidden)
     found = [record for record in records(store, runs.named(store, RUN)) if not record["listing"]]
-    say(f"The feed shows 5 posts, and the sitemap dates them all today. Trawl has {len(found)}, rightly dated:")
+    demo.say(f"The feed shows 5 posts, and the sitemap dates them all today. Trawl has {len(found)}, rightly dated:")
     for record in found[:3] + found[-2:]:
-        say(f"  {record['pubdate'][:10]}  {record['title']:<45} from {' and '.join(record['sources'])}")
+        demo.say(f"  {record['pubdate'][:10]}  {record['title']:<45} from {' and '.join(record['sources'])}")
 
 
 def populate(web: Web) -> None:

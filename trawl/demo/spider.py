@@ -4,18 +4,18 @@ import json
 import random
 from importlib.resources import files
 
+from trawl.demo.context import Demo
 from trawl.demo.loopback import Response, Web
-from trawl.demo.stage import Stage
 
 RUN = "demo-spider"
 HOST = "almanac.test"
 
 
-def play(stage: Stage) -> None:
-    crawl = ("spider", populate(stage.web), "--name", RUN, "--delay", "0", "--sitemap")
-    stage.trawl(*crawl, unshown=[*stage.web.flags, "--fresh"])
-    stage.trawl("rank", RUN, "--top", "9")
-    stage.trawl("analyze", RUN, "broken")
+def show(demo: Demo) -> None:
+    crawl = ("spider", populate(demo.web), "--name", RUN, "--delay", "0", "--sitemap")
+    demo.trawl(*crawl, unshown=[*demo.web.flags, "--fresh"])
+    demo.trawl("rank", RUN, "--top", "9")
+    demo.trawl("analyze", RUN, "broken")
 
 
 def populate(web: Web) -> str:

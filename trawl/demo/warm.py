@@ -3,8 +3,8 @@
 import time
 from dataclasses import replace
 
+from trawl.demo.context import Demo
 from trawl.demo.loopback import Request, Response, Site, Web
-from trawl.demo.stage import Stage
 
 RUN = "demo-warm"
 HOST = "chandlery.test"
@@ -12,10 +12,10 @@ WARES = ("anchors", "buoys", "charts", "compasses", "floats", "lamps", "nets", "
 RENDERING = 0.3  # seconds that the shop takes over a page
 
 
-def play(stage: Stage) -> None:
-    populate(stage.web)
-    words = ("warm", "--seed", stage.web.url(HOST), "--name", RUN, "--max", "0", "--delay", "0", "--assets", "--verify")
-    stage.trawl(*words, unshown=[*stage.web.flags, "--fresh", "--workers", "1"])
+def show(demo: Demo) -> None:
+    populate(demo.web)
+    words = ("warm", "--seed", demo.web.url(HOST), "--name", RUN, "--max", "0", "--delay", "0", "--assets", "--verify")
+    demo.trawl(*words, unshown=[*demo.web.flags, "--fresh", "--workers", "1"])
 
 
 def populate(web: Web) -> None:

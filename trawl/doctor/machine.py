@@ -31,7 +31,7 @@ def descriptors(limit: int) -> Finding:
 
 
 def folder(path: Path, variable: str) -> Finding:
-    """A folder that Trawl writes to, and that `variable` can move."""
+    """Check a folder that Trawl writes to, and that `variable` can move."""
     existing = next(each for each in (path, *path.parents) if each.exists())
     try:
         with TemporaryFile(dir=existing):
@@ -64,7 +64,7 @@ def clock(ahead: float, server: str) -> Finding:
 
 
 def connection_tracking(netfilter: Path = NETFILTER) -> Iterator[Finding]:
-    """Says nothing unless a firewall is tracking connections."""
+    """Check the firewall's table of tracked connections, if there is one."""
     try:
         used, most = (int((netfilter / f"nf_conntrack_{name}").read_text()) for name in ("count", "max"))
     except (OSError, ValueError):

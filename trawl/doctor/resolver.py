@@ -20,7 +20,7 @@ import dns.resolver
 from trawl.doctor.findings import Finding
 
 SECONDS = 2  # of load
-PATIENCE = 2.0  # for the next answer, once all is asked
+TIMEOUT = 2.0  # for the next answer, once all is asked
 RECHECKED, GENTLE_RATE = 20, 20
 TOLERATED_LOSS = 0.02
 SLOW = 0.5  # seconds, for the median answer
@@ -45,7 +45,7 @@ class Load:
 
 
 def check(given: str | None, rate: int, names: Sequence[str]) -> Iterator[Finding]:
-    """`given` is IP:PORT, or None for the system's. Without `names`, the load is of names that cannot exist."""
+    """Check the resolver at `given`, or the system's. Without `names`, the load is of names that cannot exist."""
     server = given or _of_the_system()
     if server is None:
         advice = "Add a nameserver line to /etc/resolv.conf, or give runs --resolver."
@@ -81,27 +81,27 @@ def judge(server: str, load: Load) -> Finding:
 
 
 def ask(server: str, names: Sequence[str], rate: float) -> list[Answer | None]:
-    """Each name once, evenly paced. A query's id is its place in `names`."""
+    """Look up each name once, evenly paced. A query's id is its place in `names`."""
     host, _, port = server.rpartition(":")
     family, *_, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_DGRAM)[0]
     queries = [dns.message.make_query(name, "A", id=place).to_wire() for place, name in enumerate(names)]
     sent: list[float] = []
     answers: dict[int, Answer] = {}
-    with socket.socket(family, socket.SOCK_DGRAM) as line, selectors.DefaultSelector() as selector, suppress(OSError):
-        line.connect(address)
+    with socket.socket(family, socket.SOCK_DGRAM) as udp, selectors.DefaultSelector() as selector, suppress(OSError):
+        udp.connect(address)
         with suppress(OSError):
-            line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)
-        selector.register(line, selectors.EVENT_READ)
+            udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)
+        selector.register(udp, selectors.EVENT_READ)
         due = monotonic()
         while len(answers) < len(queries):
             asking = len(sent) < len(queries)
-            if selector.select(max(0, due - monotonic()) if asking else PATIENCE):
-                header = line.recv(4096)  # only that is read, so that this side is never the slow one
+            if selector.select(max(0, due - monotonic()) if asking else TIMEOUT):
+                header = udp.recv(4096)  # only that is read, so that this side is never the slow one
                 place = int.from_bytes(header[:2])
                 if len(header) >= 12 and place < len(sent):
                     answers[place] = Answer(header[3] & 15, any(header[6:8]), monotonic() - sent[place])
             elif asking:
-                line.send(queries[len(sent)])
+                udp.send(queries[len(sent)])
                 sent.append(monotonic())
                 due = max(due, sent[-1] - 0.05) + 1 / rate  # a late query may catch up a little, but not in a burst
             else:
@@ -123,7 +123,7 @@ def _load(server: str, names: Sequence[str], rate: int) -> Load:
 
 
 def _impossible_names(count: int) -> list[str]:
-    """Reserved by RFC 6761, so that they burden nobody's name servers."""
+    """Names that RFC 6761 reserves, so that they burden nobody's name servers."""
     return [f"trawl-{secrets.token_hex(6)}.invalid" for _ in range(count)]
 
 

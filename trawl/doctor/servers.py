@@ -46,7 +46,7 @@ def _guarded(store: Store, name: str, checks: Callable[[Store], Iterator[Finding
 
 
 def failure(name: str, error: TrawlError) -> Finding:
-    """Trawl's errors end with what to do about them."""
+    """Turn an error into a finding. Trawl's errors end with what to do about them."""
     message, *advice = re.split(r"(?:\. |\n)(?=Check |It should |Its log |Set |Run |Upgrade )", str(error), maxsplit=1)
     return Finding(name, "failed", message.removeprefix("no database: "), *advice or ["Mend that, and try again."])
 

@@ -26,7 +26,7 @@ class Notice:
 
 
 def is_loopback(host: str) -> bool:
-    """By its spelling alone: what a name resolves to is for its owner to change."""
+    """Whether a host is loopback, by its spelling alone: what a name resolves to is for its owner to change."""
     host = host.lower().strip("[]").removesuffix(".")
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -46,7 +46,7 @@ def of_samples(samples: list[Sample], now: float) -> Chart | None:
 
 
 def round_up(rate: float) -> float:
-    """To a figure that reads well on an axis."""
+    """The next figure that reads well on an axis."""
     if rate <= 0:
         return 1
     unit = 10.0 ** math.floor(math.log10(rate))

@@ -23,7 +23,7 @@ def context() -> Context:
 
 
 def store() -> Store:
-    """Shared by all threads. The format is checked at first use, so that the app starts while MongoDB is away."""
+    """The store of all threads. Its format is checked at first use, so that the app starts while MongoDB is away."""
     found = context()
     if not found.prepared:
         schema.prepare(found.store)

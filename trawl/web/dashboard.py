@@ -20,7 +20,8 @@ from core.settings import redact_url
 from core.store.connections import Store
 from core.store.queue import dead_letters
 from core.store.queue.presence import QUEUES
-from trawl.web import errors, gate, requeuing
+from trawl.operations.requeue import requeue_batch, requeue_queue
+from trawl.web import access, errors
 from trawl.web.context import store
 
 NAME = "rq_dashboard"
@@ -84,14 +85,14 @@ def _check() -> ResponseReturnValue | None:
 def _requeue(job_id: str) -> dict[str, Any]:
     dead_letters.absorb(store())  # the job may have failed so lately that the ledger has not heard
     batch = dead_letters.batch_of(job_id) or (store().db.batches.find_one({"job": job_id}, ["_id"]) or {}).get("_id")
-    return {"status": "OK", "count": requeuing.requeue_batch(store(), batch) if batch else 0}
+    return {"status": "OK", "count": requeue_batch(store(), batch) if batch else 0}
 
 
 def _requeue_all(queue_name: str) -> dict[str, Any]:
     if request.method != "POST":
         raise MethodNotAllowed(["POST"])
     dead_letters.absorb(store())
-    return {"status": "OK", "count": requeuing.requeue_queue(store(), queue_name)}
+    return {"status": "OK", "count": requeue_queue(store(), queue_name)}
 
 
 def _job_is_gone(_error: Exception) -> ResponseReturnValue:
@@ -110,7 +111,7 @@ def _finish(response: Response) -> Response:
         page = response.get_data(as_text=True)
         page = page.replace('<script type="text/javascript">', f'<script nonce="{nonce}">', 1)
         response.set_data(page.replace('class="navbar-brand">', 'class="navbar-brand" href="/">&larr; Trawl · ', 1))
-        policy = gate.HEADERS["Content-Security-Policy"]
+        policy = access.HEADERS["Content-Security-Policy"]
         response.headers["Content-Security-Policy"] = f"{policy}; script-src 'self' 'unsafe-eval' 'nonce-{nonce}'"
     return response
 

@@ -5,9 +5,9 @@ import logging
 
 from flask import request
 from werkzeug import Response
-from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, ServiceUnavailable
+from werkzeug.exceptions import BadRequest, Conflict, HTTPException, InternalServerError, ServiceUnavailable
 
-from core.errors import InputError, TrawlError
+from core.errors import InputError, StateError, TrawlError
 from core.store.connections import is_outage
 from trawl.web.context import context
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def answer(error: Exception) -> Response:
-    """An HTTPException with a `details` attribute has that in its JSON too."""
+    """The response for an error. An HTTPException with a `details` attribute has that in its JSON too."""
     refusal = _as_refusal(error)
     response = refusal.get_response()
     if refusal.response is not None:
@@ -37,6 +37,8 @@ def _as_refusal(error: Exception) -> HTTPException:
         return error
     if isinstance(error, InputError):
         return BadRequest(str(error))
+    if isinstance(error, StateError):
+        return Conflict(f"{error}.")
     if isinstance(error, TrawlError):
         return ServiceUnavailable(str(error))
     explained = context().store.explain(error)

@@ -33,7 +33,7 @@ def metrics() -> Response:
 
 class _Fleet:
     def collect(self) -> Iterator[Metric]:
-        """A server that is away costs only its own figures."""
+        """Read the metrics. A server that is away costs only its own figures."""
         up = {}
         for server, read in (("mongodb", _from_mongodb), ("redis", _from_redis)):
             try:
@@ -47,7 +47,7 @@ class _Fleet:
 
 
 def _gauge(name: str, about: str, labels: list[str], rows: Iterable[tuple[object, ...]]) -> Metric:
-    """Each row is its labels and then its value, which may be None for unknown."""
+    """Make a metric. Each row is its labels and then its value, which may be None for unknown."""
     family = GaugeMetricFamily(f"trawl_{name}", about, labels=labels)
     for *values, number in rows:
         if isinstance(number, int | float):
@@ -69,8 +69,8 @@ def _from_mongodb() -> Iterator[Metric]:
 def _from_redis() -> Iterator[Metric]:
     shared = context().store
     alive = presence.workers(shared)
-    staff = Counter((each.machine, each.queue, "busy" if each.busy else "idle") for each in alive)
-    rows = [(*labels, count) for labels, count in staff.items()]
+    counts = Counter((each.machine, each.queue, "busy" if each.busy else "idle") for each in alive)
+    rows = [(*labels, count) for labels, count in counts.items()]
     yield _gauge("workers", "Workers that are alive.", ["machine", "queue", "state"], rows)
     yield _gauge("retry_workers", "Retry workers that are alive.", [], [(presence.retry_workers(shared),)])
     waiting = [(name, queues.queue(shared, name).count) for name in presence.QUEUES]

@@ -8,7 +8,7 @@ from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import NotFound
 
-from core.kinds import KINDS
+from core.kinds import noun_of
 from core.store import runs
 from core.store.connections import Store
 from core.store.queue import dead_letters, presence
@@ -17,7 +17,8 @@ from core.store.runs import ACTIVE, ENDED, Run
 from core.store.status import Status, history
 from core.text import counted, duration, printable, timestamp
 from core.version import VERSION
-from trawl.web import chart, requeuing
+from trawl.operations.requeue import CLOSED, requeue_run
+from trawl.web import chart
 from trawl.web.context import context, store
 
 LETTERS_SHOWN = 25
@@ -34,7 +35,7 @@ class Card:
 
     @property
     def percent(self) -> int:
-        """Rounded down, so that 100 means all."""
+        """The share that is done. Rounded down, so that 100 means all."""
         return 100 * self.status.done // (self.status.total or 1)
 
 
@@ -59,7 +60,7 @@ def requeue(run_id: str) -> ResponseReturnValue:
     run = runs.by_id(store(), run_id)
     if run is None:
         raise NotFound("That run has been deleted.")
-    reopened = requeuing.requeue_run(store(), run, request.form.get("batch"))
+    reopened = requeue_run(store(), run, batch=request.form.get("batch"))
     if request.accept_mimetypes.best == "text/html":  # a browser without scripts
         return redirect("/", 303)
     done = f"Requeued {counted(reopened, 'batch', 'batches')} of {run.name}."
@@ -81,13 +82,13 @@ def _runs() -> dict[str, Any]:
         "ended": [card for card in cards if card.status.state in ENDED],
         "letters": [(letter, owners[letter.run]) for letter in dead if letter.run in owners],
         "letter_count": shared.db.batches.count_documents({"letter": {"$exists": True}}),
-        "closed": requeuing.CLOSED,
+        "closed": CLOSED,
     }
 
 
 def _card(shared: Store, run: Run, status: Status, now: float) -> Card:
     drawn = chart.of_samples(history.samples(shared, run.id), now) if run.state in ACTIVE else None
-    return Card(run.id, status, KINDS[run.kind].noun if run.kind in KINDS else "item", drawn)
+    return Card(run.id, status, noun_of(run.kind, run.queue), drawn)
 
 
 def _workers() -> dict[str, Any]:

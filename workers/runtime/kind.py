@@ -51,5 +51,5 @@ def kind_named(name: str) -> Kind:
 
 def preload(queue: str) -> None:
     for name, registration in KINDS.items():
-        if registration.queue == queue:
+        if registration.queue in (queue, ""):
             kind_named(name)

@@ -1,16 +1,20 @@
-"""The summary of a census: a collection that is made from the results at first use, and again when they change."""
+"""The summary of a census: made from the results at first use, and again when they or the detectors change."""
 
 import secrets
+import sys
 import time
+import zlib
 from contextlib import suppress
+from pathlib import Path
 
 import click
 from pymongo import WriteConcern
 from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
 
-from analysis import lexicon
+from analysis import lexicon, masking
 from analysis.base import Analysis, Query, analyses_of
+from analysis.census.summary.lines import Detects
 from core.store import schema, status
 from core.store.connections import Document
 from core.store.runs import ACTIVE, State
@@ -60,12 +64,24 @@ def about(query: Query) -> Document:
 def _stamp(query: Query) -> Document:
     run = query.run
     return {
-        "rules": f"{VERSION} {lexicon.fingerprint()}",
+        "rules": f"{VERSION} {lexicon.fingerprint()} {_code_fingerprint(_detectors(run.kind))}",
         "revision": run.revision,
         "finished_at": run.finished_at,
         "stored": run.collection(query.store).estimated_document_count(),
         "done": status.of_run(query.store, run).done,  # moves when a result is replaced, too
     }
+
+
+def _detectors(kind: str) -> dict[str, Detects]:
+    return {name: each for name, each in analyses_of(kind).items() if isinstance(each, Detects)}
+
+
+def _code_fingerprint(detectors: dict[str, Detects]) -> str:
+    """Changes when a detector is added, removed or edited, or the code that it builds on is."""
+    modules = [masking, *(sys.modules.get(type(each).__module__) for each in detectors.values())]
+    paths = {Path(path) for module in modules if (path := getattr(module, "__file__", None))}
+    sources = sorted(path.read_bytes() for path in paths | set(Path(__file__).parents[1].rglob("*.py")))
+    return f"{zlib.crc32(b''.join(sources) + ' '.join(detectors).encode()):08x}"
 
 
 def _is_fresh(query: Query, old: Document, new: Document) -> bool:
@@ -76,9 +92,8 @@ def _is_fresh(query: Query, old: Document, new: Document) -> bool:
 
 
 def _rebuild(query: Query, stamp: Document) -> Document:
-    """Into a draft that then takes the summary's place, so that nobody reads half of one."""
+    """Make the summary in a draft that then takes the summary's place, so that nobody reads half of one."""
     from analysis.census.summary.building import build
-    from analysis.census.summary.lines import Detects
 
     store, run = query.store, query.run
     if stamp["stored"] >= LARGE:
@@ -87,10 +102,9 @@ def _rebuild(query: Query, stamp: Document) -> Document:
         if int(name.split("-")[1]) < time.time() - ABANDONED:
             store.db.drop_collection(name)
     draft = run.collection(store, f"draft-{time.time():.0f}-{secrets.token_hex(4)}")
-    detectors = {name: each for name, each in analyses_of(run.kind).items() if isinstance(each, Detects)}
     try:
         schema.create_collection(store, draft.name)
-        facts = build(run.collection(store), draft.with_options(write_concern=WriteConcern(w=1)), detectors)
+        facts = build(run.collection(store), draft.with_options(write_concern=WriteConcern(w=1)), _detectors(run.kind))
         draft.insert_one(facts := {"_id": "about", "part": "about", "stamp": stamp, **facts})
         draft.rename(run.collection_name("summary"), dropTarget=True)
     finally:

@@ -55,19 +55,26 @@ def begin(store: Store, job_id: str) -> None:
 
 
 def end(store: Store, job_id: str, state: JobState, run: Document | None = None) -> None:
-    """The job takes the error, the warnings and the end of its `run`."""
+    """End an open job. It takes the error, the warnings and the end of its `run`."""
+    _record_ending(store, job_id, _ending(store, state, run or {}))
+
+
+def _ending(store: Store, state: JobState, run: Document) -> Document:
+    ended_at = run.get("finished_at") or store.now()
+    return {"state": state, "error": run.get("error"), "warnings": run.get("warnings", []), "ended_at": ended_at}
+
+
+def _record_ending(store: Store, job_id: str, ending: Document) -> None:
     if is_open(store, job_id):
-        run = run or {}
-        left = {"state": _LEFT_AS[state], "error": run.get("error")}
+        left = {"state": _LEFT_AS[ending["state"]], "error": ending["error"]}
         store.db.job_urls.update_many({"job": job_id, "state": UrlState.RETRIEVING}, {"$set": left})
-        values = {"state": state, "error": run.get("error"), "warnings": run.get("warnings", [])}
-        values["ended_at"] = run.get("finished_at") or store.now()
-        store.db.feed_jobs.update_one({"_id": job_id} | OPEN, {"$set": values})
+        store.db.feed_jobs.update_one({"_id": job_id} | OPEN, {"$set": ending})
 
 
-def state_of(row: Document, job: Document) -> str:
-    """A worker may announce a URL just after its job has been killed."""
-    return str(_LEFT_AS.get(job["state"], row["state"]) if row["state"] == UrlState.RETRIEVING else row["state"])
+def as_shown(row: Document, job: Document) -> Document:
+    """A URL's row as it stands. None is `retrieving` once its job has ended, whatever is stored."""
+    is_left = row["state"] == UrlState.RETRIEVING and job["state"] in _LEFT_AS
+    return row | {"state": _LEFT_AS[job["state"]], "error": job.get("error")} if is_left else row
 
 
 def kill(store: Store, job: Document) -> None:
@@ -77,17 +84,25 @@ def kill(store: Store, job: Document) -> None:
 
 
 def reconcile(store: Store) -> None:
-    """End the jobs whose runs have ended, by whatever hand: a worker's, the retry worker's or an operator's."""
+    """Store the `unrecorded_endings`. Call it before a run that has ended is deleted or reopened."""
+    for job_id, ending in unrecorded_endings(store).items():
+        _record_ending(store, job_id, ending)
+
+
+def unrecorded_endings(store: Store) -> dict[str, Document]:
+    """How each open job has ended, if its run has: by a worker's hand, the retry worker's or an operator's."""
     jobs = list(store.db.feed_jobs.find(OPEN, ["run"]))
     found = store.db.runs.find(
         {"_id": {"$in": [job["run"] for job in jobs]}}, ["state", "error", "warnings", "finished_at"]
     )
     states = {runs.State.DONE: JobState.SUCCESS, runs.State.FAILED: JobState.FAILED}
     by_id = {run["_id"]: run for run in found}
+    endings = {}
     for job in jobs:
         run = by_id.get(job["run"], {"state": runs.State.CANCELLED})
         if run["state"] in runs.ENDED:
-            end(store, job["_id"], states.get(run["state"], JobState.CANCELLED), run)
+            endings[job["_id"]] = _ending(store, states.get(run["state"], JobState.CANCELLED), run)
+    return endings
 
 
 def url_row(job: str, feed: str, key: int, url: str, state: UrlState, post: Document | None) -> Document:

@@ -1,20 +1,19 @@
 """`trawl analyze`."""
 
-import difflib
 from typing import Any
 
 import click
 
-from analysis.base import Analysis, Column, Query, analyses_of
+from analysis.base import Column, Query, analyses_of
 from analysis.registry import ANALYSES
-from core.errors import InputError
 from core.store import runs
 from core.store.runs import Run
 from core.text import to_json
 from trawl.cli.completion import kinds_by_run, run_names
 from trawl.cli.messages import command, say
-from trawl.cli.tables import print_json, print_table
-from trawl.session import connected
+from trawl.cli.session import connected
+from trawl.cli.tables import print_json, print_table, table_flags
+from trawl.operations.query import find_analysis
 
 _OPTIONS = {
     option.name: option for kind in ANALYSES for analysis in analyses_of(kind).values() for option in analysis.options
@@ -31,13 +30,7 @@ def _analysis_names(context: click.Context, _parameter: click.Parameter, typed: 
 @click.argument("run_name", metavar="RUN", shell_complete=run_names)
 @click.argument("name", required=False, shell_complete=_analysis_names)
 @click.option("--analysis", "scripted", hidden=True)  # NAME, as `python -m analysis.NAME` gives it
-@click.option(
-    "--top",
-    type=click.IntRange(0, 10**12),
-    metavar="N",
-    help="The first N rows; 0 for all. By default a screenful as a table, and all with --json.",
-)
-@click.option("--json", "as_json", is_flag=True, help="An array of rows, in place of a table.")
+@table_flags("a screenful")
 @click.option("--pipeline", is_flag=True, help="Print the aggregation's stages, for mongosh or Compass.")
 def analyze(
     run_name: str, name: str | None, scripted: str | None, top: int | None, as_json: bool, pipeline: bool, **flags: Any
@@ -57,9 +50,10 @@ def analyze(
         if name is None:
             _list(run, as_json)
             return
-        analysis = _named(run, name)
+        given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
+        analysis = find_analysis(run, name, given)
         most = top if top is not None else 0 if as_json else analysis.top
-        query = Query(session.store, run, most, _options(name, analysis, flags), say)
+        query = Query(session.store, run, most, given, say)
         if pipeline:
             collection = analysis.collection(query)
             click.echo(to_json(analysis.pipeline(query), indent=2))
@@ -90,21 +84,3 @@ def _list(run: Run, as_json: bool) -> None:
         say(f"Run one with: {command('analyze', run.name, 'NAME')}")
     else:
         say(f"A {run.kind} run has no analyses. Its records: {command('export', run.name)}")
-
-
-def _named(run: Run, name: str) -> Analysis:
-    offered = analyses_of(run.kind)
-    if analysis := offered.get(name.lower().replace("_", "-")):
-        return analysis
-    close = difflib.get_close_matches(name, offered, n=1)
-    hint = f"Did you mean '{close[0]}'?" if close else f"`{command('analyze', run.name)}` lists them."
-    raise InputError(f"a {run.kind} run has no analysis named '{name}'. {hint}")
-
-
-def _options(name: str, analysis: Analysis, flags: dict[str, Any]) -> dict[str, Any]:
-    given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
-    for key in given.keys() - {option.name for option in analysis.options}:
-        raise InputError(f"{name} does not take {_OPTIONS[key].opts[0]}")
-    for key in set(analysis.required) - given.keys():
-        raise InputError(f"{name} needs {_OPTIONS[key].opts[0]} {_OPTIONS[key].metavar}")
-    return given

@@ -1,7 +1,7 @@
 """`trawl census`."""
 
 import sys
-from typing import Any
+from dataclasses import replace
 
 import click
 
@@ -16,35 +16,28 @@ from producer.inputs.streams import STDIN
 from producer.plans.lists import ListPlan
 from trawl.cli import flags
 from trawl.cli.exclusions import exclusions_in, fleet_optouts
-from trawl.cli.jobs import run_job
+from trawl.cli.flags import Launch
+from trawl.cli.jobs import JobCommand, JobSpec
 from trawl.cli.messages import command, say
-from trawl.session import Session
+from trawl.cli.session import Session
 
 
-@click.command()
+@click.command(cls=JobCommand, options=CensusOptions)
 @click.argument("path", metavar="LIST", type=click.Path(allow_dash=True, readable=False))
 @click.option("--dry-run", is_flag=True, help="Print the domains that would be fetched, and start nothing.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the first N domains.")
 @click.option("--column", metavar="C", help="The domain column, by its header or its number from 1.")
 @click.option("--exclude-file", type=click.Path(readable=False), help="Names and networks to leave alone.")
-@click.option("--batch-size", type=click.IntRange(1, 20_000), metavar="N", help="By default, 500 rising to 5,000.")
-@click.option("--rate", type=flags.RATE, metavar="N", help="Domains a second, across the fleet.")
-@click.option(
-    "--concurrency", type=click.IntRange(1, 10_000), default=1000, metavar="N", help="Domains at work, each worker."
-)
-@click.option(
-    "--per-address",
-    type=click.IntRange(1, 10_000),
-    default=16,
-    metavar="N",
-    help="Connections to one address, each worker.",
-)
-@flags.probing()
-@flags.launching()
-@flags.fetching()
+@flags.several(CensusOptions, "batch_size", "rate", "concurrency")
 def census(
-    path: str, dry_run: bool, limit: int | None, column: str | None, exclude_file: str | None, **given: Any
-) -> None:
+    options: CensusOptions,
+    launch: Launch,
+    path: str,
+    dry_run: bool,
+    limit: int | None,
+    column: str | None,
+    exclude_file: str | None,
+) -> JobSpec | None:
     """Record the response headers of every domain in LIST.
 
     LIST is a file, or - for standard input: one name a line, or a CSV in any usual layout; plain, gzip or zip.
@@ -58,14 +51,13 @@ def census(
     """
     if path == STDIN == exclude_file:
         raise InputError("only one of LIST and --exclude-file can be standard input")
-    launch = flags.Launch.take_from(given)
-    options = CensusOptions(exclude=exclusions_in(exclude_file), **given)
+    options = replace(options, exclude=exclusions_in(exclude_file))
     domains = DomainList(path, column=column, limit=limit or None)
-    if dry_run:
-        excluded = [*options.exclude, *fleet_optouts(Settings.from_environment())]
-        _print_domains(domains, Guard(allow_private=True, exclude=excluded))
-    else:
-        run_job(ListPlan("census", domains, options), launch, _suggest)
+    if not dry_run:
+        return JobSpec(ListPlan("census", domains, options), launch, _suggest)
+    excluded = [*options.exclude, *fleet_optouts(Settings.from_environment())]
+    _print_domains(domains, Guard(allow_private=True, exclude=excluded))
+    return None
 
 
 def _print_domains(domains: DomainList, guard: Guard) -> None:

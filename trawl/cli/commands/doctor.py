@@ -10,6 +10,7 @@ from dataclasses import asdict
 import click
 
 from core.errors import InputError, TrawlError
+from core.jobs.options import Options
 from core.net.names import is_address
 from core.processes import raise_descriptor_limit
 from core.settings import Settings
@@ -17,17 +18,17 @@ from core.store.connections import Store
 from core.text import counted, printable, to_json
 from trawl.cli import flags
 from trawl.cli.messages import say
+from trawl.cli.session import local_servers
 from trawl.doctor import machine, servers
 from trawl.doctor import resolver as resolvers
 from trawl.doctor.findings import Finding
-from trawl.session import local_servers
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _INDENT = " " * 22
 
 
 @click.command()
-@flags.resolver_option("In place of this machine's own.")
+@flags.flag(Options, "resolver", help="In place of this machine's own. Repeat it to spread lookups.")
 @click.option(
     "--rate",
     type=click.IntRange(1, 20_000),

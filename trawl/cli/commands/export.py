@@ -10,13 +10,13 @@ from core import files
 from core.errors import InputError
 from core.store import runs
 from core.text import counted
-from trawl.cli.completion import run_names
+from trawl.cli.completion import run_argument
 from trawl.cli.messages import say
-from trawl.session import connected
+from trawl.cli.session import connected
 
 
 @click.command()
-@click.argument("name", metavar="RUN", shell_complete=run_names)
+@run_argument
 @click.option(
     "--format",
     "format_name",

@@ -13,7 +13,7 @@ from deploy.fleet import Fleet
 from deploy.supervisord import last_words, wait_until
 from trawl.cli import flags
 from trawl.cli.messages import say
-from trawl.session import Session, connected
+from trawl.cli.session import Session, connected
 from trawl.web import address
 
 WORKER_START_SECONDS = 120
@@ -62,8 +62,8 @@ def up(
     with connected(redis=True, keep=True) as session:
         session.fleet.keep_exactly(essential if no_web else [*essential, web])
         _await_workers(session, [program.name for program in wanted])
-        staff = ", ".join(counted(count, f"{queue} worker") for queue, count in counts.items() if count)
-        say(f"Up: {staff or 'no workers'} and a retry worker. Logs are in {session.store.settings.logs}")
+        started = ", ".join(counted(count, f"{queue} worker") for queue, count in counts.items() if count)
+        say(f"Up: {started or 'no workers'} and a retry worker. Logs are in {session.store.settings.logs}")
         if no_web:
             return
         notice = _await_web(session)
@@ -76,10 +76,10 @@ def up(
 
 def _await_web(session: Session) -> address.Notice:
     settings = session.store.settings
-    lives: set[int] = set()
+    pids_seen: set[int] = set()
     deadline = time.monotonic() + WORKER_START_SECONDS
-    while len(lives - {0}) <= 3 and time.monotonic() < deadline:
-        lives.add(pid := session.fleet.running().get(programs.WEB, 0))
+    while len(pids_seen - {0}) <= 3 and time.monotonic() < deadline:
+        pids_seen.add(pid := session.fleet.running().get(programs.WEB, 0))
         if notice := address.read_notice(settings, pid):
             return notice
         time.sleep(0.05)

@@ -9,7 +9,7 @@ from core.text import counted, printable, timestamp, to_json
 from producer.inputs.domain_list import MAX_EXCLUSIONS
 from trawl.cli.exclusions import exclusions_in, keep_copy
 from trawl.cli.messages import say
-from trawl.session import connected
+from trawl.cli.session import connected
 
 _typed = click.argument("typed", metavar="NAME_OR_NETWORK...", nargs=-1)
 _file = click.option("--file", "path", type=click.Path(readable=False), help="Also those of an exclusion file.")

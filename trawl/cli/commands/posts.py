@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -21,14 +21,15 @@ from core.store.runs import Run
 from core.text import counted
 from producer.plans.posts import PostsPlan
 from trawl.cli import flags, site_flags
-from trawl.cli.jobs import run_job
+from trawl.cli.flags import Launch
+from trawl.cli.jobs import JobCommand, JobSpec
 from trawl.cli.messages import command, say
+from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
-from trawl.session import Session
 
 
-class _AsSitemap2posts(click.Command):
-    """A flag may be spelt with `_` or `-`, and a list takes the words up to the next flag."""
+class _AsSitemap2posts(JobCommand):
+    """Reads flags as sitemap2posts does: spelt with `_` or `-`, and a list takes the words up to the next flag."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
@@ -58,12 +59,12 @@ class _AsSitemap2posts(click.Command):
         return super().parse_args(ctx, [*given, *(["--", *loose] if loose else [])])
 
 
-def _listing(name: str, metavar: str, help_text: str, each: Callable[[str], str] = str) -> Callable[[flags.F], flags.F]:
+def _list_flag(name: str, each: Callable[[str], str] = str) -> Callable[[flags.F], flags.F]:
     def convert(values: tuple[str, ...]) -> tuple[str, ...]:
         items = [item.strip() for value in values for item in value.split(",")]
         return tuple(each(_storable(item)) for item in items if item)
 
-    return click.option(name, multiple=True, metavar=f"{metavar}...", callback=flags.checked(convert), help=help_text)
+    return flags.flag(PostsOptions, name, spelling=f"--{name}", callback=flags.checked(convert))
 
 
 def _storable(text: str) -> str:
@@ -72,7 +73,7 @@ def _storable(text: str) -> str:
     return text
 
 
-def _to_least(text: str) -> str:
+def _to_earliest(text: str) -> str:
     moment = parse_moment(text)
     if moment is None:
         raise ValueError(f"'{text[:100]}' is not a date such as 2024-01-31, or a moment such as 2024-01-31T12:00Z")
@@ -80,12 +81,12 @@ def _to_least(text: str) -> str:
 
 
 def _to_blog(text: str) -> tuple[str, str]:
-    """As it is to name the feed, and as it is to be fetched."""
+    """The blog's URL as it is to name the feed, and as it is to be fetched."""
     seed = urls.to_seed(text)
     return text if re.fullmatch(r"https?://\S+", text) and text.isprintable() else seed, seed
 
 
-@click.command(cls=_AsSitemap2posts)
+@click.command(cls=_AsSitemap2posts, options=PostsOptions, without=["max"])
 @click.argument("blog", metavar="BLOG_URL", callback=flags.checked(_to_blog))
 @click.option(
     "-o",
@@ -95,29 +96,31 @@ def _to_blog(text: str) -> tuple[str, str]:
     metavar="FILE",
     help="A JSON array of the posts, newest first; - for standard output.",
 )
-@click.option("--list-only", is_flag=True, help="Write the file without fetching any post.")
-@click.option("--crawl", is_flag=True, help="Also follow the links under the blog's path.")
-@click.option("--wayback", is_flag=True, help="Also ask the Wayback Machine, and take its copy of a post that is gone.")
-@click.option("--wayback-url", metavar="URL", help="Its address; implies --wayback. By default TRAWL_WAYBACK_URL.")
-@click.option("--lastmod_min", metavar="DATE", callback=flags.checked(_to_least), help="Inclusive; undated URLs stay.")
-@click.option("--remove_404_records", is_flag=True, help="Leave out of the file what answered 404 or 410.")
-@_listing("--sitemap_urls", "URL", "Sitemaps to read, besides those in robots.txt.", urls.to_seed)
-@_listing("--ignore_sitemaps", "URL", "Sitemaps not to read.", urls.to_seed)
-@_listing("--sitemap_allow_list", "PATTERN", "Take URLs only from sitemaps that match.")
-@_listing("--path_allow_list", "PATTERN", "Keep the URLs that match, in place of those under BLOG_URL.")
-@_listing("--path_ignore_list", "PATTERN", "Leave out the URLs that match.")
-@_listing("--ignore_domain_paths", "PREFIX", "Leave out the URLs that begin so.")
+@flags.several(PostsOptions, "list_only", "crawl")
 @click.option(
-    "--use-robots-txt/--no-use-robots-txt",
-    default=True,
-    help="Without it, read only --sitemap_urls. The rules of robots.txt hold either way.",
+    "--wayback",
+    "ask_archive",
+    is_flag=True,
+    help="Also ask the Wayback Machine, and take its copy of a post that is gone.",
 )
-@site_flags.crawling()
-@flags.launching()
-@flags.fetching()
+@click.option("--wayback-url", metavar="URL", help="Its address; implies --wayback. By default TRAWL_WAYBACK_URL.")
+@flags.flag(PostsOptions, "lastmod_min", callback=flags.checked(_to_earliest))
+@click.option("--remove_404_records", is_flag=True, help="Leave out of the file what answered 404 or 410.")
+@_list_flag("sitemap_urls", urls.to_seed)
+@_list_flag("ignore_sitemaps", urls.to_seed)
+@_list_flag("sitemap_allow_list")
+@_list_flag("path_allow_list")
+@_list_flag("path_ignore_list")
+@_list_flag("ignore_domain_paths")
 def posts(
-    blog: tuple[str, str], output: Path, wayback: bool, wayback_url: str | None, remove_404_records: bool, **given: Any
-) -> None:
+    options: PostsOptions,
+    launch: Launch,
+    blog: tuple[str, str],
+    output: Path,
+    ask_archive: bool,
+    wayback_url: str | None,
+    remove_404_records: bool,
+) -> JobSpec:
     """Recover every post of the blog at BLOG_URL, with its full text.
 
     The posts come from its sitemaps and its feed; where those give nothing, from its links. Running it again fetches
@@ -131,18 +134,18 @@ def posts(
       trawl posts https://example.com/blog/ --list-only --lastmod_min 2024-01-01
       trawl posts https://example.com/ --path_allow_list '*/research/*' --wayback
     """
-    launch = flags.Launch.take_from(given)
-    if not given["use_robots_txt"] and not given["sitemap_urls"]:
+    if not options.use_robots_txt and not options.sitemap_urls:
         raise click.UsageError("--no-use-robots-txt reads only the given sitemaps, so it needs --sitemap_urls")
     if str(output) != "-":
         files.check_writable(output)
     url, seed = blog
-    address = _archive(wayback_url) if wayback or wayback_url else None
-    typed = [seed, *given["sitemap_urls"], *([f"{address}/"] if address else [])]
-    options = PostsOptions(trusted=site_flags.trusted(typed), wayback=address, force=launch.fresh, **given)
-    run_job(PostsPlan(url, seed, options), launch, partial(_finish, output, remove_404_records))
-    if launch.detach:
-        say(f"{output} is not written with --detach. Without it, the same command waits for the run and writes it.")
+    address = _archive(wayback_url) if ask_archive or wayback_url else None
+    typed = [seed, *options.sitemap_urls, *([f"{address}/"] if address else [])]
+    options = replace(options, trusted=site_flags.trusted(typed), wayback=address, force=launch.fresh)
+    note = f"{output} is not written with --detach. Without it, the same command waits for the run and writes it."
+    return JobSpec(
+        PostsPlan(url, seed, options), launch, partial(_finish, output, remove_404_records), if_detached=note
+    )
 
 
 def _archive(typed: str | None) -> str:

@@ -10,17 +10,17 @@ from core.store.crawl import ranks as stored_ranks
 from core.store.crawl.ranks import Ranks
 from core.text import counted
 from trawl.cli import flags
-from trawl.cli.completion import run_names
+from trawl.cli.completion import run_argument
 from trawl.cli.messages import command, say
-from trawl.cli.tables import print_json, print_table
-from trawl.session import connected
+from trawl.cli.session import connected
+from trawl.cli.tables import print_json, print_table, table_flags
 
 SCREENFUL = 20
 ROUNDS_SHOWN = 8
 
 
 @click.command()
-@click.argument("name", metavar="RUN", shell_complete=run_names)
+@run_argument
 @click.option(
     "--damping",
     type=flags.Number(0, 1),
@@ -35,13 +35,7 @@ ROUNDS_SHOWN = 8
     help="N more rounds from the stored ranks. By default, until they converge.",
 )
 @click.option("--reset", is_flag=True, help="Start again from even ranks.")
-@click.option(
-    "--top",
-    type=click.IntRange(0, 10**12),
-    metavar="N",
-    help=f"The first N rows; 0 for all. By default {SCREENFUL} as a table, and all with --json.",
-)
-@click.option("--json", "as_json", is_flag=True, help="An array of rows, in place of a table.")
+@table_flags(SCREENFUL)
 def rank(name: str, damping: float, iterations: int | None, reset: bool, top: int | None, as_json: bool) -> None:
     """Rank the pages of a spider run by PageRank, and store the ranks. They sum to 1.
 

@@ -8,13 +8,13 @@ import click
 from analysis.report import render
 from core import files
 from core.store import runs
-from trawl.cli.completion import run_names
+from trawl.cli.completion import run_argument
 from trawl.cli.messages import say
-from trawl.session import connected
+from trawl.cli.session import connected
 
 
 @click.command()
-@click.argument("name", metavar="RUN", shell_complete=run_names)
+@run_argument
 @click.option(
     "-o",
     "--output",

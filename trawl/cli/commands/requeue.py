@@ -4,20 +4,19 @@ from typing import Any
 
 import click
 
-from core.errors import InputError, TrawlError
+from core.jobs.options import Options
 from core.outcomes import Outcome
 from core.store import runs
 from core.store.queue import presence
-from core.store.queue.dispatch import dispatch
 from core.store.runs import State
 from core.text import counted
 from trawl.cli import flags
-from trawl.cli.completion import run_names
+from trawl.cli.completion import run_argument
 from trawl.cli.exclusions import exclusions_in
-from trawl.cli.jobs import following, sum_up, warn_if_unstaffed
+from trawl.cli.jobs import following, sum_up, warn_if_no_workers
 from trawl.cli.messages import command, say
-from trawl.session import connected
-from workers.runtime.kind import kind_named
+from trawl.cli.session import connected
+from trawl.operations.requeue import change_options, requeue_run
 
 
 def _to_outcomes(values: tuple[str, ...]) -> list[str]:
@@ -29,7 +28,7 @@ def _to_outcomes(values: tuple[str, ...]) -> list[str]:
 
 
 @click.command()
-@click.argument("name", metavar="RUN", shell_complete=run_names)
+@run_argument
 @click.option(
     "--outcome",
     "outcomes",
@@ -38,8 +37,8 @@ def _to_outcomes(values: tuple[str, ...]) -> list[str]:
     callback=flags.checked(_to_outcomes),
     help="Also fetch again what ended with one of these.",
 )
-@click.option("--timeout", type=flags.TIMEOUT, metavar="SECONDS", help="In place of the run's.")
-@flags.resolver_option("In place of the run's.")
+@flags.flag(Options, "timeout", default=None, help="In place of the run's.")
+@flags.flag(Options, "resolver", help="In place of the run's. Repeat it to spread lookups.")
 @click.option(
     "--exclude-file", type=click.Path(readable=False), help="More names and networks for a census to leave alone."
 )
@@ -59,26 +58,19 @@ def requeue(name: str, outcomes: list[str], exclude_file: str | None, detach: bo
     with connected(redis=True, keep=detach) as session:
         store = session.store
         run = runs.named(store, name)
-        if run.state in (State.CANCELLED, State.FAILED):
-            raise TrawlError(f"{name} cannot be requeued: its state is {run.state}")
-        if exclusions:
-            if run.kind != "census":
-                raise InputError(f"--exclude-file is for a census, and {name} is a {run.kind} run")
-            run = runs.add_exclusions(store, run, exclusions)
         if changes or exclusions:
-            runs.set_options(store, run, run.options | changes)
-        reopened = kind_named(run.kind).requeue(store, run, outcomes)
+            change_options(store, run, changes, exclusions)
+        reopened = requeue_run(store, run, outcomes)
         if not reopened:
             say(f"{name} has nothing to requeue.")
             return
-        dispatch(store)
         say(f"Requeued {counted(reopened, 'batch', 'batches')} of {name}.")
         run = runs.named(store, name)
         if run.state is State.PAUSED:
             say(f"It is paused: {command('resume', name)} lets it go on.")
         elif detach or not run.planned or presence.workers(store, run.queue):
-            warn_if_unstaffed(session, run)
+            warn_if_no_workers(session, run)
         else:
-            with following(session, run, None) as follower:
-                run = follower.wait()
+            with following(session, run, None) as progress:
+                run = progress.wait()
             sum_up(session, run)

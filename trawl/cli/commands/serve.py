@@ -16,7 +16,7 @@ from core.store.connections import Store
 from deploy.programs import SUPERVISED
 from trawl.cli import flags
 from trawl.cli.messages import say
-from trawl.session import local_servers
+from trawl.cli.session import local_servers
 from trawl.web import address
 from trawl.web.app import MAX_BODY_BYTES, create_app
 

@@ -1,6 +1,6 @@
 """`trawl spider`."""
 
-from typing import Any
+from dataclasses import replace
 
 import click
 from pymongo.collection import Collection
@@ -13,10 +13,11 @@ from core.store.connections import Document
 from core.store.runs import Run
 from producer.plans.spider import SpiderPlan
 from trawl.cli import flags, site_flags
-from trawl.cli.jobs import run_job
+from trawl.cli.flags import Launch
+from trawl.cli.jobs import JobCommand, JobSpec
 from trawl.cli.messages import command, say
+from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
-from trawl.session import Session
 
 SKIPPED = {
     "depth": "deeper than --depth",
@@ -25,19 +26,10 @@ SKIPPED = {
 }
 
 
-@click.command()
+@click.command(cls=JobCommand, options=SpiderOptions)
 @click.argument("seeds", metavar="URL...", nargs=-1, required=True, callback=flags.checked(site_flags.to_seeds))
-@site_flags.limiting(0, "URLs to fetch from each site; 0 for no limit.")
-@click.option("--depth", type=click.IntRange(0, 10**6), metavar="N", help="Clicks from a seed; 0 is the seeds alone.")
-@click.option("--include", multiple=True, metavar="PATTERN", help="Follow only URLs that match. May be repeated.")
-@click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out URLs that match. May be repeated.")
-@click.option("--sitemap", is_flag=True, help="Also fetch the URLs in the site's sitemaps.")
-@click.option("--check-external", is_flag=True, help="Check each link to another site, once.")
-@click.option("--html/--no-html", default=True, help="Store each page's HTML, compressed.")
-@site_flags.crawling()
-@flags.launching()
-@flags.fetching()
-def spider(seeds: list[str], **given: Any) -> None:
+@flags.flag(SpiderOptions, "max")
+def spider(options: SpiderOptions, launch: Launch, seeds: list[str]) -> JobSpec:
     """Follow the links of the sites at URL..., breadth first, and record each page.
 
     After Ctrl-C or a crash, the same command carries on. A higher --max fetches more pages of the same run.
@@ -49,8 +41,7 @@ def spider(seeds: list[str], **given: Any) -> None:
       trawl spider https://example.com/docs/ --include '/docs/*' --exclude '*.pdf'
       trawl spider http://localhost:8000 --delay 0 --sitemap --check-external
     """
-    launch = flags.Launch.take_from(given)
-    run_job(SpiderPlan(seeds, SpiderOptions(trusted=site_flags.trusted(seeds), **given)), launch, _sum_up)
+    return JobSpec(SpiderPlan(seeds, replace(options, trusted=site_flags.trusted(seeds))), launch, _sum_up)
 
 
 def _sum_up(session: Session, run: Run) -> None:

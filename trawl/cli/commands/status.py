@@ -13,7 +13,7 @@ from core.text import counted, printable, timestamp, to_json
 from trawl.cli.completion import run_names
 from trawl.cli.messages import command
 from trawl.cli.progress import counts_line, outcomes_line
-from trawl.session import connected
+from trawl.cli.session import connected
 
 LETTERS_SHOWN = 5
 

@@ -6,7 +6,7 @@ from core.logs import log_to_stderr
 from core.settings import Settings
 from core.store.queue.presence import QUEUES
 from deploy.programs import DEFAULT_MAX_JOBS
-from trawl.session import local_servers
+from trawl.cli.session import local_servers
 from workers.runtime.retry import run_retry_worker
 from workers.runtime.worker import run_worker
 

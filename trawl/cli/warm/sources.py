@@ -16,13 +16,13 @@ from producer.inputs import url_list
 from producer.plans.warm import WarmPlan
 from trawl.cli import site_flags
 from trawl.cli.messages import say
-from trawl.session import connected
+from trawl.cli.session import connected
 
 MAX_SITES = 1000
 
 
 def to_plan(seeds: list[str], sitemaps: Sequence[str], list_path: str | None, options: WarmOptions) -> WarmPlan:
-    """An empty text among `sitemaps` asks for the sites' own. Raises InputError."""
+    """Make the plan. An empty text among `sitemaps` asks for the sites' own. Raises InputError."""
     if not (seeds or any(sitemaps) or list_path or options.order_by):
         raise InputError("name a site with --seed URL; or give its pages with --sitemap URL or --urls FILE")
     named = list(dict.fromkeys(url for text in sitemaps if text for url in _sitemap_urls(text, seeds)))
@@ -76,7 +76,7 @@ def _ranked(store: Store, spider: Run) -> list[str]:
 
 
 def _on_own_sites(ranked: list[str], options: WarmOptions) -> list[str]:
-    """A spider may have crawled the same site under another name, such as its origin's."""
+    """The ranked URLs on the sites to warm. A spider may have crawled one under another name, such as its origin's."""
     own = [url for url in ranked if is_own(url, options)]
     if own or not ranked:
         return own

@@ -14,9 +14,9 @@ from core.store.runs import Run
 from core.text import counted
 from core.warm_entries import is_own, page_entry
 from trawl.cli.messages import command, say
+from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
-from trawl.cli.warm import gate
-from trawl.session import Session
+from trawl.cli.warm import threshold
 
 _MAX_LINES = 8
 
@@ -44,7 +44,7 @@ def sum_up(session: Session, run: Run, min_hit_rate: float | None) -> None:
     else:
         say(f"Next: add --verify to see what the cache kept, or {command('report', run.name)}")
     if min_hit_rate is not None:
-        gate.hold(query, options, passes.get(hits.AFTER), min_hit_rate)
+        threshold.check(query, options, passes.get(hits.AFTER), min_hit_rate)
 
 
 def _say_passes(passes: dict[str, Document]) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from core.jobs.warm import WarmOptions
 from core.net import urls
 
-MAX_HEADER_LENGTH, MAX_QUERY, MAX_VARIANTS = 8192, 2048, 50
+MAX_HEADER_LENGTH, MAX_QUERY_LENGTH, MAX_VARIANTS = 8192, 2048, 50
 PRESETS: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("variants.toml").read_text("utf-8"))
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _FRAMING = ("content-length", "transfer-encoding")
@@ -21,7 +21,7 @@ _IS_SECRET = re.compile(r"auth|cookie|token|key|secret|pass|session|signature", 
 
 
 def to_headers(texts: Iterable[str]) -> tuple[list[str], ...]:
-    """A name that is repeated gets all its values, in one line."""
+    """Read each --header. A name that is repeated gets all its values, in one line."""
     headers: dict[str, list[str]] = {}
     for text in texts:
         name, value = _to_header(text)
@@ -52,8 +52,8 @@ def to_query(texts: Iterable[str]) -> tuple[str, ...]:
             if not re.match(r"[^=\s#?]+=", parameter) or not parameter.isprintable():
                 raise ValueError(f"'{text[:100]}' is not name=value, as in 'test=1' or '_escaped_fragment_='")
             parameters.append(quote(re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", parameter), "%=!$()*+,/:;?@[]"))
-    if sum(map(len, parameters)) > MAX_QUERY:
-        raise ValueError(f"together they may have up to {MAX_QUERY:,} characters")
+    if sum(map(len, parameters)) > MAX_QUERY_LENGTH:
+        raise ValueError(f"together they may have up to {MAX_QUERY_LENGTH:,} characters")
     return tuple(dict.fromkeys(parameters))
 
 

@@ -15,7 +15,7 @@ from core.store.runs import Run
 from core.text import printable
 from trawl.cli.messages import say
 from trawl.cli.progress import LINE_EVERY
-from trawl.session import Session
+from trawl.cli.session import Session
 
 _EVERY = 0.25  # seconds
 _OVERLAP = 500  # records that several workers store at once may come into view out of order

@@ -4,7 +4,7 @@ from flask import Flask
 
 from core.version import VERSION
 from trawl.web.api import docs, feeds, jobs, posts, schemas
-from trawl.web.api.frame import Api
+from trawl.web.api.base import Api
 
 ABOUT = (
     "Every post that a blog has published, with its full text. The routes, fields and ids are those of history4feed. "

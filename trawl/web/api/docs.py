@@ -6,7 +6,7 @@ from typing import Any
 import flask_swagger_ui
 from flask import Blueprint, current_app, render_template
 
-from trawl.web.api.frame import PREFIX
+from trawl.web.api.base import PREFIX
 
 blueprint = Blueprint(
     "api_docs",

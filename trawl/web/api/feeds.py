@@ -10,8 +10,8 @@ from core.store.connections import Document
 from core.store.posts import feeds
 from producer.plans import feed_work
 from trawl.web.api import jobs, rss, schemas
-from trawl.web.api.frame import Blueprint, Invalid, among, containing, found, one_page
-from trawl.web.context import allow_private, store
+from trawl.web.api.base import Blueprint, Invalid, among, containing, found, one_page
+from trawl.web.context import store
 
 blueprint = Blueprint("feeds", "A feed is a blog's whole history.")
 
@@ -107,17 +107,16 @@ def _archive(sent: Document) -> str | None:
 
 
 def _fetch(feed: Document, sent: Document, wayback: str | None) -> Document:
-    job = feed_work.start(
-        store(),
+    job = jobs.start(
         feed,
-        allow_private=allow_private(),
+        "backfill",
         wayback=wayback,
         feed_only=sent["use_feed_url_only"],
         include_remote=sent["include_remote_blogs"],
         force=sent["force_full_fetch"],
         crawl=sent["use_search_index"] or feed.get("options", {}).get("crawl", False),
     )
-    return _counted(feed["_id"]) | {"job_id": job, "job_state": jobs.named(job)["state"]}
+    return _counted(feed["_id"]) | {"job_id": job["_id"], "job_state": job["state"]}
 
 
 def _counted(feed_id: str) -> Document:

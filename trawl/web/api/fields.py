@@ -70,7 +70,7 @@ class Moment(fields.DateTime):
         return moment
 
 
-class Flag(fields.Boolean):
+class Boolean(fields.Boolean):
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> bool:
         if not isinstance(value, bool):
             raise ValidationError("It must be true or false.")

@@ -1,33 +1,51 @@
 """/jobs."""
 
+from typing import Any
 from uuid import UUID
 
 from core.store.connections import Document
 from core.store.posts import feed_jobs
 from core.store.posts.feed_jobs import UrlState
+from producer.plans import feed_work
+from trawl.operations import control
 from trawl.web.api import schemas
-from trawl.web.api.frame import Blueprint, among, found, one_page
-from trawl.web.context import store
+from trawl.web.api.base import Blueprint, among, found, one_page
+from trawl.web.context import allow_private, store
 
 blueprint = Blueprint("jobs", "A job is one backfill, refresh or fetch of text.")
 MAX_URLS, MAX_URLS_IN_A_LIST = 100_000, 1000  # of each state
 
 
+def start(feed: Document, task: str, posts: feed_work.Posts | None = None, **asked: Any) -> Document:
+    """Start a job on a feed, and return it."""
+    plan = feed_work.plan(store(), feed, posts, allow_private=allow_private(), task=task, **asked)
+    control.start(store(), plan)
+    return named(plan.job)
+
+
 def named(job_id: UUID | str) -> Document:
-    feed_jobs.reconcile(store())
-    return _with_urls(found(feed_jobs.get(store(), str(job_id)), "job"), MAX_URLS)
+    ending = feed_jobs.unrecorded_endings(store()).get(str(job_id), {})
+    return _with_urls(found(feed_jobs.get(store(), str(job_id)), "job") | ending, MAX_URLS)
 
 
 @blueprint.endpoint("GET", "/jobs/", 200, schemas.Jobs)
 @blueprint.takes(schemas.JobFilters, "query")
 def list_jobs(asked: Document) -> Document:
     """List the jobs"""
-    feed_jobs.reconcile(store())
-    matching = among(asked, feed_id="feed", state="state")
+    endings = feed_jobs.unrecorded_endings(store())
+    matching = among(asked, feed_id="feed")
+    if wanted := asked.get("state"):
+        ended_so = [job for job, ending in endings.items() if ending["state"] in wanted]
+        matching["$or"] = [{"state": {"$in": wanted}, "_id": {"$nin": list(endings)}}, {"_id": {"$in": ended_so}}]
     if of_posts := among(asked, post_id="id"):
         matching["_id"] = {"$in": store().db.job_urls.distinct("job", of_posts)}
-    envelope, page = one_page(store().db.feed_jobs, matching, asked, schemas.JOB_SORTS)
-    return envelope | {"jobs": [_with_urls(job, MAX_URLS_IN_A_LIST) for job in page]}
+    # The sort, too, must see the state that is shown.
+    states = [
+        {"$set": {"state": {"$cond": [{"$eq": ["$_id", job]}, ending["state"], "$state"]}}}
+        for job, ending in endings.items()
+    ]
+    envelope, page = one_page(store().db.feed_jobs, matching, asked, schemas.JOB_SORTS, (states, []))
+    return envelope | {"jobs": [_with_urls(job | endings.get(job["_id"], {}), MAX_URLS_IN_A_LIST) for job in page]}
 
 
 @blueprint.endpoint("GET", "/jobs/<uuid:job_id>/", 200, schemas.Job)
@@ -49,6 +67,6 @@ def _with_urls(job: Document, most: int) -> Document:
     queries = [mine] if count <= most else [mine | {"state": state} for state in UrlState]
     urls: dict[str, list[Document]] = {state.value: [] for state in UrlState}
     for query in queries:
-        for row in rows.find(query).limit(most):
-            urls[feed_jobs.state_of(row, job)].append(row)
+        for row in (feed_jobs.as_shown(stored, job) for stored in rows.find(query).limit(most)):
+            urls[row["state"]].append(row)
     return job | {"urls": urls, "count": count}

@@ -11,10 +11,9 @@ from core.net import urls
 from core.store.connections import Document
 from core.store.posts import posts
 from core.store.posts.feeds import SHOWN
-from producer.plans import feed_work
 from trawl.web.api import feeds, jobs, schemas
-from trawl.web.api.frame import Blueprint, Invalid, among, containing, found, one_page
-from trawl.web.context import allow_private, store
+from trawl.web.api.base import Blueprint, Invalid, among, containing, found, one_page
+from trawl.web.context import store
 
 blueprint = Blueprint("posts", "A post is an article, with its text as clean HTML.")
 # The stored HTML is clean. This is the second line of defence.
@@ -64,7 +63,7 @@ def add_posts(sent: Document, feed_id: UUID) -> Document:
                 added.append(posts.add(store(), feed["_id"], key, post["link"], given, job))
                 yield added[-1]
 
-    job = _start(feed, "add", add)
+    job = jobs.start(feed, "add", add)
     if not added:
         raise Invalid({"link": ["A post with this link is in the feed already."]})
     return job | ({"post_id": added[0]["id"]} if len(new) == 1 else {})
@@ -119,14 +118,14 @@ def get_post_html(post_id: UUID) -> Response:
 def reindex_post(post_id: UUID) -> Document:
     """Fetch a post's text again; nothing else of it changes"""
     post = _named(post_id)
-    return _start(feeds.named(post["feed"]), "reindex", lambda _: [post]) | {"post_id": post["id"]}
+    return jobs.start(feeds.named(post["feed"]), "reindex", lambda _: [post]) | {"post_id": post["id"]}
 
 
 @blueprint.endpoint("PATCH", f"{_OF_FEED}reindex/", 201, schemas.Job)
 def reindex_feed(feed_id: UUID) -> Document:
     """Fetch the text of every post of a feed again"""
     feed = feeds.named(feed_id)
-    return _start(feed, "reindex", lambda _: store().db.posts.find({"feed": feed["_id"]} | SHOWN, ["id", "link"]))
+    return jobs.start(feed, "reindex", lambda _: store().db.posts.find({"feed": feed["_id"]} | SHOWN, ["id", "link"]))
 
 
 def _named(post_id: UUID, feed_id: UUID | None = None) -> Document:
@@ -136,10 +135,6 @@ def _named(post_id: UUID, feed_id: UUID | None = None) -> Document:
 
 def _filled(post: Document) -> Document:
     return post | {"title": post.get("title") or post["link"], "html": post.get("html") or ""}
-
-
-def _start(feed: Document, task: str, wanted: feed_work.Posts) -> Document:
-    return jobs.named(feed_work.start(store(), feed, wanted, allow_private=allow_private(), task=task))
 
 
 def _listed(asked: Document, within: Document) -> Document:

@@ -7,9 +7,9 @@ from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate, vali
 
 from core.store.posts.feed_jobs import JobState
 from core.store.posts.feeds import TYPES
-from trawl.web.api.fields import Flag, Link, Moment, Several, Text
+from trawl.web.api.fields import Boolean, Link, Moment, Several, Text
 
-PAGE_SIZE, MAX_PAGE_BYTES, MAX_POSTED = 50, 1000, 5000
+PAGE_SIZE, MAX_PAGE_SIZE, MAX_POSTED = 50, 1000, 5000
 # What each list can be sorted by, and its stored name.
 FEED_SORTS = {
     "datetime_added": "added_at", "title": "title", "url": "url", "count_of_posts": "count",
@@ -52,7 +52,7 @@ class Error(Schema):
 class Paging(Schema):
     page = fields.Integer(load_default=1, validate=validate.Range(1, 10**9))
     page_size = fields.Integer(
-        load_default=PAGE_SIZE, validate=validate.Range(1), **_about(f"More than {MAX_PAGE_BYTES} counts as that.")
+        load_default=PAGE_SIZE, validate=validate.Range(1), **_about(f"More than {MAX_PAGE_SIZE} counts as that.")
     )
 
 
@@ -111,18 +111,18 @@ class Skeleton(FeedEdit):
 
 
 class Refresh(_Categorised):
-    use_feed_url_only = Flag(load_default=True, **_about("Leave out the archive, the sitemaps and the links."))
-    include_remote_blogs = Flag(load_default=False, **_about("Keep the feed's entries that are on other domains."))
-    force_full_fetch = Flag(load_default=False, **_about("Fetch every post again, changed or not."))
-    use_search_index = Flag(
+    use_feed_url_only = Boolean(load_default=True, **_about("Leave out the archive, the sitemaps and the links."))
+    include_remote_blogs = Boolean(load_default=False, **_about("Keep the feed's entries that are on other domains."))
+    force_full_fetch = Boolean(load_default=False, **_about("Fetch every post again, changed or not."))
+    use_search_index = Boolean(
         load_default=False, **_about("No search engine is asked. The blog's own links are followed instead.")
     )
-    use_scrapfly_asp = Flag(load_default=False, **_about("No effect: Trawl does not try to get past a bot wall."))
+    use_scrapfly_asp = Boolean(load_default=False, **_about("No effect: Trawl does not try to get past a bot wall."))
 
 
 class NewFeed(FeedEdit, Refresh):
     url = Link(required=True, about="A feed, or a blog.")
-    use_feed_url_only = Flag(load_default=False, **_about("Leave out the archive, the sitemaps and the links."))
+    use_feed_url_only = Boolean(load_default=False, **_about("Leave out the archive, the sitemaps and the links."))
 
 
 class Post(Schema):

@@ -1,4 +1,4 @@
-"""Who may ask: the token, and the defence against other sites' pages in the operator's browser.
+"""Access control: the token, and the defence against other sites' pages in the operator's browser.
 
 A browser says where a request comes from, in headers that a page cannot forge. Other clients say nothing, and pass.
 """
@@ -29,7 +29,7 @@ HEADERS = {
 _AUTHORITY = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(?::\d+)?").fullmatch
 
 
-def admit() -> None:
+def check_request() -> None:
     token = context().store.settings.api_token
     if not token and not addressed_to_loopback(request):
         # A site can point its own name at 127.0.0.1, and is then of the same origin as this app.
@@ -43,7 +43,7 @@ def admit() -> None:
         )
 
 
-def shield(response: Response) -> Response:
+def add_security_headers(response: Response) -> Response:
     for name, value in HEADERS.items():
         response.headers.setdefault(name, value)
     return response
@@ -55,7 +55,7 @@ def addressed_to_loopback(asked: Request) -> bool:
 
 
 def from_another_site(asked: Request) -> bool:
-    """Following a link to here does not count: no GET changes anything, and the linking page cannot see the answer."""
+    """Whether another site's page made the request. A link does not count: a GET only reads, unseen by that page."""
     headers = asked.headers
     reading = asked.method in ("GET", "HEAD")
     if site := headers.get("Sec-Fetch-Site"):

@@ -4,7 +4,7 @@ import pytest
 from flask import Request
 
 from tests.support.app import serve
-from trawl.web import gate
+from trawl.web import access
 
 
 def asked(method="GET", host="localhost:8002", **headers):
@@ -15,14 +15,14 @@ def asked(method="GET", host="localhost:8002", **headers):
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9000", "127.0.0.1:8002", "127.9.9.9", "[::1]:8002"])
 def test_loopback_is_known_by_any_spelling_and_port(host):
-    assert gate.addressed_to_loopback(asked(host=host))
+    assert access.addressed_to_loopback(asked(host=host))
 
 
 @pytest.mark.parametrize(
     "host", ["other.test", "localhost.other.test", "127.0.0.1.other.test:8002", "a@localhost", "[::2]"]
 )
 def test_other_names_are_not_loopback(host):
-    assert not gate.addressed_to_loopback(asked(host=host))
+    assert not access.addressed_to_loopback(asked(host=host))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_other_names_are_not_loopback(host):
     ],
 )
 def test_another_sites_page_may_only_link_here(method, headers, foreign):
-    assert gate.from_another_site(asked(method, **headers)) is foreign
+    assert access.from_another_site(asked(method, **headers)) is foreign
 
 
 def test_a_plain_client_needs_nothing(app):

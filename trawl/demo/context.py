@@ -1,27 +1,28 @@
-"""What each chapter of the demo is given."""
+"""What each part of the demo is given."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from core.errors import TrawlError
-from trawl.cli import cli
-from trawl.cli.messages import command, say
 from trawl.demo.loopback import Web
-from trawl.session import Session
+from trawl.operations.session import Session
 
 
 @dataclass(frozen=True)
-class Stage:
+class Demo:
     session: Session
     web: Web
     scratch: Path  # removed when the demo ends
+    say: Callable[[str], None]
+    run_command: Callable[[list[str]], int | None]  # returns its exit status
 
     def trawl(self, *words: str, unshown: Sequence[str] = ()) -> None:
         """Run a real command. `unshown` flags only point it at the made-up web."""
-        say()
-        say(f"$ {command(*(word.replace(f'{self.scratch}/', '') for word in words))}")
-        code = cli.main([*words, *unshown], prog_name="trawl", standalone_mode=False)
+        self.say("")
+        self.say(f"$ trawl {shlex.join(word.replace(f'{self.scratch}/', '') for word in words)}")
+        code = self.run_command([*words, *unshown])
         if code == 130:
             raise KeyboardInterrupt
         if code:

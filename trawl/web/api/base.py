@@ -14,10 +14,10 @@ from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, NotFound, UnsupportedMediaType
 
 from core.store.connections import Document
-from trawl.web.api.schemas import MAX_PAGE_BYTES, Error
+from trawl.web.api.schemas import MAX_PAGE_SIZE, Error
 
 PREFIX = "/api/v1"
-MAX_QUERY = 60  # seconds
+MAX_QUERY_SECONDS = 60
 
 
 class Invalid(BadRequest):
@@ -82,7 +82,7 @@ class Api(flask_smorest.Api):  # type: ignore[misc]
     DEFAULT_ERROR_RESPONSE_NAME = None
 
     def _register_error_handlers(self) -> None:
-        """The web app has its own."""
+        """Register none: the web app has its own."""
 
 
 def found(document: Document | None, noun: str) -> Document:
@@ -114,10 +114,10 @@ def one_page(
     """The page's envelope and its documents. `stages` run before and after the page is cut."""
     name, _, direction = asked["sort"].rpartition("_")
     way = 1 if direction == "ascending" else -1
-    size, number = min(asked["page_size"], MAX_PAGE_BYTES), asked["page"]
+    size, number = min(asked["page_size"], MAX_PAGE_SIZE), asked["page"]
     cut = [{"$sort": {sorts[name]: way, "_id": way}}, {"$skip": (number - 1) * size}, {"$limit": size}]
     by_letters = {"collation": {"locale": "en"}} if name == "title" else {}
-    with pymongo.timeout(MAX_QUERY):
+    with pymongo.timeout(MAX_QUERY_SECONDS):
         total = collection.count_documents(matching)
         pipeline = [{"$match": matching}, *stages[0], *cut, *stages[1]]
         documents = list(collection.aggregate(pipeline, allowDiskUse=True, **by_letters))  # type: ignore[arg-type]

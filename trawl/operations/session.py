@@ -1,9 +1,8 @@
-"""A command's hold on the database, and on the local programs that serve it."""
+"""A connection to the database, with the local servers and workers that it needs."""
 
 import os
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from core.settings import Settings
@@ -12,7 +11,15 @@ from core.store.connections import Store
 from core.store.queue import presence
 from deploy import programs
 from deploy.fleet import Fleet
-from trawl.cli.messages import say
+
+
+@dataclass(frozen=True)
+class Hooks:
+    say: Callable[[str], None] = lambda _: None  # told of what takes long, such as installing a server
+    cleaning_up: Callable[[], AbstractContextManager[object]] = nullcontext  # entered while programs are stopped
+
+
+SILENT = Hooks()
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,7 @@ class Session:
     def runs_workers(self, queue: str) -> bool:
         return any(programs.queue_of(name) == queue for name in self.fleet.running())
 
-    def staff(self, queue: str, workers: int | None = None) -> int:
+    def ensure_workers(self, queue: str, workers: int | None = None) -> int:
         """Start workers if the queue has none alive, and a retry worker likewise. Returns the workers started."""
         count = programs.default_workers(queue) if workers is None else workers
         wanted = (
@@ -35,24 +42,24 @@ class Session:
 
 
 @contextmanager
-def local_servers(settings: Settings, *, redis: bool, keep: bool = False) -> Iterator[Fleet]:
-    """Trawl's own servers, if the settings name no others, for the length of the block."""
-    fleet = Fleet(settings, say)
+def local_servers(settings: Settings, *, redis: bool, keep: bool = False, hooks: Hooks = SILENT) -> Iterator[Fleet]:
+    """Run Trawl's own servers, if the settings name no others, for the length of the block."""
+    fleet = Fleet(settings, hooks.say)
     try:
         if not os.environ.get(programs.SUPERVISED):
             fleet.need_servers(redis=redis, keep=keep)
         yield fleet
     finally:
-        with uninterrupted():
+        with hooks.cleaning_up():
             fleet.release()
 
 
 @contextmanager
-def connected(*, redis: bool = False, keep: bool = False) -> Iterator[Session]:
-    """Errors from either server leave the block as a TrawlError that says what to do."""
+def connected(*, redis: bool = False, keep: bool = False, hooks: Hooks = SILENT) -> Iterator[Session]:
+    """Open a session. Errors from either server leave the block as a TrawlError that says what to do."""
     settings = Settings.from_environment()
     store = Store(settings)
-    with local_servers(settings, redis=redis, keep=keep) as fleet:
+    with local_servers(settings, redis=redis, keep=keep, hooks=hooks) as fleet:
         try:
             schema.prepare(store)
             if redis:
@@ -64,16 +71,3 @@ def connected(*, redis: bool = False, keep: bool = False) -> Iterator[Session]:
             raise
         finally:
             store.close()
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """A second Ctrl-C in the middle of a clean-up would leave processes behind."""
-    handlers = {
-        number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

@@ -1,4 +1,4 @@
-"""Holds a warm run to --min-hit-rate. A high rate proves nothing if the pages themselves were never reached."""
+"""Checks a warm run against --min-hit-rate. A high rate proves nothing if the pages themselves were never reached."""
 
 from analysis.base import Query
 from core.entries import PAGE, Skip, site_of
@@ -11,8 +11,8 @@ from core.text import counted
 from trawl.cli.messages import say
 
 
-def hold(query: Query, options: WarmOptions, after: Document | None, least: float) -> None:
-    """`after` is the second pass's row of `hits`. Raises TrawlError unless the run passes."""
+def check(query: Query, options: WarmOptions, after: Document | None, least: float) -> None:
+    """Raise TrawlError unless the run passes. `after` is the second pass's row of `hits`."""
     wanted = f"--min-hit-rate {least:g}"
     if after is None:
         raise TrawlError(f"nothing was warmed, so {wanted} is not met")
@@ -34,7 +34,7 @@ def hold(query: Query, options: WarmOptions, after: Document | None, least: floa
 
 
 def _unserved(query: Query, options: WarmOptions) -> str | None:
-    """By the first answers, since only those were searched for links. A site may be an alias of another."""
+    """Name a site with no warmed page, unless it is an alias. Only first answers count: they gave the links."""
     results = query.run.collection(query.store)
     whole = {"role": PAGE, "outcome": "ok", "challenged": False}
     by_host: list[Document] = [

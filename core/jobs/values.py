@@ -1,0 +1,45 @@
+"""Turns what a user typed into an option's value. Each function raises ValueError with the reason."""
+
+import ipaddress
+import re
+
+_SIZE = re.compile(r"(\d{1,12}(?:\.\d+)?)\s*(?:([kmg])i?)?b?", re.IGNORECASE).fullmatch
+MAX_BODY_BYTES = 2**30
+
+
+def to_resolvers(texts: tuple[str, ...]) -> str | None:
+    """The values of a repeated --resolver, as the one text that a run stores."""
+    return ",".join(dict.fromkeys(to_resolver(each) for text in texts for each in text.split(","))) or None
+
+
+def to_resolver(text: str) -> str:
+    host, port = text.strip(), "53"
+    if host.count(":") == 1 or "]:" in host:
+        host, _, port = host.rpartition(":")
+    try:
+        address = ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        raise ValueError(f"'{text}' is not IP[:PORT], as in 127.0.0.1:5353 or [::1]:53") from None
+    if not (port.isascii() and port.isdigit() and 0 < int(port) < 65536):
+        raise ValueError(f"'{port}' is not a port")
+    return f"{address}:{int(port)}" if address.version == 4 else f"[{address}]:{int(port)}"
+
+
+def to_agent(text: str) -> str:
+    if not text.strip() or not text.isprintable() or len(text) > 1000:
+        raise ValueError("it must be one line of up to 1,000 printable characters")
+    return text.strip()
+
+
+def to_size(text: str) -> int:
+    found = _SIZE(text.strip())
+    size = int(float(found[1]) * 1024 ** " kmg".index((found[2] or " ").lower())) if found else 0
+    if not 0 < size <= MAX_BODY_BYTES:
+        raise ValueError(f"'{text}' is not a size from 1 to 1G, such as 500000, 800K or 16M")
+    return size
+
+
+def to_robot(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,100}", text.strip(), re.ASCII):
+        raise ValueError("it must be one word, such as Googlebot")
+    return text.strip()

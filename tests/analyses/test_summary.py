@@ -1,0 +1,40 @@
+"""A census's summary is made again when the detectors change, and only then."""
+
+import importlib
+import sys
+
+import analysis.census
+from analysis.registry import ANALYSES
+from tests.analyses.seeding import ask, census, pick, site
+
+DETECTOR = """
+from analysis.census.detector import Finds
+
+class Animals(Finds):
+    question = "Which headers name an animal?"
+    part = "animals"
+
+    def detect(self, line):
+        return [{}] if ANIMAL in line.value else []
+
+ANALYSIS = Animals()
+"""
+
+
+def test_a_new_or_changed_detector_finds_things_in_a_run_already_summarised(store, tmp_path, monkeypatch):
+    run = census(store, [site("X-Pet: otter"), site("X-Pet: wombat")])
+    summary = run.collection(store, "summary")
+    ask(store, run, "names")
+    summary.insert_one({"_id": "mark"})
+    ask(store, run, "names")
+    assert summary.find_one("mark")
+
+    monkeypatch.setattr(analysis.census, "__path__", [*analysis.census.__path__, str(tmp_path)])
+    monkeypatch.setitem(ANALYSES, "census", [*ANALYSES["census"], "animals"])
+    for animal in ("otter", "wombat"):
+        (tmp_path / "animals.py").write_text(DETECTOR.replace("ANIMAL", repr(animal)))
+        importlib.invalidate_caches()
+        try:
+            assert pick(ask(store, run, "animals"), "value") == [(animal,)]
+        finally:
+            del sys.modules["analysis.census.animals"]

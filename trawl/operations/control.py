@@ -1,0 +1,54 @@
+"""Starts, pauses, resumes, cancels and deletes runs. Workers notice within a second or two."""
+
+from core.errors import StateError
+from core.kinds import KINDS
+from core.store import runs
+from core.store.connections import Store
+from core.store.posts import feed_jobs
+from core.store.queue import control, ledger
+from core.store.queue.dispatch import dispatch
+from core.store.runs import Run, State
+from producer import plans
+
+
+def open_run(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False) -> tuple[Run, bool]:
+    """Create the plan's run, or find the one to carry on; and say whether it existed. `plan.feed` enqueues its work."""
+    if fresh:
+        feed_jobs.reconcile(store)
+    return plans.open_run(store, plan, name or plan.default_name(), KINDS[plan.kind].queue or plan.queue, fresh=fresh)
+
+
+def start(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False) -> Run:
+    """Open a run and enqueue all its work, for the workers that are alive. If that raises, the run has failed."""
+    run, _ = open_run(store, plan, name, fresh=fresh)
+    try:
+        if run.state is not State.DONE:
+            plan.feed(store, run)
+    except Exception as error:
+        runs.fail(store, run.id, f"it could not be enqueued ({type(error).__name__})")
+        raise
+    return runs.by_id(store, run.id) or run
+
+
+def pause(store: Store, run: Run) -> None:
+    if not control.pause(store, run.id) and run.state is not State.PAUSED:
+        raise StateError(f"{run.name} has ended, so there is nothing to pause")
+
+
+def resume(store: Store, run: Run) -> None:
+    if run.state in runs.ENDED:
+        raise StateError(f"{run.name} is not paused: its state is {run.state}")
+    runs.activate(store, run.id, [State.PAUSED])
+    dispatch(store)
+    ledger.settle(store, run.id)
+
+
+def cancel(store: Store, run: Run) -> None:
+    if not control.cancel(store, run.id) and run.state is not State.CANCELLED:
+        raise StateError(f"{run.name} has already ended")
+
+
+def delete(store: Store, run: Run) -> None:
+    control.cancel(store, run.id)
+    feed_jobs.reconcile(store)  # a feed's job outlives its run, and must keep how that ended
+    runs.delete(store, run.id)

@@ -1,0 +1,37 @@
+"""All that a new kind of job needs. docs/extending.md explains it; these names keep working from release to release."""
+
+from core.entries import Entry
+from core.errors import InputError, TrawlError
+from core.jobs.options import ListOptions, SiteOptions, option
+from core.net.dns import Resolver
+from core.net.failures import Failure
+from core.net.fetch.fetcher import Body, Response
+from core.net.urls import is_same_site, resolve
+from core.outcomes import Outcome
+from core.parse.html import Markup
+from core.store.connections import Document, Store
+from core.store.runs import Run
+from producer.inputs.domain_list import DomainList
+from producer.plans.lists import ListPlan
+from producer.plans.sites import SitePlan
+from trawl.cli.flags import Launch, checked
+from trawl.cli.jobs import JobCommand, JobSpec
+from trawl.cli.messages import command, say
+from trawl.cli.site_flags import to_seeds, trusted
+from trawl.cli.site_summary import say_skipped
+from trawl.operations.session import Session
+from workers.crawler.job import Request, SiteJob, Visit, basic_record
+from workers.crawler.kind import SiteKind
+from workers.scanner.batch_runner import Visitor
+from workers.scanner.kind import ListKind
+
+__all__ = [  # noqa: RUF022
+    # Every job
+    "JobSpec", "JobCommand", "Launch", "option", "checked", "say", "command",
+    "Document", "Outcome", "Run", "Session", "Store", "InputError", "TrawlError",
+    # A job over a list of domains
+    "ListOptions", "ListPlan", "DomainList", "ListKind", "Visitor", "Resolver", "Failure",
+    # A job that crawls sites
+    "SiteOptions", "SitePlan", "SiteKind", "SiteJob", "Entry", "Request", "Response", "Body", "Visit", "Markup",
+    "basic_record", "resolve", "is_same_site", "to_seeds", "trusted", "say_skipped",
+]  # fmt: skip
