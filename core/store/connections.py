@@ -1,7 +1,5 @@
 """The connections to MongoDB and Redis, and what to say when they fail."""
 
-import logging
-import time
 import warnings
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -26,11 +24,10 @@ DUPLICATE_KEY = 11000
 _PASSING = {6, 7, 43, 64, 89, 91, 175, 189, 237, 262, 9001, 10107, 11600, 11602, 13435, 13436, 14031}
 _NOT_ALLOWED = {13, 18}
 _ESCAPING = "Characters such as @ : / # in a password must be percent-encoded."
-log = logging.getLogger(__name__)
 
 
 class Store:
-    """Each connection opens at first use. After a fork, make a new Store."""
+    """The connections to MongoDB and Redis. Each opens at first use. After a fork, make a new Store."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -71,12 +68,19 @@ class Store:
                 f"It should look like redis://:password@host:6379/0, or rediss:// for TLS. {_ESCAPING}"
             ) from None
 
+    def retry(self, operation: Callable[[], T], *, whole: bool = False) -> T:
+        """Run an operation that is safe to repeat. A `RetryingStore` repeats it until an outage is over.
+
+        With `whole`, no call within it is repeated alone: a crash may have undone the unjournaled writes before that.
+        """
+        return operation()
+
     def unjournaled(self, name: str) -> Collection[Document]:
-        """For frequent writes whose loss in a crash costs only time."""
+        """A collection for frequent writes whose loss in a crash costs only time."""
         return self.db.get_collection(name, write_concern=pymongo.WriteConcern(w=1, j=False))
 
-    def hasty(self, name: str) -> Collection[Document]:
-        """For writes that a journaled one follows at once. Only a lone server then has both or neither."""
+    def journaled_later(self, name: str) -> Collection[Document]:
+        """A collection for writes that a journaled one follows at once. Only a lone server then has both or neither."""
         servers = self.db.client.topology_description.server_descriptions().values()
         alone = {each.server_type_name for each in servers} == {"Standalone"}
         return self.unjournaled(name) if alone else self.db[name]
@@ -139,22 +143,6 @@ def is_outage(error: BaseException) -> bool:
         away = exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError
         return isinstance(error, (*away, exceptions.OutOfMemoryError)) or "MISCONF" in str(error)
     return isinstance(error, ConnectionFailure)
-
-
-def patiently(operation: Callable[[], T], while_waiting: Callable[[], None] = lambda: None) -> T:
-    """Repeat an idempotent operation until its server is back. `while_waiting` may raise to give up."""
-    told = False
-    while True:
-        try:
-            return operation()
-        except Exception as error:
-            if not is_outage(error):
-                raise
-            if not told:
-                log.warning("waiting for the database: %s", str(error).split(", full error")[0][:200])
-                told = True
-        while_waiting()
-        time.sleep(0.5)
 
 
 def insert_new(collection: Collection[Document], documents: list[Document]) -> None:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from core.errors import InputError, TrawlError
 from core.jobs.options import Options
 from core.store import runs
-from core.store.connections import Document, Store, patiently
+from core.store.connections import Document, Store
 from core.store.queue import ledger
 from core.store.queue.dispatch import dispatch
 from core.store.runs import Run, State
@@ -86,6 +86,6 @@ def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) ->
 
 def planned(store: Store, run: Run, total: int) -> None:
     """Every batch has been added."""
-    patiently(lambda: runs.finish_planning(store, run.id, total))
-    patiently(lambda: dispatch(store))
-    patiently(lambda: ledger.settle(store, run.id))
+    runs.finish_planning(store, run.id, total)
+    dispatch(store)
+    ledger.settle(store, run.id)

@@ -3,17 +3,17 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from time import monotonic
 
 from core.errors import InputError
 from core.jobs.options import ListOptions
 from core.store import runs
-from core.store.connections import Store, patiently
+from core.store.connections import Store
 from core.store.lists import inputs
 from core.store.lists.inputs import Piece
 from core.store.queue.dispatch import dispatch
+from core.store.retrying import RetryingStore
 from core.store.runs import Run
 from producer.inputs.domain_list import DomainList, Entries
 from producer.inputs.streams import STDIN
@@ -64,21 +64,22 @@ class ListPlan(Plan):
             raise another_input(run)
 
     def feed(self, store: Store, run: Run) -> None:
+        store = RetryingStore(store)
         if run.planned:
-            patiently(lambda: dispatch(store))
+            dispatch(store)
             return
         if self._last_stored:  # the last command may have died between a piece and its batch
-            patiently(partial(inputs.add, store, run, self._last_stored))
+            inputs.add(store, run, self._last_stored)
         began = told = monotonic()
         try:
             while (piece := self._take(batch_size(self._position, run.source["batch_size"]))).domains:
-                patiently(partial(inputs.add, store, run, piece))
+                inputs.add(store, run, piece)
                 now = monotonic()
                 if now - told > 0.5 or now - began < 1 or not self._waiting.domains:
                     told = now
-                    if not patiently(lambda: runs.note_planning(store, run.id, self._position)):
+                    if not runs.note_planning(store, run.id, self._position):
                         return
-                    patiently(lambda: dispatch(store))
+                    dispatch(store)
         except InputError as error:
             runs.note_planning(store, run.id, self._position)
             runs.fail(store, run.id, str(error))

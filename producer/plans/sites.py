@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from core.entries import Entry, Skip, site_of
 from core.jobs.options import SiteOptions
 from core.store import runs
-from core.store.connections import Store, patiently
+from core.store.connections import Store
 from core.store.crawl import tasks
 from core.store.crawl.frontier import Frontier
+from core.store.retrying import RetryingStore
 from core.store.runs import Run
 from producer.plans import Plan, another_input, derived_name, planned
 
@@ -38,16 +39,17 @@ class SitePlan(Plan):
             raise another_input(run, "set of seeds")
 
     def feed(self, store: Store, run: Run) -> None:
+        store = RetryingStore(store)
         frontier = Frontier(store, run)
-        patiently(frontier.prepare)
+        frontier.prepare()
         if run.revision:  # it is carried on, perhaps with other limits
-            patiently(lambda: frontier.forget_robots({"error": {"$ne": None}}))
-            patiently(frontier.unskip)
+            frontier.forget_robots({"error": {"$ne": None}})
+            frontier.unskip()
             kept = [warning for warning in run.warnings if "robots.txt is unavailable" not in warning]
-            patiently(lambda: runs.update(store, run.id, warnings=kept))
+            runs.update(store, run.id, warnings=kept)
         frontier.add(self.entries(store, run))
-        patiently(lambda: tasks.add_lead(store, run))
-        planned(store, run, max(run.total, patiently(lambda: frontier.remaining(self.options.max))))
+        tasks.add_lead(store, run)
+        planned(store, run, max(run.total, frontier.remaining(self.options.max)))
 
     def frees_skipped(self, store: Store, run: Run) -> set[str]:
         """The reasons for which the run skipped entries, and which may no longer hold. For `reopen`."""

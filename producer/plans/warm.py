@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from core.entries import Entry, robots_entry, site_of, sitemap_entry
 from core.jobs.warm import WarmOptions
-from core.store.connections import Store, patiently
+from core.store.connections import Store
 from core.store.crawl import warming
 from core.store.runs import ENDED, Run
 from core.warm_entries import LISTED, SEED, page_entry
@@ -55,7 +55,7 @@ class WarmPlan(SitePlan):
         if options.follow or not (self._listed or from_sitemaps):
             yield from (page_entry(url, options, place) for url, place in places.items())
         elif from_sitemaps:
-            patiently(lambda: warming.keep_order(store, run, list(places)))
+            warming.keep_order(store, run, list(places))
         for given, priority in ((self.seeds, SEED), (self._listed, LISTED)):
             for url in given:
                 entry = page_entry(url, options, priority)

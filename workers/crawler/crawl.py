@@ -13,7 +13,7 @@ from core.net.fetch.fetcher import Consumer, Response
 from core.parse.robots import Robots
 from core.pieces import in_pieces
 from core.store import runs
-from core.store.connections import Store, patiently
+from core.store.connections import Store
 from core.store.crawl.frontier import Frontier
 from core.store.crawl.politeness import PolitenessLimiter
 from core.store.runs import Run
@@ -45,24 +45,24 @@ class Crawl:
         self._warned: set[str] = set()
 
     def patiently(self, operation: Callable[[], T]) -> T:
-        return patiently(operation)
+        return self.store.retry(operation)
 
     def add(self, entries: Iterable[Entry]) -> int:
         """Any number, from a generator if need be. Returns how many were new."""
-        return sum(patiently(partial(self.frontier.add, piece)) for piece in in_pieces(entries, 5000))
+        return sum(self.store.retry(partial(self.frontier.add, piece)) for piece in in_pieces(entries, 5000))
 
     def remember(self, **details: Any) -> None:
         """Set fields of the run's `details`. A dotted name sets a field within a field."""
         values = {f"details.{name}": value for name, value in details.items()}
-        patiently(lambda: runs.update(self.store, self.run.id, **values))
-        if run := patiently(lambda: runs.brief(self.store, self.run.id)):
+        self.store.retry(lambda: runs.update(self.store, self.run.id, **values))
+        if run := self.store.retry(lambda: runs.brief(self.store, self.run.id)):
             self.details = run.details
 
     def warn(self, warning: str) -> None:
         """Shown once, in the summary and in `status`."""
         if warning not in self._warned:
             self._warned.add(warning)
-            patiently(lambda: runs.warn(self.store, self.run.id, warning))
+            self.store.retry(lambda: runs.warn(self.store, self.run.id, warning))
 
     def stop(self, error: str) -> None:
         """Fail the run, once the visits under way are stored. The same command carries on with it."""
@@ -75,24 +75,24 @@ class Crawl:
 
     def pause(self, site: str, seconds: float) -> None:
         """No worker of any run begins a request to the site for this long."""
-        patiently(lambda: self.turns.pause(site, seconds))
+        self.store.retry(lambda: self.turns.pause(site, seconds))
         self.braked_at = monotonic()
 
     def slow(self, site: str, delay: float, lasting: float) -> None:
         """For `lasting` seconds, requests to the site go one at a time, `delay` seconds apart or more."""
-        patiently(lambda: self.turns.slow(site, delay, lasting))
+        self.store.retry(lambda: self.turns.slow(site, delay, lasting))
         self.braked_at = monotonic()
 
     def robots(self, url: str) -> Robots | None:
         """The robots.txt that governs a URL, if it has been asked for."""
         address = robots_entry(url).url
         if address not in self._robots:
-            stored = patiently(lambda: self.frontier.robots.find_one({"_id": address}))
+            stored = self.store.retry(lambda: self.frontier.robots.find_one({"_id": address}))
             if stored is None:
                 return None
             self._robots[address] = Robots(**{field.name: stored[field.name] for field in fields(Robots)})
         return self._robots[address]
 
     def keep_robots(self, robots: Robots) -> None:
-        patiently(lambda: self.frontier.keep_robots(robots.url, asdict(robots)))
+        self.store.retry(lambda: self.frontier.keep_robots(robots.url, asdict(robots)))
         self._robots[robots.url] = robots

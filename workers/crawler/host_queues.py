@@ -10,6 +10,7 @@ from core.entries import Entry
 from workers.crawler.crawl import Halted
 from workers.crawler.job import Visit
 from workers.crawler.visits import Visitor
+from workers.runtime.context import Stopped
 
 MAX_THREADS = 64
 MIN_CLAIMED, MAX_CLAIMED = 8, 256
@@ -93,7 +94,7 @@ class HostQueues:
     def _visit(self, entry: Entry) -> None:
         try:
             self.visited.append((entry, self._visitor.visit(entry)))
-        except Halted:
+        except (Halted, Stopped):
             raise
         except Exception as error:  # the lane's other entries go on
             error.add_note(f"{type(error).__name__} while visiting {entry.url}: {error}"[:300])
@@ -102,7 +103,7 @@ class HostQueues:
     def _guarded(self, work: Callable[[], None], lane: HostQueue | None) -> None:
         try:
             work()
-        except Halted:
+        except (Halted, Stopped):
             pass
         except Exception as error:
             self.errors.append(error)

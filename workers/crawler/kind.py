@@ -28,7 +28,7 @@ class SiteKind(Kind):
 
     def work(self, context: JobContext, run: Run, batch: Batch) -> None:
         tune_for_pages()
-        job = context.patiently(lambda: self._job(context.store, run))
+        job = self._job(context.store, run)
         with closing(Fetcher(job.crawl.options, context.store.settings.cache, run.witnesses)) as fetcher:
             CrawlTask(context, batch, job.crawl, job, fetcher).work()
 

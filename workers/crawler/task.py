@@ -5,7 +5,6 @@ import shlex
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from time import monotonic
 
 from redis import RedisError
@@ -57,8 +56,8 @@ class CrawlTask:
         self._hosts = set(map(tuple, self._run.witnesses.get("hosts", ())))  # the witnesses as last read or shared
 
     def work(self) -> None:
-        patiently, lanes = self._context.patiently, self._lanes
-        patiently(self._begin)
+        lanes = self._lanes
+        self._begin()
         try:
             while True:
                 self._context.beat()
@@ -66,7 +65,7 @@ class CrawlTask:
                 at_rest = not lanes.threads  # read first: a thread leaves its visit before it ends
                 self._save()
                 if monotonic() - self._looked >= _LOOK_EVERY:
-                    patiently(self._look_around)
+                    self._look_around()
                 if self._is_over(at_rest):
                     break
                 if not self._claim(at_rest):
@@ -75,7 +74,7 @@ class CrawlTask:
         finally:
             self._crawl.halt_now()
             self._visitor.turning.abandon()
-        patiently(lambda: self._end(idle))
+        self._end(idle)
 
     def _begin(self) -> None:
         self._follow_optouts()
@@ -136,7 +135,7 @@ class CrawlTask:
             self._frontier.keep_bodies({entry.key: visit.body for entry, visit in visited if visit.body})
             return self._frontier.finish(self._batch, [(entry, visit.record) for entry, visit in visited])
 
-        self._counts += self._context.patiently(save)
+        self._counts += self._store.retry(save, whole=True)
         for entry, _ in visited:
             lanes.held.pop(entry.key, None)
 
@@ -149,7 +148,7 @@ class CrawlTask:
         """Returns whether there is more to do at once."""
         lanes, again = self._lanes, False
         if not (self._crawl.halted.is_set() or self._batch.suspect or lanes.errors or self._draining or self._complete):
-            sites = self._context.patiently(self._frontier.waiting_sites)
+            sites = self._frontier.waiting_sites()
             random.shuffle(sites)
             began, self._crowded = monotonic(), False
             for site in sites:
@@ -160,7 +159,7 @@ class CrawlTask:
                     self._crowded = True
                     continue
                 most = lane.appetite if lane else MIN_CLAIMED
-                entries, more = self._context.patiently(partial(self._claims.take, site, most, lanes.held))
+                entries, more = self._claims.take(site, most, lanes.held)
                 again |= more
                 if entries:
                     lanes.feed(site, entries)
@@ -178,12 +177,12 @@ class CrawlTask:
     def _ask_for_more(self) -> None:
         def ask() -> None:
             try:
-                self._complete = not self._job.drained()
+                self._complete = not self._store.retry(self._job.drained)
             finally:
                 self._draining = False
 
-        if not self._context.patiently(lambda: self._frontier.has(UNFINISHED)):
-            self._context.patiently(self._look_around)  # the job decides by the newest details
+        if not self._frontier.has(UNFINISHED):
+            self._look_around()  # the job decides by the newest details
             if self._lead and self._planned and not self._crawl.halted.is_set():
                 self._draining = True
                 self._lanes.aside(ask)

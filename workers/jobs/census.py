@@ -1,7 +1,7 @@
 """The census: the response headers of every domain in a list."""
 
+import asyncio
 import secrets
-from functools import partial
 from time import monotonic
 
 from core.jobs.census import CensusOptions
@@ -17,7 +17,7 @@ from core.store.queue.outlook import Cause, Limit
 from core.store.runs import Run
 from core.text import counted
 from workers.runtime.context import JobContext
-from workers.scanner.batch_runner import Visitor, off_loop
+from workers.scanner.batch_runner import Visitor
 from workers.scanner.kind import ListKind
 
 UNPROVEN = (
@@ -96,12 +96,12 @@ class CensusVisitor(Visitor):
         due = monotonic() - self._remembered > 10 and monitor.network.heard_since(self._remembered)
         if due and not self.cut_off:
             self._remembered, self._stamp = monotonic(), secrets.token_hex(4)
-            await off_loop(context, lambda: runs.update(store, run_id, witnesses=witnesses | {"stamp": self._stamp}))
+            await asyncio.to_thread(runs.update, store, run_id, witnesses=witnesses | {"stamp": self._stamp})
         lost = monitor.resolver.lost_servers()
         warnings = [f"the resolver {each} stopped answering, and lookups went to the others" for each in lost]
         for warning in {*warnings, *[UNPROVEN] * monitor.unproven} - self._warned:
             self._warned.add(warning)
-            await off_loop(context, partial(runs.warn, store, run_id, warning))
+            await asyncio.to_thread(runs.warn, store, run_id, warning)
 
     async def close(self) -> None:
         await self._dialer.close()

@@ -76,7 +76,7 @@ class Spider(SiteJob):
         """A link may have led to some of these first, and met a limit that holds only for links."""
         for entries in in_pieces((Entry(url, priority=UNLINKED, data={"sitemap": sitemap}) for url in listed), 5000):
             keys = [entry.key for entry in entries]
-            self.crawl.patiently(partial(self.crawl.frontier.vouch_for, keys, _LIMITS_ON_LINKS, UNLINKED))
+            self.crawl.frontier.vouch_for(keys, _LIMITS_ON_LINKS, UNLINKED)
             yield from entries
 
     def read(self, entry: Entry, page: Response) -> Visit:
@@ -115,7 +115,7 @@ class Spider(SiteJob):
         if self._options.sitemap and self.crawl.add(self._sitemaps()):
             self.crawl.remember(sitemaps=True)
             return True
-        return self._options.check_external and self.crawl.patiently(lambda: self.crawl.add(self._outside_links())) > 0
+        return self._options.check_external and self.crawl.add(self._outside_links()) > 0
 
     def _starts(self) -> list[str]:
         """The seeds, and where they have moved to."""

@@ -24,22 +24,22 @@ def work(batch_id: str) -> None:
     context, store = _context, _context.store
     context.beat()
     with suppress(Stopped):
-        batch = context.patiently(lambda: ledger.claim(store, batch_id, context.job, context.worker))
-        run = batch and context.patiently(lambda: runs.by_id(store, batch.run))
+        batch = ledger.claim(store, batch_id, context.job, context.worker)
+        run = batch and runs.by_id(store, batch.run)
         if not batch or not run:
             return
         try:
-            held = context.patiently(lambda: space.hold(store))
+            held = space.hold(store)
             if run.state in runs.ACTIVE and not held and not context.stopping:
-                context.patiently(lambda: dispatch(store))
+                dispatch(store)
                 kind_named(run.kind).work(context, run, batch)
             else:
-                context.patiently(lambda: ledger.release(store, batch, batch.counts, delay=5 if held else 0))
+                ledger.release(store, batch, batch.counts, delay=5 if held else 0)
         except ledger.LeaseLost:
             log.warning("batch %s is no longer ours", batch.id)
         context.beat()
-        context.patiently(lambda: ledger.settle(store, run.id))
-        context.patiently(lambda: dispatch(store))
+        ledger.settle(store, run.id)
+        dispatch(store)
 
 
 def revive(batch_id: str) -> None:
@@ -47,8 +47,8 @@ def revive(batch_id: str) -> None:
     assert _context
     store = _context.store
     with suppress(Stopped):
-        batch = _context.patiently(lambda: ledger.get(store, batch_id))
-        run = batch and _context.patiently(lambda: runs.by_id(store, batch.run))
+        batch = ledger.get(store, batch_id)
+        run = batch and runs.by_id(store, batch.run)
         if run and run.state not in (runs.State.CANCELLED, runs.State.FAILED):
-            _context.patiently(lambda: kind_named(run.kind).requeue(store, run, batch=batch_id))
-            _context.patiently(lambda: dispatch(store))
+            kind_named(run.kind).requeue(store, run, batch=batch_id)
+            dispatch(store)

@@ -4,12 +4,9 @@ import asyncio
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 from time import monotonic
-from typing import TypeVar
 
 from core.jobs.options import ListOptions
 from core.net.concurrency import Concurrency, Slot
@@ -25,7 +22,6 @@ from core.store.runs import Run
 from workers.runtime.context import JobContext
 from workers.scanner.bottleneck import Bottleneck
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = 2.0  # seconds; each save makes MongoDB flush its journal
@@ -118,18 +114,14 @@ def identity(piece: Piece, key: Key) -> Document:
     }
 
 
-async def off_loop(context: JobContext, operation: Callable[[], T]) -> T:
-    """A database call must not hold up the connections that are being timed."""
-    return await asyncio.to_thread(context.patiently, operation)
-
-
 class BatchRunner:
+    """Calls the store on threads, so as not to hold up the connections that are being timed."""
+
     def __init__(self, context: JobContext, state: RunState, batch: Batch) -> None:
         self.state = state
         self.batch = batch
         self.all_begun = False
         self.held_back_by = Cause.DATABASE  # what keeps it from beginning more visits
-        self._context = context
         self._store = context.store
         self._todo: dict[Key, Document | None] = {}
         self._flying: dict[asyncio.Task[None], Slot] = {}
@@ -151,8 +143,8 @@ class BatchRunner:
     async def _work(self) -> None:
         store, run, batch = self._store, self.state.run, self.batch
         size = len(list(results.keys_of(batch)))
-        piece = await off_loop(self._context, lambda: inputs.of_batch(store, batch))
-        self._todo = await off_loop(self._context, lambda: results.unfinished(store, run, batch))
+        piece = await asyncio.to_thread(inputs.of_batch, store, batch)
+        self._todo = await asyncio.to_thread(results.unfinished, store, run, batch)
         if len(self._todo) < size:
             self._counts = await self._recount()
         visits = asyncio.create_task(self._visit_all(piece))
@@ -173,10 +165,10 @@ class BatchRunner:
         await self._save()
         counts = await self._recount()
         if self._error or (visits.done() and not visits.cancelled() and visits.exception()):
-            await off_loop(self._context, lambda: ledger.renew(store, batch, counts))
+            await asyncio.to_thread(ledger.renew, store, batch, counts)
             raise self._error or visits.exception() or AssertionError
         end = ledger.finish if counts.total() == size else ledger.release
-        await off_loop(self._context, lambda: end(store, batch, counts))
+        await asyncio.to_thread(end, store, batch, counts)
 
     async def _visit_all(self, piece: Piece) -> None:
         state = self.state
@@ -208,7 +200,7 @@ class BatchRunner:
     async def _turn(self, seconds: float) -> float:
         # Each rate has a timeline of its own, so a faster one need not wait out a slower one's bookings.
         name = f"{self.batch.run}:{self.state.options.rate}"
-        return await off_loop(self._context, lambda: pacing.reserve(self._store, name, seconds))
+        return await asyncio.to_thread(pacing.reserve, self._store, name, seconds)
 
     async def _visit(self, record: Document, slot: Slot) -> None:
         slot.enter()
@@ -242,11 +234,11 @@ class BatchRunner:
         due = len(self._unsaved)
         while True:
             size = min(due, SAVED_AT_ONCE)
-            await off_loop(self._context, partial(save, self._unsaved[:size]))
+            await asyncio.to_thread(save, self._unsaved[:size])
             del self._unsaved[:size]
             self.state.unsaved -= size
             if not (due := due - size):
                 return
 
     async def _recount(self) -> Counter[str]:
-        return await off_loop(self._context, lambda: results.count(self._store, self.state.run, self.batch))
+        return await asyncio.to_thread(results.count, self._store, self.state.run, self.batch)

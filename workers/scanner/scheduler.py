@@ -19,7 +19,7 @@ from core.store.queue.dispatch import adopt, dispatch, starving_on
 from core.store.queue.ledger import Batch
 from core.store.runs import Run
 from workers.runtime.context import JobContext, Stopped
-from workers.scanner.batch_runner import BatchRunner, RunState, Visitor, off_loop
+from workers.scanner.batch_runner import BatchRunner, RunState, Visitor
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class BatchScheduler:
         self._errors: list[BaseException] = []
 
     async def work(self, run: Run, batch: Batch) -> None:
-        await off_loop(self._context, lambda: self._optouts.refresh(self._context.store))
+        await asyncio.to_thread(self._optouts.refresh, self._context.store)
         self._begin(run, batch)
         # A suspect runs alone, so that its next failure is its own.
         overseer = asyncio.create_task(self._oversee(adopting=not batch.suspect))
@@ -99,10 +99,10 @@ class BatchScheduler:
             raise
         except Exception as error:
             cause = store.settings.redact("".join(traceback.format_exception(error)))[-3500:]
-            await off_loop(context, lambda: ledger.fail(store, batch, cause))
+            await asyncio.to_thread(ledger.fail, store, batch, cause)
             raise
         if len(self._active) > 1:  # the last one leaves this to its job
-            await off_loop(context, lambda: (ledger.settle(store, batch.run), dispatch(store)))
+            await asyncio.to_thread(lambda: (ledger.settle(store, batch.run), dispatch(store)))
 
     async def _oversee(self, *, adopting: bool) -> None:
         began = polled = monotonic()
@@ -129,7 +129,7 @@ class BatchScheduler:
     async def _make_way(self) -> None:
         """This job may take on no more, so it ends early if another run is waiting for its first turn."""
         queues = {each.batch.queue for each in self._active.values()}
-        if await off_loop(self._context, lambda: starving_on(self._context.store, queues)):
+        if await asyncio.to_thread(starving_on, self._context.store, queues):
             for state in self._states:
                 state.draining = True
 
@@ -155,18 +155,17 @@ class BatchScheduler:
             each.batch.run for each in present if each.state.halted or each.state.visitor.cut_off or not each.all_begun
         }
         queue = present[0].batch.queue
-        batch = await off_loop(
-            context,
-            lambda: adopt(store, queue, context.job, context.worker, only_starving=only_starving, except_runs=sated),
+        batch = await asyncio.to_thread(
+            adopt, store, queue, context.job, context.worker, only_starving=only_starving, except_runs=sated
         )
         if batch is None:
             return False
-        run, held = await off_loop(context, lambda: (runs.by_id(store, batch.run), space.hold(store)))
+        run, held = await asyncio.to_thread(lambda: (runs.by_id(store, batch.run), space.hold(store)))
         if run is None:
             return False
         context.spare_batches -= 1
         if run.state not in runs.ACTIVE or held:
-            await off_loop(context, lambda: ledger.release(store, batch, batch.counts, delay=2))
+            await asyncio.to_thread(ledger.release, store, batch, batch.counts, delay=2)
             return False
         self._begin(run, batch)
         return True
@@ -175,10 +174,10 @@ class BatchScheduler:
         """Halt the batches of a run that was paused, cancelled, deleted or given other options."""
         store = self._context.store
         working = {each.state.run.id for each in self._active.values()}
-        held, found = await off_loop(
-            self._context, lambda: (space.hold(store), runs.select(store, {"_id": {"$in": list(working)}}))
+        held, found = await asyncio.to_thread(
+            lambda: (space.hold(store), runs.select(store, {"_id": {"$in": list(working)}}))
         )
-        changed = await off_loop(self._context, lambda: self._optouts.refresh(store))
+        changed = await asyncio.to_thread(self._optouts.refresh, store)
         current = {run.id: run for run in found if run.state in runs.ACTIVE}
         for state in list(self._states):
             if changed:

@@ -74,8 +74,14 @@ class Frontier:
         self.sites = run.collection(store, "sites")
         self.bodies = run.collection(store, "bodies")
         self.robots = run.collection(store, "robots")
-        self.hasty_entries, self.hasty_sites = store.hasty(self.entries.name), store.hasty(self.sites.name)
-        self._hasty_results, self._hasty_bodies = store.hasty(self.results.name), store.hasty(self.bodies.name)
+        self.hasty_entries, self.hasty_sites = (
+            store.journaled_later(self.entries.name),
+            store.journaled_later(self.sites.name),
+        )
+        self._hasty_results, self._hasty_bodies = (
+            store.journaled_later(self.results.name),
+            store.journaled_later(self.bodies.name),
+        )
 
     def prepare(self) -> None:
         create_collection(self.store, self.entries.name)

@@ -19,8 +19,12 @@ def add(store: Store, run: Run, piece: Piece) -> None:
     """Store a piece, then open its batch. Safe to repeat."""
     batch = ledger.new_batch(run, str(piece.first), piece.first, {"first": piece.first, "size": len(piece.domains)})
     document = {"_id": batch.id, "run": run.id, "first": piece.first, "domains": "\n".join(piece.domains)}
-    insert_new(store.hasty("inputs"), [document | {"ranks": piece.ranks}])
-    ledger.add(store, [batch])
+
+    def write() -> None:
+        insert_new(store.journaled_later("inputs"), [document | {"ranks": piece.ranks}])
+        ledger.add(store, [batch])
+
+    store.retry(write, whole=True)
 
 
 def of_batch(store: Store, batch: Batch) -> Piece:

@@ -17,4 +17,4 @@ return string.format('%.6f', turn - now)
 def reserve(store: Store, name: str, seconds: float) -> float:
     """Book the next `seconds` of the named timeline, and return how long until that stretch begins."""
     redis: Any = store.redis
-    return float(redis.eval(_RESERVE, 1, f"trawl:pace:{name}", seconds))
+    return float(store.retry(lambda: redis.eval(_RESERVE, 1, f"trawl:pace:{name}", seconds)))

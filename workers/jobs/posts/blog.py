@@ -1,9 +1,8 @@
 """One pass over a blog, as a slice sees it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import cached_property, partial
-from typing import TypeVar
+from collections.abc import Iterable
+from functools import cached_property
 
 from core.blogs import ids
 from core.blogs.scope import Scope, prefix_of
@@ -17,8 +16,6 @@ from core.store.connections import Document
 from core.store.posts import feeds
 from core.store.posts.listed import Listed, Mention
 from workers.crawler.crawl import Crawl
-
-T = TypeVar("T")
 
 # The roles of entries, besides those of core.entries.
 FEED, SNAPSHOT, INDEX, LOOKUP, COPY = "feed", "snapshot", "index", "lookup", "copy"
@@ -43,17 +40,13 @@ class Blog:
         self.url: str = crawl.run.source["seeds"][0]
         self.listed = Listed(crawl.store, crawl.run)
 
-    def db(self, operation: Callable[..., T], *arguments: object, **named: object) -> T:
-        """Call a function of core.store, through any outage."""
-        return self.crawl.patiently(partial(operation, self.store, *arguments, **named))
-
     def details(self) -> Document:
         """Read afresh: another worker may have written them a moment ago."""
-        run = self.db(runs.brief, self.crawl.run.id)
+        run = runs.brief(self.store, self.crawl.run.id)
         return run.details if run else {}
 
     def feed(self) -> Document:
-        return self.db(feeds.get, self.feed_id) or {}
+        return feeds.get(self.store, self.feed_id) or {}
 
     @cached_property
     def scope(self) -> Scope:
@@ -66,10 +59,10 @@ class Blog:
     def list(self, mentions: Iterable[Mention]) -> None:
         view = self.crawl.details["view"]
         for piece in in_pieces(mentions, 2000):
-            if self.crawl.patiently(self.listed.size) >= sitemaps.LIMITS.urls:
+            if self.listed.size() >= sitemaps.LIMITS.urls:
                 self.crawl.warn(f"the limit of {sitemaps.LIMITS.urls:,} URLs is reached; the rest are left out")
                 return
-            self.crawl.patiently(partial(self.listed.add, piece, self.job, view))
+            self.listed.add(piece, self.job, view)
 
     def worked(self, source: str) -> None:
         if not self.crawl.details.get(f"{source}_worked"):
@@ -92,4 +85,4 @@ class Outsiders:
             self._prefixes[prefix] += 1
 
     def save(self) -> None:
-        self._blog.crawl.patiently(lambda: self._blog.listed.note_outside(self._prefixes))
+        self._blog.listed.note_outside(self._prefixes)

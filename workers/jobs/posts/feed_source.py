@@ -59,9 +59,9 @@ def take(blog: Blog, entry: Entry, channel: Channel, url: str) -> list[Entry]:
     number = entry.data.get("number", 1)
     if number == 1:
         blog.worked("feed")
-        blog.db(feeds.note_source, blog.feed_id, entry.url)
+        feeds.note_source(blog.store, blog.feed_id, entry.url)
         described = {"title": channel.title, "description": channel.description, "type": channel.type}
-        blog.db(feeds.describe, blog.feed_id, **described)
+        feeds.describe(blog.store, blog.feed_id, **described)
     mentions = list(_mentions(blog, channel, url, archived=False))
     blog.list(mentions)
     # A server that ignores the page number gives the first page again, or the last.
@@ -109,5 +109,5 @@ def _is_familiar(blog: Blog, mentions: list[Mention]) -> bool:
     """Whether a refresh has come to where an earlier pass, which read the feed to its end, began."""
     if blog.options.force or not mentions or not blog.crawl.details["covered"].get("feed"):
         return False
-    stored = blog.db(posts.by_keys, [mention.key for mention in mentions], {"keys": True})
+    stored = posts.by_keys(blog.store, [mention.key for mention in mentions], {"keys": True})
     return all(mention.key in stored for mention in mentions)

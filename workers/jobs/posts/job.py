@@ -74,7 +74,7 @@ class Posts(SiteJob):
         return basic_record(entry, page)
 
     def drained(self) -> bool:
-        return self.crawl.patiently(lambda: phases.advance(self._blog))
+        return phases.advance(self._blog)
 
 
 KIND = SiteKind(Posts)

@@ -43,12 +43,12 @@ def read(blog: Blog, page: Response) -> list[Entry]:
     if blog.options.list_only:
         return hubs
     kept = {"_id": {"$in": list(mentions)}} | blog.listed.of_pass(blog.job)
-    return [*hubs, *due(blog, blog.crawl.patiently(lambda: list(blog.listed.rows.find(kept))), crawls=True)]
+    return [*hubs, *due(blog, list(blog.listed.rows.find(kept)), crawls=True)]
 
 
 def due(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:
     """The entries for the rows that need fetching. The job hears of them all."""
-    stored = blog.db(posts.by_keys, [row["_id"] for row in rows], posts.LIGHT)
+    stored = posts.by_keys(blog.store, [row["_id"] for row in rows], posts.LIGHT)
     entries, expected = [], []
     for row in rows:
         key, url = row["_id"], urls.resolve(row["url"])
@@ -61,8 +61,8 @@ def due(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:
                 data["validators"] = revising.validators(post)
             entries.append(Entry(url, priority=1, linked=row["sources"] == ["links"], data=data))
         elif post and not post.get("deleted") and revising.with_mention(post, row) != {"hints": {}} | post:
-            blog.db(posts.change, key, lambda old, row=row: old and revising.with_mention(old, row))
+            posts.change(blog.store, key, lambda old, row=row: old and revising.with_mention(old, row))
         state = UrlState.RETRIEVING if is_due else UrlState.SKIPPED
         expected.append(feed_jobs.url_row(blog.job, blog.feed_id, key, row["url"], state, post))
-    blog.db(feed_jobs.expect, expected)
+    feed_jobs.expect(blog.store, expected)
     return iter(entries)

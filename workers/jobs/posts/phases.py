@@ -75,12 +75,12 @@ def _learn(blog: Blog, _details: Document) -> None:
     """Judge every post again if the site's habits turn out to be other than was thought."""
     feed, everything = blog.feed(), blog.store.db.posts
     read = {"feed": blog.feed_id, "clues": {"$exists": True}, "listing": {"$ne": True}}
-    sample = blog.crawl.patiently(lambda: list(everything.find(read, ["clues"]).limit(SAMPLE)))
+    sample = list(everything.find(read, ["clues"]).limit(SAMPLE))
     lore = SiteProfile(boilerplate.learn(map(revising.clues_of, sample)), feed.get("bulk_days", []))
     if lore != SiteProfile.of(feed):
         for each in everything.find({"feed": blog.feed_id, "clues": {"$exists": True}}, ["_id"]):
-            blog.db(posts.change, each["_id"], partial(_judged_again, lore))
-        blog.db(feeds.update, blog.feed_id, habits=asdict(lore.habits))
+            posts.change(blog.store, each["_id"], partial(_judged_again, lore))
+        feeds.update(blog.store, blog.feed_id, habits=asdict(lore.habits))
 
 
 def _conclude(blog: Blog, details: Document) -> None:
@@ -99,7 +99,7 @@ def _conclude(blog: Blog, details: Document) -> None:
     is_read = details.get("feed_worked") and not details.get("feed_failed") and not blog.options.list_only
     if is_read and not _owes_text(blog):
         covered["feed"] = True
-        blog.db(feeds.update, blog.feed_id, paged_through=details["view"])
+        feeds.update(blog.store, blog.feed_id, paged_through=details["view"])
     if blog.options.wayback and not details.get("wayback_failed") and not blog.options.list_only:
         covered["snapshots"] = f"{datetime.now(UTC) - timedelta(days=7):%Y%m%d}"  # its index lags
     crawl.remember(covered=covered)
@@ -148,7 +148,7 @@ def _owes_text(blog: Blog) -> bool:
     """Whether a post of the feed is still to be read. Only its entry, however far back, leads to it again."""
     unread = {"read_at": {"$exists": False}, "status": {"$nin": [200, *revising.GONE]}}
     owed = {"feed": blog.feed_id, "sources": "feed"} | feeds.SHOWN | unread
-    return blog.crawl.patiently(lambda: blog.store.db.posts.find_one(owed, ["_id"])) is not None
+    return blog.store.db.posts.find_one(owed, ["_id"]) is not None
 
 
 def _chooses(blog: Blog) -> bool:
@@ -159,7 +159,7 @@ def _chooses(blog: Blog) -> bool:
 def _note_bulk_days(blog: Blog) -> None:
     rows = blog.listed.rows.find({"job": blog.job, "lastmod": {"$exists": True}}, ["lastmod"], batch_size=AT_ONCE)
     found = boilerplate.bulk_days(datetime.fromisoformat(row["lastmod"]) for row in rows)
-    blog.db(feeds.update, blog.feed_id, bulk_days=sorted({*blog.feed().get("bulk_days", []), *found})[-1000:])
+    feeds.update(blog.store, blog.feed_id, bulk_days=sorted({*blog.feed().get("bulk_days", []), *found})[-1000:])
 
 
 def _judged_again(lore: SiteProfile, post: Document | None) -> Document | None:

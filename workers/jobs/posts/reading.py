@@ -52,8 +52,8 @@ class Reader:
             return self.fail(entry, page, f"it redirects to {page.url}, which is no post")
         if revising.says_not_found(article):
             return self.fail(entry, page, f'it answers {page.status} with a "not found" page')
-        stored = self._blog.db(posts.by_key, key)
-        twin = self._blog.db(posts.by_key, self._blog.key(page.url)) if moved else None
+        stored = posts.by_key(self._blog.store, key)
+        twin = posts.by_key(self._blog.store, self._blog.key(page.url)) if moved else None
         taken = bool(stored and twin and "id" in twin and twin["_id"] != stored["_id"])
         if stored and not revising.is_same_article(stored, article, moved=moved, taken=taken):
             return self.fail(entry, page, f"{page.url} no longer holds the article; its stored text is kept")
@@ -111,7 +111,7 @@ class Reader:
 
         post = self._change(home, url, row, edit)
         if post and key not in post["keys"]:
-            self._blog.db(posts.alias, home, key)
+            posts.alias(self._blog.store, home, key)
         if post and not post["shown"]:
             self._report(key, url, post, UrlState.SKIPPED)
         elif article.text:
@@ -128,12 +128,12 @@ class Reader:
         if stored and "id" in stored:
             if twin and twin["_id"] != stored["_id"] and "id" in twin and not (twin["manual"] or stored["manual"]):
                 first, second = sorted((stored, twin), key=lambda post: (not post.get("deleted"), post["added_at"]))
-                blog.db(posts.merge, first, second)
+                posts.merge(blog.store, first, second)
             elif final != key:
-                blog.db(posts.alias, key, final)
+                posts.alias(blog.store, key, final)
             return key
         if not (twin and "id" in twin) and (earlier := self._earlier(page, article)):
-            blog.db(posts.alias, earlier["_id"], final)
+            posts.alias(blog.store, earlier["_id"], final)
             return int(earlier["_id"])
         return final
 
@@ -142,10 +142,10 @@ class Reader:
         blog, marks = self._blog, revising.marks_of(article)
         canonical = urls.resolve(article.clues.canonical or "", page.url)
         if canonical and blog.key(canonical) != blog.key(page.url):
-            original = blog.db(posts.by_key, blog.key(canonical))
+            original = posts.by_key(blog.store, blog.key(canonical))
             if original and "id" in original and original.get("marks") == marks:
                 return original
-        for post in blog.db(posts.lookalikes, blog.feed_id, marks, blog.crawl.run.created_at):
+        for post in posts.lookalikes(blog.store, blog.feed_id, marks, blog.crawl.run.created_at):
             url = urls.resolve(post["link"])
             if url and blog.key(page.url) not in post["keys"] and not self._is_listed_apart(post, marks):
                 old = blog.crawl.fetch(Entry(url), Request(url, follow=REDIRECTS), lambda *_: None)
@@ -161,7 +161,7 @@ class Reader:
         return is_listing(url, self._blog.scope.folder(url), article.clues.claims if article else None)
 
     def _row(self, key: int) -> Document:
-        return self._blog.crawl.patiently(lambda: self._blog.listed.get(key)) or {}
+        return self._blog.listed.get(key) or {}
 
     def _change(self, key: int, url: str, row: Document, edit: Callable[[Document], Document]) -> Document | None:
         blog = self._blog
@@ -175,12 +175,12 @@ class Reader:
             post = edit(revising.with_mention(old or posts.blank(blog.feed_id, key, link), row))
             return post if self._is_reindex else revising.judged(post, self._lore)
 
-        return blog.db(posts.change, key, revise, blog.job)
+        return posts.change(blog.store, key, revise, blog.job)
 
     def _report(self, key: int, url: str, post: Document | None, state: UrlState, error: str | None = None) -> None:
         blog = self._blog
         link = post["link"] if post and post["_id"] == key else url
-        blog.db(feed_jobs.report, feed_jobs.url_row(blog.job, blog.feed_id, key, link, state, post), error)
+        feed_jobs.report(blog.store, feed_jobs.url_row(blog.job, blog.feed_id, key, link, state, post), error)
 
 
 def _article(page: Response, url: str) -> Article:

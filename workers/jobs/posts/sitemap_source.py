@@ -107,7 +107,7 @@ def _add_children(blog: Blog, index: Entry, children: list[str]) -> None:
     if not children:
         return
     limits, depth = sitemaps.LIMITS, index.data.get("depth", 0) + 1
-    known = blog.crawl.patiently(lambda: blog.crawl.frontier.entries.count_documents({"role": SITEMAP}))
+    known = blog.crawl.frontier.entries.count_documents({"role": SITEMAP})
     room = 0 if depth > limits.depth else max(0, limits.files - known)
     if len(children) > room:
         limit = f"{limits.depth} nested indexes" if depth > limits.depth else f"{limits.files:,} files"

@@ -21,7 +21,7 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
         is_home = link and blog.key(link) != blog.key(page.url) and is_same_domain(link, page.url)
         home = link if link and is_home else _folder(page.url)
         blog.crawl.remember(homes=[home], feeds=[entry.url], starts_as_feed=True)
-        blog.db(feeds.describe, blog.feed_id, pretty_url=home)
+        feeds.describe(blog.store, blog.feed_id, pretty_url=home)
         return feed_source.take(blog, entry, channel, page.url)
     homes = list(dict.fromkeys([entry.url, page.url]))
     if page.succeeded:
@@ -40,10 +40,10 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
 def _read_front_page(blog: Blog, page: Response, homes: list[str]) -> None:
     body, content_type = page.body or b"", page.content_type
     blog.crawl.remember(homes=homes, feeds=feed_source.advertised(Markup(page.url, body, content_type)))
-    blog.db(feeds.describe, blog.feed_id, pretty_url=page.url)
+    feeds.describe(blog.store, blog.feed_id, pretty_url=page.url)
     if not blog.feed().get("sources"):  # a feed names a blog better than its page does
         clues = gather(decode(body, content_type))
-        blog.db(feeds.describe, blog.feed_id, title=clues.titles.get("title"), description=clues.description)
+        feeds.describe(blog.store, blog.feed_id, title=clues.titles.get("title"), description=clues.description)
 
 
 def _path(url: str) -> str:

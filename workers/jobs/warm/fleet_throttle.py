@@ -25,9 +25,7 @@ class FleetThrottle:
         crawl, now = self._crawl, monotonic()
         with self._lock:
             if site not in self._brakes:
-                self._brakes[site] = AutoThrottle(
-                    **crawl.patiently(lambda: warming.brake(crawl.store, crawl.run, site))
-                )
+                self._brakes[site] = AutoThrottle(**warming.brake(crawl.store, crawl.run, site))
             brake = self._brakes[site]
             before, alarm = brake.delay, brake.alarm
             stale = page.fetched_at.timestamp() < self._rose.get(site, 0)
@@ -38,6 +36,6 @@ class FleetThrottle:
                 crawl.slow(site, brake.delay, lasting=2 * brake.delay + 2)
             if brake.delay != before or now - self._kept.get(site, 0) > _KEEP_EVERY:
                 self._kept[site] = now
-                crawl.patiently(lambda: warming.keep_brake(crawl.store, crawl.run, site, asdict(brake)))
+                warming.keep_brake(crawl.store, crawl.run, site, asdict(brake))
         if reason:
             crawl.warn(f"{site} {reason}, so Trawl backed off")

@@ -99,7 +99,7 @@ class Warmer(SiteJob):
         request, crawl = self.request(entry), self.crawl
         answer = responses.describe(page, [name.lower() for name in request.headers])
         if entry.role == CHECK:
-            crawl.patiently(lambda: warming.keep_check(crawl.store, crawl.run, entry.data["of"], answer))
+            warming.keep_check(crawl.store, crawl.run, entry.data["of"], answer)
             return None
         return (basic_record(entry, page) | answer) | {
             "variant": entry.variant or self._options.variants[0]["name"],
@@ -120,7 +120,7 @@ class Warmer(SiteJob):
         if not self._options.verify:
             return False
         crawl.remember(verifying=True)
-        return crawl.patiently(lambda: crawl.add(self._checks())) > 0
+        return crawl.add(self._checks()) > 0
 
     def _awaits_sitemaps(self, site: str) -> bool:
         """What a sitemap lists has the first claim on the places under --max."""
@@ -137,7 +137,7 @@ class Warmer(SiteJob):
             if not crawl.details.get("listed"):
                 crawl.remember(listed=True)
             if self._options.order_by:
-                places = crawl.patiently(partial(warming.places, crawl.store, crawl.run, [each.url for each in piece]))
+                places = warming.places(crawl.store, crawl.run, [each.url for each in piece])
                 piece = [replace(each, priority=places.get(each.url, LISTED)) for each in piece]
             yield from piece
 
