@@ -21,7 +21,7 @@ class Skip(StrEnum):
 
 @dataclass(slots=True)
 class Entry:
-    """Its URL, role and variant identify it: adding it again changes nothing, unless that lowers its priority."""
+    """A URL to request, known by its URL, role and variant. Adding it again can only lower its priority."""
 
     url: str  # as core.net.urls.resolve gives it
     role: str = PAGE

@@ -24,7 +24,7 @@ class Plan(ABC):
 
     @abstractmethod
     def default_name(self) -> str:
-        """The same for the same input, so that repeating a command finds its run."""
+        """A name that is the same for the same input, so that repeating a command finds its run."""
 
     @abstractmethod
     def check_same(self, store: Store, run: Run) -> None:
@@ -85,7 +85,7 @@ def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) ->
 
 
 def planned(store: Store, run: Run, total: int) -> None:
-    """Every batch has been added."""
+    """Mark a run as wholly planned, once every batch has been added."""
     runs.finish_planning(store, run.id, total)
     dispatch(store)
     ledger.settle(store, run.id)

@@ -48,7 +48,7 @@ class SitePlan(Plan):
             kept = [warning for warning in run.warnings if "robots.txt is unavailable" not in warning]
             runs.update(store, run.id, warnings=kept)
         frontier.add(self.entries(store, run))
-        tasks.add_lead(store, run)
+        tasks.add_coordinator(store, run)
         planned(store, run, max(run.total, frontier.remaining(self.options.max)))
 
     def frees_skipped(self, store: Store, run: Run) -> set[str]:

@@ -49,15 +49,15 @@ class WarmPlan(SitePlan):
         if options.find_sitemaps:
             yield from map(robots_entry, options.homes)
         yield from map(sitemap_entry, options.sitemaps)
-        places: dict[str, int] = {}
+        positions: dict[str, int] = {}
         for url in self._ranked:
-            places.setdefault(page_entry(url, options, 0).url, len(places))
+            positions.setdefault(page_entry(url, options, 0).url, len(positions))
         if options.follow or not (self._listed or from_sitemaps):
-            yield from (page_entry(url, options, place) for url, place in places.items())
+            yield from (page_entry(url, options, position) for url, position in positions.items())
         elif from_sitemaps:
-            warming.keep_order(store, run, list(places))
+            warming.keep_order(store, run, list(positions))
         for given, priority in ((self.seeds, SEED), (self._listed, LISTED)):
             for url in given:
                 entry = page_entry(url, options, priority)
-                entry.priority = places.get(entry.url, priority)
+                entry.priority = positions.get(entry.url, priority)
                 yield entry

@@ -13,7 +13,7 @@ from tests.sites.support import html
 from tests.support.machine import ROOT, eventually
 
 pytestmark = pytest.mark.fault
-HASTY = [sys.executable, str(ROOT / "tests/sites/hasty_worker.py")]
+SHORT_WAITS = [sys.executable, str(ROOT / "tests/sites/short_waits_worker.py")]
 PAGES = 100  # so many that a wait for each would outlast the test
 
 
@@ -24,7 +24,7 @@ def listener(tenant, run):
         listener.settimeout(90)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         tenant("spider", url, "--name", run, "--delay", 1, "--timeout", 3, "--ignore-robots", "--detach")
-        tenant.start("worker", "sites", program=HASTY, env={"PYTHONPATH": str(ROOT)})
+        tenant.start("worker", "sites", program=SHORT_WAITS, env={"PYTHONPATH": str(ROOT)})
         tenant.start("retry-worker")
         with listener.accept()[0] as connection:
             connection.recv(65536)

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from core.jobs.options import SiteOptions
-from core.net.fetch.fetcher import Fetcher
+from core.net.fetch.http_fetcher import HttpFetcher
 from tests.sites.support import Site, html
 
 REST = b"Content-Type: text/html\r\nContent-Length: 5\r\n\r\nfirst"
@@ -14,7 +14,7 @@ REST = b"Content-Type: text/html\r\nContent-Length: 5\r\n\r\nfirst"
 @pytest.fixture
 def fetcher(web, tmp_path):
     options = SiteOptions(resolver=web.resolver, allow_private=True, ca_pem=web.ca_file.read_text())
-    with closing(Fetcher(options, tmp_path, {})) as fetcher:
+    with closing(HttpFetcher(options, tmp_path, {})) as fetcher:
         yield fetcher
 
 

@@ -68,8 +68,12 @@ def test_a_stale_token_can_change_nothing(store):
     for change in (ledger.renew, ledger.finish, ledger.release):
         with pytest.raises(ledger.LeaseLost):
             change(store, stale, {"timeout": 4})
+    with pytest.raises(ledger.LeaseLost):
+        do(store, run, stale, "timeout")
+    assert run.collection(store).count_documents({}) == 0
     do(store, run, current)
-    results.save(store, run, stale, [{"_id": 0, "outcome": "timeout"}], {0: None})
+    with pytest.raises(ledger.LeaseLost):
+        results.save(store, run, stale, [{"_id": 0, "outcome": "timeout"}], {0: None})
     assert ledger.settle(store, run.id)
     assert ledger.tally(store, run) == results.count(store, run, current) == {"ok": 4}
 

@@ -2,7 +2,7 @@ from contextlib import closing
 from functools import partial
 
 from core.jobs.warm import WarmOptions
-from core.net.fetch.fetcher import Fetcher
+from core.net.fetch.http_fetcher import HttpFetcher
 from tests.sites.support import Site
 from tests.support.machine import eventually
 from workers.jobs.warm import responses
@@ -16,7 +16,7 @@ def test_a_stream_that_does_not_say_it_is_live_still_ends(web, tmp_path, monkeyp
     Site(web, "127.0.0.1", {"/radio": radio})
     options = WarmOptions(allow_private=True)
     monkeypatch.setattr(responses, "_UNSIZED", 0.5 / options.body_timeout)
-    with closing(Fetcher(options, tmp_path, {})) as fetcher:
+    with closing(HttpFetcher(options, tmp_path, {})) as fetcher:
         read = partial(responses.read_body, kind="media", options=options, wanted=True)
         page = fetcher.fetch(f"http://127.0.0.1:{web.http_port}/radio", read)
     assert (page.outcome, page.error) == ("timeout", "the body had no end within 0.5 s")

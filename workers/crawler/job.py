@@ -1,27 +1,20 @@
 """What a job on the site crawler provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from core.entries import Entry
 from core.jobs.options import SiteOptions
 from core.net.fetch.fetcher import Body, Response, keep_html
 from core.parse.robots import Robots
 from core.store.connections import Document
+from workers.crawler.crawl import Crawl, Request
 
-if TYPE_CHECKING:
-    from workers.crawler.crawl import Crawl
+__all__ = ["LATER", "Request", "SiteJob", "Visit", "basic_record"]
 
-
-@dataclass(frozen=True)
-class Request:
-    url: str
-    headers: Mapping[str, str] = field(default_factory=dict)  # not sent on to another site
-    follow: int = 0  # redirects to follow within the visit, each in its turn and by its robots.txt
-    method: str = "GET"
-    onward: Callable[[str], Mapping[str, str]] | None = None  # the headers for a redirect's target, if not those
+LATER = "later"  # a refusal for now: neither this entry nor any behind it can be judged yet
 
 
 @dataclass(frozen=True)
@@ -31,32 +24,32 @@ class Visit:
     body: Document | None = None  # stored under the same `_id` in `bodies`, so that records stay small
 
 
-def basic_record(entry: Entry, page: Response) -> Document:
+def basic_record(entry: Entry, response: Response) -> Document:
     """The fields that every job's records begin with."""
     return {
         "url": entry.url,
         "role": entry.role,
-        "outcome": page.outcome.value,
-        "status": page.status,
-        "error": page.error,
-        "challenged": page.challenged,
+        "outcome": response.outcome.value,
+        "status": response.status,
+        "error": response.error,
+        "challenged": response.challenged,
         "attempts": entry.attempts,
-        "elapsed_ms": page.elapsed_ms,
-        "fetched_at": page.fetched_at,
+        "elapsed_ms": response.elapsed_ms,
+        "fetched_at": response.fetched_at,
     }
 
 
 class SiteJob(ABC):
-    """One is made for each slice. Its methods are called on many threads, and again after a crash."""
+    """The hooks of a job. One is made for each task; its methods are called on many threads, and again after a crash."""
 
     options_type: ClassVar[type[SiteOptions]] = SiteOptions
     in_levels: ClassVar[bool] = False  # within a site, finish each priority before beginning the next
 
-    def __init__(self, crawl: "Crawl") -> None:
+    def __init__(self, crawl: Crawl) -> None:
         self.crawl = crawl
 
     def refusal(self, entry: Entry) -> str | None:
-        """A word for why the entry is to be skipped. Asked before it takes a place under --max; must be quick."""
+        """A word for why the entry is to be skipped. Asked before --max counts it; must be quick."""
         return None
 
     def obeys_robots(self, entry: Entry) -> bool:
@@ -68,20 +61,20 @@ class SiteJob(ABC):
     def robots_request(self, url: str) -> Request:
         return Request(url)
 
-    def consume(self, entry: Entry, page: Response, body: Body) -> Any:
-        """At the end of each head: keep, stream or drain the body, or leave it. The result is `page.consumed`."""
-        keep_html(page, body)
+    def consume(self, entry: Entry, response: Response, body: Body) -> Any:
+        """Keep, stream or drain the body, or leave it, once the head is in. The result is `response.consumed`."""
+        keep_html(response, body)
 
-    def answered(self, entry: Entry, page: Response) -> None:  # noqa: B027
-        """After each request, retried or not, before anyone gets the next turn: the moment to slow a site."""
+    def answered(self, entry: Entry, response: Response) -> None:  # noqa: B027
+        """See each attempt's response before anyone gets the next slot: the moment to slow a site."""
 
     @abstractmethod
-    def read(self, entry: Entry, page: Response) -> Visit:
-        """The last attempt's page, whatever its outcome. An exception fails the batch, until the entry is parked."""
+    def read(self, entry: Entry, response: Response) -> Visit:
+        """Parse the last response, whatever its outcome. An exception fails the batch, until the entry is parked."""
 
-    def failed(self, entry: Entry, page: Response) -> Document | None:
+    def failed(self, entry: Entry, response: Response) -> Document | None:
         """The record of an entry that was given up. The retry worker calls this, and nothing may be fetched."""
-        return basic_record(entry, page)
+        return basic_record(entry, response)
 
     def robots_read(self, robots: Robots) -> Iterable[Entry]:
         """What to add now that a robots.txt has been asked for."""
@@ -92,5 +85,5 @@ class SiteJob(ABC):
         return True
 
     def drained(self) -> bool:
-        """Nothing is left to visit. Add the next phase's entries and return True, or return False to end the run."""
+        """When nothing is left, add the next phase's entries and return True, or return False to end the run."""
         return False

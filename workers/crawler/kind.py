@@ -2,9 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import closing
+from dataclasses import asdict
 
 from core.entries import ROBOTS
+from core.jobs.options import SiteOptions
 from core.net.fetch.fetcher import Fetcher, Response
+from core.net.fetch.http_fetcher import HttpFetcher
 from core.outcomes import Outcome
 from core.parse.robots import Robots
 from core.processes import tune_for_pages
@@ -17,6 +20,7 @@ from core.store.queue.ledger import Batch, Key
 from core.store.runs import Run
 from workers.crawler.crawl import Crawl
 from workers.crawler.job import SiteJob
+from workers.crawler.pipeline import Pipeline
 from workers.crawler.task import CrawlTask
 from workers.runtime.context import JobContext
 from workers.runtime.kind import Kind
@@ -28,31 +32,35 @@ class SiteKind(Kind):
 
     def work(self, context: JobContext, run: Run, batch: Batch) -> None:
         tune_for_pages()
-        job = self._job(context.store, run)
-        with closing(Fetcher(job.crawl.options, context.store.settings.cache, run.witnesses)) as fetcher:
-            CrawlTask(context, batch, job.crawl, job, fetcher).work()
+        store, options = context.store, self._options(run)
+        with closing(self.fetcher(store, run, options)) as fetcher:
+            CrawlTask(context, batch, Pipeline(store, run, options, self._job_type, fetcher)).work()
+
+    def fetcher(self, store: Store, run: Run, options: SiteOptions) -> Fetcher:
+        """What makes the run's requests."""
+        return HttpFetcher(options, store.settings.cache, run.witnesses)
 
     def unfinished(self, store: Store, run: Run, batch: Batch) -> list[Key]:
         return [entry.key for entry in Frontier(store, run).held_by(batch)]
 
     def finished(self, store: Store, run: Run, batch: Batch, parts: list[list[Key]]) -> list[Key]:
-        if tasks.is_lead(store, batch):
-            tasks.add_lead(store, run, after=batch)
+        if tasks.is_coordinator(store, batch):
+            tasks.add_coordinator(store, run, after=batch)
         return []
 
     def give_up(self, store: Store, run: Run, batch: Batch) -> None:
-        job = self._job(store, run)
+        job = self._job_type(Crawl(store, run, self._options(run)))
         cause = batch.verdict
-        entries = job.crawl.frontier.held_by(batch)
-        if tasks.is_lead(store, batch):
+        entries = job.crawl.frontier.take_over(batch)
+        if tasks.is_coordinator(store, batch):
             if not entries:  # no URL is at fault, so a successor would fail in the same way
                 runs.fail(store, run.id, cause)
-            tasks.add_lead(store, run, after=batch)
+            tasks.add_coordinator(store, run, after=batch)
         given_up = []
         for entry in entries:
             entry.attempts = batch.failures
             if entry.role == ROBOTS:
-                job.crawl.keep_robots(Robots(entry.url, error=cause, outcome=Outcome.FAILED.value))
+                job.crawl.frontier.keep_robots(asdict(Robots(entry.url, error=cause, outcome=Outcome.FAILED.value)))
             record = None if entry.role == ROBOTS else job.failed(entry, Response(entry.url, Outcome.FAILED, cause))
             given_up.append((entry, record))
         job.crawl.frontier.finish(batch, given_up)
@@ -68,10 +76,10 @@ class SiteKind(Kind):
         if frontier.has(again):
             frontier.forget_robots({"error": {"$ne": None}})
             redone = frontier.redo(again)
-            tasks.add_lead(store, run)
+            tasks.add_coordinator(store, run)
             runs.update(store, run.id, witnesses={})
             runs.activate(store, run.id, [runs.State.DONE, *runs.ACTIVE])
         return max(dead_letters.requeue(store, run.id, batch=batch), int(redone > 0))
 
-    def _job(self, store: Store, run: Run) -> SiteJob:
-        return self._job_type(Crawl(store, run, self._job_type.options_type.from_document(run.options)))
+    def _options(self, run: Run) -> SiteOptions:
+        return self._job_type.options_type.from_document(run.options)

@@ -1,32 +1,24 @@
-"""The turns that a slice's threads wait for and hold."""
+"""Step 3 of a visit: wait for a slot at the site, which the fleet's politeness limiter gives out."""
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
 from threading import Event, get_ident
 from time import monotonic
 
-from redis import RedisError
-
+from core.store.crawl.politeness import Slot
 from workers.crawler.crawl import Crawl, Halted
 
-KEPT = 0.1  # seconds: without a delay, a turn serves all the requests that begin this soon after it was taken
+REUSED_FOR = 0.1  # seconds: without a delay, a slot serves all the requests that begin this soon after it was taken
 _RENEW_EVERY = 2.0
 
 
-@dataclass(frozen=True)
-class _Turn:
-    site: str
-    holder: str
-    delay: float
-    taken: float
+class Slots:
+    """The slots that a task's threads hold, at most one each."""
 
-
-class Turning:
     def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
-        self._held: dict[int, _Turn] = {}  # by thread
+        self._crawl, self._limiter = crawl, crawl.limiter
+        self._held: dict[int, tuple[Slot, float]] = {}  # by thread, with the time at which it was taken
         self._renewed = monotonic()
         self._pause = "", 0.0
 
@@ -36,47 +28,40 @@ class Turning:
         return f"{site} has asked for a pause" if until > monotonic() else None
 
     @contextmanager
-    def turn(self, site: str, delay: float, until: Event) -> Iterator[None]:
-        """For one request. Raises Halted if `until` is set while it waits. Call `let_go` after a thread's last."""
-        turn = self._held.get(get_ident())
-        if turn is None or turn.site != site or delay or until.is_set() or not self._may_keep(turn):
-            self.let_go()
-            turn = self._held[get_ident()] = self._take(site, delay, until)
+    def hold(self, site: str, delay: float, until: Event) -> Iterator[None]:
+        """Hold a slot for one request. Raises Halted if `until` is set. Call `release` after a thread's last."""
+        if delay or until.is_set() or not self._may_reuse(site):
+            self.release()
+            self._held[get_ident()] = self._take(Slot(site, secrets.token_hex(8), delay), until)
         try:
             yield
         finally:
-            if not self._may_keep(turn):
-                self.let_go()
+            if not self._may_reuse(site):
+                self.release()
 
-    def let_go(self) -> None:
-        if turn := self._held.get(get_ident()):
-            self._crawl.patiently(lambda: self._crawl.turns.end(turn.site, turn.holder, turn.delay))
+    def release(self) -> None:
+        if held := self._held.get(get_ident()):
+            self._limiter.release(held[0])
             del self._held[get_ident()]
 
-    def renew(self) -> None:
-        if monotonic() - self._renewed >= _RENEW_EVERY:
+    def renew(self, *, last: bool = False) -> None:
+        """Keep the slots from lapsing; or with `last`, give up those of threads that are left behind."""
+        if last or monotonic() - self._renewed >= _RENEW_EVERY:
             self._renewed = monotonic()
-            with suppress(RedisError):
-                for turn in list(self._held.values()):
-                    self._crawl.turns.renew(turn.site, turn.holder)
+            self._limiter.renew([slot for slot, _ in list(self._held.values())], last=last)
 
-    def abandon(self) -> None:
-        """End the turns of threads that are left behind. Without Redis they lapse by themselves."""
-        with suppress(RedisError):
-            for turn in list(self._held.values()):
-                self._crawl.turns.end(turn.site, turn.holder, turn.delay)
+    def _may_reuse(self, site: str) -> bool:
+        slot, taken = self._held.get(get_ident(), (None, 0))
+        is_recent = taken > max(self._crawl.throttled_at, monotonic() - REUSED_FOR)
+        return slot is not None and slot.site == site and is_recent
 
-    def _may_keep(self, turn: _Turn) -> bool:
-        return not turn.delay and self._crawl.braked_at < turn.taken and monotonic() - turn.taken < KEPT
-
-    def _take(self, site: str, delay: float, until: Event) -> _Turn:
-        crawl, holder = self._crawl, secrets.token_hex(8)
+    def _take(self, slot: Slot, until: Event) -> tuple[Slot, float]:
         while not until.is_set():
             asked = monotonic()
-            wait, paced = crawl.patiently(lambda: crawl.turns.take(site, holder, delay, crawl.options.per_host))
+            wait, paced = self._limiter.take(slot, self._crawl.options.per_host)
             if not wait:
-                return _Turn(site, holder, delay, float("-inf") if paced else asked)
-            if wait > delay + 5:
-                self._pause = site, asked + wait
+                return slot, float("-inf") if paced else asked
+            if wait > slot.delay + 5:
+                self._pause = slot.site, asked + wait
             until.wait(min(wait, 0.5))
         raise Halted

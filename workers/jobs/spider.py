@@ -14,7 +14,6 @@ from core.net.redirects import MAX_REDIRECTS
 from core.net.scope import matcher
 from core.outcomes import Outcome
 from core.parse.html import MAX_LINKS, Markup
-from core.pieces import in_pieces
 from core.processes import usable_cores
 from core.store.connections import Document
 from core.store.crawl.packing import pack_html, pack_keys
@@ -62,56 +61,56 @@ class Spider(SiteJob):
     def request(self, entry: Entry) -> Request:
         return Request(entry.url, follow=sitemaps.REDIRECTS if entry.role == SITEMAP else 0)
 
-    def consume(self, entry: Entry, page: Response, body: Body) -> Any:
-        if entry.role == PAGE and page.status == 200:
-            keep_html(page, body)
+    def consume(self, entry: Entry, response: Response, body: Body) -> Any:
+        if entry.role == PAGE and response.status == 200:
+            keep_html(response, body)
         elif entry.role == SITEMAP:
             prefixes = _prefixes(self._starts())
             return sitemaps.consume(
-                self.crawl, entry, page, body, lambda url: url.startswith(prefixes), partial(self._listed, entry.url)
+                self.crawl,
+                entry,
+                response,
+                body,
+                lambda url: url.startswith(prefixes),
+                partial(self._listed, entry.url),
             )
         return None
 
-    def _listed(self, sitemap: str, listed: Iterator[str]) -> Iterator[Entry]:
-        """A link may have led to some of these first, and met a limit that holds only for links."""
-        for entries in in_pieces((Entry(url, priority=UNLINKED, data={"sitemap": sitemap}) for url in listed), 5000):
-            keys = [entry.key for entry in entries]
-            self.crawl.frontier.vouch_for(keys, _LIMITS_ON_LINKS, UNLINKED)
-            yield from entries
+    def _listed(self, sitemap: str, listed: Iterator[str]) -> list[Entry]:
+        """Entries for a sitemap's pages. A link may have led to some first, and met a limit that is for links."""
+        entries = [Entry(url, priority=UNLINKED, data={"sitemap": sitemap}) for url in listed]
+        self.crawl.frontier.unskip_listed([entry.key for entry in entries], _LIMITS_ON_LINKS, UNLINKED)
+        return entries
 
-    def read(self, entry: Entry, page: Response) -> Visit:
+    def read(self, entry: Entry, response: Response) -> Visit:
         if entry.role == SITEMAP:
-            return sitemaps.after(self.crawl, entry, page)
-        record = self.failed(entry, page)
-        assert record
-        if page.outcome is Outcome.OK and (target := page.location):
+            return sitemaps.after(self.crawl, entry, response)
+        record = _record(entry, response)
+        if response.outcome is Outcome.OK and (target := response.location):
             return Visit(record | {"location": target}, self._redirected(entry, target))
-        if page.body is None:
+        if response.body is None:
             return Visit(record)
         with self._parsing:
-            return self._read_html(entry, page, record)
+            return self._read_html(entry, response, record)
 
-    def _read_html(self, entry: Entry, page: Response, record: Document) -> Visit:
-        markup = Markup(entry.url, page.body or b"", page.content_type)
+    def _read_html(self, entry: Entry, response: Response, record: Document) -> Visit:
+        markup = Markup(entry.url, response.body or b"", response.content_type)
         prefixes = _prefixes([entry.url, *self._starts()])
         inside = [url for url in markup.links if url.startswith(prefixes)]
         if markup.cut_short:
             self.crawl.warn(f"{entry.url} has more links than the limit of {MAX_LINKS:,} or 6 MiB; the first are kept")
-        record |= {"title": markup.title, "links": markup.links, "bytes": page.size}
+        record |= {"title": markup.title, "links": markup.links, "bytes": response.size}
         record["targets"] = pack_keys([_page_key(url) for url in markup.links])
         depth = entry.data.get("depth")
         data = {"depth": None if depth is None else depth + 1}
         found = [Entry(url, priority=entry.priority + 1, linked=True, data=data) for url in inside]
-        return Visit(record, found, self._stored(page, markup))
+        return Visit(record, found, self._stored(response, markup))
 
-    def failed(self, entry: Entry, page: Response) -> Document | None:
-        if entry.role == SITEMAP:
-            return None
-        record = basic_record(entry, page) | {"depth": entry.data.get("depth"), "content_type": page.media_type or None}
-        return record | {name: entry.data[name] for name in ("seed", "sitemap") if name in entry.data}
+    def failed(self, entry: Entry, response: Response) -> Document | None:
+        return None if entry.role == SITEMAP else _record(entry, response)
 
     def drained(self) -> bool:
-        """Sitemaps and outside links come last: by then it is known which hosts are the site's, and what is linked."""
+        """Add sitemaps, then outside links: by now it is known which hosts are the site's, and what is linked."""
         if self._options.sitemap and self.crawl.add(self._sitemaps()):
             self.crawl.remember(sitemaps=True)
             return True
@@ -122,7 +121,7 @@ class Spider(SiteJob):
         return [*self.crawl.run.source["seeds"], *(move["to"] for move in self.crawl.details.get("moved", {}).values())]
 
     def _redirected(self, entry: Entry, target: str) -> list[Entry]:
-        """A redirect is no click, so its target has the same depth."""
+        """The entry for a redirect's target. A redirect is no click, so it has the same depth."""
         data = entry.data | {"hops": entry.data.get("hops", 0) + 1}
         moved = "seed" in data and urls.origin_of(target) != urls.origin_of(entry.url)
         if moved and urls.is_same_site(entry.url, target):
@@ -134,13 +133,15 @@ class Spider(SiteJob):
             return []
         return [Entry(target, entry.role, priority=entry.priority, counted=entry.counted, linked=True, data=data)]
 
-    def _stored(self, page: Response, markup: Markup) -> Document | None:
+    def _stored(self, response: Response, markup: Markup) -> Document | None:
         if not self._options.html:
             return None
-        packed = pack_html(page.body or b"")
+        packed = pack_html(response.body or b"")
         if len(packed) <= MAX_STORED_BYTES:
             return {"html": packed, "encoding": markup.encoding}
-        self.crawl.warn(f"the HTML of {page.url} is not stored: it is over {MAX_STORED_BYTES >> 20} MiB, compressed")
+        self.crawl.warn(
+            f"the HTML of {response.url} is not stored: it is over {MAX_STORED_BYTES >> 20} MiB, compressed"
+        )
         return None
 
     def _sitemaps(self) -> Iterator[Entry]:
@@ -160,6 +161,14 @@ class Spider(SiteJob):
         ]
         for row in self.crawl.frontier.results.aggregate(pipeline, allowDiskUse=True):
             yield Entry(row["_id"], EXTERNAL, counted=False)
+
+
+def _record(entry: Entry, response: Response) -> Document:
+    record = basic_record(entry, response) | {
+        "depth": entry.data.get("depth"),
+        "content_type": response.media_type or None,
+    }
+    return record | {name: entry.data[name] for name in ("seed", "sitemap") if name in entry.data}
 
 
 def _prefixes(starts: list[str]) -> tuple[str, ...]:

@@ -14,11 +14,11 @@ from workers.runtime.context import JobContext
 
 
 class Kind(ABC):
-    """The ledger, the retry worker and `status` know a kind of job only through this."""
+    """A kind of job, as the ledger, the retry worker and `status` know it."""
 
     @abstractmethod
     def work(self, context: JobContext, run: Run, batch: Batch) -> None:
-        """Do a leased batch. Renew it and call `shift.beat()` often; end by finishing or releasing it."""
+        """Do a leased batch. Renew it and call `context.beat()` often; end by finishing or releasing it."""
 
     @abstractmethod
     def unfinished(self, store: Store, run: Run, batch: Batch) -> list[Key]:
@@ -26,7 +26,7 @@ class Kind(ABC):
 
     @abstractmethod
     def finished(self, store: Store, run: Run, batch: Batch, parts: list[list[Key]]) -> list[Key] | None:
-        """A batch is being split into `parts`. Returns the keys that it keeps, as its `only`."""
+        """The keys that a batch keeps, as its `only`, when it is split into `parts`."""
 
     @abstractmethod
     def give_up(self, store: Store, run: Run, batch: Batch) -> None:

@@ -75,7 +75,7 @@ class RetryWorker:
         self._last: dict[Callable[[], None], float] = {}
 
     def sweep(self) -> None:
-        """Each chore is tried, so that Redis being away does not stop those that need only MongoDB."""
+        """Try each chore, so that Redis being away does not stop those that need only MongoDB."""
         chores: list[tuple[Callable[[], None], float]] = [
             (self._announce, 0),
             (self._collect_lapsed, 0),
@@ -130,7 +130,7 @@ class RetryWorker:
                     judge(store, run, batch)
 
     def _recover_lost_jobs(self) -> None:
-        """A job is also missing from its queue for a moment between dequeue and claim, so look twice."""
+        """Dispatch lost jobs again. It looks twice, since each is missing for a moment between dequeue and claim."""
         now = monotonic()
         lost = lost_jobs(self.store)
         self._missing = {job: self._missing.get(job, now) for job in lost}

@@ -14,7 +14,7 @@ _context: JobContext | None = None
 
 
 def begin(context: JobContext) -> None:
-    """Called in the horse before its job."""
+    """Give the horse its context, before its job."""
     global _context
     _context = context
 
@@ -43,7 +43,7 @@ def work(batch_id: str) -> None:
 
 
 def revive(batch_id: str) -> None:
-    """Someone has requeued this batch's dead letter."""
+    """Give a batch a new start, because someone has requeued its dead letter."""
     assert _context
     store = _context.store
     with suppress(Stopped):

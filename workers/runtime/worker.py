@@ -59,7 +59,7 @@ class TrawlWorker(Worker):
         return self._stop_requested
 
     def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
-        """A killed worker vanishes in seconds, and a live one reappears in an emptied Redis."""
+        """Register anew: a killed worker vanishes in seconds, and a live one reappears in an emptied Redis."""
         if pipeline is not None:
             super().heartbeat(PRESENCE_SECONDS, pipeline)
             return
@@ -79,7 +79,7 @@ class TrawlWorker(Worker):
             self.heartbeat()
 
     def get_heartbeat_ttl(self, job: Job, working_time: float = 0.0) -> int:
-        """RQ compares this across machines' clocks. Only the ledger may call a job abandoned."""
+        """A day, since RQ compares this across machines' clocks. Only the ledger may call a job abandoned."""
         return 24 * 3600
 
     def subscribe(self) -> None:
@@ -102,7 +102,7 @@ class TrawlWorker(Worker):
                 os.kill(self.horse_pid, _WIND_DOWN)
 
     def set_shutdown_requested_date(self) -> None:
-        """Called in a signal handler, where an error from Redis would make the stop a cold one."""
+        """Do nothing: it is called in a signal handler, where an error from Redis would make the stop a cold one."""
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         self._adopted[0] = 0
@@ -173,12 +173,12 @@ class _Watchdog:
 
 
 def process_name() -> str:
-    """With a random part: a fixed name would collide with its own killed predecessor."""
+    """A name for this process. Without its random part it would collide with its own killed predecessor."""
     return f"{socket.gethostname()}.{os.getpid()}.{secrets.token_hex(2)}"
 
 
 def wait_for_servers(settings: Settings) -> None:
-    """Wait here, or supervisor would restart this process in a tight loop."""
+    """Wait until both servers answer, or supervisor would restart this process in a tight loop."""
     told = None
     while True:
         store = Store(settings)

@@ -227,7 +227,6 @@ class BatchRunner:
         outlook = self.state.bottleneck.outlook(self.in_flight + len(self._unsaved))
 
         def save(records: list[Document]) -> None:
-            # First the fence: a worker that was frozen past its lease holds nothing but false timeouts.
             ledger.renew(store, batch, self._counts, note, outlook)
             self._counts += results.save(store, run, batch, records, self._todo)
 

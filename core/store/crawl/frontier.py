@@ -3,13 +3,14 @@
     todo -> claimed -> done
       +---> skipped            by --max, robots.txt or the job; a changed command may undo that
 
-A claimed entry belongs to a batch, and so shares that batch's lease, retries and splits.
+A claimed entry belongs to a batch, and so shares that batch's lease, retries and splits. It carries the lease's token,
+and no other lease can finish it.
 """
 
 import itertools
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
@@ -20,12 +21,15 @@ from core.entries import ROBOTS, Entry, key_of, robots_entry, site_of
 from core.outcomes import merit
 from core.pieces import in_pieces
 from core.store.connections import Document, Store, insert_new
-from core.store.queue.ledger import Batch, Key
+from core.store.queue import ledger
+from core.store.queue.ledger import Batch
 from core.store.runs import Run
 from core.store.schema import create_collection
 
 ROBOTS_LIFE = timedelta(hours=24)  # by RFC 9309
+ROBOTS_ERROR_LIFE = timedelta(minutes=5)
 _AT_ONCE = 5000
+_COMPARED = ["outcome", "status", "challenged", "error", "fetched_at"]
 _HAS_BATCH = {"batch": {"$exists": True}}
 
 
@@ -37,6 +41,7 @@ class EntryState(StrEnum):
 
 
 UNFINISHED = {"state": {"$in": [EntryState.TODO, EntryState.CLAIMED]}}
+RELEASED = {"$set": {"state": EntryState.TODO}, "$unset": {"batch": "", "token": ""}}
 IN_ORDER = [("priority", 1), ("added", 1)]
 
 
@@ -64,7 +69,7 @@ def _to_document(key: int, entry: Entry, added: int) -> Document:
 
 
 class Frontier:
-    """Every method is safe to repeat."""
+    """A run's entries, records and robots.txt files. Every method is safe to repeat."""
 
     def __init__(self, store: Store, run: Run) -> None:
         self.store = store
@@ -74,14 +79,7 @@ class Frontier:
         self.sites = run.collection(store, "sites")
         self.bodies = run.collection(store, "bodies")
         self.robots = run.collection(store, "robots")
-        self.hasty_entries, self.hasty_sites = (
-            store.journaled_later(self.entries.name),
-            store.journaled_later(self.sites.name),
-        )
-        self._hasty_results, self._hasty_bodies = (
-            store.journaled_later(self.results.name),
-            store.journaled_later(self.bodies.name),
-        )
+        self.unjournaled = store.journaled_later(self.entries.name)  # the entries, for writes that `finish` journals
 
     def prepare(self) -> None:
         create_collection(self.store, self.entries.name)
@@ -94,8 +92,8 @@ class Frontier:
         )
 
     def add(self, entries: Iterable[Entry], *, journaled: bool = True) -> int:
-        """Any number, a few thousand in memory at a time. Returns how many were new or moved up."""
-        collection = self.entries if journaled else self.hasty_entries
+        """Add any number of entries, a few thousand in memory at a time. Returns how many were new or moved up."""
+        collection = self.entries if journaled else self.unjournaled
         changed = 0
         for piece in in_pieces(entries, _AT_ONCE):
             fresh: dict[int, Entry] = {}
@@ -111,53 +109,69 @@ class Frontier:
                     values = {"priority": entry.priority, "data": entry.data, "state": EntryState.TODO}
                     sooner.append(UpdateOne(later, {"$set": values, "$unset": {"reason": ""}}))
             now = time.time_ns()
-            insert_new(collection, [_to_document(*each, now + place) for place, each in enumerate(fresh.items())])
+            insert_new(collection, [_to_document(*each, now + order) for order, each in enumerate(fresh.items())])
             if sooner:
                 collection.bulk_write(sooner, ordered=False)
             changed += len(fresh) + len(sooner)
         return changed
 
-    def keep_bodies(self, bodies: dict[int, Document]) -> None:
-        """Call it before `finish`, which journals them."""
-        if bodies:
-            writes = [ReplaceOne({"_id": key}, body, upsert=True) for key, body in bodies.items()]
-            self._hasty_bodies.bulk_write(writes, ordered=False)
+    def add_within(self, entries: list[Entry], limit: int) -> bool:
+        """Add entries of one role, until the run has `limit` of that role. Returns whether all of them fitted."""
+        role = entries[0].role
+        known = {each["_id"] for each in self.entries.find({"role": role}, ["_id"])}
+        new = [entry for entry in entries if entry.key not in known]
+        # A counter, because several threads and workers may be adding at once.
+        spend = [{"$set": {"placed": {"$add": [{"$max": ["$placed", len(known)]}, len(new)]}}}]
+        before = self.sites.find_one_and_update({"_id": f"role {role}"}, spend, upsert=True) or {"placed": 0}
+        room = max(0, limit - max(before["placed"], len(known)))
+        self.add(new[:room])
+        return len(new) <= room
 
-    def finish(self, batch: Batch, visited: list[tuple[Entry, Document | None]]) -> Counter[str]:
-        """Journal the records, and return the outcomes that now stand. An entry without a record is not counted."""
-        requeued = [entry.key for entry, _ in visited if entry.again]
-        earlier = {old["_id"]: old for old in self.results.find({"_id": {"$in": requeued}})} if requeued else {}
-        writes = []
-        by_outcome: dict[str | None, list[int]] = defaultdict(list)
-        for entry, record in visited:
-            key = entry.key
-            if key in earlier and (record is None or merit(earlier[key]) > merit(record)):
-                record = earlier[key]
-            elif record is not None:
-                writes.append(ReplaceOne({"_id": key}, record, upsert=True))
-            by_outcome[str(record["outcome"]) if record else None].append(key)
-        if writes:
-            self._hasty_results.bulk_write(writes, ordered=False)
-        for outcome, keys in by_outcome.items():
-            values = {"state": EntryState.DONE, "batch": batch.id, "outcome": outcome}
-            self.entries.update_many({"_id": {"$in": keys}}, {"$set": values})
-        return Counter({outcome: len(keys) for outcome, keys in by_outcome.items() if outcome})
+    def finish(
+        self,
+        batch: Batch,
+        visited: list[tuple[Entry, Document | None]],
+        found: Sequence[Entry] = (),
+        bodies: Mapping[int, Document] | None = None,
+    ) -> Counter[str]:
+        """Journal the records and what came with them. Returns the outcomes that now stand. Raises LeaseLost."""
+
+        def write() -> Counter[str]:
+            # Read before the lease is confirmed, and replaced only if unchanged: so a late writer can undo nothing.
+            stored = self.results.find({"_id": {"$in": [entry.key for entry, _ in visited]}}, _COMPARED)
+            earlier = {old["_id"]: old for old in stored}
+            ledger.confirm(self.store, batch)
+            self.add(found, journaled=False)
+            if bodies:
+                writes = [ReplaceOne({"_id": key}, body, upsert=True) for key, body in bodies.items()]
+                self.store.journaled_later(self.bodies.name).bulk_write(writes, ordered=False)
+            by_outcome = self._keep_records(visited, earlier)
+            for outcome, keys in by_outcome.items():
+                ours = {"_id": {"$in": keys}, "token": {"$in": [batch.token, None]}}  # a crash may have undone a claim
+                done = {"state": EntryState.DONE, "batch": batch.id, "outcome": outcome}
+                self.entries.update_many(ours, {"$set": done})
+            return Counter({outcome: len(keys) for outcome, keys in by_outcome.items() if outcome})
+
+        return self.store.retry(write, whole=True)
 
     def held_by(self, batch: Batch) -> list[Entry]:
         return [to_entry(each) for each in self.entries.find(self._held(batch)).sort(IN_ORDER)]
 
-    def release(self, batch: Batch, tried: Iterable[Entry] = ()) -> None:
-        """Give back what the batch still holds. `tried` keep their count of attempts."""
-        self.note_attempts(tried)
-        self.entries.update_many(self._held(batch), {"$set": {"state": EntryState.TODO}, "$unset": {"batch": ""}})
+    def take_over(self, batch: Batch) -> list[Entry]:
+        """Put what the batch held under an earlier lease under its present one. Raises LeaseLost."""
+        if entries := self.held_by(batch):
+            ledger.confirm(self.store, batch)
+            self.entries.update_many(self._held(batch), {"$set": {"token": batch.token}})
+        return entries
+
+    def release(self, batch: Batch) -> None:
+        """Give back what the batch still holds. Raises LeaseLost."""
+        ledger.confirm(self.store, batch)
+        self.entries.update_many(self._held(batch), RELEASED)
 
     def note_attempts(self, entries: Iterable[Entry]) -> None:
         if writes := [UpdateOne({"_id": e.key}, {"$set": {"attempts": e.attempts}}) for e in entries if e.attempts]:
-            self.hasty_entries.bulk_write(writes)
-
-    def skip(self, keys: list[Key], reason: str) -> None:
-        waiting = {"_id": {"$in": keys}, "state": EntryState.TODO}
-        self.hasty_entries.update_many(waiting, {"$set": {"state": EntryState.SKIPPED, "reason": str(reason)}})
+            self.unjournaled.bulk_write(writes)
 
     def count(self, batch_id: str) -> Counter[str]:
         return self._grouped({"batch": batch_id, "state": EntryState.DONE}, "outcome")
@@ -193,8 +207,8 @@ class Frontier:
         change = {"$set": {"state": EntryState.TODO}, "$unset": {"reason": ""}}
         return self.entries.update_many(matching, change).modified_count
 
-    def vouch_for(self, keys: list[int], reasons: Iterable[str], priority: float) -> None:
-        """Those that were skipped for one of `reasons` wait again, and no longer as if only a link led to them."""
+    def unskip_listed(self, keys: list[int], reasons: Iterable[str], priority: float) -> None:
+        """Queue those again that were skipped for one of `reasons`, as entries that more than a link leads to."""
         self.entries.update_many(
             {"_id": {"$in": keys}, "state": EntryState.SKIPPED, "reason": {"$in": list(reasons)}},
             {
@@ -204,10 +218,10 @@ class Frontier:
         )
 
     def redo(self, matching: Document, *, keep_better: bool = True) -> int:
-        """Have finished entries visited again. They keep their places under --max."""
+        """Have finished entries visited again. They cost nothing more under --max."""
         matching = matching | {"state": EntryState.DONE}
         batches = self.entries.distinct("batch", matching)
-        cleared = dict.fromkeys(["outcome", "attempts", "batch"], "")
+        cleared = dict.fromkeys(["outcome", "attempts", "batch", "token"], "")
         change = {"$set": {"state": EntryState.TODO, "again": keep_better}, "$unset": cleared}
         redone = self.entries.update_many(matching, change).modified_count
         for batch_id in batches:
@@ -221,18 +235,28 @@ class Frontier:
             self.robots.delete_many(matching)
 
     def expire_robots(self) -> None:
-        """Those that are needed now are asked for with their `earlier` text, which stands if they are unreachable."""
-        old: Document = {"at": {"$lt": self.store.now() - ROBOTS_LIFE}}
+        """Forget old robots.txt files. Those needed now are queued with their `earlier` text, in case they fail."""
+        now = self.store.now()
+        old: Document = {"at": {"$lt": now - ROBOTS_LIFE}}
         again = [
             replace(robots_entry(each["_id"]), data={"earlier": each["text"]})
             for each in self.robots.find(old | {"error": None})
             if self.has({"state": EntryState.TODO, "site": site_of(each["_id"])})
         ]
-        self.forget_robots(old)
+        self.forget_robots({"$or": [old, {"at": {"$lt": now - ROBOTS_ERROR_LIFE}, "error": {"$ne": None}}]})
         self.add(again)
 
-    def keep_robots(self, url: str, values: Document) -> None:
-        self.robots.update_one({"_id": url}, {"$set": values, "$currentDate": {"at": True}}, upsert=True)
+    def queue_robots(self, url: str) -> None:
+        """Have the robots.txt of a URL visited, even if it has been before."""
+        entry = robots_entry(url)
+        self.unjournaled.delete_one({"_id": entry.key, "state": EntryState.DONE})
+        self.add([entry])
+
+    def keep_robots(self, values: Document) -> None:
+        self.robots.update_one({"_id": values["url"]}, {"$set": values, "$currentDate": {"at": True}}, upsert=True)
+
+    def stored_robots(self, url: str) -> Document | None:
+        return self.robots.find_one({"_id": url}, {"_id": False, "at": False})
 
     def clear(self) -> None:
         """Forget every entry, record and count, for a new pass of a run that is done."""
@@ -240,6 +264,27 @@ class Frontier:
             collection.delete_many({})
         self.store.db.batches.delete_many({"run": self.run.id})
         self.store.db.history.delete_many({"_id": self.run.id})
+
+    def _keep_records(
+        self, visited: list[tuple[Entry, Document | None]], earlier: Mapping[int, Document]
+    ) -> dict[str | None, list[int]]:
+        """Returns the keys by the outcome that stands, which is None for an entry without a record."""
+        new, changes = [], []
+        by_outcome: dict[str | None, list[int]] = defaultdict(list)
+        for entry, record in visited:
+            old = earlier.get(key := entry.key)
+            if old and entry.again and (record is None or merit(old) > merit(record)):
+                record = old
+            elif record and old:
+                changes.append(ReplaceOne(old, record))
+            elif record:
+                new.append(record | {"_id": key})
+            by_outcome[str(record["outcome"]) if record else None].append(key)
+        results = self.store.journaled_later(self.results.name)
+        insert_new(results, new)
+        if changes:
+            results.bulk_write(changes, ordered=False)
+        return by_outcome
 
     def _held(self, batch: Batch) -> Document:
         mine: Document = {"batch": batch.id}

@@ -1,10 +1,13 @@
-"""Whose turn it is at a site, across the fleet and across runs. Timed by Redis's clock."""
+"""The politeness limiter: gives out slots for requests to a site, across workers and runs, by Redis's clock."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+from redis import RedisError
 
 from core.store.connections import Store
 
-HOLD_SECONDS = 10  # a turn that is not renewed lapses, as when its worker is killed
+HOLD_SECONDS = 10  # a slot that is not renewed lapses, as when its worker is killed
 
 _PRELUDE = """
 local clock = redis.call('TIME')
@@ -47,35 +50,37 @@ _PAUSE = "raise('free', now + tonumber(ARGV[2])) keep()"
 _SLOW = "set('slow', tonumber(ARGV[2])) set('slow_until', now + tonumber(ARGV[3])) keep()"
 
 
-class Answer(NamedTuple):
-    wait: float  # 0 if the turn is now the holder's; else the seconds after which to ask again
-    paced: bool  # the turn is for one request only: there is a delay, or the site has been slowed
+class Slot(NamedTuple):
+    site: str
+    holder: str  # any text that is unique in the fleet
+    delay: float  # nobody begins another request for this long after its release
 
 
 class PolitenessLimiter:
-    """`holder` is any text that is unique in the fleet."""
-
     def __init__(self, store: Store) -> None:
-        sources = (_TAKE, _END, _RENEW, _PAUSE, _SLOW)
-        self._scripts: dict[str, Any] = {each: store.redis.register_script(_PRELUDE + each) for each in sources}
+        self._store = store
+        self._scripts = {s: store.redis.register_script(_PRELUDE + s) for s in (_TAKE, _END, _RENEW, _PAUSE, _SLOW)}
 
-    def take(self, site: str, holder: str, delay: float, width: int) -> Answer:
-        wait, paced = self._call(_TAKE, site, holder, delay, width, HOLD_SECONDS)
-        return Answer(float(wait), bool(paced))
+    def take(self, slot: Slot, width: int) -> tuple[float, bool]:
+        """Returns the seconds after which to ask again, or 0 if it is taken; and whether it serves one request only."""
+        wait, paced = self._store.retry(lambda: self._call(_TAKE, *slot, width, HOLD_SECONDS))
+        return float(wait), bool(paced)
 
-    def end(self, site: str, holder: str, delay: float) -> None:
-        """The response has ended. Nobody begins another request for `delay` seconds."""
-        self._call(_END, site, holder, delay)
+    def release(self, slot: Slot) -> None:
+        self._store.retry(lambda: self._call(_END, *slot))
 
-    def renew(self, site: str, holder: str) -> None:
-        self._call(_RENEW, site, holder, HOLD_SECONDS)
+    def renew(self, slots: list[Slot], *, last: bool) -> None:
+        """Extend the slots, or with `last` release them. Without Redis they lapse by themselves."""
+        with suppress(RedisError):
+            for site, holder, delay in slots:
+                self._call(_END if last else _RENEW, site, holder, delay if last else HOLD_SECONDS)
 
     def pause(self, site: str, seconds: float) -> None:
-        self._call(_PAUSE, site, "", seconds)
+        self._store.retry(lambda: self._call(_PAUSE, site, "", seconds))
 
     def slow(self, site: str, delay: float, lasting: float) -> None:
-        """For `lasting` seconds, everyone goes one at a time, with at least `delay` between."""
-        self._call(_SLOW, site, "", delay, lasting)
+        """For `lasting` seconds, have everyone go one at a time, with at least `delay` between."""
+        self._store.retry(lambda: self._call(_SLOW, site, "", delay, lasting))
 
     def _call(self, source: str, site: str, *arguments: str | float) -> Any:
         return self._scripts[source]([f"trawl:site:{site}", f"trawl:holders:{site}"], arguments)

@@ -1,7 +1,7 @@
-"""The batches of a site crawl. Each is a slice of time, in which a worker claims entries from the frontier.
+"""The batches of a site crawl. Each is a *task*: a stretch of time in which a worker claims and visits entries.
 
-The newest *lead* keeps the run open: it adds its successor, calls for *hands* when there is more than
-one worker can do, and ends the run when the frontier has drained. A hand ends when it runs out of work.
+The newest *coordinator* (stored as `lead`) keeps the run open: it adds its successor, calls for *helpers* when there
+is more than one worker can do, and ends the run when the frontier has drained. A helper ends when it runs out of work.
 """
 
 from core.store.connections import Document, Store
@@ -10,14 +10,14 @@ from core.store.queue.ledger import Batch, BatchState
 from core.store.runs import Run
 
 
-def is_lead(store: Store, batch: Batch) -> bool:
+def is_coordinator(store: Store, batch: Batch) -> bool:
     if not batch.payload.get("lead") or batch.only is not None:
         return False
     return store.db.batches.find_one({"_id": f"{batch.run}-{batch.order + 1}"}, ["_id"]) is None
 
 
-def add_lead(store: Store, run: Run, after: Batch | None = None) -> None:
-    """The successor of `after`; without it, of whichever lead is the newest."""
+def add_coordinator(store: Store, run: Run, after: Batch | None = None) -> None:
+    """Add the successor of `after`; without it, of whichever coordinator is the newest."""
     if after is None:
         newest = store.db.batches.find_one({"run": run.id, "payload.lead": True}, ["order"], sort=[("order", -1)])
         number = newest["order"] + 1 if newest else 1
@@ -26,12 +26,12 @@ def add_lead(store: Store, run: Run, after: Batch | None = None) -> None:
     ledger.add(store, [ledger.new_batch(run, str(number), number, {"lead": True})])
 
 
-def add_hands(store: Store, run: Run, lead: Batch, numbers: range) -> None:
-    ledger.add(store, [ledger.new_batch(run, f"{lead.order}-{number}", lead.order) for number in numbers])
+def add_helpers(store: Store, run: Run, coordinator: Batch, numbers: range) -> None:
+    ledger.add(store, [ledger.new_batch(run, f"{coordinator.order}-{number}", coordinator.order) for number in numbers])
 
 
 def under_way(store: Store, run: Run) -> tuple[int, int]:
-    """How many of the run's slices are running, and how many are running or waiting to."""
+    """How many of the run's tasks are running, and how many are running or waiting to."""
     states = [each["state"] for each in store.db.batches.find({"run": run.id, "open": True}, ["state"])]
     return states.count(BatchState.RUNNING), len(states)
 

@@ -11,6 +11,7 @@ from pymongo import ReplaceOne, UpdateOne
 
 from core.outcomes import merit
 from core.store.connections import Document, Store, insert_new
+from core.store.queue import ledger
 from core.store.queue.ledger import Batch, Key
 from core.store.runs import Run
 
@@ -45,6 +46,7 @@ def save(
     store: Store, run: Run, batch: Batch, records: list[Document], earlier: Mapping[Key, Document | None]
 ) -> Counter[str]:
     """Journal the records, and return the outcomes that now stand. A worse result never replaces a better one."""
+    ledger.confirm(store, batch)  # a worker that was frozen past its lease holds nothing but false timeouts
     new: list[Document] = []
     changes: list[ReplaceOne[Document] | UpdateOne] = []
     standing: Counter[str] = Counter()

@@ -6,12 +6,12 @@ from core.store.queue.dispatch import unqueue
 
 
 def pause(store: Store, run_id: str) -> bool:
-    """False unless it was active."""
+    """Pause a run. False unless it was active."""
     return _withdraw(store, run_id, runs.pause(store, run_id))
 
 
 def cancel(store: Store, run_id: str) -> bool:
-    """False if it had ended."""
+    """Cancel a run. False if it had ended."""
     return _withdraw(store, run_id, runs.cancel(store, run_id))
 
 

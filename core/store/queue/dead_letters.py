@@ -42,7 +42,7 @@ class Letter:
 
 
 def select(store: Store, matching: Document, limit: int) -> list[Letter]:
-    """Newest first."""
+    """The matching dead letters, newest first."""
     fields = ["run", "queue", "state", "failures", "cause", "failed_at", "letter"]
     found = store.db.batches.find(matching | _HAS_LETTER, fields).hint("letter_1").sort("failed_at", -1).limit(limit)
     return [
@@ -66,7 +66,7 @@ def batch_of(job_id: str) -> str | None:
 
 
 def inert(text: str) -> str:
-    """rq-dashboard prints a job's failure as HTML, and a cause may quote a site."""
+    """Escape a cause, which may quote a site: rq-dashboard prints it as HTML."""
     return "\n".join(html.escape(printable(line), quote=False) for line in text.splitlines())
 
 

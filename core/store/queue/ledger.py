@@ -15,6 +15,7 @@ from enum import StrEnum
 from typing import Any
 
 from pymongo import ReturnDocument
+from pymongo.collection import Collection
 
 from core.store import runs
 from core.store.connections import Document, Store, insert_new
@@ -77,7 +78,7 @@ def in_seconds(seconds: float) -> Document:
 
 
 def new_batch(run: Run, label: str, order: int, payload: Document | None = None) -> Batch:
-    """`label` is unique in the run and repeatable, so that adding a batch twice adds it once."""
+    """A batch to `add`. `label` is unique in the run and repeatable, so that adding it twice adds it once."""
     return Batch(f"{run.id}-{label}", run.id, run.queue, order, payload or {})
 
 
@@ -112,8 +113,12 @@ def renew(
     values = {"until": in_seconds(LEASE_SECONDS), **_literal(note=note, outlook=outlook and outlook._asdict())}
     if counts is not None:
         values |= _literal(counts=dict(counts))
-    if not store.unjournaled("batches").update_one(_held(batch), [{"$set": values}]).matched_count:
-        raise LeaseLost(batch.id)
+    _update(store.unjournaled("batches"), batch, values)
+
+
+def confirm(store: Store, batch: Batch) -> None:
+    """Extend the lease, or raise LeaseLost. Whatever writes on a batch's behalf calls this."""
+    _update(store.unjournaled("batches"), batch, {"until": in_seconds(LEASE_SECONDS)})
 
 
 def release(store: Store, batch: Batch, counts: Counts, delay: float = 0) -> None:
@@ -122,7 +127,7 @@ def release(store: Store, batch: Batch, counts: Counts, delay: float = 0) -> Non
 
 
 def finish(store: Store, batch: Batch, counts: Counts, **values: Any) -> None:
-    """Every key has a journaled result."""
+    """Close a batch, every key of which has a journaled result."""
     cleared = {"cause": None, "letter": "$$REMOVE", "parts": None, "open": False}
     _end(store, batch, BatchState.DONE, _literal(counts=dict(counts), refetch=[], **values) | cleared)
 
@@ -133,9 +138,8 @@ def park(store: Store, batch: Batch, counts: Counts) -> None:
 
 
 def decide_split(store: Store, batch: Batch, parts: list[list[Key]]) -> None:
-    """Written before any part exists, so that an interrupted split is completed in the same way."""
-    if not store.db.batches.update_one(_held(batch), {"$set": {"parts": parts}}).matched_count:
-        raise LeaseLost(batch.id)
+    """Record the parts before any of them exists, so that an interrupted split is completed in the same way."""
+    _update(store.db.batches, batch, _literal(parts=parts))
 
 
 def fail(store: Store, batch: Batch, cause: str) -> None:
@@ -191,11 +195,14 @@ def _held(batch: Batch) -> Document:
 
 
 def _literal(**values: Any) -> Document:
-    """In a pipeline update, a text that starts with $ would be read as a field."""
+    """Quote values for a pipeline update, where a text that starts with $ would be read as a field."""
     return {name: {"$literal": value} for name, value in values.items()}
 
 
 def _end(store: Store, batch: Batch, state: BatchState, values: Document) -> None:
-    change = values | {"state": state, "token": None, **_SILENT}
-    if not store.db.batches.update_one(_held(batch), [{"$set": change}]).matched_count:
+    _update(store.db.batches, batch, values | {"state": state, "token": None, **_SILENT})
+
+
+def _update(batches: Collection[Document], batch: Batch, values: Document) -> None:
+    if not batches.update_one(_held(batch), [{"$set": values}]).matched_count:
         raise LeaseLost(batch.id)

@@ -16,7 +16,7 @@ _FUNCTIONS = {WORK: "workers.runtime.work_horse.work", REVIVE: "workers.runtime.
 
 
 class TrawlJob(Job):
-    """Whoever can write to Redis still cannot make a worker import, call or notify anything else."""
+    """A job that runs only our functions, so that whoever can write to Redis cannot make a worker do more."""
 
     def restore(self, raw_data: Any) -> None:
         super().restore(raw_data)
@@ -36,7 +36,7 @@ def queue(store: Store, name: str) -> Queue:
 
 
 def make_job(target: Queue, function: str, job_id: str, batch_id: str, description: str) -> Job:
-    """The ledger and the work horse's own watchdog time a job, so RQ does not."""
+    """A job without RQ's timeout: the ledger and the work horse's own watchdog time it."""
     return target.create_job(
         function, args=(batch_id,), job_id=job_id, description=description, timeout=-1, result_ttl=60
     )

@@ -1,4 +1,4 @@
-"""One pass over a blog, as a slice sees it."""
+"""One pass over a blog, as a task sees it."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,26 +9,26 @@ from core.blogs.scope import Scope, prefix_of
 from core.jobs.posts import PostsOptions
 from core.net.fetch.fetcher import Response
 from core.outcomes import Outcome
-from core.parse import sitemaps
 from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Document
 from core.store.posts import feeds
 from core.store.posts.listed import Listed, Mention
 from workers.crawler.crawl import Crawl
+from workers.crawler.sitemaps import has_room
 
 # The roles of entries, besides those of core.entries.
 FEED, SNAPSHOT, INDEX, LOOKUP, COPY = "feed", "snapshot", "index", "lookup", "copy"
 ARCHIVED = (SNAPSHOT, INDEX, LOOKUP, COPY)
 
 
-def trouble(page: Response) -> str:
+def trouble(response: Response) -> str:
     """Why a page is of no use."""
-    if page.outcome is not Outcome.OK:
-        return f"{page.outcome.value}: {page.error}"
-    if page.challenged:
+    if response.outcome is not Outcome.OK:
+        return f"{response.outcome.value}: {response.error}"
+    if response.challenged:
         return "a bot wall"
-    return "too many redirects" if page.location else f"status {page.status}"
+    return "too many redirects" if response.location else f"status {response.status}"
 
 
 class Blog:
@@ -41,7 +41,7 @@ class Blog:
         self.listed = Listed(crawl.store, crawl.run)
 
     def details(self) -> Document:
-        """Read afresh: another worker may have written them a moment ago."""
+        """The run's details, read afresh: another worker may have written them a moment ago."""
         run = runs.brief(self.store, self.crawl.run.id)
         return run.details if run else {}
 
@@ -50,7 +50,7 @@ class Blog:
 
     @cached_property
     def scope(self) -> Scope:
-        """Not to be asked for before the start page has been read."""
+        """Which URLs are the blog's. Not to be asked for before the start page has been read."""
         return Scope(self.details().get("homes") or [self.url], self.options)
 
     def key(self, url: str) -> int:
@@ -59,8 +59,7 @@ class Blog:
     def list(self, mentions: Iterable[Mention]) -> None:
         view = self.crawl.details["view"]
         for piece in in_pieces(mentions, 2000):
-            if self.listed.size() >= sitemaps.LIMITS.urls:
-                self.crawl.warn(f"the limit of {sitemaps.LIMITS.urls:,} URLs is reached; the rest are left out")
+            if not has_room(self.crawl, self.listed.size()):
                 return
             self.listed.add(piece, self.job, view)
 

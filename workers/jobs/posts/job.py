@@ -35,43 +35,43 @@ class Posts(SiteJob):
     def request(self, entry: Entry) -> Request:
         return Request(entry.url, entry.data.get("validators") or {}, follow=REDIRECTS)
 
-    def consume(self, entry: Entry, page: Response, body: Body) -> Any:
+    def consume(self, entry: Entry, response: Response, body: Body) -> Any:
         if entry.role in (PAGE, HUB, COPY):
-            keep_html(page, body)
-        elif page.succeeded and entry.role == SITEMAP:
-            return sitemap_source.consume(self._blog, entry, page, body)
-        elif page.succeeded:
+            keep_html(response, body)
+        elif response.succeeded and entry.role == SITEMAP:
+            return sitemap_source.consume(self._blog, entry, response, body)
+        elif response.succeeded:
             body.keep()
         return None
 
-    def answered(self, entry: Entry, page: Response) -> None:
+    def answered(self, entry: Entry, response: Response) -> None:
         if entry.role in ARCHIVED and self._blog.options.wayback == archive.PUBLIC:
             self.crawl.slow(entry.site, PUBLIC_ARCHIVE_DELAY, lasting=60)
 
-    def read(self, entry: Entry, page: Response) -> Visit:
+    def read(self, entry: Entry, response: Response) -> Visit:
         blog = self._blog
         if entry.role == PAGE:
-            found = wayback_source.look_up(blog, entry) if self._reader.read(entry, page) else []
-            found += links_source.read(blog, page) if entry.data.get("crawls") else []
-            return Visit(basic_record(entry, page), found)
+            found = wayback_source.look_up(blog, entry) if self._reader.read(entry, response) else []
+            found += links_source.read(blog, response) if entry.data.get("crawls") else []
+            return Visit(basic_record(entry, response), found)
         readers = {
-            START: lambda: start.read(blog, entry, page),
-            SITEMAP: lambda: sitemap_source.read(blog, entry, page),
-            FEED: lambda: feed_source.read(blog, entry, page),
-            HUB: lambda: links_source.read(blog, page),
-            INDEX: lambda: wayback_source.read_index(blog, entry, page),
-            SNAPSHOT: lambda: feed_source.read_snapshot(blog, entry, page),
-            LOOKUP: lambda: wayback_source.read_lookup(blog, entry, page),
-            COPY: lambda: self._reader.read_copy(entry, page),
+            START: lambda: start.read(blog, entry, response),
+            SITEMAP: lambda: sitemap_source.read(blog, entry, response),
+            FEED: lambda: feed_source.read(blog, entry, response),
+            HUB: lambda: links_source.read(blog, response),
+            INDEX: lambda: wayback_source.read_index(blog, entry, response),
+            SNAPSHOT: lambda: feed_source.read_snapshot(blog, entry, response),
+            LOOKUP: lambda: wayback_source.read_lookup(blog, entry, response),
+            COPY: lambda: self._reader.read_copy(entry, response),
         }
         return Visit(found=readers[entry.role]() or ())
 
-    def failed(self, entry: Entry, page: Response) -> Document | None:
+    def failed(self, entry: Entry, response: Response) -> Document | None:
         if entry.role != PAGE:
-            self._blog.failed(entry.role, f"{entry.url} was given up ({page.error})")
+            self._blog.failed(entry.role, f"{entry.url} was given up ({response.error})")
             return None
-        self._reader.fail(entry, page, trouble(page))
-        return basic_record(entry, page)
+        self._reader.fail(entry, response, trouble(response))
+        return basic_record(entry, response)
 
     def drained(self) -> bool:
         return phases.advance(self._blog)

@@ -11,6 +11,7 @@ from core.store.connections import Document
 from core.store.crawl.frontier import EntryState
 from core.store.posts import feeds, posts
 from core.store.posts.listed import AT_ONCE
+from workers.crawler.sitemaps import guess
 from workers.jobs.posts import feed_source, links_source, revising, sitemap_source, wayback_source
 from workers.jobs.posts.articles import boilerplate
 from workers.jobs.posts.blog import FEED, Blog
@@ -50,7 +51,7 @@ def _ask_further(blog: Blog, details: Document) -> Iterator[Entry]:
     options = blog.options
     # A blog in a folder often has a sitemap of its own, of which the site's knows nothing.
     if options.use_robots_txt and not options.feed_only and not _has_sitemap(blog, details):
-        for entry in sitemap_source.guess(_untried(blog, sitemap_source.usual_places(blog))):
+        for entry in guess(_untried(blog, sitemap_source.usual_places(blog))):
             entry.data["told"] = True
             yield entry
     yield from wayback_source.first_entries(blog, _feed_urls(blog, details))

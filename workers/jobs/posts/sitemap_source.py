@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from core.blogs import ids
-from core.entries import SITEMAP, Entry
+from core.entries import Entry, sitemap_entry
 from core.net import urls
-from core.net.failures import Failure
 from core.net.fetch.fetcher import Body, Response
 from core.parse import sitemaps
 from core.parse.sitemap_bytes import OverLimit
 from core.store.posts.listed import Mention
+from workers.crawler.sitemaps import SitemapWalk, guess
 from workers.jobs.posts.articles.listings import is_listing
 from workers.jobs.posts.blog import Blog, Outsiders, trouble
 
@@ -21,7 +21,7 @@ def first_entries(blog: Blog) -> Iterator[Entry]:
         for home in blog.scope.homes:
             named += robots.sitemaps if (robots := blog.crawl.robots(home)) else []
         guesses = [] if named else usual_places(blog)
-    yield from (Entry(url, SITEMAP, counted=False) for url in named if blog.scope.opens(url))
+    yield from (sitemap_entry(url) for url in named if blog.scope.opens(url))
     yield from guess(guesses)
 
 
@@ -31,58 +31,43 @@ def usual_places(blog: Blog) -> list[str]:
     return [url for url in places if blog.scope.opens(url)]
 
 
-def guess(places: list[str]) -> list[Entry]:
-    return [Entry(url, SITEMAP, counted=False, data={"guesses": places[1:]}) for url in places[:1]]
-
-
-def consume(blog: Blog, entry: Entry, page: Response, body: Body) -> tuple[int, sitemaps.SitemapError | None]:
-    """How many entries the file has, and what is wrong with it."""
+def consume(blog: Blog, entry: Entry, response: Response, body: Body) -> tuple[int, sitemaps.SitemapError | None]:
+    """List a file's posts. Returns how many entries it has, and what is wrong with it."""
     scope, outsiders = blog.scope, Outsiders(blog)
     takes_pages = scope.takes_pages_from(entry.url) or entry.url in blog.options.sitemap_urls
-    children: dict[str, None] = {}
-    count, problem = 0, None
-    broken: list[Failure] = []
+    walk = SitemapWalk(blog.crawl, entry, scope.opens)
 
     def mentions() -> Iterator[Mention]:
-        nonlocal count, problem
-        try:
-            for found in sitemaps.read(body.chunks(), page.url, blog.crawl.warn):
-                count += 1
-                if not (url := urls.resolve(found.url)):
-                    continue
-                if found.is_sitemap:
-                    if scope.opens(url) and len(children) <= sitemaps.LIMITS.files:
-                        children[url] = None
-                elif not takes_pages:
-                    return
-                elif not scope.keeps(url, found.url):
-                    outsiders.add(url)
-                elif not scope.ignores(url, found.url):
-                    yield _mention(blog, url, found, entry.url)
-        except sitemaps.SitemapError as error:
-            problem = error
-        except Failure as failure:  # what came before it is good
-            broken.append(failure)
+        for url, found in walk.pages(response, body):
+            if not takes_pages:
+                return
+            if not scope.keeps(url, found.url):
+                outsiders.add(url)
+            elif not scope.ignores(url, found.url):
+                yield _mention(blog, url, found, entry.url)
 
     blog.list(mentions())
     outsiders.save()
-    _add_children(blog, entry, list(children))
-    if count > len(children) or not (problem or children or broken):
+    if limit := walk.queue_children():
+        blog.crawl.warn(f"sitemap {entry.url} goes past the limit of {limit}; what lies past it is left out")
+    if walk.count > len(walk.children) or not (walk.problem or walk.children or walk.failure):
         blog.worked("sitemap")
-    if broken:
-        raise broken[0]
-    return count, problem
+    if walk.failure:
+        raise walk.failure
+    return walk.count, walk.problem
 
 
-def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
-    count, problem = page.consumed if page.succeeded else (0, f"could not be read ({trouble(page)})")
+def read(blog: Blog, entry: Entry, response: Response) -> list[Entry]:
+    count, problem = response.consumed if response.succeeded else (0, f"could not be read ({trouble(response)})")
     guesses = entry.data.get("guesses")
-    is_absent = page.status is not None and page.status < 500 and not count and not isinstance(problem, OverLimit)
+    is_absent = (
+        response.status is not None and response.status < 500 and not count and not isinstance(problem, OverLimit)
+    )
     if problem and (guesses is None or not is_absent):
         if guesses is None or not entry.data.get("told"):
             blog.failed("sitemap", f"sitemap {entry.url} {problem}")
         entry.data["told"] = True
-    if guesses and not count and page.status is not None:
+    if guesses and not count and response.status is not None:
         [following] = guess(guesses)
         following.data["told"] = entry.data.get("told", False)  # a site that fails them all is one warning
         return [following]
@@ -101,15 +86,3 @@ def _mention(blog: Blog, url: str, found: sitemaps.Entry, sitemap: str) -> Menti
         facts["listing"] = True
     facts["too_old"] = blog.scope.is_too_old(found.lastmod)
     return Mention(blog.key(url), found.url, "sitemap", facts)
-
-
-def _add_children(blog: Blog, index: Entry, children: list[str]) -> None:
-    if not children:
-        return
-    limits, depth = sitemaps.LIMITS, index.data.get("depth", 0) + 1
-    known = blog.crawl.frontier.entries.count_documents({"role": SITEMAP})
-    room = 0 if depth > limits.depth else max(0, limits.files - known)
-    if len(children) > room:
-        limit = f"{limits.depth} nested indexes" if depth > limits.depth else f"{limits.files:,} files"
-        blog.crawl.warn(f"sitemap {index.url} goes past the limit of {limit}; what lies past it is left out")
-    blog.crawl.add(Entry(url, SITEMAP, counted=False, data={"depth": depth}) for url in children[:room])

@@ -7,7 +7,7 @@ from core.net.fetch.fetcher import Response
 from core.outcomes import Outcome
 from core.parse.caches import Cache
 
-MIN_DELAY, MAX_DELAY = 0.5, 10.0  # seconds between requests, while it brakes
+MIN_DELAY, MAX_DELAY = 0.5, 10.0  # seconds between requests, while it throttles
 SLOWDOWN, NOTICEABLE_MS = 4, 250  # this many times slower than usual, and by this much
 _STREAK = 3  # slow answers, one after another: a stall of our own delays only those that are in flight together
 _MIN_SAMPLES, _MAX_SAMPLES = 3, 100  # answers that say what is usual
@@ -17,7 +17,7 @@ ERRORS, SLOW = "answered 429 or 5xx, or not at all", "slowed down badly"
 
 @dataclass
 class AutoThrottle:
-    """For one site. Each error doubles the delay, and each good answer halves it."""
+    """The extra delay for one site. Each error doubles the delay, and each good answer halves it."""
 
     delay: float = 0.0  # 0 when it is off
     waits: dict[str, list[int]] = field(default_factory=dict)  # the origin's latest, in ms, by the kind of URL
@@ -28,19 +28,21 @@ class AutoThrottle:
         return self.delay, sum(self.streaks.values())
 
     def observe(
-        self, page: Response, cache: Cache, kind: str, usual_delay: float, *, stale: bool = False
+        self, response: Response, cache: Cache, kind: str, usual_delay: float, *, stale: bool = False
     ) -> str | None:
-        """The reason, if it brakes for this answer. A `stale` request began before `alarm` last rose."""
-        from_origin = cache is not Cache.HIT and not page.challenged
-        if from_origin and _is_distress(page):
+        """The reason, if it slows down for this answer. A `stale` request began before `alarm` last rose."""
+        from_origin = cache is not Cache.HIT and not response.challenged
+        if from_origin and _is_distress(response):
             if not stale:
                 self.delay = min(MAX_DELAY + usual_delay, max(MIN_DELAY, 2 * usual_delay, 2 * self.delay))
             return ERRORS
         if stale:
             return None
         eased = self.delay / 2
-        if from_origin and page.status and self._has_slowed(kind, page.head_ms):
-            self.delay = max(eased, usual_delay + min(MAX_DELAY, page.head_ms / 1000))  # it rests as long as it worked
+        if from_origin and response.status and self._has_slowed(kind, response.head_ms):
+            self.delay = max(
+                eased, usual_delay + min(MAX_DELAY, response.head_ms / 1000)
+            )  # it rests as long as it worked
             return SLOW
         self.delay = eased if eased > max(usual_delay, MIN_DELAY / 4) else 0.0
         return None
@@ -55,7 +57,7 @@ class AutoThrottle:
         return streak >= _STREAK
 
 
-def _is_distress(page: Response) -> bool:
-    if page.status is None:
-        return page.outcome in (Outcome.TIMEOUT, Outcome.RESET) and not page.stale
-    return page.status == 429 or page.status >= 500
+def _is_distress(response: Response) -> bool:
+    if response.status is None:
+        return response.outcome in (Outcome.TIMEOUT, Outcome.RESET) and not response.stale
+    return response.status == 429 or response.status >= 500

@@ -1,4 +1,4 @@
-"""Applies each site's brake to the whole fleet, and hands it from slice to slice."""
+"""Applies each site's auto-throttle to the whole fleet, and passes it from task to task."""
 
 import threading
 from dataclasses import asdict
@@ -17,25 +17,25 @@ class FleetThrottle:
     def __init__(self, crawl: Crawl) -> None:
         self._crawl = crawl
         self._lock = threading.Lock()
-        self._brakes: dict[str, AutoThrottle] = {}
+        self._throttles: dict[str, AutoThrottle] = {}
         self._rose: dict[str, float] = {}
         self._kept: dict[str, float] = {}
 
-    def observe(self, site: str, kind: str, page: Response, cache: Cache) -> None:
+    def observe(self, site: str, kind: str, response: Response, cache: Cache) -> None:
         crawl, now = self._crawl, monotonic()
         with self._lock:
-            if site not in self._brakes:
-                self._brakes[site] = AutoThrottle(**warming.brake(crawl.store, crawl.run, site))
-            brake = self._brakes[site]
-            before, alarm = brake.delay, brake.alarm
-            stale = page.fetched_at.timestamp() < self._rose.get(site, 0)
-            reason = brake.observe(page, cache, kind, crawl.options.delay / 1000, stale=stale)
-            if brake.alarm > alarm:
+            if site not in self._throttles:
+                self._throttles[site] = AutoThrottle(**warming.throttle(crawl.store, crawl.run, site))
+            throttle = self._throttles[site]
+            before, alarm = throttle.delay, throttle.alarm
+            stale = response.fetched_at.timestamp() < self._rose.get(site, 0)
+            reason = throttle.observe(response, cache, kind, crawl.options.delay / 1000, stale=stale)
+            if throttle.alarm > alarm:
                 self._rose[site] = time()
-            if brake.delay or before:
-                crawl.slow(site, brake.delay, lasting=2 * brake.delay + 2)
-            if brake.delay != before or now - self._kept.get(site, 0) > _KEEP_EVERY:
+            if throttle.delay or before:
+                crawl.slow(site, throttle.delay, lasting=2 * throttle.delay + 2)
+            if throttle.delay != before or now - self._kept.get(site, 0) > _KEEP_EVERY:
                 self._kept[site] = now
-                warming.keep_brake(crawl.store, crawl.run, site, asdict(brake))
+                warming.keep_throttle(crawl.store, crawl.run, site, asdict(throttle))
         if reason:
             crawl.warn(f"{site} {reason}, so Trawl backed off")

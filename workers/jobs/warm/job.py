@@ -13,15 +13,13 @@ from core.net.redirects import MAX_REDIRECTS
 from core.outcomes import Outcome
 from core.parse import caches
 from core.parse.robots import Robots
-from core.pieces import in_pieces
 from core.store.connections import Document
 from core.store.crawl import warming
-from core.store.crawl.claims import LATER
 from core.store.crawl.frontier import UNFINISHED
 from core.warm_entries import CHECK, LISTED, is_own, page_entry
 from workers.crawler import sitemaps
 from workers.crawler.crawl import Crawl
-from workers.crawler.job import Request, SiteJob, Visit, basic_record
+from workers.crawler.job import LATER, Request, SiteJob, Visit, basic_record
 from workers.crawler.kind import SiteKind
 from workers.jobs.warm import responses
 from workers.jobs.warm.fleet_throttle import FleetThrottle
@@ -37,7 +35,7 @@ class Warmer(SiteJob):
         assert isinstance(crawl.options, WarmOptions)
         self._options = crawl.options
         self._finder = Finder(crawl.options, crawl.warn)
-        self._pace = FleetThrottle(crawl)
+        self._throttle = FleetThrottle(crawl)
         self._listed: set[str] = set()  # sites whose sitemaps have all been read
 
     def refusal(self, entry: Entry) -> str | None:
@@ -64,55 +62,60 @@ class Warmer(SiteJob):
             self.crawl.stop(f"{robots.error}, and --stop-on-error was given")
         return sitemaps.named_by(robots) if self._options.find_sitemaps else ()
 
-    def consume(self, entry: Entry, page: Response, body: Body) -> Any:
+    def consume(self, entry: Entry, response: Response, body: Body) -> Any:
         options = self._options
         if entry.role == SITEMAP:
-            return sitemaps.consume(self.crawl, entry, page, body, partial(is_own, options=options), self._ordered)
-        if responses.read_body(page, body, entry.data.get("kind"), options, wanted=entry.role != CHECK):
+            return sitemaps.consume(self.crawl, entry, response, body, partial(is_own, options=options), self._ordered)
+        if responses.read_body(response, body, entry.data.get("kind"), options, wanted=entry.role != CHECK):
             self.crawl.warn(f"{entry.url} is over --max-bytes: it was warmed whole, but only its start was searched")
         return None
 
-    def answered(self, entry: Entry, page: Response) -> None:
+    def answered(self, entry: Entry, response: Response) -> None:
         kind = SITEMAP if entry.role == SITEMAP else entry.data.get("kind", PAGE)
-        self._pace.observe(site_of(page.url), kind, page, responses.reading_of(page).cache)
+        self._throttle.observe(site_of(response.url), kind, response, responses.reading_of(response).cache)
 
-    def read(self, entry: Entry, page: Response) -> Visit:
+    def read(self, entry: Entry, response: Response) -> Visit:
         if entry.role == SITEMAP:
-            if (page.consumed or not page.succeeded) and "guesses" not in entry.data:
+            if (response.consumed or not response.succeeded) and "guesses" not in entry.data:
                 self.crawl.remember(unread_sitemap=entry.url)
-            return sitemaps.after(self.crawl, entry, page)
-        if self._options.stop_on_error and (failure := responses.failure_of(page)):
+            return sitemaps.after(self.crawl, entry, response)
+        if self._options.stop_on_error and (failure := responses.failure_of(response)):
             self.crawl.stop(f"{entry.url} {failure}, and --stop-on-error was given")
-        record = self.failed(entry, page)
         if entry.role == CHECK:
+            self._keep_check(entry, response)
             return Visit()
+        record = self._record(entry, response)
         others = [] if entry.variant else self._options.variants[1:]
         alike = [Entry(entry.url, entry.role, each["name"], entry.priority, False, data=entry.data) for each in others]
-        found = list(self._finder.found_in(entry, page))
-        if record and self._options.follow and entry.role == PAGE and page.body is not None and page.is_html:
+        found = list(self._finder.found_in(entry, response))
+        if self._options.follow and entry.role == PAGE and response.body is not None and response.is_html:
             record["links"] = sum(each.role == PAGE and each.url != entry.url for each in found)
         return Visit(record, [*alike, *found])
 
-    def failed(self, entry: Entry, page: Response) -> Document | None:
-        if entry.role == SITEMAP:
-            return None
-        request, crawl = self.request(entry), self.crawl
-        answer = responses.describe(page, [name.lower() for name in request.headers])
+    def failed(self, entry: Entry, response: Response) -> Document | None:
         if entry.role == CHECK:
-            warming.keep_check(crawl.store, crawl.run, entry.data["of"], answer)
-            return None
-        return (basic_record(entry, page) | answer) | {
+            self._keep_check(entry, response)
+        return None if entry.role in (SITEMAP, CHECK) else self._record(entry, response)
+
+    def _keep_check(self, entry: Entry, response: Response) -> None:
+        warming.keep_check(self.crawl.store, self.crawl.run, entry.data["of"], self._describe(entry, response))
+
+    def _describe(self, entry: Entry, response: Response) -> Document:
+        return responses.describe(response, [name.lower() for name in self.request(entry).headers])
+
+    def _record(self, entry: Entry, response: Response) -> Document:
+        return (basic_record(entry, response) | self._describe(entry, response)) | {
             "variant": entry.variant or self._options.variants[0]["name"],
             "kind": entry.data.get("kind", PAGE),
             "origin": entry.data.get("origin"),
-            "content_type": page.media_type[:200] or None,
-            "bytes": page.size,
-            "location": page.location,
-            "vary": caches.varies_by(page.headers) if page.succeeded else [],
+            "content_type": response.media_type[:200] or None,
+            "bytes": response.size,
+            "location": response.location,
+            "vary": caches.varies_by(response.headers) if response.succeeded else [],
         }
 
     def adds_records(self) -> bool:
-        """A check joins a record that is counted already."""
+        """False while verifying: a check joins a record that is counted already."""
         return not self.crawl.details.get("verifying")
 
     def drained(self) -> bool:
@@ -123,7 +126,7 @@ class Warmer(SiteJob):
         return crawl.add(self._checks()) > 0
 
     def _awaits_sitemaps(self, site: str) -> bool:
-        """What a sitemap lists has the first claim on the places under --max."""
+        """Whether a site's sitemaps are still to be read. What they list has the first claim on --max."""
         if site in self._listed or not (self._options.find_sitemaps or self._options.sitemaps):
             return False
         if self.crawl.frontier.has(UNFINISHED | {"site": site, "priority": {"$lt": 0}}):
@@ -131,18 +134,17 @@ class Warmer(SiteJob):
         self._listed.add(site)
         return False
 
-    def _ordered(self, listed: Iterator[str]) -> Iterator[Entry]:
-        crawl = self.crawl
-        for piece in in_pieces((page_entry(url, self._options, LISTED) for url in listed), 1000):
-            if not crawl.details.get("listed"):
-                crawl.remember(listed=True)
-            if self._options.order_by:
-                places = warming.places(crawl.store, crawl.run, [each.url for each in piece])
-                piece = [replace(each, priority=places.get(each.url, LISTED)) for each in piece]
-            yield from piece
+    def _ordered(self, listed: Iterator[str]) -> list[Entry]:
+        crawl, entries = self.crawl, [page_entry(url, self._options, LISTED) for url in listed]
+        if entries and not crawl.details.get("listed"):
+            crawl.remember(listed=True)
+        if not self._options.order_by:
+            return entries
+        positions = warming.positions(crawl.store, crawl.run, [each.url for each in entries])
+        return [replace(each, priority=positions.get(each.url, LISTED)) for each in entries]
 
     def _checks(self) -> Iterator[Entry]:
-        """One for each record that has none. A record that was requeued has a new time, and so gets a new check."""
+        """A check for each record that has none. A requeued record has a new time, and so gets a new check."""
         fields = ["url", "variant", "kind", "origin", "fetched_at"]
         for record in self.crawl.frontier.results.find({"verify": None}, fields):
             data = {"of": record["_id"], "variant": record["variant"], "origin": record.get("origin")}

@@ -19,28 +19,28 @@ class Finder:
         self._warn = warn
         self._hosts = frozenset(map(urls.host_of, options.homes))
 
-    def found_in(self, entry: Entry, page: Response) -> Iterator[Entry]:
-        options, content_type = self._options, page.content_type
+    def found_in(self, entry: Entry, response: Response) -> Iterator[Entry]:
+        options, content_type = self._options, response.content_type
         hops = entry.data.get("hops", 0) + 1
-        if page.outcome is Outcome.OK and (target := page.location):
+        if response.outcome is Outcome.OK and (target := response.location):
             if entry.role == ASSET:
                 yield from self._assets(
                     entry, [assets.Asset(target, assets.Kind(entry.data["kind"]), "origin" in entry.data)], hops
                 )
             elif urls.is_same_site(entry.url, target) or is_own(target, options):
                 yield page_entry(target, options, entry.priority, linked=True, hops=hops)
-        elif page.body is None:
+        elif response.body is None:
             return
-        elif is_style_sheet(page, entry.data.get("kind")):
+        elif is_style_sheet(response, entry.data.get("kind")):
             if options.assets:
-                yield from self._assets(entry, assets.of_style_sheet(entry.url, page.body, content_type), hops)
-        elif entry.role == PAGE and page.is_html and (options.follow or options.assets):
-            markup = Markup(entry.url, assets.with_shadow_roots(page.body), content_type)
+                yield from self._assets(entry, assets.of_style_sheet(entry.url, response.body, content_type), hops)
+        elif entry.role == PAGE and response.is_html and (options.follow or options.assets):
+            markup = Markup(entry.url, assets.with_shadow_roots(response.body), content_type)
             if options.follow:
                 yield from self._links(entry, markup)
             if options.assets:
                 yield from self._assets(entry, assets.of_page(markup), 0)
-                yield from self._assets(entry, assets.of_headers(entry.url, page.headers), 0)
+                yield from self._assets(entry, assets.of_headers(entry.url, response.headers), 0)
 
     def _links(self, entry: Entry, markup: Markup) -> Iterator[Entry]:
         own, priority = urls.host_of(entry.url), max(entry.priority, LISTED) + 1

@@ -18,7 +18,7 @@ _PUBLIC = ("accept", "user-agent", "sec-ch-", "origin", "save-data")  # how a va
 def headers_for(
     url: str, options: WarmOptions, variant: str = "", kind: str | None = None, origin: str | None = None
 ) -> dict[str, str]:
-    """`variant` is an entry's: empty for the first. `origin` is the page's, where a browser would name it."""
+    """A request's headers. `variant` is empty for the first; `origin` is the page's, where a browser names it."""
     chosen = next((each for each in options.variants if each["name"] == variant), options.variants[0])
     if may_receive_credentials(url, options):
         given = [*options.headers, *chosen["headers"]]

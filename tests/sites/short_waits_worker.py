@@ -2,9 +2,9 @@
 
 from core.net import canaries
 from trawl.cli import main
-from workers.crawler import task as slices
+from workers.crawler import task
 
 if __name__ == "__main__":
     canaries.REFUSAL_PATIENCE = canaries.SILENCE_PATIENCE = 2.0
-    slices.SECONDS = 1.5
+    task.SECONDS = 1.5
     main()

@@ -3,12 +3,12 @@ from core.parse.caches import Cache
 from workers.jobs.warm.autothrottle import ERRORS, MAX_DELAY, SLOW, AutoThrottle
 
 
-def delays(brake, answers, usual=0.0, cache=Cache.MISS, kind="page", **more):
+def delays(throttle, answers, usual=0.0, cache=Cache.MISS, kind="page", **more):
     """Each answer is a status, and the milliseconds that it took."""
     seen = []
     for status, ms in answers:
-        reason = brake.observe(Response("http://a.test/", status=status, head_ms=ms), cache, kind, usual, **more)
-        seen.append((brake.delay, reason))
+        reason = throttle.observe(Response("http://a.test/", status=status, head_ms=ms), cache, kind, usual, **more)
+        seen.append((throttle.delay, reason))
     return seen
 
 
@@ -26,21 +26,21 @@ def test_an_error_from_the_cache_is_not_the_origins():
     assert delays(AutoThrottle(), [(500, 5)], cache=Cache.HIT) == [(0, None)]
 
 
-def test_a_lasting_slowdown_brakes_and_one_slow_page_does_not():
-    brake = AutoThrottle()
-    assert set(delays(brake, [(200, 50)] * 6 + [(200, 3000), (200, 50), (200, 2000), (200, 2000)])) == {(0, None)}
-    assert set(delays(brake, [(200, 2000)] * 7, stale=True)) == {(0, None)}
-    assert delays(brake, [(200, 2000)]) == [(2, SLOW)]
-    assert delays(brake, [(200, 50)] * 4)[-1] == (0, None)
+def test_a_lasting_slowdown_throttles_and_one_slow_page_does_not():
+    throttle = AutoThrottle()
+    assert set(delays(throttle, [(200, 50)] * 6 + [(200, 3000), (200, 50), (200, 2000), (200, 2000)])) == {(0, None)}
+    assert set(delays(throttle, [(200, 2000)] * 7, stale=True)) == {(0, None)}
+    assert delays(throttle, [(200, 2000)]) == [(2, SLOW)]
+    assert delays(throttle, [(200, 50)] * 4)[-1] == (0, None)
 
 
-def test_a_part_of_a_site_that_is_just_slow_does_not_brake_for_ever():
+def test_a_part_of_a_site_that_is_just_slow_does_not_throttle_for_ever():
     seen = delays(AutoThrottle(), [(200, 50)] * 5 + [(200, 2000)] * 30)
     assert (seen[15], seen[-1]) == ((2, SLOW), (0, None))
 
 
 def test_pages_are_not_judged_by_hits_or_by_assets():
-    brake = AutoThrottle()
-    delays(brake, [(200, 2)] * 10, cache=Cache.HIT)
-    delays(brake, [(200, 2)] * 10, kind="image")
-    assert set(delays(brake, [(200, 2000)] * 10)) == {(0, None)}
+    throttle = AutoThrottle()
+    delays(throttle, [(200, 2)] * 10, cache=Cache.HIT)
+    delays(throttle, [(200, 2)] * 10, kind="image")
+    assert set(delays(throttle, [(200, 2000)] * 10)) == {(0, None)}

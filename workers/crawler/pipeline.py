@@ -1,0 +1,63 @@
+"""Takes one claimed entry through the steps of a visit, up to the job's reading of the response."""
+
+from functools import partial
+from threading import get_ident
+from time import monotonic
+
+from core.entries import ROBOTS, Entry
+from core.jobs.options import SiteOptions
+from core.net.fetch.fetcher import Consumer, Fetcher, Response
+from core.store.connections import Store
+from core.store.runs import Run
+from workers.crawler import redirects
+from workers.crawler.crawl import Crawl, Request
+from workers.crawler.job import SiteJob, Visit
+from workers.crawler.politeness import Slots
+from workers.crawler.retries import Downloader
+from workers.crawler.robots import RobotsPolicy
+
+MAX_READ_SECONDS = 120.0  # that a job may think about one response
+
+
+class Pipeline(Crawl):
+    """A crawl that can fetch."""
+
+    def __init__(self, store: Store, run: Run, options: SiteOptions, job_type: type[SiteJob], fetcher: Fetcher) -> None:
+        super().__init__(store, run, options)
+        self.job, self.fetcher, self.slots = job_type(self), fetcher, Slots(self)
+        self._downloader = Downloader(self.job, self.slots, fetcher)
+        self.robots_policy = RobotsPolicy(self.job, self._downloader)
+        self._reading: dict[int, tuple[str, float]] = {}  # by thread: the URL that the job is reading, and since when
+
+    def visit(self, entry: Entry) -> Visit:
+        """Fetch an entry, and have the job read it. Raises Halted."""
+        if entry.role == ROBOTS:
+            return Visit(found=list(self.job.robots_read(self.robots_policy.load(entry, self.halted))))
+        fetch = partial(self._fetch_one, partial(self.job.consume, entry), entry)
+        response = redirects.follow(entry, self.job.request(entry), fetch)
+        self._reading[get_ident()] = entry.url, monotonic()
+        try:
+            return self.job.read(entry, response)
+        finally:
+            self._reading.pop(get_ident(), None)
+
+    def fetch(self, entry: Entry, request: Request, consume: Consumer) -> Response:
+        reading = self._reading.pop(get_ident(), None)
+        try:
+            return redirects.follow(entry, request, partial(self._fetch_one, consume, None))
+        finally:
+            if reading:
+                self._reading[get_ident()] = reading[0], monotonic()
+
+    def check_progress(self) -> None:
+        """Raise if the job hangs. A thread cannot be interrupted, so the whole batch has to fail."""
+        for url, since in list(self._reading.values()):
+            if monotonic() - since > MAX_READ_SECONDS:
+                raise TimeoutError(f"overran: reading {url} took over {MAX_READ_SECONDS:g} s")
+
+    def _fetch_one(self, consume: Consumer, first: Entry | None, entry: Entry, request: Request) -> Response:
+        # A visit that has begun outlasts its task, or one with long waits between its requests would never end.
+        url, until = (entry.url, self.halted) if entry is first else (request.url, self.stopped)
+        if refusal := self.robots_policy.check(entry, url, until):
+            return refusal
+        return self._downloader.fetch(entry, request, consume, self.robots_policy.delay(entry, request.url), until)

@@ -1,0 +1,41 @@
+"""Step 4 of a visit: fetch one URL within a slot, and again if the failure may pass."""
+
+from threading import Event
+
+from core.entries import ROBOTS, Entry, site_of
+from core.net.challenges import requested_pause
+from core.net.fetch.fetcher import Consumer, Fetcher, Response
+from core.outcomes import TRANSIENT, Outcome
+from workers.crawler.crawl import Request
+from workers.crawler.job import SiteJob
+from workers.crawler.politeness import Slots
+
+MAX_PAUSE = 600.0  # whatever Retry-After says
+EXCUSED_RESETS = 3  # of one URL, besides --retries, that were each followed by an outage
+
+
+class Downloader:
+    """Every request of a crawl passes through here."""
+
+    def __init__(self, job: SiteJob, slots: Slots, fetcher: Fetcher) -> None:
+        self._job, self._slots, self._fetcher = job, slots, fetcher
+
+    def fetch(self, entry: Entry, request: Request, consume: Consumer, delay: float, until: Event) -> Response:
+        """Returns the last attempt's response, and counts the attempts in the entry. Raises Halted."""
+        site, retries, stale = site_of(request.url), self._job.crawl.options.retries, False
+        while True:
+            with self._slots.hold(site, delay, until):
+                response = self._fetcher.fetch(request.url, consume, request.headers, request.method, fresh=stale)
+                stale, reset, status = response.stale, response.outcome is Outcome.RESET, response.status or 0
+                # A request may itself be what brings a site down, each time: such resets cannot be excused for ever.
+                entry.attempts += not response.ours or reset
+                if response.ours and (not reset or entry.attempts <= retries + EXCUSED_RESETS):
+                    continue
+                pause = None if response.challenged else requested_pause(status, response.header("retry-after"))
+                if pause is not None:
+                    self._job.crawl.pause(site, min(pause, MAX_PAUSE))
+                if entry.role != ROBOTS:
+                    self._job.answered(entry, response)
+            may_pass = pause is not None or response.outcome in TRANSIENT or (entry.role == ROBOTS and status >= 500)
+            if not may_pass or entry.attempts > max(retries, stale):
+                return response
