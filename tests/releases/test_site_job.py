@@ -91,7 +91,7 @@ def test_it_crawls_and_carries_on(store, web):
     assert Frontier(store, run).skipped() == {"unwanted": 1, "robots": 1}
     assert (run.state, run.total, run.details) == ("done", 4, {"records": 4})
     assert run.warnings == [f"{site.url('/robots.txt')} was read"]
-    first = {request.path: request.header("x-for") for request in reversed(site.requests)}
+    first = {request.path: request.headers["x-for"] for request in reversed(site.requests)}
     assert [first[path] for path in ("/robots.txt", "/old", "/new")] == ["robots", "page", "hop"]
 
     run = crawl(store, SizesPlan("sizes", [site.url()], SizesOptions(**reachable(web, again=True))), SiteKind(Sizes))

@@ -40,7 +40,7 @@ def basic_record(entry: Entry, response: Response) -> Document:
 
 
 class SiteJob(ABC):
-    """The hooks of a job. One is made for each task; its methods are called on many threads, and again after a crash."""
+    """The hooks of a job. Each task makes one. They are called on many threads, and again after a crash."""
 
     options_type: ClassVar[type[SiteOptions]] = SiteOptions
     in_levels: ClassVar[bool] = False  # within a site, finish each priority before beginning the next
@@ -49,7 +49,7 @@ class SiteJob(ABC):
         self.crawl = crawl
 
     def refusal(self, entry: Entry) -> str | None:
-        """A word for why the entry is to be skipped. Asked before --max counts it; must be quick."""
+        """A word for why the entry is to be skipped. It is asked before --max counts the entry, and must be quick."""
         return None
 
     def obeys_robots(self, entry: Entry) -> bool:

@@ -1,6 +1,7 @@
 """Posts from the links under the blog's path; and, for every source, which listed URLs are to be fetched."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from core.blogs.ids import without_tracking
 from core.entries import Entry
@@ -61,8 +62,12 @@ def due(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:
                 data["validators"] = revising.validators(post)
             entries.append(Entry(url, priority=1, linked=row["sources"] == ["links"], data=data))
         elif post and not post.get("deleted") and revising.with_mention(post, row) != {"hints": {}} | post:
-            posts.change(blog.store, key, lambda old, row=row: old and revising.with_mention(old, row))
+            posts.change(blog.store, key, partial(_mentioned, row))
         state = UrlState.RETRIEVING if is_due else UrlState.SKIPPED
         expected.append(feed_jobs.url_row(blog.job, blog.feed_id, key, row["url"], state, post))
     feed_jobs.expect(blog.store, expected)
     return iter(entries)
+
+
+def _mentioned(row: Document, post: Document | None) -> Document | None:
+    return post and revising.with_mention(post, row)
