@@ -1,1 +1,1 @@
-"""What the front door, the workers and the exports agree on about blogs: ids, and which URLs belong."""
+"""What the commands, workers and exports share about blogs: ids, URL filters and the Wayback Machine."""

@@ -20,7 +20,7 @@ class Capture(NamedTuple):
 
 
 def address(setting: str | None) -> str | None:
-    """None where the archive has been turned off."""
+    """The archive's base URL, or None if it is turned off."""
     if setting and setting.lower() == OFF:
         return None
     try:
@@ -43,12 +43,12 @@ def latest_of(archive: str, url: str) -> str:
 
 
 def copy_of(archive: str, capture: Capture) -> str:
-    """`id_` asks for the page as it was, without the archive's toolbar and rewritten links."""
+    """A capture's URL. `id_` asks for the page as it was, without the archive's toolbar and rewritten links."""
     return f"{archive}/web/{capture.timestamp}id_/{capture.url}"
 
 
 def captures(body: bytes) -> tuple[list[Capture], str | None]:
-    """With the key that resumes the query, if there is more. Raises ValueError."""
+    """A CDX answer's captures, and the key that resumes the query, if there is more. Raises ValueError."""
     try:
         rows = json.loads(body.strip() or b"[]")
         if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):

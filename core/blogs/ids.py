@@ -29,7 +29,7 @@ def without_tracking(url: str) -> str:
 
 
 def post_key(feed: str, url: str) -> int:
-    """The same whatever the scheme, port, `www.`, last slash or tracking. `url` is as `urls.resolve` gives it."""
+    """A hash of a `url` from `urls.resolve` that ignores its scheme, port, `www.`, last slash and tracking."""
     address, _, query = without_tracking(url).partition("?")
     _, _, host, path = address.split("/", 3)
     host = re.sub(r"^www\.|:\d+$", "", host)

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from core.jobs.posts import PostsOptions
 from core.net import urls
+from core.net.names import registrable_domain
 
 _FILTERS = (
     "use_robots_txt", "lastmod_min", "sitemap_urls", "sitemap_allow_list", "ignore_sitemaps", "ignore_domain_paths",
@@ -16,8 +17,8 @@ _FILTERS = (
 )  # fmt: skip
 
 
-def view_of(options: PostsOptions) -> str:
-    """The same for options that filter alike."""
+def filter_hash(options: PostsOptions) -> str:
+    """A hash that is the same for options that keep the same URLs."""
     return hashlib.sha256(ascii([getattr(options, name) for name in _FILTERS]).encode()).hexdigest()[:8]
 
 
@@ -34,12 +35,12 @@ def prefix_of(url: str) -> str:
 
 
 class Scope:
-    """`url` is as `urls.resolve` gives it. A user's patterns may also match it as it was `written`."""
+    """A blog's URL filters. They test a `url` from `urls.resolve`; a user's patterns also test it as `written`."""
 
     def __init__(self, homes: Sequence[str], options: PostsOptions) -> None:
         self.homes = homes
         self._options = options
-        self._folders = [(home, _name(home), unquote(folder_of(home))) for home in homes]
+        self._folders = [(home, unquote(folder_of(home))) for home in homes]
         self._longest_first = sorted(map(folder_of, homes), key=len, reverse=True)
         self._allowed, self._ignored = _matcher(options.path_allow_list), _matcher(options.path_ignore_list)
         self._sitemap_allowed = _matcher(options.sitemap_allow_list)
@@ -50,7 +51,7 @@ class Scope:
         return self._allowed(url, written) if self._options.path_allow_list else self.is_under(url)
 
     def keeps_entry(self, url: str, written: str, feed_url: str) -> bool:
-        """A feed vouches for its entries, wherever on the domain they are."""
+        """Whether to keep a feed's entry, which may be anywhere on the blog's or the feed's domain."""
         if self._options.path_allow_list:
             return self._allowed(url, written)
         return self._options.include_remote or any(is_same_domain(url, each) for each in (*self.homes, feed_url))
@@ -62,10 +63,10 @@ class Scope:
         return self._ignored(url, written)
 
     def is_under(self, url: str) -> bool:
-        name, path = _name(url), unquote(urls.target_of(url).partition("?")[0]) + "/"
+        path = unquote(urls.target_of(url).partition("?")[0]) + "/"
         return any(
-            name == host and path.startswith(f"{folder}/") and _same_port(url, home)
-            for home, host, folder in self._folders
+            path.startswith(f"{folder}/") and (urls.is_same_site(home, url) or urls.is_same_site(url, home))
+            for home, folder in self._folders
         )
 
     def folder(self, url: str) -> str:
@@ -83,7 +84,7 @@ class Scope:
         return _bare(sitemap) not in self._ignored_sitemaps
 
     def takes_pages_from(self, sitemap: str) -> bool:
-        """An index is read even if it is not on the allow list, since what it names may be."""
+        """Whether its pages are wanted. An index off the allow list is still read, as what it names may be on it."""
         return not self._options.sitemap_allow_list or self._sitemap_allowed(sitemap, "")
 
 
@@ -96,15 +97,5 @@ def _bare(url: str) -> str:
     return re.sub(r"(?i)^(https?://)?(www\.)?", "", url)
 
 
-def _name(url: str) -> str:
-    return urls.hostname_of(url).removeprefix("www.")
-
-
-def _same_port(first: str, second: str) -> bool:
-    ports = {urls.host_of(url).removeprefix(urls.hostname_of(url)) for url in (first, second)}
-    return len(ports) == 1 or first[:5] != second[:5]
-
-
 def is_same_domain(first: str, second: str) -> bool:
-    shorter, longer = sorted((re.sub(r"^(feeds?|rss)\.(?=.+\.)", "", _name(url)) for url in (first, second)), key=len)
-    return longer == shorter or longer.endswith(f".{shorter}")
+    return registrable_domain(urls.hostname_of(first)) == registrable_domain(urls.hostname_of(second))

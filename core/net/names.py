@@ -2,6 +2,8 @@
 
 import ipaddress
 import re
+from functools import cache
+from typing import Any
 
 _LABEL = r"[a-z0-9_][a-z0-9_-]{0,62}+"
 _NAME = rf"(?:{_LABEL}\.)+[a-z][a-z0-9-]{{1,62}}+(?<!-)"
@@ -16,7 +18,7 @@ def to_domain(text: str) -> str | None:
     """The host in a name, an address or a URL; None when there is none."""
     if _CLEAN(text) and len(text) <= MAX_NAME_LENGTH:
         return text
-    authority = _AUTHORITY(text.strip(_PADDING))
+    authority = _AUTHORITY(text.strip(_PADDING)) if text else None
     host = re.sub(r":\d{0,5}$", "", authority[1]) if authority else ""
     if "." not in host and host.isascii() and not host.startswith("["):
         return None
@@ -43,8 +45,20 @@ def to_domains(texts: list[str]) -> list[str | None]:
 
 
 def is_address(host: str) -> bool:
-    """For a host that is already in canonical form."""
+    """Whether a host, in canonical form, is an IP address."""
     return host.startswith("[") or host.rpartition(".")[2].isdigit()
+
+
+def registrable_domain(host: str) -> str:
+    """The name that its owner registered, by the Public Suffix List: example.co.uk for www.example.co.uk."""
+    return host if is_address(host) else _public_suffixes().privatesuffix(host) or host
+
+
+@cache
+def _public_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
 
 
 def _international(host: str) -> str:

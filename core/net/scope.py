@@ -1,6 +1,7 @@
 """Which URLs a crawl follows."""
 
 import fnmatch
+import glob
 import re
 from collections.abc import Callable, Sequence
 from urllib.parse import unquote
@@ -9,8 +10,8 @@ from core.net import urls
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """A pattern with `*` must match the whole URL, or all of it after the scheme or the host; any other, a part."""
-    globs = [each.replace("?", "[?]") if "*" in each else f"*{re.sub(r'([?[])', _literal, each)}*" for each in patterns]
+    """Tests URLs. A pattern with `*` must match all of one, or all after its scheme or host; any other, a part."""
+    globs = [each.replace("?", "[?]") if "*" in each else f"*{glob.escape(each)}*" for each in patterns]
     match = re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
 
     def matches(url: str) -> bool:
@@ -18,7 +19,3 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         return any(map(match, forms)) or ("%" in url and any(match(unquote(form)) for form in forms))
 
     return matches
-
-
-def _literal(found: re.Match[str]) -> str:
-    return f"[{found[0]}]"

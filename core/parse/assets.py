@@ -11,10 +11,10 @@ from requests.utils import parse_header_links
 
 from core.net import urls
 from core.parse import css
-from core.parse.html import Markup, decode, encoding_of, srcset
+from core.parse.html import Markup, srcset
 
 
-class Kind(StrEnum):
+class AssetType(StrEnum):
     IMAGE = "image"
     STYLE = "style"
     SCRIPT = "script"
@@ -25,41 +25,41 @@ class Kind(StrEnum):
 
 class Asset(NamedTuple):
     url: str
-    kind: Kind
+    kind: AssetType
     cors: bool = False  # a browser asks for it with `Origin`
 
 
 # The data- forms are those of lazy loaders.
 _SOURCES = ("src", "data-src", "srcset", "data-srcset")
 _HREFS = ("href", "xlink:href")
-_PLACES: list[tuple[str, tuple[str, ...], Kind]] = [
-    ("img, source[srcset], source[data-srcset], input[type=image i]", _SOURCES, Kind.IMAGE),
-    ("image, use, feImage", _HREFS, Kind.IMAGE),
-    ("video", ("poster",), Kind.IMAGE),
-    ("body, table, tr, th, td", ("background",), Kind.IMAGE),
-    ("script", ("src", *_HREFS), Kind.SCRIPT),
-    ("audio, video, source", ("src", "data-src"), Kind.MEDIA),
-    ("track, embed", ("src",), Kind.OTHER),
-    ("object", ("data",), Kind.OTHER),
+_PLACES: list[tuple[str, tuple[str, ...], AssetType]] = [
+    ("img, source[srcset], source[data-srcset], input[type=image i]", _SOURCES, AssetType.IMAGE),
+    ("image, use, feImage", _HREFS, AssetType.IMAGE),
+    ("video", ("poster",), AssetType.IMAGE),
+    ("body, table, tr, th, td", ("background",), AssetType.IMAGE),
+    ("script", ("src", *_HREFS), AssetType.SCRIPT),
+    ("audio, video, source", ("src", "data-src"), AssetType.MEDIA),
+    ("track, embed", ("src",), AssetType.OTHER),
+    ("object", ("data",), AssetType.OTHER),
 ]
-_RELATIONS = {"stylesheet": Kind.STYLE, "modulepreload": Kind.SCRIPT, "manifest": Kind.OTHER}
+_RELATIONS = {"stylesheet": AssetType.STYLE, "modulepreload": AssetType.SCRIPT, "manifest": AssetType.OTHER}
 _RELATIONS |= dict.fromkeys(
-    ["icon", "mask-icon", "apple-touch-icon", "apple-touch-icon-precomposed", "apple-touch-startup-image"], Kind.IMAGE
+    ["icon", "mask-icon", "apple-touch-icon", "apple-touch-icon-precomposed", "apple-touch-startup-image"],
+    AssetType.IMAGE,
 )
-_PRELOADS = {kind.value: kind for kind in Kind} | {"audio": Kind.MEDIA, "video": Kind.MEDIA}
+_PRELOADS = {kind.value: kind for kind in AssetType} | {"audio": AssetType.MEDIA, "video": AssetType.MEDIA}
 _IS_FONT = re.compile(r"\.(?:woff2?|[ot]tf|eot)(?:\?|$)", re.IGNORECASE).search
-_CHARSET_RULE = re.compile(rb'@charset "([\w:.-]{1,40})";').match
 _BARE_PARAMETERS = re.compile(r"(;\s*(?:crossorigin|nopush))(?=\s*(?:[;,]|$))").sub
 _SHADOW_ROOTS = re.compile(rb"<template(?=\s[^<>]*shadowrootmode)", re.IGNORECASE).sub
 
 
 def with_shadow_roots(body: bytes) -> bytes:
-    """A browser shows what these templates hold, and the parser would set it aside."""
+    """The page with its shadow roots as ordinary elements. A browser shows them; the parser would set them aside."""
     return _SHADOW_ROOTS(b"<shadow-root", body)
 
 
 def of_page(markup: Markup) -> Iterator[Asset]:
-    """A URL may come twice."""
+    """The assets that a page's markup names. A URL may come twice."""
     frames = (node.attrs.sget("srcdoc").encode() for node in markup.tree.css("iframe[srcdoc]"))
     yield from _resolved(_written_in(markup), markup.resolve)
     for body in frames:
@@ -79,10 +79,7 @@ def of_headers(url: str, headers: Iterable[tuple[str, str]]) -> Iterator[Asset]:
 
 
 def of_style_sheet(url: str, body: bytes, content_type: str = "") -> Iterator[Asset]:
-    rule = _CHARSET_RULE(body)
-    declared = rule[1].decode() if rule and not rule[1].lower().startswith(b"utf-16") else "utf-8"
-    text = decode(body, encoding_of(body[:3], f"{content_type}; charset={declared}"))
-    return _resolved(_in_css(text), lambda reference: urls.resolve(reference, url))
+    return _resolved(_in_css(css.decode(body, content_type)), lambda reference: urls.resolve(reference, url))
 
 
 def _resolved(written: Iterable[Asset], resolve: Callable[[str], str | None]) -> Iterator[Asset]:
@@ -90,27 +87,27 @@ def _resolved(written: Iterable[Asset], resolve: Callable[[str], str | None]) ->
         reference = reference.strip()
         # An empty reference, or a bare fragment, means the document itself.
         if 0 < len(reference) <= urls.MAX_URL_LENGTH and reference[0] != "#" and (url := resolve(reference)):
-            font = kind is Kind.FONT or (kind is Kind.IMAGE and _IS_FONT(url))
-            yield Asset(url, Kind.FONT, True) if font else Asset(url, kind, cors)
+            font = kind is AssetType.FONT or (kind is AssetType.IMAGE and _IS_FONT(url))
+            yield Asset(url, AssetType.FONT, True) if font else Asset(url, kind, cors)
 
 
 def _in_css(text: str) -> Iterator[Asset]:
-    return (Asset(found.text, Kind.STYLE if found.imported else Kind.IMAGE) for found in css.references(text))
+    return (Asset(found.text, AssetType.STYLE if found.imported else AssetType.IMAGE) for found in css.references(text))
 
 
-def _linked(relations: str, destination: str) -> Kind | None:
-    hinted = _PRELOADS.get(destination.lower(), Kind.OTHER)
+def _linked(relations: str, destination: str) -> AssetType | None:
+    hinted = _PRELOADS.get(destination.lower(), AssetType.OTHER)
     kinds = (hinted if each in ("preload", "prefetch") else _RELATIONS.get(each) for each in relations.lower().split())
     return next(filter(None, kinds), None)
 
 
 def _in_import_map(text: str) -> Iterator[Asset]:
-    """An address that ends with a slash is only a prefix."""
+    """The modules of an import map. An address that ends with a slash is only a prefix."""
     with suppress(ValueError, AttributeError, RecursionError):
         whole = json.loads(text)
         for imports in [whole.get("imports", {}), *whole.get("scopes", {}).values()]:
             addresses = (each for each in imports.values() if isinstance(each, str) and not each.endswith("/"))
-            yield from (Asset(each, Kind.SCRIPT, True) for each in addresses)
+            yield from (Asset(each, AssetType.SCRIPT, True) for each in addresses)
 
 
 def _written_in(markup: Markup) -> Iterator[Asset]:

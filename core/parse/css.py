@@ -5,7 +5,10 @@ It is one pass that keeps no tokens: a parser's tree takes a hundred times the m
 
 import re
 from collections.abc import Iterator
+from email.message import Message
 from typing import NamedTuple
+
+from tinycss2.bytes import decode_stylesheet_bytes
 
 _ESCAPE = r"\\(?:[0-9a-fA-F]{1,6}[ \t\n]?|[^\n])"
 _TOKEN = re.compile(
@@ -27,6 +30,13 @@ _TAKES_STRINGS = 0x80  # marks a closer on the stack
 class Reference(NamedTuple):
     text: str
     imported: bool  # by @import, and so itself a style sheet
+
+
+def decode(body: bytes, content_type: str) -> str:
+    """A style sheet's text, as a browser reads it."""
+    headers = Message()
+    headers["Content-Type"] = content_type
+    return str(decode_stylesheet_bytes(body, headers.get_content_charset())[0])
 
 
 def references(css: str) -> Iterator[Reference]:

@@ -4,20 +4,14 @@ import codecs
 import re
 from functools import lru_cache
 
-import webencodings
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from w3lib.encoding import html_encoding, to_unicode
 
 from core.net import urls
 
 MAX_TITLE_LENGTH = 1000
 MAX_LINKS = 50_000
 MAX_LINK_BYTES = 6 * 2**20  # a record must fit MongoDB's 16 MiB
-_BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
-_CHARSET = re.compile(r"""charset\s*=\s*["']?\s*([\w:.-]+)""", re.IGNORECASE).search
-_DECLARATIONS = re.compile(rb"<!--.*?(?:-->|\Z)|<meta[\s/][^<>]*|\A<\?xml[^<>]*", re.IGNORECASE | re.DOTALL).finditer
-_DECLARES = re.compile(r"[\s/\"']charset\s*=|http-equiv", re.IGNORECASE).search
-_QUOTED = re.compile(r"""(?<==)\s*(?:"[^"]*"|'[^']*')""").sub
-_PRESCAN = 16 * 1024  # browsers look at 1,024 bytes, and start again if they meet a later declaration
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE).match
 _CANDIDATE = re.compile(r"[^ \t\r\n\f,][^ \t\r\n\f]*").search
 _DESCRIPTORS_END = re.compile(r",|\([^)]*").finditer
@@ -25,40 +19,11 @@ _SPACES = re.compile(r"[ \t\r\n\f]+").sub
 # In XHTML these may close themselves. An HTML parser would take the rest of the page for their text.
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)(\s[^<>]*)?/>").sub
 _PADDING = "".join(map(chr, range(33)))
-# What the Encoding Standard means by these names is wider than Python's codecs of the same name.
-_WIDER = {"gbk": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949", "big5": "big5hkscs"}
-
-
-def encoding_of(body: bytes, content_type: str = "") -> str:
-    """By the byte order mark, the header, the page's own word, and lastly whether it is valid UTF-8."""
-    for mark, name in _BOMS.items():
-        if body.startswith(mark):
-            return name
-    if told := _label(content_type):
-        return told
-    for found in _DECLARATIONS(body, 0, _PRESCAN):
-        tag = found[0].decode("latin-1").replace("encoding", " charset")
-        if not tag.startswith("<!") and _DECLARES(_QUOTED("", tag)) and (told := _label(tag)):
-            return "utf-8" if told.startswith("utf-16") else told
-    try:
-        body.decode()
-    except UnicodeDecodeError:
-        return "windows-1252"
-    return "utf-8"
-
-
-def _label(text: str) -> str | None:
-    found = _CHARSET(text)
-    encoding = found and webencodings.lookup(found[1])
-    return str(encoding.name) if encoding and encoding.name not in ("replacement", "x-user-defined") else None
-
-
-def _codec(encoding: str) -> str:
-    return _WIDER.get(encoding) or str(webencodings.lookup(encoding).codec_info.name)
 
 
 def decode(body: bytes, encoding: str) -> str:
-    return body.decode(_codec(encoding), "replace").removeprefix("\ufeff")
+    """A page's text, in the encoding that `Markup` found."""
+    return to_unicode(body, encoding).removeprefix("\ufeff")
 
 
 def srcset(value: str) -> list[str]:
@@ -76,16 +41,18 @@ _resolve = lru_cache(maxsize=20_000)(urls.resolve)
 
 
 class Markup:
+    """A parsed page, with its title and links."""
+
     def __init__(self, url: str, body: bytes, content_type: str = "") -> None:
         self.url = url
-        self.encoding = encoding_of(body, content_type)
+        self.encoding = html_encoding(content_type, body)
         self.cut_short = False  # it has more links than the limits allow
         if "xhtml+xml" in content_type.lower():
             body = _SELF_CLOSED(rb"<\1\2></\1>", body)
-        plain = self.encoding == "utf-8"
+        plain = self.encoding == "utf-8"  # the parser's own, so it needs no copy
         source = body.removeprefix(codecs.BOM_UTF8) if plain else decode(body, self.encoding)
         self.tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
-        self._query_codec = "utf-8" if self.encoding.startswith("utf") else _codec(self.encoding)
+        self._query_codec = "utf-8" if self.encoding.startswith("utf") else self.encoding
         self._links: list[str] | None = None
         self._rare = self.tree.css('base[href], area[href], frame, iframe, meta[http-equiv="refresh" i]')  # one pass
         bases = (node.attrs.sget("href") for node in self._rare if node.tag == "base")

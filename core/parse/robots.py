@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from protego import Protego
+from w3lib.encoding import html_to_unicode
 
 from core.net import urls
 
@@ -15,8 +16,7 @@ MAX_DELAY = 3600.0
 def to_text(body: bytes) -> str:
     if len(body) > MAX_BYTES:
         body = body[:MAX_BYTES].rpartition(b"\n")[0]  # half a rule would be another rule
-    wide = body.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return body.decode("utf-16" if wide else "utf-8-sig", "replace")
+    return html_to_unicode("charset=utf-8", body)[1]  # a byte order mark overrides that
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,19 @@ An XML parser either stops at the first fault or, when told to recover, cuts a U
 few tags that matter and ignores the rest. It knows no entities but XML's own, and so can expand or fetch none.
 """
 
+import html
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
+from core.net.urls import MAX_URL_LENGTH
 from core.parse.dates import parse_moment
 from core.parse.sitemap_bytes import CUT_OFF, SitemapError
 
-MAX_URL_LENGTH = 8192
 
-
-class Entry(NamedTuple):
+class SitemapEntry(NamedTuple):
     url: str  # absolute, and otherwise as it was written
     sitemap: str
     lastmod: datetime | None = None
@@ -49,23 +49,23 @@ def absolute(text: str, base: str) -> str | None:
     return text if _WEB_URL.fullmatch(text) else None
 
 
-class Lines:
-    """The text format: a URL a line."""
+class TextScanner:
+    """Reads the text format: a URL a line."""
 
     def __init__(self, url: str) -> None:
         self._url, self._rest, self._found = url, "", False
         self.unusable = 0
 
-    def feed(self, text: str) -> list[Entry]:
+    def feed(self, text: str) -> list[SitemapEntry]:
         *lines, self._rest = (self._rest + text).replace("\r", "\n").split("\n")
         lines = [line for line in map(str.strip, lines) if line and not line.startswith("#")]
         urls = [absolute(line.split("\t")[0], self._url) for line in lines if line[:4].lower() == "http"]
-        entries = [Entry(url, self._url) for url in urls if url]
+        entries = [SitemapEntry(url, self._url) for url in urls if url]
         self.unusable += len(lines) - len(entries)
         self._found |= bool(entries)
         return entries
 
-    def close(self) -> Iterator[Entry]:
+    def close(self) -> Iterator[SitemapEntry]:
         if self._rest.endswith(CUT_OFF.decode()):
             raise SitemapError("is cut off; its complete entries were read")
         yield from self.feed("\n")
@@ -85,24 +85,16 @@ _TOKEN = re.compile(
     re.DOTALL | re.IGNORECASE | re.ASCII,
 )
 _ATTRIBUTE = re.compile(r"""\b(href|rel)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
-_ENTITY = re.compile(r"&(?:amp;)*(?:#(\d{1,7});|#[xX]([0-9a-fA-F]{1,6});|(lt|gt|quot|apos);)?")
-_CHARACTERS = {"lt": "<", "gt": ">", "quot": '"', "apos": "'", None: "&"}
-
-
-def _character(match: re.Match[str]) -> str:
-    if not (match[1] or match[2]):
-        return _CHARACTERS[match[3]]
-    code = int(match[1]) if match[1] else int(match[2], 16)
-    return chr(code) if code < 0xD800 or 0xE000 <= code < 0x110000 else "\ufffd"
+_REFERENCE = re.compile(r"&(?:amp;)*(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|(?:lt|gt|quot|apos);)?")
 
 
 def _unescaped(text: str) -> str:
-    """Also undoes `&amp;amp;`. HTML's entities are left alone: `&copy=1` is part of a query."""
-    return _ENTITY.sub(_character, text) if "&" in text else text
+    """Undoes XML's escapes, and `&amp;amp;`. HTML's entities are left alone: `&copy=1` is part of a query."""
+    return _REFERENCE.sub(lambda match: html.unescape(f"&{match[1] or ''}"), text) if "&" in text else text
 
 
-class Markup:
-    """Sitemaps, indexes and feeds. A missing end tag is supplied by whatever begins next."""
+class XmlScanner:
+    """Reads sitemaps, indexes and feeds. A missing end tag is supplied by whatever begins next."""
 
     def __init__(self, url: str) -> None:
         self._url, self._rest = url, ""
@@ -110,11 +102,11 @@ class Markup:
         self._field: str | None = None  # whose text is being gathered; "" is the record's own
         self._fields: dict[str, str] = {}
         self._entities: set[str] = set()
-        self._entries: list[Entry] = []
+        self._entries: list[SitemapEntry] = []
         self._is_html = self._is_closed = False
         self.unusable = 0
 
-    def feed(self, text: str) -> list[Entry]:
+    def feed(self, text: str) -> list[SitemapEntry]:
         text, place = self._rest + text, 0
         for token in _TOKEN.finditer(text):
             slash, prefix, name, attributes, cdata, cdata_end, comment_end, entity, entity_end = token.groups()
@@ -131,7 +123,7 @@ class Markup:
         entries, self._entries = self._entries, []
         return entries
 
-    def close(self) -> Iterator[Entry]:
+    def close(self) -> Iterator[SitemapEntry]:
         if not self._root:
             raise SitemapError("is an HTML page, not a sitemap" if self._is_html else "is not a sitemap")
         if not self._is_closed:
@@ -194,9 +186,9 @@ class Markup:
         lastmod = parse_moment(fields.get("lastmod") or fields.get("updated", ""))
         title = " ".join(_unescaped(fields.get("title", "")[:1000]).split()) or None
         is_sitemap = record == "sitemap" or self._root == "sitemapindex" or _is_named_as_sitemap(url)
-        self._entries.append(Entry(url, self._url, lastmod, is_sitemap, title, published))
+        self._entries.append(SitemapEntry(url, self._url, lastmod, is_sitemap, title, published))
 
 
 def _is_named_as_sitemap(url: str) -> bool:
-    """Some indexes are written as a `urlset`."""
+    """Whether a URL looks like a sitemap's. Some indexes are written as a `urlset`."""
     return url.endswith((".xml", ".xml.gz")) and "sitemap" in url.partition("//")[2].partition("/")[2].lower()

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from urllib.parse import urljoin, urlsplit
 
 from core.parse.sitemap_bytes import MIB, OverLimit, SitemapError, as_text
-from core.parse.sitemap_formats import Entry, Lines, Markup
+from core.parse.sitemap_formats import SitemapEntry, TextScanner, XmlScanner
 from core.text import counted
 
-__all__ = ["LIMITS", "MIB", "Entry", "Limits", "SitemapError", "read", "usual_places"]
+__all__ = ["LIMITS", "MIB", "Limits", "SitemapEntry", "SitemapError", "read", "usual_places"]
 
 USUAL_NAMES = (
     "sitemap.xml",
@@ -43,16 +43,16 @@ def usual_places(url: str) -> list[str]:
     return list(dict.fromkeys(urljoin(url, place + name) for place in (folder, "/") for name in USUAL_NAMES))
 
 
-def read(chunks: Iterable[bytes], url: str, warn: Warn, limits: Limits = LIMITS) -> Iterator[Entry]:
+def read(chunks: Iterable[bytes], url: str, warn: Warn, limits: Limits = LIMITS) -> Iterator[SitemapEntry]:
     """One file's entries: a sitemap, an index, RSS, Atom or a list of URLs, gzipped or not. Raises SitemapError."""
-    reader: Markup | Lines | None = None
+    reader: XmlScanner | TextScanner | None = None
     size = barren = 0
     for text in as_text(chunks):
         size, barren = size + len(text), barren + len(text)
         if size > limits.size:
             raise OverLimit(f"is over the limit of {limits.size // MIB} MiB, unpacked")
         if reader is None and text.strip():
-            reader = Markup(url) if "<" in text and not _LINE_OF_URL.match(text.lstrip()) else Lines(url)
+            reader = XmlScanner(url) if "<" in text and not _LINE_OF_URL.match(text.lstrip()) else TextScanner(url)
         if reader:
             entries = reader.feed(text)
             if len({entry.url for entry in entries}) * _MAX_REPEATS > len(entries):

@@ -1,19 +1,17 @@
 """Reads a file of URLs: one a line, or the first column of URLs in a table."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 from core.errors import InputError
 from core.net import urls
 from core.net.names import to_domain
 from core.text import counted
-from producer.inputs import streams
+from producer.inputs.table import LOOK_AHEAD, Row, Separator, Table, has_data, json_keys, rows_by_line, without_comment
 
 MAX_URLS = 1_000_000
-_DELIMITERS = "\t;,|"
+_SEPARATORS = "\t;,|"
 _PADDING = ' \t\xa0\ufeff\u200b"<>\u201c\u201d'
 _IS_ABSOLUTE = re.compile(r"https?://", re.IGNORECASE).match
 _HEADING = re.compile(r"(?:[\w ]* )?(?:urls?|pages?|paths?|address|links?|loc)", re.IGNORECASE).fullmatch
@@ -26,18 +24,19 @@ class UrlList:
 
 
 def read(path: str, seeds: Sequence[str]) -> UrlList:
-    """A line that begins with / is a path on each of `seeds`. Raises InputError."""
-    name = streams.label(path)
-    lines = list(islice(streams.entries(path), MAX_URLS + 1))
-    if len(lines) > MAX_URLS:
-        raise InputError(f"{name} is over the limit of {MAX_URLS:,} lines; a sitemap may be larger")
-    if lines and lines[0][1].startswith(("<?xml", "<urlset", "<sitemapindex")):
-        raise InputError(f"{name} is XML, not a URL a line. For a sitemap, give its address to --sitemap")
-    start, delimiter, column = _layout([text for _, text in lines[:100]], name)
+    """The file's URLs. A line that begins with / is a path on each of `seeds`. Raises InputError."""
+    table = Table(path)
+    table.read_ahead()
+    name = table.name
+    start, separator, column = _find_column(table.head[:LOOK_AHEAD], name)
     found: dict[str, None] = {}
     unusable = []
-    for number, text in lines[start:]:
-        cell = "".join(_cells(text, delimiter)[column : column + 1])
+    for count, (number, row) in enumerate(table.rows(separator), 1):
+        if count > MAX_URLS:
+            raise InputError(f"{name} is over the limit of {MAX_URLS:,} lines; a sitemap may be larger")
+        if number <= start:
+            continue
+        cell = "".join(_clean(row[column : column + 1]))
         if cell.startswith("/") and not cell.startswith("//") and not seeds:
             raise InputError(f"line {number:,} of {name} is a path, '{cell[:100]}'; --seed says of which site")
         addresses = _to_urls(cell, seeds)
@@ -50,8 +49,8 @@ def read(path: str, seeds: Sequence[str]) -> UrlList:
     return UrlList(list(found), note and f"{note}{unusable[0]:,}")
 
 
-def _cells(text: str, delimiter: str | None) -> list[str]:
-    return [cell.strip(_PADDING) for cell in (next(csv.reader([text], delimiter=delimiter)) if delimiter else [text])]
+def _clean(row: Row) -> Row:
+    return [without_comment(cell).strip(_PADDING) for cell in row]
 
 
 def _looks_like_url(cell: str) -> bool:
@@ -71,26 +70,34 @@ def _to_urls(cell: str, seeds: Sequence[str]) -> list[str]:
         return []
 
 
-def _layout(lines: list[str], name: str) -> tuple[int, str | None, int]:
-    """The first line of data, the delimiter if it is a table, and the column.
+def _find_column(head: list[str], name: str) -> tuple[int, Separator, int]:
+    """How many lines come before the data, the separator if it is a table, and the column of URLs.
 
     A comma or a semicolon may be part of a URL, so it separates columns only where something shows that.
     """
-    for at, line in enumerate(lines):
-        above = lines[at - 1] if at else ""
-        for delimiter in sorted(_DELIMITERS, key=above.count, reverse=True):  # a header knows best
-            cells = _cells(line, delimiter)
+    lines = [(at, without_comment(line)) for at, line in enumerate(head) if has_data([line])][:100]
+    if lines and lines[0][1].startswith(("<?xml", "<urlset", "<sitemapindex")):
+        raise InputError(f"{name} is XML, not a URL a line. For a sitemap, give its address to --sitemap")
+    if keys := json_keys(head[:100]):
+        return 0, keys, next((place for place, key in enumerate(keys) if _HEADING(key)), 0)
+    tables = {separator: rows_by_line(head, separator) for separator in _SEPARATORS}
+    above = ""
+    for at, line in lines:
+        for separator in sorted(_SEPARATORS, key=above.count, reverse=True):  # a header knows best
+            cells = _clean(tables[separator][at])
             column = next((place for place, cell in enumerate(cells) if _looks_like_url(cell)), None)
             if column is None or len(cells) == 1 or (column and _looks_like_url(line)):
                 continue
-            headed = len(_cells(above, delimiter)) == len(cells)
-            if headed or column or delimiter == "\t" or line.startswith('"') or not any(cells[1:]):
-                return at, delimiter, column
-            if not _HEADING(above) and len(lines) > at + 1 and all(delimiter in each for each in lines[at:]):
+            header = next(filter(has_data, reversed(tables[separator][:at])), [])
+            if len(header) == len(cells) or column or separator == "\t" or line.startswith('"') or not any(cells[1:]):
+                return at, separator, column
+            rest = [text for place, text in lines if place >= at and tables[separator][place]]
+            if not _HEADING(above) and len(rest) > 1 and all(separator in text for text in rest):
                 raise InputError(
-                    f"every line of {name} has a '{delimiter}', which may or may not be part of its URL. "
-                    f"Put a first line above them: 'url' if it is, or 'url{delimiter}...' to name each column"
+                    f"every line of {name} has a '{separator}', which may or may not be part of its URL. "
+                    f"Put a first line above them: 'url' if it is, or 'url{separator}...' to name each column"
                 )
         if _looks_like_url(line.strip(_PADDING)):
             return at, None, 0
+        above = line
     return 0, None, 0

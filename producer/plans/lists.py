@@ -15,7 +15,7 @@ from core.store.lists.inputs import Piece
 from core.store.queue.dispatch import dispatch
 from core.store.retrying import RetryingStore
 from core.store.runs import Run
-from producer.inputs.domain_list import DomainList, Entries
+from producer.inputs.domain_list import DomainBlock, DomainList
 from producer.inputs.streams import STDIN
 from producer.plans import Plan, another_input, derived_name, planned
 
@@ -33,7 +33,7 @@ class ListPlan(Plan):
         self.kind = kind
         self.options = options
         self._list = domains
-        self._entries: Iterator[Entries] = iter(domains)
+        self._entries: Iterator[DomainBlock] = iter(domains)
         self._waiting = next(self._entries)
         self._position = 0
         self._last_stored: Piece | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from core.blogs.scope import view_of
+from core.blogs.scope import filter_hash
 from core.entries import START, Entry
 from core.jobs.posts import PostsOptions
 from core.store import runs
@@ -53,7 +53,7 @@ class PostsPlan(SitePlan):
             feeds.update(store, feed["_id"], options=self.options.to_document())
         Listed(store, run).prepare()
         feed_jobs.create(store, self.job, feed["_id"], run)
-        details = {"feed": feed["_id"], "job": self.job, "view": view_of(self.options), "asked": self._asked()}
+        details = {"feed": feed["_id"], "job": self.job, "view": filter_hash(self.options), "asked": self._asked()}
         # What an earlier pass with the same filters has read to its end need not be read again.
         details["covered"] = earlier.get("covered", {}) if earlier.get("view") == details["view"] else {}
         has_listed = details["covered"].get("feed") or run.source.get("api")  # the API needs no list of its own
@@ -70,4 +70,4 @@ class PostsPlan(SitePlan):
 
     def _asked(self) -> list[object]:
         options = self.options
-        return [view_of(options), options.crawl, options.wayback, options.list_only]
+        return [filter_hash(options), options.crawl, options.wayback, options.list_only]

@@ -4,9 +4,9 @@ import random
 import pytest
 
 from core.errors import InputError
-from producer.inputs import domain_list
+from producer.inputs import domain_list, table, url_list
 from producer.inputs.domain_list import DomainList, read_exclusions
-from tests.lists.test_layouts import zipped
+from tests.lists.test_formats import zipped
 
 LONG = "".join(f"site{number}.test\n" for number in range(5000)).encode()
 
@@ -71,3 +71,30 @@ def test_an_exclusion_is_never_skipped(tmp_path):
     (tmp_path / "file").write_text("a.test\n192.0.2.0/42\n")
     with pytest.raises(InputError, match=r"line 2: '192\.0\.2\.0/42'"):
         read_exclusions(str(tmp_path / "file"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['Reason,Domain\n"asked twice,\nby mail #4",a.test\nlegal,b.test\n', "host;network\na.test;b.test\n"],
+)
+def test_an_exclusion_file_may_be_a_table(tmp_path, text):
+    (tmp_path / "file").write_text(text)
+    assert read_exclusions(str(tmp_path / "file")) == ("a.test", "b.test")
+
+
+@pytest.mark.parametrize(
+    "read", [lambda path: list(DomainList(path)), read_exclusions, lambda path: url_list.read(path, [])]
+)
+def test_500_million_empty_lines_are_refused_without_reading_them(tmp_path, read):
+    (tmp_path / "list").write_bytes(gzip.compress(b"a.test\nb.test\n") + gzip.compress(b"\n" * 1_000_000) * 500)
+    with pytest.raises(InputError, match="more than 1,100,000 lines in a row without"):
+        read(str(tmp_path / "list"))
+
+
+def test_the_limit_on_lines_without_a_domain_is_on_lines_in_a_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "MAX_GAP", 100)
+    (tmp_path / "list").write_bytes((b"a.test\n" + b"word\n" * 100) * 3)
+    assert [each.domains for each in DomainList(str(tmp_path / "list"))] == [["a.test"]]
+    (tmp_path / "list").write_bytes(b"a.test\n" + b"word\n" * 101)
+    with pytest.raises(InputError, match="100 lines in a row without a domain"):
+        list(DomainList(str(tmp_path / "list")))

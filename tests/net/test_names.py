@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.net.names import to_domain, to_domains
+from core.net.names import registrable_domain, to_domain, to_domains
 
 
 @pytest.mark.parametrize(
@@ -56,3 +56,17 @@ NEARLY_CLEAN = st.sampled_from(["a.test", "a." * 126 + "test", "a" * 64 + ".test
 @given(st.lists(st.text("a1.-_A \n", max_size=7) | NEARLY_CLEAN))
 def test_many_at_once_read_as_each_alone(texts):
     assert to_domains(texts) == list(map(to_domain, texts))
+
+
+@pytest.mark.parametrize(
+    ("host", "domain"),
+    [
+        ("a.b.example.co.uk", "example.co.uk"),
+        ("www.someone.github.io", "someone.github.io"),
+        ("feeds.blog.test", "blog.test"),
+        ("localhost", "localhost"),
+        ("192.0.2.7", "192.0.2.7"),
+    ],
+)
+def test_the_registrable_domain(host, domain):
+    assert registrable_domain(host) == domain

@@ -100,6 +100,25 @@ def test_latin_1_is_read_whether_declared_or_not(declared):
 
 
 @pytest.mark.parametrize(
+    ("declared", "codec", "word"),
+    [
+        ("UTF-8", "utf-8", "日本"),
+        ("ISO-8859-1", "utf-8", "café"),
+        ("UTF-8", "cp1252", "café"),
+        ("UTF-16", "utf-16-le", "café"),
+        ("windows-1251", "cp1251", "привет"),
+        ("ISO-8859-2", "latin2", "Łódź"),
+        ("Shift_JIS", "cp932", "日本"),
+        ("gb2312", "gbk", "朱镕基"),
+    ],
+)
+def test_the_first_letter_outside_ascii_may_come_late_and_in_halves(declared, codec, word):
+    body = urlset(*[f"{A}{n}" for n in range(50)], f"{SITE}/{word}").decode().replace("UTF-8", declared).encode(codec)
+    for step in (1, 7, 1 << 16):
+        assert urls(read(body, step=step)[0])[-1] == f"{SITE}/{word}"
+
+
+@pytest.mark.parametrize(
     "body", [BOTH[:-25], gzip.compress(BOTH, 0)[:-33], gzip.compress(f"{A}\n{B}bb".encode(), 0)[:-9]]
 )
 def test_a_cut_off_file_gives_its_complete_entries_and_a_warning(body):
@@ -143,6 +162,16 @@ def test_the_usual_places_are_beside_the_blog_and_then_at_the_root():
         ("2024/3/7 2:05 PM +0530", "2024-03-07T14:05:00+05:30"),
         ("2024-03-07 10:00:00 +0100 CET", "2024-03-07T10:00:00+01:00"),
         ("Thu, 05 Jan 17 13:34:52 +0100", "2017-01-05T13:34:52+01:00"),
+        ("2024-01-01 22:00 PST", "2024-01-01T22:00:00-08:00"),
+        ("Mon, 01 Jul 2024 12:00:00 CEST", "2024-07-01T12:00:00+02:00"),
+        ("Mi, 03 Jul 2024 12:00:00 MESZ", "2024-07-03T12:00:00+02:00"),
+        ("1 Jul 2024 9:30 pm ist", "2024-07-01T21:30:00+05:30"),
+        ("2024-07-01 12:00 GMT+2", "2024-07-01T12:00:00+02:00"),
+        ("Mon Jul 01 2024 12:00:00 GMT-0700 (Pacific Daylight Time)", "2024-07-01T12:00:00-07:00"),
+        ("2024-07-01 12:00 +0800 CST", "2024-07-01T12:00:00+08:00"),
+        ("03/04/2024 10:00 PST", None),
+        ("March 2024", None),
+        ("March 7", None),
         ("March 7, 2024", "2024-03-07T00:00:00+00:00"),
         ("1700000000", "2023-11-14T22:13:20+00:00"),
         ("0000-00-00", None),

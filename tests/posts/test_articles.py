@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from core.parse.html import Markup
 from tests.posts.blog import PROSE
 from workers.jobs.posts.articles import boilerplate
 from workers.jobs.posts.articles.listings import is_listing
@@ -14,6 +15,7 @@ from workers.jobs.posts.articles.metadata import decode, gather
 from workers.jobs.posts.articles.pages import read_article
 from workers.jobs.posts.articles.pubdates import choose_date
 from workers.jobs.posts.articles.titles import choose_title
+from workers.jobs.posts.syndication import read_channel
 
 URL = "https://lab.test/blog/x1/"
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -81,8 +83,8 @@ def test_a_title_that_every_page_has_gives_way_to_the_feeds():
     ],
 )
 def test_the_date_is_that_of_first_publication(markup, url, expected):
-    clues = read_article(f"<html><body>{markup}<p>{PROSE}</p>".encode(), url).clues
-    moment, source = choose_date(clues, url, {"lastmod": datetime(2025, 12, 31, tzinfo=UTC)}, (), NOW)
+    metadata = read_article(f"<html><body>{markup}<p>{PROSE}</p>".encode(), url).metadata
+    moment, source = choose_date(metadata, url, {"lastmod": datetime(2025, 12, 31, tzinfo=UTC)}, (), NOW)
     assert f"{moment.isoformat()[:13]} {source}" == expected
 
 
@@ -120,11 +122,36 @@ def test_the_author(markup, author):
         ("<meta charset=shift_jis>日本語".encode("shift_jis"), "text/html", "日本語"),
         ("<meta charset=iso-8859-1>café".encode(), "", "café"),
         ("<p>café".encode("utf-16"), "", "café"),
-        ("café".encode("cp1252"), "text/html; charset=nonsense", "café"),
+        ("café</p>".encode("cp1252"), "text/html; charset=nonsense", "café</p>"),
     ],
 )
 def test_encodings(body, content_type, text):
     assert decode(body, content_type).endswith(text)
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "title"),
+    [
+        ("shift_jis", "cp932", "①髙橋の日記"),
+        ("euc-kr", "cp949", "똠방각하"),
+        ("gb2312", "gb18030", "朱镕基𠀀"),
+        ("gbk", "gb18030", "朱镕基𠀀"),
+        ("big5", "big5hkscs", "香港嘅天氣"),
+        ("iso-8859-9", "cp1254", "“Şişli”"),
+        ("tis-620", "cp874", "“ภาษาไทย”"),
+        ("us-ascii", "cp1252", "“Grüße”"),
+    ],
+)
+def test_posts_and_the_spider_widen_an_encoding_as_browsers_do(label, codec, title):
+    for start, header in [(f"<meta charset={label}>", ""), ("", f"text/html; charset={label}")]:
+        body = f"{start}<title>{title}</title>".encode(codec)
+        assert gather(decode(body, header)).titles["title"] == Markup(URL, body, header).title == title
+
+
+def test_a_feeds_date_keeps_its_named_zone():
+    item = f"<item><link>{URL}</link><pubDate>Mon, 01 Jul 2024 12:00:00 CEST</pubDate></item>"
+    [found] = read_channel(f"<rss><channel>{item}</channel></rss>".encode(), URL).items
+    assert found.said["published"] == "2024-07-01T12:00:00+02:00"
 
 
 def test_the_html_keeps_code_tables_and_images_and_drops_the_rest():
@@ -187,9 +214,9 @@ PIECES += [
 @given(st.lists(st.sampled_from([piece.encode() for piece in PIECES]) | st.binary(max_size=3), max_size=12))
 def test_any_page_gives_what_can_be_stored(pieces):
     article = read_article(b"".join(pieces), URL)
-    title = choose_title(article.clues, URL, {}, ())
+    title = choose_title(article.metadata, URL, {}, ())
     assert b"<script" not in article.html.encode()
-    assert json.dumps([title, article.text, article.author, vars(article.clues)], ensure_ascii=False).encode()
+    assert json.dumps([title, article.text, article.author, vars(article.metadata)], ensure_ascii=False).encode()
 
 
 @pytest.mark.parametrize(
@@ -217,7 +244,7 @@ def test_broken_markup_does_not_cost_the_rest_of_the_post(between):
     article = read_article(f"<html><body><div><p>{PROSE}</p>{between}{rest}".encode(), URL)
     assert "harmless after all" in article.text
     assert "harmless after all" in article.html
-    assert article.clues.titles == {"json-ld": "Notes"}
+    assert article.metadata.titles == {"json-ld": "Notes"}
 
 
 def test_lists_too_deep_to_recurse_into_are_read():
@@ -227,7 +254,7 @@ def test_lists_too_deep_to_recurse_into_are_read():
     assert article.text.count("an item") > 550
 
 
-def test_clues_are_in_the_pages_order_whichever_rule_finds_them():
+def test_metadata_is_in_the_pages_order_whichever_rule_finds_it():
     marks = ["<b class='p-category'>{}</b>", "<a rel='category tag'>{}<script>x()</script></a>"]
     page = "".join(marks[number % 2].format(f"c{number}") for number in range(100))
     assert gather(page).categories == [f"c{number}" for number in range(30)]

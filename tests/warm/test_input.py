@@ -107,6 +107,9 @@ LISTS = [
     "An export\n\nRank;Address;Title\n1;https://a.test/;Home\n2;https://a.test/w_1,h_2;Photo\n",
     'URL,Title\nhttps://a.test/,A tab\tand&nbsp;more\n"https://a.test/w_1,h_2",Photo',
     "https://a.test/\t10\nhttps://a.test/w_1,h_2\t3\n",
+    'URL,Title\nhttps://a.test/,"Two\nlines, and https://b.test/"\n"https://a.test/w_1,h_2",Photo\n',
+    '"Page\ntitle";Address\r\n"Issue #3\r\n\r\n#more";https://a.test/\r\nPhoto #4;https://a.test/w_1,h_2\r\n',
+    '{"status": 200, "url": "https://a.test/"}\n{"url": "https://a.test/w_1,h_2"}\n',
 ]
 
 

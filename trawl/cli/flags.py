@@ -68,12 +68,13 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 def read_certificates(path: Path) -> str:
     """PEM, in any encoding that an editor saves, or one certificate in DER."""
     from core.net.ca import certificates
+    from core.parse.encoding import encoding_of
 
     with path.open("rb") as file:
         data = file.read(MAX_CA_FILE_BYTES + 1)
     if len(data) > MAX_CA_FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_CA_FILE_BYTES >> 20} MiB")
-    pem = "".join(dict.fromkeys(certificates(data.replace(b"\0", b"").decode("latin-1"))))
+    pem = "".join(dict.fromkeys(certificates(data.decode(encoding_of(data), "replace"))))
     pem = pem or ssl.DER_cert_to_PEM_cert(data)
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)

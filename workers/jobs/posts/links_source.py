@@ -13,7 +13,7 @@ from core.store.posts import feed_jobs, posts
 from core.store.posts.feed_jobs import UrlState
 from core.store.posts.listed import Mention
 from workers.jobs.posts import revising
-from workers.jobs.posts.articles.listings import is_beside_the_point, is_listing
+from workers.jobs.posts.articles.listings import is_listing, is_non_post
 from workers.jobs.posts.blog import Blog
 
 HUB = "hub"  # the role of a page that is read only for its links
@@ -30,7 +30,7 @@ def read(blog: Blog, page: Response) -> list[Entry]:
     hubs, mentions = [], {}
     for url in Markup(page.url, page.body, page.content_type).links:
         key = blog.key(url)
-        if key in homes or is_beside_the_point(url) or urls.is_trap(url):
+        if key in homes or is_non_post(url) or urls.is_trap(url):
             continue
         is_wanted = scope.keeps(url) and not scope.ignores(url)
         if is_listing(url, scope.folder(url)) and scope.is_under(url) and (blog.options.list_only or not is_wanted):

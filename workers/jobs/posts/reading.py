@@ -14,7 +14,7 @@ from core.store.posts import feed_jobs, posts
 from core.store.posts.feed_jobs import UrlState
 from workers.crawler.job import Request
 from workers.jobs.posts import revising
-from workers.jobs.posts.articles.listings import is_listing, is_wall
+from workers.jobs.posts.articles.listings import is_listing, is_login_wall
 from workers.jobs.posts.articles.pages import Article, read_article
 from workers.jobs.posts.articles.words import tidy
 from workers.jobs.posts.blog import Blog, trouble
@@ -47,7 +47,7 @@ class Reader:
             return self.fail(entry, page, cause) and is_lost and page.outcome is not Outcome.BLOCKED
         article = _article(page, page.url)
         moved = self._blog.key(page.url) != self._blog.key(entry.url)
-        is_no_post = self._is_listing(page.url, article) or (is_wall(page.url) and not is_wall(entry.url))
+        is_no_post = self._is_listing(page.url, article) or (is_login_wall(page.url) and not is_login_wall(entry.url))
         if moved and is_no_post and not self._is_listing(entry.url, None):
             return self.fail(entry, page, f"it redirects to {page.url}, which is no post")
         if revising.says_not_found(article):
@@ -140,7 +140,7 @@ class Reader:
     def _earlier(self, page: Response, article: Article) -> Document | None:
         """A stored post that has moved here, or that this page copies and names as canonical."""
         blog, marks = self._blog, revising.marks_of(article)
-        canonical = urls.resolve(article.clues.canonical or "", page.url)
+        canonical = urls.resolve(article.metadata.canonical or "", page.url)
         if canonical and blog.key(canonical) != blog.key(page.url):
             original = posts.by_key(blog.store, blog.key(canonical))
             if original and "id" in original and original.get("marks") == marks:
@@ -158,7 +158,7 @@ class Reader:
         return post["marks"] != marks and self._row(post["_id"]).get("job") == self._blog.job
 
     def _is_listing(self, url: str, article: Article | None) -> bool:
-        return is_listing(url, self._blog.scope.folder(url), article.clues.claims if article else None)
+        return is_listing(url, self._blog.scope.folder(url), article.metadata.claims if article else None)
 
     def _row(self, key: int) -> Document:
         return self._blog.listed.get(key) or {}

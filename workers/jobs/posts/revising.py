@@ -105,13 +105,13 @@ def with_text(post: Document, article: Article) -> Document:
 
 
 def with_article(post: Document, article: Article) -> Document:
-    values = {"clues": asdict(article.clues), "page_author": article.author, "marks": marks_of(article)}
+    values = {"clues": asdict(article.metadata), "page_author": article.author, "marks": marks_of(article)}
     return with_text(post, article) | values
 
 
 def marks_of(article: Article) -> list[int]:
     """By these a post is recognised under a new URL."""
-    texts = [article.text, *list(article.clues.titles.values())[:1]]
+    texts = [article.text, *list(article.metadata.titles.values())[:1]]
     digests = (hashlib.blake2b(key(text).encode(), digest_size=8).digest() for text in texts if text)
     return [int.from_bytes(digest, "little", signed=True) for digest in digests]
 
@@ -137,7 +137,7 @@ def is_same_article(post: Document, article: Article, *, moved: bool, taken: boo
     old, new = key(post["text"]), key(article.text)
     if taken or not new or (len(new) < len(old) and _is_teaser(old, new)):
         return False
-    before, now = clues_of(post), article.clues
+    before, now = clues_of(post), article.metadata
     is_titled_alike = (before.titles, before.headings[:1]) == (now.titles, now.headings[:1])
     is_dated_alike = any(now.dates.get(source) == before.dates[source] for source in before.dates.keys() - _LOOSE)
     # A page that declared its date would still do so. Of any other, only the length can be asked.
@@ -151,7 +151,7 @@ def _is_teaser(old: str, new: str) -> bool:
 
 def says_not_found(article: Article) -> bool:
     """Some sites answer 200 with their error page."""
-    clues = article.clues
+    clues = article.metadata
     headings = [*clues.headings[:1], *segments(clues.titles.get("title", ""))[:1]]
     is_undated = not clues.dates.keys() & DECLARED
     return is_undated and len(article.text) < 1000 and any(PATTERNS["not_found"].match(key(text)) for text in headings)

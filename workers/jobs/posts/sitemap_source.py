@@ -74,7 +74,7 @@ def read(blog: Blog, entry: Entry, response: Response) -> list[Entry]:
     return []
 
 
-def _mention(blog: Blog, url: str, found: sitemaps.Entry, sitemap: str) -> Mention:
+def _mention(blog: Blog, url: str, found: sitemaps.SitemapEntry, sitemap: str) -> Mention:
     facts: dict[str, object] = {"sitemap": sitemap}
     if found.lastmod:
         facts["lastmod"] = found.lastmod.isoformat()

@@ -40,12 +40,12 @@ class Channel:
 
 
 def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | None:
-    """None for what is no feed."""
+    """Parses a feed; None for anything else."""
     root = _ROOT.search(body[:8192].replace(b"\0", b""))
     if not root or root[1].lower() == b"html":
         return None
     body = re.sub(rb"<!ENTITY\s", b"<!IGNORED ", body if b"\0" in body[:4] else body.lstrip())
-    body = _REFERENCES.sub(_mended, body)
+    body = _REFERENCES.sub(_join_surrogates, body)
     headers = {"content-location": url, "content-type": content_type or "application/xml"}
     try:
         # As a stream, because feedparser takes bytes for the name of a file if there is one.
@@ -72,8 +72,8 @@ def paged(url: str) -> str:
     return f"{address}?{urlencode(pairs | {'paged': number + 1})}"
 
 
-def _mended(references: re.Match[bytes]) -> bytes:
-    """Many programs write an emoji as two halves, over which feedparser gives up the whole feed."""
+def _join_surrogates(references: re.Match[bytes]) -> bytes:
+    """Joins the surrogate halves in which many programs write an emoji. feedparser would give up the whole feed."""
     numbers = references[0].lower()[2:-1].split(b";&#")
     codes = [int(number[1:], 16) if number.startswith(b"x") else int(number) for number in numbers]
     if all(code < 0xD800 for code in codes):
@@ -103,7 +103,7 @@ def _item(entry: Any, base: str) -> Item | None:
 
 
 def _moment(entry: Any, name: str) -> str | None:
-    """In the feed's own offset where that can be read; feedparser knows more spellings, but gives UTC."""
+    """An entry's date, in its own offset where that can be read; feedparser knows more spellings, but gives UTC."""
     moment = parse_moment(dict.get(entry, name) or "")
     if moment is None and (parts := dict.get(entry, f"{name}_parsed")) and 1970 < parts[0] < 3000:
         moment = datetime(*parts[:5], tzinfo=UTC)  # type: ignore[misc]
@@ -111,7 +111,7 @@ def _moment(entry: Any, name: str) -> str | None:
 
 
 def _plain(detail: Any) -> str:
-    """RSS does not say whether a title is HTML, so `<b>` may be meant as text. Only an end tag settles it."""
+    """A title as text. RSS does not say whether it is HTML, so `<b>` counts as a tag only if there is an end tag."""
     value = detail.get("value", "") if detail else ""
     if value and "html" in detail.get("type", ""):
         value = bodies.text_of(value if "</" in value and "<script" not in value else value.replace("<", "&lt;"))

@@ -9,7 +9,7 @@ from core.net import urls
 from core.net.fetch.fetcher import Response
 from core.store.connections import Document
 from core.store.posts.listed import Mention
-from workers.jobs.posts.articles.listings import is_beside_the_point, is_listing
+from workers.jobs.posts.articles.listings import is_listing, is_non_post
 from workers.jobs.posts.blog import COPY, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
 
 MAX_INDEX_PAGES = 100
@@ -86,5 +86,5 @@ def _mentions(blog: Blog, found: list[Capture]) -> Iterator[Mention]:
     scope = blog.scope
     for _, url in found:
         is_wanted = scope.keeps(url) and not scope.ignores(url)
-        if is_wanted and not is_beside_the_point(url, strict=True) and not is_listing(url, scope.folder(url)):
+        if is_wanted and not is_non_post(url, strict=True) and not is_listing(url, scope.folder(url)):
             yield Mention(blog.key(url), url, "wayback")

@@ -25,7 +25,7 @@ class Finder:
         if response.outcome is Outcome.OK and (target := response.location):
             if entry.role == ASSET:
                 yield from self._assets(
-                    entry, [assets.Asset(target, assets.Kind(entry.data["kind"]), "origin" in entry.data)], hops
+                    entry, [assets.Asset(target, assets.AssetType(entry.data["kind"]), "origin" in entry.data)], hops
                 )
             elif urls.is_same_site(entry.url, target) or is_own(target, options):
                 yield page_entry(target, options, entry.priority, linked=True, hops=hops)

@@ -2,15 +2,15 @@
 
 from core.jobs.warm import WarmOptions
 from core.net import urls
-from core.parse.assets import Kind
+from core.parse.assets import AssetType
 
 MARKERS = {"X-hotcache": "crawler", "X-warmcache": "crawler"}
 # Chromium 156's, by the kind of asset; None is a page.
 _ACCEPT: dict[str | None, str] = {
     None: "text/html,application/xhtml+xml,application/xml;q=0.9,image/jxl,image/avif,image/webp,image/apng,"
     "*/*;q=0.8,application/signed-exchange;v=b3;q=0.7",
-    Kind.IMAGE: "image/jxl,image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
-    Kind.STYLE: "text/css,*/*;q=0.1",
+    AssetType.IMAGE: "image/jxl,image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
+    AssetType.STYLE: "text/css,*/*;q=0.1",
 }
 _PUBLIC = ("accept", "user-agent", "sec-ch-", "origin", "save-data")  # how a variant's harmless headers begin
 

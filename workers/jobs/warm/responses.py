@@ -6,7 +6,7 @@ from core.jobs.options import SiteOptions
 from core.net.fetch.fetcher import HTML_TYPES, Body, Response
 from core.outcomes import Outcome
 from core.parse import caches
-from core.parse.assets import Kind
+from core.parse.assets import AssetType
 from core.parse.caches import Cache, Reading
 from core.store.connections import Document
 
@@ -38,7 +38,7 @@ def read_body(response: Response, body: Body, kind: str | None, options: SiteOpt
 
 
 def is_style_sheet(response: Response, kind: str | None) -> bool:
-    return response.media_type == "text/css" or (kind == Kind.STYLE and response.media_type not in HTML_TYPES)
+    return response.media_type == "text/css" or (kind == AssetType.STYLE and response.media_type not in HTML_TYPES)
 
 
 def reading_of(response: Response) -> Reading:

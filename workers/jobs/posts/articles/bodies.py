@@ -10,9 +10,11 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 import nh3
+from bs4 import BeautifulSoup
 from lxml import etree
 from lxml.html import HtmlElement, HTMLParser, document_fromstring, tostring
 
+from core.parse.html import srcset
 from core.text import for_xml
 from workers.jobs.posts.articles.words import HTML, PATTERNS
 
@@ -66,16 +68,16 @@ def article_html(page: HtmlElement, text: str, url: str) -> str:
     etree.strip_elements(page, "head", *HTML["dropped"], with_tail=False)
     letters = _letters(text)
     known = {letters[start : start + _SHINGLE] for start in range(len(letters))}
-    holder = _holder(page, known)
-    _prune(holder, letters, known)
-    return _cleaned(holder, base)
+    container = _container(page, known)
+    _prune(container, letters, known)
+    return _cleaned(container, base)
 
 
-def with_exhibits(text: str, html: str) -> str:
+def with_code_and_tables(text: str, html: str) -> str:
     """`text`, unless it lacks a code block or a table of the article, which often hold what a reader came for."""
     letters = _letters(text)
-    exhibits = (_letters(element.text_content()) for element in parse(html).iter("pre", "td"))
-    return text if all(exhibit[:200] in letters for exhibit in exhibits) else text_of(html)
+    blocks = (_letters(element.text_content()) for element in parse(html).iter("pre", "td"))
+    return text if all(block[:200] in letters for block in blocks) else text_of(html)
 
 
 def fragment(markup: str, url: str) -> tuple[str, str]:
@@ -85,11 +87,11 @@ def fragment(markup: str, url: str) -> tuple[str, str]:
 
 
 def text_of(html: str) -> str:
-    tree = parse(f"<div>{html}</div>")
-    for element in tree.iter():
-        if element.tag in (*_BLOCKS, *_CONTAINERS, "br", "tr", "th", "h5", "h6", "figcaption"):
-            element.tail = (" | " if element.tag in ("td", "th") else "\n") + (element.tail or "")
-    return re.sub(r"(?: \| )?[ \t]*\n\s*\n|(?: \| )\n", "\n", tree.text_content()).strip()
+    """The text of an HTML fragment, with a line for each block and table row."""
+    soup = BeautifulSoup(f"<div>{for_xml(html)}</div>", "lxml")
+    for tag in soup.find_all([*_BLOCKS, *_CONTAINERS, "br", "tr", "th", "h5", "h6", "figcaption"]):
+        tag.append(" | " if tag.name in ("td", "th") else "\n")
+    return re.sub(r"(?: \| )?[ \t]*\n\s*\n|(?: \| )\n", "\n", for_xml(soup.get_text())).strip()
 
 
 def _letters(text: str) -> str:
@@ -101,7 +103,7 @@ def _found(text: str, known: set[str]) -> int:
     return _SHINGLE * sum(text[start : start + _SHINGLE] in known for start in range(0, len(text), _SHINGLE))
 
 
-def _holder(page: HtmlElement, known: set[str]) -> HtmlElement:
+def _container(page: HtmlElement, known: set[str]) -> HtmlElement:
     """The innermost element with nearly all of the article's text."""
     held: Counter[HtmlElement] = Counter()
     for element in page.iter(etree.Element):
@@ -110,51 +112,49 @@ def _holder(page: HtmlElement, known: set[str]) -> HtmlElement:
             held.update(dict.fromkeys([element, *element.iterancestors()], count))
     if not held:
         return next((found for name in ("article", "main", "body") for found in page.iter(name)), page)
-    holder = page
-    while inner := [child for child in holder if held[child] >= 0.9 * held[page] and child.tag not in _BLOCKS]:
+    container = page
+    while inner := [child for child in container if held[child] >= 0.9 * held[page] and child.tag not in _BLOCKS]:
         # Code, a table or an image beside the prose belongs to it.
-        siblings = [child for child in holder if child is not inner[0]]
-        if holder.tag not in ("html", "body") and any(_is_beside(child, held[child]) for child in siblings):
+        siblings = [child for child in container if child is not inner[0]]
+        if container.tag not in ("html", "body") and any(_belongs_to_article(child, held[child]) for child in siblings):
             break
-        holder = inner[0]
-    while holder.tag in ("table", "tbody", "tr", "ul", "ol", "dl", "code") and holder.getparent() is not None:
-        holder = holder.getparent()
-    return holder
+        container = inner[0]
+    while container.tag in ("table", "tbody", "tr", "ul", "ol", "dl", "code") and container.getparent() is not None:
+        container = container.getparent()
+    return container
 
 
-def _is_beside(element: HtmlElement, held: int) -> bool:
-    if _is_elsewhere(element):
+def _belongs_to_article(element: HtmlElement, held: int) -> bool:
+    if _is_aside(element):
         return False
     return bool(held) or element.tag in ("figure", "img") or next(element.iter("pre", "table"), None) is not None
 
 
-def _is_elsewhere(element: HtmlElement) -> bool:
+def _is_aside(element: HtmlElement) -> bool:
     labels = f"{element.get('class', '')} {element.get('id', '')}".lower()
     return element.tag in ("aside", "footer") or bool(PATTERNS["elsewhere"].search(labels))
 
 
-def _prune(holder: HtmlElement, letters: str, known: set[str]) -> None:
-    waiting = list(holder)
+def _prune(container: HtmlElement, letters: str, known: set[str]) -> None:
+    waiting = list(container)
     while waiting:
         element = waiting.pop()
         if element.tag not in _CONTAINERS:
             continue
         own = _letters(element.text_content())
-        enough = len(own) / 2 if _is_elsewhere(element) else 0  # a comment may quote the article
+        enough = len(own) / 2 if _is_aside(element) else 0  # a comment may quote the article
         is_article = bool(own) and (_found(own, known) > enough if len(own) > 2 * _SHINGLE else own in letters)
-        has_exhibit = next(element.iter("pre", "table", "figure"), None) is not None
+        has_block = next(element.iter("pre", "table", "figure"), None) is not None
         has_image = next(element.iter("img"), None) is not None and len(own) < 200
         linked = sum(len(_letters(link.text_content())) for link in element.iter("a"))
-        if is_article or (not _is_elsewhere(element) and (has_exhibit or (has_image and 2 * linked <= len(own)))):
+        if is_article or (not _is_aside(element) and (has_block or (has_image and 2 * linked <= len(own)))):
             waiting.extend(element)
-        elif (
-            element.tag not in ("p", "ul", "ol", "dl") or _is_elsewhere(element) or _is_link_list(element, linked, own)
-        ):
+        elif element.tag not in ("p", "ul", "ol", "dl") or _is_aside(element) or _is_link_list(element, linked, own):
             element.drop_tree()
 
 
 def _is_link_list(element: HtmlElement, linked: int, own: str) -> bool:
-    """A menu or a row of buttons has a class. A list of references that the author typed has none."""
+    """Whether it is a menu or a row of buttons. Those have a class; references that the author typed have none."""
     return not own or (2 * linked > len(own) and bool(element.get("class")))
 
 
@@ -164,10 +164,10 @@ def _joined(base: str, link: str) -> str | None:
     return None
 
 
-def _cleaned(holder: HtmlElement, base: str) -> str:
+def _cleaned(container: HtmlElement, base: str) -> str:
     shown = set()
-    for image in list(holder.iter("img")):
-        widest = (image.get("srcset") or image.get("data-srcset") or "").split(", ")[-1].split()[:1]
+    for image in list(container.iter("img")):
+        widest = srcset(image.get("srcset") or image.get("data-srcset") or "")[-1:]
         sources = [*map(image.get, HTML["lazy_sources"]), image.get("src"), *widest]
         source = next((_joined(base, each) for each in sources if each and not each.startswith("data:")), None)
         is_fallback = source in shown and image.getparent().tag == "noscript"
@@ -176,13 +176,13 @@ def _cleaned(holder: HtmlElement, base: str) -> str:
         else:
             image.set("src", source)
             shown.add(source)
-    for link in holder.iter("a"):
+    for link in container.iter("a"):
         if (href := link.attrib.pop("href", None)) is not None and (target := _joined(base, href)):
             link.set("href", target)
-    for block in holder.iter("pre", "code"):
+    for block in container.iter("pre", "code"):
         language = re.search(r"\b(?:language|lang)-[\w+#-]+", block.attrib.pop("class", ""))
         if language:
             block.set("class", language[0])
-    etree.strip_tags(holder, "noscript")
-    html = _CLEANER.clean(tostring(holder, encoding="unicode", with_tail=False))
+    etree.strip_tags(container, "noscript")
+    html = _CLEANER.clean(tostring(container, encoding="unicode", with_tail=False))
     return re.sub(r"<(div|p)>\s*</\1>", "", for_xml(html)).strip()

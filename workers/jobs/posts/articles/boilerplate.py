@@ -22,10 +22,10 @@ def learn(pages: Iterable[PageMetadata]) -> Boilerplate:
     texts: Counter[str] = Counter()
     dates: Counter[str] = Counter()
     count = 0
-    for clues in pages:
+    for metadata in pages:
         count += 1
-        texts.update({key(text) for title in clues.titles.values() for text in segments(title)})
-        dates.update(f"{source} {text[:10]}" for source, text in clues.dates.items())
+        texts.update({key(text) for title in metadata.titles.values() for text in segments(title)})
+        dates.update(f"{source} {text[:10]}" for source, text in metadata.dates.items())
     return Boilerplate(
         sorted(text for text, seen in texts.items() if text and seen >= max(2, count * 0.6)),
         sorted(text for text, seen in dates.items() if seen >= max(MIN_FOR_BULK, count * 0.6)),

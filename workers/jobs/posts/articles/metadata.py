@@ -1,4 +1,4 @@
-"""What a page says about itself: its encoding, and every claim to a title, a date, an author or a category."""
+"""Extracts a page's metadata: every candidate for its title, date, author and categories."""
 
 import html
 import json
@@ -12,9 +12,10 @@ from itertools import islice
 from typing import Any
 
 import cssselect
-from bs4.dammit import EncodingDetector, UnicodeDammit
+import ftfy
 from lxml import etree
 from lxml.html import HtmlElement
+from w3lib.encoding import html_to_unicode
 
 from core.parse.dates import parse_moment
 from workers.jobs.posts.articles import bodies
@@ -23,14 +24,13 @@ from workers.jobs.posts.articles.words import META, PATTERNS, SELECTORS, tidy
 MAX_TITLE_LENGTH = 500
 _MAX_MATCHES = 30
 _ANCHOR_MARKS = set("#¶§🔗")
-_AS_BROWSERS_READ = {"iso-8859-1": "cp1252", "latin1": "cp1252", "us-ascii": "cp1252", "gb2312": "gb18030"}
 _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-](?!00:?00)\d\d:?\d\d")
 Node = dict[str, Any]
 
 
 @dataclass
 class PageMetadata:
-    """Stored with the post, so that it can be judged again when more of its site is known."""
+    """What a page says of itself. A post stores it as `clues`, to choose again when more of the site is known."""
 
     titles: dict[str, str] = field(default_factory=dict)  # by source
     headings: list[str] = field(default_factory=list)  # h1, and whatever is marked as a headline
@@ -47,23 +47,13 @@ class PageMetadata:
 
 
 def decode(body: bytes, content_type: str = "") -> str:
-    """A byte-order mark wins, then valid UTF-8, then the header, then the page's own declaration."""
-    sent = re.findall(r"charset=[\"']?([\w-]+)", content_type.lower())
-    declared = EncodingDetector.find_declared_encoding(body, is_html=True)
-    body, marked = EncodingDetector.strip_byte_order_mark(body)
-    named = [_AS_BROWSERS_READ.get(name, name) for name in (*sent, declared) if name]
-    if marked or (b"\0" in body[:4] and named):
-        return body.decode(marked or ("utf-16-be" if body[0] == 0 else "utf-16-le"), "replace")
-    text = body.decode("utf-8", "replace")
-    faults = text.count("\ufffd")
-    if "iso-2022-jp" not in named and (not faults or 4 * faults < len(body) - len(text)):  # a stray byte is forgiven
-        return text
-    legacy = [name for name in named if not name.startswith(("utf", "unicode"))]
-    return UnicodeDammit(body, [*legacy, "cp1252"], is_html=True).unicode_markup or text
+    """The page as a browser reads it, with the mojibake repaired that a wrong label would leave in an archive."""
+    encoding, text = html_to_unicode(content_type, body)
+    return text if encoding == "utf-8" else ftfy.fix_encoding(text)
 
 
 def gather(text: str, parsed: HtmlElement | None = None) -> PageMetadata:
-    """`parsed` is the tree of `text`, if the caller has it. It is left as it is."""
+    """A page's metadata. `parsed` is the tree of `text`, if the caller has it; it is not changed."""
     page = bodies.parse(text) if parsed is None else deepcopy(parsed)
     meta = _meta(page)
     nodes = list(_linked_data(page))
@@ -74,41 +64,41 @@ def gather(text: str, parsed: HtmlElement | None = None) -> PageMetadata:
     owners = [node for node in nodes if {"website", "blog"} & set(_types(node))]
     article = articles[0] if len({str(node.get("headline")) for node in articles}) <= 2 and articles else {}
 
-    def said(*names: str) -> list[str]:
+    def in_meta(*names: str) -> list[str]:
         return [value for name in names for value in meta.get(name, [])]
 
-    def stated(name: str, *among: Node) -> list[str]:
+    def in_json_ld(name: str, *among: Node) -> list[str]:
         return [text for node in among for text in _texts(node.get(name), known)]
 
     titles = {
-        "json-ld": stated("headline", article) or stated("name", article),
-        "open-graph": said("og:title"),
-        "twitter": said("twitter:title"),
+        "json-ld": in_json_ld("headline", article) or in_json_ld("name", article),
+        "open-graph": in_meta("og:title"),
+        "twitter": in_meta("twitter:title"),
         "title": [tidy(tag.text_content()) for tag in _first(page, "title", 5) if not _is_in(tag, "svg")],
     }
     dates = {
-        "json-ld": stated("datePublished", article, *pages) or stated("dateCreated", article),
-        "meta": said(*META["published"]),
-        "markup": [_moment_in(tag) for tag in _own(_first(page, SELECTORS["published"]))],
-        "time": [_moment_in(tag) for tag in _own(_first(page, "time")) if not _is_update(tag)],
+        "json-ld": in_json_ld("datePublished", article, *pages) or in_json_ld("dateCreated", article),
+        "meta": in_meta(*META["published"]),
+        "markup": [_moment_in(tag) for tag in _outside_asides(_first(page, SELECTORS["published"]))],
+        "time": [_moment_in(tag) for tag in _outside_asides(_first(page, "time")) if not _is_update(tag)],
     }
-    keywords = [word for text in stated("keywords", article) for word in text.split(",")]
-    linked = [tag.text_content() for tag in _own(_first(page, SELECTORS["categories"]))]
-    signed = [" ".join(tag.itertext()) for tag in _own(_first(page, SELECTORS["byline"]))]
-    canonical = [tag.get("href", "") for tag in _first(page, "link[rel~=canonical]", 1)] + said("og:url")
+    keywords = [word for text in in_json_ld("keywords", article) for word in text.split(",")]
+    linked = [tag.text_content() for tag in _outside_asides(_first(page, SELECTORS["categories"]))]
+    signed = [" ".join(tag.itertext()) for tag in _outside_asides(_first(page, SELECTORS["byline"]))]
+    canonical = [tag.get("href", "") for tag in _first(page, "link[rel~=canonical]", 1)] + in_meta("og:url")
     return PageMetadata(
         titles={source: found[0][:MAX_TITLE_LENGTH] for source, found in titles.items() if found and found[0]},
         headings=_headings([*_first(page, "h1", 10), *_first(page, SELECTORS["headline"], 3)]),
         subheadings=_headings(_first(page, "h2, h3")),
-        names=_distinct(said(*META["site"]) + stated("publisher", article) + stated("name", *owners)),
+        names=_distinct(in_meta(*META["site"]) + in_json_ld("publisher", article) + in_json_ld("name", *owners)),
         dates={source: _as_local(found[0][:64], text) for source, found in dates.items() if found and found[0]},
         dateline=next(_datelines(page), None),
-        authors=people(stated("author", article)) or people(said(*META["author"])),
+        authors=people(in_json_ld("author", article)) or people(in_meta(*META["author"])),
         bylines=[name for name in people(signed) if len(name.split()) <= 4][:3],
-        categories=_distinct(stated("articleSection", article) + said(*META["categories"]) + keywords + linked),
-        description=next(iter(said(*META["description"])), None),
+        categories=_distinct(in_json_ld("articleSection", article) + in_meta(*META["categories"]) + keywords + linked),
+        description=next(iter(in_meta(*META["description"])), None),
         canonical=tidy(canonical[0]) if canonical else None,
-        claims=_claim(page, bool(article), nodes, is_dated=bool(dates["meta"])),
+        claims=_page_type(page, bool(article), nodes, is_dated=bool(dates["meta"])),
     )
 
 
@@ -118,7 +108,7 @@ def _first(page: HtmlElement, selector: str, most: int = _MAX_MATCHES) -> list[H
 
 @cache
 def _compiled(selector: str) -> etree.XPath:
-    """Each alternative is cut short first, since libxml2 takes quadratic time to merge them."""
+    """A CSS selector as XPath. Each alternative is cut short first: libxml2 takes quadratic time to merge them."""
     paths = map(cssselect.HTMLTranslator().selector_to_xpath, cssselect.parse(selector))
     return etree.XPath("|".join(f"({path})[position() <= {_MAX_MATCHES}]" for path in paths))
 
@@ -141,7 +131,7 @@ def _meta(page: HtmlElement) -> dict[str, list[str]]:
 
 
 def _plain(text: str) -> str:
-    """Metadata is often escaped once too often. Only whole entities count: `R&D&copy` stays."""
+    """Unescapes text that was escaped twice, as metadata often is. Only whole entities count: `R&D&copy` stays."""
     return tidy(re.sub(r"&#?\w{1,8};", lambda match: html.unescape(match[0]), text[:5000]))
 
 
@@ -178,8 +168,8 @@ def _texts(value: Any, known: dict[str, Node]) -> Iterator[str]:
         yield from (text for each in _listed(item) if isinstance(each, str) and (text := _plain(each)))
 
 
-def _own(tags: Iterable[HtmlElement]) -> Iterator[HtmlElement]:
-    """Those that are not in a comment, a teaser for another post, or the like."""
+def _outside_asides(tags: Iterable[HtmlElement]) -> Iterator[HtmlElement]:
+    """The tags that are not in a comment, a teaser for another post, or the like."""
     for tag in tags:
         for parent in tag.iterancestors():
             if parent.tag in ("main", "body") or (parent.tag == "article" and _has_h1(parent)):
@@ -198,7 +188,7 @@ def _moment_in(tag: HtmlElement) -> str:
 
 
 def _as_local(written: str, page: str) -> str:
-    """Plug-ins give UTC. If the page has that very moment in another offset too, that offset is the site's own."""
+    """A UTC date, as plug-ins write it, in the site's own offset if the page has that moment in one too."""
     moment = parse_moment(written)
     if moment is None or moment.utcoffset():
         return written
@@ -208,7 +198,7 @@ def _as_local(written: str, page: str) -> str:
 
 def _datelines(page: HtmlElement) -> Iterator[str]:
     texts = islice(filter(PATTERNS["dateline"].search, page.xpath("//text()")), _MAX_MATCHES)
-    for tag in _own(text.getparent().getparent() if text.is_tail else text.getparent() for text in texts):
+    for tag in _outside_asides(text.getparent().getparent() if text.is_tail else text.getparent() for text in texts):
         if tag.tag not in ("option", "a", "td") and not _is_update(tag) and len(tag.text_content().strip()) < 40:
             yield tidy(tag.text_content())
 
@@ -248,7 +238,7 @@ def _distinct(texts: Iterable[str], longest: int = 200) -> list[str]:
     return list(found.values())[:_MAX_MATCHES]
 
 
-def _claim(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
+def _page_type(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
     classes = page.xpath("string(body/@class)").split()
     if any(map(PATTERNS["post_class"].search, classes)):
         return "article"
@@ -262,5 +252,5 @@ def _claim(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dated: 
 
 
 def _count_articles(page: HtmlElement) -> int:
-    """Comments and teasers for related posts do not count."""
-    return sum(not _is_in(tag, "article") for tag in _own(_first(page, "article")))
+    """How many articles the page has, less comments and teasers for related posts."""
+    return sum(not _is_in(tag, "article") for tag in _outside_asides(_first(page, "article")))

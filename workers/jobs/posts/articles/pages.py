@@ -1,4 +1,4 @@
-"""Reads one page."""
+"""Reads an article's metadata, author and body out of one page."""
 
 import logging
 import warnings
@@ -25,7 +25,7 @@ for _noisy in ("trafilatura", "htmldate", "bs4"):
 
 @dataclass(frozen=True)
 class Article:
-    clues: PageMetadata
+    metadata: PageMetadata
     author: str | None
     text: str
     html: str
@@ -34,15 +34,15 @@ class Article:
 def read_article(body: bytes, url: str, content_type: str = "") -> Article:
     markup = decode(body, content_type)
     page = bodies.parse(markup)
-    clues = gather(markup, page)
-    clues.dates |= _date_in_text(page)
-    if clues.dateline and not clues.dates.keys() & DECLARED:
-        line = bodies.parse(f"<p class='date'>{html_escape(clues.dateline)}</p>")
-        clues.dates |= {"dateline": day} if (day := _day_in(line)) else {}
-    author = _author(clues, page, url)
+    metadata = gather(markup, page)
+    metadata.dates |= _date_in_text(page)
+    if metadata.dateline and not metadata.dates.keys() & DECLARED:
+        line = bodies.parse(f"<p class='date'>{html_escape(metadata.dateline)}</p>")
+        metadata.dates |= {"dateline": day} if (day := _day_in(line)) else {}
+    author = _author(metadata, page, url)
     text = trafilatura.extract(deepcopy(page), url=url, include_comments=False) or ""
     html = bodies.article_html(page, text, url) if text else ""
-    return Article(clues, author, bodies.with_exhibits(text, html), html)
+    return Article(metadata, author, bodies.with_code_and_tables(text, html), html)
 
 
 def _day_in(page: HtmlElement, *, original_date: bool = False, extensive_search: bool = True) -> str | None:
@@ -61,15 +61,15 @@ def _date_in_text(page: HtmlElement) -> dict[str, str]:
     return {}
 
 
-def _author(clues: PageMetadata, page: HtmlElement, url: str) -> str | None:
-    """A person that the page declares; else trafilatura's find; else a byline; else the site, if it signs."""
-    names = {key(name) for name in clues.names}
-    declared = [name for name in clues.authors if key(name) not in names]
+def _author(metadata: PageMetadata, page: HtmlElement, url: str) -> str | None:
+    """The author: a declared person; else trafilatura's find; else a byline; else the site, if it signs."""
+    names = {key(name) for name in metadata.names}
+    declared = [name for name in metadata.authors if key(name) not in names]
     if declared and all(2 <= len(name.split()) <= 4 for name in declared):
         return "; ".join(declared)
     found: list[str] = []
     with suppress(ValueError, OverflowError):  # it reads the date too
         found = people((extract_metadata(deepcopy(page), url, extensive=False).author or "").split("; "))
-    as_written = {key(name): name for name in (*clues.bylines, *declared)}  # trafilatura changes their case
+    as_written = {key(name): name for name in (*metadata.bylines, *declared)}  # trafilatura changes their case
     found = [as_written.get(key(name), name) for name in found]
-    return "; ".join(found or declared or clues.bylines[:1] or clues.authors) or None
+    return "; ".join(found or declared or metadata.bylines[:1] or metadata.authors) or None

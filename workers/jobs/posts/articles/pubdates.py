@@ -19,35 +19,35 @@ _WEB_BEGAN = datetime(1991, 1, 1, tzinfo=UTC)
 
 
 def choose_date(
-    clues: PageMetadata, url: str, given: dict[str, datetime], habits: Collection[str], now: datetime
+    metadata: PageMetadata, url: str, given: dict[str, datetime], boilerplate: Collection[str], now: datetime
 ) -> tuple[datetime, str] | None:
     """The moment, in its source's own offset, and that source. `given` has what the feed and the sitemap say."""
-    claims = {source: parse_moment(text) for source, text in clues.dates.items()} | given
+    candidates = {source: parse_moment(text) for source, text in metadata.dates.items()} | given
     if day := _DAY_IN_URL.search(url):
-        claims["url"] = parse_moment("-".join(day.groups()))
-    dated = {source: at for source, at in claims.items() if at and _WEB_BEGAN < at < now + timedelta(days=2)}
-    routine = {source for source, text in clues.dates.items() if f"{source} {text[:10]}" in habits}
+        candidates["url"] = parse_moment("-".join(day.groups()))
+    dated = {source: at for source, at in candidates.items() if at and _WEB_BEGAN < at < now + timedelta(days=2)}
+    site_wide = {source for source, text in metadata.dates.items() if f"{source} {text[:10]}" in boilerplate}
     month = parse_moment("-".join(match.groups())) if (match := _MONTH_IN_URL.search(url)) else None
 
     def fits_url(moment: datetime) -> bool:
         return bool(month and timedelta(days=-1) <= moment - month <= timedelta(days=32))
 
     # A site's every page may show today's date. Only what it declares can be believed in spite of that.
-    voters = {source: WEIGHTS[source] for source in WEIGHTS if source in dated and source not in routine}
+    voters = {source: WEIGHTS[source] for source in WEIGHTS if source in dated and source not in site_wide}
     voters = voters or {source: 1.0 for source in DECLARED if source in dated}
     if voters:
         earliest = min(dated[source] for source in voters)
 
-        def standing(source: str) -> tuple[float, bool, float]:
+        def score(source: str) -> tuple[float, bool, float]:
             moment = dated[source]
             votes = sum(weight for other, weight in voters.items() if _same_day(moment, dated[other]))
             # Sites move a date forward when they revise a post, and never back.
             votes += 0.5 * _same_day(moment, earliest) + 2 * fits_url(moment)
             return round(votes, 3), _has_time(moment), voters[source] + 0.5 * _has_own_offset(source, moment)
 
-        source = max(voters, key=standing)
+        source = max(voters, key=score)
         return dated[source], source
-    guesses = [source for source in ("guess", "updated", "lastmod") if source in dated and source not in routine]
+    guesses = [source for source in ("guess", "updated", "lastmod") if source in dated and source not in site_wide]
     for source in guesses:
         if not month or fits_url(dated[source]):
             return dated[source], source
@@ -63,7 +63,7 @@ def _has_own_offset(source: str, moment: datetime) -> bool:
 
 
 def _same_day(first: datetime, second: datetime) -> bool:
-    """Near midnight, one moment falls on two days."""
+    """Whether two dates agree. Near midnight, one moment falls on two days."""
     return first.date() == second.date() or (
         _has_time(first) and _has_time(second) and abs(first - second) < timedelta(hours=12)
     )

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from workers.jobs.posts.articles.metadata import PageMetadata
 from workers.jobs.posts.articles.words import key
 
-# How far each source is believed. What a reader sees, and what the author syndicates, count for most.
+# How far each source is trust. What a reader sees, and what the author syndicates, count for most.
 WEIGHTS = {"feed": 4.0, "heading": 3.0, "json-ld": 2.0, "sitemap": 2.0, "open-graph": 1.5, "title": 1.0, "twitter": 0.5}
 _SEPARATOR = re.compile(r"(\s[-\u2013\u2014·•»«\u203a>/~*]{1,2}\s|\s?[|\uff5c]+\s?|\s?::\s|\s?:\s)")
 
@@ -17,57 +17,57 @@ def segments(title: str) -> list[str]:
 
 
 def choose_title(
-    clues: PageMetadata, url: str, given: dict[str, str], brands: Collection[str]
+    metadata: PageMetadata, url: str, given: dict[str, str], brands: Collection[str]
 ) -> tuple[str, str] | None:
     """The title and its source. `given` holds the feed's and the sitemap's; `brands` were learnt from other pages."""
-    names = _site_names(clues, url) | {brand.replace(" ", "") for brand in brands}
-    claims = {source: _unbranded(text, names) for source, text in clues.titles.items()}
-    claims |= {source: _unbranded(text, names) if key(text) == key(clues.titles.get("title", "")) else text
+    names = _site_names(metadata, url) | {brand.replace(" ", "") for brand in brands}
+    candidates = {source: _unbranded(text, names) for source, text in metadata.titles.items()}
+    candidates |= {source: _unbranded(text, names) if key(text) == key(metadata.titles.get("title", "")) else text
                for source, text in given.items()}  # fmt: skip
-    claims = {source: text for source, text in claims.items() if text}
+    candidates = {source: text for source, text in candidates.items() if text}
     slug = _slug(url)
 
     def support(text: str) -> float:
-        agreed = sum(WEIGHTS[source] * _agreement(text, claim) for source, claim in claims.items())
+        agreed = sum(WEIGHTS[source] * _agreement(text, candidate) for source, candidate in candidates.items())
         return agreed + _overlap(key(text), key(slug))
 
-    scored = [(support(text), text, source) for source, text in claims.items()]
-    headings = [text for text in clues.headings if key(text) and not _is_name(text, names)]
+    scored = [(support(text), text, source) for source, text in candidates.items()]
+    headings = [text for text in metadata.headings if key(text) and not _is_name(text, names)]
     for place, text in enumerate(headings):
         if "|" in text:
             text = _unbranded(text, names, by_name_only=True) or text
         # A heading that nothing else echoes may be a logo's or a widget's.
-        echo = max((_overlap(key(text), key(claim)) for claim in [*claims.values(), slug]), default=0)
-        believed = 1 if echo >= 0.4 or not claims else 0.4 if place == 0 and len(text.split()) > 2 else 0
-        scored.append((support(text) + WEIGHTS["heading"] * believed - place / 100, text, "heading"))
-    for text in clues.subheadings:
+        echo = max((_overlap(key(text), key(candidate)) for candidate in [*candidates.values(), slug]), default=0)
+        trust = 1 if echo >= 0.4 or not candidates else 0.4 if place == 0 and len(text.split()) > 2 else 0
+        scored.append((support(text) + WEIGHTS["heading"] * trust - place / 100, text, "heading"))
+    for text in metadata.subheadings:
         if not _is_name(text, names) and (
-            not claims or any(_agreement(text, claim) > 0.5 for claim in claims.values())
+            not candidates or any(_agreement(text, candidate) > 0.5 for candidate in candidates.values())
         ):
             scored.append((support(text) + WEIGHTS["heading"] / 3, text, "heading"))
     if scored:
-        return max(scored, key=lambda candidate: candidate[0])[1:]
-    if len(slug.split()) > 1 or not clues.titles:
+        return max(scored, key=lambda each: each[0])[1:]
+    if len(slug.split()) > 1 or not metadata.titles:
         return (slug[:1].upper() + slug[1:], "url") if slug else None
-    return next((text, source) for source, text in clues.titles.items())
+    return next((text, source) for source, text in metadata.titles.items())
 
 
-def _site_names(clues: PageMetadata, url: str) -> set[str]:
+def _site_names(metadata: PageMetadata, url: str) -> set[str]:
     # Some templates put the post's title where the site's name belongs.
-    declared = [name for name in clues.names if len(name.split()) < 4 or _overlap(key(name), key(_slug(url))) < 0.5]
+    declared = [name for name in metadata.names if len(name.split()) < 4 or _overlap(key(name), key(_slug(url))) < 0.5]
     names = {key(name) for name in declared} | {key(segments(name)[0]) for name in declared}
-    names |= _logo(clues, url)
-    for address in (url, clues.canonical or ""):
+    names |= _logo(metadata, url)
+    for address in (url, metadata.canonical or ""):
         host = re.sub(r"^(\w+:)?//(www\.)?|[:/].*", "", address)
         names |= {key(host), *(key(label) for label in host.split(".")[:-1] if len(label) > 3)}
     return {name.replace(" ", "") for name in names if name}
 
 
-def _logo(clues: PageMetadata, url: str) -> set[str]:
-    """Older themes head the page with the site's name, which ends the title, and the post with a lesser heading."""
-    *front, last = map(key, segments(clues.titles.get("title", "")))
-    headings, rest, slug = list(map(key, [*clues.headings, *clues.subheadings])), " ".join(front), key(_slug(url))
-    is_claimed = last in map(key, clues.titles.values()) or _overlap(last, slug) > _overlap(rest, slug)
+def _logo(metadata: PageMetadata, url: str) -> set[str]:
+    """The site's name, where it ends the title and is the first heading, above the post's. Older themes do that."""
+    *front, last = map(key, segments(metadata.titles.get("title", "")))
+    headings, rest, slug = list(map(key, [*metadata.headings, *metadata.subheadings])), " ".join(front), key(_slug(url))
+    is_claimed = last in map(key, metadata.titles.values()) or _overlap(last, slug) > _overlap(rest, slug)
     return {last} if rest and headings[:1] == [last] and rest in headings and not is_claimed else set()
 
 
@@ -76,7 +76,7 @@ def _is_name(text: str, names: Collection[str]) -> bool:
 
 
 def _unbranded(title: str, names: Collection[str], by_name_only: bool = False) -> str:
-    """Empty for a title that is all branding."""
+    """The title without the site's name; empty if that is all there is."""
     if _is_name(title, names):
         return ""
     pieces = _SEPARATOR.split(title)
@@ -96,12 +96,12 @@ def _unbranded(title: str, names: Collection[str], by_name_only: bool = False) -
     return text
 
 
-def _agreement(text: str, claim: str) -> float:
-    """1 for the same words; less where the claim only adds a kicker or a suffix, or says something similar."""
-    ours, theirs = key(text), key(claim)
+def _agreement(text: str, candidate: str) -> float:
+    """How well two titles agree: 1 for the same words; less if one adds a kicker or suffix, or is only similar."""
+    ours, theirs = key(text), key(candidate)
     if ours == theirs:
         return 1
-    if ours in _runs(segments(claim)):
+    if ours in _runs(segments(candidate)):
         return 0.9 if 3 * len(ours) > len(theirs) else 0.3
     return 0.4 * _overlap(ours, theirs)
 

@@ -13,7 +13,7 @@ HTML: dict[str, Any] = _ALL["html"]
 
 
 def key(text: str) -> str:
-    """Equal for texts that differ only in case, spacing and punctuation."""
+    """A form that is equal for texts that differ only in case, spacing and punctuation."""
     return " ".join(re.findall(r"\w+", text.casefold()))
 
 

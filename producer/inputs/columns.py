@@ -1,4 +1,4 @@
-"""Works out a list's separator, header row, domain column and rank column from its first lines."""
+"""Detects a domain list's separator, header row, domain column and rank column from its first lines."""
 
 import re
 from dataclasses import dataclass
@@ -7,39 +7,25 @@ from itertools import pairwise
 from core.errors import InputError
 from core.net.names import is_address, to_domain
 from core.text import printable
-from producer.inputs.rows import SPACES, Row, row_blocks
+from producer.inputs.table import SPACES, Row, Separator, is_comment, json_keys, rows_by_line
 
-_SEPARATORS = ("\t", ";", ",", "|", SPACES)
-# The most telling first.
+_SEPARATORS = ("\t", ";", ",", "|", SPACES, None)
+# Header words, the surest first.
 _DOMAIN_WORDS = (
-    *("domain", "domainname", "domaine", "dominio", "domínio", "domein", "domena", "domäne", "домен", "域名"),
-    *(
-        "hostname",
-        "fqdn",
-        "subdomain",
-        "origin",
-        "url",
-        "website",
-        "webseite",
-        "site",
-        "sitio",
-        "homepage",
-        "host",
-        "link",
-    ),
-)
+    "domain", "domainname", "domaine", "dominio", "domínio", "domein", "domena", "domäne", "домен", "域名", "hostname",
+    "fqdn", "subdomain", "origin", "url", "website", "webseite", "site", "sitio", "homepage", "host", "link",
+)  # fmt: skip
 _RANK_WORDS = ("rank", "globalrank", "ranking", "rang", "rango", "platz", "position", "pos", "classement", "nr", "no")
 _RANK = re.compile(
     r"#?(\d{1,3}(?:[,. '\u2019\xa0\u202f]\d{2,3})*[,. '\u2019\xa0\u202f]\d{3}|\d{1,15})(?:[.,]0{0,2})?", re.ASCII
 )
 
 _SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+?0?[0-9]")
-_NO_COMMENT = re.compile(r"#\d.*|#N/?[AV]|#[A-Z/0]+[!?]")  # a rank, or a spreadsheet's error
 
 
 @dataclass(frozen=True)
-class Layout:
-    separator: str | None
+class Columns:
+    separator: Separator
     header_line: int  # from 1; it and the lines above it hold no data. 0 when there is no header
     domain: int
     rank: int | None = None
@@ -48,7 +34,7 @@ class Layout:
 
 
 def to_rank(text: str) -> int | None:
-    """Also as a spreadsheet formats it: 1,000 or 1.000 or 7.0 or 1.4E+03."""
+    """A whole number, also as a spreadsheet formats it: 1,000 or 1.000 or 7.0 or 1.4E+03."""
     if _SCIENTIFIC.fullmatch(text):
         return round(float(text.replace(",", ".")))
     match = _RANK.fullmatch(text.strip(" \t\xa0'\""))
@@ -57,43 +43,40 @@ def to_rank(text: str) -> int | None:
 
 
 def to_ranks(texts: list[str]) -> list[int | None]:
-    """Far quicker than one by one, where all are plain numbers."""
+    """`to_rank` of each, and far quicker where all are plain numbers."""
     if all(texts) and "".join(texts).isdecimal() and max(map(len, texts)) < 16:
         return list(map(int, texts))
     return [int(text) if text.isdecimal() and len(text) < 16 else to_rank(text) for text in texts]
 
 
-def is_comment(text: str) -> bool:
-    return text.lstrip().startswith("#") and not _NO_COMMENT.fullmatch(text.strip())
-
-
-def domain_rows(lines: list[str]) -> int:
+def count_domains(lines: list[str]) -> int:
     """How many of these lines hold a domain, by the best reading."""
-    return max(_separator_score(lines, separator)[0] for separator in (*_SEPARATORS, None))
+    return max(_separator_score(lines, separator)[0] for separator in _separators(lines))
 
 
-def sniff(lines: list[str], column: str | None = None) -> Layout:
-    """`lines` hold at least one domain. `column` is the user's choice: a header, or a number from 1."""
-    separator = max((*_SEPARATORS, None), key=lambda each: _separator_score(lines, each))
-    rows = _rows_by_line(lines, separator)
+def detect_columns(lines: list[str], column: str | None = None) -> Columns:
+    """The columns of `lines`, which hold a domain. `column` is the user's choice: a header, or a number from 1."""
+    separator = max(_separators(lines), key=lambda each: _separator_score(lines, each))
+    rows = rows_by_line(lines, separator)
     found = _domains_by_column(rows)
     widest = max(found.values(), key=len)
-    header_line = _header_line(rows[: _first_data_row(rows, list(widest))], column)
+    keys = list(separator) if isinstance(separator, tuple) else []
+    header_line = 0 if keys else _header_line(rows[: _first_data_row(rows, list(widest))], column)
     found = _domains_by_column([[]] * header_line + rows[header_line:])
     widest = max(found.values(), key=len)
-    header = [cell.strip(" \t\xa0\ufeff\"'") for cell in rows[header_line - 1]] if header_line else []
-    rivals = [] if column else _rival_columns(found, header)
-    domain = _chosen_column(column, header, rows) if column else _domain_column(rivals, found, header)
-    choice = _column_name(domain, header) if len(rivals) > 1 else None
+    header = [cell.strip(" \t\xa0\ufeff\"'") for cell in rows[header_line - 1]] if header_line else keys
+    candidates = [] if column else _candidate_columns(found, header)
+    if keys:  # subdomain finders write the name found as `host`, beside the domain that they were asked about
+        candidates = [each for each in candidates if keys[each] == "host"] or candidates
+    domain = _chosen_column(column, header, rows) if column else _domain_column(candidates, found, header)
+    choice = _column_name(domain, header) if len(candidates) > 1 else None
     data = [rows[place] for place in found.get(domain, widest) if place >= header_line]
     backwards = domain < len(header) and bool({"rev", "reversed"} & set(_words(header[domain])))
-    return Layout(separator, header_line, domain, _rank_column(data, header, domain), backwards, choice)
+    return Columns(separator, header_line, domain, _rank_column(data, header, domain), backwards, choice)
 
 
-def _rows_by_line(lines: list[str], separator: str | None) -> list[Row]:
-    """A line that continues a quoted cell gives an empty row."""
-    begun = dict(pair for numbers, rows in row_blocks([lines], separator) for pair in zip(numbers, rows, strict=True))
-    return [begun.get(number, []) for number in range(1, len(lines) + 1)]
+def _separators(lines: list[str]) -> tuple[Separator, ...]:
+    return (keys,) if (keys := json_keys(lines)) else _SEPARATORS
 
 
 def _domains_by_column(rows: list[Row]) -> dict[int, dict[int, str]]:
@@ -106,13 +89,13 @@ def _domains_by_column(rows: list[Row]) -> dict[int, dict[int, str]]:
     return found
 
 
-def _separator_score(lines: list[str], separator: str | None) -> tuple[int, int]:
+def _separator_score(lines: list[str], separator: Separator) -> tuple[int, int]:
     """The rows that then have a domain; and, to break a tie, those that it really divides."""
-    rows = _rows_by_line(lines, separator)
+    rows = rows_by_line(lines, separator)
     best = max(_domains_by_column(rows).values(), key=len, default={})
     divided = sum(len(rows[place]) > 1 for place in best)
     plain = sum(to_domain(line) is not None and separator not in (line[-1:], None) for line in lines)
-    if separator and 2 * divided < max(len(best), plain):
+    if isinstance(separator, str) and 2 * divided < max(len(best), plain):
         return 0, 0
     if separator == SPACES and 3 * len(best) <= sum(bool(row) and not is_comment(row[0]) for row in rows):
         return 0, 0  # prose that mentions a site
@@ -124,8 +107,8 @@ def _words(header: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced.lower())
 
 
-def _telling(header: str, vocabulary: tuple[str, ...]) -> int:
-    """0 for a header that says nothing; higher for a plainer one."""
+def _name_score(header: str, vocabulary: tuple[str, ...]) -> int:
+    """How surely a header names one of these words: 0 not at all, 1 among other words, more if alone."""
     words = _words(header)
     whole = "".join(words)
     for form in (whole, whole.removesuffix("s")):
@@ -135,7 +118,7 @@ def _telling(header: str, vocabulary: tuple[str, ...]) -> int:
 
 
 def _first_data_row(rows: list[Row], places: list[int]) -> int:
-    """A title or a header may hold something like a domain too, but has words where the data has numbers."""
+    """Where the data begins. A title or header may hold a domain too, but has words where the data has numbers."""
     last = rows[places[-1]]
     numeric = [column for column, cell in enumerate(last) if to_rank(cell) is not None]
     for place in places[:3]:
@@ -145,22 +128,24 @@ def _first_data_row(rows: list[Row], places: list[int]) -> int:
 
 
 def _header_line(above: list[Row], column: str | None) -> int:
-    """Among the rows above the data. A row that might be a mistyped domain is no header."""
+    """The header's line among the rows above the data, or 0. A row that might be a mistyped domain is no header."""
 
-    def merit(row: Row) -> tuple[int, int]:
+    def rating(row: Row) -> tuple[int, int]:
         cells = [cell.strip() for cell in row if cell.strip()]
         if column and column.strip().lower() in (cell.lower() for cell in cells):
             return 3, len(cells)
-        if any(to_rank(cell) is not None for cell in cells) and not any(_telling(c, _DOMAIN_WORDS) > 1 for c in cells):
+        if any(to_rank(cell) is not None for cell in cells) and not any(
+            _name_score(c, _DOMAIN_WORDS) > 1 for c in cells
+        ):
             return 0, 0
         if any(to_domain(cell) and _words(cell)[-1] not in _DOMAIN_WORDS for cell in cells if _words(cell)):
             return 0, 0
         if len(cells) == 1:
-            return 2 * (_telling(cells[0], _DOMAIN_WORDS) > 1), 1
-        telling = any(_telling(cell, _DOMAIN_WORDS) for cell in cells)
-        return (2 if telling else int(bool(cells) and not is_comment(cells[0]))), len(cells)
+            return 2 * (_name_score(cells[0], _DOMAIN_WORDS) > 1), 1
+        score = any(_name_score(cell, _DOMAIN_WORDS) for cell in cells)
+        return (2 if score else int(bool(cells) and not is_comment(cells[0]))), len(cells)
 
-    best = max(((merit(row), number) for number, row in enumerate(above, 1)), default=((0, 0), 0))
+    best = max(((rating(row), number) for number, row in enumerate(above, 1)), default=((0, 0), 0))
     return best[1] if best[0][0] else 0
 
 
@@ -176,38 +161,36 @@ def _chosen_column(column: str, header: Row, rows: list[Row]) -> int:
     raise InputError(f"there is no column '{printable(column)}'. --column takes {choices}a number from 1 to {width}")
 
 
-def _domain_telling(column: int, header: Row) -> int:
-    return _telling(header[column], _DOMAIN_WORDS) if column < len(header) else 0
+def _domain_score(column: int, header: Row) -> int:
+    return _name_score(header[column], _DOMAIN_WORDS) if column < len(header) else 0
 
 
 def _column_name(column: int, header: Row) -> str:
     return f"'{printable(header[column])}'" if column < len(header) and header[column] else str(column + 1)
 
 
-def _rival_columns(found: dict[int, dict[int, str]], header: Row) -> list[int]:
+def _candidate_columns(found: dict[int, dict[int, str]], header: Row) -> list[int]:
     """The columns that could be meant, less those that repeat another or the ends of its names."""
 
     def adds_nothing(column: int, other: int) -> bool:
-        ours, theirs = _domain_telling(column, header), _domain_telling(other, header)
+        ours, theirs = _domain_score(column, header), _domain_score(other, header)
         if found[column] == found[other]:
             return (ours, other) < (theirs, column)
         pairs = [(found[other].get(place, ""), domain) for place, domain in found[column].items()]
         return ours <= min(1, theirs) and all(f".{whole}".endswith(f".{part}") for whole, part in pairs)
 
     most = max(map(len, found.values()))
-    columns = sorted(c for c in found if 2 * len(found[c]) >= most or _domain_telling(c, header) > 1)[:50]
+    columns = sorted(c for c in found if 2 * len(found[c]) >= most or _domain_score(c, header) > 1)[:50]
     columns = [column for column in columns if not all(map(is_address, found[column].values()))] or columns
     return [c for c in columns if not any(adds_nothing(c, other) for other in columns if other != c)] or columns
 
 
-def _domain_column(rivals: list[int], found: dict[int, dict[int, str]], header: Row) -> int:
-    """The one with the plainest header, unless it is full of repeats where another telling one is not."""
-    telling = {column: _domain_telling(column, header) for column in rivals}
-    variety = {column: len(set(found[column].values())) for column in rivals}
-    best = max(rivals, key=lambda column: telling[column])
-    columns = [
-        c for c in rivals if telling[c] == telling[best] or (telling[c] > 1 and variety[c] > 1.25 * variety[best])
-    ]
+def _domain_column(candidates: list[int], found: dict[int, dict[int, str]], header: Row) -> int:
+    """The candidate with the best header, unless it is full of repeats where another well-named one is not."""
+    score = {column: _domain_score(column, header) for column in candidates}
+    variety = {column: len(set(found[column].values())) for column in candidates}
+    best = max(candidates, key=lambda column: score[column])
+    columns = [c for c in candidates if score[c] == score[best] or (score[c] > 1 and variety[c] > 1.25 * variety[best])]
     if len(columns) == 1:
         return best
     names = [f"column {_column_name(c, header)} ({next(iter(found[c].values()))}, ...)" for c in columns[:5]]
@@ -218,18 +201,18 @@ def _domain_column(rivals: list[int], found: dict[int, dict[int, str]], header: 
 
 
 def _rank_column(data: list[Row], header: Row, domain: int) -> int | None:
-    merits: dict[int, int] = {}
+    ratings: dict[int, int] = {}
     for column in range(max(map(len, data), default=0)):
         ranks = [rank for row in data if column < len(row) and (rank := to_rank(row[column])) is not None]
         if column == domain or 2 * len(ranks) <= len(data):
             continue
         rising = all(a <= b for a, b in pairwise(ranks))
         name = header[column] if column < len(header) else ""
-        telling = _telling(name, _RANK_WORDS)
-        if telling > 1 or (telling and rising):
-            merits[column] = 1 + telling
+        score = _name_score(name, _RANK_WORDS)
+        if score > 1 or (score and rising):
+            ratings[column] = 1 + score
         elif len(set(ranks)) == 1 < len(ranks):  # a year, say
             continue
         elif (rising and column == 0) or (not header and (column < domain or (rising and len(ranks) > 1))):
-            merits[column] = 1
-    return max(merits, key=lambda column: merits[column], default=None)
+            ratings[column] = 1
+    return max(ratings, key=lambda column: ratings[column], default=None)

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from producer.inputs import repeats, rows
+from producer.inputs import duplicates
 from producer.inputs.domain_list import DomainList
+from producer.inputs.table import row_blocks
 
 NAMES = ["one.test", "www.two.test", "müller.test", "x_y.test", "five.co.test"]
 DOMAINS = ["one.test", "www.two.test", "xn--mller-kva.test", "x_y.test", "five.co.test"]
@@ -72,7 +73,7 @@ def read(tmp_path):
         ("Source,https://lists.test/\nvisits,domain,rank", "7,{name},{rank}"),
     ],
 )
-def test_layouts_with_a_rank(read, header, row):
+def test_tables_with_a_rank(read, header, row):
     assert read(table(header, row)) == (DOMAINS, RANKS, [])
 
 
@@ -90,7 +91,7 @@ def test_layouts_with_a_rank(read, header, row):
         ("year,domain", "2026,{name}"),
     ],
 )
-def test_layouts_without_a_rank(read, header, row):
+def test_tables_without_a_rank(read, header, row):
     assert read(table(header, row)) == (DOMAINS, None, [])
 
 
@@ -114,7 +115,9 @@ def test_names_written_backwards(read):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
+)
 def test_encodings_and_line_ends(read, encoding, ending):
     domains, ranks, notes = read(table("Rank,Domain", "{rank},{name}").replace("\n", ending).encode(encoding))
     assert (domains, ranks) == (DOMAINS, RANKS)
@@ -157,7 +160,7 @@ def test_a_stray_quote_spoils_no_other_row(read):
 @given(st.lists(st.sampled_from(["1,a", '2,"b', 'c"', '"d,e",f', "", '"']), max_size=12), st.integers(0, 12))
 def test_rows_do_not_depend_on_how_the_lines_arrive(lines, cut):
     def numbered(blocks):
-        return [pair for block in rows.row_blocks(blocks, ",") for pair in zip(*block, strict=True)]
+        return [pair for block in row_blocks(blocks, ",") for pair in zip(*block, strict=True)]
 
     assert numbered([lines[:cut], lines[cut:]]) == numbered([lines])
 
@@ -172,6 +175,31 @@ def test_the_limit_counts_domains_and_reads_no_further(read):
 
 
 def test_repeats_are_found_however_far_apart(read, monkeypatch):
-    monkeypatch.setattr(repeats, "RECENT", 1000)
+    monkeypatch.setattr(duplicates, "RECENT", 1000)
     names = [f"site{number * 7919 % 30_011}.test" for number in range(70_000)]
     assert read("\n".join(names)) == (list(dict.fromkeys(names)), None, ["Dropped 39,989 repeats"])
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        '{{"host":"{name}","input":"{tail}","source":"crtsh"}}',
+        '{{"domain": "{tail}", "sources": ["a.test", "b.test"], "ip": "192.0.2.7", "host": "{name}"}}',
+        '{{"url": "https://{name}/", "host": "192.0.2.7", "title": null}}',
+        '{{"host": "{name}"}}',
+    ],
+)
+def test_json_lines(read, row):
+    assert read(table("", row)) == (DOMAINS, None, [])
+
+
+def test_json_lines_take_a_rank_and_a_column_and_report_a_bad_line(read):
+    text = '{"host":"a.test","rank":5,"cname":"x.test"}\n{"cname":"y.test","rank":9,"host":"b.test"}\n{"host":"c.t'
+    assert read(text) == (["a.test", "b.test"], [5, 9], ['Skipped 1 row without a valid domain: line 3 ({"host":"c.t)'])
+    assert read(text, column="cname")[0] == ["x.test", "y.test"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+def test_the_first_letter_outside_ascii_may_come_late(read, encoding):
+    text = "".join(f"site{number}.test\n" for number in range(60_000)) + "müller.test\nškoda.test\n"
+    assert read(text.encode(encoding))[0][-2:] == ["xn--mller-kva.test", "xn--koda-f6a.test"]

@@ -7,13 +7,13 @@ Hashes = NDArray[np.int64]
 RECENT = 250_000  # adding to a sorted array costs its length, so new hashes gather in a short one first
 
 
-class Seen:
-    """By 64-bit hash: among ten million names, two share one about once in 370,000 lists."""
+class DuplicateFilter:
+    """Finds repeats by 64-bit hash. Among ten million names, two share one about once in 370,000 lists."""
 
     def __init__(self) -> None:
         self._recent = self._older = np.empty(0, np.int64)
 
-    def admit(self, domains: list[str]) -> list[int]:
+    def add(self, domains: list[str]) -> list[int]:
         """The places of the domains that are repeats, in order. The others are remembered."""
         hashes, firsts = np.unique(np.fromiter(map(hash, domains), np.int64, len(domains)), return_index=True)
         new = _absent(hashes, self._recent) & _absent(hashes, self._older)
