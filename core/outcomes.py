@@ -26,8 +26,12 @@ TRANSIENT = frozenset({Outcome.TIMEOUT, Outcome.RESET, Outcome.DNS_ERROR})
 _ORDER = {outcome.value: place for place, outcome in enumerate(Outcome)}
 
 
-def merit(record: Mapping[str, Any]) -> tuple[int, bool, bool]:
-    """Sort key for two results of one input: the greater one is kept."""
+def may_replace(new: Mapping[str, Any], old: Mapping[str, Any]) -> bool:
+    """Whether a later result of an input takes the place of an earlier one. A worse never replaces a better."""
+    return _merit(new) >= _merit(old)
+
+
+def _merit(record: Mapping[str, Any]) -> tuple[int, bool, bool]:
     status = record.get("status") or 0
     turned_away = bool(record.get("challenged")) or status == 429 or 500 <= status < 600
     return _ORDER[record["outcome"]], not turned_away, not record.get("error")

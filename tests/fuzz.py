@@ -21,7 +21,8 @@ with atheris.instrument_imports(include=["core", "producer"]):
     from core.net.failures import Failure
     from core.net.heads import HeadReader
     from core.net.names import to_domain
-    from core.net.redirects import Cookies, Target, location, to_target
+    from core.net.redirects import Cookies, location
+    from core.net.targets import Target, from_url
     from core.parse import css, html, sitemaps
     from producer.inputs import url_list
     from producer.inputs.domain_list import DomainList, read_exclusions
@@ -46,10 +47,10 @@ def heads(data):
     assert len(data) > 5000 or head == read(pieces(data, 3))
     if not isinstance(head, str):
         bson.encode(head.to_document())
-        source, cookies = Target(True, "a.test"), Cookies()
+        source, cookies = Target("a.test", "https"), Cookies()
         cookies.take(source, head)
         with suppress(ValueError):
-            target = to_target(location(head) or "/", source.url)
+            target = from_url(location(head) or "/", source.url)
             assert not set(target.url + cookies.header(target)) & set("\r\n\0")
 
 

@@ -1,4 +1,4 @@
-"""Tells our own outage from a dead site, by asking again what answered before."""
+"""Tells our own outage from a dead site, by probing canaries: hosts or names that have answered before."""
 
 import asyncio
 from collections import deque
@@ -7,87 +7,101 @@ from enum import Enum
 from time import monotonic
 from typing import Generic, TypeVar
 
+from core.text import duration
+
 Canary = TypeVar("Canary", bound=Hashable)
 
-WITNESSES = 8
-QUIET = 3.0  # this long without an answer, while we wait for some, is worth a check
+MAX_CANARIES = 8
+QUIET = 3.0  # this long without an answer, while we wait for some, is worth a probe
 FROZEN = 3.0  # a pause of our own process that could have timed others out
-SHORT_WAIT, LONG_WAIT, MANY = 1.5, 15.0, 20  # with none to ask: for a few failures, and for MANY
-REFUSAL_PATIENCE = 120.0  # witnesses that actively refuse may simply have closed down
-FEW, SILENCE_PATIENCE = 3, 180.0  # fewer witnesses than that may simply have banned us
+SHORT_WAIT, LONG_WAIT, MANY = 1.5, 15.0, 20  # with no canary, a failure is held this long; or, among MANY, that long
+REFUSAL_PATIENCE = 120.0  # canaries that actively refuse may simply have closed down
+FEW, SILENCE_PATIENCE = 3, 180.0  # fewer canaries than that may simply have banned us
 _TICK = 0.1
-_BETWEEN_INQUIRIES = 0.3
+_BETWEEN_PROBES = 0.3
 
 
-class Reply(Enum):
+class CanaryResult(Enum):
     ANSWERED = "answered"
     REFUSED = "refused"
     SILENT = "silent"
 
 
 class CanaryCheck(Generic[Canary]):
-    """Watches one thing that can fail under us: the network, or the resolver."""
+    """Holds failures back until one thing that can fail under us, the network or the resolver, is known to work."""
 
     def __init__(
         self,
-        ask: Callable[[Canary], Awaitable[Reply]],
+        probe: Callable[[Canary], Awaitable[CanaryResult]],
         busy: Callable[[], bool] = lambda: False,
-        place: Callable[[Canary], Hashable] = lambda witness: witness,
+        identity: Callable[[Canary], Hashable] = lambda canary: canary,
+        count: Callable[[list[Canary]], int] = len,
     ) -> None:
-        """Witnesses at one `place` count as one."""
-        self.doubts_the_few = False  # for a list; the crawl of one site stops instead, and records nothing
-        self._place = place
-        self._forgotten: set[Canary] = set()
-        self._unchecked = 0  # failures let through with nobody to ask
-        self.witnesses: deque[Canary] = deque(maxlen=WITNESSES)
+        """Only one canary of each `identity` is kept. `count` says how many of them could fail apart."""
+        self._probe, self._busy, self._identity, self._count = probe, busy, identity, count
+        self.drops_the_few = False  # once it has `waited_in_vain`, so that failures stand again
         self.down = False
         self.unproven = False  # many failures were let through with no proof that our side works
-        self._ask = ask
-        self._busy = busy
+        self._canaries: dict[Hashable, Canary] = {}  # the next to be probed comes first
+        self._forgotten: set[Canary] = set()
+        self._unchecked = 0  # failures let through with no canary to probe
         self._proven = 0.0  # something begun at this time succeeded
-        self._heard = monotonic()
-        self._recovered = 0.0
-        self._down_since = 0.0
-        self._blind = False
-        self._disabled = False
-        self._doubts: deque[tuple[float, asyncio.Future[None]]] = deque()
-        self._inquiry: asyncio.Task[None] | None = None
-        self._ticked = monotonic()
+        self._recovered = self._down_since = 0.0
+        self._blind = self._disabled = False
+        self._held: deque[tuple[float, asyncio.Future[None]]] = deque()  # failures, and since when
+        self._probing: asyncio.Task[None] | None = None
+        self._heard = self._ticked = monotonic()
         self._ticker = asyncio.get_running_loop().call_later(_TICK, self._tick)
+
+    @property
+    def canaries(self) -> list[Canary]:
+        return list(self._canaries.values())
+
+    @property
+    def few(self) -> bool:
+        """Whether the canaries are too few for their silence to prove an outage."""
+        return 0 < self._count(self.canaries) < FEW
+
+    @property
+    def down_for(self) -> float:
+        return monotonic() - self._down_since if self.down else 0.0
+
+    @property
+    def waited_in_vain(self) -> str | None:
+        """How long a few canaries have been silent, in words, once that is too long to go on waiting."""
+        return duration(SILENCE_PATIENCE) if self.down_for > SILENCE_PATIENCE and self.few else None
 
     def disable(self) -> None:
         """Let every failure stand at once."""
         self._disabled = True
         self.close()
 
-    def remember(self, witness: Canary) -> None:
-        if self._place(witness) not in map(self._place, self.witnesses):
-            self.witnesses.append(witness)
+    def remember(self, canary: Canary) -> None:
+        self._canaries.setdefault(self._identity(canary), canary)
+        if len(self._canaries) > MAX_CANARIES:
+            del self._canaries[next(iter(self._canaries))]
         self._blind = False
 
-    def learn(self, witnesses: Iterable[Canary]) -> None:
-        """With nobody to ask, take those that have answered another worker."""
-        if not self.witnesses:
-            for witness in set(witnesses) - self._forgotten:
-                self.remember(witness)
+    def learn(self, canaries: Iterable[Canary]) -> None:
+        """Take those that have answered another worker, if there is none yet."""
+        if not self._canaries:
+            for canary in set(canaries) - self._forgotten:
+                self.remember(canary)
 
     def give_up(self) -> None:
-        """Another worker has already waited for these witnesses in vain."""
-        if self.down:
-            self._forget(list(self.witnesses))
+        """Stop waiting for a few canaries, since another worker has already waited in vain."""
+        if self.down and self.few:
+            self._forget(self.canaries)
 
-    @property
-    def down_for(self) -> float:
-        return monotonic() - self._down_since if self.down else 0.0
-
-    def succeeded(self, began: float) -> None:
-        """Something that was begun at `began` has had an answer."""
+    def reached(self, canary: Canary, began: float) -> None:
+        """Note that an attempt that was begun at `began` has had an answer from `canary`."""
+        self.remember(canary)
         self._heard = monotonic()
         self._proven = max(self._proven, began)
         if self.down and began > self._down_since:
             self.down, self._recovered = False, self._heard
         if not self.down:
-            self._settle(began)
+            self._release(began)
 
     def heard_since(self, moment: float) -> bool:
         return self._proven > moment
@@ -97,21 +111,21 @@ class CanaryCheck(Generic[Canary]):
         return self.down or self._recovered > began
 
     async def was_our_fault(self, began: float) -> bool:
-        """For an attempt that has just failed. Waits until our side is known to work."""
+        """Whether an outage spoiled the attempt that has just failed. Waits until our side is known to work."""
         if not self._blind and not self._disabled:
             verdict = asyncio.get_running_loop().create_future()
-            self._doubts.append((monotonic(), verdict))
+            self._held.append((monotonic(), verdict))
             await verdict
         return self._recovered > began
 
     def close(self) -> None:
         self._ticker.cancel()
-        if self._inquiry:
-            self._inquiry.cancel()
+        if self._probing:
+            self._probing.cancel()
 
-    def _settle(self, before: float) -> None:
-        while self._doubts and self._doubts[0][0] <= before:
-            _, verdict = self._doubts.popleft()
+    def _release(self, before: float) -> None:
+        while self._held and self._held[0][0] <= before:
+            _, verdict = self._held.popleft()
             if not verdict.done():
                 verdict.set_result(None)
 
@@ -121,51 +135,50 @@ class CanaryCheck(Generic[Canary]):
         if now - self._ticked > FROZEN:
             self._recovered = now
         self._ticked = now
-        if self._inquiry and not self._inquiry.done():
+        if self._probing and not self._probing.done():
             return
-        doubted = now - self._doubts[0][0] if self._doubts else 0.0
-        if self.witnesses:
-            if self.down or doubted > _TICK or (now - self._heard > QUIET and self._busy()):
-                self._inquiry = asyncio.create_task(self._inquire())
-        elif len(self._doubts) < MANY:
+        held_for = now - self._held[0][0] if self._held else 0.0
+        if self._canaries:
+            if self.down or held_for > _TICK or (now - self._heard > QUIET and self._busy()):
+                self._probing = asyncio.create_task(self._probe_canaries())
+        elif len(self._held) < MANY:
             self.down = False
-            waiting = len(self._doubts)
-            self._settle(now - SHORT_WAIT)
-            self._unchecked += waiting - len(self._doubts)
+            waiting = len(self._held)
+            self._release(now - SHORT_WAIT)
+            self._unchecked += waiting - len(self._held)
             self.unproven |= self._unchecked >= MANY
-        elif doubted < LONG_WAIT:
-            self.down, self._down_since = True, self._doubts[0][0]
+        elif held_for < LONG_WAIT:
+            self.down, self._down_since = True, self._held[0][0]
         else:  # each of them gets one more try, and that one stands
             self.down, self._blind, self.unproven, self._recovered = False, True, True, now
-            self._settle(now)
+            self._release(now)
 
-    async def _inquire(self) -> None:
+    async def _probe_canaries(self) -> None:
         began = monotonic()
-        replies: dict[Canary, Reply] = {}
-        self.witnesses.rotate()  # spread the questions
-        if not self.witnesses:
+        results: dict[Canary, CanaryResult] = {}
+        if not self._canaries:
             return
-        first, *others = self.witnesses
+        first, *others = self.canaries
+        self._canaries[self._identity(first)] = self._canaries.pop(self._identity(first))  # they take turns
         for group in ([first], others[:3]):
-            replies |= zip(group, await asyncio.gather(*map(self._ask, group)), strict=True)
-            if Reply.ANSWERED in replies.values():
-                self.succeeded(began)
-                await asyncio.sleep(_BETWEEN_INQUIRIES)
+            results |= zip(group, await asyncio.gather(*map(self._probe, group)), strict=True)
+            if answered := [canary for canary in group if results[canary] is CanaryResult.ANSWERED]:
+                self.reached(answered[0], began)
+                await asyncio.sleep(_BETWEEN_PROBES)
                 return
-        if self._proven > began:  # ordinary traffic got through, so it is the witnesses that died
-            self._forget(replies)
+        if self._proven > began:  # ordinary traffic got through, so it is the canaries that died
+            self._forget(results)
             return
         if not self.down:
             self.down, self._down_since = True, began
-        elif Reply.REFUSED in replies.values() and began - self._down_since > REFUSAL_PATIENCE:
-            self._forget(replies)
-        elif self.doubts_the_few and len(self.witnesses) < FEW and began - self._down_since > SILENCE_PATIENCE:
-            self._forget(replies)
+        elif CanaryResult.REFUSED in results.values() and began - self._down_since > REFUSAL_PATIENCE:
+            self._forget(results)
+        elif self.drops_the_few and self.waited_in_vain:
+            self._forget(results)
             self.unproven = True
         await asyncio.sleep(1)
 
     def _forget(self, dead: Iterable[Canary]) -> None:
-        for witness in dead:
-            self._forgotten.add(witness)
-            if witness in self.witnesses:
-                self.witnesses.remove(witness)
+        for canary in dead:
+            self._forgotten.add(canary)
+            self._canaries.pop(self._identity(canary), None)

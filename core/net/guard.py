@@ -4,7 +4,9 @@ import ipaddress
 from collections.abc import Iterable
 from functools import lru_cache
 
+from core.net.failures import Failure, Stage
 from core.net.names import is_address, to_domain
+from core.outcomes import Outcome
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -48,7 +50,7 @@ def to_exclusion(text: str) -> str | None:
 
 
 class Guard:
-    """Each method gives the reason for a refusal, or None."""
+    """Refuses private addresses and exclusions. A method that `refuses` or `excludes` gives the reason, or None."""
 
     def __init__(self, *, allow_private: bool, exclude: Iterable[str] = (), trusted: Iterable[str] = ()) -> None:
         """`trusted` holds hosts that the user typed, which may be private."""
@@ -69,6 +71,11 @@ class Guard:
             else:
                 names.add(entry)
         self._names, self._networks = names, networks
+
+    def check(self, host: str, address: str) -> None:
+        """Raise Failure if the connection is not permitted."""
+        if reason := self.refuses_name(host) or self.refuses_address(host, address):
+            raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
 
     def refuses(self, host: str, address: str) -> str | None:
         return self.refuses_name(host) or self.refuses_address(host, address)

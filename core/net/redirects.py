@@ -5,48 +5,17 @@ import warnings
 from email.message import Message
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.request import Request
 
-import ada_url
-
 from core.net.heads import Head
+from core.net.targets import Target
 from core.net.urls import as_sent
 
 MAX_REDIRECTS = 20  # by the Fetch standard
-MAX_URL_LENGTH = 16 * 1024
 _MAX_COOKIE_LENGTH = 4096
 _MAX_COOKIES = 100
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]").search
-
-
-class Target(NamedTuple):
-    secure: bool
-    host: str
-    port: int | None = None  # None for the scheme's own
-    path: str = "/"
-
-    @property
-    def authority(self) -> str:
-        return self.host if self.port is None else f"{self.host}:{self.port}"
-
-    @property
-    def url(self) -> str:
-        return f"{'https' if self.secure else 'http'}://{self.authority}{self.path}"
-
-
-def to_target(url: str, base: str | None = None) -> Target:
-    """Raises ValueError, with the reason, for what a census cannot request."""
-    try:
-        parsed = ada_url.URL(url, base=base)
-    except ValueError:
-        raise ValueError("it is not a valid URL") from None
-    if parsed.protocol not in ("http:", "https:"):
-        raise ValueError("it is not an HTTP URL")
-    path = parsed.pathname + parsed.search
-    if len(path) > MAX_URL_LENGTH:
-        raise ValueError("it is too long")
-    return Target(parsed.protocol == "https:", parsed.hostname, int(parsed.port) if parsed.port else None, path)
 
 
 def location(head: Head) -> str | None:

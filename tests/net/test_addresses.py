@@ -36,7 +36,7 @@ def test_a_name_that_always_gives_servfail_is_not_called_missing(web):
     assert [each["outcome"] for each in probe_all(web, ["good.test", "lame.test"], retries=0)] == ["ok", "dns_error"]
 
 
-def test_a_lone_witness_that_goes_silent_is_not_waited_for_for_ever(web, monkeypatch):
+def test_a_lone_canary_that_goes_silent_is_not_waited_for_for_ever(web, monkeypatch):
     monkeypatch.setattr(canaries, "SILENCE_PATIENCE", 0.5)
     web.add("good.test", own_name)
     web.on_query = lambda name, answer: answer if name == "good.test" else servfail(answer)

@@ -93,6 +93,26 @@ def test_no_verdict_depends_on_which_site_came_first(web, root):
     assert list(map(verdict, probe_all(web, twice, in_turn=True))) == [alone[host] for host in twice]
 
 
+def test_openssl_matches_odd_names_and_addresses_whatever_was_checked_before(web, root):
+    middle = issue("Middle", root, authority=True)
+    named = {  # each host, the name in its certificate, and whether that covers it
+        "a.test": ("A.TEST", True),
+        "my_blog.a.test": ("my_blog.a.test", True),
+        "127.0.0.1": ("127.0.0.1", False),  # as a DNS name
+        "my_shop.a.test": ("my_blog.a.test", False),
+        "www.a.test": ("w*.a.test", False),
+        "w_w.a.test": ("w*.a.test", False),
+        "x-.b.test": ("*.a.test", False),
+        "b.my_zone.test": ("b.my_zone.test", True),
+        "b.test": ("b.test", True),
+    }
+    for host, (name, _) in named.items():
+        serve(web, host, issue(name, middle), middle)
+    good, bad = {"verified": True}, {"verified": False, "error": "hostname mismatch"}
+    found = dict(zip(named, map(verdict, probe_all(web, named, in_turn=True)), strict=True))
+    assert found == {host: good if covers else bad for host, (_, covers) in named.items()}
+
+
 def test_aliases_are_recorded_in_order(web):
     def alias(name, answer):
         answer.answer[:] = [

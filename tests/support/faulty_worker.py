@@ -20,8 +20,8 @@ def main():
 
     probe = Prober.probe
 
-    async def faulty(self, domain, *where):
-        fault = "" if Path("cured").exists() else domain.partition("-")[0]
+    async def faulty(self, target):
+        fault = "" if Path("cured").exists() else target.host.partition("-")[0]
         if fault == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
         if fault == "hang":
@@ -30,7 +30,7 @@ def main():
             await asyncio.Event().wait()
         if fault == "raise":
             raise RuntimeError(f"the probe choked on {MARKUP}")
-        return await probe(self, domain, *where)
+        return await probe(self, target)
 
     Prober.probe = faulty
     cli.main()

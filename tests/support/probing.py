@@ -7,6 +7,7 @@ from core.net.guard import Guard
 from core.net.probe.address_limiter import AddressLimiter
 from core.net.probe.dialer import Dialer
 from core.net.probe.prober import Prober
+from core.net.targets import from_text
 
 
 def probe_all(web, domains, trusted=(), in_turn=False, **given):
@@ -19,8 +20,8 @@ def probe_all(web, domains, trusted=(), in_turn=False, **given):
         prober = Prober(options, dialer)
         try:
             if in_turn:
-                return [await prober.probe(domain) for domain in domains]
-            return await asyncio.gather(*map(prober.probe, domains))
+                return [await prober.probe(from_text(domain)) for domain in domains]
+            return await asyncio.gather(*(prober.probe(from_text(domain)) for domain in domains))
         finally:
             await dialer.close()
 

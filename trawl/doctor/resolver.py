@@ -30,7 +30,7 @@ _OWN_RESOLVER = "Run a caching resolver on each machine (deploy/unbound.conf), a
 
 
 @dataclass(frozen=True)
-class Answer:
+class QueryResult:
     code: int
     has_records: bool
     seconds: float
@@ -80,13 +80,13 @@ def judge(server: str, load: Load) -> Finding:
     return Finding("resolver", "ok", f"{server} kept up with {trial}, answering in {median * 1000:.0f} ms")
 
 
-def ask(server: str, names: Sequence[str], rate: float) -> list[Answer | None]:
+def ask(server: str, names: Sequence[str], rate: float) -> list[QueryResult | None]:
     """Look up each name once, evenly paced. A query's id is its place in `names`."""
     host, _, port = server.rpartition(":")
     family, *_, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_DGRAM)[0]
     queries = [dns.message.make_query(name, "A", id=place).to_wire() for place, name in enumerate(names)]
     sent: list[float] = []
-    answers: dict[int, Answer] = {}
+    answers: dict[int, QueryResult] = {}
     with socket.socket(family, socket.SOCK_DGRAM) as udp, selectors.DefaultSelector() as selector, suppress(OSError):
         udp.connect(address)
         with suppress(OSError):
@@ -99,7 +99,7 @@ def ask(server: str, names: Sequence[str], rate: float) -> list[Answer | None]:
                 header = udp.recv(4096)  # only that is read, so that this side is never the slow one
                 place = int.from_bytes(header[:2])
                 if len(header) >= 12 and place < len(sent):
-                    answers[place] = Answer(header[3] & 15, any(header[6:8]), monotonic() - sent[place])
+                    answers[place] = QueryResult(header[3] & 15, any(header[6:8]), monotonic() - sent[place])
             elif asking:
                 udp.send(queries[len(sent)])
                 sent.append(monotonic())

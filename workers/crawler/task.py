@@ -42,7 +42,6 @@ class CrawlTask:
         self._stopped: float | None = None
         self._crowded = self._planned = False
         self._width = 1 if batch.suspect else crawl.options.per_host  # a crash should take little with it
-        self._hosts = set(map(tuple, self._run.witnesses.get("hosts", ())))  # the witnesses as last read or shared
 
     def work(self) -> None:
         queues = self._queues
@@ -152,7 +151,7 @@ class CrawlTask:
 
     def _renew(self) -> None:
         self._context.beat()
-        trouble = self._fetcher.connector.trouble or self._crawl.slots.trouble
+        trouble = self._fetcher.connector.monitor.trouble or self._crawl.slots.trouble
         ledger.renew(self._store, self._batch, self._counts, trouble)
         self._crawl.slots.renew()
 
@@ -167,11 +166,10 @@ class CrawlTask:
         self._crawl.details, self._planned = run.details, run.planned
         self._follow_optouts()
         connector = self._fetcher.connector
-        if run.witnesses.get("hosts") == []:
-            connector.give_up()
-        elif silence := connector.silence:
+        connector.learn(run.witnesses)
+        if silence := connector.monitor.silence:
             self._crawl.stop(f"{silence}. The same command carries on")
-        self._share_witnesses()
+        self._share_canaries()
         if not self._batch.suspect:
             self._share_work(self._polled - self._began)
 
@@ -201,23 +199,21 @@ class CrawlTask:
         if self._optouts.refresh(self._store):
             self._fetcher.opt_out(self._optouts.entries)
 
-    def _share_witnesses(self) -> None:
-        """Store the canaries, and their loss too, or each later task would wait again for a site that has closed."""
-        witnesses = self._fetcher.connector.witnesses
-        hosts = set(witnesses["hosts"])
-        if hosts == self._hosts:
-            return
-        runs.update(self._store, self._run.id, witnesses=witnesses)
-        if not hosts:
+    def _share_canaries(self) -> None:
+        news = self._fetcher.connector.news()
+        if news.canaries:
+            runs.update(self._store, self._run.id, witnesses=news.canaries)
+        for warning in news.warnings:
+            self._crawl.warn(warning)
+        if news.lost:
             requeue = f"trawl requeue {shlex.quote(self._run.name)} --outcome refused,reset"
-            self._crawl.warn(f"{min(self._hosts)[0]} stopped accepting connections. Once it is back: {requeue}")
-        self._hosts = hosts
+            self._crawl.warn(f"{news.lost} stopped accepting connections. Once it is back: {requeue}")
 
     def _end(self, idle: bool) -> None:
         store, batch, queues, coordinator = self._store, self._batch, self._queues, self._coordinator
         counts = self._counts = self._frontier.count(batch.id)
         self._renew()
-        self._share_witnesses()
+        self._share_canaries()
         if queues.errors:  # its entries stay claimed, for the retry worker to sort out
             raise queues.errors[0]
         if self._crawl.error:

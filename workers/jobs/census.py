@@ -1,7 +1,6 @@
 """The census: the response headers of every domain in a list."""
 
 import asyncio
-import secrets
 from time import monotonic
 
 from core.jobs.census import CensusOptions
@@ -11,6 +10,7 @@ from core.net.guard import Guard
 from core.net.probe.address_limiter import AddressLimiter
 from core.net.probe.dialer import Dialer
 from core.net.probe.prober import Prober
+from core.net.targets import Target
 from core.store import runs
 from core.store.connections import Document, Store
 from core.store.queue.outlook import Cause, Limit
@@ -20,10 +20,6 @@ from workers.runtime.context import JobContext
 from workers.scanner.batch_runner import Visitor
 from workers.scanner.kind import ListKind
 
-UNPROVEN = (
-    "many domains failed while no other site answered, so the fault may have been this network's or its resolver's; "
-    "`trawl requeue --outcome` fetches them again"
-)
 MAX_HOLD_SECONDS = SILENCE_PATIENCE + 20  # seconds for which a worker that is cut off keeps its batches
 _LIMITER = AddressLimiter()  # --per-address holds for a worker, across its runs
 
@@ -33,20 +29,16 @@ class CensusVisitor(Visitor):
 
     def __init__(self, store: Store, run: Run) -> None:
         options = CensusOptions.from_document(run.options)
-        guard = self._guard = Guard(allow_private=options.allow_private, exclude=options.exclude)
+        guard = Guard(allow_private=options.allow_private, exclude=options.exclude)
         ca_file = ca.bundle(options.ca_pem, store.settings.cache)
         self._run = run
         self._concurrency = options.concurrency
         self._dialer = Dialer(options, guard, ca_file, _LIMITER, run.witnesses)
         self._monitor = self._dialer.monitor
         self._prober = Prober(options, self._dialer)
-        self._remembered = 0.0
-        self._stamp = run.witnesses.get("stamp")
-        self._vouched = float("-inf")
-        self._warned: set[str] = set()
 
     async def visit(self, domain: str) -> Document:
-        return await self._prober.probe(domain)
+        return await self._prober.probe(Target(domain))
 
     @property
     def busy(self) -> bool:
@@ -54,7 +46,7 @@ class CensusVisitor(Visitor):
 
     @property
     def trouble(self) -> str | None:
-        return self._monitor.trouble()
+        return self._monitor.trouble
 
     @property
     def cut_off(self) -> bool:
@@ -62,8 +54,8 @@ class CensusVisitor(Visitor):
 
     @property
     def stranded(self) -> bool:
-        down_for = self._monitor.down_for
-        return down_for > MAX_HOLD_SECONDS or (down_for > 10 and monotonic() - self._vouched < down_for)
+        down_for, answered_at = self._monitor.down_for, self._monitor.others_answered_at
+        return down_for > MAX_HOLD_SECONDS or (down_for > 10 and monotonic() - answered_at < down_for)
 
     def queue(self, visits: int) -> Limit | None:
         resolver, crowds = self._monitor.resolver, _LIMITER.crowds()
@@ -82,26 +74,17 @@ class CensusVisitor(Visitor):
         return self._prober.seconds_left
 
     def opt_out(self, entries: list[str]) -> None:
-        self._guard.opt_out(entries)
+        self._monitor.guard.opt_out(entries)
 
     def learn(self, run: Run) -> None:
         self._monitor.learn(run.witnesses)
-        if run.witnesses.get("stamp") != self._stamp:  # so another worker has had answers
-            self._stamp, self._vouched = run.witnesses.get("stamp"), monotonic()
 
     async def remember(self, context: JobContext) -> None:
-        """Share who has answered, so that a worker that has had no answer has someone to ask."""
-        store, monitor, run_id = context.store, self._monitor, self._run.id
-        witnesses = monitor.witnesses
-        due = monotonic() - self._remembered > 10 and monitor.network.heard_since(self._remembered)
-        if due and not self.cut_off:
-            self._remembered, self._stamp = monotonic(), secrets.token_hex(4)
-            await asyncio.to_thread(runs.update, store, run_id, witnesses=witnesses | {"stamp": self._stamp})
-        lost = monitor.resolver.lost_servers()
-        warnings = [f"the resolver {each} stopped answering, and lookups went to the others" for each in lost]
-        for warning in {*warnings, *[UNPROVEN] * monitor.unproven} - self._warned:
-            self._warned.add(warning)
-            await asyncio.to_thread(runs.warn, store, run_id, warning)
+        news = self._monitor.news()
+        if news.canaries:
+            await asyncio.to_thread(runs.update, context.store, self._run.id, witnesses=news.canaries)
+        for warning in news.warnings:
+            await asyncio.to_thread(runs.warn, context.store, self._run.id, warning)
 
     async def close(self) -> None:
         await self._dialer.close()

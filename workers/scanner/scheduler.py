@@ -42,22 +42,22 @@ class BatchScheduler:
         await asyncio.to_thread(self._optouts.refresh, self._context.store)
         self._begin(run, batch)
         # A suspect runs alone, so that its next failure is its own.
-        overseer = asyncio.create_task(self._oversee(adopting=not batch.suspect))
+        supervisor = asyncio.create_task(self._supervise(adopting=not batch.suspect))
         try:
-            while self._active or not overseer.done():
+            while self._active or not supervisor.done():
                 self._context.beat()
                 if self._context.stopping:
                     for state in self._states:
                         state.halted = True
-                waited_on = [*self._active] if overseer.done() else [overseer, *self._active]
+                waited_on = [*self._active] if supervisor.done() else [supervisor, *self._active]
                 await asyncio.wait(waited_on, timeout=0.5, return_when=asyncio.FIRST_COMPLETED)
-                if overseer.done():
-                    overseer.result()
+                if supervisor.done():
+                    supervisor.result()
                 self._check_progress()
         finally:
-            for task in (overseer, *self._active):
+            for task in (supervisor, *self._active):
                 task.cancel()
-            await asyncio.gather(overseer, *self._active, return_exceptions=True)
+            await asyncio.gather(supervisor, *self._active, return_exceptions=True)
             for state in self._states:
                 await state.visitor.close()
         if self._errors:
@@ -78,9 +78,9 @@ class BatchScheduler:
                 )
             self._states.append(state)
         state.progressed = monotonic()
-        visiting = BatchRunner(self._context, state, batch)
-        task = asyncio.create_task(self._see_through(visiting))
-        self._active[task] = visiting
+        runner = BatchRunner(self._context, state, batch)
+        task = asyncio.create_task(self._run_batch(runner))
+        self._active[task] = runner
         task.add_done_callback(self._ended)
 
     def _ended(self, task: "asyncio.Task[None]") -> None:
@@ -88,11 +88,11 @@ class BatchScheduler:
         if not task.cancelled() and (error := task.exception()):
             self._errors.append(error)
 
-    async def _see_through(self, visiting: BatchRunner) -> None:
-        context, store, batch = self._context, self._context.store, visiting.batch
+    async def _run_batch(self, runner: BatchRunner) -> None:
+        context, store, batch = self._context, self._context.store, runner.batch
         try:
-            await visiting.work()
-            await visiting.state.visitor.remember(context)
+            await runner.work()
+            await runner.state.visitor.remember(context)
         except ledger.LeaseLost:
             log.warning("batch %s is no longer ours", batch.id)
         except Stopped:
@@ -104,7 +104,7 @@ class BatchScheduler:
         if len(self._active) > 1:  # the last one leaves this to its job
             await asyncio.to_thread(lambda: (ledger.settle(store, batch.run), dispatch(store)))
 
-    async def _oversee(self, *, adopting: bool) -> None:
+    async def _supervise(self, *, adopting: bool) -> None:
         began = polled = monotonic()
         asked = gauged = 0.0
         while self._active:

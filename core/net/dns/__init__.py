@@ -8,7 +8,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from core.net import concurrency
-from core.net.canaries import CanaryCheck, Reply
+from core.net.canaries import CanaryCheck, CanaryResult
 from core.net.dns import channels
 from core.net.dns.nameserver import PATIENCE, NameServer
 from core.net.failures import Failure, Stage
@@ -20,7 +20,7 @@ MAX_ROUNDS = 30
 _RETRY_DOWN_EVERY = 1.0  # seconds
 
 
-class Answer(NamedTuple):
+class Resolution(NamedTuple):
     addresses: list[str]
     cname: list[str]  # the names that it is an alias for, in order
 
@@ -32,7 +32,7 @@ class Resolver:
         self._servers = [NameServer(each) for each in (server.split(",") if server else channels.system_servers())]
         self.lookups = 0  # under way
         self._overdue = 0
-        self.watch = CanaryCheck(self._ask_again)
+        self.check = CanaryCheck(self._probe)
 
     @property
     def busy(self) -> bool:
@@ -51,7 +51,7 @@ class Resolver:
     @property
     def trouble(self) -> str | None:
         """Why lookups are waiting, for the operator."""
-        if self.watch.down:
+        if self.check.down:
             return f"no resolver: the {self._label(self._given)} does not answer, so work waits for it"
         if slowed := ",".join(server.address for server in self._servers if server.slowed):
             return (
@@ -70,7 +70,7 @@ class Resolver:
         await concurrency.resume()
         return addresses
 
-    async def resolve(self, host: str, family: socket.AddressFamily) -> Answer:
+    async def resolve(self, host: str, family: socket.AddressFamily) -> Resolution:
         """As `lookup`, with the aliases. A visit whose name is slow comes back without its slot."""
         failed: list[NameServer] = []
         self.lookups += 1
@@ -79,17 +79,17 @@ class Resolver:
         finally:
             self.lookups -= 1
             self._overdue -= bool(failed)
-        if reply.found or not self.watch.witnesses:
-            self.watch.remember(host)
+        if reply.found or not self.check.canaries:
+            self.check.remember(host)
         if reply.missing:
             raise Failure(Outcome.DNS_NOT_FOUND, Stage.NAME, f"{host} does not exist")
         if not reply.found:
-            return Answer([], [])
+            return Resolution([], [])
         addresses = dict.fromkeys([node.addr[0].decode() for node in reply.found.nodes])
-        return Answer(list(addresses), [alias.name.lower() for alias in reply.found.cnames])
+        return Resolution(list(addresses), [alias.name.lower() for alias in reply.found.cnames])
 
     async def close(self) -> None:
-        self.watch.close()
+        self.check.close()
         for server in self._servers:
             server.close()
 
@@ -110,11 +110,11 @@ class Resolver:
             concurrency.step_aside()
             if any(each not in failed for each in self._usable()):
                 continue
-            ours = await self.watch.was_our_fault(sent) or server.dropping
+            ours = await self.check.was_our_fault(sent) or server.dropping
             if not ours and (patient or not reply.timed_out):
                 strikes[server] = strikes.get(server, 0) + max(1, STRIKES * waited / PATIENCE)
                 enough = sum(strikes.values()) >= STRIKES * (1 + server.slowed) and strikes.keys() >= {*self._usable()}
-                if enough or (self.watch.unproven and not self.watch.witnesses):
+                if enough or (self.check.unproven and not self.check.canaries):
                     break
             await asyncio.sleep(random.uniform(0, 1 if ours else 0.4))
         raise Failure(Outcome.DNS_ERROR, Stage.NAME, f"{host}: {reply.reason}")
@@ -138,8 +138,8 @@ class Resolver:
     def _label(self, addresses: str | None) -> str:
         return f"resolver {addresses}" if self._given else "system's resolver"
 
-    async def _ask_again(self, name: str) -> Reply:
-        """About a made-up name below it: a resolver that has lost its upstream would answer the old one from cache."""
+    async def _probe(self, name: str) -> CanaryResult:
+        """Ask for a made-up name below a canary, which a resolver without its upstream cannot answer from cache."""
         question = f"trawl-{random.getrandbits(32):08x}.{name}" if len(name) < 235 else name
         asking = [
             asyncio.create_task(channels.ask_once(server.address, question, socket.AF_INET, timeout=2))
@@ -148,8 +148,8 @@ class Resolver:
         try:
             for reply in asyncio.as_completed(asking):
                 if (await reply).settles:
-                    return Reply.ANSWERED
-            return Reply.SILENT
+                    return CanaryResult.ANSWERED
+            return CanaryResult.SILENT
         finally:
             for task in asking:
                 task.cancel()

@@ -51,7 +51,7 @@ def system_servers() -> list[str]:
 
 
 class Channel:
-    """c-ares waits `timeout` only for a channel's first few queries; after that, five times their mean latency."""
+    """A c-ares channel. It waits `timeout` for its first few queries only; then five times their mean latency."""
 
     def __init__(self, server: str, *, tries: int, timeout: float) -> None:
         self.sent = 0
@@ -66,7 +66,7 @@ class Channel:
             tries=tries,
             timeout=timeout,
             flags=_FLAGS,
-            sock_state_cb=self._watch,
+            sock_state_cb=self._register,
             socket_receive_buffer_size=1 << 20,
         )
 
@@ -83,7 +83,7 @@ class Channel:
             return
         self._channel.cancel()
         for descriptor in list(self._sockets):
-            self._watch(descriptor, False, False)
+            self._register(descriptor, False, False)
         self._closed = True  # c-ares now reports from another thread
         if self._ticker:
             self._ticker.cancel()
@@ -112,7 +112,7 @@ class Channel:
         self._channel.process_fd(pycares.ARES_SOCKET_BAD, pycares.ARES_SOCKET_BAD)
         self._ticker = self._loop.call_later(_TICK, self._tick) if self.pending else None
 
-    def _watch(self, descriptor: int, readable: bool, writable: bool) -> None:
+    def _register(self, descriptor: int, readable: bool, writable: bool) -> None:
         if self._closed:
             return
         self._loop.remove_reader(descriptor)

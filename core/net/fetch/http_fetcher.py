@@ -27,7 +27,6 @@ from core.outcomes import Outcome
 _CHUNK = 256 * 1024
 _WORTH_DRAINING = 64 * 1024  # to keep the connection
 _NETWORK_ERRORS = (OSError, urllib3.exceptions.HTTPError, http.client.HTTPException)
-_MAY_BE_OURS = {Outcome.TIMEOUT, Outcome.RESET, Outcome.UNREACHABLE, Outcome.REFUSED}
 
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # it quotes whatever a site got wrong
 http.client._MAXHEADERS = 1000  # type: ignore[attr-defined]  # real pages set more than a hundred cookies and hints
@@ -118,7 +117,7 @@ class HttpFetcher:
                 response.connected = failure.stage > Stage.CONNECT
                 response.stale = failure.outcome is Outcome.RESET and exchange.reused and response.status is None
         response.elapsed_ms = round((monotonic() - exchange.began) * 1000)
-        if response.outcome in _MAY_BE_OURS and not response.stale:
+        if response.outcome is not Outcome.OK and not response.stale:
             response.ours = self.connector.was_our_fault(exchange.began, response.outcome)
         return response
 

@@ -104,7 +104,7 @@ class Transport(HTTPAdapter):
         self._pools: RecentlyUsedContainer[str, HTTPConnectionPool] = RecentlyUsedContainer(MAX_ORIGINS)
         self._active: set[Exchange] = set()
         self._closed = threading.Event()
-        threading.Thread(target=self._watch, name="deadlines", daemon=True).start()
+        threading.Thread(target=self._enforce_deadlines, name="deadlines", daemon=True).start()
 
     @contextmanager
     def exchange(self, url: str, timeout: float) -> Iterator[Exchange]:
@@ -157,7 +157,7 @@ class Transport(HTTPAdapter):
         """Forget every pool. Each closes its connections once no request uses it."""
         self._pools.clear()
 
-    def _watch(self) -> None:
+    def _enforce_deadlines(self) -> None:
         while not self._closed.wait(0.1):
             now = monotonic()
             for exchange in list(self._active):

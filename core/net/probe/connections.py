@@ -62,7 +62,7 @@ class Connection:
         self._alarm = min(self._deadline, monotonic() + within)
         if self._future.done():
             self._future = self._poller.loop.create_future()
-        self._watch(EVENT_WRITE)
+        self._wait_for(EVENT_WRITE)
         return self._future
 
     def start_tls(self, host: str, legacy: bool, verifier: Verifier) -> None:
@@ -86,7 +86,7 @@ class Connection:
     def close(self) -> None:
         if self in self._poller.open:
             self._poller.open.remove(self)
-            self._watch(0)
+            self._wait_for(0)
             self._future.cancel()
             self._socket.close()
             self._stream = self._socket  # frees OpenSSL's memory now, whoever still holds the connection
@@ -96,7 +96,7 @@ class Connection:
         if self._future.done():  # its visit has yet to take the last result
             return
         try:
-            self._watch(self._step())
+            self._wait_for(self._step())
         except Exception as error:  # a Failure, or a bug that must reach the caller
             self._future.set_exception(error.with_traceback(None) if isinstance(error, Failure) else error)
 
@@ -129,7 +129,7 @@ class Connection:
         self._future.set_result(result)
         return self._awaited
 
-    def _ring(self, now: float) -> None:
+    def _time_out(self, now: float) -> None:
         if self._future.done():
             return
         if now < self._deadline:
@@ -144,7 +144,7 @@ class Connection:
             }
             self._future.set_exception(Failure(Outcome.TIMEOUT, self._stage, reasons[self._stage]))
 
-    def _watch(self, event: int) -> None:
+    def _wait_for(self, event: int) -> None:
         awaited, selector = self._awaited, self._poller.selector
         if event == awaited:
             return
@@ -226,7 +226,7 @@ class Poller:
         if late := [connection for connection in self.open if connection._alarm < now]:
             self._on_ready()  # an answer that has arrived is not late
             for connection in late:
-                connection._ring(now)
+                connection._time_out(now)
 
 
 def _dial(address: str, port: int) -> socket.socket:

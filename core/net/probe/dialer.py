@@ -1,47 +1,43 @@
-"""Gets one response head from one URL: its addresses, the guard, and TLS from strict to lenient."""
+"""Gets one response head from one URL: a turn at the address, and TLS from strict to lenient."""
 
 import asyncio
-import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from contextvars import Context
 from dataclasses import dataclass
 from functools import partial
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from core.jobs.census import CensusOptions
 from core.net import concurrency
-from core.net.canaries import CanaryCheck, Reply
-from core.net.candidates import FAMILIES, Candidates
-from core.net.connectivity import SHORTAGE_PAUSE, ConnectivityMonitor, Host
-from core.net.dns import Answer
+from core.net.connect import Resolutions, connect
+from core.net.connectivity import ConnectivityMonitor, Host
 from core.net.failures import Failure, Stage, Starved
 from core.net.guard import Guard
 from core.net.heads import Head
 from core.net.probe.address_limiter import AddressLimiter, Ticket
 from core.net.probe.connections import Connection, Poller
 from core.net.probe.verifier import Handshake, Verifier
-from core.net.redirects import Target
+from core.net.targets import Target
 from core.outcomes import Outcome
 
 STALL = 1.0  # seconds without an answer to a connection attempt
 
 
-class Findings:
-    """What one visit has learnt, and need not ask twice."""
+class HostCache:
+    """What one attempt at a domain has learnt of its hosts, and need not ask twice."""
 
-    __slots__ = ("answers", "scouts", "stalled")
+    __slots__ = ("resolved", "scouts", "stalled")
 
     def __init__(self) -> None:
-        self.answers: dict[tuple[str, socket.AddressFamily], Answer] = {}
+        self.resolved: Resolutions = {}
         self.scouts: dict[str, asyncio.Task[Failure | None]] = {}  # by address, each trying its HTTP port
         self.stalled = False  # a connection attempt is going unanswered
 
     def cname(self, host: str) -> list[str] | None:
         """The names that a host is an alias for, in order; None if it has not been resolved."""
-        return next((answer.cname for (name, _), answer in self.answers.items() if name == host), None)
+        return next((found.cname for (name, _), found in self.resolved.items() if name == host), None)
 
     def close(self) -> None:
         for scout in self.scouts.values():
@@ -50,7 +46,9 @@ class Findings:
 
 
 @dataclass(slots=True)
-class Response:
+class Hop:
+    """One response in a chain of redirects."""
+
     target: Target
     address: str
     handshake: Handshake | None
@@ -59,17 +57,15 @@ class Response:
 
 class Dialer:
     def __init__(
-        self, options: CensusOptions, guard: Guard, ca_file: Path, limiter: AddressLimiter, witnesses: Mapping[str, Any]
+        self, options: CensusOptions, guard: Guard, ca_file: Path, limiter: AddressLimiter, shared: Mapping[str, Any]
     ) -> None:
         self._options = options
-        self._guard = guard
         self._limiter = limiter
         self._poller = Poller()
         self._verifier = Verifier(ca_file)
         self._dialling = 0
-        network = CanaryCheck[Host](self._knock, busy=lambda: bool(self._poller.open), place=itemgetter(1))
-        self.monitor = ConnectivityMonitor(options.resolver, guard, network, witnesses)
-        network.doubts_the_few = self.monitor.resolver.watch.doubts_the_few = True
+        probe, busy = partial(self._hang_up, urgent=True), lambda: bool(self._poller.open)
+        self.monitor = ConnectivityMonitor(options.resolver, guard, shared, probe, for_list=True, busy=busy)
 
     @property
     def busy(self) -> bool:
@@ -79,65 +75,46 @@ class Dialer:
         self._poller.close()
         await self.monitor.close()
 
-    async def request(self, target: Target, message: bytes, known: Findings, *, scouting: bool = False) -> Response:
-        """Raises Failure. `scouting` says that HTTP would be tried next.
+    def request(self, target: Target, message: bytes, known: HostCache, *, scouting: bool = False) -> Awaitable[Hop]:
+        """Send `message` to a target that has a scheme. Raises Failure. `scouting` says that HTTP would be tried next.
 
         If HTTPS then stalls, the HTTP port is tried alongside, so a silent host costs one timeout and not two.
         """
-        host = target.host
-        if reason := self._guard.refuses_name(host):
-            raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
-        candidates = Candidates(host, self._guard)
-        for family in FAMILIES:
-            try:
-                if (answer := known.answers.get((host, family))) is None:
-                    answer = known.answers[host, family] = await self.monitor.resolve(host, family)
-            except Failure:
-                if not candidates.failures:
-                    raise
-                break
-            for address in filter(candidates.admits, answer.addresses):
-                self._dialling += 1
-                try:
-                    if not target.secure and (scout := known.scouts.pop(address, None)):
-                        concurrency.step_aside()
-                        if silence := await scout:
-                            raise silence
-                    on_stall = partial(self._stalled, host, address, known, scouting)
-                    return await self._at_address(target, address, message, on_stall)
-                except Failure as failure:
-                    if failure.stage > Stage.CONNECT:
-                        raise
-                    candidates.failures.append(failure.with_traceback(None))
-                finally:
-                    self._dialling -= 1
-        raise candidates.verdict()
+        use = partial(self._at_address, target, message, known, scouting)
+        return connect(self.monitor, target.host, use, known.resolved)
 
-    async def _at_address(self, target: Target, address: str, message: bytes, on_stall: Callable[[], None]) -> Response:
-        options, host = self._options, target.host
-        port = target.port or (options.https_port if target.secure else options.http_port)
+    async def _at_address(self, target: Target, message: bytes, known: HostCache, scouting: bool, address: str) -> Hop:
+        options, host, secure = self._options, target.host, target.scheme == "https"
+        port = target.port or (options.https_port if secure else options.http_port)
+        on_stall = partial(self._stalled, host, address, known, scouting)
         legacy = hung_up_on = False
-        with closing(self._limiter.ticket(address, port, options.per_address)) as ticket:
+        ticket = self._limiter.ticket(address, port, options.per_address)
+        self._dialling += 1
+        try:
+            if not secure and (scout := known.scouts.pop(address, None)):
+                concurrency.step_aside()
+                if silence := await scout:
+                    raise silence
             while True:
                 try:
                     with closing(await self._connect(host, ticket, options.timeout, on_stall)) as connection:
-                        if target.secure:
+                        if secure:
                             connection.start_tls(host, legacy, self._verifier)
                         try:
                             head = await connection.exchange(message)
                         finally:
-                            self.monitor.reached((host, address, port), connection.began)
+                            self.monitor.network.reached((host, address, port), connection.began)
                         if head.status == 429:
                             self._limiter.rate_limited(address)
-                        return Response(target, address, connection.handshake, head)
-                except Starved as shortage:
-                    self.monitor.starved(shortage)
-                    await asyncio.sleep(SHORTAGE_PAUSE)
+                        return Hop(target, address, connection.handshake, head)
                 except Failure as failure:
                     if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT or legacy:
                         raise
                     # One reset may be chance, and is no sign of old TLS.
                     legacy, hung_up_on = hung_up_on or failure.outcome is not Outcome.RESET, True
+        finally:
+            self._dialling -= 1
+            ticket.close()
 
     async def _connect(
         self, host: str, ticket: Ticket, timeout: float, on_stall: Callable[[], None] | None, urgent: bool = False
@@ -146,9 +123,7 @@ class Dialer:
         while True:
             await ticket.wait(urgent=urgent)
             await concurrency.resume()
-            # An owner may have opted out while this visit waited.
-            if reason := self._guard.refuses(host, ticket.address):
-                raise Failure(Outcome.BLOCKED, Stage.GUARD, reason)
+            self.monitor.guard.check(host, ticket.address)  # an owner may have opted out while this visit waited
             connection = self._poller.connect(ticket.address, ticket.port, timeout)
             try:
                 accepted = await self._accepted(connection, ticket, on_stall)
@@ -181,7 +156,7 @@ class Dialer:
                 raise
         return False
 
-    def _stalled(self, host: str, address: str, known: Findings, scouting: bool) -> None:
+    def _stalled(self, host: str, address: str, known: HostCache, scouting: bool) -> None:
         known.stalled = True
         if scouting and address not in known.scouts and self._options.timeout > 2 * STALL:
             # In a context of its own, it cannot give up or take its visit's slot.
@@ -196,16 +171,6 @@ class Dialer:
         except Starved:
             pass
         return None
-
-    async def _knock(self, witness: Host) -> Reply:
-        """A site that is finished gets no second request."""
-        try:
-            await self._hang_up(witness, timeout=2, urgent=True)
-        except Failure as failure:
-            return Reply.REFUSED if failure.outcome in (Outcome.REFUSED, Outcome.BLOCKED) else Reply.SILENT
-        except Starved:
-            return Reply.SILENT
-        return Reply.ANSWERED
 
     async def _hang_up(self, where: Host, timeout: float, urgent: bool = False) -> None:
         """Connect, and say nothing."""

@@ -5,7 +5,8 @@ once a set of intermediates has verified, a leaf that comes with the very same b
 alone. Any other chain, and any failure, goes to the roots, so no verdict depends on which site came first.
 """
 
-import re
+import ipaddress
+import secrets
 from contextlib import suppress
 from pathlib import Path
 from time import time
@@ -16,17 +17,16 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.x509.oid import ExtensionOID
 from OpenSSL import crypto
 from OpenSSL._util import ffi, lib  # pyOpenSSL's wrappers cannot check a name, and would copy every certificate
-from urllib3.util.ssl_match_hostname import match_hostname
 
 from core.net.failures import Starved
-from core.net.names import MAX_NAME_LENGTH, is_address
+from core.net.names import is_address
 from core.net.probe import certificates
 from core.net.probe.certificates import X509, to_der
 from core.net.probe.tls import Session, forget_errors
 
 MAX_ISSUERS = 500  # that are remembered
-# OpenSSL and browsers disagree about other names, such as those with an underscore.
-_PLAIN_NAME = re.compile(r"(?:(?!-)[a-z0-9-]{1,63}(?<!-)\.)+(?:[a-z]{2,63}|xn--[a-z0-9-]{0,58}[a-z0-9])").fullmatch
+_ANY_LABEL = secrets.token_hex(16)  # only a wildcard covers it
+_MISMATCH = "hostname mismatch"
 _AS_BROWSERS_DO = lib.X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | lib.X509_CHECK_FLAG_NEVER_CHECK_SUBJECT
 _BINDS_THE_LEAF = {ExtensionOID.NAME_CONSTRAINTS, ExtensionOID.POLICY_CONSTRAINTS}
 _MIN_BITS = {"RSA": 2048, "RSA-PSS": 2048, "DSA": 2048, "EC": 224}
@@ -47,7 +47,7 @@ class _Issuer(NamedTuple):
 class Verifier:
     def __init__(self, ca_file: Path) -> None:
         self._ca_file = ca_file
-        self._roots: dict[bool, crypto.X509Store] = {}  # by whether it checks a name, which cannot be turned off again
+        self._roots: dict[bool, crypto.X509Store] = {}  # for addresses and for names: a store cannot forget either
         self._issuers: dict[bytes, _Issuer] = {}  # by the intermediates that were sent
         self._name_check = ffi.gc(lib.X509_VERIFY_PARAM_new(), lib.X509_VERIFY_PARAM_free)
         lib.X509_VERIFY_PARAM_set_hostflags(self._name_check, _AS_BROWSERS_DO)
@@ -64,28 +64,31 @@ class Verifier:
         sent = _members(stack)
         if not sent:
             return "the server sent no certificate"
-        leaf = sent[0]
+        leaf, host = sent[0], session.host.removesuffix(".")
         der, (algorithm, bits) = to_der([leaf]), certificates.key(leaf)
         facts["key"] = f"{algorithm} {bits}" if algorithm in _MIN_BITS else algorithm
         try:
             facts |= certificates.facts(leaf, der)
-            return self._complaint(stack, sent, der, session.host) or _weakness(algorithm, bits, leaf)
+            complaint = self._complaint(stack, sent, der, host)
+            if complaint == _MISMATCH and not is_address(host):
+                label, _, parent = host.partition(".")
+                if not label.isalnum():  # a browser lets a wildcard cover `my_blog` too, and OpenSSL does not
+                    complaint = self._complaint(stack, sent, der, f"{_ANY_LABEL}.{parent}")
+            return complaint or _weakness(algorithm, bits, leaf)
         finally:
             forget_errors()
 
     def _complaint(self, stack: Any, sent: list[X509], der: bytes, host: str) -> str | None:
-        name = host.strip("[]").removesuffix(".")
-        plain = len(name) <= MAX_NAME_LENGTH and bool(_PLAIN_NAME(name))
-        plain = plain and lib.X509_VERIFY_PARAM_set1_host(self._name_check, name.encode(), 0) == 1
-        intermediates = to_der(sent[1:])
-        issuer = self._issuers.get(intermediates) if plain else None
-        if issuer and time() < issuer.expires and not self._check(issuer.store, sent[0], ffi.NULL, named=True)[0]:
+        by_address, intermediates = is_address(host), to_der(sent[1:])
+        expected = _address_check(host) if by_address else self._name_check
+        if not by_address and lib.X509_VERIFY_PARAM_set1_host(expected, host.encode(), 0) != 1:
+            return _MISMATCH  # no certificate can spell out such a name
+        issuer = None if by_address else self._issuers.get(intermediates)
+        if issuer and time() < issuer.expires and not _check(issuer.store, sent[0], ffi.NULL, expected)[0]:
             return None
-        code, context = self._check(self._root_store(named=plain), sent[0], stack, named=plain)
+        code, context = _check(self._root_store(by_address), sent[0], stack, expected)
         if code:
             return _in_words(code, lib.X509_STORE_CTX_get_error_depth(context), der)
-        if not plain and not _covers(der, name):
-            return "hostname mismatch"
         built = ffi.gc(lib.X509_STORE_CTX_get1_chain(context), lib.sk_X509_free)
         above = [ffi.gc(each, lib.X509_free) for each in _members(built)][1:]
         for each in above:  # a root signs itself, so its digest means nothing
@@ -95,25 +98,15 @@ class Verifier:
             self._remember(intermediates, above)
         return None
 
-    def _check(self, store: crypto.X509Store, leaf: Any, untrusted: Any, *, named: bool) -> tuple[int, Any]:
-        """OpenSSL's verdict, 0 for good, and the context that holds the chain."""
-        if named:
-            lib.X509_STORE_set1_param(store._store, self._name_check)
-        context = ffi.gc(lib.X509_STORE_CTX_new(), lib.X509_STORE_CTX_free)
-        lib.X509_STORE_CTX_init(context, store._store, leaf, untrusted)
-        if lib.X509_verify_cert(context) == 1:
-            return 0, context
-        return lib.X509_STORE_CTX_get_error(context) or 1, context
-
-    def _root_store(self, *, named: bool) -> crypto.X509Store:
-        if named not in self._roots:
+    def _root_store(self, by_address: bool) -> crypto.X509Store:
+        if by_address not in self._roots:
             store = _new_store()
             try:
                 store.load_locations(self._ca_file)
             except crypto.Error:  # as a rule, no descriptor is free
                 raise Starved(f"cannot read {self._ca_file}") from None
-            self._roots[named] = store
-        return self._roots[named]
+            self._roots[by_address] = store
+        return self._roots[by_address]
 
     def _remember(self, intermediates: bytes, above: list[Any]) -> None:
         with suppress(*certificates.MALFORMED):
@@ -151,18 +144,24 @@ def _weakness(algorithm: str, bits: int, signed: X509 | None) -> str | None:
     return _WEAK_DIGEST if digest and digest.digest_size < 28 else None
 
 
-def _covers(der: bytes, host: str) -> bool:
-    # Browsers refuse a partial wildcard, such as `w*.example.com`.
-    names = [name for name in certificates.names(der) if "*" not in name.removeprefix("*.")]
-    listed = tuple(("IP Address" if is_address(name) or ":" in name else "DNS", name) for name in names)
-    try:
-        match_hostname({"subjectAltName": listed}, host)
-    except ValueError:
-        return False
-    return True
+def _address_check(host: str) -> Any:
+    packed = ipaddress.ip_address(host.strip("[]")).packed
+    expected = ffi.gc(lib.X509_VERIFY_PARAM_new(), lib.X509_VERIFY_PARAM_free)
+    lib.X509_VERIFY_PARAM_set1_ip(expected, packed, len(packed))
+    return expected
+
+
+def _check(store: crypto.X509Store, leaf: X509, untrusted: Any, expected: Any) -> tuple[int, Any]:
+    """OpenSSL's verdict on the chain and the `expected` name or address, 0 for good; and the chain's context."""
+    lib.X509_STORE_set1_param(store._store, expected)
+    context = ffi.gc(lib.X509_STORE_CTX_new(), lib.X509_STORE_CTX_free)
+    lib.X509_STORE_CTX_init(context, store._store, leaf, untrusted)
+    return 0 if lib.X509_verify_cert(context) == 1 else lib.X509_STORE_CTX_get_error(context) or 1, context
 
 
 def _in_words(code: int, depth: int, der: bytes) -> str:
+    if code in (lib.X509_V_ERR_HOSTNAME_MISMATCH, lib.X509_V_ERR_IP_ADDRESS_MISMATCH):
+        return _MISMATCH
     words = str(ffi.string(lib.X509_verify_cert_error_string(code)).decode())
     if code != lib.X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY or depth:
         return words

@@ -18,7 +18,7 @@ from enum import StrEnum
 from pymongo import IndexModel, ReplaceOne, UpdateOne
 
 from core.entries import ROBOTS, Entry, key_of, robots_entry, site_of
-from core.outcomes import merit
+from core.outcomes import may_replace
 from core.pieces import in_pieces
 from core.store.connections import Document, Store, insert_new
 from core.store.queue import ledger
@@ -273,7 +273,7 @@ class Frontier:
         by_outcome: dict[str | None, list[int]] = defaultdict(list)
         for entry, record in visited:
             old = earlier.get(key := entry.key)
-            if old and entry.again and (record is None or merit(old) > merit(record)):
+            if old and entry.again and (record is None or not may_replace(record, old)):
                 record = old
             elif record and old:
                 changes.append(ReplaceOne(old, record))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from pymongo import ReplaceOne, UpdateOne
 
-from core.outcomes import merit
+from core.outcomes import may_replace
 from core.store.connections import Document, Store, insert_new
 from core.store.queue import ledger
 from core.store.queue.ledger import Batch, Key
@@ -59,7 +59,7 @@ def save(
             new.append(record)
         else:
             untouched = {"_id": record["_id"], "round": {"$not": {"$gte": batch.round}}}
-            if merit(record) >= merit(old):
+            if may_replace(record, old):
                 changes.append(ReplaceOne(untouched, record))
             else:
                 changes.append(UpdateOne(untouched, {"$set": {"round": batch.round}}))

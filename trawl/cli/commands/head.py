@@ -11,11 +11,10 @@ from core.errors import InputError
 from core.jobs.census import CensusOptions
 from core.net import ca
 from core.net.guard import Guard
-from core.net.names import to_domain
 from core.net.probe.address_limiter import AddressLimiter
 from core.net.probe.dialer import Dialer
 from core.net.probe.prober import Prober
-from core.net.redirects import Target, to_target
+from core.net.targets import Target, from_text
 from core.settings import Settings
 from core.text import counted, printable, to_json
 from trawl.cli import flags
@@ -49,42 +48,33 @@ def head(site: str, times: int, as_json: bool, **given: Any) -> None:
       trawl head example.com --times 20
       trawl head http://localhost:8000/docs --json
     """
-    host, start, port = _where(site.strip())
-    records = asyncio.run(_ask(host, start, port, CensusOptions(**given), times))
+    try:
+        target = from_text(site.strip())
+    except ValueError as reason:
+        raise InputError(f"cannot ask '{site.strip()}': {reason}") from None
+    records = asyncio.run(_ask(target, CensusOptions(**given), times))
     if as_json:
         for record in records:
-            click.echo(to_json(complete({"domain": host} | record)))
+            click.echo(to_json(complete({"domain": target.host} | record)))
         return
     answers = [record for record in records if record["outcome"] == "ok"]
-    _show(host, (answers or records)[0])
+    _show(target.host, (answers or records)[0])
     if len(answers) > 1:
         _show_rotation(answers)
     if 0 < len(answers) < times:
         say(f"{times - len(answers)} of {times} requests got no answer")
 
 
-def _where(site: str) -> tuple[str, Target | None, int | None]:
-    """The host; the first request, if the user has left nothing about it to be guessed; or else any port."""
-    try:
-        target = to_target(site if "://" in site else f"https://{site}")
-    except ValueError as reason:
-        raise InputError(f"cannot ask '{site}': {reason}") from None
-    host = to_domain(target.host) or target.host
-    if "://" in site or target.path != "/":
-        return host, target._replace(host=host), None
-    return host, None, target.port or to_target(f"http://{site}").port  # a URL drops its scheme's own port
-
-
-async def _ask(host: str, start: Target | None, port: int | None, options: CensusOptions, times: int) -> list[Record]:
+async def _ask(target: Target, options: CensusOptions, times: int) -> list[Record]:
     settings = Settings.from_environment()
-    guard = Guard(allow_private=options.allow_private, exclude=fleet_optouts(settings), trusted=[host])
+    guard = Guard(allow_private=options.allow_private, exclude=fleet_optouts(settings), trusted=[target.host])
     dialer = Dialer(options, guard, ca.bundle(options.ca_pem, settings.cache), AddressLimiter(), {})
     dialer.monitor.disable()  # someone is waiting for this one answer, whoever is at fault
     prober = Prober(options, dialer)
     try:
-        records = [await prober.probe(host, start, port)]
+        records = [await prober.probe(target)]
         while len(records) < times and records[0]["outcome"] == "ok":
-            records.append(await prober.probe(host, start, port))
+            records.append(await prober.probe(target))
         return records
     finally:
         await dialer.close()
