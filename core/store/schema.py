@@ -12,7 +12,7 @@ from core.store.connections import Document, Store, is_outage
 FORMAT = 2
 # MIGRATIONS[n] turns format n into n + 1. Each must be safe to repeat, and to run twice at once.
 MIGRATIONS: dict[int, Callable[[Store], None]] = {
-    1: lambda store: create_collection(store, "optouts"),  # which an older worker would ignore
+    1: lambda store: _create(store),  # adds the opt-outs and `feed_urls`, which an older Trawl would ignore
 }
 _ZSTD = {"wiredTiger": {"configString": "block_compressor=zstd"}}
 _NAMESPACE_EXISTS = 48
@@ -71,7 +71,7 @@ def _create(store: Store) -> None:
 
 
 def _create_feeds(store: Store) -> None:
-    for name in ("feeds", "posts", "feed_jobs", "job_urls"):
+    for name in ("feeds", "posts", "feed_jobs", "job_urls", "feed_urls"):
         create_collection(store, name)
     shown = {"shown": True}
     store.db.feeds.create_index("address", unique=True)
@@ -84,5 +84,6 @@ def _create_feeds(store: Store) -> None:
             IndexModel([("pubdate", 1), ("_id", 1)], partialFilterExpression=shown),
         ]
     )
-    store.db.feed_jobs.create_index("state")
+    store.db.feed_jobs.create_indexes([IndexModel("state"), IndexModel("feed")])
+    store.db.feed_urls.create_index([("feed", 1), ("number", 1)])
     store.db.job_urls.create_indexes([IndexModel([("job", 1), ("state", 1)]), IndexModel("id")])

@@ -10,8 +10,8 @@ from core.net import urls
 from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Document, Store
-from core.store.posts import feed_jobs, feeds
-from core.store.posts.feed_jobs import UrlState
+from core.store.posts import feed_jobs, feeds, job_urls
+from core.store.posts.job_urls import UrlState
 from core.store.queue import control
 from core.store.runs import Run
 from producer.plans.posts import PostsPlan
@@ -32,8 +32,8 @@ class _ApiPlan(PostsPlan):
     def entries(self, store: Store, run: Run) -> Iterable[Entry]:
         yield from super().entries(store, run)
         for piece in in_pieces(self._posts(self.job) if self._posts else (), 1000):
-            rows = [feed_jobs.url_row(self.job, self._feed, p["_id"], p["link"], UrlState.RETRIEVING, p) for p in piece]
-            feed_jobs.expect(store, rows)
+            rows = [job_urls.row(self.job, self._feed, p["_id"], p["link"], UrlState.RETRIEVING, p) for p in piece]
+            job_urls.expect(store, rows)
             for post in piece:
                 if url := urls.resolve(post["link"]):
                     yield Entry(url, counted=False, data={"key": post["_id"]})

@@ -259,6 +259,27 @@ def test_a_refresh_goes_back_through_the_feed_for_what_an_earlier_one_missed(api
     assert not any("paged" in request.path for request in blog.web.requests)
 
 
+def test_an_unchanged_refresh_stores_only_its_job_and_still_tells_of_each_url(trawl, api, blog):
+    def refresh(feed_only):
+        return api.ended(api("PATCH", f"feeds/{feed}/fetch/", {"use_feed_url_only": feed_only})["job_id"])
+
+    def stored():
+        return [trawl.store.db[name].count_documents({"feed": feed}) for name in ("job_urls", "feed_urls", "posts")]
+
+    blog.special["/blog/feed/"] = blog.feed(blog.posts[1:], "")
+    feed = api.skeleton(blog.url)
+    first, before = refresh(False), stored()
+    both = sorted(first["urls"]["retrieved"], key=str)
+    jobs = [refresh(True), refresh(False), refresh(True)]
+    assert stored() == before
+    for job in jobs:
+        assert job == api("GET", f"jobs/{job['id']}/")
+    assert [job["count_of_items"] for job in jobs] == [1, 2, 1]
+    assert sorted(jobs[1]["urls"]["skipped"], key=str) == both
+    [unfed] = [url for url in both if [url] != jobs[0]["urls"]["skipped"]]
+    assert {job["id"] for job in api("GET", "jobs/", post_id=unfed["id"])["jobs"]} == {first["id"], jobs[1]["id"]}
+
+
 def test_a_job_can_be_killed(api, blog):
     asked, answer = threading.Event(), threading.Event()
     blog.special[blog.path(blog.posts[0])] = lambda _: asked.set() or (answer.wait(60) and Response(404))

@@ -132,6 +132,11 @@ def test_a_server_may_answer_a_new_lastmod_with_304(blog, backfill):
     post.lastmod = "2025-09-09"
     assert backfill().whole == blog.links
     assert statuses == [200, 304]
+    blog.special[blog.path(post)], post.lastmod = 500, "2025-10-10"
+    assert backfill().records[blog.link(post)]["error"] == "status 500"
+    blog.special[blog.path(post)] = respond
+    record = backfill().records[blog.link(post)]
+    assert (statuses[-1], record["status"], record.get("error")) == (304, 200, None)
 
 
 def test_one_post_under_a_redirect_and_with_tracking_is_one_post(blog, backfill):

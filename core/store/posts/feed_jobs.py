@@ -1,10 +1,12 @@
-"""Jobs: what one pass of a posts run did to a feed, URL by URL. A job outlives its run."""
+"""Jobs: one for each pass of a posts run over a feed. A job outlives its run."""
 
 import uuid
 from enum import StrEnum
 
 from core.store import runs
 from core.store.connections import Document, Store, insert_new
+from core.store.posts import job_urls
+from core.store.posts.job_urls import UrlState
 from core.store.queue import control
 
 
@@ -14,15 +16,6 @@ class JobState(StrEnum):
     SUCCESS = "success"
     FAILED = "failed"
     CANCELLED = "cancelled"
-
-
-class UrlState(StrEnum):
-    RETRIEVED = "retrieved"
-    RETRIEVING = "retrieving"
-    SKIPPED = "skipped"
-    CANCELLED = "cancelled"
-    TIMED_OUT = "timed_out"
-    FAILED = "failed"
 
 
 OPEN = {"state": {"$in": [JobState.PENDING, JobState.RUNNING]}}
@@ -66,8 +59,7 @@ def _ending(store: Store, state: JobState, run: Document) -> Document:
 
 def _record_ending(store: Store, job_id: str, ending: Document) -> None:
     if is_open(store, job_id):
-        left = {"state": _LEFT_AS[ending["state"]], "error": ending["error"]}
-        store.db.job_urls.update_many({"job": job_id, "state": UrlState.RETRIEVING}, {"$set": left})
+        job_urls.close(store, job_id, _LEFT_AS[ending["state"]], ending["error"])
         store.db.feed_jobs.update_one({"_id": job_id} | OPEN, {"$set": ending})
 
 
@@ -103,20 +95,3 @@ def unrecorded_endings(store: Store) -> dict[str, Document]:
         if run["state"] in runs.ENDED:
             endings[job["_id"]] = _ending(store, states.get(run["state"], JobState.CANCELLED), run)
     return endings
-
-
-def url_row(job: str, feed: str, key: int, url: str, state: UrlState, post: Document | None) -> Document:
-    return {"_id": f"{job}:{key}", "job": job, "feed": feed, "url": url, "state": state, "id": (post or {}).get("id")}
-
-
-def expect(store: Store, rows: list[Document]) -> None:
-    insert_new(store.db.job_urls, rows)
-
-
-def report(store: Store, row: Document, error: str | None = None) -> None:
-    store.db.job_urls.replace_one({"_id": row["_id"]}, row | {"error": error}, upsert=True)
-
-
-def count_unchanged(store: Store, job_id: str) -> int:
-    """Those that were skipped from the start, with no request made."""
-    return store.db.job_urls.count_documents({"job": job_id, "state": UrlState.SKIPPED, "error": {"$exists": False}})

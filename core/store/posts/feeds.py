@@ -13,7 +13,7 @@ SHOWN = {"shown": True}  # the posts that are in their feed
 
 
 def create(store: Store, url: str, address: str, feed_type: str = "blog", **given: Any) -> Document | None:
-    """None if there is a feed at `address`, which is `url` as it is fetched. The blog never overrules `given`."""
+    """Add a feed, unless one is at `address`, which is `url` as it is fetched. The blog never overrules `given`."""
     feed = {"_id": ids.feed_id(url), "url": url, "address": address, "type": feed_type, "added_at": store.now()}
     feed |= {"title": address.split("/")[2], "description": "", "pretty_url": None, **given, "given": given}
     with suppress(DuplicateKeyError):
@@ -40,7 +40,7 @@ def edit(store: Store, feed_id: str, given: Document) -> None:
 
 
 def describe(store: Store, feed_id: str, **found: str | None) -> None:
-    """What the blog says of itself."""
+    """Store what the blog says of itself, except where a caller has given a value."""
     for name, value in found.items():
         free: Document = {"type": {"$ne": "skeleton"}} if name == "type" else {f"given.{name}": {"$exists": False}}
         if value:
@@ -48,7 +48,7 @@ def describe(store: Store, feed_id: str, **found: str | None) -> None:
 
 
 def note_source(store: Store, feed_id: str, url: str) -> None:
-    """An RSS or Atom URL that has worked, to be asked again even if the blog's front page is down."""
+    """Keep an RSS or Atom URL that has worked, to be asked again even if the blog's front page is down."""
     store.db.feeds.update_one({"_id": feed_id, "sources.4": {"$exists": False}}, {"$addToSet": {"sources": url}})
 
 
@@ -63,12 +63,12 @@ def with_counts() -> list[Document]:
 
 
 def delete(store: Store, feed_id: str) -> None:
-    """Emptied first, so that a crash leaves no posts without a feed; and again once no worker can add to it."""
+    """Delete a feed. It is emptied first, so that a crash leaves no orphans, and again once no worker can add to it."""
     _empty(store, feed_id)
     store.db.feeds.delete_one({"_id": feed_id})
     _empty(store, feed_id)
 
 
 def _empty(store: Store, feed_id: str) -> None:
-    for name in ("posts", "feed_jobs", "job_urls"):
+    for name in ("posts", "feed_jobs", "job_urls", "feed_urls"):
         store.db[name].delete_many({"feed": feed_id})

@@ -34,7 +34,7 @@ class Listed:
         self._prefixes.delete_many({})
 
     def add(self, mentions: list[Mention], job: str, view: str) -> None:
-        """Safe to repeat. `job` and `view` say which pass, with which filters, last met each URL."""
+        """Store the mentions; safe to repeat. `job` and `view` say which pass, with which filters, last met each."""
         known = set(self.rows.distinct("_id", {"_id": {"$in": [mention.key for mention in mentions]}}))
         stamp = {"job": job, "view": view}
         fresh: list[Mention] = []

@@ -5,8 +5,9 @@ A page that is not in its feed (a listing, a failure, a deleted post) is kept he
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
+from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
 from core.blogs import ids
@@ -49,31 +50,39 @@ def change(
         new = edit(old and dict(old))
         if new is None or new == old:
             return old
-        now = datetime.now(UTC)
+        stamps = []
         if new["shown"] and "id" not in new:
-            new |= {"id": ids.post_id(new["feed"], new["link"], new.get("pubdate")), "added_at": now}
+            new["id"] = ids.post_id(new["feed"], new["link"], new.get("pubdate"))
+            stamps.append("added_at")
         if any(new.get(name) != (old or {}).get(name) for name in _VISIBLE):
-            new["updated_at"] = now
+            stamps.append("updated_at")
         if job and job not in new["jobs"]:
             new["jobs"] = [*new["jobs"][:1], *new["jobs"][1:][2 - _MAX_JOBS :], job]
-        new["revision"] += 1
-        if _write(store, old, new):
-            return new
+        if written := _write(store, new, stamps, is_new=old is None):
+            return written
 
 
-def _write(store: Store, old: Document | None, new: Document) -> bool:
-    posts = store.db.posts
+def _write(store: Store, post: Document, stamps: list[str], *, is_new: bool) -> Document | None:
+    """Store the next revision; None if another writer came first. MongoDB sets the `stamps` as it writes.
+
+    By a worker's clock, a change could seem older than one that a client with `updated_after` has already seen.
+    """
+    posts, revised = store.db.posts, post | {"revision": post["revision"] + 1}
     try:
-        if old:
-            return posts.replace_one({"_id": old["_id"], "revision": old["revision"]}, new).matched_count == 1
-        posts.insert_one(new)
+        stamped = posts.find_one_and_update(
+            {"_id": post["_id"], "revision": post["revision"]},
+            [{"$replaceWith": {"$mergeObjects": [{"$literal": revised}, dict.fromkeys(stamps, "$$NOW")]}}],
+            ["_id", *stamps],
+            upsert=is_new,
+            return_document=ReturnDocument.AFTER,
+        )
     except DuplicateKeyError:
-        if old is None and by_key(store, new["keys"][0]):
-            return False
+        if is_new and by_key(store, post["keys"][0]):
+            return None
         raise
-    if not store.db.feeds.find_one({"_id": new["feed"]}, ["_id"]):  # deleted meanwhile
-        posts.delete_one({"_id": new["_id"]})
-    return True
+    if is_new and not store.db.feeds.find_one({"_id": post["feed"]}, ["_id"]):  # deleted meanwhile
+        posts.delete_one({"_id": post["_id"]})
+    return stamped and revised | stamped
 
 
 def alias(store: Store, key: int, other: int) -> None:
@@ -84,7 +93,7 @@ def alias(store: Store, key: int, other: int) -> None:
 
 
 def merge(store: Store, first: Document, second: Document) -> None:
-    """Two records have turned out to be one post. The first stays, with its id and what callers gave to either."""
+    """Make one post of two records. The first stays, with its id and what callers gave to either."""
 
     def edit(old: Document | None) -> Document | None:
         if old is None:
@@ -104,7 +113,7 @@ def lookalikes(store: Store, feed: str, marks: list[int], before: datetime) -> l
 
 
 def add(store: Store, feed: str, key: int, link: str, given: Document, job: str) -> Document:
-    """A post that someone has sent, which brings a deleted one back. Raises Taken."""
+    """Add a post that someone has sent, or bring a deleted one back. Raises Taken."""
 
     def edit(old: Document | None) -> Document:
         if old and old["shown"]:
@@ -123,7 +132,7 @@ def edit(store: Store, post: Document, given: Document) -> Document:
 
 
 def delete(store: Store, post: Document) -> None:
-    """Its text goes. Its keys stay, so that no refresh brings it back."""
+    """Delete a post's text and hide it. Its keys stay, so that no refresh brings it back."""
     gone = {"shown": False, "deleted": True, "text": None, "html": None, "is_full_text": False}
     # Should it be posted again, it is due to be read.
     change(store, post["_id"], lambda old: old and {name: old[name] for name in old if name != "read_at"} | gone)

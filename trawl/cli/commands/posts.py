@@ -16,7 +16,7 @@ from core.jobs.posts import PostsOptions
 from core.net import urls
 from core.parse.dates import parse_moment
 from core.settings import Settings
-from core.store.posts import feed_jobs
+from core.store.posts import feed_jobs, job_urls
 from core.store.runs import Run
 from core.text import counted
 from producer.plans.posts import PostsPlan
@@ -157,7 +157,7 @@ def _archive(typed: str | None) -> str:
 def _finish(output: Path, remove_404: bool, session: Session, run: Run) -> None:
     feed_jobs.reconcile(session.store)
     say_skipped(session, run)
-    if unchanged := feed_jobs.count_unchanged(session.store, run.details["job"]):
+    if unchanged := job_urls.count_unchanged(feed_jobs.get(session.store, run.details["job"]) or {}):
         say(f"Not fetched again: {counted(unchanged, 'page')} that had not changed")
     if remove_404 and run.options["list_only"]:
         say("--list-only fetches no post, so --remove_404_records knows only what an earlier pass found.")

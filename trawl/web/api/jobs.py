@@ -4,8 +4,8 @@ from typing import Any
 from uuid import UUID
 
 from core.store.connections import Document
-from core.store.posts import feed_jobs
-from core.store.posts.feed_jobs import UrlState
+from core.store.posts import feed_jobs, job_urls
+from core.store.posts.job_urls import UrlState
 from producer.plans import feed_work
 from trawl.operations import control
 from trawl.web.api import schemas
@@ -38,7 +38,7 @@ def list_jobs(asked: Document) -> Document:
         ended_so = [job for job, ending in endings.items() if ending["state"] in wanted]
         matching["$or"] = [{"state": {"$in": wanted}, "_id": {"$nin": list(endings)}}, {"_id": {"$in": ended_so}}]
     if of_posts := among(asked, post_id="id"):
-        matching["_id"] = {"$in": store().db.job_urls.distinct("job", of_posts)}
+        matching["_id"] = {"$in": job_urls.jobs_of(store(), of_posts)}
     # The sort, too, must see the state that is shown.
     states = [
         {"$set": {"state": {"$cond": [{"$eq": ["$_id", job]}, ending["state"], "$state"]}}}
@@ -62,11 +62,7 @@ def kill_job(job_id: UUID) -> None:
 
 
 def _with_urls(job: Document, most: int) -> Document:
-    rows, mine = store().db.job_urls, {"job": job["_id"]}
-    count = rows.count_documents(mine)
-    queries = [mine] if count <= most else [mine | {"state": state} for state in UrlState]
     urls: dict[str, list[Document]] = {state.value: [] for state in UrlState}
-    for query in queries:
-        for row in (feed_jobs.as_shown(stored, job) for stored in rows.find(query).limit(most)):
-            urls[row["state"]].append(row)
-    return job | {"urls": urls, "count": count}
+    for row in (feed_jobs.as_shown(stored, job) for stored in job_urls.of_job(store(), job, most)):
+        urls[row["state"]].append(row)
+    return job | {"urls": urls, "count": job_urls.count(store(), job)}

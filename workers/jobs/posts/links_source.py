@@ -9,8 +9,8 @@ from core.net import urls
 from core.net.fetch.fetcher import Response
 from core.parse.html import Markup
 from core.store.connections import Document
-from core.store.posts import feed_jobs, posts
-from core.store.posts.feed_jobs import UrlState
+from core.store.posts import job_urls, posts
+from core.store.posts.job_urls import UrlState
 from core.store.posts.listed import Mention
 from workers.jobs.posts import revising
 from workers.jobs.posts.articles.listings import is_listing, is_non_post
@@ -64,8 +64,8 @@ def due(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:
         elif post and not post.get("deleted") and revising.with_mention(post, row) != {"hints": {}} | post:
             posts.change(blog.store, key, partial(_mentioned, row))
         state = UrlState.RETRIEVING if is_due else UrlState.SKIPPED
-        expected.append(feed_jobs.url_row(blog.job, blog.feed_id, key, row["url"], state, post))
-    feed_jobs.expect(blog.store, expected)
+        expected.append(job_urls.row(blog.job, blog.feed_id, key, row["url"], state, post))
+    job_urls.expect(blog.store, expected)
     return iter(entries)
 
 

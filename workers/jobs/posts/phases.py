@@ -17,7 +17,7 @@ from workers.jobs.posts.articles import boilerplate
 from workers.jobs.posts.blog import FEED, Blog
 from workers.jobs.posts.revising import SiteProfile
 
-SAMPLE = 500  # the pages from which a site's habits are learnt
+SAMPLE = 500  # the pages from which a site's boilerplate is learnt
 SOURCES = ("sitemap", "feed", "links", "wayback")
 
 
@@ -35,7 +35,7 @@ def advance(blog: Blog) -> bool:
 
 
 def _ask_for_robots(blog: Blog, _details: Document) -> Iterator[Entry]:
-    """Even where its rules are ignored, it names the sitemaps."""
+    """Ask for robots.txt, which names the sitemaps even where its rules are ignored."""
     if blog.options.use_robots_txt and not blog.options.feed_only:
         yield from (robots_entry(home) for home in blog.scope.homes if not blog.crawl.robots(home))
 
@@ -73,15 +73,15 @@ def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
 
 
 def _learn(blog: Blog, _details: Document) -> None:
-    """Judge every post again if the site's habits turn out to be other than was thought."""
+    """Learn the site's boilerplate. If it has changed, choose every post's title and date again."""
     feed, everything = blog.feed(), blog.store.db.posts
     read = {"feed": blog.feed_id, "clues": {"$exists": True}, "listing": {"$ne": True}}
     sample = list(everything.find(read, ["clues"]).limit(SAMPLE))
-    lore = SiteProfile(boilerplate.learn(map(revising.clues_of, sample)), feed.get("bulk_days", []))
-    if lore != SiteProfile.of(feed):
+    profile = SiteProfile(boilerplate.learn(map(revising.metadata_of, sample)), feed.get("bulk_days", []))
+    if profile != SiteProfile.of(feed):
         for each in everything.find({"feed": blog.feed_id, "clues": {"$exists": True}}, ["_id"]):
-            posts.change(blog.store, each["_id"], partial(_judged_again, lore))
-        feeds.update(blog.store, blog.feed_id, habits=asdict(lore.habits))
+            posts.change(blog.store, each["_id"], partial(_with_metadata, profile))
+        feeds.update(blog.store, blog.feed_id, habits=asdict(profile.boilerplate))
 
 
 def _conclude(blog: Blog, details: Document) -> None:
@@ -163,8 +163,8 @@ def _note_bulk_days(blog: Blog) -> None:
     feeds.update(blog.store, blog.feed_id, bulk_days=sorted({*blog.feed().get("bulk_days", []), *found})[-1000:])
 
 
-def _judged_again(lore: SiteProfile, post: Document | None) -> Document | None:
-    return post and revising.judged(post, lore)
+def _with_metadata(profile: SiteProfile, post: Document | None) -> Document | None:
+    return post and revising.with_metadata(post, profile)
 
 
 def _why_nothing(blog: Blog, details: Document) -> str:

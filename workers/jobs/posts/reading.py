@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from datetime import UTC, datetime
 from functools import cached_property
 
 from core.entries import Entry
@@ -10,8 +9,8 @@ from core.net import urls
 from core.net.fetch.fetcher import Response
 from core.outcomes import Outcome
 from core.store.connections import Document
-from core.store.posts import feed_jobs, posts
-from core.store.posts.feed_jobs import UrlState
+from core.store.posts import job_urls, posts
+from core.store.posts.job_urls import UrlState
 from workers.crawler.job import Request
 from workers.jobs.posts import revising
 from workers.jobs.posts.articles.listings import is_listing, is_login_wall
@@ -30,15 +29,15 @@ class Reader:
         self._is_reindex = blog.options.task == "reindex"
 
     @cached_property
-    def _lore(self) -> SiteProfile:
+    def _profile(self) -> SiteProfile:
         return SiteProfile.of(self._blog.feed())
 
     def read(self, entry: Entry, page: Response) -> bool:
-        """Returns whether the archive should be asked for a copy."""
+        """Store what a post's page holds. Returns whether the archive should be asked for a copy."""
         key = entry.data["key"]
         if page.status == 304 and entry.data.get("validators"):
-            row = self._row(key)
-            post = self._change(key, entry.url, row, lambda post: revising.with_versions(post, row))
+            row, cured = self._row(key), {"outcome": Outcome.OK.value, "status": 200, "error": None}
+            post = self._change(key, entry.url, row, lambda post: revising.with_versions(post, row) | cured)
             self._report(key, entry.url, post, UrlState.SKIPPED)
             return False
         if not page.succeeded or page.body is None:
@@ -70,7 +69,7 @@ class Reader:
             self._keep(entry.data["key"], entry.data["key"], entry.data["link"], page, article, archived=True)
 
     def fail(self, entry: Entry, page: Response, cause: str) -> bool:
-        """Nothing that is stored is lost. Returns whether the post lacks its text."""
+        """Note why a page gave nothing, and keep all that is stored. Returns whether the post lacks its text."""
         key = entry.data["key"]
         row = self._row(key)
 
@@ -80,7 +79,7 @@ class Reader:
             if page.status in GONE or page.succeeded:  # an answer that asking again will not change
                 post = revising.with_versions(post, row)
             if page.succeeded and page.body is None:
-                post["read_at"] = datetime.now(UTC)
+                post["read_at"] = self._blog.store.now()
             return revising.with_summary(post, row)
 
         post = self._change(key, entry.url, row, edit)
@@ -90,7 +89,7 @@ class Reader:
         return bool(post and not (post["is_full_text"] or post.get("listing") or post.get("deleted")))
 
     def _keep(self, key: int, home: int, url: str, page: Response, article: Article, archived: bool = False) -> None:
-        """`home` is the key of the post that the page belongs to."""
+        """Store an article in the post whose key is `home`."""
         row = self._row(key)
 
         def edit(post: Document) -> Document:
@@ -101,7 +100,7 @@ class Reader:
             vouched = post["manual"] or "id" in post or "entry" in row
             post["listing"] = not vouched and self._is_listing(url if archived else page.url, article)
             if article.text or post["listing"]:
-                post["read_at"] = datetime.now(UTC)
+                post["read_at"] = self._blog.store.now()
             if archived:
                 return post | {"archived": page.url, "sources": sorted({*post["sources"], "wayback"})}
             kept = {"etag": page.header("etag"), "modified_header": page.header("last-modified")}
@@ -154,7 +153,7 @@ class Reader:
         return None
 
     def _is_listed_apart(self, post: Document, marks: list[int]) -> bool:
-        """A post that is still listed, and shares only a title, is not worth a request."""
+        """Whether a post is still listed and shares only a title, and so is not worth a request."""
         return post["marks"] != marks and self._row(post["_id"]).get("job") == self._blog.job
 
     def _is_listing(self, url: str, article: Article | None) -> bool:
@@ -173,14 +172,14 @@ class Reader:
             if (old and old.get("deleted")) or (old is None and blog.options.task != "backfill"):
                 return None
             post = edit(revising.with_mention(old or posts.blank(blog.feed_id, key, link), row))
-            return post if self._is_reindex else revising.judged(post, self._lore)
+            return post if self._is_reindex else revising.with_metadata(post, self._profile)
 
         return posts.change(blog.store, key, revise, blog.job)
 
     def _report(self, key: int, url: str, post: Document | None, state: UrlState, error: str | None = None) -> None:
         blog = self._blog
         link = post["link"] if post and post["_id"] == key else url
-        feed_jobs.report(blog.store, feed_jobs.url_row(blog.job, blog.feed_id, key, link, state, post), error)
+        job_urls.report(blog.store, job_urls.row(blog.job, blog.feed_id, key, link, state, post), error)
 
 
 def _article(page: Response, url: str) -> Article:

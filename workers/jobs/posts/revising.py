@@ -24,7 +24,7 @@ _OPENING = 100  # letters
 class SiteProfile:
     """What is known of the site as a whole."""
 
-    habits: Boilerplate
+    boilerplate: Boilerplate
     bulk_days: list[str]
 
     @classmethod
@@ -32,7 +32,7 @@ class SiteProfile:
         return cls(Boilerplate(**feed.get("habits", {})), feed.get("bulk_days", []))
 
 
-def clues_of(post: Document) -> PageMetadata:
+def metadata_of(post: Document) -> PageMetadata:
     stored = post.get("clues") or {}
     return PageMetadata(**{field.name: stored[field.name] for field in fields(PageMetadata) if field.name in stored})
 
@@ -81,14 +81,14 @@ def with_mention(post: Document, row: Document) -> Document:
 
 
 def with_versions(post: Document, row: Document) -> Document:
-    """The page has answered for the versions that the sources now name."""
+    """Note that the page has answered for the versions that the sources now name."""
     versions = post.get("versions", {})
     mine = str(row.get("_id"))
     return post | {"versions": versions | {mine: versions.get(mine, {}) | versions_in(row)}} if row else post
 
 
 def with_summary(post: Document, row: Document) -> Document:
-    """For a post whose page cannot be had: what its feed entry holds."""
+    """Give a post whose page cannot be had the text of its feed entry."""
     html = row.get("entry", {}).get("html")
     if post["is_full_text"] or not html:
         return post
@@ -110,7 +110,7 @@ def with_article(post: Document, article: Article) -> Document:
 
 
 def marks_of(article: Article) -> list[int]:
-    """By these a post is recognised under a new URL."""
+    """Hashes of the text and the title, by which a post is recognised under a new URL."""
     texts = [article.text, *list(article.metadata.titles.values())[:1]]
     digests = (hashlib.blake2b(key(text).encode(), digest_size=8).digest() for text in texts if text)
     return [int.from_bytes(digest, "little", signed=True) for digest in digests]
@@ -128,7 +128,7 @@ def _phrases(text: str) -> set[tuple[str, ...]]:
 
 
 def is_same_article(post: Document, article: Article, *, moved: bool, taken: bool = False) -> bool:
-    """False for what has taken a stored post's place: a login, a paywall's teaser, a parked domain, another post.
+    """Whether a page still holds the stored post, and not a login, a teaser, a parked domain or another post.
 
     `taken` says that the page is stored already, as another post.
     """
@@ -137,7 +137,7 @@ def is_same_article(post: Document, article: Article, *, moved: bool, taken: boo
     old, new = key(post["text"]), key(article.text)
     if taken or not new or (len(new) < len(old) and _is_teaser(old, new)):
         return False
-    before, now = clues_of(post), article.metadata
+    before, now = metadata_of(post), article.metadata
     is_titled_alike = (before.titles, before.headings[:1]) == (now.titles, now.headings[:1])
     is_dated_alike = any(now.dates.get(source) == before.dates[source] for source in before.dates.keys() - _LOOSE)
     # A page that declared its date would still do so. Of any other, only the length can be asked.
@@ -150,27 +150,28 @@ def _is_teaser(old: str, new: str) -> bool:
 
 
 def says_not_found(article: Article) -> bool:
-    """Some sites answer 200 with their error page."""
+    """Whether it is an error page, which some sites send with a 200."""
     clues = article.metadata
     headings = [*clues.headings[:1], *segments(clues.titles.get("title", ""))[:1]]
     is_undated = not clues.dates.keys() & DECLARED
     return is_undated and len(article.text) < 1000 and any(PATTERNS["not_found"].match(key(text)) for text in headings)
 
 
-def judged(post: Document, lore: SiteProfile) -> Document:
-    """With its title, date, author and categories chosen anew. What the caller gave stays."""
-    clues, hints = clues_of(post), post.get("hints", {})
+def with_metadata(post: Document, profile: SiteProfile) -> Document:
+    """Choose the title, date, author and categories anew. What the caller gave stays."""
+    clues, hints = metadata_of(post), post.get("hints", {})
     entry, news = hints.get("entry", {}), hints.get("news", {})
     titles = {"feed": entry.get("title"), "sitemap": news.get("title")}
-    title = choose_title(clues, post["link"], {name: text for name, text in titles.items() if text}, lore.habits.brands)
+    named = {source: text for source, text in titles.items() if text}
+    title = choose_title(clues, post["link"], named, profile.boilerplate.brands)
     stated = {"feed": entry.get("published"), "sitemap": news.get("published")}
     dates = {source: datetime.fromisoformat(text) for source, text in stated.items() if text}
     if "updated" in entry and "published" not in entry:
         dates["updated"] = datetime.fromisoformat(entry["updated"])
     lastmod = datetime.fromisoformat(hints["lastmod"]) if "lastmod" in hints else None
-    if lastmod and lastmod.astimezone(UTC).date().isoformat() not in lore.bulk_days:
+    if lastmod and lastmod.astimezone(UTC).date().isoformat() not in profile.bulk_days:
         dates["lastmod"] = lastmod
-    date = choose_date(clues, post["link"], dates, lore.habits.dates, datetime.now(UTC))
+    date = choose_date(clues, post["link"], dates, profile.boilerplate.dates, datetime.now(UTC))
     moment = date and date[0].replace(microsecond=0)
     categories = {name.casefold(): name for name in [*clues.categories, *entry.get("categories", [])]}
     is_post = "clues" in post or bool(entry) or "id" in post
