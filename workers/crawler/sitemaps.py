@@ -29,7 +29,7 @@ class SitemapWalk:
     problem: sitemaps.SitemapError | None = None
     failure: Failure | None = None  # of the download; the consumer raises it once it has stored what came
 
-    def pages(self, response: Response, body: Body) -> Iterator[tuple[str, sitemaps.Entry]]:
+    def pages(self, response: Response, body: Body) -> Iterator[tuple[str, sitemaps.SitemapEntry]]:
         """Each page's URL and what the file says of it, as they arrive."""
         try:
             for listed in sitemaps.read(body.chunks(), response.url, self.crawl.warn):
