@@ -40,6 +40,12 @@ def fingerprint() -> str:
     return f"{zlib.crc32(''.join(map(_read, names)).encode()):08x}"
 
 
+def version_of(package: str, *tables: str) -> str:
+    """Changes when a package's code does, or one of these tables."""
+    code = sorted(file.read_text("utf-8") for file in files(package).iterdir() if file.name.endswith(".py"))
+    return f"{zlib.crc32(''.join([*code, *(_read(f'{name}.toml') for name in tables)]).encode()):08x}"
+
+
 @lru_cache(maxsize=50_000)
 def fits(path: str, name: str) -> bool:
     """Whether a pattern is found in a header's name. The same few names come again and again."""

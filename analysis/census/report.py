@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from analysis.base import Query, analyses_of
+from analysis.census import security
 from analysis.census.summary import about
 from analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
 from core.store.connections import Document, Store
@@ -84,6 +85,7 @@ class _Census:
         table = self.table("security", "Every figure")
         context = {"rows": table.rows}
         lead = "A policy is valid when a browser would act on it. Cookie flags count the sites that set cookies."
+        lead += f" {security.ANALYSIS.base(self.query)}."
         return Section("Security", [Fragment("adoption.html", context), table] if table.rows else [table], lead)
 
     def outcomes(self) -> Section:

@@ -1,9 +1,19 @@
-"""Adoption of security policies by rank band. Bot walls are left out."""
+"""Adoption of security policies by rank band, among the sites that gave a successful answer of their own."""
 
-from analysis import lexicon
+from bisect import bisect_left
+
+from pymongo.collection import Collection
+
 from analysis.base import Column, Pipeline, Query
-from analysis.census.summary import Summarised, passes
-from analysis.census.summary.stages import count_if, share, shown
+from analysis.census import grading
+from analysis.census.grading.adoption import POLICIES
+from analysis.census.summary import LARGE, Summarised, about, passes
+from analysis.census.summary.stages import ANSWERED, among, share, shown
+from core.store.connections import Document
+from core.text import counted
+
+_FIELDS = ("outcome", "status", "challenged", "title", "url", "tls.verified", "rank")
+_LEFT_OUT = {"bot-wall": "bot wall", "error-status": "error or block page", "redirect": "unfollowed redirect"}
 
 
 def band_names() -> list[str]:
@@ -13,6 +23,47 @@ def band_names() -> list[str]:
         *(f"{first:,}-{last:,}" for first, last in zip(firsts, passes.BANDS, strict=False)),
         f"{firsts[-1]:,}+",
     ]
+
+
+def band_of(record: Document) -> int:
+    """The place of a record's rank in `band_names`."""
+    return 1 + bisect_left(passes.BANDS, record.get("rank") or 0)
+
+
+def summary_part(adoption: grading.Adoption) -> Document:
+    """The summary's document for records that were added by `band_of`."""
+    counts = [
+        {"band": band, "policy": policy, **count._asdict()}
+        for band in adoption.sites
+        for policy, count in enumerate(adoption.counts(band))
+        if count.of
+    ]
+    base = {"sites": adoption.sites.total(), "left_out": dict(adoption.left_out)}
+    return {"_id": "policy", "part": "policy", "counts": counts, **base}
+
+
+def _count(results: Collection[Document]) -> Document:
+    names = sorted({rule["name"] for rule in POLICIES})
+    headers = {"$filter": {"input": "$headers", "cond": among({"$toLower": {"$first": "$$this"}}, names)}}
+    pipeline = [ANSWERED, {"$project": {"_id": 0, **dict.fromkeys(_FIELDS, 1), "headers": headers}}]
+    adoption = grading.Adoption()
+    with results.aggregate(pipeline, batchSize=5000) as records:
+        for record in records:
+            adoption.add(record, band_of(record))
+    return summary_part(adoption)
+
+
+def _counted(query: Query) -> Document:
+    """This part of the summary is made when it is first asked for, so that no other analysis waits for it."""
+    facts, summary = about(query), query.run.collection(query.store, "summary")
+    stamp = {"summary": facts["stamp"], "grading": grading.rules_version()}
+    part = summary.find_one({"_id": "policy"})
+    if part is None or part.get("stamp") != stamp:
+        if facts["answered"] >= LARGE:
+            query.say(f"Reading the policies of {facts['answered']:,} sites. It is done once.")
+        part = _count(query.run.collection(query.store)) | {"stamp": stamp}
+        summary.replace_one({"_id": "policy"}, part, upsert=True)
+    return part
 
 
 class Security(Summarised):
@@ -28,27 +79,28 @@ class Security(Summarised):
     )
     top = 0
 
+    def collection(self, query: Query) -> Collection[Document]:
+        _counted(query)
+        return super().collection(query)
+
     def pipeline(self, query: Query) -> Pipeline:
-        rules = lexicon.table("policies")["policies"]
         return [
             {"$match": {"part": "policy"}},
-            {"$unwind": {"path": "$verdicts", "includeArrayIndex": "policy"}},
-            {"$match": {"verdicts": {"$ne": None}}},
-            {"$set": {"band": [0, {"$add": ["$band", 1]}]}},
+            {"$unwind": "$counts"},
+            {"$replaceWith": "$counts"},
+            {"$set": {"band": [0, "$band"]}},
             {"$unwind": "$band"},
             {
                 "$group": {
                     "_id": {"band": "$band", "policy": "$policy"},
-                    "of": {"$sum": "$sites"},
-                    "present": count_if({"$gte": ["$verdicts", 1]}, "$sites"),
-                    "valid": count_if({"$eq": ["$verdicts", 2]}, "$sites"),
+                    **{field: {"$sum": f"${field}"} for field in ("of", "present", "valid")},
                 }
             },
             {"$sort": {"_id.band": 1, "_id.policy": 1}},
             *query.limit,
             shown(
-                policy={"$arrayElemAt": [[rule["title"] for rule in rules], "$_id.policy"]},
-                name={"$arrayElemAt": [[rule["name"] for rule in rules], "$_id.policy"]},
+                policy={"$arrayElemAt": [[rule["title"] for rule in POLICIES], "$_id.policy"]},
+                name={"$arrayElemAt": [[rule["name"] for rule in POLICIES], "$_id.policy"]},
                 band={"$arrayElemAt": [band_names(), "$_id.band"]},
                 of="$of",
                 sites="$present",
@@ -58,6 +110,16 @@ class Security(Summarised):
                 valid_share=share("$valid", "$of"),
             ),
         ]
+
+    def base(self, query: Query) -> str:
+        """Which sites the shares are of, in a sentence."""
+        part = _counted(query)
+        left_out = [counted(sites, noun) for key, noun in _LEFT_OUT.items() if (sites := part["left_out"].get(key))]
+        base = f"Shares are of the {counted(part['sites'], 'site')} with a successful answer of their own"
+        return f"{base}; left out: {', '.join(left_out)}" if left_out else base
+
+    def coverage(self, query: Query) -> str:
+        return f"{super().coverage(query)}. {self.base(query)}"
 
 
 ANALYSIS = Security()

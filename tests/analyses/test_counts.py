@@ -163,6 +163,27 @@ def test_security_counts_present_apart_from_valid(store):
     ]
 
 
+def test_security_is_of_the_sites_own_successful_answers_and_says_so(store):
+    results = [
+        site("X-Frame-Options: SAMEORIGIN", "Server: cloudflare", status=403),
+        site("X-Frame-Options: SAMEORIGIN", status=202, challenged=True),
+        site("Content-Security-Policy: frame-ancestors 'self'"),
+        site("Strict-Transport-Security: max-age=600", tls={"verified": False}),
+        {"outcome": "timeout"},
+    ]
+    run = census(store, results)
+
+    def overall(policy):
+        rows = [row for row in ask(store, run, "security") if (row["policy"], row["band"]) == (policy, "all")]
+        return pick(rows, "present", "valid", "of")[0]
+
+    assert [*map(overall, ("Frame options", "Framing protection", "HSTS"))] == [(0, 0, 2), (1, 1, 2), (1, 0, 2)]
+    base = "the 2 sites with a successful answer of their own; left out: 1 bot wall, 1 error or block page"
+    assert analyses_of("census")["security"].coverage(Query(store, run)).endswith(base)
+    add(store, run, [site("X-Frame-Options: DENY")])
+    assert overall("Framing protection") == (2, 2, 3)
+
+
 def test_outcomes_say_why(store):
     results = [
         site(hops=[[], []], error="redirect not followed: it is a loop", status=302),

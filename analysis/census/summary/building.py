@@ -37,14 +37,11 @@ def build(results: Collection[Document], summary: Collection[Document], detector
         folded = passes.nearly_unique(results, count)
         slices = pool.map(lambda part: _run(results, passes.values(folded, hints, part)), range(passes.SLICES))
         names.get()
-        # MongoDB counts these while the detectors work.
-        policies = pool.apply_async(save_counts, ("policy", passes.policies()))
         _save_meanwhile(pool, summary, _value_rows(_added_up(slices), detectors, name_sites))
         indexed = pool.apply_async(summary.create_index, ([("part", 1), ("name", 1)],))
         summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
         outcomes = save_counts("outcome", passes.outcomes())  # last, to keep a growing run's shares under the whole
         indexed.get()
-        policies.get()
     total = sum(row["sites"] for row in outcomes)
     answered = sum(row["sites"] for row in outcomes if row["outcome"] == "ok")
     return {"covered": min(count, total), "results": total, "answered": answered, "folded": folded}

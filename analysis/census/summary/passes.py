@@ -131,61 +131,6 @@ def _let(name: str, value: Any, body: Any) -> Document:
     return {"$let": {"vars": {name: value}, "in": body}}
 
 
-def policies() -> Pipeline:
-    """Sites by rank band and by verdicts: one for each policy, 0 if absent, 1 if present, 2 if valid.
-
-    Each policy line shrinks to a number. Many sites share their numbers, so verdicts come after grouping by them.
-    """
-    rules = lexicon.table("policies")["policies"]
-    tests: dict[str, list[str]] = {}
-    for rule in rules:
-        patterns = [*tests.get(rule["name"], ()), *(rule[key] for key in ("present", "valid") if key in rule)]
-        tests[rule["name"]] = patterns
-    name = {"$toLower": {"$first": "$$this"}}
-    relevant = {"$filter": {"input": "$headers", "cond": among(name, list(tests))}}
-    bands = [{"case": {"$gt": ["$rank", last]}, "then": band} for band, last in enumerate(BANDS, 1)]
-    alike = {
-        "band": {"$switch": {"branches": bands[::-1], "default": 0}},
-        "https": IS_HTTPS,
-        "codes": {"$map": {"input": relevant, "in": _code(name, tests)}},
-    }
-    verdicts = [_verdict(rule, tests) for rule in rules]
-    return [
-        {"$match": {"outcome": "ok", "challenged": {"$ne": True}}},
-        {"$group": {"_id": alike, "sites": {"$sum": 1}}},
-        {"$group": {"_id": {"band": "$_id.band", "verdicts": verdicts}, "sites": {"$sum": "$sites"}}},
-    ]
-
-
-def _code(name: Document, tests: dict[str, list[str]]) -> Document:
-    """A line as a number: a hundred times its name's place in `tests`, plus a bit for each pattern that it fits."""
-    branches = []
-    for place, patterns in enumerate(tests.values()):
-        bits = [{"$cond": [matches({"$last": "$$this"}, each, "i"), 1 << bit, 0]} for bit, each in enumerate(patterns)]
-        branches.append({"case": {"$eq": ["$$place", place]}, "then": {"$add": [100 * place, *bits]}})
-    return _let("place", {"$indexOfArray": [list(tests), name]}, {"$switch": {"branches": branches}})
-
-
-def _verdict(rule: Document, tests: dict[str, list[str]]) -> Document:
-    """A cookie flag is null for a site that sets no cookie."""
-    patterns, first = tests[rule["name"]], 100 * list(tests).index(rule["name"])
-    codes = range(first, first + 2 ** len(patterns))
-
-    def each(pattern: str, lines: Any = "$$own") -> Document:
-        fitting = [code for code in codes if (code - first) >> patterns.index(pattern) & 1]
-        return {"$map": {"input": lines, "in": {"$in": ["$$this", fitting]}}}
-
-    judged = each(
-        rule.get("valid") or rule["present"], {"$slice": ["$$own", 1]} if rule["rule"] == "first" else "$$own"
-    )
-    valid: Document = {"$anyElementTrue" if rule["rule"] == "any" else "$allElementsTrue": [judged]}
-    verdict: Document = {"$cond": [{"$and": ["$_id.https", valid]} if rule.get("https_only") else valid, 2, 1]}
-    if "present" in rule:
-        verdict = {"$cond": [{"$anyElementTrue": [each(rule["present"])]}, verdict, 0]}
-    own = {"$filter": {"input": "$_id.codes", "cond": {"$in": ["$$this", list(codes)]}}}
-    return _let("own", own, {"$cond": [{"$size": "$$own"}, verdict, None if "present" in rule else 0]})
-
-
 def outcomes() -> Pipeline:
     """Sites by everything that `outcomes` tells apart."""
     found = {"$regexFind": {"input": "$error", "regex": lexicon.table("headers")["reasons"]}}

@@ -1,0 +1,24 @@
+"""A site's grade, the flaws of its CSP and the policies that it has adopted, as functions of its stored record."""
+
+from analysis.census.grading.adoption import Adoption
+from analysis.census.grading.answers import why_not_graded
+from analysis.census.grading.csp_findings import SEVERITIES, Finding
+from analysis.census.grading.grades import Grade, grade
+from analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, rules_version
+from analysis.census.grading.scores import NOT_CHECKED, letters, results
+
+__all__ = [
+    "FIELDS",
+    "HEADERS",
+    "HOP_HEADERS",
+    "NOT_CHECKED",
+    "SEVERITIES",
+    "Adoption",
+    "Finding",
+    "Grade",
+    "grade",
+    "letters",
+    "results",
+    "rules_version",
+    "why_not_graded",
+]

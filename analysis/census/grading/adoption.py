@@ -1,0 +1,88 @@
+"""Counts the sites that send each policy header, and those whose header a browser would act on."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from analysis import lexicon
+from analysis.census.grading import policies
+from analysis.census.grading.answers import why_not_graded
+from analysis.census.grading.cookies import cookies_of
+from analysis.census.grading.csp import csp_of
+from analysis.census.grading.inputs import Head, head_of, is_https, is_verified
+from core.store.connections import Document
+
+POLICIES: list[Document] = lexicon.table("policies")["policies"]
+# Whether a browser acts on the joined lines of a header.
+_IS_VALID: dict[str, Callable[[str], object]] = {
+    "x-frame-options": policies.forbids_framing,
+    "x-content-type-options": policies.forbids_sniffing,
+    "referrer-policy": policies.referrer_policy,
+    "permissions-policy": policies.sets_permissions,
+    "cross-origin-opener-policy": policies.sets_opener_policy,
+    "cross-origin-embedder-policy": policies.sets_embedder_policy,
+    "cross-origin-resource-policy": policies.resource_policy,
+}
+_TITLES = {rule["name"]: rule["title"] for rule in POLICIES}
+_HTTPS_ONLY = frozenset(rule["title"] for rule in POLICIES if rule.get("https_only"))
+
+
+class Count(NamedTuple):
+    of: int
+    present: int
+    valid: int
+
+
+def _present(head: Head, verified: bool) -> Iterator[tuple[str, object]]:
+    """The title of each policy that a head has, and whether it is valid."""
+    framing = None
+    for name, lines in head.items():
+        if is_valid := _IS_VALID.get(name):
+            yield _TITLES[name], is_valid(",".join(lines))
+        elif name == "strict-transport-security":
+            yield "HSTS", verified and policies.hsts_max_age(lines[0])
+        elif name == "content-security-policy":
+            csp = csp_of(lines)
+            framing = csp.forbids_framing
+            yield "CSP", csp.restricts
+    if framing is None and "x-frame-options" in head:
+        framing = policies.forbids_framing(",".join(head["x-frame-options"]))
+    if framing is not None:
+        yield "Framing protection", framing
+
+
+class Adoption:
+    """Running counts over the records that are added, for each group that the caller names, such as a rank band."""
+
+    def __init__(self) -> None:
+        self.left_out: Counter[str] = Counter()  # by the reason
+        self.sites: Counter[int] = Counter()
+        self._with_cookies: Counter[int] = Counter()
+        self._verdicts: Counter[tuple[int, str, bool]] = Counter()
+
+    def add(self, record: Document, group: int = 0) -> None:
+        if reason := why_not_graded(record):
+            self.left_out[reason] += 1
+            return
+        self.sites[group] += 1
+        head, https = head_of(record.get("headers") or ()), is_https(record)
+        found = list(_present(head, bool(is_verified(record))))
+        if "set-cookie" in head and (cookies := cookies_of(head["set-cookie"])):
+            self._with_cookies[group] += 1
+            if any(cookie.secure for cookie in cookies):
+                found.append(("Cookie Secure", all(cookie.secure for cookie in cookies)))
+            if any(cookie.http_only for cookie in cookies):
+                found.append(("Cookie HttpOnly", all(cookie.http_only for cookie in cookies)))
+            if any(cookie.same_site is not None for cookie in cookies):
+                found.append(("Cookie SameSite", all(cookie.has_valid_same_site for cookie in cookies)))
+        for title, valid in found:
+            self._verdicts[group, title, bool(valid) and (https or title not in _HTTPS_ONLY)] += 1
+
+    def counts(self, group: int = 0) -> list[Count]:
+        """One for each of POLICIES. A cookie flag is counted among the sites that set cookies."""
+        counts = []
+        for rule in POLICIES:
+            valid, void = (self._verdicts[group, rule["title"], each] for each in (True, False))
+            base = self._with_cookies if rule["name"] == "set-cookie" else self.sites
+            counts.append(Count(base[group], valid + void, valid))
+        return counts

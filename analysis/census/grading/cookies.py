@@ -1,0 +1,86 @@
+"""Reads Set-Cookie lines as browsers do, and applies Observatory's cookie test."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from analysis import lexicon
+
+_RULES = lexicon.table("policies")["cookies"]
+_SESSION, _ANTI_CSRF = re.compile(_RULES["session"]).search, re.compile(_RULES["anti_csrf"]).search
+_ATTRIBUTES = re.compile(
+    r";[ \t]*+(secure|httponly|samesite|domain|path|max-age|expires)[ \t]*+(?:=([^;]*+)|(?=;|\Z))"
+).findall
+_NO_AGE, _LAST_CENTURY = re.compile(r"\s*(?:-\d+|0+)\s*").fullmatch, re.compile(r"[ -]19\d\d ").search
+_WORST_FIRST = (
+    "cookies-session-without-secure-flag",
+    "cookies-session-without-httponly-flag",
+    "cookies-anticsrf-without-samesite-flag",
+    "cookies-samesite-flag-invalid",
+    "cookies-session-without-secure-flag-but-protected-by-hsts",
+    "cookies-without-secure-flag",
+    "cookies-without-secure-flag-but-protected-by-hsts",
+    "cookies-secure-with-httponly-sessions",
+    "cookies-secure-with-httponly-sessions-and-samesite",
+)
+
+
+class Cookie(NamedTuple):
+    name: str
+    secure: bool
+    http_only: bool
+    same_site: str | None  # in lower case, whether valid or not
+
+    @property
+    def has_valid_same_site(self) -> bool:
+        return self.same_site in ("lax", "strict") or (self.same_site == "none" and self.secure)
+
+
+def cookies_of(lines: Iterable[str]) -> list[Cookie]:
+    """The cookies that these lines leave in a browser: a later line replaces or deletes an earlier one."""
+    jar = {}
+    for line in lines:
+        name, equals, _ = line.partition(";")[0].partition("=")
+        if not (equals and (name := name.strip())):
+            continue
+        attributes = dict(_ATTRIBUTES(line.lower()))
+        key = name, attributes.get("domain"), attributes.get("path")
+        if _deletes(attributes):
+            jar.pop(key, None)
+        else:
+            same_site = attributes.get("samesite")
+            jar[key] = Cookie(name, "secure" in attributes, "httponly" in attributes, same_site and same_site.strip())
+    return list(jar.values())
+
+
+def _deletes(attributes: dict[str, str]) -> bool:
+    """Decided without a clock, so that a record's grade never changes."""
+    if "max-age" in attributes:
+        return bool(_NO_AGE(attributes["max-age"]))
+    return "expires" in attributes and bool(_LAST_CENTURY(attributes["expires"]))
+
+
+def cookies_result(lines: Iterable[str], has_hsts: bool) -> str:
+    """The result of the worst cookie."""
+    results = [_result(cookie, has_hsts) for cookie in cookies_of(lines) if cookie.name not in _RULES["exempt"]]
+    return min(results, key=_WORST_FIRST.index) if results else "cookies-not-found"
+
+
+def _result(cookie: Cookie, has_hsts: bool) -> str:
+    name = cookie.name.lower()
+    session = _SESSION(name)
+    if session and not cookie.secure and not has_hsts:
+        return "cookies-session-without-secure-flag"
+    if session and not cookie.http_only:
+        return "cookies-session-without-httponly-flag"
+    if cookie.same_site not in ("lax", "strict", "none") and _ANTI_CSRF(name):
+        return "cookies-anticsrf-without-samesite-flag"
+    if cookie.same_site is not None and not cookie.has_valid_same_site:
+        return "cookies-samesite-flag-invalid"
+    if not cookie.secure:
+        if session:
+            return "cookies-session-without-secure-flag-but-protected-by-hsts"
+        return "cookies-without-secure-flag-but-protected-by-hsts" if has_hsts else "cookies-without-secure-flag"
+    if cookie.same_site is None:
+        return "cookies-secure-with-httponly-sessions"
+    return "cookies-secure-with-httponly-sessions-and-samesite"

@@ -1,0 +1,99 @@
+"""Grades one census record by the tests of MDN's HTTP Observatory."""
+
+from typing import NamedTuple
+
+from analysis import lexicon
+from analysis.census.grading import header_tests
+from analysis.census.grading.answers import why_not_graded
+from analysis.census.grading.cookies import cookies_result
+from analysis.census.grading.csp import csp_of
+from analysis.census.grading.csp_findings import Finding
+from analysis.census.grading.inputs import head_of, is_https, is_verified, meta_contents
+from analysis.census.grading.integrity import subresource_integrity
+from analysis.census.grading.redirection import redirection
+from analysis.census.grading.scores import NOT_CHECKED, TESTS, results, scored
+from core.store.connections import Document
+
+_RULES = lexicon.table("grades")
+
+
+class Grade(NamedTuple):
+    letter: str | None  # None if the record is not graded
+    score: int | None
+    results: tuple[str, ...] = ()  # one for each test, in the order of `tests`
+    csp_findings: tuple[Finding, ...] = ()
+    not_graded: str | None = None  # why: no-answer, bot-wall, redirect or error-status
+    page_read: str = "none"  # or: start, whole
+
+    @property
+    def tests(self) -> dict[str, str]:
+        """Each test's result, by Observatory's names."""
+        return dict(zip(TESTS, self.results, strict=False))
+
+    @property
+    def not_checked(self) -> list[str]:
+        return [test for test, result in self.tests.items() if result == NOT_CHECKED]
+
+    @property
+    def note(self) -> str:
+        """Why there is no grade, or what the grade does not cover. Show it wherever the letter is shown."""
+        if self.not_graded:
+            return f"Not graded: {_RULES['not_graded'][self.not_graded]}."
+        missing = f"Not checked: {', '.join(self.not_checked)}." if self.not_checked else ""
+        return f"{missing} {_RULES['page_read'][self.page_read]}".strip()
+
+    def explained(self) -> list[Document]:
+        """A row for each test, the costliest first: its result, points, meaning and what to change."""
+        rows = []
+        for test, name in self.tests.items():
+            row = _RULES["not_checked"][test] if name == NOT_CHECKED else results()[name]._asdict()
+            rows.append(
+                {"test": test, "result": name, **{key: row.get(key) for key in ("points", "meaning", "advice")}}
+            )
+        return sorted(rows, key=lambda row: (row["points"] is None, row["points"]))
+
+    def details(self) -> Document:
+        """The fields that an export adds to the record."""
+        graded = self.not_graded is None
+        return {
+            "grade": self.letter,
+            "score": self.score,
+            "grade_note": self.note or None,
+            "tests": self.tests if graded else None,
+            "csp_findings": [finding.details() for finding in self.csp_findings] if graded else None,
+        }
+
+
+def grade(record: Document) -> Grade:
+    """The record may be as it is stored or as it is exported."""
+    if reason := why_not_graded(record):
+        return Grade(None, None, not_graded=reason)
+    head, https, page = head_of(record.get("headers") or ()), is_https(record), record.get("page")
+    csp_lines, csp_metas = head.get("content-security-policy", ()), meta_contents(page, "content-security-policy")
+    csp = csp_of(csp_lines, csp_metas) if csp_lines or csp_metas else None
+    hsts = header_tests.strict_transport_security(head, https, is_verified(record))
+    cookies = head.get("set-cookie", [])
+    if hops := record.get("hops"):
+        cookies = [
+            value for hop in hops for name, value in hop.get("headers") or () if name.lower() == "set-cookie"
+        ] + cookies
+    names = (
+        header_tests.content_security_policy(head, csp, https),
+        cookies_result(cookies, hsts == header_tests.HSTS_PASSES) if cookies else "cookies-not-found",
+        header_tests.cross_origin_resource_sharing(head),
+        redirection(record),
+        header_tests.referrer_policy(head, meta_contents(page, "referrer")),
+        hsts,
+        subresource_integrity(record, head),
+        header_tests.x_content_type_options(head),
+        header_tests.x_frame_options(head, csp),
+        header_tests.cross_origin_resource_policy(head),
+    )
+    letter, score = scored(names)
+    return Grade(letter, score, names, csp.findings if csp else (), None, _page_read(page))
+
+
+def _page_read(page: Document | None) -> str:
+    if page is None or (page.get("error") and not (page.get("meta") or page.get("scripts"))):
+        return "none"
+    return "start" if page.get("truncated") or page.get("error") else "whole"

@@ -1,0 +1,81 @@
+"""Observatory's tests of single headers. Each gives the name of its result."""
+
+from analysis import lexicon
+from analysis.census.grading import policies
+from analysis.census.grading.csp import Csp
+from analysis.census.grading.inputs import Head
+from analysis.census.grading.scores import NOT_CHECKED
+
+SIX_MONTHS = 180 * 24 * 3600
+HSTS_PASSES = "hsts-implemented-max-age-at-least-six-months"
+_REFERRER = lexicon.table("policies")["referrer"]
+
+
+def content_security_policy(head: Head, csp: Csp | None, https: bool) -> str:
+    if csp:
+        return csp.result_over_https if https else csp.result_over_http
+    if any(head.get("content-security-policy-report-only", ())):
+        return "csp-not-implemented-but-reporting-enabled"
+    return "csp-not-implemented"
+
+
+def strict_transport_security(head: Head, https: bool, verified: bool | None) -> str:
+    if not https:
+        return "hsts-not-implemented-no-https"
+    if verified is False:
+        return "hsts-invalid-cert"
+    if not (lines := head.get("strict-transport-security")):
+        return "hsts-not-implemented"
+    if (max_age := policies.hsts_max_age(lines[0])) is None:
+        return "hsts-header-invalid"
+    if verified is None:
+        return NOT_CHECKED
+    return HSTS_PASSES if max_age >= SIX_MONTHS else "hsts-implemented-max-age-less-than-six-months"
+
+
+def referrer_policy(head: Head, metas: list[str]) -> str:
+    lines = head.get("referrer-policy")
+    if not (lines or metas):
+        return "referrer-policy-not-implemented"
+    policy = (metas and policies.meta_referrer_policy(metas)) or (lines and policies.referrer_policy(",".join(lines)))
+    return f"referrer-policy-{_REFERRER[policy]}" if policy else "referrer-policy-header-invalid"
+
+
+def x_content_type_options(head: Head) -> str:
+    if not (lines := head.get("x-content-type-options")):
+        return "x-content-type-options-not-implemented"
+    if policies.forbids_sniffing(lines[0]):
+        return "x-content-type-options-nosniff"
+    return "x-content-type-options-header-invalid"
+
+
+def x_frame_options(head: Head, csp: Csp | None) -> str:
+    if csp and csp.forbids_framing is not None:  # browsers then ignore the header
+        return "x-frame-options-implemented-via-csp" if csp.forbids_framing else "x-frame-options-not-implemented"
+    if not (lines := head.get("x-frame-options")):
+        return "x-frame-options-not-implemented"
+    if policies.forbids_framing(",".join(lines)):
+        return "x-frame-options-sameorigin-or-deny"
+    if lines[0].lower().startswith("allow-from"):
+        return "x-frame-options-allow-from-origin"
+    return "x-frame-options-header-invalid"
+
+
+def cross_origin_resource_policy(head: Head) -> str:
+    if not (lines := head.get("cross-origin-resource-policy")):
+        return "corp-not-implemented"
+    policy = policies.resource_policy(",".join(lines))
+    return f"corp-implemented-with-{policy}" if policy else "corp-header-invalid"
+
+
+def cross_origin_resource_sharing(head: Head) -> str:
+    """A census sends no Origin, and many servers speak of CORS only when asked. So silence proves nothing."""
+    origins = head.get("access-control-allow-origin")
+    if not origins or len(origins) > 1 or not origins[0]:
+        return NOT_CHECKED
+    if origins == ["*"]:
+        return "cross-origin-resource-sharing-implemented-with-public-access"
+    # Any site can take the origin `null`, through a sandboxed frame.
+    if origins == ["null"] and head.get("access-control-allow-credentials") == ["true"]:
+        return "cross-origin-resource-sharing-implemented-with-universal-access"
+    return "cross-origin-resource-sharing-implemented-with-restricted-access"

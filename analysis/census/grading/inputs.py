@@ -1,0 +1,68 @@
+"""What grading reads: the fields and headers of a record, and its own rules."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from analysis import lexicon
+from core.store.connections import Document
+
+# A MongoDB projection. Of `headers`, only the names in HEADERS are read, and of `hops.headers` only HOP_HEADERS.
+FIELDS = (
+    "outcome",
+    "status",
+    "challenged",
+    "url",
+    "headers",
+    "hops.headers",
+    "tls.verified",
+    "http",
+    "title",
+    "page.meta",
+    "page.scripts",
+    "page.truncated",
+    "page.error",
+)
+HEADERS = frozenset(
+    {rule["name"] for rule in lexicon.table("policies")["policies"]} - {"frame-ancestors"}
+    | {
+        "access-control-allow-credentials",
+        "access-control-allow-origin",
+        "content-security-policy-report-only",
+        "content-type",
+    }
+)
+HOP_HEADERS = frozenset({"set-cookie"})
+
+Head = dict[str, list[str]]  # the lines of each header, by its lower-case name
+
+
+def head_of(headers: Iterable[Sequence[str]]) -> Head:
+    head: Head = {}
+    for name, value in headers:
+        if (name := name.lower()) in HEADERS:
+            if name in head:
+                head[name].append(value)
+            else:
+                head[name] = [value]
+    return head
+
+
+def is_https(record: Document) -> bool:
+    url: str = record.get("url") or ""
+    return url.startswith("https:")
+
+
+def is_verified(record: Document) -> bool | None:
+    """Whether the certificate verified. None if that is not recorded."""
+    tls = record.get("tls")
+    return None if tls is None else bool(tls.get("verified"))
+
+
+def meta_contents(page: Document | None, name: str) -> list[str]:
+    return [content or "" for key, content in page.get("meta") or () if key == name] if page else []
+
+
+@cache
+def rules_version() -> str:
+    """Changes with the code or the data files of grading, so that stored grades can be known for stale."""
+    return lexicon.version_of(__package__, "policies", "grades", "csp")

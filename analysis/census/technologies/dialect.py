@@ -1,0 +1,101 @@
+"""Translates JavaScript's regular expressions into Python's."""
+
+import re
+from typing import NamedTuple
+
+MAX_LENGTH = 5000
+MAX_UNROLLED = 20_000  # counted repeats are written out when a pattern is compiled, and nested ones multiply
+
+_ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|c[A-Za-z]|k<\w+>|\d+|.)"
+_TOKENS = re.compile(
+    rf"{_ESCAPE} | \[(?:\\.|[^\]\\])*+\] | \(\?(?:<\w+>|<?[=!]|:) | (?:\{{\d{{1,9}}(?:,\d{{0,9}})?\}}|[*+?])\?? | .",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+).findall
+_MEMBERS = re.compile(rf"{_ESCAPE}|.", re.DOTALL | re.ASCII).findall
+_SETS = frozenset(rf"\{letter}" for letter in "dDsSwW")
+_SAME_ESCAPES = _SETS | {rf"\{letter}" for letter in "bfnrtv"}
+_WHOLE = {"[^]": r"[\s\S]", "[]": "(?!)", "$": r"\Z", r"\B": r"\B"}
+
+
+class Translation(NamedTuple):
+    source: str
+    literal: str  # in lower case: every text that matches holds it. May be empty
+
+
+def translate(pattern: str) -> Translation:
+    """Raises ValueError for a pattern that is too large to compile."""
+    if len(pattern) > MAX_LENGTH:
+        raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
+    tokens = _TOKENS(pattern)
+    if _unrolled_size(tokens) > MAX_UNROLLED:
+        raise ValueError(f"its counted repeats come to more than {MAX_UNROLLED:,}")
+    return Translation("".join(map(_token, tokens)), _longest_literal(tokens))
+
+
+def _token(token: str) -> str:
+    if token in _WHOLE:
+        return _WHOLE[token]
+    if token.startswith("\\k<"):
+        return f"(?P={token[3:-1]})"
+    if token.startswith("\\") and len(token) > 1:
+        return _escape(token)
+    if token.startswith("[") and len(token) > 1:
+        return _class(token)
+    if token.startswith("(?<") and token.endswith(">"):
+        return f"(?P{token[2:]}"
+    return f"\\{token}" if token in "{}" else token
+
+
+def _escape(token: str) -> str:
+    """In JavaScript, an escape with no meaning is the character itself."""
+    if token in _SAME_ESCAPES or token[1].isdigit() or (len(token) > 2 and token[1] in "ux"):
+        return token
+    return re.escape(chr(ord(token[2]) % 32) if token[1] == "c" and len(token) > 2 else token[1:])
+
+
+def _class(token: str) -> str:
+    opening = "[^" if token.startswith("[^") else "["
+    members = _MEMBERS(token[len(opening) : -1])
+    parts = []
+    for before, member, after in zip(["", *members], members, [*members[1:], ""], strict=False):
+        if member == "-" and before and after and before not in _SETS and after not in _SETS:
+            parts.append("-")
+        else:
+            parts.append(_escape(member) if len(member) > 1 else re.escape(member))
+    return f"{opening}{''.join(parts)}]"
+
+
+def _is_quantifier(token: str) -> bool:
+    return token[0] in "*+?" or (token[0] == "{" and len(token) > 1)
+
+
+def _unrolled_size(tokens: list[str]) -> int:
+    sizes, last = [0], 0  # of each open group; of the atom before
+    for token in tokens:
+        if token[0] == "(":
+            sizes.append(0)
+        elif _is_quantifier(token):
+            least = int(token.strip("{}?").partition(",")[0]) if token[0] == "{" else 2 if token[0] == "+" else 1
+            sizes[-1] += last * max(0, least - 1)
+        else:
+            last = sizes.pop() if token == ")" and len(sizes) > 1 else 1
+            sizes[-1] += last
+    return sum(sizes)
+
+
+def _longest_literal(tokens: list[str]) -> str:
+    runs, depth = [""], 0
+    for token in tokens:
+        depth += (token[0] == "(") - (token == ")")
+        if token == "|" and not depth:
+            return ""
+        plain = (
+            token not in "^$.)" if len(token) == 1 else len(token) == 2 and token[0] == "\\" and not token[1].isalnum()
+        )
+        if _is_quantifier(token):
+            runs[-1:] = [runs[-1][:-1], ""]
+        elif plain and not depth and token.isascii():
+            runs[-1] += token[-1].lower()
+        else:
+            runs.append("")
+    return max(runs, key=len)

@@ -1,0 +1,116 @@
+"""Turns the signs that a record shows into its technologies."""
+
+import zlib
+from collections import defaultdict
+from functools import lru_cache
+from typing import NamedTuple
+
+from analysis.census.technologies.matching import Hit, Index
+from analysis.census.technologies.patterns import TIMEOUT, UserPattern
+from analysis.census.technologies.rules import CERTAIN, EVIDENCE, Rule, RuleSet
+from core.store.connections import Document
+from core.text import counted, printable
+
+
+class Technology(NamedTuple):
+    name: str
+    version: str | None  # remote text
+    categories: tuple[str, ...]
+    confidence: int  # up to 100
+    evidence: tuple[str, ...]  # such as "header server", "cookie phpsessid" or "implied by Drupal"
+
+    def details(self) -> Document:
+        return self._asdict() | {"categories": list(self.categories), "evidence": list(self.evidence)}
+
+
+class Fingerprints:
+    """Rules, ready to be applied. Rules whose names differ only in case describe one technology."""
+
+    def __init__(self, *sets: RuleSet) -> None:
+        self._rules: dict[str, list[Rule]] = defaultdict(list)
+        for each in sets:
+            for rule in each.rules:
+                self._rules[rule.name.lower()].append(rule)
+        self._signs = [(rule, sign) for rules in self._rules.values() for rule in rules for sign in rule.signs]
+        self._notes = [note for each in sets for note in each.notes]
+        signs = [sign for _, sign in self._signs]
+        self._index = Index(signs)
+        self._resolved = lru_cache(maxsize=20_000)(self._resolve)
+        self.version = f"{zlib.crc32(' '.join(each.version for each in sets).encode()):08x}"
+        # What `detect` reads: these lower-case names of `headers`, and this projection of a record.
+        self.headers = frozenset({sign.name for sign in signs if sign.evidence == "header"} | {"set-cookie"})
+        self.fields = tuple(sorted({field for sign in signs for field in EVIDENCE[sign.evidence]}))
+
+    def detect(self, record: Document) -> tuple[Technology, ...]:
+        """The technologies of the record's last response, by name."""
+        return self._resolved(frozenset(self._index.hits(record)))
+
+    def names(self) -> list[str]:
+        return sorted((rules[0].name for rules in self._rules.values()), key=str.lower)
+
+    def warnings(self) -> list[str]:
+        """What of a user's rules cannot be used. Ask again after detecting: slow patterns show only then."""
+        slow = [
+            f"{rule.name}: the pattern {sign.pattern.source[:80]} "
+            + (
+                "is too slow and was switched off, so some sites may be missed"
+                if sign.pattern.switched_off
+                else f"was stopped after {TIMEOUT} s on {counted(sign.pattern.timeouts, 'text')}"
+            )
+            for rule, sign in self._signs
+            if isinstance(sign.pattern, UserPattern) and (sign.pattern.timeouts or sign.pattern.switched_off)
+        ]
+        return [*self._notes, *map(printable, slow)]
+
+    def _resolve(self, hits: frozenset[Hit]) -> tuple[Technology, ...]:
+        """Rules that require another technology join in as soon as it has been found."""
+        admitted: set[Hit] = set()
+        found: dict[str, Technology] = {}
+        while new := {hit for hit in hits - admitted if _is_met(self._signs[hit[0]][0], found)}:
+            admitted |= new
+            found = self._with_implied(self._without_excluded(self._seen(admitted)))
+        return tuple(found[key] for key in sorted(found))
+
+    def _seen(self, hits: set[Hit]) -> dict[str, Technology]:
+        """The confidences of different signs add up, and the most exact version stands."""
+        by_name: dict[str, list[Hit]] = defaultdict(list)
+        for hit in sorted(hits):
+            by_name[self._signs[hit[0]][0].name.lower()].append(hit)
+        found = {}
+        for key, own in by_name.items():
+            signs = [self._signs[number][1] for number in dict(own)]
+            if confidence := min(CERTAIN, sum(sign.confidence for sign in signs)):
+                evidence = tuple(dict.fromkeys(f"{sign.evidence} {sign.name}".strip() for sign in signs))
+                version = max((version for _, version in own), key=len)
+                found[key] = self._technology(key, version or None, confidence, evidence)
+        return found
+
+    def _without_excluded(self, found: dict[str, Technology]) -> dict[str, Technology]:
+        for key in sorted(found):
+            for rule in self._rules[key] if key in found else ():
+                for other in rule.excludes:
+                    found.pop(other.lower(), None)
+        return found
+
+    def _with_implied(self, found: dict[str, Technology]) -> dict[str, Technology]:
+        queue = sorted(found, key=lambda key: (-found[key].confidence, key))
+        for key in queue:
+            for implied in (each for rule in self._rules.get(key, ()) for each in rule.implies):
+                if (other := implied.name.lower()) not in found:
+                    confidence, why = min(implied.confidence, found[key].confidence), f"implied by {found[key].name}"
+                    found[other] = self._technology(implied.name, implied.version, confidence, (why,))
+                    queue.append(other)
+        return found
+
+    def _technology(self, name: str, version: str | None, confidence: int, evidence: tuple[str, ...]) -> Technology:
+        rules = self._rules.get(name.lower()) or [Rule(name)]
+        categories = tuple(dict.fromkeys(category for rule in rules for category in rule.categories))
+        return Technology(rules[0].name, version, categories, confidence, evidence)
+
+
+def _is_met(rule: Rule, found: dict[str, Technology]) -> bool:
+    return (
+        not (rule.requires or rule.requires_category)
+        or any(name.lower() in found for name in rule.requires)
+        or any(category in each.categories for each in found.values() for category in rule.requires_category)
+    )

@@ -1,0 +1,108 @@
+"""Finds the signs that a record shows. Signs are indexed by evidence and name, so a record meets only a few."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from urllib.parse import urljoin
+
+from analysis.census.technologies.rules import Sign
+from analysis.memo import Memo
+from core.store.connections import Document
+
+MAX_TEXT = 32_768  # characters that are searched, of anything but the markup
+CACHED_FROM = 4  # patterns on one kind of text; fewer are about as quick to try as to look up
+
+Hit = tuple[int, str]  # a sign's number, and the version that it read
+Matcher = Callable[[str], Sequence[Hit]]
+
+
+class Index:
+    def __init__(self, signs: Sequence[Sign]) -> None:
+        self._signs = signs
+        numbers: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for number, sign in enumerate(signs):
+            numbers[sign.evidence][sign.name].append(number)
+        self._headers, self._meta = (
+            {name: self._matcher(each) for name, each in numbers[evidence].items()} for evidence in ("header", "meta")
+        )
+        self._others = {
+            evidence: self._matcher(numbers[evidence][""], cached=evidence in ("cname", "issuer", "script", "href"))
+            for evidence in ("cname", "url", "issuer", "script", "href", "html")
+            if numbers[evidence]
+        }
+        self._cookies = dict(numbers["cookie"])
+        self._wild_cookies = [(max(name.split("*"), key=len), name) for name in self._cookies if "*" in name]
+        self._cookie_matchers = Memo(self._cookie_matcher, 8_000_000)
+
+    def hits(self, record: Document) -> list[Hit]:
+        hits: list[Hit] = []
+        matchers, others = self._headers, self._others
+        for name, value in record.get("headers") or ():
+            if matcher := matchers.get(name := name.lower()):
+                hits += matcher(value[:MAX_TEXT])
+            if name == "set-cookie":
+                cookie, _, content = value.partition(";")[0].partition("=")
+                if matcher := self._cookie_matchers[cookie]:
+                    hits += matcher(content.strip())
+        if "cname" in others:
+            for name in record.get("cname") or ():
+                hits += others["cname"](name.rstrip("."))
+        if "url" in others and record.get("url"):
+            hits += others["url"](record["url"])
+        if "issuer" in others and (tls := record.get("tls")):
+            for name in filter(None, (tls.get("issuer"), tls.get("issuer_org"))):
+                hits += others["issuer"](name)
+        if page := record.get("page"):
+            hits += self._page_hits(page, record.get("url") or "")
+        return hits
+
+    def _page_hits(self, page: Document, url: str) -> Iterator[Hit]:
+        for name, content in page.get("meta") or ():
+            if matcher := self._meta.get(name):
+                yield from matcher((content or "")[:MAX_TEXT])
+        scripts = (_absolute(url, script["src"]) for script in page.get("scripts") or () if script.get("src"))
+        for evidence, texts in (("script", scripts), ("href", page.get("links") or ())):
+            if matcher := self._others.get(evidence):
+                for text in texts:
+                    yield from matcher(text[:MAX_TEXT])
+        if page.get("html") and (matcher := self._others.get("html")):
+            yield from matcher(page["html"])
+
+    def _cookie_matcher(self, name: str) -> Matcher | None:
+        name = name.strip().lower()
+        wild = [
+            each for part, each in self._wild_cookies if part in name and fnmatchcase(name, each.replace("[", "[[]"))
+        ]
+        numbers = [number for each in {name, *wild} for number in self._cookies.get(each, ())]
+        return self._matcher(numbers, cached=False) if numbers else None
+
+    def _matcher(self, numbers: list[int], cached: bool = True) -> Matcher:
+        """A sign that only asks for presence never looks at the text, so ids do not fill the caches."""
+        patterns = {number: self._signs[number].pattern for number in numbers}
+        always = tuple((number, each.version_in("") or "") for number, each in patterns.items() if not each.source)
+        searches = [(each.literal, each.version_in, number) for number, each in patterns.items() if each.source]
+        if not searches:
+            return lambda _: always
+        match = partial(_match, always, searches)
+        return Memo(match, 4_000_000).__getitem__ if cached and len(searches) >= CACHED_FROM else match
+
+
+def _match(
+    always: tuple[Hit, ...], searches: list[tuple[str, Callable[[str], str | None], int]], text: str
+) -> tuple[Hit, ...]:
+    lowered, hits = text.lower(), always
+    for literal, version_in, number in searches:
+        if literal in lowered and (version := version_in(text)) is not None:
+            hits += ((number, version),)
+    return hits
+
+
+def _absolute(base: str, src: str) -> str:
+    """Rules for scripts are written for the address that a browser would ask for."""
+    if src.startswith(("https://", "http://")):
+        return src
+    try:
+        return urljoin(base, src)
+    except ValueError:
+        return src

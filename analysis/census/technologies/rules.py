@@ -1,0 +1,53 @@
+"""What a rule is, whichever file it came from."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from analysis.census.technologies.patterns import Pattern
+
+CERTAIN = 100
+# The fields of a record that each kind of evidence is read from.
+EVIDENCE = {
+    "header": ("headers",),
+    "cookie": ("headers",),
+    "cname": ("cname",),
+    "url": ("url",),
+    "issuer": ("tls.issuer", "tls.issuer_org"),
+    "meta": ("page.meta",),
+    "script": ("page.scripts.src", "url"),
+    "href": ("page.links",),
+    "html": ("page.html",),
+}
+
+
+class Sign(NamedTuple):
+    """One thing that gives a technology away."""
+
+    evidence: str  # a key of EVIDENCE
+    name: str  # of the header, cookie or meta element, in lower case. In a cookie's, * stands for anything
+    pattern: Pattern
+    confidence: int = CERTAIN
+
+
+class Implied(NamedTuple):
+    name: str
+    confidence: int = CERTAIN
+    version: str | None = None
+
+
+@dataclass
+class Rule:
+    name: str
+    categories: list[str] = field(default_factory=list)
+    signs: list[Sign] = field(default_factory=list)
+    implies: list[Implied] = field(default_factory=list)
+    excludes: list[str] = field(default_factory=list)
+    # If either is given, the rule counts only beside one of these technologies, or one of these categories.
+    requires: list[str] = field(default_factory=list)
+    requires_category: list[str] = field(default_factory=list)
+
+
+class RuleSet(NamedTuple):
+    rules: list[Rule]
+    version: str  # a hash of where they came from
+    notes: tuple[str, ...] = ()  # what of the source cannot be used
