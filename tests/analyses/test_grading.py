@@ -191,11 +191,12 @@ def test_bonuses_count_only_from_ninety_points():
 def test_a_grade_says_what_it_did_not_check_and_what_to_change():
     grade = grading.grade(complete(record(YEAR)))  # as release 1.0 stored it
     assert grade.not_checked == ["cross-origin-resource-sharing", "redirection", "subresource-integrity"]
-    assert "Not checked: cross-origin-resource-sharing, redirection" in grade.details()["grade_note"]
+    assert "not recorded: cross-origin-resource-sharing, redirection" in grade.details()["grade_note"]
+    assert "Not checked: cross-origin-resource-sharing, redirection" in grading.grade(record(cname=[])).note
     assert "<meta>" in grade.note
-    rows = grade.explained()
+    rows = grading.explained(grade.tests)
     assert (rows[0]["result"], rows[0]["points"]) == ("csp-not-implemented", -25)
-    assert (rows[-1]["points"], rows[-1]["advice"]) == (None, "Run the census with --page.")
+    assert (rows[-1]["points"], rows[-1]["advice"]) == (None, "Ask again with --page.")
     whole = record("Access-Control-Allow-Origin: *", **http(), **scripts())
     assert grading.grade(whole).note == ""
     assert grading.grade(whole | scripts(truncated=True)).note == "Only the start of the page was read."
@@ -212,7 +213,7 @@ def test_a_grade_says_what_it_did_not_check_and_what_to_change():
 def test_missing_evidence_is_never_guessed(test, fields):
     grade = grading.grade(record(YEAR, **fields))
     assert grade.tests[test] == grading.NOT_CHECKED
-    assert all(row["meaning"] for row in grade.explained())
+    assert all(row["meaning"] for row in grading.explained(grade.tests))
 
 
 @pytest.mark.parametrize(
@@ -317,7 +318,7 @@ def test_any_head_gets_a_grade(headers, text):
     each = record(page=page, **http(text)) | {"headers": headers}
     grading.Adoption().add(each)
     grade = grading.grade(each)
-    assert grade.letter in grading.letters() and len(grade.explained()) == 10
+    assert grade.letter in grading.letters() and len(grading.explained(grade.tests)) == 10
 
 
 def test_a_memo_is_bounded_by_the_size_of_its_keys():

@@ -3,9 +3,9 @@
 from analysis.census.grading.adoption import Adoption
 from analysis.census.grading.answers import why_not_graded
 from analysis.census.grading.csp_findings import SEVERITIES, Finding
-from analysis.census.grading.grades import Grade, grade
+from analysis.census.grading.grades import Grade, explained, grade
 from analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, rules_version
-from analysis.census.grading.scores import NOT_CHECKED, letters, results
+from analysis.census.grading.scores import NOT_CHECKED, TESTS, letters, results
 
 __all__ = [
     "FIELDS",
@@ -13,9 +13,11 @@ __all__ = [
     "HOP_HEADERS",
     "NOT_CHECKED",
     "SEVERITIES",
+    "TESTS",
     "Adoption",
     "Finding",
     "Grade",
+    "explained",
     "grade",
     "letters",
     "results",

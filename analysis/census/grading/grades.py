@@ -8,7 +8,7 @@ from analysis.census.grading.answers import why_not_graded
 from analysis.census.grading.cookies import cookies_result
 from analysis.census.grading.csp import csp_of
 from analysis.census.grading.csp_findings import Finding
-from analysis.census.grading.inputs import head_of, is_https, is_verified, meta_contents
+from analysis.census.grading.inputs import head_of, is_https, is_old, is_verified, meta_contents
 from analysis.census.grading.integrity import subresource_integrity
 from analysis.census.grading.redirection import redirection
 from analysis.census.grading.scores import NOT_CHECKED, TESTS, results, scored
@@ -24,6 +24,7 @@ class Grade(NamedTuple):
     csp_findings: tuple[Finding, ...] = ()
     not_graded: str | None = None  # why: no-answer, bot-wall, redirect or error-status
     page_read: str = "none"  # or: start, whole
+    old: bool = False  # stored by release 1.0, which could collect less
 
     @property
     def tests(self) -> dict[str, str]:
@@ -39,18 +40,9 @@ class Grade(NamedTuple):
         """Why there is no grade, or what the grade does not cover. Show it wherever the letter is shown."""
         if self.not_graded:
             return f"Not graded: {_RULES['not_graded'][self.not_graded]}."
-        missing = f"Not checked: {', '.join(self.not_checked)}." if self.not_checked else ""
+        why = ", as the evidence is not recorded" if self.old else ""
+        missing = f"Not checked{why}: {', '.join(self.not_checked)}." if self.not_checked else ""
         return f"{missing} {_RULES['page_read'][self.page_read]}".strip()
-
-    def explained(self) -> list[Document]:
-        """A row for each test, the costliest first: its result, points, meaning and what to change."""
-        rows = []
-        for test, name in self.tests.items():
-            row = _RULES["not_checked"][test] if name == NOT_CHECKED else results()[name]._asdict()
-            rows.append(
-                {"test": test, "result": name, **{key: row.get(key) for key in ("points", "meaning", "advice")}}
-            )
-        return sorted(rows, key=lambda row: (row["points"] is None, row["points"]))
 
     def details(self) -> Document:
         """The fields that an export adds to the record."""
@@ -60,8 +52,18 @@ class Grade(NamedTuple):
             "score": self.score,
             "grade_note": self.note or None,
             "tests": self.tests if graded else None,
+            "advice": [row["advice"] for row in explained(self.tests) if row["advice"]] if graded else None,
             "csp_findings": [finding.details() for finding in self.csp_findings] if graded else None,
         }
+
+
+def explained(tests: dict[str, str]) -> list[Document]:
+    """A row for each test, the costliest first: its result, points, meaning and what to change."""
+    rows = []
+    for test, name in tests.items():
+        row = _RULES["not_checked"][test] if name == NOT_CHECKED else results()[name]._asdict()
+        rows.append({"test": test, "result": name, **{key: row.get(key) for key in ("points", "meaning", "advice")}})
+    return sorted(rows, key=lambda row: (row["points"] is None, row["points"]))
 
 
 def grade(record: Document) -> Grade:
@@ -90,7 +92,7 @@ def grade(record: Document) -> Grade:
         header_tests.cross_origin_resource_policy(head),
     )
     letter, score = scored(names)
-    return Grade(letter, score, names, csp.findings if csp else (), None, _page_read(page))
+    return Grade(letter, score, names, csp.findings if csp else (), None, _page_read(page), is_old(record))
 
 
 def _page_read(page: Document | None) -> str:

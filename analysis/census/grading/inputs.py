@@ -15,6 +15,7 @@ FIELDS = (
     "headers",
     "hops.headers",
     "tls.verified",
+    "cname",
     "http",
     "title",
     "page.meta",
@@ -56,6 +57,11 @@ def is_verified(record: Document) -> bool | None:
     """Whether the certificate verified. None if that is not recorded."""
     tls = record.get("tls")
     return None if tls is None else bool(tls.get("verified"))
+
+
+def is_old(record: Document) -> bool:
+    """Whether release 1.0 stored this answer. It had none of these fields, not even an empty list of CNAMEs."""
+    return record.get("cname") is None and not (record.get("page") or record.get("http"))
 
 
 def meta_contents(page: Document | None, name: str) -> list[str]:

@@ -1,0 +1,59 @@
+"""All that is derived from one census record: its grade, the flaws of its CSP, and its technologies."""
+
+from analysis import masking
+from analysis.census import grading, technologies
+from analysis.census.grading.inputs import is_old
+from analysis.census.technologies import Fingerprints
+from core.jobs import Fields
+from core.store.connections import Document
+
+FIELDS: Fields = {
+    "grade": str,
+    "score": int,
+    "grade_note": str,
+    "tests": dict.fromkeys(grading.TESTS, str),
+    "advice": [str],
+    "csp_findings": [
+        {"severity": str, "code": str, "directive": str, "sources": [str], "explanation": str, "fix": str}
+    ],
+    "technologies": [{"name": str, "version": str, "categories": [str], "confidence": int, "evidence": [str]}],
+    "technologies_note": str,
+}
+
+
+def details(record: Document, fingerprints: Fingerprints | None = None) -> Document:
+    """The FIELDS of a record, as it is stored or as it is exported. By default, Trawl's own rules apply."""
+    found = (fingerprints or technologies.load()).detect(record)
+    return grading.grade(record).details() | {
+        "technologies": [each.details() for each in found],
+        "technologies_note": _technologies_note(record),
+    }
+
+
+def public(record: Document, fingerprints: Fingerprints | None = None) -> Document:
+    """A masked record with its details. They are those of the true record, but quote nothing that was masked."""
+    masked, derived = masking.public(record), details(record, fingerprints)
+    if masked != record:
+        before, after = repr(record).lower(), repr(masked).lower()
+
+        def quoted(text: str) -> str:
+            return masking.MASK if text.lower() in before and text.lower() not in after else text
+
+        for finding in derived["csp_findings"] or ():
+            finding.update(directive=quoted(finding["directive"]), sources=list(map(quoted, finding["sources"])))
+        for technology in derived["technologies"]:
+            technology["version"] = technology["version"] and quoted(technology["version"])
+    return masked | derived
+
+
+def _technologies_note(record: Document) -> str | None:
+    """What the list of technologies does not cover."""
+    reason = grading.why_not_graded(record)
+    if reason == "no-answer":
+        return "The site did not answer."
+    notes = ["These may be a bot wall's or an error page's."] if reason in ("bot-wall", "error-status") else []
+    if is_old(record):
+        notes.append("CNAMEs and markup are not recorded.")
+    elif not record.get("page"):
+        notes.append("Markup was not checked; --page reads it.")
+    return " ".join(notes) or None
