@@ -1,0 +1,78 @@
+"""What a term of the query language is, and how a query becomes a MongoDB filter.
+
+A user's text reaches a filter only as a string to compare with, or as a pattern. It is never a key.
+"""
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from analysis.base import Query
+from analysis.query.parser import Clause, QueryError, Value, parse
+from core.store.connections import Document
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str  # empty for a bare word
+    example: str  # a whole query
+    help: str  # a sentence or two of plain text, for the terminal and the web app
+    # The filter on the run's stored results for one value. It refuses the value by raising ValueError.
+    condition: Callable[[Value, Query], Document]
+    # The results that were stored without what this term asks about. They match neither it nor its negation.
+    unrecorded: Document | None = None
+    # Rewrites the values of one clause, if later ones lean on earlier ones.
+    expand: Callable[[Sequence[Value]], Iterable[Value]] = iter
+
+
+@dataclass(frozen=True)
+class Compiled:
+    text: str
+    conditions: list[Document]  # one a clause
+    terms: list[Term]  # likewise
+
+    @property
+    def filter(self) -> Document:
+        return all_of(self.conditions)
+
+
+def compile_query(text: str, terms: Sequence[Term], query: Query) -> Compiled:
+    """Raises QueryError, with the place of the fault and the names of the terms."""
+    by_name = {term.name: term for term in terms}
+    query = replace(query, top=0)
+    try:
+        clauses = parse(text)
+        used = [_term(text, clause, by_name) for clause in clauses]
+        return Compiled(text, [_condition(text, *each, query) for each in zip(clauses, used, strict=True)], used)
+    except QueryError as error:
+        raise QueryError(error.reason, text, error.place, tuple(filter(None, by_name))) from None
+
+
+def all_of(conditions: Sequence[Document]) -> Document:
+    return {"$and": list(conditions)} if len(conditions) > 1 else conditions[0] if conditions else {}
+
+
+def any_of(conditions: Sequence[Document]) -> Document:
+    return {"$or": list(conditions)} if len(conditions) > 1 else conditions[0] if conditions else {"_id": {"$in": []}}
+
+
+def _term(text: str, clause: Clause, by_name: dict[str, Term]) -> Term:
+    if term := by_name.get(clause.name):
+        return term
+    if not clause.name:
+        raise QueryError("a word needs a term before it in this kind of run, as in url:WORD", text, clause.place)
+    close = difflib.get_close_matches(clause.name, by_name, n=1)
+    hint = f"Did you mean '{close[0]}:'?" if close else "Quote a word that has a colon in it."
+    raise QueryError(f"this kind of run has no term '{clause.name}:'. {hint}", text, clause.place + clause.negated)
+
+
+def _condition(text: str, clause: Clause, term: Term, query: Query) -> Document:
+    either = []
+    for value in term.expand(clause.values):
+        try:
+            either.append(term.condition(value, query))
+        except ValueError as error:
+            raise QueryError(str(error), text, value.place) from None
+    if clause.negated:
+        return {"$nor": either + ([term.unrecorded] if term.unrecorded else [])}
+    return any_of(either)
