@@ -84,13 +84,14 @@ def main() -> None:
             measure(plain, "analyze", name, "names", "--refresh")
         if "analyses" in steps:
             for analysis in ANALYSES["census"]:
-                if analysis not in ("search", "diff"):
+                if analysis not in ("search", "diff", "certificates"):
                     measure(plain, "analyze", name, analysis, *(["--header", "server"] if analysis == "values" else []))
             measure(plain, "report", name, "-o", "-")
             check_planted(name, given.responses)
         if "scans" in steps:
             measure(plain, "analyze", name, "values", "--header", "etag")
             measure(plain, "analyze", name, "search", "--pattern", "otter in")
+            measure(plain, "analyze", name, "certificates")
             measure(plain, "analyze", name, "diff", "--against", name)
         if "exports" in steps:
             for flags in (["jsonl"], ["csv"], ["parquet"], ["parquet", "--public"]):

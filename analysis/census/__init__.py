@@ -18,6 +18,7 @@ ANALYSES = [
     "servers",
     "caches",
     "security",
+    "certificates",
     "weight",
     "outcomes",
     "search",

@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.base import Query, analyses_of
 from analysis.census import security
-from analysis.census.summary import about
+from analysis.census.summary import LARGE, about
 from analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
 from core.store.connections import Document, Store
 from core.store.runs import Run
@@ -88,6 +88,17 @@ class _Census:
         lead += f" {security.ANALYSIS.base(self.query)}."
         return Section("Security", [Fragment("adoption.html", context), table] if table.rows else [table], lead)
 
+    def certificates(self) -> Section:
+        if self.facts["results"] >= LARGE:  # the summary does not hold them
+            return Section("Certificates", [], "In a run this large, `trawl analyze RUN certificates` counts them.")
+        table = self.table("certificates", "Every count")
+        topics = {"authority": "Authorities", "protocol": "Protocols", "key": "Keys", "fault": "Faults"}
+        charts = [
+            Bars(title, [(row["label"], row["sites"]) for row in table.rows if row["topic"] == topic][:BARS])
+            for topic, title in topics.items()
+        ]
+        return Section("Certificates", [*(chart for chart in charts if chart.bars), table], "Of the sites on HTTPS.")
+
     def outcomes(self) -> Section:
         table = self.table("outcomes", "Every count")
 
@@ -120,6 +131,7 @@ def page(store: Store, run: Run) -> Page:
             census.headers(),
             census.servers(),
             census.security(),
+            census.certificates(),
             census.outcomes(),
         ],
         lead="Every response begins with lines that no visitor sees."
