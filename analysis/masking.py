@@ -1,12 +1,12 @@
 """Finds secrets in text, and hides them and cookie values. No secret is ever tried out."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from analysis import lexicon
+from analysis import decoding, lexicon, messages, personal
 from core.store.connections import Document
 
 MASK = "********"
@@ -20,6 +20,7 @@ _COOKIE_LINE = re.compile(r"\s*((?:set-)?cookie2?)\W+", re.IGNORECASE).match
 _OPAQUE = re.compile(r"(?=.*\d)\S{8,}|\S{20,}").fullmatch
 _KEY_LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*\s*").fullmatch
 _OURS = frozenset({"domain", "outcome", "ip"})  # fields that no site writes
+_BEFORE_HTTP = frozenset({"tls", "cname"})  # settled before any header is sent, so they can echo none
 
 Span = tuple[int, int]
 
@@ -40,6 +41,7 @@ class _Rules:
             (shape, re.compile(shape["hint"]).search, re.compile(shape["pattern"].replace("START", _TOKEN_START)))
             for shape in table["shapes"]
         ]
+        self.encoded = re.compile(table["encoded"]).finditer
         self.names = [(rule, re.compile(rule["pattern"]), re.compile(rule["value"])) for rule in table["names"]]
 
 
@@ -64,6 +66,22 @@ def names_a_secret(name: str) -> bool:
 def secrets_in(text: str, name: str = "") -> list[Secret]:
     """`name` is the lower-cased name of the header whose value this is. The most telling kind comes first."""
     rules = _rules()
+    found = _by_shape(text, name)
+    for (start, end), plain in _encoded_texts(text):
+        inner = next((secret for secret in _by_shape(plain, name) if secret.leaked), None)
+        if inner and not any(secret.start < end and start < secret.end for secret in found):
+            found.append(Secret(f"encoded {inner.kind}", start, end, leaked=True))
+    if name and (named := _rule_for(name)) and (whole := named[1].fullmatch(text)):
+        rule, (start, end) = named[0], whole.span(named[1].groups)
+        known = any(secret.end == end and secret.start - start <= 12 for secret in found)  # its prefix may show
+        harmless = rules.blank(text[start:end][:200]) or (rule.get("may_tease") and _is_message(text[start:end], name))
+        if not known and not harmless:
+            found.append(Secret(rule["kind"], start, end, leaked=not rule.get("quiet")))
+    return found
+
+
+def _by_shape(text: str, name: str) -> list[Secret]:
+    rules = _rules()
     found = []
     if rules.hint(text):
         for shape, hinted, pattern in rules.shapes:
@@ -71,19 +89,28 @@ def secrets_in(text: str, name: str = "") -> list[Secret]:
                 if not rules.blank(match["secret"][:200]):
                     usual = shape.get("quiet") or (shape.get("usual_in_cookies") and _COOKIE_HEADER(name))
                     found.append(Secret(shape["kind"], *match.span("secret"), leaked=not usual))
-    if name and (named := _rule_for(name)) and (whole := named[1].fullmatch(text)):
-        start, end = whole.span(named[1].groups)
-        known = any(secret.end == end and secret.start - start <= 12 for secret in found)  # its prefix may show
-        if not known and not rules.blank(text[start:end][:200]):
-            found.append(Secret(named[0]["kind"], start, end, leaked=not named[0].get("quiet")))
     return found
+
+
+def _encoded_texts(text: str) -> Iterator[tuple[Span, str]]:
+    """Each token that is text in base64 or hex, with each thing that it may say."""
+    for token in _rules().encoded(text) if len(text) >= 12 else ():
+        for decoded in decoding.decodings(token[0]):
+            yield token.span(), decoded.text
+
+
+def _is_message(text: str, name: str) -> bool:
+    """Whether what looks like a key is an encoded joke or advert, with no secret in it."""
+    found = messages.message(text.strip('"'))
+    return found is not None and messages.is_no_key(found, name) and not _by_shape(found.text, "")
 
 
 def mask(text: str, name: str = "") -> str:
     """The text without its secrets. In a cookie, a value that could be a session goes too."""
     spans = [(secret.start, secret.end) for secret in secrets_in(text, name)]
     if "cookie" in name:
-        spans += [(start, end) for start, end in _cookie_values(text, name) if _OPAQUE(text[start:end])]
+        values = ((start, end, text[start:end]) for start, end in _cookie_values(text, name))
+        spans += [(start, end) for start, end, value in values if _OPAQUE(value) and not _is_message(value, name)]
     return _hide(text, spans)
 
 
@@ -123,20 +150,30 @@ def _hide(text: str, spans: Iterable[Span]) -> str:
 
 
 def public(record: Document) -> Document:
-    """A record without secrets and cookie values. One that is repeated elsewhere in the record is hidden there too."""
+    """A record without secrets, cookie values, e-mail addresses and the crawler's address.
+
+    A secret or a cookie value that is repeated elsewhere in the record is hidden there too.
+    """
     hidden: set[str] = set()
     masked: Document = _mask_all(record, "", hidden)
     home = f"https://www.{record.get('domain')}/ http://{record.get('domain')}/ https://{record.get('domain')}/"
     longest = sorted((text for text in hidden if _could_be_recognised(text) and text not in home), key=len)
-    if longest:
-        echoes = {form for text in longest[-MAX_ECHOES:] for form in _spellings(text)}
-        everything = repr(masked)
-        if heard := [echo for echo in echoes if echo in everything or repr(echo)[1:-1] != echo]:
-            return {
-                key: value if key in _OURS else _mask_echoes(value, sorted(heard, key=len, reverse=True))
-                for key, value in masked.items()
-            }
-    return masked
+    echoes = {form for text in longest[-MAX_ECHOES:] for form in _spellings(text)}
+    everything = repr(masked) if echoes else ""
+    heard = sorted((echo for echo in echoes if echo in everything or repr(echo)[1:-1] != echo), key=len, reverse=True)
+    addresses = personal.Echoes(record) if "headers" in record else None
+
+    def hide(text: str, name: str, over_http: bool) -> str:
+        for echo in heard if over_http else ():
+            text = text.replace(echo, MASK)
+
+        def spans(text: str) -> list[Span]:
+            return [*personal.emails(text), *(addresses.spans(text, name) if addresses and over_http else ())]
+
+        return _hide(text, spans(text) + [span for span, plain in _encoded_texts(text) if spans(plain)])
+
+    rewritten: Document = _rewrite(masked, hide)
+    return rewritten
 
 
 def _could_be_recognised(text: str) -> bool:
@@ -153,7 +190,7 @@ def _mask_all(value: Any, key: str, hidden: set[str]) -> Any:
     if isinstance(value, str):
         return _mask_text(value, "", hidden)
     if isinstance(value, list):
-        if key == "headers" and all(isinstance(pair, list) and len(pair) == 2 for pair in value):
+        if _are_headers(key, value):
             return [[_mask_text(name, "", hidden), _mask_text(text, name.lower(), hidden)] for name, text in value]
         return [_mask_all(each, key, hidden) for each in value]
     if not isinstance(value, dict):
@@ -185,12 +222,21 @@ def _mask_text(text: str, name: str, hidden: set[str]) -> str:
     return _hide(text, spans)
 
 
-def _mask_echoes(value: Any, echoes: list[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: each if key in _OURS else _mask_echoes(each, echoes) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_mask_echoes(each, echoes) for each in value]
+def _rewrite(value: Any, change: Callable[[str, str, bool], str], key: str = "", over_http: bool = True) -> Any:
+    """Change each text that a site wrote. `change` is told its header's name, and whether it came over HTTP."""
     if isinstance(value, str):
-        for echo in echoes:
-            value = value.replace(echo, MASK)
-    return value
+        return change(value, "", over_http)
+    if isinstance(value, dict):
+        return {
+            key: each if key in _OURS else _rewrite(each, change, key, over_http and key not in _BEFORE_HTTP)
+            for key, each in value.items()
+        }
+    if not isinstance(value, list):
+        return value
+    if _are_headers(key, value):
+        return [[change(name, "", True), change(text, name.lower(), True)] for name, text in value]
+    return [_rewrite(each, change, key, over_http) for each in value]
+
+
+def _are_headers(key: str, values: list[Any]) -> bool:
+    return key == "headers" and all(isinstance(pair, list) and len(pair) == 2 for pair in values)

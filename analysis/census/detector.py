@@ -11,11 +11,15 @@ from core.store.connections import Document
 
 NAME, VALUE, SITES = Column("name", "code"), Column("value", "code"), Column("sites", "number")
 SHARE, EXAMPLES = Column("share", "share"), Column("examples")
+DECODED = Column("decoded", "code")
+DECODING = {key: {"$ifNull": [f"${key}", None]} for key in ("decoded", "encoding")}  # null for a plain header
 WHERE = (SITES, Column("hop_sites", "number", "in hops"), EXAMPLES)
 
 
 class Detector(Summarised):
     """Its finds are stored in the summary, with the analysis's name as their `part`."""
+
+    decodes = False  # whether it is shown what an encoded header says, in place of the header
 
     @abstractmethod
     def detect(self, line: Line) -> Iterable[Document]:
@@ -36,10 +40,11 @@ class Finds(Detector):
     details: Sequence[Column] = ()
 
     def __init__(self) -> None:
-        self.columns = (NAME, *self.details, VALUE, *WHERE)
+        self.columns = (NAME, *self.details, VALUE, *[DECODED] * self.decodes, *WHERE)
 
     def order(self, query: Query) -> Pipeline:
         return [{"$sort": {"sites": -1, "hop_sites": -1, "name": 1, "value": 1, "_id": 1}}, *query.limit]
 
     def pipeline(self, query: Query) -> Pipeline:
-        return [{"$match": {"part": self.part}}, *self.order(query), shown(*(column.key for column in self.columns))]
+        fields = shown(*(column.key for column in self.columns), **(DECODING if self.decodes else {}))
+        return [{"$match": {"part": self.part}}, *self.order(query), fields]

@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import click
 
-from analysis import lexicon
+from analysis import language, lexicon
 from analysis.base import Column, Pipeline, Query
-from analysis.census import language
-from analysis.census.detector import NAME, VALUE, WHERE, Detector
+from analysis.census.detector import DECODED, DECODING, NAME, VALUE, WHERE, Detector
+from analysis.census.diagnostics import is_diagnostic
 from analysis.census.injections import ANALYSIS as INJECTIONS
 from analysis.census.links import ANALYSIS as LINKS
 from analysis.census.profanity import ANALYSIS as PROFANITY
@@ -23,11 +23,15 @@ from core.store.connections import Document
 
 MIN_POINTS = 0.65  # points, under which a header is no candidate
 FAME = 1.5
+# So that no name and no kind of find floods the list, each further row of one keeps this part of the last one's weight.
+SAME_NAME, SAME_NAME_PAST_FIVE, ADVERTS = 0.9, 0.5, 0.7
+ADVERT, INJECTION, FACE, PICTURE = "a job advert", "an injection joke", "a face", "a picture"
 Signal = tuple[float, str]
 _LETTERS = re.compile(r"[^\W\d_]{3}|[^\x00-\x7f]|[:;^_]").search
 _CHANT = re.compile(r"([a-z]{2,3})\1\1|([aeiouyz])\2\2\2").search
 _LIST = re.compile(r"^\S*$|[;=|*]| '|\w-\w|^[^ ]+,").search
 _ID = re.compile(r"\d\D*\d\D*\d").search
+_NUMBERED = re.compile(r"[\w.:-]*\d[\w.:-]*")
 _SWITCH = re.compile(r"\d*|true|false", re.IGNORECASE).fullmatch
 _EXCLAIMS = re.compile(r"[a-z][!?]+(?:$|[\s\"])|[a-z]\.\.\.").search
 
@@ -37,6 +41,9 @@ def signals(name: str, value: str) -> list[Signal]:
     standard = name in lexicon.words("standard_headers")
     value = value[: language.MAX_LENGTH]
     found = list(_of_value(name, value, standard)) if _LETTERS(value) or value == "<3" else []
+    surely_human = any(why.startswith((ADVERT, INJECTION, FACE, PICTURE)) for _, why in found)
+    if found and not surely_human and is_diagnostic(name, value):
+        return []
     if not standard:
         # An odd name over an id or a switch is more often a product's name.
         weight = 1.0 if found else 0.3 if _ID(value) else 0.75 if _SWITCH(value) else 1.0
@@ -48,9 +55,9 @@ def signals(name: str, value: str) -> list[Signal]:
 
 def _of_value(name: str, value: str, standard: bool) -> Iterator[Signal]:
     if pictures := language.pictures(value):
-        yield 5, f"a picture ({language.picture_name(pictures[0])})"
+        yield 5, f"{PICTURE} ({language.picture_name(pictures[0])})"
     elif pattern("eggs.faces").search(value):
-        yield 3.5, "a face"
+        yield 3.5, FACE
     if name == "set-cookie":
         value = value.partition(";")[0].partition("=")[2]
     elif standard and fits("eggs.lists", name) and _LIST(value):
@@ -69,9 +76,9 @@ def _of_value(name: str, value: str, standard: bool) -> Iterator[Signal]:
     if words.human and any(PROFANITY.detect(Line(name, value, value))):
         yield 1.5, "swears"
     if any(RECRUITING.detect(Line(name, value, value))):
-        yield 2, "a job advert"
+        yield 2, ADVERT
     if any(INJECTIONS.detect(Line(name, value, value))):
-        yield 3.5, "an injection joke"
+        yield 3.5, INJECTION
     if (
         "://" in value
         and not standard
@@ -100,17 +107,25 @@ def _of_name(name: str) -> list[Signal]:
 
 class Eggs(Detector):
     question = "What did a person write for fun?"
-    columns = (NAME, VALUE, Column("why"), Column("score", "number"), *WHERE)
+    columns = (NAME, VALUE, DECODED, Column("why"), Column("score", "number"), *WHERE)
+    decodes = True
     options = (REFRESH, click.Option(["--no-famous"], is_flag=True, help="eggs: give well-known eggs no lift."))
 
     def detect(self, line: Line) -> Iterator[Document]:
         found = signals(line.name, line.value)
+        if found and line.encoding not in ("", "escapes", "mojibake"):
+            found.append((2, f"hidden in {line.encoding}"))
         points = sum(points for points, _ in found)
         if points >= MIN_POINTS or line.name in lexicon.table("eggs")["famous"]:
             # A standard name is common whatever it holds, so only its value's rarity counts.
             crowd = 1 if line.name in lexicon.words("standard_headers") else line.name_sites
             reasons = [why for part, why in found if part >= points / 8]
-            yield {"human": points, "reasons": reasons, "crowd": crowd, "name_sites": line.name_sites}
+            # Values are one joke if they differ only in numbers, or if the joke is all in the name.
+            in_name = {why for _, why in _of_name(line.name)}
+            in_value = sum(part for part, why in found if why not in in_name) >= MIN_POINTS
+            joke = _NUMBERED.sub("0", line.value[:100].lower()) if in_value else ""
+            facts = {"crowd": crowd, "name_sites": line.name_sites, "advert": any(why == ADVERT for _, why in found)}
+            yield {"human": points, "reasons": reasons, "joke": joke, **facts}
 
     def pipeline(self, query: Query) -> Pipeline:
         famous = {"$in": ["$name", [] if query.options.get("no_famous") else lexicon.table("eggs")["famous"]]}
@@ -124,8 +139,10 @@ class Eggs(Detector):
         return [
             {"$match": {"part": "eggs", "$expr": {"$or": [{"$gte": ["$human", MIN_POINTS]}, famous]}}},
             {"$set": {"score": {"$add": [{"$multiply": ["$human", rarity]}, {"$cond": [famous, FAME, 0]}]}}},
-            {"$group": {"_id": "$name", "row": {"$top": {"sortBy": best, "output": "$$ROOT"}}}},
+            {"$group": {"_id": ["$name", "$joke"], "row": {"$top": {"sortBy": best, "output": "$$ROOT"}}}},
             {"$replaceWith": "$row"},
+            *_weigh_down("$name", _power(SAME_NAME, 1), _power(SAME_NAME_PAST_FIVE, 5)),
+            *_weigh_down("$advert", {"$cond": ["$advert", _power(ADVERTS, 1), 1]}),
             {"$sort": best},
             *query.limit,
             {
@@ -145,8 +162,21 @@ class Eggs(Detector):
                     },
                 }
             },
-            shown("name", "value", "why", "score", "sites", "hop_sites", "name_sites", "examples"),
+            shown("name", "value", "why", "score", "sites", "hop_sites", "name_sites", "examples", **DECODING),
         ]
+
+
+def _weigh_down(group: str, *factors: Document) -> Pipeline:
+    """Multiply each score by factors that depend on `place`, the row's place in its group."""
+    return [
+        {"$set": {"order": {"score": {"$multiply": ["$score", -1]}, "name": "$name", "value": "$value"}}},
+        {"$setWindowFields": {"partitionBy": group, "sortBy": {"order": 1}, "output": {"place": {"$rank": {}}}}},
+        {"$set": {"score": {"$multiply": ["$score", *factors]}}},
+    ]
+
+
+def _power(base: float, free_places: int) -> Document:
+    return {"$pow": [base, {"$max": [0, {"$subtract": ["$place", free_places]}]}]}
 
 
 ANALYSIS = Eggs()

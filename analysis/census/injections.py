@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from analysis import lexicon
+from analysis import language, lexicon
 from analysis.base import Column
-from analysis.census import language
 from analysis.census.detector import Finds
 from analysis.census.summary.lines import Line
 from analysis.lexicon import pattern
@@ -17,6 +16,7 @@ _PUNCTUATED = re.compile(r"[ <%$({+/&'=]").search
 class Injections(Finds):
     question = "Who sends SQL and script injection jokes?"
     part = "injections"
+    decodes = True
     details = (Column("kind"),)
 
     def detect(self, line: Line) -> Iterator[Document]:

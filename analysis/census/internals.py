@@ -1,6 +1,7 @@
 """Private addresses, host names and file paths that headers give away."""
 
 import ipaddress
+import re
 from collections.abc import Iterator
 
 from analysis import masking
@@ -12,6 +13,8 @@ from core.store.connections import Document
 
 
 def leaks(name: str, text: str) -> Iterator[tuple[str, str]]:
+    hosts = pattern("finds.internals.machine").findall(text) if fits("finds.internals.machine_names", name) else []
+    yield from (("host", host) for host in hosts if not pattern("finds.internals.no_machine").search(host))
     if not pattern("finds.internals.hint").search(text):
         return
     addresses = pattern("finds.internals.address6").findall(text)
@@ -23,7 +26,9 @@ def leaks(name: str, text: str) -> Iterator[tuple[str, str]]:
             ".".join(map(str, int(cookie[1]).to_bytes(4, "little")))
         )
     yield from (("address", address) for address in addresses if _is_address(address))
-    yield from (("host", host) for host in pattern("finds.internals.host").findall(text))
+    for loopback in pattern("finds.internals.loopback").findall(text):
+        yield "address" if _is_address(loopback) else "host", loopback
+    yield from (("host", found[0]) for found in pattern("finds.internals.host").finditer(text) if _is_host(name, found))
     for path in pattern("finds.internals.path").findall(text):
         if (
             not fits("finds.internals.url_names", name)
@@ -31,6 +36,16 @@ def leaks(name: str, text: str) -> Iterator[tuple[str, str]]:
             or path.startswith(("/var/", "/usr/"))
         ):
             yield "path", path
+
+
+def _is_host(name: str, found: re.Match[str]) -> bool:
+    """Fields and settings have dotted names too, so two plain words need something that marks them as a host."""
+    host, before = found[0], found.string[max(0, found.start() - 8) : found.start()].lower()
+    if host.lower() == "localhost.localdomain":
+        return False
+    if host.count(".") > 1 or any(map(str.isdigit, host)) or before.endswith(("//", "domain=", "@", "host=")):
+        return True
+    return "cookie" not in name and (host.islower() or fits("finds.internals.machine_names", name))
 
 
 def _is_address(text: str) -> bool:

@@ -13,6 +13,7 @@ from core.store.connections import Document
 class Links(Finds):
     question = "Which URLs and videos do custom headers point to?"
     part = "links"
+    decodes = True
     details = (Column("link", "url"), Column("kind"))
 
     def detect(self, line: Line) -> Iterator[Document]:

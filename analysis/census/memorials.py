@@ -28,6 +28,7 @@ def remembered(name: str, value: str) -> list[str]:
 class Memorials(Finds):
     question = "Whom does X-Clacks-Overhead remember?"
     part = "memorials"
+    decodes = True
     details = (Column("remembers"),)
 
     def hint(self) -> str:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from analysis import language
 from analysis.base import Column, Pipeline, Query
-from analysis.census import language
 from analysis.census.detector import Finds
 from analysis.census.summary.lines import Line
 from analysis.census.summary.stages import some_of_each
@@ -15,6 +15,7 @@ from core.store.connections import Document
 class PoweredBy(Finds):
     question = "What powers them: the usual stacks, and the whimsical ones?"
     part = "powered-by"
+    decodes = True
     details = (Column("kind"), Column("stack"))
 
     def detect(self, line: Line) -> Iterator[Document]:

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from analysis import lexicon
+from analysis import language, lexicon
 from analysis.base import Column
-from analysis.census import language
 from analysis.census.detector import Finds
 from analysis.census.summary.lines import Line
 from core.store.connections import Document
@@ -37,6 +36,7 @@ def _anywhere() -> re.Pattern[str]:
 class Profanity(Finds):
     question = "Who swears?"
     part = "profanity"
+    decodes = True
     details = (Column("words"),)
 
     def hint(self) -> str:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from analysis import lexicon
+from analysis import language, lexicon
 from analysis.base import Column
-from analysis.census import language
 from analysis.census.detector import Finds
 from analysis.census.summary.lines import Line
 from analysis.lexicon import fits, pattern
@@ -14,6 +13,7 @@ from core.store.connections import Document
 class Recruiting(Finds):
     question = "Who hires through headers?"
     part = "recruiting"
+    decodes = True
     details = (Column("link", "url"),)
 
     def detect(self, line: Line) -> Iterator[Document]:

@@ -1,6 +1,9 @@
 """The aggregations, on a real MongoDB."""
 
+import base64
+import codecs
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -65,16 +68,65 @@ def test_finds_among_ids_survive_the_summary(store, monkeypatch):
     assert len(ask(store, run, "values", header="etag")) == 31
 
 
-def test_eggs_rank_the_rare_and_human_first_and_list_a_name_once(store):
+def test_eggs_rank_the_rare_and_human_first(store):
     vendor = [site("X-Vendor: Built with love by our wonderful people", f"X-Id: {n:032x}") for n in range(200)]
     fortunes = [site(f"X-Fortune: you will meet a {animal}") for animal in ("goat", "duck", "horse")]
     run = census(store, [*vendor, *fortunes, site("Teapot-Mood: short and stout"), site("X-Bender: 1234")])
     rows = ask(store, run, "eggs", no_famous=True)
-    assert [row["name"] for row in rows] == ["x-fortune", "teapot-mood", "x-vendor"]
+    assert [row["name"] for row in rows] == ["x-fortune", "teapot-mood", "x-fortune", "x-fortune", "x-vendor"]
     assert (rows[0]["sites"], rows[0]["name_sites"]) == (1, 3)
     assert "reads like a sentence" in rows[0]["why"]
-    assert rows[2]["why"].endswith("on 200 sites")
+    assert rows[-1]["why"].endswith("on 200 sites")
     assert "well known" in dict(pick(ask(store, run, "eggs"), "name", "why"))["x-bender"]
+
+
+ANIMALS = re.findall(r"\w+", "goat duck horse badger rabbit monkey tiger lion zebra camel donkey mouse sheep whale")
+
+
+def test_each_joke_can_rank_but_no_name_floods_the_list_nor_do_adverts(store):
+    results = [site(f"Server: a {animal} in the attic") for animal in ANIMALS[:5]]
+    results += [site(f"X-Fortune: you will meet a {a} and a {b}") for a in ANIMALS for b in ANIMALS[:3]]
+    results += [site(f"X-{animal}: We are hiring! Come and ride a {animal} with us") for animal in ANIMALS]
+    results += [site(f"X-Motto-{n}: never trust a {animal}") for n, animal in enumerate(ANIMALS[:8])]
+    results += [site(f"X-Count: you are lucky goat number {n}", f"X-Grumpy-Otter: {n}") for n in range(5)]
+    rows = ask(store, census(store, results), "eggs", top=25)
+    names = Counter(row["name"] for row in rows)
+    assert (names["server"], names["x-count"]) == (5, 1)
+    assert 2 <= names["x-fortune"] <= 6
+    assert 2 <= sum("advert" in row["why"] for row in rows) <= 5
+    assert names["x-grumpy-otter"] <= 1
+
+
+def test_encoded_finds_are_shown_also_among_ids(store, monkeypatch):
+    monkeypatch.setattr(passes, "KEPT_WHOLE", 10)
+    advert = "We are hiring: https://otter.test/jobs"
+    b64 = base64.b64encode(advert.encode()).decode()
+    values = {b64: "base64", advert.encode().hex(): "hex", codecs.encode(b64, "rot13"): "ROT13, base64"}
+    chance = random.Random(1)
+    ids = [site(f"X-Id: {chance.randbytes(16).hex()}") for _ in range(30)]
+    run = census(store, [*(site(f"X-Id: {value}") for value in values), site(f"X-Secret: {b64}"), *ids])
+    assert "x-id" in summary.about(Query(store, run))["folded"]
+    rows = ask(store, run, "recruiting")
+    assert dict(pick(rows, "value", "encoding")) == values
+    assert pick(rows, "decoded", "link") == [(advert, "https://otter.test/jobs")] * 4
+    assert {("x-secret", advert), ("x-id", advert)} == set(pick(ask(store, run, "eggs"), "name", "decoded"))
+    assert ask(store, run, "secrets") == []
+
+
+def test_a_site_with_any_sign_of_a_cdn_counts_once(store):
+    results = [
+        site("CF-Ray: 1"),
+        site("server: Cloudflare"),
+        site("Server: cloudflare", "Server: cloudflare", "CF-Ray: 2", "Via: 1.1 google, 1.1 a.test (CloudFront)"),
+        site("CF-Ray: 3"),
+        site("Server: nginx", hops=[["CF-Ray: 4"]]),
+    ]
+    rows = [row for row in ask(store, census(store, results), "servers") if row["kind"] == "cdn"]
+    assert pick(rows, "product", "sites", "signs", "examples") == [
+        ("Cloudflare", 4, ["cf-ray", "server"], ["s0.test", "s1.test", "s2.test"]),
+        ("Amazon CloudFront", 1, ["via"], ["s2.test"]),
+        ("Google Cloud", 1, ["via"], ["s2.test"]),
+    ]
 
 
 def test_custom_has_bounds_and_a_filter(store):

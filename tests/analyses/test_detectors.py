@@ -3,7 +3,7 @@ import pytest
 from analysis import masking
 from analysis.base import analyses_of
 from analysis.census.eggs import signals
-from analysis.census.summary.lines import Line
+from analysis.census.summary.lines import Line, read
 from tests.analyses.cases import FIELDS, FINDS, MISSES
 from tests.analyses.seeding import AWS
 
@@ -72,7 +72,7 @@ def test_the_longest_value_cannot_stall_a_detector(piece):
     """With a pattern that backtracks, this would outlast the suite's timeout."""
     value = piece * (250_000 // len(piece)) + f"@ {AWS}"
     for name in ("x-hiring", "set-cookie", "authorization"):
-        line = Line(name, masking.mask(value, name), value)
+        line = read(name, value)[1]
         finds = {detector: list(analyses_of("census")[detector].detect(line)) for detector in [*FIELDS, "eggs"]}
         assert finds["secrets"][0] == {"kind": "AWS access key"}
         assert AWS not in line.value

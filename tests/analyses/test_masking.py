@@ -83,3 +83,60 @@ def test_public_masks_wherever_a_secret_stands():
         assert secret not in json.dumps(masked)
     assert (masked["domain"], masked["url"]) == ("otter.test", f"https://otter.test/?s={MASK}")
     assert json.dumps(record) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "masked"),
+    [
+        ("X-Remote-Ip: 203.0.113.9", "#"),
+        ("X-Client-Ip: 3405803785", "#"),
+        ("X-Hello: 127.0.0.1", "#"),
+        ("X-Hello: you are 10.1.2.3:51234.", "you are #:51234."),
+        ("X-Served-By: web1 for 203.0.113.9", "web1 for #"),
+        ('Forwarded: for="[2001:db8::9]:4711";proto=https', 'for="[#]:4711";proto=https'),
+        ("X-Debug: ip:2001:db8:0:0:0:0:0:9,a:::ffff:203.0.113.9,b=::1", "ip:#,a:#,b=#"),
+        ("X-Trace: 203.0.113.9.1697313694", "#.1697313694"),
+        ("Location: /in?q=a%3D203.0.113.9&b=2001%3Adb8%3A%3A9", "/in?q=a%3D#&b=#"),
+        ("Location: https://a.test/geo/203.0.113.9", "https://a.test/geo/#"),
+        ("Set-Cookie: seen_203.0.113.9=1; Comment=2001:db8::9", "seen_#=#; Comment=#"),
+        ("X-Remote-Host: 203-0-113-9.isp.test", "#.isp.test"),
+        ("X-Who: MjAzLjAuMTEzLjk=", "#"),
+        ("X-Lb-Id: CB007109:7410_3626FACC:01BB_69703E33", "#:7410_3626FACC:01BB_69703E33"),
+        ("X-Contact: Jo <jo.o'neil+x@mail.otter.test>, bo@otter.test.", "Jo <#>, #."),
+        ("Link: <mailto:jo@otter.test>, </a?to=jo%40otter.test>", "<mailto:#>, </a?to=#>"),
+        ("X-Contact: jo [at] otter [dot] test, or jo at otter dot test", "#, or #"),
+        ("X-Contact: am9Ab3R0ZXIudGVzdA==", "#"),
+        ("X-Backend: 10.0.3.21:8080", None),
+        ("X-Edge: 192.0.2.7", None),
+        ("Location: http://127.0.0.1:8080/", None),
+        ("Server: Thing/10.2.3.4 (Other/1.2.3.4)", None),
+        ("X-Version: 1.2.3.4", None),
+        ("Link: </pkg@1.2.3/logo@2x.png>", None),
+        ("Date: Sat, 17 Jan 2026 02:33:13 GMT", None),
+        ("X-Id: cle1::abc1::2f 3172:394A94:1EA2C1 Face::add", None),
+    ],
+)
+def test_public_masks_people_and_the_crawler(line, masked):
+    record = public(site(line, hops=[[line]], ip="192.0.2.7"))
+    wanted = masked.replace("#", MASK) if masked else line.partition(": ")[2]
+    assert record["headers"][0][1] == record["hops"][0]["headers"][0][1] == wanted
+    assert record["ip"] == "192.0.2.7"
+
+
+def test_an_address_that_is_known_as_the_clients_is_masked_everywhere():
+    record = site("X-Backend: 10.0.0.9", "X-Geo: city/10.0.0.9", hops=[["X-Forwarded-For: 10.0.0.9"]])
+    assert "10.0.0.9" not in json.dumps(public(record | {"url": "https://a.test/?from=10.0.0.9"}))
+
+
+def test_public_keeps_the_facts_of_a_connection():
+    tls = {"cipher": "TLS_AES_256_GCM_SHA384", "names": ["shop.otter.test", "192.0.2.8"], "sha256": "6a" * 32}
+    cookies = "Set-Cookie: cipher=TLS_AES_256_GCM_SHA384", "Set-Cookie: from=shop.otter.test"
+    record = public(site(*cookies, tls=tls | {"subject": "jo@otter.test", "issuer": AWS}, cname=["shop.otter.test"]))
+    assert record["tls"] == tls | {"subject": MASK, "issuer": f"AKIA{MASK}"}
+    assert record["cname"] == ["shop.otter.test"]
+
+
+@pytest.mark.parametrize("piece", ["a", "a.", "a@", "1.", "a:", "%3A", "a at ", "SGVs"])
+def test_the_longest_value_cannot_stall_a_public_export(piece):
+    value = piece * (250_000 // len(piece))
+    assert public(site(f"X-A: {value} ::1 jo@otter.test"))["headers"][0][1].endswith(f" {MASK} {MASK}")

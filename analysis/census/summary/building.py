@@ -10,8 +10,8 @@ from pymongo.command_cursor import CommandCursor
 
 from analysis import masking
 from analysis.base import Pipeline
-from analysis.census.summary import passes
-from analysis.census.summary.lines import Detects, Line
+from analysis.census.summary import cdns, lines, passes
+from analysis.census.summary.lines import Detects
 from analysis.census.summary.stages import EXAMPLES
 from core.pieces import in_pieces
 from core.store.connections import Document, insert_new
@@ -37,9 +37,12 @@ def build(results: Collection[Document], summary: Collection[Document], detector
         folded = passes.nearly_unique(results, count)
         slices = pool.map(lambda part: _run(results, passes.values(folded, hints, part)), range(passes.SLICES))
         names.get()
+        # MongoDB counts the CDNs while the detectors work.
+        behind_cdns = pool.apply_async(lambda: _save(summary, cdns.rows(_run(results, cdns.pipeline()))))
         _save_meanwhile(pool, summary, _value_rows(_added_up(slices), detectors, name_sites))
         indexed = pool.apply_async(summary.create_index, ([("part", 1), ("name", 1)],))
         summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
+        behind_cdns.get()
         outcomes = save_counts("outcome", passes.outcomes())  # last, to keep a growing run's shares under the whole
         indexed.get()
     total = sum(row["sites"] for row in outcomes)
@@ -92,20 +95,29 @@ def _value_rows(
 ) -> Iterator[Document]:
     for group in groups:
         name, raw = group["_id"]["name"].lower(), group["_id"]["value"]
-        row = {
-            "name": masking.mask_name(name),
-            "value": None if raw is None else masking.mask(raw, name),
-            "sites": group["sites"],
-            "hop_sites": group["hop_sites"],
-            "examples": group["examples"],
-        }
+        counts = {field: group[field] for field in ("sites", "hop_sites", "examples")}
+        if raw is None:
+            if group["sites"]:
+                yield {
+                    "part": "value",
+                    "name": masking.mask_name(name),
+                    "value": None,
+                    **counts,
+                    "bytes": group["bytes"],
+                }
+            continue
+        sent, spelt = lines.read(name, raw, name_sites.get(name, min(1, group["sites"])))
+        row = {"name": sent.name, "value": sent.value, **counts}
         if row["sites"]:
             yield {"part": "value", **row, "bytes": group["bytes"]}
-        if raw is not None:
-            line = Line(row["name"], row["value"], raw, name_sites.get(name, min(1, row["sites"])))
-            for part, detector in detectors.items():
-                for find in islice(detector.detect(line), MAX_FINDS):
-                    yield {"part": part, **row, **find}
+        decoded = row
+        if spelt.encoding:
+            text = spelt.value if spelt.name == sent.name else f"{spelt.name}: {spelt.value}"
+            decoded = row | {"decoded": text, "encoding": spelt.encoding}
+        for part, detector in detectors.items():
+            line, fields = (spelt, decoded) if detector.decodes else (sent, row)
+            for find in islice(detector.detect(line), MAX_FINDS):
+                yield {"part": part, **fields, **find}
 
 
 def _totals_by_name(summary: str) -> Pipeline:

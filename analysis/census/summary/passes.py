@@ -60,7 +60,11 @@ def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
     # The anchored patterns stay apart from the hints, which PCRE then tries only at their first characters.
     notable = matches(value, screen([rules["remarkable"], *hints], rules["dull"]))
     standard = among(name, [each for each in folded if each in lexicon.words("standard_headers")])
-    wordy = {"$cond": [standard, matches(value, rules["words_in_standard"]), matches(value, rules["words_in_custom"])]}
+    in_standard, in_custom = (
+        matches(value, "|".join(rules[key] for key in (words, "encoded", "machine")))
+        for words in ("words_in_standard", "words_in_custom")
+    )
+    wordy = {"$cond": [standard, in_standard, in_custom]}
     kept = {
         "$or": [
             {"$not": among(name, folded)},

@@ -6,14 +6,16 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from analysis import lexicon
+from analysis import decoding, lexicon
 
 MAX_LENGTH = 400  # characters of a value that are read
 # By a word's length, the uses that make it an everyday one, in the film dialogue that pyspellchecker has counted.
 _USES = {3: 5000, 4: 500, 5: 300, 6: 100}
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]*(?:'[a-z]{1,2}\b)?")
 _MACHINERY = re.compile(r"\d|://|\w[.:/|@=;,]\w|[={}\[\]]|^/|\*\*").search
-_ESCAPE = re.compile(r"(?:%[0-9A-Fa-f]{2}){3,}|&#x?[0-9A-Fa-f]{3,6};|(?:\\u[0-9A-Fa-f]{4})+")
+_LETTER_RUNS = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}").findall
+_URL = re.compile(r"://\S*")
+_NON_ASCII = re.compile(r"[^\x00-\x7f]{3,}")
 
 
 class Reading(NamedTuple):
@@ -32,6 +34,19 @@ class Reading(NamedTuple):
         return self.human / (self.human + self.technical or 1)
 
 
+class English(NamedTuple):
+    known: int  # letters in English words, trade talk included
+    letters: int  # all characters but spaces
+
+
+@cache
+def inflected(name: str) -> frozenset[str]:
+    """The words of a list, with their plural, -ed and -ing forms."""
+    words = lexicon.words(name)
+    stems = {stem for word in words for stem in (word, word.removesuffix("e"), word + word[-1], word[:-1] + "i")}
+    return words | {stem + ending for stem in stems for ending in ("s", "es", "ed", "ing")}
+
+
 @cache
 def _everyday_words() -> frozenset[str]:
     from spellchecker import SpellChecker
@@ -39,9 +54,23 @@ def _everyday_words() -> frozenset[str]:
     counts = SpellChecker().word_frequency.dictionary
     # Short words are often abbreviations, so they must be commoner.
     common = {word for word, uses in counts.items() if len(word) > 2 and uses >= _USES.get(len(word), _USES[6])}
-    jargon = lexicon.words("jargon")
-    stems = {stem for word in jargon for stem in (word, word.removesuffix("e"), word + word[-1], word[:-1] + "i")}
-    return frozenset(common - jargon - {stem + ending for stem in stems for ending in ("s", "es", "ed", "ing")})
+    return frozenset(common - inflected("jargon"))
+
+
+@cache
+def _known_words() -> frozenset[str]:
+    return _everyday_words() | inflected("jargon") | lexicon.words("small_words") | lexicon.words("personal_words")
+
+
+def english(text: str) -> English:
+    """How much of a text is English. What follows `://` is left out."""
+    text, known = text[:MAX_LENGTH], _known_words()
+    if "://" in text:
+        text = _URL.sub("", text)
+    words = [word for word in map(str.lower, _LETTER_RUNS(text)) if word in known]
+    if max(map(len, words), default=0) < 3:  # almost any two letters are a word in some language
+        words = []
+    return English(sum(map(len, words)), len(text) - text.count(" "))
 
 
 def read(text: str) -> Reading:
@@ -79,23 +108,27 @@ def _pictures() -> re.Pattern[str]:
 
 
 def pictures(text: str) -> list[str]:
-    """Each emoji once. Headers are meant to be ASCII, so some arrive escaped, or encoded twice."""
-    if "%" in text or "&#" in text or "\\u" in text:
-        text = _ESCAPE.sub(_unescape, text)
+    """Each emoji once. Headers are meant to be ASCII, so some arrive escaped, or as mojibake."""
+    text = decoding.unescape(text)
     if text.isascii():
         return []
-    with suppress(UnicodeError):
-        text = text.encode("latin-1").decode()
-    return list(dict.fromkeys(_pictures().findall(text)))
+    return list(dict.fromkeys(_pictures().findall(_NON_ASCII.sub(_as_picture, decoding.repair(text)))))
 
 
-def _unescape(match: re.Match[str]) -> str:
-    from html import unescape
-    from urllib.parse import unquote
-
-    if match[0].startswith("\\"):
-        return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")
-    return unescape(unquote(match[0]))
+def _as_picture(match: re.Match[str]) -> str:
+    """ftfy leaves three odd characters alone if they could be meant. That they spell an emoji settles it."""
+    for encoding in (
+        "sloppy-windows-1252",
+        "latin-1",
+        "sloppy-windows-1251",
+        "sloppy-windows-1250",
+        "macroman",
+        "cp437",
+    ):
+        with suppress(UnicodeError):
+            if _pictures().match(text := match[0].encode(encoding).decode()):
+                return text
+    return match[0]
 
 
 def picture_name(picture: str) -> str:
