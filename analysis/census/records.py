@@ -13,7 +13,9 @@ _DEFAULTS: Document = {
 
 
 def complete(result: Document) -> Document:
-    return {name: result.get(name, _DEFAULTS.get(name)) for name in FIELDS}
+    record = {name: result.get(name, _DEFAULTS.get(name)) for name in FIELDS}
+    record["target"] = record["target"] or record["domain"]
+    return record
 
 
 def records(store: Store, run: Run) -> Iterator[Document]:

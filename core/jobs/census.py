@@ -21,6 +21,15 @@ _HEAD: Fields = {"status": int, "reason": str, "headers": [[str]], "malformed": 
 _TLS = {"verified": bool, "error": str, "legacy": bool}
 _FACTS: Fields = dict.fromkeys(("version", "cipher", "issuer", "issuer_org", "subject"), str)
 _FACTS |= {"names": [str], "not_before": datetime, "not_after": datetime, "key": str, "sha256": str}
+_HTTP: Fields = {"outcome": str, "error": str, "status": int, "chain": [str], "to_https": bool}
+_PAGE: Fields = {
+    "meta": [[str]],  # each a lower-case name, property or http-equiv, and its content
+    "scripts": [{"src": str, "integrity": str, "crossorigin": str}],
+    "links": [str],  # the href of each <link>
+    "html": str,
+    "truncated": bool,
+    "error": str,
+}
 FIELDS: Fields = {
     "domain": str,
     "rank": int,
@@ -41,4 +50,8 @@ FIELDS: Fields = {
     "interim": [_HEAD],
     "latin1": [str],
     "cname": [str],
+    "target": str,  # stored only where it is more than the domain
+    "title": str,
+    "http": _HTTP,
+    "page": _PAGE,
 }
