@@ -38,6 +38,7 @@ class Query:
     options: Document = field(default_factory=dict)  # only those that were given
     say: Callable[[str], None] = lambda _: None  # for the person who waits
     memo: Document = field(default_factory=dict)  # what was looked up on the way; a copy of the query shares it
+    progress: Callable[[str, int, int], None] = lambda *_: None  # of slow work: its name, how much is done, and of what
 
     @property
     def limit(self) -> Pipeline:

@@ -6,8 +6,9 @@ from pymongo.collection import Collection
 
 from analysis.base import Column, Pipeline, Query
 from analysis.census import grading
+from analysis.census.freshness import LARGE
 from analysis.census.grading.adoption import POLICIES
-from analysis.census.summary import LARGE, Summarised, about, passes
+from analysis.census.summary import Summarised, about, passes
 from analysis.census.summary.stages import ANSWERED, among, share, shown
 from core.store.connections import Document
 from core.text import counted

@@ -1,29 +1,22 @@
 """The summary of a census: made from the results at first use, and again when they or the detectors change."""
 
-import secrets
 import sys
-import time
 import zlib
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
-from pymongo import WriteConcern
 from pymongo.collection import Collection
-from pymongo.errors import PyMongoError
 
 from analysis import lexicon, masking
 from analysis.base import Analysis, Query, analyses_of
+from analysis.census.freshness import LARGE, made_fresh
 from analysis.census.summary.lines import Detects
-from core.store import schema, status
 from core.store.connections import Document
-from core.store.runs import ACTIVE, State
+from core.store.runs import State
 from core.text import counted
 from core.version import VERSION
 
-LARGE = 50_000  # results, from which on a summary takes long enough to be worth a word, and worth keeping a while
-GROWTH = 1.1  # a large run that is still going keeps its summary until it has grown by this much
-ABANDONED = 24 * 3600  # seconds, after which a draft belongs to no living command
 REFRESH = click.Option(["--refresh"], is_flag=True, help="Make a census's summary again, even if it seems fresh.")
 
 
@@ -51,25 +44,12 @@ def _answers(facts: Document) -> str:
 
 def about(query: Query) -> Document:
     """The facts of a fresh summary. One query sees one summary, however fast the run grows."""
-    if "summary" not in query.memo:
-        stamp = _stamp(query)
-        facts = query.run.collection(query.store, "summary").find_one({"_id": "about"})
-        if facts is None or query.options.get("refresh") or not _is_fresh(query, facts["stamp"], stamp):
-            facts = _rebuild(query, stamp)
-        query.memo["summary"] = facts
-    known: Document = query.memo["summary"]
-    return known
+    known: Document | None = query.memo.get("summary")
+    return known or made_fresh(query, "summary", _rules(query.run.kind), partial(_build, query))
 
 
-def _stamp(query: Query) -> Document:
-    run = query.run
-    return {
-        "rules": f"{VERSION} {lexicon.fingerprint()} {_code_fingerprint(_detectors(run.kind))}",
-        "revision": run.revision,
-        "finished_at": run.finished_at,
-        "stored": run.collection(query.store).estimated_document_count(),
-        "done": status.of_run(query.store, run).done,  # moves when a result is replaced, too
-    }
+def _rules(kind: str) -> str:
+    return f"{VERSION} {lexicon.fingerprint()} {_code_fingerprint(_detectors(kind))}"
 
 
 def _detectors(kind: str) -> dict[str, Detects]:
@@ -84,30 +64,9 @@ def _code_fingerprint(detectors: dict[str, Detects]) -> str:
     return f"{zlib.crc32(b''.join(sources) + ' '.join(detectors).encode()):08x}"
 
 
-def _is_fresh(query: Query, old: Document, new: Document) -> bool:
-    if query.run.state in ACTIVE and new["stored"] >= LARGE:
-        same = all(old[key] == new[key] for key in ("rules", "revision"))
-        return same and new["stored"] < GROWTH * old["stored"]
-    return old == new
-
-
-def _rebuild(query: Query, stamp: Document) -> Document:
-    """Make the summary in a draft that then takes the summary's place, so that nobody reads half of one."""
+def _build(query: Query, draft: Collection[Document], stored: int) -> Document:
     from analysis.census.summary.building import build
 
-    store, run = query.store, query.run
-    if stamp["stored"] >= LARGE:
-        query.say(f"Summarising {stamp['stored']:,} results. It is done once, and takes about a minute a million.")
-    for name in store.db.list_collection_names(filter={"name": {"$regex": rf"^draft-\d+-\w+_{run.id}$"}}):
-        if int(name.split("-")[1]) < time.time() - ABANDONED:
-            store.db.drop_collection(name)
-    draft = run.collection(store, f"draft-{time.time():.0f}-{secrets.token_hex(4)}")
-    try:
-        schema.create_collection(store, draft.name)
-        facts = build(run.collection(store), draft.with_options(write_concern=WriteConcern(w=1)), _detectors(run.kind))
-        draft.insert_one(facts := {"_id": "about", "part": "about", "stamp": stamp, **facts})
-        draft.rename(run.collection_name("summary"), dropTarget=True)
-    finally:
-        with suppress(PyMongoError):
-            draft.drop()
-    return facts
+    if stored >= LARGE:
+        query.say(f"Summarising {stored:,} results. It is done once, and takes about a minute a million.")
+    return build(query.run.collection(query.store), draft, _detectors(query.run.kind))

@@ -13,11 +13,10 @@ from analysis.base import Pipeline
 from analysis.census.summary import cdns, lines, passes
 from analysis.census.summary.lines import Detects
 from analysis.census.summary.stages import EXAMPLES
-from core.pieces import in_pieces
 from core.store.connections import Document, insert_new
+from core.store.derived import BATCH, save
 
 MAX_NAMES = 200_000  # the commonest names whose counts are held in memory
-BATCH = 2000
 MAX_FINDS = 20  # of one detector in one value
 
 
@@ -29,16 +28,16 @@ def build(results: Collection[Document], summary: Collection[Document], detector
 
     def save_counts(part: str, pipeline: Pipeline) -> list[Document]:
         rows = [{"part": part, **row["_id"], "sites": row["sites"]} for row in _run(results, pipeline)]
-        _save(summary, rows)
+        save(summary, rows)
         return rows
 
     with ThreadPool(passes.SLICES + 1) as pool:  # unlike an executor, it lets Ctrl-C leave at once
-        names = pool.apply_async(lambda: _save(summary, _name_rows(_run(results, passes.names()), name_sites)))
+        names = pool.apply_async(lambda: save(summary, _name_rows(_run(results, passes.names()), name_sites)))
         folded = passes.nearly_unique(results, count)
         slices = pool.map(lambda part: _run(results, passes.values(folded, hints, part)), range(passes.SLICES))
         names.get()
         # MongoDB counts the CDNs while the detectors work.
-        behind_cdns = pool.apply_async(lambda: _save(summary, cdns.rows(_run(results, cdns.pipeline()))))
+        behind_cdns = pool.apply_async(lambda: save(summary, cdns.rows(_run(results, cdns.pipeline()))))
         _save_meanwhile(pool, summary, _value_rows(_added_up(slices), detectors, name_sites))
         indexed = pool.apply_async(summary.create_index, ([("part", 1), ("name", 1)],))
         summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
@@ -53,11 +52,6 @@ def build(results: Collection[Document], summary: Collection[Document], detector
 def _run(results: Collection[Document], pipeline: Pipeline) -> CommandCursor[Document]:
     """Returns when MongoDB has read every result."""
     return results.aggregate(pipeline, allowDiskUse=True, batchSize=5000)
-
-
-def _save(summary: Collection[Document], rows: Iterable[Document]) -> None:
-    for batch in in_pieces(rows, BATCH):
-        insert_new(summary, batch)
 
 
 def _save_meanwhile(pool: ThreadPool, summary: Collection[Document], rows: Iterator[Document]) -> None:

@@ -1,0 +1,45 @@
+"""Decides when what is derived from a census, its summary or an index, must be made again."""
+
+from collections.abc import Callable
+
+from pymongo.collection import Collection
+
+from analysis.base import Query
+from core.store import derived
+from core.store.connections import Document
+from core.store.runs import ACTIVE
+
+LARGE = 50_000  # results, from which on deriving takes long enough to be worth a word, and worth keeping a while
+GROWTH = 1.1  # a large run that is still going keeps what was derived until it has grown by this much
+
+
+def if_fresh(query: Query, part: str, rules: str) -> Document | None:
+    """The facts of a part, unless it has to be made first. This never takes long."""
+    if part not in query.memo:
+        facts = derived.facts(query.store, query.run, part)
+        if facts is None or query.options.get("refresh"):
+            return None
+        if not _is_fresh(query, facts["stamp"], derived.stamp(query.store, query.run, rules)):
+            return None
+        query.memo[part] = facts
+    known: Document = query.memo[part]
+    return known
+
+
+def made_fresh(query: Query, part: str, rules: str, build: Callable[[Collection[Document], int], Document]) -> Document:
+    """The facts of a part, which `build(draft, results)` makes if need be. One query sees one edition of a part."""
+    if facts := if_fresh(query, part, rules):
+        return facts
+    stamp = derived.stamp(query.store, query.run, rules)
+    facts = derived.replace(
+        query.store, query.run, part, lambda draft: build(draft, stamp["stored"]) | {"stamp": stamp}
+    )
+    query.memo[part] = facts
+    return facts
+
+
+def _is_fresh(query: Query, old: Document, new: Document) -> bool:
+    if query.run.state in ACTIVE and new["stored"] >= LARGE:
+        same = all(old[key] == new[key] for key in ("rules", "revision"))
+        return same and new["stored"] < GROWTH * old["stored"]
+    return old == new

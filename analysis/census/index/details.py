@@ -1,0 +1,83 @@
+"""The indexes of what is derived from a census's records: grades, tests, CSP findings and technologies."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+
+from analysis import lexicon
+from analysis.census import grading, technologies
+from analysis.census.index import Index
+from analysis.census.technologies import Fingerprints, Technology
+from core.store.connections import Document
+
+Described = Mapping[str, Iterable[object]]
+
+
+class Technologies(Index):
+    """By the given rules, or by Trawl's own. A value of `tech_version` is a name, `=` and a version."""
+
+    part = "index-technologies"
+    fields: tuple[str, ...] = ("tech", "tech_version", "tech_category")
+    work = "Finding technologies"
+
+    def __init__(self, fingerprints: Fingerprints | None = None) -> None:
+        self._given = fingerprints
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
+        return self._given or technologies.load()
+
+    def rules(self) -> str:
+        return f"{lexicon.version_of(__package__)} {self.fingerprints.version}"
+
+    def projection(self) -> Document:
+        return _projection([*self.fingerprints.fields, "headers"])
+
+    def describe(self, result: Document) -> Described:
+        return _of_technologies(self.fingerprints.detect(result))
+
+
+class Details(Technologies):
+    """Grades, and technologies by Trawl's own rules. A value of `not_checked` is a test, and one of `test` a result."""
+
+    part = "index-details"
+    fields = ("grade", "score", "not_graded", "test", "not_checked", "csp", "csp_severity", *Technologies.fields)
+    work = "Grading and finding technologies"
+
+    def rules(self) -> str:
+        return f"{super().rules()} {grading.rules_version()}"
+
+    def projection(self) -> Document:
+        return _projection([*super().projection(), *grading.FIELDS])
+
+    def describe(self, result: Document) -> Described:
+        grade = grading.grade(result)
+        described = {**super().describe(result), **_of_grade(grade._replace(csp_findings=()))}
+        if grade.csp_findings:
+            described["csp"] = {finding.code for finding in grade.csp_findings}
+            described["csp_severity"] = {finding.severity for finding in grade.csp_findings}
+        return described
+
+
+@lru_cache(maxsize=5000)
+def _of_technologies(found: tuple[Technology, ...]) -> Described:
+    return {
+        "tech": [each.name for each in found],
+        "tech_version": [f"{each.name}={each.version}" for each in found if each.version],
+        "tech_category": {category for each in found for category in each.categories},
+    }
+
+
+@lru_cache(maxsize=5000)
+def _of_grade(grade: grading.Grade) -> Described:
+    if grade.not_graded:
+        return {"not_graded": [grade.not_graded]}
+    checked = [result for result in grade.results if result != grading.NOT_CHECKED]
+    return {"grade": [grade.letter], "score": [grade.score], "test": checked, "not_checked": grade.not_checked}
+
+
+def _projection(paths: list[str]) -> Document:
+    """MongoDB refuses a path beside its parent."""
+    return {path: True for path in paths if path.rpartition(".")[0] not in paths}
+
+
+DETAILS = Details()

@@ -1,0 +1,63 @@
+"""Collections that are derived from a run's results. Each can be dropped at any time, and is then made again."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from pymongo import WriteConcern
+from pymongo.collection import Collection
+from pymongo.errors import PyMongoError
+
+from core.pieces import in_pieces
+from core.store import schema, status
+from core.store.connections import Document, Store, insert_new
+from core.store.runs import Run
+
+ABANDONED = 24 * 3600  # seconds, after which a draft belongs to no living command
+BATCH = 2000
+
+Build = Callable[[Collection[Document]], Document]  # fills an empty collection, and returns the facts about the whole
+
+
+def stamp(store: Store, run: Run, rules: str) -> Document:
+    """What changes when a run's results do, or the `rules` by which something is derived from them."""
+    return {
+        "rules": rules,
+        "revision": run.revision,
+        "finished_at": run.finished_at,
+        "stored": run.collection(store).estimated_document_count(),
+        "done": status.of_run(store, run).done,  # moves when a result is replaced, too
+    }
+
+
+def facts(store: Store, run: Run, part: str) -> Document | None:
+    """What `replace` last returned for this part."""
+    return run.collection(store, part).find_one({"_id": "about"})
+
+
+def replace(store: Store, run: Run, part: str, build: Build) -> Document:
+    """Build a part in a draft that then takes its place, so that nobody reads half of one."""
+    for name in store.db.list_collection_names(filter={"name": {"$regex": rf"^draft-\d+-.+_{run.id}$"}}):
+        if int(name.split("-")[1]) < time.time() - ABANDONED:
+            store.db.drop_collection(name)
+    draft = run.collection(store, f"draft-{time.time():.0f}-{secrets.token_hex(4)}")
+    try:
+        schema.create_collection(store, draft.name)
+        about = {"_id": "about", "part": "about", **build(draft.with_options(write_concern=WriteConcern(w=1)))}
+        draft.insert_one(about)
+        draft.rename(run.collection_name(part), dropTarget=True)
+    finally:
+        with suppress(PyMongoError):
+            draft.drop()
+    return about
+
+
+def save(draft: Collection[Document], rows: Iterable[Document]) -> None:
+    for batch in in_pieces(rows, BATCH):
+        insert_new(draft, batch)
+
+
+def index(collection: Collection[Document], *fields: str) -> None:
+    """Have MongoDB index these fields, unless it does already."""
+    collection.create_index(list(fields))
