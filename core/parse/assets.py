@@ -2,9 +2,11 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from enum import StrEnum
+from importlib.resources import files
 from typing import NamedTuple
 
 from requests.utils import parse_header_links
@@ -29,16 +31,19 @@ class Asset(NamedTuple):
     cors: bool = False  # a browser asks for it with `Origin`
 
 
-# The data- forms are those of lazy loaders.
-_SOURCES = ("src", "data-src", "srcset", "data-srcset")
+_LAZY: dict[str, list[str]] = tomllib.loads(files(__package__).joinpath("lazy_loaders.toml").read_text("utf-8"))
+_DEFERRED = frozenset(name for names in _LAZY.values() for name in names)
+_SRC, _SRCSET = ("src", *_LAZY["src"]), ("srcset", *_LAZY["srcset"])
 _HREFS = ("href", "xlink:href")
 _PLACES: list[tuple[str, tuple[str, ...], AssetType]] = [
-    ("img, source[srcset], source[data-srcset], input[type=image i]", _SOURCES, AssetType.IMAGE),
+    ("img, picture > source, input[type=image i]", (*_SRC, *_SRCSET), AssetType.IMAGE),
+    ("source:not(picture > source)", _SRCSET, AssetType.IMAGE),
+    (", ".join(f"[{name}]" for name in _LAZY["background"]), tuple(_LAZY["background"]), AssetType.IMAGE),
     ("image, use, feImage", _HREFS, AssetType.IMAGE),
-    ("video", ("poster",), AssetType.IMAGE),
+    ("video", ("poster", *_LAZY["poster"]), AssetType.IMAGE),
     ("body, table, tr, th, td", ("background",), AssetType.IMAGE),
-    ("script", ("src", *_HREFS), AssetType.SCRIPT),
-    ("audio, video, source", ("src", "data-src"), AssetType.MEDIA),
+    ("script", (*_SRC, *_HREFS), AssetType.SCRIPT),
+    ("audio, video, source:not(picture > source)", _SRC, AssetType.MEDIA),
     ("track, embed", ("src",), AssetType.OTHER),
     ("object", ("data",), AssetType.OTHER),
 ]
@@ -49,6 +54,8 @@ _RELATIONS |= dict.fromkeys(
 )
 _PRELOADS = {kind.value: kind for kind in AssetType} | {"audio": AssetType.MEDIA, "video": AssetType.MEDIA}
 _IS_FONT = re.compile(r"\.(?:woff2?|[ot]tf|eot)(?:\?|$)", re.IGNORECASE).search
+_IS_ADDRESS = re.compile(r"/|\.[a-z]\w{1,4}(?:[?#]|$)", re.IGNORECASE).search
+_IS_TEMPLATE = re.compile(r"[{}<>]|^\s*(?:rgb|hsl|var|[a-z-]*gradient)a?\(").search
 _BARE_PARAMETERS = re.compile(r"(;\s*(?:crossorigin|nopush))(?=\s*(?:[;,]|$))").sub
 _SHADOW_ROOTS = re.compile(rb"<template(?=\s[^<>]*shadowrootmode)", re.IGNORECASE).sub
 
@@ -110,6 +117,17 @@ def _in_import_map(text: str) -> Iterator[Asset]:
             yield from (Asset(each, AssetType.SCRIPT, True) for each in addresses)
 
 
+def _in_attribute(name: str, value: str) -> list[str]:
+    """The references of an attribute. A lazy loader's name may also hold a colour, a switch or a template."""
+    if name in _DEFERRED and "url(" in value:
+        return [found.text for found in css.references(value)]
+    references = srcset(value) if name.endswith("set") else [value]
+    if name not in _DEFERRED:
+        return references
+    is_plain = name in ("data-src", "data-srcset")  # nothing else goes by these names
+    return [each for each in references if (is_plain or _IS_ADDRESS(each)) and not _IS_TEMPLATE(each)]
+
+
 def _written_in(markup: Markup) -> Iterator[Asset]:
     tree = markup.tree
     for node in tree.tags("link"):
@@ -122,8 +140,7 @@ def _written_in(markup: Markup) -> Iterator[Asset]:
             attributes = node.attributes
             cors = "crossorigin" in attributes or attributes.get("type") == "module"
             for name in filter(attributes.get, names):
-                value = attributes[name] or ""
-                yield from (Asset(each, kind, cors) for each in (srcset(value) if name.endswith("srcset") else [value]))
+                yield from (Asset(each, kind, cors) for each in _in_attribute(name, attributes[name] or ""))
     for node in tree.css("script[type=importmap i]"):
         yield from _in_import_map(node.text())
     for node in tree.tags("style"):

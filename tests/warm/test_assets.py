@@ -117,3 +117,17 @@ def test_what_chromium_loads_from_rarer_places_and_when_it_names_the_origin():
         **dict.fromkeys(["mapped", "scoped", "module", "marked", "f.woff2", "font"], True),
         **dict.fromkeys(["plain", "shadow", "framed", "row", "filter", "drawn", "hint"], False),
     }
+
+
+def test_what_lazy_loaders_will_load_but_not_their_switches_and_templates():
+    body = b"""<img src="data:," data-lazy-src=a.jpg data-lazy-srcset="b.jpg 2x, /c 3x"><img data-original=/d>
+        <picture><source data-lazy-srcset=e.webp><source data-src=f.avif></picture><img nitro-lazy-src=g.png?v=1>
+        <div data-bg=h.jpg></div><p data-bg="url('i.jpg')"><p data-bgset="j.jpg 1x, k.jpg 2x">
+        <video data-poster=l.jpg><source data-lazy-src=m.mp4></video><script data-rocket-src=n.js></script>
+        <img data-lazy=true data-src="/{width}.jpg"><p data-bg=dark data-background="#fff" data-bg-image="rgb(0 0 0/1)">
+        <div data-src=/fragment.html data-original=/text></div>"""
+    found = {
+        url.removeprefix("https://a.test/"): kind for url, kind, _ in assets.of_page(Markup("https://a.test/", body))
+    }
+    images = ["a.jpg", "b.jpg", "c", "d", "e.webp", "f.avif", "g.png?v=1", "h.jpg", "i.jpg", "j.jpg", "k.jpg", "l.jpg"]
+    assert found == dict.fromkeys(images, "image") | {"m.mp4": "media", "n.js": "script"}
