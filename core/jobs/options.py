@@ -109,4 +109,13 @@ class SiteOptions(Options):
     max_queries: int = option(500, "Query strings to follow for one path; 0 for no limit.", "N", within=(0, 10**9))
     robot: str = option("Trawl", "The name to look up in robots.txt.", "NAME", parse=values.to_robot)
     ignore_robots: bool = option(False, "For a site of your own: disregard its robots.txt.")
+    headers: tuple[list[str], ...] = option(  # each a name and a value
+        (),
+        "Sent to the seeds' hosts only, and never shown. Repeatable.",
+        "'NAME: VALUE'",
+        spelling="--header",
+        parse=values.to_filled_headers,
+    )
+    logins: tuple[list[str], ...] = ()  # each a site's URL, and the Authorization of the user:password@ typed in it
+    homes: tuple[str, ...] = ()  # a URL on each of the user's own sites; by default, of the seeds
     trusted: tuple[str, ...] = ()  # host names that the user typed, which may be private

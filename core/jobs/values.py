@@ -2,9 +2,13 @@
 
 import ipaddress
 import re
+from collections.abc import Iterable
 
 _SIZE = re.compile(r"(\d{1,12}(?:\.\d+)?)\s*(?:([kmg])i?)?b?", re.IGNORECASE).fullmatch
 MAX_BODY_BYTES = 2**30
+MAX_HEADER_LENGTH = 8192
+HEADER_NAME = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+_FRAMING = ("content-length", "transfer-encoding")
 
 
 def to_resolvers(texts: tuple[str, ...]) -> str | None:
@@ -43,3 +47,36 @@ def to_robot(text: str) -> str:
     if not re.fullmatch(r"[\w.-]{1,100}", text.strip(), re.ASCII):
         raise ValueError("it must be one word, such as Googlebot")
     return text.strip()
+
+
+def to_headers(texts: Iterable[str]) -> tuple[list[str], ...]:
+    """Read each --header. A name that is repeated gets all its values, in one line. No reason quotes a value."""
+    headers: dict[str, list[str]] = {}
+    for text in texts:
+        name, value = to_header(text)
+        if known := headers.get(name.lower()):
+            known[1] += f"{';' if name.lower() == 'cookie' else ','} {value}"
+        else:
+            headers[name.lower()] = [name, value]
+    return tuple(headers.values())
+
+
+def to_header(text: str) -> tuple[str, str]:
+    name, colon, value = text.strip(" ").partition(":")
+    if not colon or not re.fullmatch(HEADER_NAME, name) or value.startswith("//"):
+        raise ValueError("a header is a name, a colon and a value, as in 'Accept-Language: de'")
+    if not value.replace("\t", " ").isprintable():
+        raise ValueError(f"the value of {name} has a line break or another control character")
+    if len(text) > MAX_HEADER_LENGTH:
+        raise ValueError(f"a header may have up to {MAX_HEADER_LENGTH:,} characters")
+    if name.lower() in _FRAMING:
+        raise ValueError(f"{name} describes a body, and these requests have none")
+    return name, value.strip()
+
+
+def to_filled_headers(texts: Iterable[str]) -> tuple[list[str], ...]:
+    """Like `to_headers`, for a command that would take the rest of an unquoted header for URLs."""
+    headers = to_headers(texts)
+    if empty := [name for name, value in headers if not value]:
+        raise ValueError(f"{empty[0]} has no value. Quote the whole header, as in '{empty[0]}: VALUE'")
+    return headers

@@ -17,9 +17,6 @@ class WarmOptions(SiteOptions):
     robot: str = "Googlebot"
     agent: str = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
     query: tuple[str, ...] = option((), "Added to each page. Repeatable.", "NAME=VALUE")  # encoded
-    headers: tuple[list[str], ...] = option(  # each a name and a value
-        (), "Sent to the seeds' hosts only, and never shown. Repeatable.", "'NAME: VALUE'", spelling="--header"
-    )
     stop_on_error: bool = option(False, "End at the first URL that fails, and exit 1.")
     assets: bool = option(False, "Also warm images, scripts, styles, fonts and media, beyond --max.")
     asset_hosts: tuple[str, ...] = option(
@@ -29,7 +26,6 @@ class WarmOptions(SiteOptions):
     order_by: str | None = option(None, "Warm in this spider run's PageRank order.", "RUN")
     verify: bool = option(False, "Ask again, and show hit rates, latencies and why a URL stays cold.")
     variants: tuple[dict[str, Any], ...] = ({"name": "default", "headers": []},)
-    homes: tuple[str, ...] = ()  # a URL on each of the user's own sites
     find_sitemaps: bool = False
     sitemaps: tuple[str, ...] = ()
 

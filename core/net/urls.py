@@ -58,6 +58,8 @@ def to_seed(text: str) -> str:
         raise ValueError(f"a URL may have up to {MAX_URL_LENGTH:,} characters")
     if url := resolve(typed):
         return url
+    if "@" in text:  # what comes before it may be a password
+        raise ValueError("that is not an HTTP or HTTPS URL. In a password, write / as %2F, ? as %3F and # as %23")
     raise ValueError(f"'{text[:200]}' is not an HTTP or HTTPS URL, such as https://example.com/")
 
 

@@ -2,9 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from core.entries import Entry, Skip, site_of
 from core.jobs.options import SiteOptions
+from core.net.credentials import home_of
 from core.store import runs
 from core.store.connections import Store
 from core.store.crawl import tasks
@@ -23,7 +25,7 @@ class SitePlan(Plan):
         """`seeds` are as core.net.urls.to_seed gives them."""
         self.kind = kind
         self.seeds = list(dict.fromkeys(seeds))
-        self.options = options
+        self.options = replace(options, homes=options.homes or tuple(dict.fromkeys(map(home_of, seeds))))
         self.source = {"seeds": self.seeds}
 
     @abstractmethod

@@ -2,6 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from core.errors import InputError
+from core.jobs.values import to_headers
 from core.jobs.warm import WarmOptions
 from core.net.queries import with_query, without_query
 from producer.inputs import url_list
@@ -44,7 +45,7 @@ def test_values_as_people_type_them():
     assert values.to_query(["?a=1&b=", "q=x y#é", "p=100%", "e=%2F", "a=1"]) == (
         *("a=1", "b=", "q=x%20y%23%C3%A9", "p=100%25", "e=%2F"),
     )
-    assert values.to_headers(["Cookie:a=1", "cookie: b=2", "Referer: http://a/"]) == (
+    assert to_headers(["Cookie:a=1", "cookie: b=2", "Referer: http://a/"]) == (
         *(["Cookie", "a=1; b=2"], ["Referer", "http://a/"]),
     )
     assert values.to_share("95%") == values.to_share(".95") == 0.95
@@ -90,7 +91,7 @@ def test_a_query_is_added_once_beside_the_urls_own(own, asked):
 def test_headers_go_only_to_the_seeds_sites_and_markers_everywhere(url, told):
     options = WarmOptions(
         homes=("https://a.test/",),
-        headers=values.to_headers(["X-Token: 1", "x-hotcache: no"]),
+        headers=to_headers(["X-Token: 1", "x-hotcache: no"]),
         variants=values.to_variants(["Cookie: a=1; Accept-Language: de"]),
     )
     sent = headers_for(url, options)

@@ -1,15 +1,33 @@
 """The flags that jobs on the site crawler share."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from core.jobs.options import Options, SiteOptions
 from core.net import urls
+from core.net.credentials import home_of, split_login
 from trawl.cli import flags
 from trawl.cli.flags import F
 
 
 def to_seeds(texts: Iterable[str]) -> list[str]:
     return [urls.to_seed(text) for text in texts]
+
+
+class Seeds(NamedTuple):
+    urls: list[str]
+    logins: tuple[list[str], ...]  # for SiteOptions
+
+
+def to_seeds_with_logins(texts: Iterable[str]) -> Seeds:
+    """Read seeds that may hold `user:password@`, which is kept apart so that no URL shows it."""
+    parts = [split_login(text) for text in texts]
+    seeds = to_seeds(text for text, _ in parts)
+    logins: dict[str, str] = {}
+    for seed, (_, login) in zip(seeds, parts, strict=True):
+        if login and logins.setdefault(home_of(seed), login) != login:
+            raise ValueError(f"{urls.host_of(seed)} is given two logins, and a run can use only one")
+    return Seeds(seeds, tuple(map(list, logins.items())))
 
 
 def trusted(seeds: Iterable[str]) -> tuple[str, ...]:
@@ -24,5 +42,5 @@ def limiting(default: int, help_text: str) -> Callable[[F], F]:
 
 def crawling(delay: int = SiteOptions.delay, robot: str = SiteOptions.robot) -> Callable[[F], F]:
     """The crawler's other flags, for a command that is no JobCommand."""
-    names = [name for name in SiteOptions.flags() if name not in ("max", *Options.flags())]
+    names = [name for name in SiteOptions.flags() if name not in ("max", "headers", *Options.flags())]
     return flags.several(SiteOptions, *names, delay=delay, robot=robot)

@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 from core.entries import Entry, robots_entry
 from core.jobs.options import SiteOptions
+from core.net.cookies import ChainCookies
 from core.net.fetch.fetcher import Consumer, Response
 from core.parse.robots import Robots
 from core.store import runs
 from core.store.connections import Store
+from core.store.crawl.cookies import RunCookies
 from core.store.crawl.frontier import Frontier
 from core.store.crawl.politeness import PolitenessLimiter
 from core.store.runs import Run
@@ -26,6 +28,7 @@ class Request:
     follow: int = 0  # redirects to follow within the visit, each politely and by its robots.txt
     method: str = "GET"
     onward: Callable[[str], Mapping[str, str]] | None = None  # the headers for a redirect's target, if not those
+    cookies: ChainCookies | None = None  # of its chain of redirects; the crawler sets this
 
 
 class Halted(Exception):
@@ -41,6 +44,7 @@ class Crawl:
         self.options = options
         self.details = run.details  # as of a second ago at most
         self.frontier = Frontier(store, run)
+        self.cookies = RunCookies(store, run)
         self.limiter = PolitenessLimiter(store)
         self.halted = threading.Event()  # no new visit begins
         self.stopped = threading.Event()  # nor does a further request of a visit that is under way

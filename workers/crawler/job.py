@@ -44,6 +44,7 @@ class SiteJob(ABC):
 
     options_type: ClassVar[type[SiteOptions]] = SiteOptions
     in_levels: ClassVar[bool] = False  # within a site, finish each priority before beginning the next
+    keeps_cookies: ClassVar[bool] = True  # for the whole run, as one visitor; if not, only within a chain of redirects
 
     def __init__(self, crawl: Crawl) -> None:
         self.crawl = crawl

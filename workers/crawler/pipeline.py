@@ -34,7 +34,7 @@ class Pipeline(Crawl):
         if entry.role == ROBOTS:
             return Visit(found=list(self.job.robots_read(self.robots_policy.load(entry, self.halted))))
         fetch = partial(self._fetch_one, partial(self.job.consume, entry), entry)
-        response = redirects.follow(entry, self.job.request(entry), fetch)
+        response = redirects.follow(self.job, entry, self.job.request(entry), fetch)
         self._reading[get_ident()] = entry.url, monotonic()
         try:
             return self.job.read(entry, response)
@@ -44,7 +44,7 @@ class Pipeline(Crawl):
     def fetch(self, entry: Entry, request: Request, consume: Consumer) -> Response:
         reading = self._reading.pop(get_ident(), None)
         try:
-            return redirects.follow(entry, request, partial(self._fetch_one, consume, None))
+            return redirects.follow(self.job, entry, request, partial(self._fetch_one, consume, None))
         finally:
             if reading:
                 self._reading[get_ident()] = reading[0], monotonic()

@@ -4,6 +4,7 @@ from threading import Event
 
 from core.entries import ROBOTS, Entry, site_of
 from core.net.challenges import requested_pause
+from core.net.credentials import visitor_headers
 from core.net.fetch.fetcher import Consumer, Fetcher, Response
 from core.outcomes import TRANSIENT, Outcome
 from workers.crawler.crawl import Request
@@ -25,7 +26,7 @@ class Downloader:
         site, retries, stale = site_of(request.url), self._job.crawl.options.retries, False
         while True:
             with self._slots.hold(site, delay, until):
-                response = self._fetcher.fetch(request.url, consume, request.headers, request.method, fresh=stale)
+                response = self._attempt(request, consume, fresh=stale)
                 stale, reset, status = response.stale, response.outcome is Outcome.RESET, response.status or 0
                 # A request may itself be what brings a site down, each time: such resets cannot be excused for ever.
                 entry.attempts += not response.ours or reset
@@ -39,3 +40,11 @@ class Downloader:
             may_pass = pause is not None or response.outcome in TRANSIENT or (entry.role == ROBOTS and status >= 500)
             if not may_pass or entry.attempts > max(retries, stale):
                 return response
+
+    def _attempt(self, request: Request, consume: Consumer, *, fresh: bool) -> Response:
+        crawl, url, cookies = self._job.crawl, request.url, request.cookies
+        headers = visitor_headers(url, crawl.options, request.headers, cookies.header(url) if cookies else "")
+        response = self._fetcher.fetch(url, consume, headers, request.method, fresh=fresh)
+        if cookies:
+            cookies.receive(url, response.headers)
+        return response

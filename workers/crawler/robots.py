@@ -81,7 +81,7 @@ class RobotsPolicy:
 
         while True:
             response = redirects.follow(
-                entry, replace(self._job.robots_request(entry.url), follow=MAX_REDIRECTS), fetch
+                self._job, entry, replace(self._job.robots_request(entry.url), follow=MAX_REDIRECTS), fetch
             )
             extra = max(0, entry.attempts - self._options.retries - 1)
             if not _is_silent(response) or "earlier" in entry.data or extra >= EXTRA_ATTEMPTS:

@@ -110,6 +110,7 @@ class CrawlTask:
             entries, more = self._claimer.claim(site, queue.claim_size if queue else MIN_CLAIMED, queues.held)
             again |= more
             if entries:
+                self._crawl.cookies.recheck()  # whoever found these entries may have been given a cookie for them
                 queues.feed(site, entries)
                 queues.start_threads(self._width)
             if monotonic() - began > 1:
@@ -128,6 +129,7 @@ class CrawlTask:
         """Store the visits that have ended: the last step of each."""
         queues, known = self._queues, self._known
         visited = [queues.visited.popleft() for _ in range(len(queues.visited))]
+        self._crawl.cookies.save()
         if not visited:
             return
         if len(known) > _MAX_KNOWN:
@@ -164,6 +166,7 @@ class CrawlTask:
             self._stop()  # after a new revision the options may differ, so the next task reads them afresh
             return
         self._crawl.details, self._planned = run.details, run.planned
+        self._crawl.cookies.recheck()
         self._follow_optouts()
         connector = self._fetcher.connector
         connector.learn(run.witnesses)

@@ -133,7 +133,7 @@ class HttpFetcher:
         usual = {"Host": urls.host_of(url), **browser_headers(self._options.agent, secure=url.startswith("https:"))}
         merged = {name.lower(): (name, value) for name, value in usual.items()}
         merged |= {name.lower(): (name, value) for name, value in extra.items()}
-        return {name: value.encode(errors="replace").decode("latin-1") for name, value in merged.values()}
+        return {name: value.encode(errors="surrogateescape").decode("latin-1") for name, value in merged.values()}
 
     def _receive(self, response: Response, raw: BaseHTTPResponse, exchange: Exchange, consume: Consumer) -> None:
         try:

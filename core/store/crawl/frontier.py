@@ -79,6 +79,7 @@ class Frontier:
         self.sites = run.collection(store, "sites")
         self.bodies = run.collection(store, "bodies")
         self.robots = run.collection(store, "robots")
+        self.cookies = run.collection(store, "cookies")
         self.unjournaled = store.journaled_later(self.entries.name)  # the entries, for writes that `finish` journals
 
     def prepare(self) -> None:
@@ -260,7 +261,7 @@ class Frontier:
 
     def clear(self) -> None:
         """Forget every entry, record and count, for a new pass of a run that is done."""
-        for collection in (self.entries, self.sites, self.robots, self.results, self.bodies):
+        for collection in (self.entries, self.sites, self.robots, self.results, self.bodies, self.cookies):
             collection.delete_many({})
         self.store.db.batches.delete_many({"run": self.run.id})
         self.store.db.history.delete_many({"_id": self.run.id})

@@ -14,6 +14,7 @@ from core.blogs import archive
 from core.errors import InputError
 from core.jobs.posts import PostsOptions
 from core.net import urls
+from core.net.credentials import split_login
 from core.parse.dates import parse_moment
 from core.settings import Settings
 from core.store.posts import feed_jobs, job_urls
@@ -80,10 +81,10 @@ def _to_earliest(text: str) -> str:
     return moment.isoformat() if ":" in text else moment.date().isoformat()
 
 
-def _to_blog(text: str) -> tuple[str, str]:
+def _to_blog(text: str) -> tuple[str, site_flags.Seeds]:
     """The blog's URL as it is to name the feed, and as it is to be fetched."""
-    seed = urls.to_seed(text)
-    return text if re.fullmatch(r"https?://\S+", text) and text.isprintable() else seed, seed
+    seeds, text = site_flags.to_seeds_with_logins([text]), split_login(text)[0]
+    return text if re.fullmatch(r"https?://\S+", text) and text.isprintable() else seeds.urls[0], seeds
 
 
 @click.command(cls=_AsSitemap2posts, options=PostsOptions, without=["max"])
@@ -115,7 +116,7 @@ def _to_blog(text: str) -> tuple[str, str]:
 def posts(
     options: PostsOptions,
     launch: Launch,
-    blog: tuple[str, str],
+    blog: tuple[str, site_flags.Seeds],
     output: Path,
     ask_archive: bool,
     wayback_url: str | None,
@@ -138,10 +139,10 @@ def posts(
         raise click.UsageError("--no-use-robots-txt reads only the given sitemaps, so it needs --sitemap_urls")
     if str(output) != "-":
         files.check_writable(output)
-    url, seed = blog
+    url, ([seed], logins) = blog
     address = _archive(wayback_url) if ask_archive or wayback_url else None
     typed = [seed, *options.sitemap_urls, *([f"{address}/"] if address else [])]
-    options = replace(options, trusted=site_flags.trusted(typed), wayback=address, force=launch.fresh)
+    options = replace(options, trusted=site_flags.trusted(typed), logins=logins, wayback=address, force=launch.fresh)
     note = f"{output} is not written with --detach. Without it, the same command waits for the run and writes it."
     return JobSpec(
         PostsPlan(url, seed, options), launch, partial(_finish, output, remove_404_records), if_detached=note

@@ -27,9 +27,11 @@ SKIPPED = {
 
 
 @click.command(cls=JobCommand, options=SpiderOptions)
-@click.argument("seeds", metavar="URL...", nargs=-1, required=True, callback=flags.checked(site_flags.to_seeds))
+@click.argument(
+    "seeds", metavar="URL...", nargs=-1, required=True, callback=flags.checked(site_flags.to_seeds_with_logins)
+)
 @flags.flag(SpiderOptions, "max")
-def spider(options: SpiderOptions, launch: Launch, seeds: list[str]) -> JobSpec:
+def spider(options: SpiderOptions, launch: Launch, seeds: site_flags.Seeds) -> JobSpec:
     """Follow the links of the sites at URL..., breadth first, and record each page.
 
     After Ctrl-C or a crash, the same command carries on. A higher --max fetches more pages of the same run.
@@ -41,7 +43,8 @@ def spider(options: SpiderOptions, launch: Launch, seeds: list[str]) -> JobSpec:
       trawl spider https://example.com/docs/ --include '/docs/*' --exclude '*.pdf'
       trawl spider http://localhost:8000 --delay 0 --sitemap --check-external
     """
-    return JobSpec(SpiderPlan(seeds, replace(options, trusted=site_flags.trusted(seeds))), launch, _sum_up)
+    options = replace(options, trusted=site_flags.trusted(seeds.urls), logins=seeds.logins)
+    return JobSpec(SpiderPlan(seeds.urls, options), launch, _sum_up)
 
 
 def _sum_up(session: Session, run: Run) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 
 import click
 
+from core.jobs.values import to_headers
 from core.jobs.warm import WarmOptions
 from trawl.cli import flags, site_flags
 from trawl.cli.completion import run_names
@@ -20,10 +21,16 @@ _flag = partial(flags.flag, WarmOptions)
 
 # Stray words are refused below, unquoted: they are often the rest of a --header.
 @click.command(cls=JobCommand, options=WarmOptions, context_settings={"allow_extra_args": True})
-@_repeated("--seed", "seeds", metavar="URL", callback=checked(site_flags.to_seeds), help="Where to begin. Repeatable.")
+@_repeated(
+    "--seed",
+    "seeds",
+    metavar="URL",
+    callback=checked(site_flags.to_seeds_with_logins),
+    help="Where to begin. Repeatable.",
+)
 @_flag("max")
 @_flag("query", callback=checked(values.to_query))
-@_flag("headers", callback=checked(values.to_headers))
+@_flag("headers", callback=checked(to_headers))
 @click.option("--debug", is_flag=True, help="Print every page found.")
 @_flag("stop_on_error")
 @_flag("assets")
@@ -53,7 +60,7 @@ _flag = partial(flags.flag, WarmOptions)
 def warm(
     options: WarmOptions,
     launch: Launch,
-    seeds: list[str],
+    seeds: site_flags.Seeds,
     typed_sitemaps: tuple[str, ...],
     list_path: str | None,
     debug: bool,
@@ -75,5 +82,6 @@ def warm(
     if launch.detach and (debug or min_hit_rate is not None):
         raise click.UsageError(f"{'--debug' if debug else '--min-hit-rate'} waits for the run, and --detach does not.")
     verify, assets = options.verify or min_hit_rate is not None, options.assets or bool(options.asset_hosts)
-    plan = sources.to_plan(seeds, typed_sitemaps, list_path, replace(options, verify=verify, assets=assets))
+    options = replace(options, verify=verify, assets=assets, logins=seeds.logins)
+    plan = sources.to_plan(seeds.urls, typed_sitemaps, list_path, options)
     return JobSpec(plan, launch, partial(sum_up, min_hit_rate=min_hit_rate), partial(watching, debug=debug))

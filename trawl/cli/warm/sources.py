@@ -7,6 +7,7 @@ from core.entries import site_of
 from core.errors import InputError
 from core.jobs.warm import WarmOptions
 from core.net import urls
+from core.net.credentials import home_of
 from core.store import runs
 from core.store.connections import Store
 from core.store.runs import Run
@@ -55,7 +56,7 @@ def _sitemap_urls(text: str, seeds: Sequence[str]) -> list[str]:
 
 
 def _homes(seeds: Sequence[str], others: Sequence[str], options: WarmOptions) -> tuple[str, ...]:
-    homes = tuple(dict.fromkeys(f"{urls.origin_of(url)}/" for url in seeds or others))
+    homes = tuple(dict.fromkeys(map(home_of, seeds or others)))
     if len(homes) > MAX_SITES:
         raise InputError(f"a warm run may have up to {MAX_SITES:,} sites, and this has {len(homes):,}")
     if not seeds and options.headers and len(set(map(site_of, homes))) > 1:

@@ -7,42 +7,16 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
 
+from core.jobs.values import HEADER_NAME, MAX_HEADER_LENGTH, to_header
 from core.jobs.warm import WarmOptions
 from core.net import urls
 
-MAX_HEADER_LENGTH, MAX_QUERY_LENGTH, MAX_VARIANTS = 8192, 2048, 50
+MAX_QUERY_LENGTH, MAX_VARIANTS = 2048, 50
 PRESETS: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("variants.toml").read_text("utf-8"))
-_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
-_FRAMING = ("content-length", "transfer-encoding")
 # Not within parentheses, where a User-Agent has such words as `; Mobile; rv:140.0`.
-_NEXT_PART = re.compile(rf"\s*;(?![^()]*\))\s*(?={_TOKEN}:(?!//)|(?i:{'|'.join(PRESETS)})\s*(?:;|$))")
+_NEXT_PART = re.compile(rf"\s*;(?![^()]*\))\s*(?={HEADER_NAME}:(?!//)|(?i:{'|'.join(PRESETS)})\s*(?:;|$))")
 _NAMED = re.compile(r"([\w.-]{1,50})\s*=\s*(.*)", re.DOTALL).fullmatch
 _IS_SECRET = re.compile(r"auth|cookie|token|key|secret|pass|session|signature", re.IGNORECASE).search
-
-
-def to_headers(texts: Iterable[str]) -> tuple[list[str], ...]:
-    """Read each --header. A name that is repeated gets all its values, in one line."""
-    headers: dict[str, list[str]] = {}
-    for text in texts:
-        name, value = _to_header(text)
-        if known := headers.get(name.lower()):
-            known[1] += f"{';' if name.lower() == 'cookie' else ','} {value}"
-        else:
-            headers[name.lower()] = [name, value]
-    return tuple(headers.values())
-
-
-def _to_header(text: str) -> tuple[str, str]:
-    name, colon, value = text.strip(" ").partition(":")
-    if not colon or not re.fullmatch(_TOKEN, name) or value.startswith("//"):
-        raise ValueError("a header is a name, a colon and a value, as in 'Accept-Language: de'")
-    if not value.replace("\t", " ").isprintable():
-        raise ValueError(f"the value of {name} has a line break or another control character")
-    if len(text) > MAX_HEADER_LENGTH:
-        raise ValueError(f"a header may have up to {MAX_HEADER_LENGTH:,} characters")
-    if name.lower() in _FRAMING:
-        raise ValueError(f"{name} describes a body, and these requests have none")
-    return name, value.strip()
 
 
 def to_query(texts: Iterable[str]) -> tuple[str, ...]:
@@ -79,7 +53,7 @@ def _to_variant(text: str, number: int) -> dict[str, Any]:
             headers |= {name.lower(): [name, value] for name, value in PRESETS[part.lower()].items()}
             labels.append(part.lower())
         elif ":" in part:
-            name, value = _to_header(part)
+            name, value = to_header(part)
             headers[name.lower()] = [name, value]
             labels.append(f"{name} #{number}" if _IS_SECRET(name) else f"{name}: {value}")
         else:

@@ -29,6 +29,7 @@ from workers.jobs.warm.request_headers import headers_for
 
 class Warmer(SiteJob):
     options_type = WarmOptions
+    keeps_cookies = False  # most caches pass on a request that has one
 
     def __init__(self, crawl: Crawl) -> None:
         super().__init__(crawl)

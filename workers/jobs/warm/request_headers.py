@@ -1,7 +1,7 @@
 """How a warm run asks: as a browser would, so that the cache keeps what a browser will want."""
 
 from core.jobs.warm import WarmOptions
-from core.net import urls
+from core.net.credentials import credentials_for, may_receive_credentials
 from core.parse.assets import AssetType
 
 MARKERS = {"X-hotcache": "crawler", "X-warmcache": "crawler"}
@@ -20,17 +20,9 @@ def headers_for(
 ) -> dict[str, str]:
     """A request's headers. `variant` is empty for the first; `origin` is the page's, where a browser names it."""
     chosen = next((each for each in options.variants if each["name"] == variant), options.variants[0])
-    if may_receive_credentials(url, options):
-        given = [*options.headers, *chosen["headers"]]
+    if may_receive_credentials(url, options.homes):
+        given = [*credentials_for(url, options).items(), *chosen["headers"]]
     else:
         given = [pair for pair in chosen["headers"] if pair[0].lower().startswith(_PUBLIC)]
     pairs = [("Accept", _ACCEPT.get(kind, "*/*")), *([("Origin", origin)] if origin else []), *given, *MARKERS.items()]
     return dict({name.lower(): (name, value) for name, value in pairs}.values())
-
-
-def may_receive_credentials(url: str, options: WarmOptions) -> bool:
-    """Whether --header may go there: to a seed's site, and never in the clear if the seed is HTTPS."""
-    return any(
-        urls.is_same_site(home, url) and (url.startswith("https:") or home.startswith("http:"))
-        for home in options.homes
-    )
