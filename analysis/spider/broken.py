@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from analysis.base import Analysis, Column, Pipeline, Query
 from analysis.spider.redirects import chain_from, redirects_of
 from core.outcomes import Outcome
+from core.parse.html import NO_LINK
 from core.store.connections import Document
 
 MAX_SOURCES = 100  # named for one URL; all are counted
@@ -28,7 +29,7 @@ class Broken(Analysis):
         failing = [{"status": {"$gte": 400, "$ne": 429}}, {"outcome": {"$nin": _NO_VERDICT}}]
         fields = dict.fromkeys(("url", "status", "outcome", "error"), True)
         return [
-            {"$match": {"challenged": False, "$or": failing}},
+            {"$match": {"challenged": False, "$or": failing, "url": {"$not": {"$regex": NO_LINK.pattern}}}},
             {"$project": fields | {"_id": False, "external": {"$eq": ["$role", "external"]}, "sitemap": True}},
         ]
 

@@ -208,3 +208,9 @@ def test_in_xhtml_a_script_may_close_itself():
     body = b'<html><head><title/><script src="a.js" /></head><body><a href="/x">x</a></body></html>'
     assert [link[-2:] for link in Markup(PAGE, body, "application/xhtml+xml").links] == ["/x"]
     assert Markup(PAGE, body, "text/html").links == []
+
+
+def test_cloudflares_masked_addresses_and_traps_are_no_links():
+    paths = ["l/email-protection#5b3a", "l/email-protection", "content?id=1", "image/width=80/a.png", "contents"]
+    body = "".join(f'<a href="/cdn-cgi/{path}">x</a>' for path in paths).encode()
+    assert Markup("https://a.test/", body).links == [f"https://a.test/cdn-cgi/{path}" for path in paths[3:]]

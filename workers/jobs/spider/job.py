@@ -15,6 +15,7 @@ from core.net.scope import matcher
 from core.outcomes import Outcome
 from core.parse.html import MAX_LINKS, Markup
 from core.processes import usable_cores
+from core.spider_entries import EXTERNAL, prefixes_of, starts_of
 from core.store.connections import Document
 from core.store.crawl.packing import pack_html, pack_keys
 from workers.crawler import sitemaps
@@ -22,7 +23,6 @@ from workers.crawler.crawl import Crawl
 from workers.crawler.job import Request, SiteJob, Visit, basic_record
 from workers.crawler.kind import SiteKind
 
-EXTERNAL = "external"
 UNLINKED = 10**9  # a priority is the clicks from a seed, or this plus the clicks from a sitemap's page
 MAX_STORED_BYTES = 15 * 2**20  # compressed
 _LIMITS_ON_LINKS = ("depth", Skip.QUERIES, Skip.TRAP)
@@ -65,7 +65,7 @@ class Spider(SiteJob):
         if entry.role == PAGE and response.status == 200:
             keep_html(response, body)
         elif entry.role == SITEMAP:
-            prefixes = _prefixes(self._starts())
+            prefixes = prefixes_of(self._starts())
             return sitemaps.consume(
                 self.crawl,
                 entry,
@@ -95,7 +95,7 @@ class Spider(SiteJob):
 
     def _read_html(self, entry: Entry, response: Response, record: Document) -> Visit:
         markup = Markup(entry.url, response.body or b"", response.content_type)
-        prefixes = _prefixes([entry.url, *self._starts()])
+        prefixes = prefixes_of([entry.url, *self._starts()])
         inside = [url for url in markup.links if url.startswith(prefixes)]
         if markup.cut_short:
             self.crawl.warn(f"{entry.url} has more links than the limit of {MAX_LINKS:,} or 6 MiB; the first are kept")
@@ -117,8 +117,7 @@ class Spider(SiteJob):
         return self._options.check_external and self.crawl.add(self._outside_links()) > 0
 
     def _starts(self) -> list[str]:
-        """The seeds, and where they have moved to."""
-        return [*self.crawl.run.source["seeds"], *(move["to"] for move in self.crawl.details.get("moved", {}).values())]
+        return starts_of(self.crawl.run.source["seeds"], self.crawl.details)
 
     def _redirected(self, entry: Entry, target: str) -> list[Entry]:
         """The entry for a redirect's target. A redirect is no click, so it has the same depth."""
@@ -126,7 +125,7 @@ class Spider(SiteJob):
         moved = "seed" in data and urls.origin_of(target) != urls.origin_of(entry.url)
         if moved and urls.is_same_site(entry.url, target):
             self.crawl.remember(**{f"moved.{key_of(data['seed'])}": {"from": data["seed"], "to": target}})
-        elif target.startswith(_prefixes([entry.url, *self._starts()])):
+        elif target.startswith(prefixes_of([entry.url, *self._starts()])):
             if entry.role == EXTERNAL and urls.host_of(target) != urls.host_of(entry.url):
                 return []  # it leads back to the site
         elif entry.role != EXTERNAL:
@@ -151,7 +150,7 @@ class Spider(SiteJob):
             yield from sitemaps.named_by(robots) if robots else [robots_entry(start)]
 
     def _outside_links(self) -> Iterator[Entry]:
-        inside = re.compile("^(?:" + "|".join(map(re.escape, _prefixes(self._starts()))) + ")")
+        inside = re.compile("^(?:" + "|".join(map(re.escape, prefixes_of(self._starts()))) + ")")
         pipeline: list[Document] = [
             {"$match": {"role": PAGE}},
             {"$project": {"to": {"$ifNull": ["$links", ["$location"]]}}},
@@ -169,11 +168,6 @@ def _record(entry: Entry, response: Response) -> Document:
         "content_type": response.media_type or None,
     }
     return record | {name: entry.data[name] for name in ("seed", "sitemap") if name in entry.data}
-
-
-def _prefixes(starts: list[str]) -> tuple[str, ...]:
-    """How the URLs on these hosts begin."""
-    return tuple({f"{scheme}://{urls.host_of(url)}/" for url in starts for scheme in ("http", "https")})
 
 
 KIND = SiteKind(Spider)

@@ -1,0 +1,5 @@
+"""The spider."""
+
+from workers.jobs.spider.job import KIND, Spider
+
+__all__ = ["KIND", "Spider"]
