@@ -4,13 +4,13 @@ import resource
 import sys
 import time
 
-from analysis.census import grading, technologies
+from analysis.census import fingerprinting, grading
 from benchmarks import responses
 from core.pieces import in_pieces
 
 
 def main(count: int) -> None:
-    steps = {"grade": grading.grade, "technologies": technologies.load().detect, "adoption": grading.Adoption().add}
+    steps = {"grade": grading.grade, "technologies": fingerprinting.load().detect, "adoption": grading.Adoption().add}
     seconds = dict.fromkeys(steps, 0.0)
     for records in in_pieces(responses.results(count), 1000):
         for name, step in steps.items():

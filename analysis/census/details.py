@@ -1,9 +1,9 @@
 """All that is derived from one census record: its grade, the flaws of its CSP, and its technologies."""
 
 from analysis import masking
-from analysis.census import grading, technologies
+from analysis.census import fingerprinting, grading
 from analysis.census.grading.inputs import is_old
-from analysis.census.technologies import Fingerprints
+from analysis.census.fingerprinting import Fingerprints
 from core.jobs import Fields
 from core.store.connections import Document
 
@@ -23,7 +23,7 @@ FIELDS: Fields = {
 
 def details(record: Document, fingerprints: Fingerprints | None = None) -> Document:
     """The FIELDS of a record, as it is stored or as it is exported. By default, Trawl's own rules apply."""
-    found = (fingerprints or technologies.load()).detect(record)
+    found = (fingerprints or fingerprinting.load()).detect(record)
     return grading.grade(record).details() | {
         "technologies": [each.details() for each in found],
         "technologies_note": _technologies_note(record),

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis import lexicon
-from analysis.census import technologies
-from analysis.census.technologies import patterns, wappalyzer
-from analysis.census.technologies.dialect import translate
+from analysis.census import fingerprinting
+from analysis.census.fingerprinting import patterns, wappalyzer
+from analysis.census.fingerprinting.dialect import translate
 from core.errors import InputError
 from tests.analyses.seeding import site
 
@@ -21,7 +21,7 @@ EXAMPLES = tomllib.loads(Path(__file__).with_name("technology_examples.toml").re
 
 
 def found(record, fingerprints=None):
-    return {each.name: each.version for each in (fingerprints or technologies.load()).detect(record)}
+    return {each.name: each.version for each in (fingerprints or fingerprinting.load()).detect(record)}
 
 
 def showing(key, text):
@@ -69,7 +69,7 @@ def test_look_alikes_are_not_found(line, names):
 
 def test_a_technology_has_its_most_exact_version_and_says_how_it_was_found():
     record = site("X-Generator: Drupal 10", hops=[["Server: cloudflare"]]) | showing("generator", "Drupal 10.2.1")
-    drupal, php = technologies.load().detect(record)
+    drupal, php = fingerprinting.load().detect(record)
     assert drupal[:4] == ("Drupal", "10.2.1", ("CMS",), 100)
     assert drupal.evidence == ("header x-generator", "meta generator")
     assert (php.details()["name"], php.details()["evidence"]) == ("PHP", ["implied by Drupal"])
@@ -82,7 +82,7 @@ def load(tmp_path):
     def load(rules):
         path = tmp_path / "rules.json"
         path.write_bytes(rules if isinstance(rules, bytes) else json.dumps(rules).encode())
-        return technologies.load(path)
+        return fingerprinting.load(path)
 
     return load
 
@@ -104,11 +104,11 @@ def test_a_users_rules_read_every_kind_of_evidence_and_declare_it(load):
     record["page"] = {"meta": [["generator", "Otter"]], "scripts": [{"src": "js/otter.js"}], "html": "<otter-app\n>"}
     fingerprints = load(rules)
     assert found(record, fingerprints) == dict.fromkeys({*rules, "Nginx"} - {"Browser"}) | {"Header": "1.2"}
-    assert "x-otter" in fingerprints.headers - technologies.load().headers
+    assert "x-otter" in fingerprints.headers - fingerprinting.load().headers
     assert "tls.issuer_org" in fingerprints.fields
     ignored, blind = fingerprints.warnings()
     assert ignored.endswith("dns.MX (1 rule), js (1 rule), dom (1 rule)") and "1 of 9 rules" in blind
-    assert len({technologies.load().version, fingerprints.version, load({"A": {}}).version}) == 3
+    assert len({fingerprinting.load().version, fingerprints.version, load({"A": {}}).version}) == 3
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_a_folder_of_files_with_its_categories(tmp_path):
     (folder / "b.json").write_text('{"B": {"cats": [8]}}', "utf-16")
     (folder / "._a.json").write_bytes(b"\0\5")
     for path in (tmp_path, folder):
-        detected = technologies.load(path).detect(site("X-A: 1"))
+        detected = fingerprinting.load(path).detect(site("X-A: 1"))
         assert [each.categories for each in detected] == [("Otters",), ("Category 8",)]
 
 
@@ -188,9 +188,9 @@ def test_a_bad_file_is_refused_with_its_cause(load, rules, message):
 
 def test_a_missing_empty_or_huge_source_is_refused(tmp_path, load, monkeypatch):
     with pytest.raises(InputError, match=r"cannot read .*nothing"):
-        technologies.load(tmp_path / "nothing")
+        fingerprinting.load(tmp_path / "nothing")
     with pytest.raises(InputError, match=r"no \.json file"):
-        technologies.load(tmp_path)
+        fingerprinting.load(tmp_path)
     monkeypatch.setattr(wappalyzer, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="come to more than"):
         load({"A": {"html": "otter"}})

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 
 from analysis import lexicon
-from analysis.census import grading, technologies
+from analysis.census import fingerprinting, grading
 from analysis.census.index import Index
-from analysis.census.technologies import Fingerprints, Technology
+from analysis.census.fingerprinting import Fingerprints, Technology
 from core.store.connections import Document
 
 Described = Mapping[str, Iterable[object]]
@@ -24,7 +24,7 @@ class Technologies(Index):
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
-        return self._given or technologies.load()
+        return self._given or fingerprinting.load()
 
     def rules(self) -> str:
         return f"{lexicon.version_of(__package__)} {self.fingerprints.version}"

@@ -3,9 +3,9 @@
 from functools import cache
 from pathlib import Path
 
-from analysis.census.technologies.builtin import builtin_rules
-from analysis.census.technologies.fingerprints import Fingerprints, Technology
-from analysis.census.technologies.wappalyzer import read_rules
+from analysis.census.fingerprinting.builtin import builtin_rules
+from analysis.census.fingerprinting.fingerprints import Fingerprints, Technology
+from analysis.census.fingerprinting.wappalyzer import read_rules
 
 __all__ = ["Fingerprints", "Technology", "load"]
 

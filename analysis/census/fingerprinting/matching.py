@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from urllib.parse import urljoin
 
-from analysis.census.technologies.rules import Sign
+from analysis.census.fingerprinting.rules import Sign
 from analysis.memo import Memo
 from core.store.connections import Document
 

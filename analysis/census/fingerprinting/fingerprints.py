@@ -5,9 +5,9 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-from analysis.census.technologies.matching import Hit, Index
-from analysis.census.technologies.patterns import TIMEOUT, UserPattern
-from analysis.census.technologies.rules import CERTAIN, EVIDENCE, Rule, RuleSet
+from analysis.census.fingerprinting.matching import Hit, Index
+from analysis.census.fingerprinting.patterns import TIMEOUT, UserPattern
+from analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, Rule, RuleSet
 from core.store.connections import Document
 from core.text import counted, printable
 

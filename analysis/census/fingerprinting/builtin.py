@@ -1,8 +1,8 @@
 """Reads Trawl's own rules from analysis/data/technologies.toml, which describes its format."""
 
 from analysis import lexicon
-from analysis.census.technologies.patterns import Pattern
-from analysis.census.technologies.rules import CERTAIN, Implied, Rule, RuleSet, Sign
+from analysis.census.fingerprinting.patterns import Pattern
+from analysis.census.fingerprinting.rules import CERTAIN, Implied, Rule, RuleSet, Sign
 from core.store.connections import Document
 
 ALLOWED_IN_CSP = 50  # the confidence of a vendor that a site allows, and may not use

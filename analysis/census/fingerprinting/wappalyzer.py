@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from analysis.census.technologies.patterns import UserPattern
-from analysis.census.technologies.rules import CERTAIN, Implied, Rule, RuleSet, Sign
+from analysis.census.fingerprinting.patterns import UserPattern
+from analysis.census.fingerprinting.rules import CERTAIN, Implied, Rule, RuleSet, Sign
 from core.errors import InputError
 from core.store.connections import Document
 from core.text import counted, printable
