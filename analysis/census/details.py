@@ -2,8 +2,8 @@
 
 from analysis import masking
 from analysis.census import fingerprinting, grading
-from analysis.census.grading.inputs import is_old
 from analysis.census.fingerprinting import Fingerprints
+from analysis.census.grading.inputs import is_old
 from core.jobs import Fields
 from core.store.connections import Document
 

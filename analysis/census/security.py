@@ -26,6 +26,13 @@ def band_names() -> list[str]:
     ]
 
 
+def own_answers(sites: int, left_out: dict[str, int]) -> str:
+    """States the base of grades and adoption. The keys of `left_out` are those of `why_not_graded`."""
+    others = [counted(left_out[key], noun) for key, noun in _LEFT_OUT.items() if left_out.get(key)]
+    base = f"Shares are of the {counted(sites, 'site')} with a successful answer of their own"
+    return f"{base}; left out: {', '.join(others)}" if others else base
+
+
 def band_of(record: Document) -> int:
     """The place of a record's rank in `band_names`."""
     return 1 + bisect_left(passes.BANDS, record.get("rank") or 0)
@@ -115,9 +122,7 @@ class Security(Summarised):
     def base(self, query: Query) -> str:
         """Which sites the shares are of, in a sentence."""
         part = _counted(query)
-        left_out = [counted(sites, noun) for key, noun in _LEFT_OUT.items() if (sites := part["left_out"].get(key))]
-        base = f"Shares are of the {counted(part['sites'], 'site')} with a successful answer of their own"
-        return f"{base}; left out: {', '.join(left_out)}" if left_out else base
+        return own_answers(part["sites"], part["left_out"])
 
     def coverage(self, query: Query) -> str:
         return f"{super().coverage(query)}. {self.base(query)}"

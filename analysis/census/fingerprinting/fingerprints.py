@@ -1,5 +1,6 @@
 """Turns the signs that a record shows into its technologies."""
 
+import difflib
 import zlib
 from collections import defaultdict
 from functools import lru_cache
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from analysis.census.fingerprinting.matching import Hit, Index
 from analysis.census.fingerprinting.patterns import TIMEOUT, UserPattern
 from analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, Rule, RuleSet
+from core.errors import InputError
 from core.store.connections import Document
 from core.text import counted, printable
 
@@ -39,14 +41,27 @@ class Fingerprints:
         self.version = f"{zlib.crc32(' '.join(each.version for each in sets).encode()):08x}"
         # What `detect` reads: these lower-case names of `headers`, and this projection of a record.
         self.headers = frozenset({sign.name for sign in signs if sign.evidence == "header"} | {"set-cookie"})
-        self.fields = tuple(sorted({field for sign in signs for field in EVIDENCE[sign.evidence]}))
+        self.fields = tuple(sorted({field for sign in signs for field in EVIDENCE[sign.evidence]} | {"outcome"}))
 
     def detect(self, record: Document) -> tuple[Technology, ...]:
-        """The technologies of the record's last response, by name."""
+        """The technologies of the record's last response, by name. A site that did not answer has none."""
+        if record.get("outcome", "ok") != "ok":
+            return ()
         return self._resolved(frozenset(self._index.hits(record)))
 
     def names(self) -> list[str]:
         return sorted((rules[0].name for rules in self._rules.values()), key=str.lower)
+
+    def spelling(self, name: str) -> str:
+        """A name in any case, as the rules spell it. Raises InputError if no rule has it."""
+        if rules := self._rules.get(name.strip().lower()):
+            return rules[0].name
+        close = difflib.get_close_matches(name.lower(), self._rules, n=1)
+        hint = f"Did you mean '{self._rules[close[0]][0].name}'?" if close else "--fingerprints adds rules."
+        raise InputError(f"no rule finds a technology named '{name}'. {hint}")
+
+    def categories(self, name: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(each for rule in self._rules.get(name.lower(), ()) for each in rule.categories))
 
     def warnings(self) -> list[str]:
         """What of a user's rules cannot be used. Ask again after detecting: slow patterns show only then."""
@@ -104,8 +119,7 @@ class Fingerprints:
 
     def _technology(self, name: str, version: str | None, confidence: int, evidence: tuple[str, ...]) -> Technology:
         rules = self._rules.get(name.lower()) or [Rule(name)]
-        categories = tuple(dict.fromkeys(category for rule in rules for category in rule.categories))
-        return Technology(rules[0].name, version, categories, confidence, evidence)
+        return Technology(rules[0].name, version, self.categories(name), confidence, evidence)
 
 
 def _is_met(rule: Rule, found: dict[str, Technology]) -> bool:

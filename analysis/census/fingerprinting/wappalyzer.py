@@ -146,6 +146,8 @@ class _Reader:
 def _name(text: str) -> str:
     if not text.strip():
         raise ValueError("a technology needs a name")
+    if "=" in text:
+        raise ValueError("a name cannot hold =, which sets a version apart in a query")
     return printable(text.strip())
 
 

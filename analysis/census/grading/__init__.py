@@ -2,13 +2,14 @@
 
 from analysis.census.grading.adoption import Adoption
 from analysis.census.grading.answers import why_not_graded
-from analysis.census.grading.csp_findings import SEVERITIES, Finding
+from analysis.census.grading.csp_findings import FINDINGS, SEVERITIES, Finding
 from analysis.census.grading.grades import Grade, explained, grade
 from analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, rules_version
 from analysis.census.grading.scores import NOT_CHECKED, TESTS, letters, results
 
 __all__ = [
     "FIELDS",
+    "FINDINGS",
     "HEADERS",
     "HOP_HEADERS",
     "NOT_CHECKED",

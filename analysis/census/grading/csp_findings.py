@@ -15,8 +15,8 @@ MAX_QUOTED = 80  # characters of a source or a directive
 MAX_SLIPS = 20
 
 _RULES = lexicon.table("csp")
-_KINDS: dict[str, dict[str, str]] = _RULES["findings"]
-_ORDER = {code: (SEVERITIES.index(kind["severity"]), place) for place, (code, kind) in enumerate(_KINDS.items())}
+FINDINGS: dict[str, dict[str, str]] = _RULES["findings"]
+_ORDER = {code: (SEVERITIES.index(kind["severity"]), place) for place, (code, kind) in enumerate(FINDINGS.items())}
 ANY_HOST = frozenset(_RULES["any_host"])
 _ANY_CONTENT = ANY_HOST | {"data:"}
 _BARE_KEYWORDS = frozenset(_RULES["keywords"])
@@ -31,10 +31,10 @@ class Finding(NamedTuple):
 
     @property
     def severity(self) -> str:
-        return _KINDS[self.code]["severity"]
+        return FINDINGS[self.code]["severity"]
 
     def details(self) -> Document:
-        kind = _KINDS[self.code]
+        kind = FINDINGS[self.code]
         return {
             "severity": kind["severity"],
             "code": self.code,

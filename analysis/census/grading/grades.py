@@ -36,6 +36,12 @@ class Grade(NamedTuple):
         return [test for test, result in self.tests.items() if result == NOT_CHECKED]
 
     @property
+    def has_csp(self) -> bool:
+        """Whether the site has a policy that is meant to be enforced, however badly it is written."""
+        result = self.tests.get("content-security-policy")
+        return bool(self.csp_findings or (result and not result.startswith("csp-not-implemented")))
+
+    @property
     def note(self) -> str:
         """Why there is no grade, or what the grade does not cover. Show it wherever the letter is shown."""
         if self.not_graded:

@@ -1,16 +1,12 @@
 """Observatory's test of subresource integrity, on the scripts that `--page` found."""
 
 import re
-from functools import cache
-from typing import TYPE_CHECKING
 
 from analysis.census.grading.inputs import Head
 from analysis.census.grading.scores import NOT_CHECKED
 from analysis.memo import Memo
+from core.net.names import registrable_domain
 from core.store.connections import Document
-
-if TYPE_CHECKING:
-    from publicsuffixlist import PublicSuffixList
 
 _HTML = ("", "text/html", "application/xhtml+xml")
 _HASH = re.compile(r"(?:^|\s)sha(?:256|384|512)-[A-Za-z0-9+/_-]", re.IGNORECASE).search
@@ -22,23 +18,7 @@ _EXTERNAL = {
     (False, True): "sri-not-implemented-but-external-scripts-loaded-securely",
     (True, True): "sri-implemented-and-external-scripts-loaded-securely",
 }
-
-
-@cache
-def _suffixes() -> "PublicSuffixList":
-    from publicsuffixlist import PublicSuffixList
-
-    return PublicSuffixList()
-
-
-def _site(host: str) -> str:
-    """The registrable domain; an address stands for itself."""
-    if host.startswith("[") or host.rpartition(".")[2].isdigit():
-        return host
-    return _suffixes().privatesuffix(host) or host
-
-
-_site_of = Memo(_site).__getitem__
+_site_of = Memo(registrable_domain).__getitem__
 
 
 def subresource_integrity(record: Document, head: Head) -> str:

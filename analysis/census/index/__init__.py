@@ -43,6 +43,10 @@ class Index(ABC):
     def describe(self, result: Document) -> Mapping[str, Iterable[object]]:
         """The values that a result has in each field."""
 
+    def warnings(self) -> list[str]:
+        """What `describe` could not do. They are kept among the facts of the index."""
+        return []
+
     def is_ready(self, query: Query) -> bool:
         return freshness.if_fresh(query, self.part, self.rules()) is not None
 

@@ -37,7 +37,7 @@ def build(query: Query, index: Index, draft: Collection[Document], total: int) -
                 stretch = _Stretch(index)
     derived.save(draft, stretch.documents())
     derived.index(draft, "field", "value")
-    return {"results": done}
+    return {"results": done, "warnings": index.warnings()}
 
 
 class _Stretch:

@@ -1,0 +1,57 @@
+"""Analyses that count the values of an index, over all sites and in each rank band."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from pymongo.collection import Collection
+
+from analysis.base import Analysis, Column, Query
+from analysis.census.index import Index, counts
+from analysis.census.index.details import DETAILS
+from analysis.census.security import band_names
+from analysis.census.summary import REFRESH
+from core.store.connections import Document
+from core.text import counted
+
+_BANDS = band_names()[1:]
+BAND_COLUMNS = tuple(Column(f"share {band}", "share", band) for band in _BANDS)
+
+
+class Distribution(Analysis):
+    options: Sequence[object] = (REFRESH,)
+
+    def index(self, query: Query) -> Index:
+        return DETAILS
+
+    def collection(self, query: Query) -> Collection[Document]:
+        return self.index(query).collection(query)
+
+    @abstractmethod
+    def base(self, query: Query) -> str:
+        """Which sites the shares are of, in a sentence."""
+
+    def coverage(self, query: Query) -> str:
+        run, covered = query.run, self.index(query).about(query)["results"]
+        whole = f"all {counted(covered, 'domain')}" if covered >= run.total else f"{covered:,} of {run.total:,} domains"
+        return f"{run.name} is {run.state}: this covers {whole}. {self.base(query)}"
+
+    def tally(self, query: Query, field: str) -> dict[object, list[int]]:
+        """For each value of a field: its sites, and then those in each band."""
+        return {row["value"]: row["bands"] for row in self.collection(query).aggregate(counts(field))}
+
+    def whole(self, query: Query, field: str) -> list[int]:
+        """The same for all values together, in a field where a site has at most one."""
+        return [*map(sum, zip([0] * (len(_BANDS) + 1), *self.tally(query, field).values(), strict=True))]
+
+
+def shares(row: Document, whole: list[int]) -> Document:
+    """The figures of a row of `counts`. Bands are told apart only if the base has sites in several."""
+    bands = [(band, sites, of) for band, sites, of in zip(_BANDS, row["bands"][1:], whole[1:], strict=True) if of]
+    return {
+        "sites": row["sites"],
+        "of": whole[0],
+        "share": round(row["sites"] / max(1, whole[0]), 8),
+        "bands": [{"band": band, "sites": sites, "of": of} for band, sites, of in bands],
+        **{f"share {band}": round(sites / of, 8) for band, sites, of in bands if len(bands) > 1},
+        "examples": row["examples"],
+    }

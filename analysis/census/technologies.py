@@ -1,0 +1,84 @@
+"""How many sites run on each technology, and on each of its versions."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import click
+
+from analysis import masking
+from analysis.base import Column, Pipeline, Query
+from analysis.census.detector import SHARE, SITES
+from analysis.census.index import counts, with_examples
+from analysis.census.index.analyses import BAND_COLUMNS, Distribution, shares
+from analysis.census.index.details import FINGERPRINTS, Technologies, technologies_for
+from analysis.census.summary import REFRESH
+from core.store.connections import Document
+from core.text import counted
+
+VERSIONS = 3  # in a technology's row; --tech lists them all
+
+
+class TechnologiesUsed(Distribution):
+    question = "Which servers, CDNs, CMSs, shops and frameworks do they run on, in which versions?"
+    columns = (
+        Column("name"),
+        Column("version", "code"),
+        Column("categories", title="category"),
+        SITES,
+        SHARE,
+        *BAND_COLUMNS,
+        Column("versions", "number", "commonest versions"),
+    )
+    options = (
+        REFRESH,
+        FINGERPRINTS,
+        click.Option(["--tech"], metavar="NAME", help="List the versions of this technology."),
+    )
+
+    def index(self, query: Query) -> Technologies:
+        return technologies_for(query)
+
+    def pipeline(self, query: Query) -> Pipeline:
+        values = counts("tech")
+        if asked := query.options.get("tech"):
+            pattern = f"^{re.escape(self.index(query).fingerprints.spelling(asked))}(=|$)"
+            values = [{"$match": {"value": {"$regex": pattern}}}, *counts("tech", "tech_version")]
+        return [*values, {"$sort": {"sites": -1, "value": 1}}, *query.limit, *with_examples(query)]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        answered, fingerprints = self.whole(query, "answered"), self.index(query).fingerprints
+        versions = {} if query.options.get("tech") else self._commonest_versions(query)
+        for row in rows:
+            name, _, version = row["value"].partition("=")
+            version = masking.mask(version)
+            yield {
+                "name": name,
+                "version": version or None,
+                "categories": list(fingerprints.categories(name)),
+                "versions": versions.get(name, {}),
+                "query": f"tech:{name}={version}" if version else f"tech:{name}",
+                **shares(row, answered),
+            }
+
+    def _commonest_versions(self, query: Query) -> dict[str, dict[str, int]]:
+        commonest = {"n": VERSIONS, "sortBy": {"sites": -1, "value": 1}, "output": ["$value", "$sites"]}
+        by_name = {"_id": {"$first": {"$split": ["$value", "="]}}, "versions": {"$topN": commonest}}
+        return {
+            row["_id"]: {masking.mask(value.partition("=")[2]): sites for value, sites in row["versions"]}
+            for row in self.collection(query).aggregate([*counts("tech_version"), {"$group": by_name}])
+        }
+
+    def base(self, query: Query) -> str:
+        answered = self.whole(query, "answered")[0]
+        notes = [f"Shares are of the {counted(answered, 'site')} that answered, bot walls and error pages included"]
+        lacking = self.tally(query, "lacks")
+        for evidence, note in (
+            ("cname", "CNAMEs are not recorded for {:,} of them"),
+            ("page", "Markup was not checked for {:,} of them; --page reads it"),
+        ):
+            if evidence in lacking:
+                notes.append(note.format(lacking[evidence][0]))
+        return ". ".join([*notes, *self.index(query).about(query)["warnings"]])
+
+
+ANALYSIS = TechnologiesUsed()
