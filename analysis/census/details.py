@@ -1,9 +1,10 @@
 """All that is derived from one census record: its grade, the flaws of its CSP, and its technologies."""
 
+from collections.abc import Iterable, Iterator
+
 from analysis import masking
 from analysis.census import fingerprinting, grading
 from analysis.census.fingerprinting import Fingerprints
-from analysis.census.grading.inputs import is_old
 from core.jobs import Fields
 from core.store.connections import Document
 
@@ -30,7 +31,12 @@ def details(record: Document, fingerprints: Fingerprints | None = None) -> Docum
     }
 
 
-def public(record: Document, fingerprints: Fingerprints | None = None) -> Document:
+def added(records: Iterable[Document], fingerprints: Fingerprints | None, public: bool) -> Iterator[Document]:
+    """Each record with its details, for an export."""
+    return (_public(each, fingerprints) if public else each | details(each, fingerprints) for each in records)
+
+
+def _public(record: Document, fingerprints: Fingerprints | None) -> Document:
     """A masked record with its details. They are those of the true record, but quote nothing that was masked."""
     masked, derived = masking.public(record), details(record, fingerprints)
     if masked != record:
@@ -52,8 +58,10 @@ def _technologies_note(record: Document) -> str | None:
     if reason == "no-answer":
         return "The site did not answer."
     notes = ["These may be a bot wall's or an error page's."] if reason in ("bot-wall", "error-status") else []
-    if is_old(record):
-        notes.append("CNAMEs and markup are not recorded.")
-    elif not record.get("page"):
+    if record.get("cname") is None:
+        notes.append("CNAMEs are not recorded.")
+    if not (page := record.get("page")):
         notes.append("Markup was not checked; --page reads it.")
+    elif page.get("truncated") or page.get("error"):
+        notes.append("Not all of the markup was read.")
     return " ".join(notes) or None

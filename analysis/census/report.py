@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from analysis.base import Query, analyses_of
-from analysis.census import security
+from analysis.census import grades, security, technologies
 from analysis.census.summary import LARGE, about
 from analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
 from core.store.connections import Document, Store
@@ -88,6 +88,32 @@ class _Census:
         lead += f" {security.ANALYSIS.base(self.query)}."
         return Section("Security", [Fragment("adoption.html", context), table] if table.rows else [table], lead)
 
+    def technologies(self) -> Section:
+        table = self.table("technologies", "Every technology", 500)
+
+        def chart(title: str, *categories: str) -> Bars:
+            return self.bars(title, [row for row in table.rows if set(categories) & set(row["categories"])])
+
+        charts = [
+            chart("Content and shops", "CMS", "Ecommerce", "Blogs", "Page builders", "Wikis"),
+            chart("Frameworks and languages", "Web frameworks", "JavaScript frameworks", "Programming languages"),
+        ]
+        lead = f"{technologies.ANALYSIS.base(self.query)}."
+        return Section("Technologies", [*(chart for chart in charts if chart.bars), table], lead)
+
+    def grades(self) -> Section:
+        table, flaws = self.table("grades", "Every grade and test"), self.table("csp", "Flaws of CSPs")
+        letters = [(row["label"], row["sites"]) for row in table.rows if row["topic"] == "grade"]
+        failed = [row for row in table.rows if (row["points"] or 0) < 0]
+        commonest = [(row["label"], row["sites"]) for row in sorted(failed, key=lambda row: -row["sites"])[:BARS]]
+        charts = [
+            Bars(title, bars, whole=table.rows[0]["of"])
+            for title, bars in (("Grades", letters), ("What most often costs points", commonest))
+            if bars
+        ]
+        lead = f"By the tests of MDN's HTTP Observatory. {grades.ANALYSIS.base(self.query)}."
+        return Section("Grades", [*charts, table, flaws], lead)
+
     def certificates(self) -> Section:
         if self.facts["results"] >= LARGE:  # the summary does not hold them
             return Section("Certificates", [], "In a run this large, `trawl analyze RUN certificates` counts them.")
@@ -130,7 +156,9 @@ def page(store: Store, run: Run) -> Page:
             *found,
             census.headers(),
             census.servers(),
+            census.technologies(),
             census.security(),
+            census.grades(),
             census.certificates(),
             census.outcomes(),
         ],

@@ -8,10 +8,12 @@ import click
 from analysis import masking
 from analysis.base import Column, Pipeline, Query
 from analysis.census.detector import SHARE, SITES
+from analysis.census.fingerprinting import FINGERPRINTS
 from analysis.census.index import counts, with_examples
 from analysis.census.index.analyses import BAND_COLUMNS, Distribution, shares
-from analysis.census.index.details import FINGERPRINTS, Technologies, technologies_for
+from analysis.census.index.details import Technologies, technologies_for
 from analysis.census.summary import REFRESH
+from analysis.query.parser import quote
 from core.store.connections import Document
 from core.text import counted
 
@@ -56,7 +58,7 @@ class TechnologiesUsed(Distribution):
                 "version": version or None,
                 "categories": list(fingerprints.categories(name)),
                 "versions": versions.get(name, {}),
-                "query": f"tech:{name}={version}" if version else f"tech:{name}",
+                "query": f"tech:{quote(f'{name}={version}' if version else name)}",
                 **shares(row, answered),
             }
 

@@ -2,13 +2,14 @@
 
 A kind's `records` module has `FIELDS`, its schema from core.jobs, and `records(store, run)`, which streams them.
 If it also has `HTML_FIELDS`, `--html` adds those, and calls `records(store, run, html=True)`.
+A kind's `details` module has the `FIELDS` that `--details` adds, and `added(records, fingerprints, public)`.
 """
 
 import csv
 import io
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from analysis import masking
 from analysis.export import stored_records
@@ -19,11 +20,25 @@ from core.store.connections import Document, Store
 from core.store.runs import Run
 from core.text import printable, spreadsheet_cell, timestamp, to_json
 
+if TYPE_CHECKING:
+    from analysis.census.fingerprinting import Fingerprints
+
 
 def export(
-    store: Store, run: Run, format_name: str, stream: BinaryIO, *, public: bool = False, html: bool = False
+    store: Store,
+    run: Run,
+    format_name: str,
+    stream: BinaryIO,
+    *,
+    public: bool = False,
+    html: bool = False,
+    details: bool = False,
+    fingerprints: "Fingerprints | None" = None,
 ) -> int:
     """Write a run's records to the stream, and return their number."""
+    deriving = module_of(run.kind, "details") if details else None
+    if details and deriving is None:
+        raise InputError(f"a {run.kind} run has no grades or technologies, so --details does not apply")
     if format_name in OWN_FORMATS:
         kind, module = OWN_FORMATS[format_name], module_of(run.kind, format_name)
         if module is None:
@@ -33,6 +48,8 @@ def export(
         written: int = module.write(store, run, stream, masking.mask if public else str)
         return written
     fields, records = _read(store, run, html)
+    if deriving:
+        return _WRITERS[format_name](fields | deriving.FIELDS, deriving.added(records, fingerprints, public), stream)
     return _WRITERS[format_name](fields, map(masking.public, records) if public else records, stream)
 
 

@@ -13,9 +13,10 @@ import pyarrow.parquet
 import pytest
 
 from analysis.base import Query, analyses_of
+from analysis.census import details
 from analysis.report import render
 from core.store import runs
-from tests.analyses.seeding import AWS, ask, census, site
+from tests.analyses.seeding import AWS, ask, census, pick, site
 from tests.support.machine import ROOT, TRAWL
 from tests.support.web import LoggedWeb, redirect
 from trawl.demo.loopback import Response
@@ -32,6 +33,7 @@ SITES = {
         ("Server", AWS),
         ("X-Cache", f"HIT {AWS}"),
         (AWS, "a key as a name"),
+        ("Content-Security-Policy", f"script-src 'unsafe-inline' http://{AWS}.test; {AWS}"),
         ("Set-Cookie", "sid=s3ss10n-value; Path=/"),
     ],
     **{f"plain{n}.test": [("Server", "nginx"), (f"X-Filler-{n}", "1")] for n in range(15)},
@@ -121,6 +123,25 @@ def test_exports_agree_and_public_ones_hold_no_secret(trawl, crawled, tmp_path):
     assert "only a spider run" in trawl("export", RUN, "--format", "graphml", code=2).stderr
 
 
+def test_details_are_the_same_in_every_format_and_quote_no_secret(trawl, crawled, tmp_path):
+    rules = tmp_path / "rules.json"
+    rules.write_text(json.dumps({"Leak": {"headers": {"Server": r"^(AKIA.+)\;version:\1"}, "js": {"leak": ""}}}))
+    words = ["export", RUN, "--details", "--public", "--fingerprints", rules]
+    done = trawl(*words)
+    assert_no_secret(done.stdout)
+    assert "ignored: js (1 rule)" in done.stderr
+    records = {record["domain"]: record for record in map(json.loads, done.stdout.splitlines())}
+    assert records["leaky.test"]["tests"]["content-security-policy"] == "csp-implemented-with-unsafe-inline"
+    assert pick(records["leaky.test"]["technologies"], "name", "version") == [("Leak", "********")]
+    assert (records["plain0.test"]["grade"], records["gone.test"]["grade"]) == ("D", None)
+    trawl(*words, "-o", tmp_path / "set.parquet")
+    table = pyarrow.parquet.read_table(tmp_path / "set.parquet").to_pylist()
+    rows = csv.DictReader(io.StringIO(trawl(*words, "--format", "csv").stdout))
+    for row, stored, record in zip(rows, table, records.values(), strict=True):
+        assert pick([stored], *details.FIELDS) == pick([record], *details.FIELDS)
+        assert (row["grade"], json.loads(row["technologies"])) == (record["grade"] or "", record["technologies"])
+
+
 def test_a_kind_with_no_modules_is_exported_and_reported(trawl, tmp_path):
     run = census(
         trawl.store,
@@ -131,6 +152,7 @@ def test_a_kind_with_no_modules_is_exported_and_reported(trawl, tmp_path):
     assert (first["note"], first["raw"], second["note"]) == ("'=1+1", "AA==", "")
     trawl("export", run.name, "-o", tmp_path / "new.parquet")
     assert pyarrow.parquet.read_table(tmp_path / "new.parquet")["more"].to_pylist() == [None, '{"a": [1]}']
+    assert "--details does not apply" in trawl("export", run.name, "--details", code=2).stderr
     assert "How each one ended" in render(trawl.store, run)
 
 

@@ -140,7 +140,7 @@ CASES = {
     "x-frame-options-allow-from-origin": [f"{XFO}ALLOW-FROM https://a.test"],
     "x-frame-options-not-implemented": [
         f"{XFO}DENY\n{CSP}frame-ancestors *",
-        f"{CSP}frame-ancestors 'self' https:",
+        f"{CSP}frame-ancestors 'self' http:",
         meta(("content-security-policy", STRICT), ("x-frame-options", "DENY")),
     ],
     "x-frame-options-header-invalid": [f"{XFO}ALLOWALL", f"{XFO}same-origin"],
@@ -296,6 +296,14 @@ def test_policies_that_need_a_secure_connection_are_void_without_one():
 def test_a_bad_member_of_a_permissions_policy_is_skipped_but_bad_syntax_voids_it():
     values = ["camera=(), microphone=none", "microphone=none", "camera=(), microphone 'none'", "camera=(é)", ""]
     assert [verdict("Permissions policy", f"Permissions-Policy: {each}") for each in values] == ["valid", *["void"] * 4]
+
+
+def test_framing_by_any_https_site_passes_the_test_but_is_a_finding_and_no_protection():
+    line = f"{CSP}frame-ancestors 'self' https:"
+    grade = grading.grade(record(line))
+    assert grade.tests["x-frame-options"] == "x-frame-options-implemented-via-csp"
+    assert ("framing-unrestricted", "frame-ancestors", ("https:",)) in grade.csp_findings
+    assert verdict("Framing protection", line) == "void"
 
 
 def test_frame_ancestors_protects_and_overrides_the_header():

@@ -15,6 +15,7 @@ def test_it_lists_the_values_that_rotate_and_needs_no_fleet(machine, web):
     web.add("a.test", lambda _: Response(200, [("X-Same", "\x1b[31mred"), ("X-Quote", next(quotes))]))
     shown = machine("head", "a.test", "--times", 6, *flags(web)).stdout
     assert "X-Same: \\x1b[31mred" in shown
+    assert "Grade D, score 30\n   -25  csp-not-implemented\n" in shown and "redirection: not checked" in shown
     assert shown.endswith("1 header changed over 6 answers\nX-Quote: 2 values\n     4  one\n     2  two\n")
     assert not machine.home.exists()
 

@@ -33,6 +33,8 @@ class Fingerprints:
         for each in sets:
             for rule in each.rules:
                 self._rules[rule.name.lower()].append(rule)
+        for implied in [one for each in sets for rule in each.rules for one in rule.implies]:
+            self._rules.setdefault(implied.name.lower(), [Rule(implied.name)])
         self._signs = [(rule, sign) for rules in self._rules.values() for rule in rules for sign in rule.signs]
         self._notes = [note for each in sets for note in each.notes]
         signs = [sign for _, sign in self._signs]
@@ -118,8 +120,7 @@ class Fingerprints:
         return found
 
     def _technology(self, name: str, version: str | None, confidence: int, evidence: tuple[str, ...]) -> Technology:
-        rules = self._rules.get(name.lower()) or [Rule(name)]
-        return Technology(rules[0].name, version, self.categories(name), confidence, evidence)
+        return Technology(self.spelling(name), version, self.categories(name), confidence, evidence)
 
 
 def _is_met(rule: Rule, found: dict[str, Technology]) -> bool:

@@ -15,6 +15,7 @@ _UNSAFE = frozenset({"unsafe-inline", "scripts-unrestricted", "scripts-from-anyw
 class Csp(NamedTuple):
     restricts: bool  # browsers know some directive of it that forbids something
     forbids_framing: bool | None  # None without frame-ancestors, which leaves the matter to X-Frame-Options
+    limits_framing: bool  # if only to pages on HTTPS, which is enough for Observatory
     result_over_https: str
     result_over_http: str
     findings: tuple[Finding, ...]
@@ -45,7 +46,9 @@ def _judge(text: str) -> Csp:
         only_misplaced = not header and "ignored-in-meta" in codes
         results = ("csp-not-implemented" if only_misplaced else "csp-header-invalid",) * 2
     framing = "framing-unrestricted" not in codes if "frame-ancestors" in directives else None
-    return Csp(not directives.isdisjoint(RESTRICTING), framing, results[0], results[1], findings)
+    parents = [source for each in findings if each.code == "framing-unrestricted" for source in each.sources]
+    limits = framing is not None and all(source.startswith("https:") for source in parents)
+    return Csp(not directives.isdisjoint(RESTRICTING), framing, limits, results[0], results[1], findings)
 
 
 def _result(policies: Sequence[Policy], codes: set[str]) -> str:

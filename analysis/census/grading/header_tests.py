@@ -51,7 +51,7 @@ def x_content_type_options(head: Head) -> str:
 
 def x_frame_options(head: Head, csp: Csp | None) -> str:
     if csp and csp.forbids_framing is not None:  # browsers then ignore the header
-        return "x-frame-options-implemented-via-csp" if csp.forbids_framing else "x-frame-options-not-implemented"
+        return "x-frame-options-implemented-via-csp" if csp.limits_framing else "x-frame-options-not-implemented"
     if not (lines := head.get("x-frame-options")):
         return "x-frame-options-not-implemented"
     if policies.forbids_framing(",".join(lines)):

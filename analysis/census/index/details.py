@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
-from pathlib import Path
-
-import click
 
 from analysis import lexicon
 from analysis.base import Query
@@ -14,13 +11,6 @@ from analysis.census.index import Index
 from core.store.connections import Document
 
 Described = Mapping[str, Iterable[object]]
-FINGERPRINTS = click.Option(
-    ["--fingerprints"],
-    type=click.Path(path_type=Path, readable=False),
-    multiple=True,
-    metavar="PATH",
-    help="Also use these rules for technologies: a file or folder in Wappalyzer's format.",
-)
 
 
 class Technologies(Index):

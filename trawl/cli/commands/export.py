@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from analysis import export as exporting
+from analysis.census import fingerprinting
 from core import files
 from core.errors import InputError
 from core.store import runs
@@ -32,24 +33,49 @@ from trawl.cli.session import connected
 )
 @click.option("--public", is_flag=True, help="Mask secrets and cookie values, wherever they stand.")
 @click.option("--html", is_flag=True, help="Include each page's HTML, in a spider run.")
-def export(name: str, format_name: str | None, output: Path | None, public: bool, html: bool) -> None:
+@click.option("--details", is_flag=True, help="Add each site's grade, CSP findings and technologies, in a census.")
+def export(
+    name: str,
+    format_name: str | None,
+    output: Path | None,
+    public: bool,
+    html: bool,
+    details: bool,
+    fingerprints: tuple[Path, ...],
+) -> None:
     """Write the records of a run, finished or not.
 
     \b
     Examples:
       trawl export top | jq 'select(.outcome == "ok") | .headers'
       trawl export top -o top.csv
+      trawl export top --details | jq -c '{domain, grade}'
       trawl export top --public -o top.parquet
     """
     suffix = output.suffix.lstrip(".").lower() if output else ""
     format_name = format_name or (suffix if suffix in exporting.FORMATS else "jsonl")
     if format_name == "parquet" and output is None and sys.stdout.isatty():
         raise InputError("Parquet is not for a terminal: add -o FILE")
+    rules = fingerprinting.load(*fingerprints) if fingerprints else None
     with connected() as session:
         run = runs.named(session.store, name)
         with files.output(output) as stream:
-            written = exporting.export(session.store, run, format_name, stream, public=public, html=html)
+            written = exporting.export(
+                session.store,
+                run,
+                format_name,
+                stream,
+                public=public,
+                html=html,
+                details=details or bool(rules),
+                fingerprints=rules,
+            )
+    for warning in rules.warnings() if rules else ():
+        say(warning)
     if run.state is not runs.State.DONE:
         say(f"{run.name} is {run.state}, so this is only what it has so far: {counted(written, 'record')}")
     elif output and str(output) != "-":
         say(f"Wrote {counted(written, 'record')} to {output}")
+
+
+export.params.append(fingerprinting.FINGERPRINTS)

@@ -2,10 +2,13 @@
 
 import asyncio
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import click
 
+from analysis.census import fingerprinting
+from analysis.census.details import details
 from analysis.census.records import complete
 from core.errors import InputError
 from core.jobs.census import CensusOptions
@@ -18,6 +21,7 @@ from core.net.targets import Target, from_text
 from core.settings import Settings
 from core.text import counted, printable, to_json
 from trawl.cli import flags
+from trawl.cli.details import print_details
 from trawl.cli.exclusions import fleet_optouts
 from trawl.cli.messages import say
 
@@ -34,11 +38,11 @@ MAX_VALUES_SHOWN = 20
     metavar="N",
     help="Ask N times, and list the values that rotate.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print a census record for each time.")
+@click.option("--json", "as_json", is_flag=True, help="Print a census record for each time, with its details.")
 @flags.probing()
 @flags.fetching()
-def head(site: str, times: int, as_json: bool, **given: Any) -> None:
-    """Show the headers of one site, as a census would record them. Needs no fleet.
+def head(site: str, times: int, as_json: bool, fingerprints: tuple[Path, ...], **given: Any) -> None:
+    """Show the headers of one site, as a census would record them, with its grade and technologies. Needs no fleet.
 
     DOMAIN may also be HOST:PORT or a URL.
 
@@ -52,13 +56,25 @@ def head(site: str, times: int, as_json: bool, **given: Any) -> None:
         target = from_text(site.strip())
     except ValueError as reason:
         raise InputError(f"cannot ask '{site.strip()}': {reason}") from None
+    rules = fingerprinting.load(*fingerprints)
     records = asyncio.run(_ask(target, CensusOptions(**given), times))
     if as_json:
         for record in records:
-            click.echo(to_json(complete({"domain": target.host} | record)))
-        return
+            click.echo(to_json(complete({"domain": target.host} | record) | details(record, rules)))
+    else:
+        _show_all(target.host, records, times, rules)
+    for warning in rules.warnings():
+        say(warning)
+
+
+head.params.append(fingerprinting.FINGERPRINTS)
+
+
+def _show_all(host: str, records: list[Record], times: int, rules: fingerprinting.Fingerprints) -> None:
     answers = [record for record in records if record["outcome"] == "ok"]
-    _show(target.host, (answers or records)[0])
+    _show(host, (answers or records)[0])
+    if answers:
+        print_details(details(answers[0], rules))
     if len(answers) > 1:
         _show_rotation(answers)
     if 0 < len(answers) < times:
