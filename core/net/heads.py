@@ -71,6 +71,11 @@ class HeadReader:
     def began(self) -> bool:
         return bool(self._buffer or self._spent)
 
+    @property
+    def rest(self) -> bytes:
+        """What came after the final head."""
+        return self._buffer
+
     def feed(self, data: bytes) -> Head | None:
         """The final head once it is whole. Raises Failure for what can never become one."""
         self._buffer += data

@@ -38,6 +38,7 @@ class Downloader:
                 if entry.role != ROBOTS:
                     self._job.answered(entry, response)
             may_pass = pause is not None or response.outcome in TRANSIENT or (entry.role == ROBOTS and status >= 500)
+            may_pass = may_pass or stale or response.lacks_end
             if not may_pass or entry.attempts > max(retries, stale):
                 return response
 
@@ -47,4 +48,6 @@ class Downloader:
         response = self._fetcher.fetch(url, consume, headers, request.method, fresh=fresh)
         if cookies:
             cookies.receive(url, response.headers)
+        if response.warning:
+            crawl.warn(response.warning)
         return response

@@ -33,6 +33,8 @@ class Response:
     headers: list[tuple[str, str]] = field(default_factory=list)
     body: bytes | None = None  # if it was kept
     size: int = 0  # the bytes that were read
+    truncated: bool = False  # the body broke off, and is used as far as it came
+    warning: str | None = None  # for the run: something that worked, but that the site should mend
     head_ms: int = 0  # from the connect or the request to the end of the head
     elapsed_ms: int = 0  # to the end of what was read
     fetched_at: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -69,10 +71,15 @@ class Response:
         return self.outcome is Outcome.OK and 200 <= (self.status or 0) < 300 and not self.challenged
 
     @property
+    def lacks_end(self) -> bool:
+        """Whether some of the content may be missing. A truncated page that ends as pages do lacks only its framing."""
+        return self.truncated and b"</html>" not in (self.body or b"")[-4096:].lower()
+
+    @property
     def location(self) -> str | None:
         """Where a redirect leads, if that is an HTTP URL."""
         value = self.header("location") if self.status in REDIRECTS and not self.challenged else None
-        return None if value is None else urls.resolve(urls.as_sent(value.encode("latin-1", "replace")), self.url)
+        return urls.resolve(urls.as_sent(value.encode("latin-1", "replace")), self.url) if value else None
 
 
 class Body(Protocol):

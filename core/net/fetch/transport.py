@@ -1,12 +1,10 @@
 """Fits requests to the crawler: our own connections, targets sent as they are, and deadlines that hold."""
 
 import socket
-import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -18,6 +16,7 @@ from urllib3._collections import RecentlyUsedContainer
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from core.net import urls
+from core.net.fetch import tls
 from core.net.fetch.connector import Connector
 from core.net.fetch.lenient import LenientResponse
 
@@ -36,6 +35,8 @@ class Exchange:
     timeout: float
     deadline: float = _NEVER
     connection: socket.socket | None = None
+    response: LenientResponse | None = None
+    pooled: BaseHTTPResponse | None = None  # urllib3's hold on the connection
     fresh: bool = False  # it must not take a kept connection
     reused: bool = True
     expired: bool = False
@@ -49,16 +50,33 @@ class Exchange:
             with suppress(OSError):  # below TLS, whose state belongs to the thread that is reading
                 socket.socket.shutdown(self.connection, socket.SHUT_RDWR)
 
+    def connect(self) -> socket.socket:
+        self.reused = False
+        connection, self.began = self.connector.connect(urls.hostname_of(self.url), _port_of(self.url))
+        connection.settimeout(max(0.01, self.began + self.timeout - monotonic()))  # for a whole handshake
+        return connection
+
+    def release(self) -> None:
+        """Give the connection back to its pool, closed unless it can take another request."""
+        if self.response and self.pooled:
+            self.response.close()
+            if self.expired or not self.response.leaves_connection_clean:
+                self.pooled.close()
+            self.pooled.release_conn()
+
+
+class _Response(LenientResponse):
+    def begin(self) -> None:
+        super().begin()
+        _local.exchange.response = self
+
 
 class _Plain(HTTPConnection):
-    response_class = LenientResponse
+    response_class = _Response
 
     def _new_conn(self) -> socket.socket:
         exchange: Exchange = _local.exchange
-        exchange.reused = False
-        connection, exchange.began = exchange.connector.connect(urls.hostname_of(exchange.url), self.port)
-        connection.settimeout(max(0.01, exchange.began + exchange.timeout - monotonic()))  # for a whole handshake
-        return connection
+        return exchange.connect()
 
     def request(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         """urllib3 respells a target, and a cache would take that for another page."""
@@ -86,13 +104,6 @@ class _SecurePool(HTTPSConnectionPool):
     ConnectionCls = _Secure
 
 
-@cache
-def _context(ca_file: Path) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=ca_file)
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # browsers do not ask for it
-    return context
-
-
 class Transport(HTTPAdapter):
     """Any number of threads may share one."""
 
@@ -102,6 +113,7 @@ class Transport(HTTPAdapter):
         self._ca_file = ca_file
         self._width = width
         self._pools: RecentlyUsedContainer[str, HTTPConnectionPool] = RecentlyUsedContainer(MAX_ORIGINS)
+        self.intermediates: dict[str, str] = {}  # by origin: those that its server leaves out, in PEM
         self._active: set[Exchange] = set()
         self._closed = threading.Event()
         threading.Thread(target=self._enforce_deadlines, name="deadlines", daemon=True).start()
@@ -113,30 +125,42 @@ class Transport(HTTPAdapter):
         try:
             yield exchange
         finally:
+            exchange.allow(None)
             self._active.discard(exchange)
+            exchange.release()
 
-    def ask(self, exchange: Exchange, method: str, headers: dict[str, str]) -> BaseHTTPResponse:
-        """Returns at the end of the head."""
+    def ask(self, exchange: Exchange, method: str, headers: dict[str, str]) -> None:
+        """Returns at the end of the head, which is then in `exchange.response`."""
         _local.exchange = exchange
         request = PreparedRequest()
         request.method, request.url = method, exchange.url
         request.headers = headers  # type: ignore[assignment]
-        response: BaseHTTPResponse = self.send(request, stream=True, timeout=exchange.timeout).raw
+        exchange.pooled = self.send(request, stream=True, timeout=exchange.timeout).raw
         exchange.allow(None)
-        return response
+
+    def certificate(self, exchange: Exchange) -> bytes:
+        """The server's own certificate, in DER. `ssl` shows none that has failed, so this takes a new handshake."""
+        name = urls.hostname_of(exchange.url).strip("[].")
+        with exchange.connect() as plain, tls.unverifying().wrap_socket(plain, server_hostname=name) as secure:
+            return secure.getpeercert(binary_form=True) or b""
+
+    def add_intermediates(self, url: str, pem: str) -> None:
+        with self._pools.lock:
+            if self.intermediates.get(origin := urls.origin_of(url)) != pem:
+                self.intermediates[origin] = pem
+                self._pools.pop(origin, None)
 
     def get_connection_with_tls_context(self, request: PreparedRequest, *_: Any, **__: Any) -> HTTPConnectionPool:
         url = str(request.url)
         with self._pools.lock:
-            if (pool := self._pools.get(urls.origin_of(url))) is None:
-                name = urls.hostname_of(url)
-                port = urls.host_of(url).removeprefix(name).lstrip(":")
+            if (pool := self._pools.get(origin := urls.origin_of(url))) is None:
+                name, port = urls.hostname_of(url), _port_of(url)
                 if url.startswith("https:"):
-                    context = _context(self._ca_file())
-                    pool = _SecurePool(name, int(port or 443), maxsize=self._width, ssl_context=context)
+                    context = tls.verifying(self._ca_file(), self.intermediates.get(origin, ""))
+                    pool = _SecurePool(name, port, maxsize=self._width, ssl_context=context)
                 else:
-                    pool = _PlainPool(name, int(port or 80), maxsize=self._width)
-                self._pools[urls.origin_of(url)] = pool
+                    pool = _PlainPool(name, port, maxsize=self._width)
+                self._pools[origin] = pool
             return pool
 
     def cert_verify(self, *_: Any, **__: Any) -> None:
@@ -168,3 +192,8 @@ class Transport(HTTPAdapter):
 @dataclass
 class _Raw:
     raw: BaseHTTPResponse
+
+
+def _port_of(url: str) -> int:
+    named = urls.host_of(url).removeprefix(urls.hostname_of(url)).lstrip(":")
+    return int(named or (443 if url.startswith("https:") else 80))

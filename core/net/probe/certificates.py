@@ -94,11 +94,17 @@ def names(der: bytes) -> list[str]:
 
 def points_to_issuer(der: bytes) -> bool:
     """Whether it says where its issuer's certificate can be fetched, as those of public authorities do."""
-    with suppress(*MALFORMED, x509.ExtensionNotFound):
-        extensions = x509.load_der_x509_certificate(der).extensions
-        pointers = extensions.get_extension_for_class(x509.AuthorityInformationAccess).value
-        return any(each.access_method == AuthorityInformationAccessOID.CA_ISSUERS for each in pointers)
+    with suppress(*MALFORMED):
+        return bool(issuer_urls(x509.load_der_x509_certificate(der)))
     return False
+
+
+def issuer_urls(certificate: x509.Certificate) -> list[str]:
+    with suppress(*MALFORMED, x509.ExtensionNotFound):
+        pointers = certificate.extensions.get_extension_for_class(x509.AuthorityInformationAccess).value
+        wanted = AuthorityInformationAccessOID.CA_ISSUERS
+        return [str(each.access_location.value) for each in pointers if each.access_method == wanted]
+    return []
 
 
 def _alt_names(der: bytes) -> Iterator[tuple[int, int, int]]:
