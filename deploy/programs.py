@@ -62,6 +62,9 @@ def server(settings: Settings, name: str, tell: Callable[[str], None]) -> Progra
     flags = ["--dbpath", str(data), "--bind_ip", socket, "--nounixsocket", "--quiet"]
     flags += ["--wiredTigerCacheSizeGB", f"{min(4, max(0.25, memory / 5)):.2f}"]  # the workers need memory too
     flags += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
+    # Past its first 250, a file that is not in use gives up its descriptor after 10 s rather than ten minutes.
+    for parameter in ("wiredTigerFileHandleCloseIdleTime=10", "wiredTigerFileHandleCloseScanInterval=2"):
+        flags += ["--setParameter", parameter]
     # conda-forge's is a debug build, whose newer engine writes every row of a $group to disk.
     flags += ["--setParameter", "internalQueryFrameworkControl=forceClassicEngine"]
     return Program(name, [str(servers.mongod_for(settings, data, tell)), *flags])

@@ -23,6 +23,8 @@ DUPLICATE_KEY = 11000
 # Shutdowns, elections, lost cursors and a full disk: all pass by themselves or with an operator's help.
 _PASSING = {6, 7, 43, 64, 89, 91, 175, 189, 237, 262, 9001, 10107, 11600, 11602, 13435, 13436, 14031}
 _NOT_ALLOWED = {13, 18}
+_NAMESPACE_EXISTS = 48
+_ZSTD = {"wiredTiger": {"configString": "block_compressor=zstd"}}
 _ESCAPING = "Characters such as @ : / # in a password must be percent-encoded."
 
 
@@ -154,3 +156,23 @@ def insert_new(collection: Collection[Document], documents: list[Document]) -> N
         faults = error.details["writeErrors"]
         if error.details.get("writeConcernErrors") or any(fault["code"] != DUPLICATE_KEY for fault in faults):
             raise
+
+
+def create_collection(store: Store, name: str, *, sharded: bool = False) -> None:
+    """Create a compressed collection if it is missing. Behind mongos, `sharded` spreads it by `_id`."""
+    attempts: list[Document] = [{"storageEngine": _ZSTD}, {}]  # a hosted MongoDB may keep that choice to itself
+    for options in attempts:
+        try:
+            store.db.create_collection(name, check_exists=False, **options)
+            break
+        except OperationFailure as error:
+            if error.code == _NAMESPACE_EXISTS:
+                break
+            if not options or is_outage(error):
+                raise
+    if sharded and store.db.client.is_mongos:
+        try:
+            store.db.client.admin.command("shardCollection", f"{store.db.name}.{name}", key={"_id": "hashed"})
+        except OperationFailure as error:
+            if error.code != 13:  # a user who may not shard still gets a working collection
+                raise

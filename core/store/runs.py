@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, cast
 
 from pymongo.collection import Collection
 from pymongo.errors import DuplicateKeyError
@@ -15,7 +15,8 @@ from pymongo.errors import DuplicateKeyError
 from core.errors import InputError
 from core.jobs.options import Options
 from core.store.connections import Document, Store
-from core.store.schema import create_collection
+from core.store.parts import layout, moving
+from core.store.parts.shared_part import Opener, SharedPart
 from core.text import printable
 
 _NAME = re.compile(r"\w[\w .:@+=-]{0,99}").fullmatch
@@ -56,6 +57,7 @@ class Run:
     tally: dict[str, int] | None = None  # the outcomes of a run that is done
     details: Document = field(default_factory=dict)  # belongs to the run's kind
     added_exclusions: list[str] = field(default_factory=list)  # by `requeue`
+    shared: list[str] = field(default_factory=list)  # the parts that have no collection of their own yet
 
     @classmethod
     def from_document(cls, document: Document) -> "Run":
@@ -64,11 +66,20 @@ class Run:
         return cls(id=document["_id"], **known)
 
     def collection_name(self, part: str) -> str:
-        """Deleting a run drops every collection that is named this way."""
-        return f"{part}_{self.id}"
+        """The part's own collection, unless it is `shared`. Deleting a run drops every one that is named this way."""
+        return layout.own_name(self.id, part)
 
-    def collection(self, store: Store, part: str = "results") -> Collection[Document]:
-        return store.db[self.collection_name(part)]
+    def collection(self, store: Store, part: str = "results", opener: Opener | None = None) -> Collection[Document]:
+        """A part of the run, wherever it is kept. `opener` may be the store's `unjournaled` or `journaled_later`."""
+        opener = opener or store.db.get_collection
+        if part not in self.shared:
+            return opener(self.collection_name(part))
+        return cast(Collection[Document], SharedPart(store, moving.placement(store, self.id, self.kind), part, opener))
+
+    def prepare(self, store: Store, part: str) -> None:
+        """Create the part's collection and indexes, if it needs them."""
+        if part not in self.shared:
+            layout.create_own(store, self.id, part)
 
 
 def check_name(name: str) -> str:
@@ -82,16 +93,15 @@ def check_name(name: str) -> str:
 
 def create(store: Store, name: str, kind: str, queue: str, options: Options, source: Document) -> Run:
     """A new run in `planning`; or the one that someone else has just created under this name."""
-    run = Run(
-        secrets.token_hex(6), check_name(name), kind, queue, State.PLANNING, options.to_document(), source, store.now()
-    )
-    create_collection(store, run.collection_name("results"), sharded=True)
+    values = check_name(name), kind, queue, State.PLANNING, options.to_document(), source, store.now()
+    run = Run(secrets.token_hex(6), *values, shared=list(layout.allowance(kind).parts))
+    run.prepare(store, "results")
     document = vars(run) | {"_id": run.id, "planned_at": run.created_at}
     del document["id"]
     try:
         store.db.runs.insert_one(document)
     except DuplicateKeyError:
-        run.collection(store).drop()
+        store.db.drop_collection(run.collection_name("results"))
     return named(store, name)
 
 
@@ -195,8 +205,10 @@ def purge(store: Store, run_ids: list[str]) -> None:
     store.db.history.delete_many({"_id": {"$in": run_ids}})
     for name in ("batches", "inputs"):
         store.db[name].delete_many({"run": {"$in": run_ids}})
+    store.db[layout.SHARED].delete_many({layout.RUN: {"$in": run_ids}})
+    doomed = set(run_ids)
     for name in store.db.list_collection_names():
-        if name.rpartition("_")[2] in run_ids:
+        if name.rpartition("_")[2] in doomed:
             store.db.drop_collection(name)
 
 

@@ -4,18 +4,19 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pymongo import IndexModel
-from pymongo.errors import DuplicateKeyError, OperationFailure
+from pymongo.errors import DuplicateKeyError
 
 from core.errors import TrawlError
-from core.store.connections import Document, Store, is_outage
+from core.store.connections import Store
+from core.store.connections import create_collection as create_collection
+from core.store.parts import layout, moving
+from core.store.runs import ENDED
 
 FORMAT = 2
 # MIGRATIONS[n] turns format n into n + 1. Each must be safe to repeat, and to run twice at once.
 MIGRATIONS: dict[int, Callable[[Store], None]] = {
-    1: lambda store: _create(store),  # adds the opt-outs and `feed_urls`, which an older Trawl would ignore
+    1: lambda store: _to_format_2(store),
 }
-_ZSTD = {"wiredTiger": {"configString": "block_compressor=zstd"}}
-_NAMESPACE_EXISTS = 48
 
 
 def prepare(store: Store) -> None:
@@ -36,30 +37,18 @@ def prepare(store: Store) -> None:
         store.db.meta.update_one({"_id": "format"}, {"$max": {"version": version + 1}})
 
 
-def create_collection(store: Store, name: str, *, sharded: bool = False) -> None:
-    """Create a compressed collection if it is missing. Behind mongos, `sharded` spreads it by `_id`."""
-    attempts: list[Document] = [{"storageEngine": _ZSTD}, {}]  # a hosted MongoDB may keep that choice to itself
-    for options in attempts:
-        try:
-            store.db.create_collection(name, check_exists=False, **options)
-            break
-        except OperationFailure as error:
-            if error.code == _NAMESPACE_EXISTS:
-                break
-            if not options or is_outage(error):
-                raise
-    if sharded and store.db.client.is_mongos:
-        try:
-            store.db.client.admin.command("shardCollection", f"{store.db.name}.{name}", key={"_id": "hashed"})
-        except OperationFailure as error:
-            if error.code != 13:  # a user who may not shard still gets a working collection
-                raise
+def _to_format_2(store: Store) -> None:
+    _create(store)
+    moving.move_in(store, {"state": {"$in": ENDED}})  # a worker of the old release may still be on the others
 
 
 def _create(store: Store) -> None:
     for name in ("runs", "batches", "inputs", "history", "deleted", "optouts"):
         create_collection(store, name)
-    store.db.runs.create_index("name", unique=True)
+    layout.create_shared(store)
+    store.db.runs.create_indexes(
+        [IndexModel("name", unique=True), IndexModel(["state", "finished_at"]), IndexModel("moved_at", sparse=True)]
+    )
     store.db.batches.create_index([("run", 1), ("state", 1), ("suspect", 1), ("order", 1)])
     store.db.batches.create_index([("run", 1), ("open", 1)])
     store.db.batches.create_index([("run", 1), ("started", 1)])

@@ -14,6 +14,7 @@ from core.kinds import KINDS
 from core.settings import Settings
 from core.store import runs, space
 from core.store.connections import Store, is_outage
+from core.store.parts import moving
 from core.store.queue import dead_letters, ledger, presence
 from core.store.queue.dispatch import dispatch, lost_jobs, unqueue
 from core.store.queue.ledger import Batch, BatchState, Key
@@ -86,6 +87,7 @@ class RetryWorker:
             (self._move_runs_on, 0),
             (self._sample, history.INTERVAL),
             (self._purge_deleted, 30),
+            (self._clear_vacated, 60),
         ]
         for chore, interval in chores:
             if interval:
@@ -152,6 +154,9 @@ class RetryWorker:
     def _purge_deleted(self) -> None:
         if deleted := self.store.db.deleted.distinct("_id"):
             runs.purge(self.store, deleted)
+
+    def _clear_vacated(self) -> None:
+        moving.clear_vacated(self.store)
 
 
 def run_retry_worker(settings: Settings) -> None:

@@ -75,7 +75,7 @@ class Claims:
 
     def _spend(self, site: str, spent: int, keys: list[int]) -> bool:
         """False if someone else has spent of the budget since `spent` was read."""
-        sites = self.frontier.sites if self.budget else self.frontier.store.journaled_later(self.frontier.sites.name)
+        sites = self.frontier.sites if self.budget else self.frontier.journaled_later("sites")
         try:
             if keys:
                 change = {"$set": {"placed": spent + len(keys), "last": keys}}

@@ -15,7 +15,8 @@ from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
 
-from pymongo import IndexModel, ReplaceOne, UpdateOne
+from pymongo import ReplaceOne, UpdateOne
+from pymongo.collection import Collection
 
 from core.entries import ROBOTS, Entry, key_of, robots_entry, site_of
 from core.outcomes import may_replace
@@ -24,13 +25,11 @@ from core.store.connections import Document, Store, insert_new
 from core.store.queue import ledger
 from core.store.queue.ledger import Batch
 from core.store.runs import Run
-from core.store.schema import create_collection
 
 ROBOTS_LIFE = timedelta(hours=24)  # by RFC 9309
 ROBOTS_ERROR_LIFE = timedelta(minutes=5)
 _AT_ONCE = 5000
 _COMPARED = ["outcome", "status", "challenged", "error", "fetched_at"]
-_HAS_BATCH = {"batch": {"$exists": True}}
 
 
 class EntryState(StrEnum):
@@ -80,17 +79,13 @@ class Frontier:
         self.bodies = run.collection(store, "bodies")
         self.robots = run.collection(store, "robots")
         self.cookies = run.collection(store, "cookies")
-        self.unjournaled = store.journaled_later(self.entries.name)  # the entries, for writes that `finish` journals
+        self.unjournaled = self.journaled_later("frontier")  # the entries, for writes that `finish` journals
+
+    def journaled_later(self, part: str) -> Collection[Document]:
+        return self.run.collection(self.store, part, self.store.journaled_later)
 
     def prepare(self) -> None:
-        create_collection(self.store, self.entries.name)
-        self.entries.create_indexes(
-            [
-                IndexModel([("state", 1), ("site", 1), *IN_ORDER]),
-                IndexModel([("batch", 1), ("state", 1), ("outcome", 1)], partialFilterExpression=_HAS_BATCH),
-                IndexModel([("path", 1), ("unplaced", 1)], partialFilterExpression={"path": {"$exists": True}}),
-            ]
-        )
+        self.run.prepare(self.store, "frontier")
 
     def add(self, entries: Iterable[Entry], *, journaled: bool = True) -> int:
         """Add any number of entries, a few thousand in memory at a time. Returns how many were new or moved up."""
@@ -145,7 +140,7 @@ class Frontier:
             self.add(found, journaled=False)
             if bodies:
                 writes = [ReplaceOne({"_id": key}, body, upsert=True) for key, body in bodies.items()]
-                self.store.journaled_later(self.bodies.name).bulk_write(writes, ordered=False)
+                self.journaled_later("bodies").bulk_write(writes, ordered=False)
             by_outcome = self._keep_records(visited, earlier)
             for outcome, keys in by_outcome.items():
                 ours = {"_id": {"$in": keys}, "token": {"$in": [batch.token, None]}}  # a crash may have undone a claim
@@ -281,7 +276,7 @@ class Frontier:
             elif record:
                 new.append(record | {"_id": key})
             by_outcome[str(record["outcome"]) if record else None].append(key)
-        results = self.store.journaled_later(self.results.name)
+        results = self.journaled_later("results")
         insert_new(results, new)
         if changes:
             results.bulk_write(changes, ordered=False)

@@ -9,7 +9,6 @@ from pymongo.errors import BulkWriteError
 
 from core.store.connections import DUPLICATE_KEY, Document, Store
 from core.store.runs import Run
-from core.store.schema import create_collection
 
 AT_ONCE = 5000  # rows; a cursor's default of 16 MiB is ten times that once decoded
 
@@ -25,12 +24,12 @@ class Mention:
 
 class Listed:
     def __init__(self, store: Store, run: Run) -> None:
-        self.store = store
+        self.store, self._run = store, run
         self.rows = run.collection(store, "listed")
         self._prefixes = run.collection(store, "prefixes")
 
     def prepare(self) -> None:
-        create_collection(self.store, self.rows.name)
+        self._run.prepare(self.store, "listed")
         self._prefixes.delete_many({})
 
     def add(self, mentions: list[Mention], job: str, view: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from core.store import space
 from core.store.connections import Store, is_outage
+from core.store.parts import layout
 from core.store.queue import ledger, outlook, presence
 from core.store.runs import ACTIVE, Run, State
 from core.store.status import history
@@ -79,7 +80,7 @@ def of_run(store: Store, run: Run) -> Status:
         error=run.error,
         created_at=run.created_at,
         finished_at=run.finished_at,
-        collection=run.collection_name("results"),
+        collection=layout.SHARED if "results" in run.shared else run.collection_name("results"),
         limited_by=limit.cause if limit else None,
         limit=limit.text if limit else None,
     )
