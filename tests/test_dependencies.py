@@ -76,6 +76,7 @@ def sources(folders):
 def imports(folders):
     """The dotted names that these folders import from other packages."""
     own = {*SOURCE, "benchmarks", "examples", "tests", *sys.stdlib_module_names}
+    own |= {"compression", "backports"}  # zstd is in one or the other, by Python's version
     names = set()
     for path in sources(folders):
         for node in ast.walk(ast.parse(path.read_bytes())):
@@ -98,7 +99,9 @@ def test_what_the_product_imports_is_declared():
 
 
 def test_what_tests_and_benchmarks_import_is_declared():
-    used = {name for name in imports(["tests", "benchmarks"]) if not name.startswith("scrapy")}  # it has its own venv
+    used = {
+        name for name in imports(["tests", "benchmarks"]) if not name.startswith(("scrapy", "atheris"))
+    }  # installed apart
     assert {name for name in used if not provided_by(name) & {*RUNTIME, *DEV}} == set()
 
 

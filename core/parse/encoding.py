@@ -24,14 +24,14 @@ class Decoder:
     """Decodes a stream block by block."""
 
     def __init__(self, legacy: str = WINDOWS_1252) -> None:
-        self.encoding = ""
+        self.encoding = "ascii"
         self._legacy = legacy
 
     def decode(self, blocks: Iterable[bytes]) -> Iterator[str]:
         blocks, decode = iter(blocks), codecs.getincrementaldecoder("ascii")().decode
         for block in blocks:
             # The first letter outside ASCII may come after millions of lines, and in halves.
-            if not self.encoding or (self.encoding == "ascii" and not block.isascii()):
+            if self.encoding == "ascii" and (not block.isascii() or b"\0" in block):
                 while block[:-4].isascii() and not block.isascii() and (more := next(blocks, None)) is not None:
                     block += more
                 self.encoding = encoding_of(block, self._legacy)

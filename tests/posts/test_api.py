@@ -266,7 +266,7 @@ def test_an_unchanged_refresh_stores_only_its_job_and_still_tells_of_each_url(tr
     def stored():
         return [trawl.store.db[name].count_documents({"feed": feed}) for name in ("job_urls", "feed_urls", "posts")]
 
-    blog.special["/blog/feed/"] = blog.feed(blog.posts[1:], "")
+    blog.special[f"{blog.folder}feed/"] = blog.feed(blog.posts[1:], "")
     feed = api.skeleton(blog.url)
     first, before = refresh(False), stored()
     both = sorted(first["urls"]["retrieved"], key=str)
