@@ -77,8 +77,13 @@ class Analysis(ABC):
 def coverage(store: Store, run: Run) -> str:
     standing = status.of_run(store, run)
     if run.state is State.DONE:
-        return f"{run.name} is done: this covers all {standing.done:,} of its results"
+        return with_origin(f"{run.name} is done: this covers all {standing.done:,} of its results", run)
     return f"{run.name} is {run.state}: this covers {standing.done:,} of {standing.total:,} results"
+
+
+def with_origin(covered: str, run: Run) -> str:
+    """An imported run may be a slice, or masked."""
+    return f"{covered}. {run.origin}" if run.origin else covered
 
 
 def as_fetched(store: Store, run: Run, projection: Document | None = None) -> Iterator[Document]:

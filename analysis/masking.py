@@ -19,6 +19,7 @@ _COOKIE = re.compile(r"(?:^|;)(?:[^=;]*=)?\s*([^;]*)")
 _COOKIE_LINE = re.compile(r"\s*((?:set-)?cookie2?)\W+", re.IGNORECASE).match
 _OPAQUE = re.compile(r"(?=.*\d)\S{8,}|\S{20,}").fullmatch
 _KEY_LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*\s*").fullmatch
+_SITE = re.compile(r"(?:(?:https?://)?[^/@]*(?=/|$))?").match  # a target's scheme, host and port
 _OURS = frozenset({"domain", "outcome", "ip"})  # fields that no site writes
 _BEFORE_HTTP = frozenset({"tls", "cname"})  # settled before any header is sent, so they can echo none
 
@@ -155,8 +156,11 @@ def public(record: Document) -> Document:
     A secret or a cookie value that is repeated elsewhere in the record is hidden there too.
     """
     hidden: set[str] = set()
+    site = _SITE(record.get("target") or "")[0]  # type: ignore[index]
+    if site:  # it names the record, as the domain does
+        record = record | {"target": record["target"][len(site) :]}
     masked: Document = _mask_all(record, "", hidden)
-    home = f"https://www.{record.get('domain')}/ http://{record.get('domain')}/ https://{record.get('domain')}/"
+    home = f"{site} https://www.{record.get('domain')}/ http://{record.get('domain')}/ https://{record.get('domain')}/"
     longest = sorted((text for text in hidden if _could_be_recognised(text) and text not in home), key=len)
     echoes = {form for text in longest[-MAX_ECHOES:] for form in _spellings(text)}
     everything = repr(masked) if echoes else ""
@@ -173,7 +177,7 @@ def public(record: Document) -> Document:
         return _hide(text, spans(text) + [span for span, plain in _encoded_texts(text) if spans(plain)])
 
     rewritten: Document = _rewrite(masked, hide)
-    return rewritten
+    return rewritten | {"target": site + rewritten["target"]} if site else rewritten
 
 
 def _could_be_recognised(text: str) -> bool:
@@ -188,7 +192,7 @@ def _spellings(text: str) -> Iterator[str]:
 
 def _mask_all(value: Any, key: str, hidden: set[str]) -> Any:
     if isinstance(value, str):
-        return _mask_text(value, "", hidden)
+        return _mask_text(value, "", hidden, _in_markup(value) if key == "html" else ())
     if isinstance(value, list):
         if _are_headers(key, value):
             return [[_mask_text(name, "", hidden), _mask_text(text, name.lower(), hidden)] for name, text in value]
@@ -212,8 +216,17 @@ def _mask_line(line: str, in_key: bool, hidden: set[str]) -> str:
     return _mask_text(name + space + _mask_text(rest, name.lower(), hidden), "", hidden)
 
 
-def _mask_text(text: str, name: str, hidden: set[str]) -> str:
-    spans = [(secret.start, secret.end) for secret in secrets_in(text, name)]
+def _in_markup(html: str) -> Iterator[Span]:
+    """The tokens that a page hands to one visitor, in a form, a `<meta>` or a script."""
+    for tag in lexicon.pattern("secrets.markup.tag").finditer(html):
+        if lexicon.pattern("secrets.markup.named").search(tag[0]):
+            values = lexicon.pattern("secrets.markup.value").finditer(html, *tag.span())
+            yield from (value.span(1) for value in values)
+    yield from (found.span(1) for found in lexicon.pattern("secrets.markup.setting").finditer(html))
+
+
+def _mask_text(text: str, name: str, hidden: set[str], known: Iterable[Span] = ()) -> str:
+    spans = [*known, *((secret.start, secret.end) for secret in secrets_in(text, name))]
     if "cookie" in name:
         spans += _cookie_values(text, name)
     if not spans:
@@ -239,4 +252,5 @@ def _rewrite(value: Any, change: Callable[[str, str, bool], str], key: str = "",
 
 
 def _are_headers(key: str, values: list[Any]) -> bool:
-    return key == "headers" and all(isinstance(pair, list) and len(pair) == 2 for pair in values)
+    """A page's `<meta>` elements are named values too."""
+    return key in ("headers", "meta") and all(isinstance(pair, list) and len(pair) == 2 for pair in values)

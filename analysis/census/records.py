@@ -18,6 +18,21 @@ def complete(result: Document) -> Document:
     return record
 
 
+def as_stored(record: Document) -> Document:
+    """The inverse of `complete`: a record as a crawl would have stored it."""
+    result = {name: value for name, value in record.items() if value is not None and value != _DEFAULTS[name]}
+    if result.get("target") == result["domain"]:
+        del result["target"]
+    if result["outcome"] == "ok":
+        names = list(dict.fromkeys([name.lower() for name, _ in record["headers"]]))
+        result = {"headers": [], "ip": None, "tls": None} | result | {"names": names}
+    return result
+
+
+def count(store: Store, run: Run) -> int:
+    return run.collection(store).count_documents({}, hint="_id_")
+
+
 def records(store: Store, run: Run) -> Iterator[Document]:
     """Stream the records in the order of the list."""
     return map(complete, run.collection(store).find({}, {"names": False}, batch_size=2000).sort("_id"))

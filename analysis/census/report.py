@@ -6,7 +6,8 @@ from typing import Any
 
 from analysis.base import Query, analyses_of
 from analysis.census import grades, security, technologies
-from analysis.census.summary import LARGE, about
+from analysis.census.freshness import LARGE
+from analysis.census.summary import about
 from analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
 from core.store.connections import Document, Store
 from core.store.runs import Run

@@ -2,20 +2,23 @@
 
 A kind's `records` module has `FIELDS`, its schema from core.jobs, and `records(store, run)`, which streams them.
 If it also has `HTML_FIELDS`, `--html` adds those, and calls `records(store, run, html=True)`.
+It may have `count(store, run)`, which saves a pass over the records.
 A kind's `details` module has the `FIELDS` that `--details` adds, and `added(records, fingerprints, public)`.
 """
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from analysis import masking
-from analysis.export import stored_records
+from analysis.export import provenance, stored_records
 from analysis.registry import OWN_FORMATS, module_of
-from core.errors import InputError
+from core.errors import InputError, StateError
 from core.jobs import Fields
+from core.jobs.provenance import CSV_MARK, JSON_KEY
 from core.store.connections import Document, Store
 from core.store.runs import Run
 from core.text import printable, spreadsheet_cell, timestamp, to_json
@@ -34,8 +37,9 @@ def export(
     html: bool = False,
     details: bool = False,
     fingerprints: "Fingerprints | None" = None,
+    with_provenance: bool = False,
 ) -> int:
-    """Write a run's records to the stream, and return their number."""
+    """Write a run's records to the stream, and return their number. Parquet has its provenance unasked."""
     deriving = module_of(run.kind, "details") if details else None
     if details and deriving is None:
         raise InputError(f"a {run.kind} run has no grades or technologies, so --details does not apply")
@@ -43,14 +47,23 @@ def export(
         kind, module = OWN_FORMATS[format_name], module_of(run.kind, format_name)
         if module is None:
             raise InputError(f"only a {kind} run can be written as {format_name}, and {run.name} is a {run.kind} run")
-        if html:
-            raise InputError(f"{format_name} has no place for --html")
+        if html or with_provenance:
+            raise InputError(f"{format_name} has no place for {'--html' if html else '--provenance'}")
         written: int = module.write(store, run, stream, masking.mask if public else str)
         return written
     fields, records = _read(store, run, html)
     if deriving:
-        return _WRITERS[format_name](fields | deriving.FIELDS, deriving.added(records, fingerprints, public), stream)
-    return _WRITERS[format_name](fields, map(masking.public, records) if public else records, stream)
+        fields, records = fields | deriving.FIELDS, deriving.added(records, fingerprints, public)
+    elif public:
+        records = map(masking.public, records)
+    if absent := run.imported and run.imported["absent"]:  # it gives back what it was given
+        fields = _without(fields, absent)
+        records = ({name: each for name, each in record.items() if name not in absent} for record in records)
+    noted = None
+    if with_provenance or (format_name == "parquet" and provenance.is_recorded(run)):
+        noted = provenance.describe(store, run, _count(store, run), public=public)
+        records = _exactly(noted["records"], records)
+    return _WRITERS[format_name](fields, records, stream, noted)
 
 
 def _read(store: Store, run: Run, html: bool) -> tuple[Fields, Iterable[Document]]:
@@ -64,7 +77,31 @@ def _read(store: Store, run: Run, html: bool) -> tuple[Fields, Iterable[Document
     return module.FIELDS, module.records(store, run)
 
 
-def _write_json_lines(_fields: Fields, records: Iterable[Document], stream: BinaryIO) -> int:
+def _without(kind: Any, paths: list[str], prefix: str = "") -> Any:
+    """A schema less the fields with these paths, such as `tls.version`."""
+    if isinstance(kind, dict):
+        kept = ((name, each) for name, each in kind.items() if prefix + name not in paths)
+        return {name: _without(each, paths, f"{prefix}{name}.") for name, each in kept}
+    return [_without(kind[0], paths, prefix)] if isinstance(kind, list) else kind
+
+
+def _count(store: Store, run: Run) -> int:
+    count = getattr(module_of(run.kind, "records"), "count", None)
+    return int(count(store, run)) if count else sum(1 for _ in _read(store, run, html=False)[1])
+
+
+def _exactly(count: int, records: Iterable[Document]) -> Iterator[Document]:
+    """The provenance comes first and states their number, while the run may still be growing."""
+    for record in islice(records, count):
+        count -= 1
+        yield record
+    if count:
+        raise StateError("the run changed while it was being exported; export it again")
+
+
+def _write_json_lines(_fields: Fields, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
+    if noted:
+        stream.write(f"{to_json({JSON_KEY: noted})}\n".encode())
     written = 0
     for record in records:
         stream.write(f"{to_json(record)}\n".encode())
@@ -72,10 +109,12 @@ def _write_json_lines(_fields: Fields, records: Iterable[Document], stream: Bina
     return written
 
 
-def _write_csv(fields: Fields, records: Iterable[Document], stream: BinaryIO) -> int:
+def _write_csv(fields: Fields, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
     text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     try:
         writer = csv.writer(text)
+        if noted:
+            writer.writerow([CSV_MARK, to_json(noted)])
         writer.writerow(fields)
         written = 0
         for record in records:
@@ -94,10 +133,10 @@ def _cell(value: Any) -> str:
     return "" if value is None else to_json(value)
 
 
-def _write_parquet(fields: Fields, records: Iterable[Document], stream: BinaryIO) -> int:
+def _write_parquet(fields: Fields, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
     from analysis.export import parquet
 
-    return parquet.write(fields, records, stream)
+    return parquet.write(fields, records, stream, noted)
 
 
 _WRITERS = {"jsonl": _write_json_lines, "csv": _write_csv, "parquet": _write_parquet}

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
+from core.jobs.provenance import PARQUET_KEY
 from core.store.connections import Document
 from core.text import to_json
 
@@ -22,8 +23,9 @@ _SCALARS = {
 }
 
 
-def write(fields: Document, records: Iterable[Document], stream: BinaryIO) -> int:
-    schema = pyarrow.schema({name: _arrow_type(kind) for name, kind in fields.items()})
+def write(fields: Document, records: Iterable[Document], stream: BinaryIO, provenance: Document | None = None) -> int:
+    metadata = {PARQUET_KEY: to_json(provenance)} if provenance else None
+    schema = pyarrow.schema({name: _arrow_type(kind) for name, kind in fields.items()}, metadata)
     if as_json := [name for name, kind in fields.items() if kind is object or kind is None]:
         records = (row | {name: to_json(row[name]) for name in as_json if row.get(name) is not None} for row in records)
     written = 0

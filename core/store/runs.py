@@ -4,7 +4,7 @@ import difflib
 import re
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, cast
@@ -18,6 +18,7 @@ from core.store.connections import Document, Store
 from core.store.parts import layout, moving
 from core.store.parts.shared_part import Opener, SharedPart
 from core.text import printable
+from core.version import VERSION
 
 _NAME = re.compile(r"\w[\w .:@+=-]{0,99}").fullmatch
 
@@ -58,12 +59,19 @@ class Run:
     details: Document = field(default_factory=dict)  # belongs to the run's kind
     added_exclusions: list[str] = field(default_factory=list)  # by `requeue`
     shared: list[str] = field(default_factory=list)  # the parts that have no collection of their own yet
+    version: str | None = None  # of the Trawl that began it; release 1.0 did not record that
+    imported: Document | None = None  # the file that it was made from, if it was not crawled here
 
     @classmethod
     def from_document(cls, document: Document) -> "Run":
         known = {f.name: document[f.name] for f in fields(cls) if f.name in document}
         known["state"] = State(known["state"])
         return cls(id=document["_id"], **known)
+
+    @property
+    def origin(self) -> str | None:
+        """For an imported run, a sentence that says where it is from and what it does not cover."""
+        return f"It was imported from {self.imported['file']}{self.imported['caveat']}" if self.imported else None
 
     def collection_name(self, part: str) -> str:
         """The part's own collection, unless it is `shared`. Deleting a run drops every one that is named this way."""
@@ -96,13 +104,20 @@ def create(store: Store, name: str, kind: str, queue: str, options: Options, sou
     values = check_name(name), kind, queue, State.PLANNING, options.to_document(), source, store.now()
     run = Run(secrets.token_hex(6), *values, shared=list(layout.allowance(kind).parts))
     run.prepare(store, "results")
-    document = vars(run) | {"_id": run.id, "planned_at": run.created_at}
+    if not insert(store, replace(run, planned_at=run.created_at, version=VERSION)):
+        store.db.drop_collection(run.collection_name("results"))
+    return named(store, name)
+
+
+def insert(store: Store, run: Run) -> bool:
+    """False if the name is taken."""
+    document = vars(run) | {"_id": run.id}
     del document["id"]
     try:
         store.db.runs.insert_one(document)
     except DuplicateKeyError:
-        store.db.drop_collection(run.collection_name("results"))
-    return named(store, name)
+        return False
+    return True
 
 
 def find(store: Store, name: str) -> Run | None:

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from pathlib import PurePosixPath
 from typing import Any, cast
@@ -40,8 +40,9 @@ def label(path: str) -> str:
 class TextFile:
     """A file's lines without their ends, in lists of whatever has arrived. Raises InputError."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, max_line_length: int = MAX_LINE_LENGTH) -> None:
         self.path = path
+        self._max_line_length = max_line_length
         self._decoder = Decoder()
         self._count = 0
 
@@ -51,12 +52,16 @@ class TextFile:
         return self._decoder.encoding == WINDOWS_1252
 
     def __iter__(self) -> Iterator[list[str]]:
+        return self.lines(self.blocks())
+
+    def blocks(self) -> Generator[bytes, None, None]:
+        """Its bytes, unpacked."""
         path, name = self.path, label(self.path)
         try:
             with ExitStack() as stack:
                 # Not sys.stdin: its buffer is locked while a slow pipe is awaited.
                 file = stack.enter_context(open(0 if path == STDIN else path, "rb", closefd=path != STDIN))
-                yield from self._lines(self._decoder.decode(_unpacked(file, stack)))
+                yield from _unpacked(file, stack)
         except EOFError:
             raise InputError(f"{name} is cut off: it ends early, after line {self._count:,}; fetch it again") from None
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
@@ -66,18 +71,23 @@ class TextFile:
         except _Unreadable as error:
             raise InputError(f"{name} {error}") from None
 
-    def _lines(self, texts: Iterator[str]) -> Iterator[list[str]]:
+    def lines(self, blocks: Iterator[bytes]) -> Iterator[list[str]]:
         newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
-        for text in texts:
+        for text in self._decoder.decode(blocks):
             if not self._count and len(start := text[:4096]) - len(start.translate(_CONTROLS)) > 2 + len(start) / 50:
-                raise _Unreadable("is a binary file, not text")
+                raise InputError(f"{label(self.path)} is a binary file, not text")
             *lines, rest = (rest + newlines.decode(text)).split("\n")
-            _check_lengths([*lines, rest], self._count)
+            self._check_lengths([*lines, rest])
             self._count += len(lines)
             if lines:
                 yield lines
         if rest := rest.rstrip("\x1a"):  # DOS ends a file with Ctrl-Z
             yield [rest]
+
+    def _check_lengths(self, lines: list[str]) -> None:
+        if max(map(len, lines)) > (limit := self._max_line_length):
+            number = self._count + next(place for place, line in enumerate(lines, 1) if len(line) > limit)
+            raise InputError(f"{label(self.path)} has a line over the limit of {limit // 1024:,} KiB: line {number:,}")
 
 
 class _Unreadable(Exception):
@@ -143,9 +153,3 @@ def _zip_member(file: io.BufferedIOBase, stack: ExitStack) -> io.BufferedIOBase:
         return cast(io.BufferedIOBase, stack.enter_context(archive.open(names[0])))
     except (RuntimeError, NotImplementedError):
         raise _Unreadable("is encrypted, or packed in a way that Python cannot read; unpack it first") from None
-
-
-def _check_lengths(lines: list[str], before: int) -> None:
-    if max(map(len, lines)) > MAX_LINE_LENGTH:
-        number = before + next(place for place, line in enumerate(lines, 1) if len(line) > MAX_LINE_LENGTH)
-        raise _Unreadable(f"has a line over the limit of {MAX_LINE_LENGTH // 1024} KiB: line {number:,}")

@@ -9,7 +9,7 @@ from time import monotonic
 from core.errors import InputError
 from core.jobs.options import ListOptions
 from core.store import runs
-from core.store.connections import Store
+from core.store.connections import Document, Store
 from core.store.lists import inputs
 from core.store.lists.inputs import Piece
 from core.store.queue.dispatch import dispatch
@@ -39,9 +39,11 @@ class ListPlan(Plan):
         self._last_stored: Piece | None = None
         self._fill(min(_NAMING, options.batch_size or _NAMING))
         self._first = self._waiting.domains[: min(_NAMING, options.batch_size or _NAMING)]
-        self.source = {
+        self.source: Document = {
             "list": "stdin" if domains.path == STDIN else Path(domains.path).name.encode(errors="replace").decode(),
-            "digest": _digest(domains),
+            **_hashes(domains),
+            "column": domains.column,
+            "limit": domains.limit,
             "batch_size": options.batch_size,  # kept for good: positions must mean the same on a resume
         }
         self._read_through = True
@@ -107,11 +109,12 @@ class ListPlan(Plan):
         return piece
 
 
-def _digest(domains: DomainList) -> str | None:
-    """Of a file and the way it is read. A pipe has none."""
+def _hashes(domains: DomainList) -> dict[str, str | None]:
+    """`sha256` is of the file, and `digest` also of the way it is read. A pipe has neither."""
     if domains.path == STDIN or domains.path.startswith("/dev/") or not os.path.isfile(domains.path):
-        return None
+        return {"sha256": None, "digest": None}
     with open(domains.path, "rb") as file:
         digest = hashlib.file_digest(file, "sha256")
+    of_file = digest.hexdigest()
     digest.update(repr((domains.column, domains.limit)).encode())
-    return digest.hexdigest()
+    return {"sha256": of_file, "digest": digest.hexdigest()}

@@ -136,6 +136,28 @@ def test_public_keeps_the_facts_of_a_connection():
     assert record["cname"] == ["shop.otter.test"]
 
 
+def test_public_masks_targets_and_pages_but_keeps_what_names_the_record():
+    html = """<meta content="t0ken-of-meta" name="csrf-token"><meta name="generator" content="Otter-2.1">
+    <input type=hidden name=authenticity_token value=t0ken-of-form><script>a={"csrfToken":"t0ken-of-script"}</script>
+    <a href="mailto:jo@otter.test">You are 203.0.113.9, with s3ss10n-value</a>"""
+    meta = [["csrf-token", "t0ken-all-alone"], ["set-cookie", "a=t0ken-baked"], ["generator", "Otter-2.1"]]
+    record = site(
+        "Set-Cookie: sid=s3ss10n-value",
+        "Set-Cookie: from=127.0.0.1:8443",
+        domain="127.0.0.1",
+        target=f"127.0.0.1:8443/in?k={AWS}&s=s3ss10n-value",
+        title="Hello jo@otter.test at 203.0.113.9",
+        http={"outcome": "ok", "chain": ["http://a.test/?s=s3ss10n-value"], "error": f"bad {AWS}"},
+        page={"meta": meta, "scripts": [{"src": f"/a.js?k={AWS}"}], "links": ["mailto:jo@otter.test"], "html": html},
+    )
+    masked = public(record)
+    for secret in ("t0ken", "s3ss10n", AWS, "jo@", "203.0.113.9"):
+        assert secret not in json.dumps(masked)
+    assert masked["target"] == f"127.0.0.1:8443/in?k=AKIA{MASK}&s={MASK}"
+    assert json.dumps(masked).count("Otter-2.1") == 2
+    assert public(masked) == masked
+
+
 @pytest.mark.parametrize("piece", ["a", "a.", "a@", "1.", "a:", "%3A", "a at ", "SGVs"])
 def test_the_longest_value_cannot_stall_a_public_export(piece):
     value = piece * (250_000 // len(piece))

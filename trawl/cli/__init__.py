@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -29,6 +30,7 @@ COMMANDS = {
         "report": ("report", "Write one HTML file about a run, with charts and tables"),
         "rank": ("rank", "Rank the pages of a spider run by PageRank"),
         "export": ("export", "Write a run's records"),
+        "import": ("importing", "Make a run from the export of a census"),
     },
     "Runs": {
         "status": ("status", "Show where runs stand, and why one is not moving"),
@@ -63,7 +65,7 @@ class _LazyGroup(click.Group):
             module = import_module(f"trawl.cli.commands.{_MODULES[cmd_name]}")
         else:
             return None
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        command: click.Command = getattr(module, cmd_name.replace("-", "_") + "_" * iskeyword(cmd_name))
         return command
 
     def resolve_command(

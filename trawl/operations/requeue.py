@@ -52,5 +52,7 @@ def change_options(store: Store, run: Run, changes: Document, exclusions: Collec
 
 
 def _check_open(run: Run) -> None:
+    if run.imported:
+        raise StateError(f"{run.name} was imported, so it cannot be fetched again. `trawl census` makes a new run")
     if run.state in CLOSED:
         raise StateError(f"{run.name} cannot be requeued: its state is {run.state}")

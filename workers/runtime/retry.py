@@ -14,6 +14,7 @@ from core.kinds import KINDS
 from core.settings import Settings
 from core.store import runs, space
 from core.store.connections import Store, is_outage
+from core.store.lists import imports
 from core.store.parts import moving
 from core.store.queue import dead_letters, ledger, presence
 from core.store.queue.dispatch import dispatch, lost_jobs, unqueue
@@ -152,6 +153,7 @@ class RetryWorker:
             history.record(self.store, run.id, self.store.now(), ledger.tally(self.store, run))
 
     def _purge_deleted(self) -> None:
+        imports.clear_abandoned(self.store)
         if deleted := self.store.db.deleted.distinct("_id"):
             runs.purge(self.store, deleted)
 

@@ -9,7 +9,7 @@ import click
 from pymongo.collection import Collection
 
 from analysis import lexicon, masking
-from analysis.base import Analysis, Query, analyses_of
+from analysis.base import Analysis, Query, analyses_of, with_origin
 from analysis.census.freshness import LARGE, made_fresh
 from analysis.census.summary.lines import Detects
 from core.store.connections import Document
@@ -32,7 +32,8 @@ class Summarised(Analysis):
     def coverage(self, query: Query) -> str:
         run, facts = query.run, about(query)
         if run.state is State.DONE:
-            return f"{run.name} is done: this covers all {counted(facts['results'], 'domain')}, {_answers(facts)}"
+            covered = f"{run.name} is done: this covers all {counted(facts['results'], 'domain')}"
+            return with_origin(f"{covered}, {_answers(facts)}", run)
         total = max(run.total, facts["covered"])
         covered = f"{run.name} is {run.state}: this covers {facts['covered']:,} of {counted(total, 'domain')}"
         return f"{covered}, {_answers(facts)}"

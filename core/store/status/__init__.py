@@ -61,7 +61,7 @@ def of_run(store: Store, run: Run) -> Status:
         seconds_left = outlook.seconds_left(outlooks, total - done, rate) if run.planned else None
         if jump := history.failure_jump(samples):
             warnings.append(f"the share of failures has jumped from {jump[0]:.0%} to {jump[1]:.0%}")
-    if run.state is State.DONE and done and not outcomes.keys() & _NOT_THE_NETWORK:
+    if run.state is State.DONE and done and not run.imported and not outcomes.keys() & _NOT_THE_NETWORK:
         warnings.append("nothing answered, so the fault may lie with this network or its resolver; try `trawl doctor`")
     lettered = {"run": run.id, "letter": {"$exists": True}}
     return Status(

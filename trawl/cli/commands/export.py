@@ -31,8 +31,13 @@ from trawl.cli.session import connected
     metavar="FILE",
     help="In place of standard output.",
 )
-@click.option("--public", is_flag=True, help="Mask secrets and cookie values, wherever they stand.")
+@click.option("--public", is_flag=True, help="Mask secrets, cookie values, e-mail addresses and the crawler's address.")
 @click.option("--html", is_flag=True, help="Include each page's HTML, in a spider run.")
+@click.option(
+    "--provenance",
+    is_flag=True,
+    help="Begin with a line on the list, options, dates and masking. Parquet always has it.",
+)
 @click.option("--details", is_flag=True, help="Add each site's grade, CSP findings and technologies, in a census.")
 def export(
     name: str,
@@ -40,6 +45,7 @@ def export(
     output: Path | None,
     public: bool,
     html: bool,
+    provenance: bool,
     details: bool,
     fingerprints: tuple[Path, ...],
 ) -> None:
@@ -51,6 +57,7 @@ def export(
       trawl export top -o top.csv
       trawl export top --details | jq -c '{domain, grade}'
       trawl export top --public -o top.parquet
+      trawl export top --public --provenance | gzip > top.jsonl.gz
     """
     suffix = output.suffix.lstrip(".").lower() if output else ""
     format_name = format_name or (suffix if suffix in exporting.FORMATS else "jsonl")
@@ -67,6 +74,7 @@ def export(
                 stream,
                 public=public,
                 html=html,
+                with_provenance=provenance,
                 details=details or bool(rules),
                 fingerprints=rules,
             )

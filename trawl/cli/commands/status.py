@@ -76,6 +76,7 @@ def _details(store: Store, run: runs.Run, now: Status) -> list[str]:
         ("limited by", now.limit or ""),
         ("started", timestamp(now.created_at)),
         ("finished", timestamp(now.finished_at) if now.finished_at else ""),
+        ("origin", run.origin or ""),
         ("error", now.error or ""),
         *(("waiting", reason) for reason in now.waiting),
         *(("warning", warning) for warning in now.warnings),

@@ -1,0 +1,92 @@
+"""Says where an export's records come from, so that a data set can be cited and checked."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from analysis import masking
+from core.jobs.provenance import FIELDS, FORMAT
+from core.store.connections import Document, Store
+from core.store.lists import inputs
+from core.store.runs import Run
+from core.version import VERSION
+
+MASKED = ("secrets", "cookie values", "e-mail addresses", "the crawler's address")  # by `masking.public`
+# The options whose text is shown. Any other may hold a secret or a private name, as may one that is added later.
+_SHOWN = frozenset({"agent", "method", "robot", "paths", "include", "sitemaps", "homes", "asset_hosts", "fail_on"})
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
+
+
+def describe(store: Store, run: Run, records: int, *, public: bool = False, where: str | None = None) -> Document:
+    """The provenance of an export. It holds no time of writing, so the same export is always the same file."""
+    known = dict.fromkeys(FIELDS) | (_of_import(run) if run.imported else _of_crawl(store, run))
+    return known | {
+        "format": FORMAT,
+        "kind": run.kind,
+        "records": records,
+        "started_at": run.created_at,
+        "finished_at": run.finished_at if not run.imported or not known["state"] else known["finished_at"],
+        "exported_with": known["exported_with"] or VERSION,
+        "where": _with(known["where"], [masking.public({"text": where})["text"]] if where else []),
+        "masked": _with(known["masked"], list(MASKED) if public else []),
+    }
+
+
+def is_recorded(run: Run) -> bool:
+    """False for a run that was imported from a file without provenance."""
+    return not run.imported or run.imported["provenance"] is not None
+
+
+def _with(earlier: list[str] | None, more: list[str]) -> list[str] | None:
+    """Null stands for "not recorded", and an empty list for "none"."""
+    return list(dict.fromkeys([*(earlier or ()), *more])) if more else earlier
+
+
+def _of_import(run: Run) -> Document:
+    assert run.imported
+    original: Document = json.loads(run.imported["provenance"] or "{}")
+    return original
+
+
+def _of_crawl(store: Store, run: Run) -> Document:
+    source = run.source
+    typed = {
+        "seeds": _without_logins(source.get("seeds")),
+        "options": {name: _option(name, value) for name, value in run.options.items()},
+    }
+    listed = {"name": source.get("list"), **{key: source.get(key) for key in ("sha256", "column", "limit")}}
+    return masking.public(typed) | {
+        "run": run.name,
+        "state": run.state.value,
+        "total": run.total,
+        "crawled_with": run.version,
+        "list": listed | {"entries_sha256": _entries_hash(store, run)} if "digest" in source else None,
+        "where": [],
+        "masked": [],
+    }
+
+
+def _option(name: str, value: Any) -> Any:
+    each = value if isinstance(value, list) else [value]
+    if name in _SHOWN:
+        return _without_logins(value)
+    if all(item is None or isinstance(item, int | float) for item in each):
+        return value
+    if name == "headers":
+        return [f"{pair[0]}: {masking.MASK}" for pair in value]
+    return f"{len(value):,} withheld" if isinstance(value, list) else "withheld"
+
+
+def _without_logins(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_without_logins, value))
+    return _LOGIN.sub("", value) if isinstance(value, str) else value
+
+
+def _entries_hash(store: Store, run: Run) -> str:
+    """Of what the list gave, one a line. It is known also for a pipe, and is the same in any layout."""
+    digest = hashlib.sha256()
+    for piece in inputs.stored(store, run):
+        digest.update(("\n".join(piece.domains) + "\n").encode())
+    return digest.hexdigest()
