@@ -1,18 +1,20 @@
 """Times the summary, each analysis and the exports, beside one plain unwind-and-group.
 
     trawl up --workers 0 --site-workers 0 --no-web
-    python -m benchmarks.analyses [--responses N] [load] [summary] [analyses] [scans] [exports]
+    python -m benchmarks.analyses [--responses N] [load] [summary] [analyses] [scans] [exports] [imports]
 
 The run `benchmark-N` stays in the database, so that the steps can be taken one at a time.
 """
 
 import argparse
+import filecmp
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 from analysis.registry import ANALYSES
 from benchmarks.responses import PLANTED, results
@@ -22,7 +24,7 @@ from core.store import runs
 from core.store.connections import Store
 from trawl.cli.session import connected
 
-STEPS = ["load", "summary", "analyses", "scans", "exports"]
+STEPS = ["load", "summary", "analyses", "scans", "exports", "imports"]
 PLAIN = [
     {"$unwind": "$headers"},
     {"$group": {"_id": {"$toLower": {"$arrayElemAt": ["$headers", 0]}}, "count": {"$sum": 1}}},
@@ -68,6 +70,24 @@ def check_planted(name: str, count: int) -> None:
         print(f"{analysis}: found {found} of {len(range(remainder, count, 1000))} planted among the ids")
 
 
+def round_trips(plain: float, name: str) -> None:
+    """Times the import of each format, and checks that the imported run exports the same bytes."""
+
+    def trawl(*words: str | Path) -> None:
+        subprocess.run([sys.executable, "-m", "trawl", *words], capture_output=True, check=True)
+
+    copy = f"{name}-copy"
+    with tempfile.TemporaryDirectory() as folder:
+        for suffix in ("jsonl", "csv", "parquet"):
+            first, second = Path(folder, f"first.{suffix}"), Path(folder, f"second.{suffix}")
+            trawl("export", name, "--provenance", "-o", first)
+            measure(plain, "import", str(first), "--name", copy, "--fresh")
+            trawl("export", copy, "--provenance", "-o", second)
+            same = filecmp.cmp(first, second, shallow=False)
+            print(f"{suffix}: {first.stat().st_size / 1e6:,.0f} MB, {'the same' if same else 'DIFFERENT'} afterwards")
+    trawl("delete", copy)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--responses", type=int, default=1_000_000)
@@ -96,6 +116,8 @@ def main() -> None:
         if "exports" in steps:
             for flags in (["jsonl"], ["csv"], ["parquet"], ["parquet", "--public"]):
                 measure(plain, "export", name, "--format", *flags)
+        if "imports" in steps:
+            round_trips(plain, name)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ class Draft:
     def repeats(self) -> int:
         """How many results have the target of an earlier one."""
         self._flush()
-        distinct = [{"$group": {"_id": {"$ifNull": ["$target", "$domain"]}}}, {"$count": "n"}]
+        distinct: list[Document] = [{"$group": {"_id": {"$ifNull": ["$target", "$domain"]}}}, {"$count": "n"}]
         return self.count - sum(int(row["n"]) for row in self._results.aggregate(distinct, allowDiskUse=True))
 
     def publish(self, run: Run) -> bool:
