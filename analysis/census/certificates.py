@@ -6,7 +6,7 @@ from typing import Any
 from analysis import masking
 from analysis.base import Analysis, Column, Pipeline, Query
 from analysis.census import detector
-from analysis.census.summary.stages import EXAMPLES, count_if, share, shown, some_of_each
+from analysis.census.summary.stages import EXAMPLES, SITE, count_if, share, shown, some_of_each
 from core.store.connections import Document
 
 SOON = 30  # days
@@ -85,7 +85,7 @@ class Certificates(Analysis):
 
 def _alike_sites() -> Pipeline:
     """Sites that share all their labels. There are few such groups, so the later stages have little to do."""
-    site = {"position": "$_id", "domain": "$domain"}
+    site = {"position": "$_id", "domain": SITE}
     is_soon = {"$and": [_within(SOON), {"$gte": ["$tls.not_after", "$$NOW"]}]}
     soon = {"$cond": [is_soon, {"expires": "$tls.not_after", "site": site}, None]}
     return [

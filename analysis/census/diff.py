@@ -7,7 +7,7 @@ import click
 from analysis import lexicon, masking
 from analysis.base import Analysis, Column, Pipeline, Query, coverage
 from analysis.census.detector import EXAMPLES, NAME, SITES
-from analysis.census.summary.stages import ANSWERED, count_if, lowered, matches, shown
+from analysis.census.summary.stages import ANSWERED, SITE, count_if, lowered, matches, shown
 from core.errors import InputError
 from core.store import runs
 from core.store.connections import Document
@@ -23,14 +23,14 @@ def _earlier(query: Query) -> runs.Run:
 
 
 def _heads(side: str) -> Pipeline:
-    """Each domain's names, and the lines that do not change by themselves."""
+    """Each target's names, and the lines that do not change by themselves."""
     rules = lexicon.table("headers")
     changing = [
         matches({"$first": "$$this"}, rules["changing_names"]),
         matches({"$last": "$$this"}, rules["changing_values"]),
     ]
     steady = {"$filter": {"input": lowered("$headers"), "cond": {"$not": {"$or": changing}}}}
-    return [ANSWERED, {"$project": {"_id": 0, "domain": 1, side: {"names": "$names", "lines": steady}}}]
+    return [ANSWERED, {"$project": {"_id": 0, "domain": SITE, side: {"names": "$names", "lines": steady}}}]
 
 
 def _names_of(lines: str) -> Document:

@@ -133,7 +133,7 @@ class _Census:
             return self.bars(title, [row for row in table.rows if row["topic"] == topic], "label", whole)
 
         charts = [
-            chart("How each domain ended", "outcome", "results"),
+            chart(f"How each {self.query.run.noun} ended", "outcome", "results"),
             chart("Final status", "status"),
             chart("Redirects followed", "redirects"),
             chart("Transport", "https"),
@@ -166,7 +166,7 @@ def page(store: Store, run: Run) -> Page:
         lead="Every response begins with lines that no visitor sees."
         + (f" Looked for and not found: {missing}." if missing else ""),
         figures=[
-            Figure(facts["results"], "domains asked"),
+            Figure(facts["results"], f"{query.run.noun}s asked"),
             Figure(facts["answered"] / max(1, facts["results"]), "answered", "share"),
             Figure(names, "header names"),
         ],

@@ -3,18 +3,38 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from core.jobs import Fields
+from core.errors import InputError
+from core.jobs import Fields, values
 from core.jobs.options import ListOptions, option
+
+MAX_TARGET_LENGTH = 2048
+MAX_TARGETS_A_HOST = 10_000  # --ports times --paths
 
 
 @dataclass(frozen=True, kw_only=True)
 class CensusOptions(ListOptions):
+    as_given: bool = option(False, "Keep each row's scheme, port and path.")
+    ports: tuple[int, ...] = option((), "Ask each host at each of these.", "443,8443", parse=values.to_ports)
+    paths: tuple[str, ...] = option((), "Ask each host for each of these.", "/,/health", parse=values.to_paths)
+    headers: tuple[list[str], ...] = option(  # each a name and a value
+        (),
+        "Sent to the listed hosts only, and never shown. Repeatable.",
+        "'NAME: VALUE'",
+        spelling="--header",
+        parse=values.to_filled_headers,
+    )
+    page: bool = option(False, "Also read the start of the page, for its title, scripts and software.")
+    check_http: bool = option(False, "Also ask port 80, and record whether it leads to HTTPS.")
     per_address: int = option(16, "Connections to one address, each worker.", "N", within=(1, 10_000))
-    method: str = option("get", "HEAD falls back to GET. No body is read either way.", choices=("get", "head"))
+    method: str = option("get", "HEAD falls back to GET. --page always uses GET.", choices=("get", "head"))
     www: bool = option(True, "Try www. when a name has no address or takes no connection.")
     https_port: int = option(443, "Where a URL names none.", "PORT", within=(1, 65535))
     http_port: int = option(80, "Where a URL names none.", "PORT", within=(1, 65535))
     exclude: tuple[str, ...] = ()  # the entries of --exclude-file
+
+    def __post_init__(self) -> None:
+        if len(self.ports) * len(self.paths) > MAX_TARGETS_A_HOST:
+            raise InputError(f"--ports times --paths may make up to {MAX_TARGETS_A_HOST:,} targets for each host")
 
 
 _HEAD: Fields = {"status": int, "reason": str, "headers": [[str]], "malformed": [str], "latin1": [str]}

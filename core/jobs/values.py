@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 _SIZE = re.compile(r"(\d{1,12}(?:\.\d+)?)\s*(?:([kmg])i?)?b?", re.IGNORECASE).fullmatch
 MAX_BODY_BYTES = 2**30
+MAX_PORTS = MAX_PATHS = 1000
+MAX_PATH_LENGTH = 1500
 MAX_HEADER_LENGTH = 8192
 HEADER_NAME = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _FRAMING = ("content-length", "transfer-encoding")
@@ -27,6 +29,39 @@ def to_resolver(text: str) -> str:
     if not (port.isascii() and port.isdigit() and 0 < int(port) < 65536):
         raise ValueError(f"'{port}' is not a port")
     return f"{address}:{int(port)}" if address.version == 4 else f"[{address}]:{int(port)}"
+
+
+def to_ports(texts: Iterable[str]) -> tuple[int, ...]:
+    """Read each --ports: numbers and ranges, with commas or spaces between them."""
+    ports: dict[int, None] = {}
+    for text in texts:
+        for word in re.split(r"[\s,;]+", text.strip(" ,;")):
+            found = re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", word, re.ASCII)
+            first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+            if not 0 < first <= last < 65536:
+                raise ValueError(f"'{word[:40]}' is not a port from 1 to 65535, or a range such as 8000-8010")
+            ports |= dict.fromkeys(range(first, last + 1))
+            if len(ports) > MAX_PORTS:
+                raise ValueError(f"a run may have up to {MAX_PORTS:,} ports")
+    return tuple(ports)
+
+
+def to_paths(texts: Iterable[str]) -> tuple[str, ...]:
+    """Read each --paths, and spell them as a browser would. Within a query, only a comma before a slash divides."""
+    from core.net.targets import from_url
+
+    paths: dict[str, None] = {}
+    for text in texts:
+        for word in re.findall(r"(?=[^\s,])[^,?]*(?:\?(?:(?!,\s*/).)*)?", text.strip(" ,"), re.DOTALL) or [""]:
+            if not word or not word.isprintable() or re.match(r"\w+://", word):
+                raise ValueError(f"'{word[:40]}' is not a path, such as /health. For a list of URLs, use --as-given")
+            path = from_url(f"https://host/{word.strip().removeprefix('/')}").path
+            if len(path) > MAX_PATH_LENGTH:
+                raise ValueError(f"a path may have up to {MAX_PATH_LENGTH:,} characters")
+            paths[path] = None
+    if len(paths) > MAX_PATHS:
+        raise ValueError(f"a run may have up to {MAX_PATHS:,} paths")
+    return tuple(paths)
 
 
 def to_agent(text: str) -> str:

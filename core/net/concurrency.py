@@ -12,8 +12,9 @@ MAX_WAITING = 6000  # visits without a slot; past this, no new one begins, which
 
 
 class Concurrency:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, max_waiting: int | None = None) -> None:
         self.limit = limit
+        self._max_waiting = max_waiting or MAX_WAITING
         self.visits = 0  # begun and not ended, with a slot or without
         self._taken = 0
         self._resuming: deque[asyncio.Future[None]] = deque()
@@ -21,7 +22,7 @@ class Concurrency:
 
     @property
     def full(self) -> bool:
-        return self._taken >= self.limit or self.visits >= self.limit + MAX_WAITING
+        return self._taken >= self.limit or self.visits >= self.limit + self._max_waiting
 
     async def admit(self) -> "Slot":
         """Wait for the slot of a new visit. Visits that have begun go first."""

@@ -10,7 +10,8 @@ _NAME = rf"(?:{_LABEL}\.)+[a-z][a-z0-9-]{{1,62}}+(?<!-)"
 _CLEAN = re.compile(_NAME).fullmatch
 _CLEAN_LINES = re.compile(rf"(?>{_NAME}\n)*").match
 _AUTHORITY = re.compile(r"(?:(?:[a-z][a-z0-9+.-]*:)?//(?:[^/?#@]*@)?|\*?\.(?!\.))?([^/?#\\]*)", re.IGNORECASE).match
-_PADDING = " \t\r\n\xa0\ufeff\u200b\u200e\u200f\u3000\"'<>\u201c\u201d\u2018\u2019"
+PADDING = " \t\r\n\xa0\ufeff\u200b\u200e\u200f\u3000\"'<>\u201c\u201d\u2018\u2019"
+_WITHOUT_DOT = re.compile(r"(?:https?://|(?=localhost:))([a-z][a-z0-9_-]{0,62})(?::\d+)?(?:[/?#]|$)", re.I | re.A).match
 MAX_NAME_LENGTH = 253
 
 
@@ -18,7 +19,9 @@ def to_domain(text: str) -> str | None:
     """The host in a name, an address or a URL; None when there is none."""
     if _CLEAN(text) and len(text) <= MAX_NAME_LENGTH:
         return text
-    authority = _AUTHORITY(text.strip(_PADDING)) if text else None
+    authority = _AUTHORITY(text.strip(PADDING)) if text else None
+    if authority and authority[0].count(":") > 1 and "/" not in text and (bare := _address(f"[{authority[0]}]")):
+        return bare if bare != "[::]" else None
     host = re.sub(r":\d{0,5}$", "", authority[1]) if authority else ""
     if "." not in host and host.isascii() and not host.startswith("["):
         return None
@@ -42,6 +45,12 @@ def to_domains(texts: list[str]) -> list[str | None]:
         found[place] = to_domain(texts[place])
         place, start = place + 1, clean.end() + len(texts[place]) + 1
     return found
+
+
+def host_without_dot(text: str) -> str | None:
+    """The host in `localhost:8000` or `http://wiki/`, which only its place in a URL tells from a word."""
+    found = _WITHOUT_DOT(text.strip(PADDING))
+    return found[1].lower() if found else None
 
 
 def is_address(host: str) -> bool:

@@ -14,6 +14,7 @@ from pymongo.errors import DuplicateKeyError
 
 from core.errors import InputError
 from core.jobs.options import Options
+from core.kinds import noun_of
 from core.store.connections import Document, Store
 from core.store.parts import layout, moving
 from core.store.parts.shared_part import Opener, SharedPart
@@ -72,6 +73,11 @@ class Run:
     def origin(self) -> str | None:
         """For an imported run, a sentence that says where it is from and what it does not cover."""
         return f"It was imported from {self.imported['file']}{self.imported['caveat']}" if self.imported else None
+
+    @property
+    def noun(self) -> str:
+        """What `total` counts."""
+        return self.source.get("noun") or noun_of(self.kind, self.queue)
 
     def collection_name(self, part: str) -> str:
         """The part's own collection, unless it is `shared`. Deleting a run drops every one that is named this way."""

@@ -1,11 +1,11 @@
 """Detects a domain list's separator, header row, domain column and rank column from its first lines."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from core.errors import InputError
-from core.net.names import is_address, to_domain
+from core.net.names import host_without_dot, is_address, to_domain
 from core.text import printable
 from producer.inputs.table import SPACES, Row, Separator, is_comment, json_keys, rows_by_line
 
@@ -16,6 +16,9 @@ _DOMAIN_WORDS = (
     "fqdn", "subdomain", "origin", "url", "website", "webseite", "site", "sitio", "homepage", "host", "link",
 )  # fmt: skip
 _RANK_WORDS = ("rank", "globalrank", "ranking", "rang", "rango", "platz", "position", "pos", "classement", "nr", "no")
+_PART_WORDS = {"port": "port", "path": "path", "scheme": "scheme", "protocol": "scheme"}
+# A URL in which each comma or semicolon is in the query, or begins a parameter.
+_ONE_URL = re.compile(r"[^\s,;|?]*(?:/[^\s,;|?]*(?:[,;]\w+=[^\s,;|?]*)+)?(?:\?\S*)?").fullmatch
 _RANK = re.compile(
     r"#?(\d{1,3}(?:[,. '\u2019\xa0\u202f]\d{2,3})*[,. '\u2019\xa0\u202f]\d{3}|\d{1,15})(?:[.,]0{0,2})?", re.ASCII
 )
@@ -31,6 +34,7 @@ class Columns:
     rank: int | None = None
     backwards: bool = False  # com.example, as Common Crawl writes it
     choice: str | None = None  # names the domain column, if another holds other domains
+    parts: dict[str, int] = field(default_factory=dict)  # beside the domain: its "url", "scheme", "port" or "path"
 
 
 def to_rank(text: str) -> int | None:
@@ -54,9 +58,11 @@ def count_domains(lines: list[str]) -> int:
     return max(_separator_score(lines, separator)[0] for separator in _separators(lines))
 
 
-def detect_columns(lines: list[str], column: str | None = None) -> Columns:
+def detect_columns(lines: list[str], column: str | None = None, *, whole_urls: bool = False) -> Columns:
     """The columns of `lines`, which hold a domain. `column` is the user's choice: a header, or a number from 1."""
     separator = max(_separators(lines), key=lambda each: _separator_score(lines, each))
+    if whole_urls and separator in (",", ";") and _is_one_column(lines, separator):
+        separator = None
     rows = rows_by_line(lines, separator)
     found = _domains_by_column(rows)
     widest = max(found.values(), key=len)
@@ -72,7 +78,31 @@ def detect_columns(lines: list[str], column: str | None = None) -> Columns:
     choice = _column_name(domain, header) if len(candidates) > 1 else None
     data = [rows[place] for place in found.get(domain, widest) if place >= header_line]
     backwards = domain < len(header) and bool({"rev", "reversed"} & set(_words(header[domain])))
-    return Columns(separator, header_line, domain, _rank_column(data, header, domain), backwards, choice)
+    parts = {_PART_WORDS[name]: place for place, name in enumerate(map(str.lower, header)) if name in _PART_WORDS}
+    if not column and (url := _url_column(data, domain)) is not None:
+        parts["url"] = url
+    return Columns(separator, header_line, domain, _rank_column(data, header, domain), backwards, choice, parts)
+
+
+def _is_one_column(lines: list[str], separator: str) -> bool:
+    """Whether the separator only ever stands inside a URL."""
+    first, *others = [line.strip() for line in lines if line.strip() and not is_comment(line)]
+    if separator not in first and _name_score(first, _DOMAIN_WORDS) > 1:
+        return not any(line.startswith('"') for line in others)
+    return all(_ONE_URL(line) and not line.startswith('"') for line in (first, *others) if separator in line)
+
+
+def _url_column(data: list[Row], domain: int) -> int | None:
+    """The one column that holds the same hosts as URLs, where the domain column has only names."""
+    data = [row for row in data if domain < len(row)]
+    found = [
+        column
+        for column in range(max(map(len, data), default=0))
+        if (pairs := [(row[column], row[domain]) for row in data if column < len(row) and row[column].strip()])
+        and 2 * len(pairs) > len(data)
+        and all("://" in url and "/" not in name and to_domain(url) == to_domain(name) for url, name in pairs)
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _separators(lines: list[str]) -> tuple[Separator, ...]:
@@ -84,7 +114,7 @@ def _domains_by_column(rows: list[Row]) -> dict[int, dict[int, str]]:
     for place, row in enumerate(rows):
         if row and not is_comment(row[0]):
             for column, cell in enumerate(row):
-                if domain := to_domain(cell):
+                if domain := to_domain(cell) or host_without_dot(cell):
                     found.setdefault(column, {})[place] = domain
     return found
 

@@ -32,10 +32,14 @@ class DomainBlock(NamedTuple):
 class DomainList:
     """A file's domains, in blocks. It can be read once, and raises InputError wherever the file turns unreadable."""
 
+    noun = "domain"  # what its blocks hold
+    whole_urls = False  # whether more of a cell counts than its host
+
     def __init__(self, path: str, *, column: str | None = None, limit: int | None = None) -> None:
         self.path = path
         self.column = column
         self.limit = limit
+        self.reading: tuple[object, ...] = column, limit  # all that decides what a file gives
         self.total = 0
         self.repeats = 0
         self.skipped: Counter[str] = Counter()
@@ -46,7 +50,7 @@ class DomainList:
         self._guessed: str | None = None  # the first name whose letters had to be guessed
 
     def __iter__(self) -> Iterator[DomainBlock]:
-        columns = detect_columns(self._sample(), self.column)
+        columns = detect_columns(self._sample(), self.column, whole_urls=self.whole_urls)
         self._choice = columns.choice
         seen = DuplicateFilter()
         for numbers, rows in self._table.blocks(columns.separator):
@@ -114,14 +118,8 @@ class DomainList:
             cells = [".".join(reversed(cell.strip().split("."))) for cell in cells]
         if self._table.file.is_legacy and not self._guessed:
             self._guessed = next((cell.strip()[:60] for cell in cells if not cell.strip().isascii()), None)
-        found = to_domains(cells)
-        if columns.domain and "#" in "".join(_column(rows, 0)):
-            found = [None if row and is_comment(row[0]) else domain for domain, row in zip(found, rows, strict=True)]
+        found = self._names(numbers, rows, cells, columns)
         if not all(found):
-            found = [
-                domain or self._recover(number, row, cell)
-                for domain, number, row, cell in zip(found, numbers, rows, cells, strict=True)
-            ]
             numbers, rows = list(compress(numbers, found)), list(compress(rows, found))
         self._last_found = numbers[-1] if numbers else self._last_found
         domains = list(filter(None, found))
@@ -132,6 +130,18 @@ class DomainList:
             if ranks:
                 del ranks[place]
         return DomainBlock(domains, ranks)
+
+    def _names(self, numbers: Sequence[int], rows: list[Row], cells: list[str], columns: Columns) -> list[str | None]:
+        """What is stored for each row; None for one that is skipped."""
+        found = to_domains(cells)
+        if columns.domain and "#" in "".join(_column(rows, 0)):
+            found = [None if row and is_comment(row[0]) else domain for domain, row in zip(found, rows, strict=True)]
+        if not all(found):
+            found = [
+                domain or self._recover(number, row, cell)
+                for domain, number, row, cell in zip(found, numbers, rows, cells, strict=True)
+            ]
+        return found
 
     def _recover(self, number: int, row: Row, cell: str) -> str | None:
         """The domain in a cell that has a remark after it. Any other row but a comment is counted as skipped."""
@@ -145,11 +155,14 @@ class DomainList:
             return domain
         else:
             why = _EMPTY if is_blank(row) else _INVALID
+        self._skip(number, why, cell if why != _EMPTY else "")
+        return None
+
+    def _skip(self, number: int, why: str, cell: str) -> None:
         self.skipped[why] += 1
         if len(self._examples[why]) < _EXAMPLES:
-            shown = cell.strip()[:40] if why != _EMPTY else ""
+            shown = re.sub(r"(?<=//)[^/]*@", "", cell.strip())[:40]  # without a password
             self._examples[why].append(f"{number} ({printable(shown)})" if shown else str(number))
-        return None
 
 
 def _column(rows: list[Row], column: int) -> list[str]:

@@ -20,6 +20,7 @@ from producer.inputs.streams import STDIN
 from producer.plans import Plan, another_input, derived_name, planned
 
 MIN_BATCH_SIZE, MAX_BATCH_SIZE = 500, 5000
+MAX_PIECE_BYTES = 2**22  # a piece is one document, and URLs may be long
 _NAMING = 100  # a pipe is known by this many of its first domains
 
 
@@ -46,6 +47,8 @@ class ListPlan(Plan):
             "limit": domains.limit,
             "batch_size": options.batch_size,  # kept for good: positions must mean the same on a resume
         }
+        if domains.noun != DomainList.noun:
+            self.source["noun"] = domains.noun
         self._read_through = True
 
     def default_name(self) -> str:
@@ -74,7 +77,7 @@ class ListPlan(Plan):
             inputs.add(store, run, self._last_stored)
         began = told = monotonic()
         try:
-            while (piece := self._take(batch_size(self._position, run.source["batch_size"]))).domains:
+            while (piece := self._take(self._fitting(batch_size(self._position, run.source["batch_size"])))).domains:
                 inputs.add(store, run, piece)
                 now = monotonic()
                 if now - told > 0.5 or now - began < 1 or not self._waiting.domains:
@@ -98,6 +101,12 @@ class ListPlan(Plan):
             if ranks is not None and more.ranks:
                 ranks += more.ranks
 
+    def _fitting(self, size: int) -> int:
+        self._fill(size)
+        while len("".join(self._waiting.domains[:size])) > MAX_PIECE_BYTES:
+            size //= 2
+        return size
+
     def _take(self, size: int) -> Piece:
         self._fill(size)
         domains, ranks = self._waiting
@@ -116,5 +125,5 @@ def _hashes(domains: DomainList) -> dict[str, str | None]:
     with open(domains.path, "rb") as file:
         digest = hashlib.file_digest(file, "sha256")
     of_file = digest.hexdigest()
-    digest.update(repr((domains.column, domains.limit)).encode())
+    digest.update(repr(domains.reading).encode())
     return {"sha256": of_file, "digest": digest.hexdigest()}

@@ -17,6 +17,7 @@ from trawl.cli.completion import run_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 MAX_CA_FILE_BYTES = 2 * 2**20
+HIDE_STRAY_WORDS = {"allow_extra_args": True}
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,12 @@ LAUNCH_FLAGS = (
 )
 
 
+def refuse_stray_words(argument: str) -> None:
+    """For a command with HIDE_STRAY_WORDS. Click would quote them, and they are often the rest of a --header."""
+    if click.get_current_context().args:
+        raise click.UsageError(f"Some words belong to no flag. Give one {argument}, and quote a value with spaces.")
+
+
 def launching() -> Callable[[F], F]:
     """The flags of Launch."""
     return together(*LAUNCH_FLAGS)
@@ -150,7 +157,9 @@ def fetching(agent: str = DEFAULT_AGENT) -> Callable[[F], F]:
 
 def probing() -> Callable[[F], F]:
     """The flags that say how a census asks one domain."""
-    return several(CensusOptions, "method", "www", "https_port", "http_port")
+    return several(
+        CensusOptions, "ports", "paths", "headers", "page", "check_http", "method", "www", "https_port", "http_port"
+    )
 
 
 def serving() -> Callable[[F], F]:

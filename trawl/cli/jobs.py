@@ -9,7 +9,7 @@ import click
 
 from core.errors import InputError, TrawlError
 from core.jobs.options import Options
-from core.kinds import KINDS, load, noun_of
+from core.kinds import KINDS, load
 from core.store import runs, status
 from core.store.queue import presence
 from core.store.runs import Run, State
@@ -128,7 +128,7 @@ def sum_up(session: Session, run: Run) -> None:
     now = status.of_run(session.store, run)
     assert run.finished_at
     took = duration((run.finished_at - run.created_at).total_seconds())
-    say(f"{run.name}: {counted(now.done, noun_of(run.kind, run.queue))} in {took}")
+    say(f"{run.name}: {counted(now.done, run.noun)} in {took}")
     if now.outcomes:
         say(f"  {outcomes_line(now.outcomes)}")
     for warning in now.warnings:
@@ -153,6 +153,6 @@ def _detach(session: Session, plan: Plan, run: Run) -> None:
     with ProgressThread(session, run, supervise=False):
         _feed(session, plan, run)
     run = runs.named(session.store, run.name)
-    enqueued = counted(run.total, noun_of(run.kind, run.queue))
+    enqueued = counted(run.total, run.noun)
     say(f"Enqueued {enqueued}. Follow with: {command('status', run.name, '--watch')}")
     warn_if_no_workers(session, run)

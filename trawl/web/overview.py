@@ -8,7 +8,6 @@ from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import NotFound
 
-from core.kinds import noun_of
 from core.store import runs
 from core.store.connections import Store
 from core.store.queue import dead_letters, presence
@@ -88,7 +87,7 @@ def _runs() -> dict[str, Any]:
 
 def _card(shared: Store, run: Run, status: Status, now: float) -> Card:
     drawn = chart.of_samples(history.samples(shared, run.id), now) if run.state in ACTIVE else None
-    return Card(run.id, status, noun_of(run.kind, run.queue), drawn)
+    return Card(run.id, status, run.noun, drawn)
 
 
 def _workers() -> dict[str, Any]:

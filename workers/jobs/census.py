@@ -10,7 +10,7 @@ from core.net.guard import Guard
 from core.net.probe.address_limiter import AddressLimiter
 from core.net.probe.dialer import Dialer
 from core.net.probe.prober import Prober
-from core.net.targets import Target
+from core.net.targets import from_name
 from core.store import runs
 from core.store.connections import Document, Store
 from core.store.queue.outlook import Cause, Limit
@@ -32,13 +32,14 @@ class CensusVisitor(Visitor):
         guard = Guard(allow_private=options.allow_private, exclude=options.exclude)
         ca_file = ca.bundle(options.ca_pem, store.settings.cache)
         self._run = run
+        self.bulky = options.page
         self._concurrency = options.concurrency
         self._dialer = Dialer(options, guard, ca_file, _LIMITER, run.witnesses)
         self._monitor = self._dialer.monitor
         self._prober = Prober(options, self._dialer)
 
     async def visit(self, domain: str) -> Document:
-        return await self._prober.probe(Target(domain))
+        return await self._prober.probe(from_name(domain))
 
     @property
     def busy(self) -> bool:

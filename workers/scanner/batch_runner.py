@@ -11,6 +11,7 @@ from time import monotonic
 from core.jobs.options import ListOptions
 from core.net.concurrency import Concurrency, Slot
 from core.net.guard import Guard
+from core.net.targets import from_name
 from core.outcomes import Outcome
 from core.store.connections import Document
 from core.store.lists import inputs, pacing, results
@@ -28,6 +29,7 @@ SAVE_EVERY = 2.0  # seconds; each save makes MongoDB flush its journal
 GRACE = 3.0  # what is in flight gets this long when the batch must stop
 MAX_UNSAVED = 2000  # results of one run in one job; past it, no visit begins until MongoDB has caught up
 SAVED_AT_ONCE = 1000  # a MongoDB that is starved of CPU must take them well within a lease
+MAX_BULKY = 200  # in place of those two, and of the visits that may wait, where records are bulky
 STRIDE = 128  # visits begun in one turn of the event loop; each step of theirs then runs on a warm CPU cache
 
 
@@ -35,10 +37,14 @@ class Visitor(ABC):
     """Visits domains for one run, on one event loop."""
 
     patience = 600.0  # seconds for which it may be neither `busy` nor ending a visit, before its job has overrun
+    bulky = False  # its records are tens of kilobytes each, so fewer are held in memory
 
     @abstractmethod
     async def visit(self, domain: str) -> Document:
-        """The domain's record, with an `outcome`. An exception is our bug, and fails the batch."""
+        """The domain's record, with an `outcome`. An exception is our bug, and fails the batch.
+
+        In a list of targets, `domain` is the name of a Target.
+        """
 
     @property
     def busy(self) -> bool:
@@ -107,11 +113,11 @@ def identity(piece: Piece, key: Key) -> Document:
     """The fields that a result takes from the list. Without a rank column, the order is the rank."""
     position = int(key)
     offset = position - piece.first
-    return {
-        "_id": position,
-        "domain": piece.domains[offset],
-        "rank": piece.ranks[offset] if piece.ranks else position + 1,
-    }
+    name = piece.domains[offset]
+    fields = {"_id": position, "domain": name, "rank": piece.ranks[offset] if piece.ranks else position + 1}
+    if (":" in name or "/" in name) and (host := from_name(name).host) != name:
+        fields |= {"domain": host, "target": name}
+    return fields
 
 
 class BatchRunner:
@@ -128,6 +134,9 @@ class BatchRunner:
         self._unsaved: list[Document] = []
         self._counts: Counter[str] = Counter()
         self._error: Exception | None = None
+        self._max_unsaved, self._saved_at_once = (
+            (MAX_BULKY, MAX_BULKY) if state.visitor.bulky else (MAX_UNSAVED, SAVED_AT_ONCE)
+        )
 
     @property
     def in_flight(self) -> int:
@@ -151,7 +160,7 @@ class BatchRunner:
         try:
             due = monotonic() + SAVE_EVERY / 2
             while not self.state.halted and not (await asyncio.wait([visits], timeout=0.2))[0]:
-                if monotonic() >= due or len(self._unsaved) >= SAVED_AT_ONCE:
+                if monotonic() >= due or len(self._unsaved) >= self._saved_at_once:
                     due = monotonic() + SAVE_EVERY
                     await self._save()
             if not visits.done():
@@ -181,7 +190,7 @@ class BatchRunner:
                 self.held_back_by = Cause.RATE if rate else Cause.CPU
                 await asyncio.sleep(await self._turn(stride / rate) if rate else 0)
                 self.held_back_by = Cause.DATABASE
-                while state.unsaved > MAX_UNSAVED:
+                while state.unsaved > self._max_unsaved:
                     await asyncio.sleep(0.02)
             self.held_back_by = Cause.CONCURRENCY
             if state.visitor.cut_off:
@@ -204,14 +213,15 @@ class BatchRunner:
 
     async def _visit(self, record: Document, slot: Slot) -> None:
         slot.enter()
+        name = record.get("target") or record["domain"]
         try:
             if reason := self.state.optouts.excludes(record["domain"]):
                 now = datetime.now(UTC)
                 record |= {"outcome": Outcome.BLOCKED.value, "error": reason, "attempts": 0, "fetched_at": now}
             else:
-                record |= await self.state.visitor.visit(record["domain"])
+                record |= await self.state.visitor.visit(name)
         except Exception as error:  # the rest of the batch goes on
-            error.add_note(f"{type(error).__name__} while visiting {record['domain']}: {error}"[:300])
+            error.add_note(f"{type(error).__name__} while visiting {name}: {error}"[:300])
             self._error = self._error or error
         else:
             self._unsaved.append(record)
@@ -232,7 +242,7 @@ class BatchRunner:
 
         due = len(self._unsaved)
         while True:
-            size = min(due, SAVED_AT_ONCE)
+            size = min(due, self._saved_at_once)
             await asyncio.to_thread(save, self._unsaved[:size])
             del self._unsaved[:size]
             self.state.unsaved -= size

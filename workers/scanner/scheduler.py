@@ -19,7 +19,7 @@ from core.store.queue.dispatch import adopt, dispatch, starving_on
 from core.store.queue.ledger import Batch
 from core.store.runs import Run
 from workers.runtime.context import JobContext, Stopped
-from workers.scanner.batch_runner import BatchRunner, RunState, Visitor
+from workers.scanner.batch_runner import MAX_BULKY, BatchRunner, RunState, Visitor
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class BatchScheduler:
             options = ListOptions.from_document(run.options)
             width = min(options.concurrency, descriptor_budget())
             visitor = self._make_visitor(run)
-            state = RunState(run, options, visitor, Concurrency(width))
+            state = RunState(run, options, visitor, Concurrency(width, MAX_BULKY if visitor.bulky else None))
             state.opt_out(self._optouts.entries)
             if width < options.concurrency:
                 descriptors = width + SPARE_DESCRIPTORS

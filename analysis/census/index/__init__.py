@@ -17,7 +17,7 @@ from pymongo.collection import Collection
 
 from analysis.base import Pipeline, Query
 from analysis.census import freshness
-from analysis.census.summary.stages import EXAMPLES
+from analysis.census.summary.stages import EXAMPLES, SITE
 from core.store.connections import Document
 
 if TYPE_CHECKING:
@@ -105,6 +105,6 @@ def counts(*fields: str) -> Pipeline:
 def with_examples(query: Query) -> Pipeline:
     """Stages that add `examples`, the domains of `first`. Put them after the limit."""
     results = query.run.collection_name("results")
-    domains = [{"$sort": {"_id": 1}}, {"$project": {"domain": 1}}]
+    domains = [{"$sort": {"_id": 1}}, {"$project": {"domain": SITE}}]
     join = {"from": results, "localField": "first", "foreignField": "_id", "pipeline": domains, "as": "examples"}
     return [{"$lookup": join}, {"$set": {"examples": "$examples.domain"}}]

@@ -13,7 +13,7 @@ from analysis.base import Analysis, Query, analyses_of, with_origin
 from analysis.census.freshness import LARGE, made_fresh
 from analysis.census.summary.lines import Detects
 from core.store.connections import Document
-from core.store.runs import State
+from core.store.runs import Run, State
 from core.text import counted
 from core.version import VERSION
 
@@ -32,15 +32,15 @@ class Summarised(Analysis):
     def coverage(self, query: Query) -> str:
         run, facts = query.run, about(query)
         if run.state is State.DONE:
-            covered = f"{run.name} is done: this covers all {counted(facts['results'], 'domain')}"
-            return with_origin(f"{covered}, {_answers(facts)}", run)
+            covered = f"{run.name} is done: this covers all {counted(facts['results'], run.noun)}"
+            return with_origin(f"{covered}, {_answers(run, facts)}", run)
         total = max(run.total, facts["covered"])
-        covered = f"{run.name} is {run.state}: this covers {facts['covered']:,} of {counted(total, 'domain')}"
-        return f"{covered}, {_answers(facts)}"
+        covered = f"{run.name} is {run.state}: this covers {facts['covered']:,} of {counted(total, run.noun)}"
+        return f"{covered}, {_answers(run, facts)}"
 
 
-def _answers(facts: Document) -> str:
-    return f"of which {facts['answered']:,} answered"
+def _answers(run: Run, facts: Document) -> str:
+    return f"of which {facts['answered']:,} answered" + "; each counts as a site" * (run.noun == "target")
 
 
 def about(query: Query) -> Document:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from analysis import lexicon
 from analysis.base import Pipeline
-from analysis.census.summary.stages import ANSWERED, EXAMPLES, among
+from analysis.census.summary.stages import ANSWERED, EXAMPLES, SITE, among
 from core.store.connections import Document
 
 
@@ -26,7 +26,7 @@ def pipeline() -> Pipeline:
         "names": {"$filter": {"input": "$names", "cond": among("$$this", [n for _, n, sign in _signs() if not sign])}},
         "values": {"$map": {"input": by_value, "in": [name, telling]}},
     }
-    examples = {"$topN": {"sortBy": {"_id": 1}, "output": ["$_id", "$domain"], "n": EXAMPLES}}
+    examples = {"$topN": {"sortBy": {"_id": 1}, "output": ["$_id", SITE], "n": EXAMPLES}}
     return [ANSWERED, {"$group": {"_id": key, "sites": {"$sum": 1}, "examples": examples}}]
 
 

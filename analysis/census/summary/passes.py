@@ -9,7 +9,7 @@ from pymongo.collection import Collection
 from analysis import lexicon, masking
 from analysis.base import Pipeline
 from analysis.census.summary.screen import screen
-from analysis.census.summary.stages import EXAMPLES, HOP_HEADERS, IS_HTTPS, among, count_if, lowered, matches
+from analysis.census.summary.stages import EXAMPLES, HOP_HEADERS, IS_HTTPS, SITE, among, count_if, lowered, matches
 from core.store.connections import Document
 
 KEPT_WHOLE = 20_000  # the summary of a run with no more results than this leaves nothing out
@@ -121,7 +121,7 @@ def _lines() -> Pipeline:
         {"$cond": [{"$lt": [firsts, finals]}, repeats, []]},
         {"$cond": ["$hops", {"$setDifference": [lowered(HOP_HEADERS), "$$all"]}, []]},
     ]
-    site = {"$concat": [{"$toString": {"$add": ["$_id", 10 ** (POSITION_DIGITS - 1)]}}, "$domain"]}
+    site = {"$concat": [{"$toString": {"$add": ["$_id", 10 ** (POSITION_DIGITS - 1)]}}, SITE]}
     head = {"site": site, "firsts": firsts, "finals": finals, "line": {"$concatArrays": parts}}
     lines = _let("all", lowered("$headers"), _let("distinct", distinct, head))
     as_stored = {"site": site, "firsts": count, "finals": count, "line": "$headers"}  # most heads, and far cheaper

@@ -7,6 +7,7 @@ from core.store.connections import Document
 
 EXAMPLES = 3
 ANSWERED = {"$match": {"outcome": "ok"}}
+SITE = {"$ifNull": ["$target", "$domain"]}  # what names a result: a domain may have several targets
 IS_HTTPS = {"$eq": [{"$substrBytes": [{"$ifNull": ["$url", ""]}, 0, 6]}, "https:"]}
 HOP_HEADERS = {
     "$reduce": {"input": "$hops.headers", "initialValue": [], "in": {"$concatArrays": ["$$value", "$$this"]}}
@@ -59,7 +60,7 @@ def pairs_by_site(final: Any, hops: Any) -> Pipeline:
     return [
         {
             "$project": {
-                "site": {"position": "$_id", "domain": "$domain"},
+                "site": {"position": "$_id", "domain": SITE},
                 "final": final,
                 "hops": {"$ifNull": [hops, []]},
             }

@@ -1,4 +1,4 @@
-"""Many connections at once on one event loop, each used for one request and its response head."""
+"""Many connections at once on one event loop, each used for one request and its response."""
 
 import asyncio
 import errno
@@ -8,6 +8,7 @@ import struct
 from contextlib import suppress
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 from time import monotonic
+from typing import Protocol
 
 from OpenSSL import SSL
 
@@ -24,8 +25,19 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _QUICKACK = getattr(socket, "TCP_QUICKACK", None)
 
 
+class Reader(Protocol):
+    """Takes what arrives, until `feed` or `close` gives a result."""
+
+    @property
+    def began(self) -> bool: ...
+
+    def feed(self, data: bytes) -> Head | bool | None: ...
+
+    def close(self) -> Head | bool: ...
+
+
 class Connection:
-    """Await `established`, then `exchange`, and always `close`. Both raise Failure or Starved."""
+    """Await `established`, `exchange` and perhaps `receive`, which raise Failure or Starved. Always `close`."""
 
     __slots__ = (
         "_alarm",
@@ -52,7 +64,7 @@ class Connection:
         self.handshake: Handshake | None = None
         self._awaited = 0
         self._unsent = b""
-        self._reader = HeadReader()
+        self._reader: Reader = HeadReader()
         self.began = monotonic()
         self._deadline = self._alarm = self.began + timeout
         self._future: asyncio.Future[Head | bool] = poller.loop.create_future()
@@ -77,6 +89,23 @@ class Connection:
         head = await self._future
         assert isinstance(head, Head)
         return head
+
+    @property
+    def after_head(self) -> bytes:
+        """The bytes that came in one piece with the head."""
+        return self._reader.rest if isinstance(self._reader, HeadReader) else b""
+
+    async def receive(self, reader: Reader, timeout: float) -> None:
+        """Read on after the head, until `reader` has had enough."""
+        self._future, self._reader, self._unsent = self._poller.loop.create_future(), reader, b""
+        self._deadline = self._alarm = monotonic() + timeout
+        self._advance()
+        await self._future
+
+    def pause(self) -> None:
+        """Leave what arrives unread, until the next `receive`."""
+        self._wait_for(0)
+        self._alarm = float("inf")
 
     def abort(self) -> None:
         """Close with a reset, so that a server whose handshake we have not yet acknowledged never sees us."""
@@ -158,7 +187,7 @@ class Connection:
             raise Starved(str(error.strerror)) from None
         self._awaited = event
 
-    def _read(self) -> Head:
+    def _read(self) -> Head | bool:
         while data := self._stream.recv(16384):
             if head := self._reader.feed(data):
                 return head
@@ -176,7 +205,7 @@ class Connection:
             return False
         return True
 
-    def _broken(self, error: OSError | SSL.Error) -> Head:
+    def _broken(self, error: OSError | SSL.Error) -> Head | bool:
         tls.forget_errors()
         stage = Stage.RESPONSE if self._reader.began else self._stage
         if not isinstance(error, OSError | SSL.SysCallError | SSL.ZeroReturnError):

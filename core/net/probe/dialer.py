@@ -1,4 +1,4 @@
-"""Gets one response head from one URL: a turn at the address, and TLS from strict to lenient."""
+"""Gets one response from one URL: a turn at the address, and TLS from strict to lenient."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -18,7 +18,9 @@ from core.net.guard import Guard
 from core.net.heads import Head
 from core.net.probe.address_limiter import AddressLimiter, Ticket
 from core.net.probe.connections import Connection, Poller
+from core.net.probe.pages import Page, PageReader
 from core.net.probe.verifier import Handshake, Verifier
+from core.net.redirects import location
 from core.net.targets import Target
 from core.outcomes import Outcome
 
@@ -53,6 +55,7 @@ class Hop:
     address: str
     handshake: Handshake | None
     head: Head
+    page: Page | None = None
 
 
 class Dialer:
@@ -63,6 +66,7 @@ class Dialer:
         self._limiter = limiter
         self._poller = Poller()
         self._verifier = Verifier(ca_file)
+        self._pages = PageReader()
         self._dialling = 0
         probe, busy = partial(self._hang_up, urgent=True), lambda: bool(self._poller.open)
         self.monitor = ConnectivityMonitor(options.resolver, guard, shared, probe, for_list=True, busy=busy)
@@ -75,15 +79,20 @@ class Dialer:
         self._poller.close()
         await self.monitor.close()
 
-    def request(self, target: Target, message: bytes, known: HostCache, *, scouting: bool = False) -> Awaitable[Hop]:
+    def request(
+        self, target: Target, message: bytes, known: HostCache, *, scouting: bool = False, page: bool = False
+    ) -> Awaitable[Hop]:
         """Send `message` to a target that has a scheme. Raises Failure. `scouting` says that HTTP would be tried next.
 
         If HTTPS then stalls, the HTTP port is tried alongside, so a silent host costs one timeout and not two.
+        With `page`, the body is read too, unless the response is a redirect.
         """
-        use = partial(self._at_address, target, message, known, scouting)
+        use = partial(self._at_address, target, message, known, scouting, page)
         return connect(self.monitor, target.host, use, known.resolved)
 
-    async def _at_address(self, target: Target, message: bytes, known: HostCache, scouting: bool, address: str) -> Hop:
+    async def _at_address(
+        self, target: Target, message: bytes, known: HostCache, scouting: bool, page: bool, address: str
+    ) -> Hop:
         options, host, secure = self._options, target.host, target.scheme == "https"
         port = target.port or (options.https_port if secure else options.http_port)
         on_stall = partial(self._stalled, host, address, known, scouting)
@@ -106,7 +115,10 @@ class Dialer:
                             self.monitor.network.reached((host, address, port), connection.began)
                         if head.status == 429:
                             self._limiter.rate_limited(address)
-                        return Hop(target, address, connection.handshake, head)
+                        hop = Hop(target, address, connection.handshake, head)
+                        if page and location(head) is None:
+                            hop.page = await self._pages.read(connection, target.url, head, options.timeout)
+                        return hop
                 except Failure as failure:
                     if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT or legacy:
                         raise

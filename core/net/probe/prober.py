@@ -1,19 +1,18 @@
-"""The census of one domain: HTTPS then HTTP, redirects, retries, and the record that results."""
+"""The census of one target: HTTPS then HTTP, redirects, retries, and the record that results."""
 
 import asyncio
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from time import monotonic
 from typing import Any
 
 from core.jobs.census import CensusOptions
 from core.net import concurrency
-from core.net.browser_headers import browser_headers, navigation_headers
-from core.net.challenges import WALL_HEADERS, is_challenge, requested_pause
+from core.net.challenges import is_challenge, requested_pause
 from core.net.connectivity import MAX_OUTAGES, MAY_BE_OURS
 from core.net.failures import Failure, Stage
 from core.net.names import is_address
-from core.net.probe.dialer import STALL, Dialer, Hop, HostCache
+from core.net.probe.attempts import Attempt, Purpose, to_http_record, to_record
+from core.net.probe.dialer import STALL, Dialer, Hop
+from core.net.probe.messages import Messages
 from core.net.redirects import MAX_REDIRECTS, Cookies, location
 from core.net.targets import Target, from_url
 from core.outcomes import TRANSIENT, Outcome, may_replace
@@ -22,28 +21,13 @@ MAX_PAUSE = 60.0  # a site that asks for more is not asked again
 MAX_LINES = 20_000  # in a chain's heads: one more head must still fit MongoDB's 16 MB
 
 
-@dataclass(slots=True, eq=False)
-class Attempt:
-    """One try at a domain."""
-
-    target: Target
-    retries_left: int
-    responses: list[Hop] = field(default_factory=list)
-    failure: Failure | None = None  # of the last request
-    error: str | None = None
-    known: HostCache = field(default_factory=HostCache)
-    began: float = field(default_factory=monotonic)
-    fell_back: float = 0.0  # when HTTP was first tried, if it was
-    elapsed: float = 0.0
-
-
 class Prober:
     def __init__(self, options: CensusOptions, dialer: Dialer) -> None:
         self._options = options
         self._dialer = dialer
         self.pausing_until = 0.0  # the end of the last wait before a retry
         self._attempts: set[Attempt] = set()  # under way
-        self._headers = {secure: _fixed_headers(options.agent, secure) for secure in (False, True)}
+        self._messages = Messages(options)
 
     @property
     def seconds_left(self) -> float:
@@ -59,33 +43,54 @@ class Prober:
 
     async def probe(self, target: Target) -> dict[str, Any]:
         """The record of a target: that of its best attempt."""
+        options = self._options
+        purpose = Purpose(target.host, options.page)
+        best, record = await self._best_attempt(target, purpose)
+        if not best.responses and options.www and _may_live_at_www(best):
+            www = await self._outlast_outages(target._replace(host=f"www.{target.host}"), purpose, 0)
+            if www.responses:
+                best, record = www, to_record(www) | {"attempts": record["attempts"]}
+        if options.check_http:
+            record["http"] = to_http_record(await self._check_http(best))
+        return self._messages.without_echoes(record, target) if options.headers else record
+
+    async def _best_attempt(self, target: Target, purpose: Purpose) -> tuple[Attempt, dict[str, Any]]:
         retries = self._options.retries
-        attempt = best = await self._outlast_outages(target, retries)
-        record, attempts = _record(attempt), 1
+        attempt = best = await self._outlast_outages(target, purpose, retries)
+        record, attempts = to_record(attempt), 1
         while attempts <= retries and (pause := _pause_before_retry(attempt)) is not None:
             self.pausing_until = max(self.pausing_until, monotonic() + pause)
             concurrency.step_aside()
             await asyncio.sleep(pause)
-            attempt = await self._outlast_outages(target, retries - attempts)
+            attempt = await self._outlast_outages(target, purpose, retries - attempts)
             attempts += 1
-            if may_replace(again := _record(attempt), record):
+            if may_replace(again := to_record(attempt), record):
                 best, record = attempt, again
-        if not best.responses and self._options.www and _may_live_at_www(best):
-            www = await self._outlast_outages(target._replace(host=f"www.{target.host}"), 0)
-            record = _record(www) if www.responses else record
         record["attempts"] = attempts
-        return record
+        return best, record
 
-    async def _outlast_outages(self, target: Target, retries_left: int) -> Attempt:
+    async def _check_http(self, done: Attempt) -> Attempt:
+        """The attempt at a target's port 80. If `done` has already shown what happens there, it is not asked again."""
+        plain = Target(done.target.host, "http", path=done.target.path)
+        if done.responses:
+            if done.responses[0].target == plain:
+                return done
+        elif done.target == plain or (done.failure and done.failure.stage < Stage.CONNECT):
+            return done
+        elif failure := done.plain_failure:
+            return Attempt(plain, done.purpose, 0, failure=failure, error=failure.reason)
+        return (await self._best_attempt(plain, Purpose(done.purpose.listed, after=done)))[0]
+
+    async def _outlast_outages(self, target: Target, purpose: Purpose, retries_left: int) -> Attempt:
         """Make an attempt, and make it again while outages of ours spoil it."""
         network = self._dialer.monitor.network
         for _ in range(MAX_OUTAGES):
-            attempt = Attempt(target, retries_left)
+            attempt = Attempt(target, purpose, retries_left)
             self._attempts.add(attempt)
             try:
                 await self._make(attempt)
                 attempt.elapsed = monotonic() - attempt.began
-                if attempt.failure and attempt.failure.outcome in MAY_BE_OURS:
+                if attempt.failure.outcome in MAY_BE_OURS if attempt.failure else _page_timed_out(attempt):
                     concurrency.step_aside()
                     spoiled = await network.was_our_fault(attempt.began)
                 else:
@@ -99,17 +104,21 @@ class Prober:
     async def _make(self, attempt: Attempt) -> None:
         target, known, options = attempt.target, attempt.known, self._options
         one_port = bool(target.port) or options.https_port == options.http_port
+        scheme = target.scheme or ("http" if target.port == 80 else None)
+        if attempt.purpose.after:
+            known.resolved |= attempt.purpose.after.known.resolved
         try:
             try:
-                first = target.over(target.scheme or "https")
-                response = await self._hop(first, "", known, scouting=not target.scheme and not one_port)
+                response = await self._hop(attempt, target.over(scheme or "https"), scouting=not (scheme or one_port))
             except Failure as secure:
-                if target.scheme or secure.stage < Stage.CONNECT or (one_port and not _may_be_plain(secure)):
+                if scheme or secure.stage < Stage.CONNECT or (one_port and not _may_be_plain(secure)):
                     raise
                 attempt.fell_back = attempt.began + STALL if known.scouts else monotonic()
                 try:
-                    response = await self._hop(target.over("http"), "", known)
+                    response = await self._hop(attempt, target.over("http"))
                 except Failure as plain:
+                    if options.check_http and not target.port:
+                        attempt.plain_failure = Failure(plain.outcome, plain.stage, plain.reason)
                     raise (plain if plain.stage > secure.stage else secure) from None
         except Failure as failure:
             attempt.failure, attempt.error = failure.with_traceback(None), failure.reason
@@ -118,15 +127,15 @@ class Prober:
             known.close()
         attempt.responses.append(response)
         if 300 <= response.head.status < 400:
-            await self._follow(attempt, known)
+            await self._follow(attempt)
 
-    async def _follow(self, attempt: Attempt, known: HostCache) -> None:
+    async def _follow(self, attempt: Attempt) -> None:
         cookies = Cookies()
         response = attempt.responses[0]
         asked = {(response.target, cookies.state)}
         while (written := location(response.head)) is not None:
             try:
-                target = from_url(written, base=response.target.url)
+                target = attempt.unfollowed = from_url(written, base=response.target.url)
                 cookies.take(response.target, response.head)
                 if (request := (target, cookies.state)) in asked:
                     raise ValueError("it is a loop")
@@ -135,7 +144,7 @@ class Prober:
                 if sum(each.head.lines for each in attempt.responses) > MAX_LINES:
                     raise ValueError(f"the heads so far have over {MAX_LINES:,} lines")
                 asked.add(request)
-                response = await self._hop(target, cookies.header(target), known)
+                response = _seen(attempt, target) or await self._hop(attempt, target, cookies.header(target))
             except ValueError as reason:
                 attempt.error = f"redirect not followed: {reason}"
                 return
@@ -144,14 +153,14 @@ class Prober:
                 attempt.error = f"redirect not followed: {failure.outcome}: {failure.reason}"
                 return
             attempt.responses.append(response)
+            attempt.unfollowed = None
         if response.head.status in (301, 302, 303, 307, 308):
             attempt.error = "redirect not followed: it has no Location"
 
-    async def _hop(self, target: Target, cookie: str, known: HostCache, scouting: bool = False) -> Hop:
-        rest = f" {target.path} HTTP/1.1\r\nHost: {target.authority}\r\n".encode()
-        rest += self._headers[target.scheme == "https"]
-        rest += f"Cookie: {cookie}\r\n\r\n".encode("latin-1") if cookie else b"\r\n"
-        if self._options.method == "head":
+    async def _hop(self, attempt: Attempt, target: Target, cookie: str = "", *, scouting: bool = False) -> Hop:
+        known, page = attempt.known, attempt.purpose.page
+        rest = self._messages.after_method(target, cookie, _home(attempt, target) if self._options.headers else None)
+        if self._options.method == "head" and not page:
             try:
                 response = await self._dialer.request(target, b"HEAD" + rest, known, scouting=scouting)
                 if not _may_differ_from_get(response):
@@ -159,12 +168,29 @@ class Prober:
             except Failure as failure:
                 if failure.stage < Stage.REQUEST:
                     raise
-        return await self._dialer.request(target, b"GET" + rest, known, scouting=scouting)
+        return await self._dialer.request(target, b"GET" + rest, known, scouting=scouting, page=page)
 
 
-def _fixed_headers(agent: str, secure: bool) -> bytes:
-    headers = browser_headers(agent, secure=secure) | navigation_headers(secure=secure) | {"Connection": "close"}
-    return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode()
+def _home(attempt: Attempt, target: Target) -> Target | None:
+    """Where --header may go: where the listed host first answered. So --check-http sends no secret in the clear."""
+    leading = attempt.purpose.after or attempt
+    if leading.responses:
+        target = leading.responses[0].target
+    elif leading is not attempt:
+        return None
+    return target if target.host == attempt.purpose.listed else None
+
+
+def _seen(attempt: Attempt, target: Target) -> Hop | None:
+    """For --check-http: the answer that a URL has just given, unless it may have hung on a cookie."""
+    done = attempt.purpose.after
+    hops = [hop for hop in done.responses if hop.target == target] if done else []
+    return hops[0] if len(hops) == 1 else None
+
+
+def _page_timed_out(attempt: Attempt) -> bool:
+    page = attempt.responses[-1].page
+    return page is not None and page.timed_out
 
 
 def _may_be_plain(failure: Failure) -> bool:
@@ -191,37 +217,7 @@ def _pause_before_retry(attempt: Attempt) -> float | None:
 
 def _may_live_at_www(attempt: Attempt) -> bool:
     host = attempt.target.host
-    unanswered = attempt.failure is not None and attempt.failure.stage in (Stage.NO_ADDRESS, Stage.CONNECT)
+    # A closed port is an answer to someone who named that port.
+    stages = (Stage.NO_ADDRESS,) if attempt.target.port else (Stage.NO_ADDRESS, Stage.CONNECT)
+    unanswered = attempt.failure is not None and attempt.failure.stage in stages
     return unanswered and not (attempt.target.scheme or host.startswith("www.") or is_address(host))
-
-
-def _hop_record(hop: Hop) -> dict[str, Any]:
-    tls = hop.handshake and hop.handshake.verdict
-    return {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": tls}
-
-
-def _record(attempt: Attempt) -> dict[str, Any]:
-    record: dict[str, Any]
-    if attempt.responses:
-        *hops, last = attempt.responses
-        head = last.head
-        names = list(dict.fromkeys([name.lower() for name, _ in head.headers]))
-        record = {"outcome": "ok", "url": last.target.url, **head.to_document(), "names": names}
-        record["ip"], record["tls"] = last.address, last.handshake and last.handshake.verdict | last.handshake.facts
-        if hops:
-            record["hops"] = [_hop_record(hop) for hop in hops]
-        if not WALL_HEADERS.isdisjoint(names) and is_challenge(head.status, head.headers):
-            record["challenged"] = True
-        if head.unterminated:
-            attempt.error = attempt.error or "the connection closed before the head's blank line"
-    else:
-        assert attempt.failure
-        record = {"outcome": attempt.failure.outcome.value}
-    target = attempt.responses[-1].target if attempt.responses else attempt.target
-    if (cname := attempt.known.cname(target.host)) is not None:
-        record["cname"] = cname
-    if attempt.error:
-        record["error"] = attempt.error
-    record["elapsed_ms"] = round(attempt.elapsed * 1000)
-    record["fetched_at"] = datetime.now(UTC)
-    return record

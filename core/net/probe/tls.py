@@ -27,7 +27,7 @@ _ALL_SIGNATURES = b"ed25519:" + b":".join(
 def _context(legacy: bool) -> SSL.Context:
     """It trusts no root, so the handshake checks no chain: a `Verifier` does, with less work."""
     made = SSL.Context(SSL.TLS_CLIENT_METHOD)
-    # A census sends no secret, so it can talk to servers that predate RFC 5746.
+    # A census talks to any server, also to one that predates RFC 5746.
     made.set_options(SSL.OP_ALL | SSL.OP_LEGACY_SERVER_CONNECT | SSL.OP_NO_TICKET)
     made.set_session_cache_mode(SSL.SESS_CACHE_OFF)
     made.set_verify_depth(0)  # it would still sort the chain

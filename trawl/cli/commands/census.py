@@ -8,11 +8,13 @@ import click
 from core.errors import InputError
 from core.jobs.census import CensusOptions
 from core.net.guard import Guard
+from core.net.targets import from_name
 from core.settings import Settings
 from core.store.runs import Run
 from core.text import counted
 from producer.inputs.domain_list import DomainList
 from producer.inputs.streams import STDIN
+from producer.inputs.target_list import TargetList
 from producer.plans.lists import ListPlan
 from trawl.cli import flags
 from trawl.cli.exclusions import exclusions_in, fleet_optouts
@@ -22,7 +24,7 @@ from trawl.cli.messages import command, say
 from trawl.cli.session import Session
 
 
-@click.command(cls=JobCommand, options=CensusOptions)
+@click.command(cls=JobCommand, options=CensusOptions, context_settings=flags.HIDE_STRAY_WORDS)
 @click.argument("path", metavar="LIST", type=click.Path(allow_dash=True, readable=False))
 @click.option("--dry-run", is_flag=True, help="Print the domains that would be fetched, and start nothing.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the first N domains.")
@@ -47,12 +49,14 @@ def census(
     Examples:
       trawl census top-1m.csv.zip --limit 10000 --name top
       trawl census domains.txt --rate 200 --exclude-file opt-outs.txt
+      trawl census hosts.txt --ports 443,8443 --paths /,/health --page --check-http
       trawl census domains.csv --dry-run | head
     """
+    flags.refuse_stray_words("LIST")
     if path == STDIN == exclude_file:
         raise InputError("only one of LIST and --exclude-file can be standard input")
     options = replace(options, exclude=exclusions_in(exclude_file))
-    domains = DomainList(path, column=column, limit=limit or None)
+    domains = TargetList(path, options, column=column, limit=limit or None)
     if not dry_run:
         return JobSpec(ListPlan("census", domains, options), launch, _suggest)
     excluded = [*options.exclude, *fleet_optouts(Settings.from_environment())]
@@ -61,16 +65,16 @@ def census(
 
 
 def _print_domains(domains: DomainList, guard: Guard) -> None:
-    printed = 0
+    printed = total = 0
     for entries in domains:
-        allowed = [domain for domain in entries.domains if not guard.excludes(domain)]
+        allowed = [domain for domain in entries.domains if not guard.excludes(from_name(domain).host)]
         sys.stdout.write("".join(f"{domain}\n" for domain in allowed))
-        printed += len(allowed)
+        printed, total = printed + len(allowed), total + len(entries.domains)
     sys.stdout.flush()
     for note in domains.notes():
         say(note)
-    excluded = f"; {domains.total - printed:,} excluded" if printed < domains.total else ""
-    say(f"{counted(printed, 'domain')} would be fetched{excluded}")
+    excluded = f"; {total - printed:,} excluded" if printed < total else ""
+    say(f"{counted(printed, domains.noun)} would be fetched{excluded}")
 
 
 def _suggest(_session: Session, run: Run) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from core.net.guard import Guard
 from core.net.probe.address_limiter import AddressLimiter
 from core.net.probe.dialer import Dialer
 from core.net.probe.prober import Prober
-from core.net.targets import Target, from_text
+from core.net.targets import Target, from_text, spread
 from core.settings import Settings
 from core.text import counted, printable, to_json
 from trawl.cli import flags
@@ -29,7 +30,7 @@ Record = dict[str, Any]
 MAX_VALUES_SHOWN = 20
 
 
-@click.command()
+@click.command(context_settings=flags.HIDE_STRAY_WORDS)
 @click.argument("site", metavar="DOMAIN")
 @click.option(
     "--times",
@@ -50,19 +51,23 @@ def head(site: str, times: int, as_json: bool, fingerprints: tuple[Path, ...], *
     Examples:
       trawl head example.com
       trawl head example.com --times 20
+      trawl head example.com --page --check-http
       trawl head http://localhost:8000/docs --json
     """
+    flags.refuse_stray_words("DOMAIN")
     try:
         target = from_text(site.strip())
     except ValueError as reason:
         raise InputError(f"cannot ask '{site.strip()}': {reason}") from None
     rules = fingerprinting.load(*fingerprints)
-    records = asyncio.run(_ask(target, CensusOptions(**given), times))
-    if as_json:
-        for record in records:
-            click.echo(to_json(complete({"domain": target.host} | record) | details(record, rules)))
-    else:
-        _show_all(target.host, records, times, rules)
+    options = CensusOptions(**given)
+    for place, records in enumerate(asyncio.run(_ask(spread(target, options.ports, options.paths), options, times))):
+        if as_json:
+            for record in records:
+                click.echo(to_json(complete(record) | details(record, rules)))
+        else:
+            click.echo("\n" * bool(place), nl=False)
+            _show_all(records, times, rules)
     for warning in rules.warnings():
         say(warning)
 
@@ -70,9 +75,11 @@ def head(site: str, times: int, as_json: bool, fingerprints: tuple[Path, ...], *
 head.params.append(fingerprinting.FINGERPRINTS)
 
 
-def _show_all(host: str, records: list[Record], times: int, rules: fingerprinting.Fingerprints) -> None:
+def _show_all(records: list[Record], times: int, rules: fingerprinting.Fingerprints) -> None:
     answers = [record for record in records if record["outcome"] == "ok"]
-    _show(host, (answers or records)[0])
+    _show((answers or records)[0])
+    for line in _further_facts((answers or records)[0]):
+        click.echo(printable(line))
     if answers:
         print_details(details(answers[0], rules))
     if len(answers) > 1:
@@ -81,24 +88,29 @@ def _show_all(host: str, records: list[Record], times: int, rules: fingerprintin
         say(f"{times - len(answers)} of {times} requests got no answer")
 
 
-async def _ask(target: Target, options: CensusOptions, times: int) -> list[Record]:
+async def _ask(targets: list[Target], options: CensusOptions, times: int) -> list[list[Record]]:
+    """The records of each target, which all have one host."""
     settings = Settings.from_environment()
-    guard = Guard(allow_private=options.allow_private, exclude=fleet_optouts(settings), trusted=[target.host])
+    guard = Guard(allow_private=options.allow_private, exclude=fleet_optouts(settings), trusted=[targets[0].host])
     dialer = Dialer(options, guard, ca.bundle(options.ca_pem, settings.cache), AddressLimiter(), {})
     dialer.monitor.disable()  # someone is waiting for this one answer, whoever is at fault
     prober = Prober(options, dialer)
-    try:
+
+    async def repeat(target: Target) -> list[Record]:
         records = [await prober.probe(target)]
         while len(records) < times and records[0]["outcome"] == "ok":
             records.append(await prober.probe(target))
-        return records
+        return [{"domain": target.host, "target": target.name} | record for record in records]
+
+    try:
+        return await asyncio.gather(*map(repeat, targets))
     finally:
         await dialer.close()
 
 
-def _show(host: str, record: Record) -> None:
+def _show(record: Record) -> None:
     if record["outcome"] != "ok":
-        click.echo(printable(f"{host}: {record['outcome']}: {record['error']}"))
+        click.echo(printable(f"{record['target']}: {record['outcome']}: {record['error']}"))
         return
     for place, response in enumerate([*record.get("hops", ()), record]):
         tls = response["tls"]
@@ -118,6 +130,17 @@ def _show(host: str, record: Record) -> None:
         say("This is a bot wall's challenge, not the site's own answer.")
     if record.get("error"):
         say(record["error"])
+
+
+def _further_facts(record: Record) -> Iterator[str]:
+    """What --page and --check-http found."""
+    if page := record.get("page"):
+        notes = [counted(len(page["scripts"]), "script"), page["truncated"] and "read in part", page["error"]]
+        yield f"(title: {record['title'] or 'none'}; {'; '.join(filter(None, notes))})"
+    if http := record.get("http"):
+        verdict = "leads to HTTPS" if http["to_https"] else "does not lead to HTTPS"
+        way = f"{verdict}: {http['status']} {' > '.join(http['chain'])}" if http["chain"] else http["outcome"]
+        yield f"(port 80: {'; '.join(filter(None, (way, http['error'])))})"
 
 
 def _certificate_line(response: Record) -> str:
