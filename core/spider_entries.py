@@ -1,12 +1,51 @@
-"""The roles of a spider run's entries, and which URLs are the site's."""
+"""What a spider run's plan, workers and analyses share: the roles of entries, the site's URLs, and references."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from core.net import urls
 
 EXTERNAL = "external"  # on another host
 ASSET = "asset"  # on the site, and requested by --audit although no link leads there
+
+
+class Use(StrEnum):
+    """What a page does with a URL."""
+
+    LINK = "link"
+    FRAME = "frame"
+    RELATED = "related"  # a `link` element, as to a feed or the next page
+    CANONICAL = "canonical"
+    HREFLANG = "hreflang"
+    PREVIEW = "preview"  # the picture that is shown when the page is shared
+    # As core.parse.assets.AssetType
+    IMAGE = "image"
+    STYLE = "style"
+    SCRIPT = "script"
+    FONT = "font"
+    MEDIA = "media"
+    OTHER = "other"
+    # These are noted, and not requested.
+    FORM = "form"  # a form's action, if that is plain HTTP
+    NO_ALT = "no-alt"  # an image without alternative text; its URL may be empty
+    MALFORMED = "malformed"  # in place of a URL, what was written
+
+
+ASSETS = frozenset({Use.IMAGE, Use.STYLE, Use.SCRIPT, Use.FONT, Use.MEDIA, Use.OTHER})
+LOADED = ASSETS | {Use.FRAME, Use.FORM}  # what must be HTTPS on an HTTPS page
+NOT_REQUESTED = frozenset({Use.FORM, Use.NO_ALT, Use.MALFORMED})
+
+
+class Reference(NamedTuple):
+    use: str  # a Use
+    url: str
+    fragment: str = ""
+    text: str = ""  # a link's words, an image's alternative text, or the language of an hreflang
+
+    @property
+    def target(self) -> str:
+        return f"{self.url}#{self.fragment}" if self.fragment else self.url
 
 
 def starts_of(seeds: Iterable[str], details: Mapping[str, Any]) -> list[str]:

@@ -1,0 +1,165 @@
+"""All that a page or a style sheet refers to, with each link's fragment and words. An audit checks these."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import ada_url
+from selectolax.lexbor import LexborNode
+
+from core.net import urls
+from core.parse import assets
+from core.parse.html import Markup
+from core.spider_entries import LOADED, Reference, Use
+
+MAX_TEXT_LENGTH = 200
+Headers = Iterable[tuple[str, str]]
+
+# Relations that lead a visitor or a reader somewhere. Others, such as `pingback` and `preconnect`, name no document.
+_RELATED = frozenset("alternate amphtml author contents copyright first help index last license next prev previous search sitemap up".split())  # fmt: skip # noqa: E501
+_PREVIEWS = 'meta[property="og:image" i], meta[name="twitter:image" i]'
+_NEEDS_ALT = (
+    "img:not([alt], [aria-label], [aria-labelledby], [aria-hidden=true i], [role=presentation i], [role=none i], "
+    '[hidden], [width="0"], [width="1"][height="1"]), input[type=image i]:not([alt], [aria-label], [aria-labelledby])'
+)
+_CANNOT_WORK = re.compile(
+    r"""(?!https?:)(?=[a-z]*t)(?=[a-z]*[hp])[htps]{3,7}://  # a slip in the scheme
+    | file: | [a-z]:[\\/]  # a file on the author's machine
+    | mailto:(?![^?]*(?:@|%40)|\?|$)""",
+    re.IGNORECASE | re.VERBOSE,
+).match
+_WEB_SCHEME = re.compile(r"https?:|(?![a-z][a-z0-9+.-]*:)", re.IGNORECASE).match  # or none
+_NEEDS_ENCODING = re.compile(r"[^!#-;=?-_a-~]").search
+
+
+def of_page(markup: Markup, headers: Headers) -> list[Reference]:
+    """What an HTML page refers to, in its markup and its headers. Each use of a target comes once."""
+    found = [*_links(markup), *_relations(markup), *_assets(markup), *of_headers(markup.url, headers)]
+    if _upgrades_requests(markup, headers):
+        found = [each._replace(url=_upgraded(each.url)) if each.use in LOADED else each for each in found]
+    linked = {each.url for each in found if each.use in (Use.LINK, Use.FRAME)}
+    return _distinct([*found, *(Reference(Use.LINK, url) for url in markup.links if url not in linked)])
+
+
+def of_headers(url: str, headers: Headers) -> Iterator[Reference]:
+    """What the `Link` headers of any response refer to."""
+    for link in assets.header_links(headers):
+        if use := _use_of(link.get("rel", ""), link.get("hreflang", ""), link.get("type", "")):
+            text = link["hreflang"] if use is Use.HREFLANG else ""
+            yield from _checked(use, link["url"], urls.resolve(link["url"], url), text)
+    yield from (Reference(Use(each.kind), each.url) for each in assets.of_headers(url, headers))
+
+
+def of_style_sheet(url: str, body: bytes, content_type: str) -> list[Reference]:
+    return _distinct(Reference(Use(each.kind), each.url) for each in assets.of_style_sheet(url, body, content_type))
+
+
+def _upgrades_requests(markup: Markup, headers: Headers) -> bool:
+    """Whether the page's Content-Security-Policy has the browser ask for http: assets by HTTPS."""
+    policies = [value for name, value in headers if name.lower() == "content-security-policy"]
+    policies += (node.attrs.sget("content") for node in markup.tree.css('meta[http-equiv="content-security-policy" i]'))
+    return any("upgrade-insecure-requests" in policy.lower() for policy in policies)
+
+
+def fragment_of(reference: str) -> str:
+    """What follows the `#`, as a browser spells it in the URL."""
+    fragment = reference.partition("#")[2][: urls.MAX_URL_LENGTH]
+    return ada_url.join_url("http://a/", f"#{fragment}").partition("#")[2] if _NEEDS_ENCODING(fragment) else fragment
+
+
+def words_of(node: LexborNode) -> str:
+    """An element's text; without any, its label or that of an image in it."""
+    words = node.text()
+    if not words or words.isspace():
+        named = (each.attrs.sget(name) for each in (node, *node.css("img")[:1]) for name in ("aria-label", "alt", "title"))
+        words = next(filter(None, named), "")
+    return _tidy(words)
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.split(None, MAX_TEXT_LENGTH))[:MAX_TEXT_LENGTH]
+
+
+def _links(markup: Markup) -> Iterator[Reference]:
+    seen, resolved = set(), dict[str, str | None]()
+    for node in markup.tree.css("a[href], area[href]"):
+        written = node.attrs["href"] or ""
+        if written in seen:
+            continue
+        if text := words_of(node):  # else a later link to the same place may have some
+            seen.add(written)
+        address = written[: written.find("#") + 1] or written
+        if address not in resolved:
+            resolved[address] = markup.resolve(address)
+        yield from _checked(Use.LINK, written, resolved[address], text)
+    for node in markup.tree.css("frame[src], iframe[src]:not([srcdoc])"):
+        if (written := node.attrs.sget("src")).strip():
+            yield from _checked(Use.FRAME, written, markup.resolve(written), _tidy(node.attrs.sget("title")))
+    for node in markup.tree.css('form[action^="http:" i]'):
+        yield from _checked(Use.FORM, node.attrs.sget("action"), markup.resolve(node.attrs.sget("action")))
+
+
+def _relations(markup: Markup) -> Iterator[Reference]:
+    for node in markup.tree.css("link[rel][href]"):
+        attrs = node.attrs
+        if use := _use_of(attrs.sget("rel"), attrs.sget("hreflang"), attrs.sget("type")):
+            text = attrs.sget("hreflang") if use is Use.HREFLANG else attrs.sget("title")
+            yield from _checked(use, attrs.sget("href"), markup.resolve(attrs.sget("href")), _tidy(text))
+    for node in markup.tree.css(_PREVIEWS):
+        if (written := node.attrs.sget("content")).strip():
+            yield from _checked(Use.PREVIEW, written, markup.resolve(written))
+
+
+def _assets(markup: Markup) -> Iterator[Reference]:
+    alts = {}
+    for node in markup.tree.css("img[src], script[src], link[rel~=stylesheet i][href]"):
+        written, alt = node.attrs.sget("src") or node.attrs.sget("href"), _tidy(node.attrs.sget("alt"))
+        if url := markup.resolve(written):
+            alts[url] = alt
+        else:
+            yield from _checked(Use.OTHER, written, None, alt)
+    yield from (Reference(Use(each.kind), each.url, text=alts.get(each.url, "")) for each in assets.of_page(markup))
+    for node in markup.tree.css(_NEEDS_ALT):
+        written = node.attrs.sget("data-src") or node.attrs.sget("src")
+        yield Reference(Use.NO_ALT, (written and markup.resolve(written)) or "")
+
+
+def _use_of(relations: str, language: str, media_type: str) -> Use | None:
+    words = set(relations.lower().split())
+    if "canonical" in words:
+        return Use.CANONICAL
+    if "stylesheet" in words or "oembed" in media_type or media_type == "application/json":  # an asset, or an API
+        return None
+    if "alternate" in words and language.strip() and not re.search("rss|atom", media_type):
+        return Use.HREFLANG
+    return Use.RELATED if words & _RELATED else None
+
+
+def _checked(use: Use, written: str, url: str | None, text: str = "") -> Iterator[Reference]:
+    """The reference, or that it is malformed; nothing for one that is not the web's, such as `tel:`."""
+    if url is None:
+        if _is_malformed(written := written.strip()):
+            yield Reference(Use.MALFORMED, written[:1000], text=text)
+    elif not urls.NO_LINK.match(url):
+        yield Reference(use, url, fragment_of(written) if use in (Use.LINK, Use.FRAME) else "", text)
+
+
+def _is_malformed(written: str) -> bool:
+    """Asked of a reference that gave no HTTP URL."""
+    written = re.sub(r"[\t\r\n]", "", written)
+    if _CANNOT_WORK(written):
+        return True
+    return bool(_WEB_SCHEME(written)) and not ada_url.URL.can_parse(written, "http://a/")
+
+
+def _upgraded(url: str) -> str:
+    return f"https{url[4:]}" if url.startswith("http:") else url
+
+
+def _distinct(references: Iterable[Reference]) -> list[Reference]:
+    """The first of each use and target, with the first words that any of them has. Each language counts."""
+    first: dict[tuple[str, ...], Reference] = {}
+    for each in references:
+        key = each if each.use is Use.HREFLANG else each[:3]
+        if not first.setdefault(key, each).text:
+            first[key] = each
+    return list(first.values())
