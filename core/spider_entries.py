@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from core.entries import PAGE
 from core.net import urls
 
 EXTERNAL = "external"  # on another host
 ASSET = "asset"  # on the site, and requested by --audit although no link leads there
+ROLES = (PAGE, ASSET, EXTERNAL)  # those that have records
 
 
 class Use(StrEnum):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from analysis.base import Analysis, Column, Pipeline, Query
 from analysis.spider.redirects import chain_from, redirects_of
 from core.outcomes import Outcome
-from core.parse.html import NO_LINK
+from core.net.urls import NO_LINK
 from core.store.connections import Document
 
 MAX_SOURCES = 100  # named for one URL; all are counted
@@ -59,8 +59,9 @@ class Broken(Analysis):
 def _pages_linking(query: Query, ends: dict[str, str]) -> Iterator[tuple[str, set[str]]]:
     """Each page that has one of these links, and where they end. A few links are quicker for MongoDB to find."""
     matching = {"$in": list(ends)} if len(ends) <= _AT_ONCE else {"$exists": True}
-    for page in query.run.collection(query.store).find({"links": matching}, ["url", "links"]) if ends else ():
-        yield page["url"], {ends[link] for link in page["links"] if link in ends}
+    either = {"$or": [{"links": matching}, {"checks": matching}]}  # `checks` holds an audited page's assets
+    for page in query.run.collection(query.store).find(either, ["url", "links", "checks"]) if ends else ():
+        yield page["url"], {ends[link] for link in (*page.get("links", ()), *page.get("checks", ())) if link in ends}
 
 
 ANALYSIS = Broken()

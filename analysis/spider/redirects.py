@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from analysis.base import Analysis, Column, Pipeline, Query
 from core.entries import key_of
+from core.spider_entries import ROLES
 from core.store.connections import Document
 
 _REDIRECTS = {"location": {"$exists": True}}
@@ -49,7 +50,7 @@ class Redirects(Analysis):
             _, *chain = whole = chain_from(row["url"], redirects)
             loop = whole[-1] in whole[:-1]
             row |= {"hops": len(chain), "loop": loop, "chain": chain, "final": None if loop else chain[-1]}
-        keys = [key_of(url, role) for url in {row["final"] for row in found} - {None} for role in ("page", "external")]
+        keys = [key_of(url, role) for url in {row["final"] for row in found} - {None} for role in ROLES]
         statuses = {end["url"]: end["status"] for end in described(query.store, query.run, keys, ["url", "status"])}
         for row in found:
             row["final_status"] = statuses.get(row["final"])

@@ -14,7 +14,9 @@ class SpiderOptions(SiteOptions):
     exclude: tuple[str, ...] = option((), "Leave out URLs that match. May be repeated.", "PATTERN")
     sitemap: bool = option(False, "Also fetch the URLs in the site's sitemaps.")
     check_external: bool = option(False, "Check each link to another site, once.")
+    audit: bool = option(False, "Also check the assets, anchors, canonicals and hreflang of each page.")
     html: bool = option(True, "Store each page's HTML, compressed.")
+    ignored: tuple[str, ...] = ()  # the rules of --ignore-file, as core.parse.ignore_file reads them
 
 
 FIELDS: Fields = {
@@ -35,5 +37,15 @@ FIELDS: Fields = {
     "attempts": int,
     "elapsed_ms": int,
     "fetched_at": datetime,
+    # With --audit
+    "asset": bool,
+    "description": str,
+    "h1": str,
+    "headings": [{"level": int, "text": str}],
+    "robots": [str],
+    "canonical": str,
+    "hreflang": [{"lang": str, "url": str}],
+    "assets": [str],
+    "link_texts": [{"url": str, "text": str}],
 }
 HTML_FIELDS = {"html": str}

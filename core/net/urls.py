@@ -9,6 +9,8 @@ import ada_url
 MAX_URL_LENGTH = 8192  # the usual limit of a server's request line
 MAX_SEGMENTS = 24
 MAX_REPEATS = 6  # of one segment in a path
+# Cloudflare adds these to a page: a masked e-mail address, which a script turns back, and a hidden trap for crawlers.
+NO_LINK = re.compile(r"https?://[^/]+/cdn-cgi/(?:l/email-protection|content)(?:\?|$)")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE).match
 
 

@@ -77,12 +77,18 @@ def of_page(markup: Markup) -> Iterator[Asset]:
 def of_headers(url: str, headers: Iterable[tuple[str, str]]) -> Iterator[Asset]:
     """The preloads of a page's `Link` headers."""
     written = []
+    for link in header_links(headers):
+        if kind := _linked(link.get("rel", ""), link.get("as", "")):
+            written.append(Asset(link["url"], kind, "crossorigin" in link or link["rel"] == "modulepreload"))
+    return _resolved(written, lambda reference: urls.resolve(reference, url))
+
+
+def header_links(headers: Iterable[tuple[str, str]]) -> Iterator[dict[str, str]]:
+    """Each link of the `Link` headers: its `url` as written, and its parameters by their names in lower case."""
     for name, value in headers:
         # The parser ends a link at its first parameter without a value.
         for link in parse_header_links(_BARE_PARAMETERS(r"\1=", value)) if name.lower() == "link" else ():
-            if kind := _linked(link.get("rel", ""), link.get("as", "")):
-                written.append(Asset(link["url"], kind, "crossorigin" in link or link["rel"] == "modulepreload"))
-    return _resolved(written, lambda reference: urls.resolve(reference, url))
+            yield {key.lower(): text for key, text in link.items()}
 
 
 def of_style_sheet(url: str, body: bytes, content_type: str = "") -> Iterator[Asset]:

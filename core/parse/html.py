@@ -18,8 +18,6 @@ _DESCRIPTORS_END = re.compile(r",|\([^)]*").finditer
 _SPACES = re.compile(r"[ \t\r\n\f]+").sub
 # In XHTML these may close themselves. An HTML parser would take the rest of the page for their text.
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)(\s[^<>]*)?/>").sub
-# Cloudflare adds these to a page: a masked e-mail address, which a script turns back, and a hidden trap for crawlers.
-NO_LINK = re.compile(r"https?://[^/]+/cdn-cgi/(?:l/email-protection|content)(?:\?|$)")
 _PADDING = "".join(map(chr, range(33)))
 
 
@@ -96,7 +94,7 @@ class Markup:
         found: dict[str, None] = {}
         room = MAX_LINK_BYTES
         for url in map(self.resolve, distinct):
-            if url and url not in found and not NO_LINK.match(url):
+            if url and url not in found and not urls.NO_LINK.match(url):
                 room -= len(url)
                 if room < 0 or len(found) == MAX_LINKS:
                     self.cut_short = True

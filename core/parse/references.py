@@ -15,7 +15,7 @@ MAX_TEXT_LENGTH = 200
 Headers = Iterable[tuple[str, str]]
 
 # Relations that lead a visitor or a reader somewhere. Others, such as `pingback` and `preconnect`, name no document.
-_RELATED = frozenset("alternate amphtml author contents copyright first help index last license next prev previous search sitemap up".split())  # fmt: skip # noqa: E501
+_RELATED = re.compile("alternate|amphtml|author|contents|copyright|first|help|index|last|license|next|prev|search|up")
 _PREVIEWS = 'meta[property="og:image" i], meta[name="twitter:image" i]'
 _NEEDS_ALT = (
     "img:not([alt], [aria-label], [aria-labelledby], [aria-hidden=true i], [role=presentation i], [role=none i], "
@@ -33,11 +33,24 @@ _NEEDS_ENCODING = re.compile(r"[^!#-;=?-_a-~]").search
 
 def of_page(markup: Markup, headers: Headers) -> list[Reference]:
     """What an HTML page refers to, in its markup and its headers. Each use of a target comes once."""
-    found = [*_links(markup), *_relations(markup), *_assets(markup), *of_headers(markup.url, headers)]
+    found = [*of_relations(markup, headers), *_assets(markup), *_links(markup)]
     if _upgrades_requests(markup, headers):
         found = [each._replace(url=_upgraded(each.url)) if each.use in LOADED else each for each in found]
     linked = {each.url for each in found if each.use in (Use.LINK, Use.FRAME)}
     return _distinct([*found, *(Reference(Use.LINK, url) for url in markup.links if url not in linked)])
+
+
+def of_relations(markup: Markup, headers: Headers) -> Iterator[Reference]:
+    """A page's canonical URL, translations, feeds and the like, and what its headers refer to."""
+    yield from of_headers(markup.url, headers)
+    for node in markup.tree.css("link[rel][href]"):
+        attrs = node.attrs
+        if use := _use_of(attrs.sget("rel"), attrs.sget("hreflang"), attrs.sget("type")):
+            text = attrs.sget("hreflang") if use is Use.HREFLANG else attrs.sget("title")
+            yield from _checked(use, attrs.sget("href"), markup.resolve(attrs.sget("href")), _tidy(text))
+    for node in markup.tree.css(_PREVIEWS):
+        if (written := node.attrs.sget("content")).strip():
+            yield from _checked(Use.PREVIEW, written, markup.resolve(written))
 
 
 def of_headers(url: str, headers: Headers) -> Iterator[Reference]:
@@ -98,17 +111,6 @@ def _links(markup: Markup) -> Iterator[Reference]:
         yield from _checked(Use.FORM, node.attrs.sget("action"), markup.resolve(node.attrs.sget("action")))
 
 
-def _relations(markup: Markup) -> Iterator[Reference]:
-    for node in markup.tree.css("link[rel][href]"):
-        attrs = node.attrs
-        if use := _use_of(attrs.sget("rel"), attrs.sget("hreflang"), attrs.sget("type")):
-            text = attrs.sget("hreflang") if use is Use.HREFLANG else attrs.sget("title")
-            yield from _checked(use, attrs.sget("href"), markup.resolve(attrs.sget("href")), _tidy(text))
-    for node in markup.tree.css(_PREVIEWS):
-        if (written := node.attrs.sget("content")).strip():
-            yield from _checked(Use.PREVIEW, written, markup.resolve(written))
-
-
 def _assets(markup: Markup) -> Iterator[Reference]:
     alts = {}
     for node in markup.tree.css("img[src], script[src], link[rel~=stylesheet i][href]"):
@@ -131,7 +133,7 @@ def _use_of(relations: str, language: str, media_type: str) -> Use | None:
         return None
     if "alternate" in words and language.strip() and not re.search("rss|atom", media_type):
         return Use.HREFLANG
-    return Use.RELATED if words & _RELATED else None
+    return Use.RELATED if any(map(_RELATED.fullmatch, words)) else None
 
 
 def _checked(use: Use, written: str, url: str | None, text: str = "") -> Iterator[Reference]:

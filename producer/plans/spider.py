@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-from core.entries import Entry
+from core.entries import PAGE, SITEMAP, Entry
 from core.jobs.spider import SpiderOptions
+from core.pieces import in_pieces
 from core.store.connections import Store
 from core.store.crawl.frontier import Frontier
 from core.store.runs import Run
 from producer.plans.sites import SitePlan
+
+# The records of a crawl without --audit, which lack what an audit reads.
+_UNAUDITED = {"role": PAGE, "outcome": "ok", "status": 200, "challenged": False, "location": None, "references": None}
 
 
 class SpiderPlan(SitePlan):
@@ -20,6 +24,15 @@ class SpiderPlan(SitePlan):
         for seed in self.seeds:
             yield Entry(seed, data={"depth": 0, "seed": seed})
 
+    def feed(self, store: Store, run: Run) -> None:
+        if self.options.audit and run.revision:
+            frontier = Frontier(store, run)
+            for piece in in_pieces(frontier.results.find(_UNAUDITED, ["_id"]), 50_000):
+                frontier.redo({"_id": {"$in": [each["_id"] for each in piece]}}, keep_better=False)
+            if not run.collection(store, "listings").find_one():  # release 1.0 kept none
+                frontier.redo({"role": SITEMAP})
+        super().feed(store, run)
+
     def reopen(self, store: Store, run: Run) -> bool:
         old, new = SpiderOptions.from_document(run.options), self.options
         skipped = Frontier(store, run).skipped()
@@ -30,4 +43,5 @@ class SpiderPlan(SitePlan):
             or ((new.include, new.exclude) != (old.include, old.exclude) and skipped["pattern"])
             or new.sitemap > old.sitemap
             or new.check_external > old.check_external
+            or (new.audit and (not old.audit or new.ignored != old.ignored))
         )

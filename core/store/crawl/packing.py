@@ -1,8 +1,11 @@
-"""How a spider run's HTML and links are stored."""
+"""How a spider run's HTML, links and anchors are stored."""
 
+import json
 import struct
 import sys
-from collections.abc import Sequence
+import zlib
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -22,3 +25,31 @@ def unpack_html(packed: bytes) -> bytes:
 
 def pack_keys(keys: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(keys)}q", *keys)
+
+
+def unpack_keys(packed: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(packed) // 8}q", packed)
+
+
+def pack_rows(rows: Sequence[Sequence[str]]) -> bytes:
+    return zstd.compress(json.dumps(rows, separators=(",", ":"), check_circular=False).encode(), 1)
+
+
+def unpack_rows(packed: bytes) -> list[list[str]]:
+    rows: list[list[str]] = json.loads(zstd.decompress(packed))
+    return rows
+
+
+def pack_anchors(names: Iterable[str]) -> bytes:
+    """The CRC-32 of each name, big-endian and in order, so that a whole site's anchors fit in memory."""
+    return b"".join(sorted(map(_checksum, names)))
+
+
+def has_anchor(packed: bytes, name: str) -> bool:
+    wanted = _checksum(name)
+    at = 4 * bisect_left(range(0, len(packed), 4), wanted, key=lambda start: packed[start : start + 4])
+    return packed[at : at + 4] == wanted
+
+
+def _checksum(name: str) -> bytes:
+    return zlib.crc32(name.encode(errors="replace")).to_bytes(4)

@@ -13,15 +13,19 @@ from core.net.fetch.fetcher import Body, Response, keep_html
 from core.net.redirects import MAX_REDIRECTS
 from core.net.scope import matcher
 from core.outcomes import Outcome
+from core.parse.assets import with_shadow_roots
 from core.parse.html import MAX_LINKS, Markup
+from core.parse.references import fragment_of
 from core.processes import usable_cores
-from core.spider_entries import EXTERNAL, prefixes_of, starts_of
+from core.spider_entries import ASSET, EXTERNAL, Reference, Use, prefixes_of, starts_of
 from core.store.connections import Document
+from core.store.crawl import listings
 from core.store.crawl.packing import pack_html, pack_keys
 from workers.crawler import sitemaps
 from workers.crawler.crawl import Crawl
 from workers.crawler.job import Request, SiteJob, Visit, basic_record
 from workers.crawler.kind import SiteKind
+from workers.jobs.spider import audit
 
 UNLINKED = 10**9  # a priority is the clicks from a seed, or this plus the clicks from a sitemap's page
 MAX_STORED_BYTES = 15 * 2**20  # compressed
@@ -62,6 +66,8 @@ class Spider(SiteJob):
         return Request(entry.url, follow=sitemaps.REDIRECTS if entry.role == SITEMAP else 0)
 
     def consume(self, entry: Entry, response: Response, body: Body) -> Any:
+        if entry.role != SITEMAP and self._options.audit:
+            return audit.consume(entry, response, body)
         if entry.role == PAGE and response.status == 200:
             keep_html(response, body)
         elif entry.role == SITEMAP:
@@ -79,7 +85,9 @@ class Spider(SiteJob):
     def _listed(self, sitemap: str, listed: Iterator[str]) -> list[Entry]:
         """Entries for a sitemap's pages. A link may have led to some first, and met a limit that is for links."""
         entries = [Entry(url, priority=UNLINKED, data={"sitemap": sitemap}) for url in listed]
-        self.crawl.frontier.unskip_listed([entry.key for entry in entries], _LIMITS_ON_LINKS, UNLINKED)
+        keys = [entry.key for entry in entries]
+        self.crawl.frontier.unskip_listed(keys, _LIMITS_ON_LINKS, UNLINKED)
+        listings.save(self.crawl.store, self.crawl.run, sitemap, keys)
         return entries
 
     def read(self, entry: Entry, response: Response) -> Visit:
@@ -87,14 +95,20 @@ class Spider(SiteJob):
             return sitemaps.after(self.crawl, entry, response)
         record = _record(entry, response)
         if response.outcome is Outcome.OK and (target := response.location):
+            if "#" in (written := response.header("location") or ""):  # it takes the place of a link's own
+                record["fragment"] = fragment_of(urls.as_sent(written.encode("latin-1", "replace")))
             return Visit(record | {"location": target}, self._redirected(entry, target))
-        if response.body is None:
+        if response.body is None and not self._options.audit:
             return Visit(record)
         with self._parsing:
-            return self._read_html(entry, response, record)
+            if entry.role == PAGE and response.body is not None and not audit.is_style_sheet(response):
+                return self._read_html(entry, response, record)
+            fields, references = audit.read_other(entry, response)
+        return Visit(record | fields, [*self._versions(entry, references), *self._pulled_in(entry, references)])
 
     def _read_html(self, entry: Entry, response: Response, record: Document) -> Visit:
-        markup = Markup(entry.url, response.body or b"", response.content_type)
+        body = response.body or b""
+        markup = Markup(entry.url, with_shadow_roots(body) if self._options.audit else body, response.content_type)
         prefixes = prefixes_of([entry.url, *self._starts()])
         inside = [url for url in markup.links if url.startswith(prefixes)]
         if markup.cut_short:
@@ -104,17 +118,38 @@ class Spider(SiteJob):
         depth = entry.data.get("depth")
         data = {"depth": None if depth is None else depth + 1}
         found = [Entry(url, priority=entry.priority + 1, linked=True, data=data) for url in inside]
+        if self._options.audit:
+            fields, references = audit.read_page(markup, response)
+            record |= fields
+            found += self._versions(entry, references)
         return Visit(record, found, self._stored(response, markup))
+
+    def _versions(self, entry: Entry, references: list[Reference]) -> list[Entry]:
+        """Entries for a page's canonical URL and translations. They are no click away, so they follow all that is."""
+        prefixes, priority = prefixes_of([entry.url, *self._starts()]), UNLINKED + entry.priority % UNLINKED
+        named = {each.url for each in references if each.use in (Use.CANONICAL, Use.HREFLANG)} - {entry.url}
+        return [Entry(url, priority=priority, linked=True) for url in sorted(named) if url.startswith(prefixes)]
+
+    def _pulled_in(self, entry: Entry, references: list[Reference]) -> Iterator[Entry]:
+        """Entries for what a style sheet refers to, if `drained` would find them late or not at all."""
+        prefixes, named = prefixes_of(self._starts()), [each.url for each in references if entry.role != PAGE]
+        inside = (url for url in named if url.startswith(prefixes))
+        yield from audit.asset_entries(self.crawl.frontier, inside, entry.data.get("hops", 0) + 1)
+        if entry.role == EXTERNAL:
+            yield from (Entry(url, EXTERNAL, counted=False) for url in named if not url.startswith(prefixes))
 
     def failed(self, entry: Entry, response: Response) -> Document | None:
         return None if entry.role == SITEMAP else _record(entry, response)
 
     def drained(self) -> bool:
-        """Add sitemaps, then outside links: by now it is known which hosts are the site's, and what is linked."""
+        """Add sitemaps, then assets and outside links: by now the site's hosts and its pages are known."""
         if self._options.sitemap and self.crawl.add(self._sitemaps()):
             self.crawl.remember(sitemaps=True)
             return True
-        return self._options.check_external and self.crawl.add(self._outside_links()) > 0
+        inside = re.compile("^(?:" + "|".join(map(re.escape, prefixes_of(self._starts()))) + ")")
+        if self._options.audit and self.crawl.add(self._assets(inside)):
+            return True
+        return self._options.check_external and self.crawl.add(self._outside_links(inside)) > 0
 
     def _starts(self) -> list[str]:
         return starts_of(self.crawl.run.source["seeds"], self.crawl.details)
@@ -130,6 +165,8 @@ class Spider(SiteJob):
                 return []  # it leads back to the site
         elif entry.role != EXTERNAL:
             return []
+        if entry.role == ASSET:
+            return list(audit.asset_entries(self.crawl.frontier, [target], data["hops"]))
         return [Entry(target, entry.role, priority=entry.priority, counted=entry.counted, linked=True, data=data)]
 
     def _stored(self, response: Response, markup: Markup) -> Document | None:
@@ -149,17 +186,26 @@ class Spider(SiteJob):
             robots = self.crawl.robots(start)
             yield from sitemaps.named_by(robots) if robots else [robots_entry(start)]
 
-    def _outside_links(self) -> Iterator[Entry]:
-        inside = re.compile("^(?:" + "|".join(map(re.escape, prefixes_of(self._starts()))) + ")")
+    def _assets(self, inside: re.Pattern[str]) -> Iterator[Entry]:
+        return audit.asset_entries(self.crawl.frontier, self._named({"role": PAGE}, "$checks", inside))
+
+    def _outside_links(self, inside: re.Pattern[str]) -> Iterator[Entry]:
+        ours, outside = {"role": {"$ne": EXTERNAL}}, {"$type": "string", "$not": inside}
+        for url in self._named(ours, "$reads", outside) if self._options.audit else ():
+            yield Entry(url, EXTERNAL, counted=False, data={"read": True})
+        named = {"$concatArrays": [{"$ifNull": ["$links", ["$location"]]}, {"$ifNull": ["$checks", []]}]}
+        yield from (Entry(url, EXTERNAL, counted=False) for url in self._named(ours, named, outside))
+
+    def _named(self, records: Document, array: object, wanted: object) -> Iterator[str]:
+        """Each URL that is `wanted`, in an array of these records."""
         pipeline: list[Document] = [
-            {"$match": {"role": PAGE}},
-            {"$project": {"to": {"$ifNull": ["$links", ["$location"]]}}},
+            {"$match": records},
+            {"$project": {"to": array}},
             {"$unwind": "$to"},
-            {"$match": {"to": {"$type": "string", "$not": inside}}},
+            {"$match": {"to": wanted}},
             {"$group": {"_id": "$to"}},
         ]
-        for row in self.crawl.frontier.results.aggregate(pipeline, allowDiskUse=True):
-            yield Entry(row["_id"], EXTERNAL, counted=False)
+        return (row["_id"] for row in self.crawl.frontier.results.aggregate(pipeline, allowDiskUse=True))
 
 
 def _record(entry: Entry, response: Response) -> Document:

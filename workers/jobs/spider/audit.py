@@ -1,0 +1,103 @@
+"""What --audit adds to a spider's visits: more of each page is recorded, and all that it refers to is requested."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import bson
+
+from core.entries import PAGE, Entry, key_of
+from core.net import urls
+from core.net.failures import Failure
+from core.net.fetch.fetcher import HTML_TYPES, Body, Response, keep_html
+from core.parse import outline, references
+from core.parse.html import Markup
+from core.pieces import in_pieces
+from core.spider_entries import ASSET, EXTERNAL, NOT_REQUESTED, Reference, Use
+from core.store.connections import Document
+from core.store.crawl.frontier import Frontier
+from core.store.crawl.packing import pack_anchors, pack_rows
+
+MAX_ANCHORS = 500_000
+MAX_REFERENCES = 200_000
+MAX_REFERENCE_BYTES = 6 * 2**20  # with its links and anchors, a record must fit MongoDB's 16 MiB
+_IS_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?!\?xml|svg)").match
+
+
+def consume(entry: Entry, response: Response, body: Body) -> bool:
+    """Keep a style sheet, or an outside page that must be looked into. Returns whether an asset is an HTML page."""
+    if not response.succeeded:
+        return False
+    with suppress(Failure if entry.role == EXTERNAL else ()):  # an outside link works, whatever becomes of its body
+        if entry.role != EXTERNAL or entry.data.get("read"):
+            if is_style_sheet(response):
+                body.keep()
+            elif entry.role != ASSET and response.status == 200:
+                keep_html(response, body)
+        if entry.role != PAGE and response.media_type in HTML_TYPES:
+            return bool(_IS_HTML(response.body or next(body.chunks(), b"")))
+    return False
+
+
+def is_style_sheet(response: Response) -> bool:
+    named = response.url.partition("?")[0].endswith(".css")
+    return response.media_type == "text/css" or (named and response.media_type not in HTML_TYPES)
+
+
+def read_page(markup: Markup, response: Response) -> tuple[Document, list[Reference]]:
+    """The further fields of a page's record, and what the page refers to. Nothing else can use `markup` afterwards."""
+    found = references.of_page(markup, response.headers)
+    fields = _referring(found) | _anchors(markup) | {"robots": outline.robots(response.headers, markup)}
+    fields |= {"description": outline.description(markup), "h1": outline.h1(markup)}
+    return fields | {"headings": outline.headings(markup), "fingerprint": outline.fingerprint(markup)}, found
+
+
+def read_other(entry: Entry, response: Response) -> tuple[Document, list[Reference]]:
+    """As `read_page`, for any other response: a file, a style sheet, or a page that is not the site's."""
+    if not response.succeeded:
+        return {}, []
+    fields: Document = {"is_page": True} if response.consumed else {}
+    found = list(references.of_headers(entry.url, response.headers)) if entry.role == PAGE else []
+    if response.body is not None and is_style_sheet(response):
+        found += references.of_style_sheet(entry.url, response.body, response.content_type)
+    elif response.body is not None:
+        markup = Markup(entry.url, response.body, response.content_type)
+        named = _versions(references.of_relations(markup, response.headers))
+        return fields | named | _anchors(markup), []
+    if entry.role == PAGE:
+        fields["robots"] = outline.robots(response.headers)
+    return fields | (_referring(found) if found or entry.role == PAGE else {}), found
+
+
+def asset_entries(frontier: Frontier, wanted: Iterable[str], hops: int = 0) -> Iterator[Entry]:
+    """Entries for those of the site's URLs that have not been requested as pages."""
+    for piece in in_pieces(wanted, 5000):
+        fetched = set(frontier.results.distinct("_id", {"_id": {"$in": list(map(key_of, piece))}}))
+        for url in piece:
+            if key_of(url) not in fetched:
+                yield Entry(url, ASSET, counted=False, linked=True, data={"hops": hops} if hops else {})
+
+
+def _anchors(markup: Markup) -> Document:
+    names = outline.anchors(markup)
+    return {"anchors": pack_anchors(names)} if len(names) <= MAX_ANCHORS else {}
+
+
+def _versions(found: Iterable[Reference]) -> Document:
+    """The canonical URL and the translations, which the audit of other pages looks up."""
+    named = [each for each in found if each.use in (Use.CANONICAL, Use.HREFLANG)][:500]
+    canonical = next((each.url for each in named if each.use is Use.CANONICAL), None)
+    return {"canonical": canonical, "hreflang": [{"lang": e.text, "url": e.url} for e in named if e.use is Use.HREFLANG]}
+
+
+def _referring(found: list[Reference]) -> Document:
+    """`checks` are to be requested besides the links. Of `reads`, the body is needed even if it is on another host."""
+    kept = found[:MAX_REFERENCES]
+    while True:
+        fields = _versions(kept) | {"references": pack_rows(kept), "cut_short": len(kept) < len(found)}
+        checks = (each for each in kept if each.use not in NOT_REQUESTED and each.use is not Use.LINK)
+        reads = (each for each in kept if each.fragment or each.use in (Use.HREFLANG, Use.CANONICAL, Use.STYLE))
+        fields |= {"checks": list({e.url: None for e in checks}), "reads": list({e.url: None for e in reads})}
+        if len(bson.encode(fields)) <= MAX_REFERENCE_BYTES:
+            return fields
+        kept = kept[: len(kept) // 2]
