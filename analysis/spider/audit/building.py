@@ -1,0 +1,169 @@
+"""Audits a spider run, and stores the findings. They wait in a file, since there can be many for each page."""
+
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import IO
+
+from pymongo.collection import Collection
+
+from analysis.base import Query
+from analysis.spider import graph as graphs
+from analysis.spider import orphans, pagerank
+from analysis.spider.audit import pages, references
+from analysis.spider.audit.faults import Faults
+from analysis.spider.audit.ignore import Rules
+from analysis.spider.audit.issues import ISSUES, Finding
+from analysis.spider.audit.site import FIELDS, Resource, Site
+from core.entries import Skip, key_of
+from core.net.urls import NO_LINK
+from core.pieces import in_pieces
+from core.spider_entries import Reference, Use, prefixes_of, starts_of
+from core.store import derived
+from core.store.connections import Document, Store
+from core.store.crawl import listings
+from core.store.crawl.frontier import EntryState, Frontier
+from core.store.crawl.packing import unpack_rows
+from core.store.runs import Run, State
+
+MIN_FAMILY = 10  # causes, from which on those that look alike are taken for one fault in a template
+Found = tuple[Resource, Finding]  # a finding, after the record under which it is shown
+
+
+def build(store: Store, run: Run, draft: Collection[Document]) -> Document:
+    """Fill an empty collection, and return the facts about the whole."""
+    skipped = Frontier(store, run).entries.find({"state": EntryState.SKIPPED}, ["url", "reason"])
+    reasons = {each["url"]: each["reason"] for each in skipped}
+    prefixes = prefixes_of(starts_of(run.source["seeds"], run.details))
+    site = Site(run.collection(store).find({}, FIELDS), reasons, prefixes)
+    _rank(store, run, site)
+    sitemaps = listings.load(store, run)
+    # A page that was not fetched may have the link that an orphan seems to lack.
+    whole = run.state is State.DONE and {Skip.MAX, "depth"}.isdisjoint(reasons.values())
+
+    def found() -> Iterator[Found]:
+        yield from _in_documents(store, run, site)
+        yield from ((site.resources[each.url], each) for each in pages.duplicates(site))
+        yield from sorted(pages.listed(site, sitemaps), key=lambda pair: pair[1].url)
+        for row in orphans.ANALYSIS.rows(Query(store, run)) if whole else ():
+            if page := site.resources.get(row["url"]):
+                yield page, Finding("orphan", page.url, row["sitemap"], cause=row["sitemap"])
+
+    facts = _save(draft, found(), Rules(run.options.get("ignored", ())))
+    return facts | {
+        "pages": sum(each.is_read for each in site.resources.values()),
+        "urls": len(site.resources),
+        "unchecked": site.unchecked(),
+        "sitemaps": bool(sitemaps),
+        "orphans": whole and bool(run.details.get("sitemaps")),
+        "dead_seeds": [
+            {"url": seed, "problem": problem} for seed in run.source["seeds"] if (problem := _no_page(site, seed))
+        ],
+    }
+
+
+def _rank(store: Store, run: Run, site: Site) -> None:
+    """Give each page its PageRank. Stored ranks would make the order depend on the flags of `trawl rank`."""
+    if len(graph := graphs.load(store, run)):
+        ranks, _ = pagerank.iterate(graph, pagerank.starting(graph, None, pagerank.DAMPING))
+        by_key = dict(zip(ranks.keys.tolist(), ranks.values.round(12).tolist(), strict=True))
+        for page in site.resources.values():
+            page.rank = by_key.get(page.key, 0.0)
+
+
+def _in_documents(store: Store, run: Run, site: Site) -> Iterator[Found]:
+    """The findings of each page, and then of each style sheet, which ranks as the pages that use it do together."""
+    results, fields = run.collection(store), ["url", "references", "cut_short", "upgrades", "h1", "description"]
+    others: dict[str, Document] = {}  # that are no pages, and refer to something
+    secure: set[str] = set()  # the style sheets of secure pages
+    due: dict[str, None] = {}
+
+    def check(page: Resource, record: Document, is_secure: bool) -> Iterator[Found]:
+        named = _references(record)
+        for sheet in {site.follow(each.url).url for each in named if each.use == Use.STYLE}:
+            if (used := site.resources.get(sheet)) and not used.is_read:
+                used.rank, due[sheet] = min(1.0, used.rank + page.rank), None
+                secure.update([sheet] if is_secure else [])
+        if record.get("cut_short"):
+            site.note_unchecked("cut_short", page.url)
+        distinct: dict[tuple[str, str | None], Finding] = {}
+        for finding in references.check(site, page, named, secure=is_secure):
+            distinct.setdefault((finding.issue, finding.target), finding)
+        return ((page, finding) for finding in distinct.values())
+
+    plain = {"references": None, "links": {"$exists": True}}
+    for matching, wanted in [({"references": {"$exists": True}}, fields), (plain, ["url", "links"])]:
+        for record in results.find(matching, wanted):
+            if (page := site.resources.get(record["url"])) is None:
+                continue  # it has been fetched since
+            if page.is_read and page.key == record["_id"]:
+                yield from check(page, record, page.url.startswith("https:") and not record.get("upgrades"))
+                yield from ((page, each) for each in pages.missing(site, page, record))
+            elif not page.is_read:
+                others[page.url] = record
+    while others:
+        url = due.popitem()[0] if due else next(iter(reversed(others)))
+        if sheet := others.pop(url, None):
+            yield from check(site.resources[url], sheet, url in secure and url.startswith("https:"))
+
+
+def _references(record: Document) -> list[Reference]:
+    if "references" in record:
+        return list(map(Reference._make, unpack_rows(record["references"])))
+    return [Reference(Use.LINK, url) for url in record["links"] if not NO_LINK.match(url)]
+
+
+def _no_page(site: Site, seed: str) -> str | None:
+    route = site.follow(seed)
+    if route.loop or route.end is None:
+        return route.loop or f"{route.url} was not requested"
+    if route.end.is_read:
+        return None
+    return route.end.problem or (route.end.doubt or "not an HTML page that answers 200").replace("_", " ")
+
+
+def _save(draft: Collection[Document], found: Iterable[Found], rules: Rules) -> Document:
+    families: dict[Hashable, set[int]] = defaultdict(set)
+    faults = Faults()
+
+    def fault_of(row: Document, family: Hashable) -> Hashable:
+        return family if len(families.get(family, ())) == MIN_FAMILY else (row["issue"], row["cause"])
+
+    with tempfile.TemporaryFile() as spool:
+        for piece in in_pieces(found, derived.BATCH):
+            rows = [_to_row(page, finding, rules) for page, finding in piece]
+            for row, family in rows:
+                if family and len(families[family]) < MIN_FAMILY:
+                    families[family].add(row["cause"])
+            pickle.dump(rows, spool)
+        for row, family in _unspooled(spool):
+            if row["part"] == "finding":
+                faults.add(fault_of(row, family), row)
+        ordered = faults.worst_first()
+        numbers = {key: number for number, key in enumerate(ordered, 1)}
+        derived.save(draft, (row | {"fault": numbers.get(fault_of(row, each))} for row, each in _unspooled(spool)))
+    derived.save(
+        draft, ({"_id": f"fault {n}", "part": "fault", "fault": n} | row for n, row in enumerate(ordered.values(), 1))
+    )
+    derived.index(draft, "part", "fault", ("rank", -1), "url", "target")
+    derived.index(draft, "part", "issue", "page")
+    derived.index(draft, "page")
+    return {"issues": faults.by_issue(), "ignored": rules.matched, "unused_rules": rules.unused()}
+
+
+def _to_row(page: Resource, finding: Finding, rules: Rules) -> tuple[Document, Hashable]:
+    """A finding as it is stored, and its family. The same finding has the same `_id` in every run."""
+    issue, url, target, text, problem, final, cause, family = finding
+    row = {"_id": key_of(url, issue, target or ""), "issue": issue, "severity": ISSUES[issue].severity, "url": url}
+    row |= {"target": target, "text": text, "problem": problem, "final": final}
+    row |= {"rank": page.rank if page.url == url else 0.0, "page": page.key, "cause": key_of(cause, issue)}
+    row["part"] = "ignored" if rules.ignores(issue, url, target) else "finding"
+    return row, None if family is None or row["part"] == "ignored" else (issue, family, problem)
+
+
+def _unspooled(spool: IO[bytes]) -> Iterator[tuple[Document, Hashable]]:
+    end = spool.seek(0, 2)
+    spool.seek(0)
+    while spool.tell() < end:
+        yield from pickle.load(spool)

@@ -1,0 +1,34 @@
+"""The issues that an audit reports, and one finding of them. Their words are in analysis/data/audit.toml."""
+
+import tomllib
+from importlib.resources import files
+from typing import NamedTuple
+
+ERROR, WARNING = SEVERITIES = "error", "warning"
+
+
+class Issue(NamedTuple):
+    severity: str
+    advice: str
+    of_page: bool = False  # about the page itself, and not about something that it refers to
+
+
+_WORDS = tomllib.loads(files("analysis").joinpath("data/audit.toml").read_text("utf-8"))
+ISSUES = {word: Issue(**values) for word, values in _WORDS["issues"].items()}
+UNCHECKED: dict[str, list[str]] = _WORDS["unchecked"]
+
+
+class Finding(NamedTuple):
+    issue: str
+    url: str  # of the page, style sheet or sitemap to mend
+    target: str | None = None
+    text: str = ""
+    problem: str = ""  # in a few words, and without a URL
+    final: str | None = None  # where the target's redirects end, or the canonical URL that it names
+    cause: str = ""  # the findings of one issue and cause are one fault
+    family: str | None = None  # many causes of one issue, family and problem are one fault too, in a template
+
+
+def reaches(severity: str, threshold: str) -> bool:
+    """Whether a finding of this severity fails --fail-on."""
+    return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)

@@ -1,0 +1,68 @@
+"""Judges the pages themselves: what each lacks, which are twins, and what the sitemaps say of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+
+from analysis.spider.audit.issues import Finding
+from analysis.spider.audit.references import check_route
+from analysis.spider.audit.site import Resource, Site
+from core.spider_entries import Reference, Use
+from core.store.connections import Document
+
+
+def missing(site: Site, page: Resource, record: Document) -> Iterator[Finding]:
+    if not page.title:
+        yield Finding("missing-title", page.url)
+    if "references" not in record:
+        site.note_unchecked("unaudited", page.url)
+        return
+    if not record["h1"]:
+        yield Finding("missing-h1", page.url)
+    if page.noindex:
+        site.note_unchecked("noindex", page.url)
+    elif not record["description"]:
+        yield Finding("missing-description", page.url)
+
+
+def duplicates(site: Site) -> Iterator[Finding]:
+    """Pages that compete in a search engine. One that defers to another, or is its translation, does not."""
+    pages = [page for page in site.resources.values() if page.is_read and not (page.noindex or _defers(site, page))]
+    pages.sort(key=lambda page: (-page.rank, page.url))
+    yield from _twins(site, pages, "duplicate-title", lambda page: page.title)
+    yield from _twins(site, pages, "duplicate-content", lambda page: page.fingerprint and page.fingerprint.hex())
+
+
+def listed(site: Site, sitemaps: Mapping[int, str]) -> Iterator[tuple[Resource, Finding]]:
+    """The findings for what sitemaps list, each with the listed URL. `sitemaps` names one for each key."""
+    for page in site.resources.values():
+        if (sitemap := sitemaps.get(page.key)) is None:
+            continue
+        route = site.follow(page.url)
+        if broken := check_route(site, Resource(0, sitemap), Reference(Use.LINK, page.url), route):
+            yield page, broken._replace(family=sitemap)
+        if route.hops and not route.loop:
+            yield page, Finding("redirect-in-sitemap", sitemap, page.url, "", "", route.url, page.url, sitemap)
+        elif page.noindex:
+            yield page, Finding("noindex-in-sitemap", page.url, sitemap, cause=sitemap)
+
+
+def _defers(site: Site, page: Resource) -> bool:
+    """Whether it names another of the site's pages as canonical. On staging, each page names one in production."""
+    other = site.resources.get(site.canonical_of(page))
+    return other is not None and other is not page and other.is_read
+
+
+def _twins(site: Site, pages: list[Resource], issue: str, trait: Callable[[Resource], object]) -> Iterator[Finding]:
+    """Each finding's target is the best-ranked rival of its page."""
+    sharing = defaultdict(list)
+    for page in pages:
+        if value := trait(page):
+            sharing[value].append(page)
+    for value, group in sharing.items():
+        if len(group) == 1:
+            continue
+        identities = [min([site.canonical_of(page), *(page.translations or ())]) for page in group]
+        if second := next((page for page, each in zip(group, identities, strict=True) if each != identities[0]), None):
+            for page, identity in zip(group, identities, strict=True):
+                rival = second if identity == identities[0] else group[0]
+                yield Finding(issue, page.url, rival.url, page.title or "", cause=str(value))

@@ -1,0 +1,118 @@
+"""What a spider run knows of each URL, where a reference ends up, and what could not be checked."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from analysis.spider.audit.issues import UNCHECKED
+from core.entries import PAGE
+from core.net.redirects import MAX_REDIRECTS
+from core.outcomes import Outcome
+from core.spider_entries import EXTERNAL
+from core.store.connections import Document
+
+FIELDS = "url role outcome status error challenged location fragment anchors canonical hreflang robots is_page".split()  # noqa: SIM905
+FIELDS += ["title", "fingerprint"]
+_NO_VERDICT = (Outcome.FAILED, Outcome.BLOCKED)
+_TURNED_AWAY = (429, 999)  # the second is LinkedIn's answer to any robot
+_CLOSED = (401, 403)
+
+
+@dataclass(slots=True)
+class Resource:
+    """What came of the request for a URL."""
+
+    key: int
+    url: str
+    problem: str | None = None  # why it is broken
+    doubt: str | None = None  # why that cannot be told, as a key of UNCHECKED
+    closed: bool = False  # an outside site that may let visitors in, though not a crawler
+    location: str | None = None
+    fragment: str | None = None  # that its redirect names
+    is_page: bool = False  # it answered with HTML
+    is_read: bool = False  # it is one of the site's pages, and its links are known
+    anchors: bytes | None = None
+    canonical: str | None = None
+    translations: tuple[str, ...] | None = None  # None if they were not looked for
+    noindex: bool = False
+    title: str | None = None
+    fingerprint: bytes | None = None
+    rank: float = 0.0
+
+    @classmethod
+    def of(cls, record: Document) -> "Resource":
+        made, outcome, status = cls(record["_id"], record["url"]), record["outcome"], record["status"] or 0
+        if outcome in _NO_VERDICT:
+            made.doubt = outcome
+        elif record["challenged"] or status in _TURNED_AWAY:
+            made.doubt = "turned_away"
+        elif status >= 400:
+            made.problem, made.closed = str(status), status in _CLOSED and record["role"] == EXTERNAL
+        elif outcome == Outcome.TOO_LARGE:
+            made.doubt = outcome
+        elif outcome != Outcome.OK:
+            made.problem = f"{outcome}: {record['error']}"
+        made.location, made.fragment = record.get("location"), record.get("fragment")
+        made.is_read = "title" in record
+        made.is_page = made.is_read or "is_page" in record
+        made.anchors, made.canonical = record.get("anchors"), record.get("canonical")
+        if "hreflang" in record:
+            made.translations = tuple(sys.intern(each["url"]) for each in record["hreflang"])
+        made.noindex = not {"noindex", "none"}.isdisjoint(record.get("robots", ()))
+        made.title, made.fingerprint = record.get("title"), record.get("fingerprint")
+        return made
+
+
+class Route(NamedTuple):
+    """Where a browser ends up."""
+
+    url: str
+    end: Resource | None  # None if `url` was not requested
+    hops: int = 0
+    loop: str | None = None  # how the redirects fail to end
+    fragment: str | None = None  # the last that a redirect named
+    insecure: bool = False  # a redirect led to plain HTTP
+
+
+class Site:
+    def __init__(self, records: Iterable[Document], skipped: Mapping[str, str], prefixes: tuple[str, ...]) -> None:
+        """`skipped` gives the reason for each URL that the crawl left alone. The site's URLs begin with `prefixes`."""
+        self.resources: dict[str, Resource] = {}
+        for record in records:
+            if record["role"] == PAGE or record["url"] not in self.resources:
+                self.resources[record["url"]] = Resource.of(record)
+        self._skipped, self.prefixes = skipped, prefixes
+        self._unchecked: dict[str, set[int]] = defaultdict(set)
+        self._examples: dict[str, str] = {}
+
+    def follow(self, url: str) -> Route:
+        end = self.resources.get(url)
+        if end is None or end.location is None:
+            return Route(url, end)
+        passed, fragment, insecure = {url}, None, False
+        while end and end.location:
+            url, fragment = end.location, fragment if end.fragment is None else end.fragment
+            if url in passed or len(passed) > MAX_REDIRECTS:
+                loop = "redirects in a loop" if url in passed else f"over {MAX_REDIRECTS} redirects"
+                return Route(url, None, len(passed), loop)
+            passed.add(url)
+            end, insecure = self.resources.get(url), insecure or url.startswith("http:")
+        return Route(url, end, len(passed) - 1, None, fragment, insecure)
+
+    def canonical_of(self, page: Resource) -> str:
+        """The URL under which a page asks to be indexed."""
+        return self.follow(page.canonical).url if page.canonical else page.url
+
+    def why_not_requested(self, url: str) -> str:
+        return self._skipped.get(url) or ("pending" if url.startswith(self.prefixes) else "outside")
+
+    def note_unchecked(self, reason: str, url: str) -> None:
+        self._unchecked[reason].add(hash(url))
+        self._examples[reason] = min(url, self._examples.get(reason, url))
+
+    def unchecked(self) -> list[Document]:
+        """How many distinct URLs were noted for each reason, with an example."""
+        noted = (reason for reason in UNCHECKED if reason in self._examples)
+        return [{"reason": each, "count": len(self._unchecked[each]), "example": self._examples[each]} for each in noted]

@@ -1,0 +1,117 @@
+"""Reads a spider run's findings. They are made at first use, and again when the run or these rules change.
+
+The collection `findings_ID` has a `part` in each document:
+  finding  one issue of one page and target; `page` is its record's `_id`, and `fault` the number of its fault
+  ignored  the same, for one that the run's ignore file matches
+  fault    findings that are mended together, numbered from the worst
+  about    the counts, and what was not checked
+"""
+
+import zlib
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from pymongo.collection import Collection
+
+from analysis.base import Pipeline, Query
+from analysis.census.freshness import LARGE, made_fresh
+from analysis.spider.audit.faults import Faults
+from analysis.spider.audit.ignore import Rules
+from core.store.connections import Document
+from core.version import VERSION
+
+PART = "findings"
+FIELDS = ("issue", "severity", "url", "target", "text", "problem", "final", "rank", "fault")
+WORST_FIRST = {"fault": 1, "rank": -1, "url": 1, "target": 1}
+
+
+def about(query: Query) -> Document:
+    """The facts of a fresh audit of the whole run."""
+    return query.memo.get(PART) or made_fresh(query, PART, _rules(query), lambda *given: _build(query, *given))
+
+
+def collection(query: Query) -> Collection[Document]:
+    about(query)
+    return query.run.collection(query.store, PART)
+
+
+def pipeline(query: Query) -> Pipeline:
+    return [{"$match": _of_issues(query, "finding")}, {"$sort": WORST_FIRST}]
+
+
+def findings(query: Query) -> Iterator[Document]:
+    """The findings that the query's options select, the worst first."""
+    return map(_public, _selected(query, Rules(query.options.get("ignored", ()))))
+
+
+def of_record(query: Query, key: int) -> list[Document]:
+    """The findings that are shown with one record."""
+    return list(map(_public, collection(query).find({"page": key, "part": "finding"}).sort(WORST_FIRST)))
+
+
+def faults(query: Query) -> Iterator[Document]:
+    """The faults of the selected findings, the worst first."""
+    if _is_narrowed(query):
+        return iter(summary(query)["faults"])
+    return collection(query).find(_of_issues(query, "fault"), {"_id": False, "part": False}).sort("fault")
+
+
+def summary(query: Query) -> Document:
+    """As `about`, with the counts of the selected findings."""
+    facts = about(query)
+    if not _is_narrowed(query):
+        wanted = query.options.get("issues")
+        return facts | {"issues": [each for each in facts["issues"] if not wanted or each["issue"] in wanted]}
+    if "selection" not in query.memo:
+        rules, grouped = Rules(query.options.get("ignored", ())), Faults()
+        for finding in _selected(query, rules):
+            grouped.add(finding["fault"], finding)
+        query.memo["selection"] = facts | {
+            "issues": grouped.by_issue(),
+            "faults": [row | {"fault": number} for number, row in grouped.worst_first().items()],
+            "ignored": facts["ignored"] + rules.matched,
+            "unused_rules": facts["unused_rules"] + [e for e in rules.unused() if e not in _own_rules(query)],
+        }
+    selection: Document = query.memo["selection"]
+    return selection
+
+
+def _selected(query: Query, rules: Rules) -> Iterator[Document]:
+    with collection(query).aggregate(pipeline(query), allowDiskUse=True) as cursor:
+        yield from (each for each in cursor if not rules.ignores(each["issue"], each["url"], each["target"]))
+
+
+def _is_narrowed(query: Query) -> bool:
+    """Whether only some of a stored fault's findings may be selected."""
+    return bool(query.options.get("ignored"))
+
+
+def _of_issues(query: Query, part: str) -> Document:
+    wanted = query.options.get("issues")
+    return {"part": part} | ({"issue": {"$in": list(wanted)}} if wanted else {})
+
+
+def _public(finding: Document) -> Document:
+    return {name: finding[name] for name in FIELDS}
+
+
+def _own_rules(query: Query) -> list[str]:
+    return list(query.run.options.get("ignored", ()))
+
+
+def _rules(query: Query) -> str:
+    return f"{VERSION} {_code_fingerprint():08x} {zlib.crc32(repr(_own_rules(query)).encode()):08x}"
+
+
+@cache
+def _code_fingerprint() -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+def _build(query: Query, draft: Collection[Document], stored: int) -> Document:
+    from analysis.spider.audit.building import build
+
+    if stored >= LARGE:
+        query.say(f"Auditing {stored:,} results. It is done once.")
+    return build(query.store, query.run, draft)
