@@ -73,6 +73,13 @@ class Analysis(ABC):
         with self.collection(query).aggregate(self.pipeline(query), allowDiskUse=True) as cursor:
             yield from islice(self.finish(query, cursor), query.top or None)
 
+    def table(self, query: Query) -> tuple[Sequence[Column], Iterator[Document]]:
+        """What a person is shown. An analysis may group its rows for that."""
+        return self.columns, self.rows(query)
+
+    def conclude(self, query: Query) -> None:  # noqa: B027
+        """Act on the options once the rows are shown: write a file, or raise TrawlError for a check that fails."""
+
 
 def coverage(store: Store, run: Run) -> str:
     standing = status.of_run(store, run)

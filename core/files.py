@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from core.errors import InputError
 
+STDOUT = Path("-")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:

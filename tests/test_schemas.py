@@ -17,7 +17,7 @@ from tests.support.census import Sites
 # Stored for Trawl's own use, or exported under another name.
 INTERNAL = {
     "census": "_id names round",
-    "spider": "_id role targets seed",
+    "spider": "_id role targets seed fragment references anchors fingerprint checks reads cut_short upgrades is_page",
     "warm": "_id role origin links",
     "posts": "_id keys feed link shown manual given revision jobs marks clues hints versions answers_at page_author "
     "content_type etag modified_header published read_at added_at updated_at",
@@ -28,7 +28,7 @@ def command(kind, web, folder, run):
     if kind == "census":
         return Sites(web, folder, 2).census(run)
     site = Site(web, "schema.test", {"/": html("/old", "/gone"), "/old": moved("/")})
-    start = {"spider": [site.url()], "warm": ["--seed", site.url(), "--verify"]}.get(kind)
+    start = {"spider": [site.url(), "--audit"], "warm": ["--seed", site.url(), "--verify"]}.get(kind)
     return [kind, *(start or [Blog(web, 2).url, "-o", folder / "posts.json"]), "--name", run, "--delay", 0, *web.flags]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from analysis.base import Analysis, Column, Pipeline, Query
 from analysis.spider.redirects import chain_from, redirects_of
-from core.outcomes import Outcome
 from core.net.urls import NO_LINK
+from core.outcomes import Outcome
 from core.store.connections import Document
 
 MAX_SOURCES = 100  # named for one URL; all are counted

@@ -7,13 +7,13 @@ from analysis.base import Column, Query, analyses_of
 from analysis.report.page import MAX_ROWS, Figure, Fragment, Histogram, Page, Section, Table
 from analysis.spider import drawing, pagerank
 from analysis.spider import graph as graphs
+from analysis.spider.audit import section as audit
 from core.net.urls import host_of
 from core.store.connections import Document, Store
 from core.store.runs import Run
 
 DRAWN_PAGES = 150
 COLOURS = 8
-URLS_IN_A_CELL = 5
 TITLES = {
     "broken": "Broken links",
     "redirects": "Redirects",
@@ -34,7 +34,7 @@ def page(store: Store, run: Run) -> Page:
     sources, targets = graph.links[order][:, order].nonzero()
     links = list(zip(sources.tolist(), targets.tolist(), strict=True))
 
-    tables = {name: _shortened(Table.of(analyses[name], query)) for name in TITLES}
+    tables = {name: Table.of(analyses[name], query) for name in TITLES}
     if not run.details.get("sitemaps"):
         tables["orphans"] = replace(tables["orphans"], empty="No sitemap was read; the spider's --sitemap does that.")
     levels = [("none" if row["depth"] is None else row["depth"], row["pages"]) for row in tables["depth"].rows]
@@ -45,6 +45,7 @@ def page(store: Store, run: Run) -> Page:
         ", ".join(list(dict.fromkeys(map(host_of, run.source["seeds"])))[:3]),
         [
             *([Section("Graph", [Fragment("graph.html")], lead)] if ranked else []),
+            audit.section(query),
             Section(
                 "PageRank",
                 [Table(columns, ranked, cut=len(graph) > MAX_ROWS, empty="No HTML page answered 200.")],
@@ -58,6 +59,7 @@ def page(store: Store, run: Run) -> Page:
             _figure(graph.links.nnz, "link"),
             _figure(len(tables["broken"].rows), "broken URL", tables["broken"].cut),
             _figure(len(tables["redirects"].rows), "redirect", tables["redirects"].cut),
+            *(audit.figures(query) if run.options.get("audit") else ()),
         ],
         styles=["graph.css"],
         scripts=["layout.js", "graph.js"] if ranked else [],
@@ -67,14 +69,6 @@ def page(store: Store, run: Run) -> Page:
 
 def _figure(number: int, noun: str, cut: bool = False) -> Figure:
     return Figure(f"{number}+" if cut else number, noun if number == 1 else f"{noun}s")
-
-
-def _shortened(table: Table) -> Table:
-    def cell(value: object) -> object:
-        long = isinstance(value, list) and len(value) > URLS_IN_A_CELL
-        return [*value[:URLS_IN_A_CELL], "…"] if isinstance(value, list) and long else value
-
-    return replace(table, rows=[{key: cell(value) for key, value in row.items()} for row in table.rows])
 
 
 def _drawing(pages: list[Document], links: list[drawing.Link]) -> Document:

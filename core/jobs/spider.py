@@ -16,7 +16,7 @@ class SpiderOptions(SiteOptions):
     check_external: bool = option(False, "Check each link to another site, once.")
     audit: bool = option(False, "Also check the assets, anchors, canonicals and hreflang of each page.")
     html: bool = option(True, "Store each page's HTML, compressed.")
-    ignored: tuple[str, ...] = ()  # the rules of --ignore-file, as core.parse.ignore_file reads them
+    ignored: tuple[str, ...] = ()  # the rules of --ignore-file, one a line
 
 
 FIELDS: Fields = {

@@ -34,7 +34,7 @@ _NEEDS_ENCODING = re.compile(r"[^!#-;=?-_a-~]").search
 def of_page(markup: Markup, headers: Headers) -> list[Reference]:
     """What an HTML page refers to, in its markup and its headers. Each use of a target comes once."""
     found = [*of_relations(markup, headers), *_assets(markup), *_links(markup)]
-    if _upgrades_requests(markup, headers):
+    if upgrades_requests(markup, headers):
         found = [each._replace(url=_upgraded(each.url)) if each.use in LOADED else each for each in found]
     linked = {each.url for each in found if each.use in (Use.LINK, Use.FRAME)}
     return _distinct([*found, *(Reference(Use.LINK, url) for url in markup.links if url not in linked)])
@@ -66,7 +66,7 @@ def of_style_sheet(url: str, body: bytes, content_type: str) -> list[Reference]:
     return _distinct(Reference(Use(each.kind), each.url) for each in assets.of_style_sheet(url, body, content_type))
 
 
-def _upgrades_requests(markup: Markup, headers: Headers) -> bool:
+def upgrades_requests(markup: Markup, headers: Headers) -> bool:
     """Whether the page's Content-Security-Policy has the browser ask for http: assets by HTTPS."""
     policies = [value for name, value in headers if name.lower() == "content-security-policy"]
     policies += (node.attrs.sget("content") for node in markup.tree.css('meta[http-equiv="content-security-policy" i]'))
@@ -83,7 +83,9 @@ def words_of(node: LexborNode) -> str:
     """An element's text; without any, its label or that of an image in it."""
     words = node.text()
     if not words or words.isspace():
-        named = (each.attrs.sget(name) for each in (node, *node.css("img")[:1]) for name in ("aria-label", "alt", "title"))
+        named = (
+            each.attrs.sget(name) for each in (node, *node.css("img")[:1]) for name in ("aria-label", "alt", "title")
+        )
         words = next(filter(None, named), "")
     return _tidy(words)
 

@@ -58,6 +58,6 @@ def save(draft: Collection[Document], rows: Iterable[Document]) -> None:
         insert_new(draft, batch)
 
 
-def index(collection: Collection[Document], *fields: str) -> None:
+def index(collection: Collection[Document], *fields: str | tuple[str, int]) -> None:
     """Have MongoDB index these fields, unless it does already."""
     collection.create_index(list(fields))

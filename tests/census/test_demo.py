@@ -6,6 +6,7 @@ def test_the_demo_runs_every_job_and_leaves_no_process(machine):
     assert machine.processes() == []
     assert machine.status("demo-census")["outcomes"] == {"ok": 193, "dns_not_found": 8, "not_http": 1}
     assert "/fish/coelacanth" in done.stdout
+    assert "The audit of 51 pages has 5 errors and 2 warnings" in done.stderr
     assert machine.processes() == []
     assert "holding hands so we do not drift apart" in done.stdout
     assert "wet-paint" not in done.stdout

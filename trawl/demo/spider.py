@@ -1,4 +1,4 @@
-"""The demo's spider: a made-up almanac with a menu, a few favourite pages and a few faults."""
+"""The demo's spider: a made-up almanac with a menu, a few favourite pages, and faults for the audit to find."""
 
 import json
 import random
@@ -12,10 +12,9 @@ HOST = "almanac.test"
 
 
 def show(demo: Demo) -> None:
-    crawl = ("spider", populate(demo.web), "--name", RUN, "--delay", "0", "--sitemap")
+    crawl = ("spider", populate(demo.web), "--name", RUN, "--delay", "0", "--sitemap", "--audit")
     demo.trawl(*crawl, unshown=[*demo.web.flags, "--fresh"])
     demo.trawl("rank", RUN, "--top", "9")
-    demo.trawl("analyze", RUN, "broken")
 
 
 def populate(web: Web) -> str:
@@ -26,7 +25,8 @@ def populate(web: Web) -> str:
 
     def page(title: str, links: list[str]) -> Response:
         anchors = "".join(f'<a href="{link}">{link}</a> ' for link in [*menu, *links])
-        text = f"<!doctype html><title>{title} | {plan['name']}</title><h1>{title}</h1>{anchors}"
+        head = f'<title>{title} | {plan["name"]}</title><meta name="description" content="On {title.lower()}.">'
+        text = f"<!doctype html>{head}{plan['template']}<h1>{title}</h1>{anchors}{plan['faults'].get(title, '')}"
         return Response(200, [("Content-Type", "text/html; charset=utf-8")], text.encode())
 
     pages = {"/": page("Home", []), plan["orphan"]: page("Stargazy pie", [])}
@@ -35,9 +35,10 @@ def populate(web: Web) -> str:
         pages[f"/{section}/"] = page(section.capitalize(), paths)
         for path, title in zip(paths, titles, strict=True):
             links = [chance.choice(paths), *chance.sample(plan["favourites"], chance.randrange(2))]
-            pages[path] = page(title, links + ([plan["faults"][path]] if path in plan["faults"] else []))
+            pages[path] = page(title, links)
     listed = "".join(f"<url><loc>{web.url(HOST, path)}</loc></url>" for path in pages)
     pages["/sitemap.xml"] = Response(200, [("Content-Type", "application/xml")], f"<urlset>{listed}</urlset>".encode())
     pages |= {path: Response(301, [("Location", target)]) for path, target in plan["redirects"].items()}
+    pages["/almanac.css"] = Response(200, [("Content-Type", "text/css")], plan["style"].encode())
     web.add(HOST, lambda request: pages.get(request.path, Response(404)))
     return web.url(HOST)

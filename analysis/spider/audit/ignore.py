@@ -125,7 +125,7 @@ def _names(target: str) -> tuple[str, ...]:
     if not _IS_URL(target):
         return (" ".join(target.split()),)
     url, mark, fragment = target.partition("#")
-    whole = [*scope.forms(target), *scope.forms(mark and url or target), *([mark + fragment] if mark else [])]
+    whole = [*scope.forms(target), *scope.forms((mark and url) or target), *([mark + fragment] if mark else [])]
     return tuple(dict.fromkeys([*whole, urls.host_of(url), urls.hostname_of(url)]))
 
 

@@ -115,4 +115,6 @@ class Site:
     def unchecked(self) -> list[Document]:
         """How many distinct URLs were noted for each reason, with an example."""
         noted = (reason for reason in UNCHECKED if reason in self._examples)
-        return [{"reason": each, "count": len(self._unchecked[each]), "example": self._examples[each]} for each in noted]
+        return [
+            {"reason": each, "count": len(self._unchecked[each]), "example": self._examples[each]} for each in noted
+        ]

@@ -53,7 +53,8 @@ def of_record(query: Query, key: int) -> list[Document]:
 def faults(query: Query) -> Iterator[Document]:
     """The faults of the selected findings, the worst first."""
     if _is_narrowed(query):
-        return iter(summary(query)["faults"])
+        regrouped: list[Document] = summary(query)["faults"]
+        return iter(regrouped)
     return collection(query).find(_of_issues(query, "fault"), {"_id": False, "part": False}).sort("fault")
 
 

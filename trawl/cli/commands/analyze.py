@@ -6,6 +6,7 @@ import click
 
 from analysis.base import Column, Query, analyses_of
 from analysis.registry import ANALYSES
+from core.files import STDOUT
 from core.store import runs
 from core.store.runs import Run
 from core.text import to_json
@@ -59,13 +60,17 @@ def analyze(
             click.echo(to_json(analysis.pipeline(query), indent=2))
             say(f"Run it as db.{collection.name}.aggregate(STAGES), in the database {collection.database.name}")
             return
-        rows = analysis.rows(query)
-        count = print_json(rows) if as_json else print_table(analysis.columns, rows)
+        if STDOUT in given.values():  # an option writes there, in place of the rows
+            analysis.conclude(query)
+            return
+        count = print_json(analysis.rows(query)) if as_json else print_table(*analysis.table(query))
         if not count:
             say("Nothing found.")
         elif top is None and count == most:
             say(f"These are the first {count} rows; --top 0 gives all.")
-        say(analysis.coverage(query))
+        for line in analysis.coverage(query).split("\n"):
+            say(line)
+        analysis.conclude(query)
 
 
 analyze.params.extend(_OPTIONS.values())

@@ -1,11 +1,18 @@
 """`trawl spider`."""
 
 from dataclasses import replace
+from functools import partial
 
 import click
 from pymongo.collection import Collection
 
+from analysis.base import Query
+from analysis.spider.audit import ANALYSIS as AUDIT
+from analysis.spider.audit import stored, wording
+from analysis.spider.audit.flags import GATE
 from core.entries import key_of
+from core.errors import InputError
+from core.files import STDOUT
 from core.jobs.spider import SpiderOptions
 from core.net.urls import host_of, is_same_site
 from core.outcomes import Outcome
@@ -18,7 +25,9 @@ from trawl.cli.jobs import JobCommand, JobSpec
 from trawl.cli.messages import command, say
 from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
+from trawl.cli.tables import print_table
 
+FAULTS_SHOWN = 20
 SKIPPED = {
     "depth": "deeper than --depth",
     "pattern": "left out by --include or --exclude",
@@ -26,12 +35,12 @@ SKIPPED = {
 }
 
 
-@click.command(cls=JobCommand, options=SpiderOptions)
+@click.command(cls=JobCommand, options=SpiderOptions, params=list(GATE))
 @click.argument(
     "seeds", metavar="URL...", nargs=-1, required=True, callback=flags.checked(site_flags.to_seeds_with_logins)
 )
 @flags.flag(SpiderOptions, "max")
-def spider(options: SpiderOptions, launch: Launch, seeds: site_flags.Seeds) -> JobSpec:
+def spider(options: SpiderOptions, launch: Launch, seeds: site_flags.Seeds, **gate: object) -> JobSpec:
     """Follow the links of the sites at URL..., breadth first, and record each page.
 
     After Ctrl-C or a crash, the same command carries on. A higher --max fetches more pages of the same run.
@@ -42,12 +51,24 @@ def spider(options: SpiderOptions, launch: Launch, seeds: site_flags.Seeds) -> J
       trawl spider example.com --max 100 --name example
       trawl spider https://example.com/docs/ --include '/docs/*' --exclude '*.pdf'
       trawl spider http://localhost:8000 --delay 0 --sitemap --check-external
+      trawl spider example.com --audit --sitemap
+      trawl spider http://localhost:8000 --delay 0 --fresh --fail-on error --junit audit.xml
+
+    --fail-on, --ignore-file, --junit and --markdown each imply --audit.
     """
+    gate = {name: value for name, value in gate.items() if value}
+    if gate and launch.detach:
+        raise InputError(
+            "--detach does not wait for the audit. Add --audit instead, and later give --fail-on, --junit or "
+            "--markdown to `trawl analyze RUN audit`"
+        )
+    options = replace(options, audit=options.audit or bool(gate or options.ignored))
     options = replace(options, trusted=site_flags.trusted(seeds.urls), logins=seeds.logins)
-    return JobSpec(SpiderPlan(seeds.urls, options), launch, _sum_up)
+    return JobSpec(SpiderPlan(seeds.urls, options), launch, partial(_sum_up, gate if options.audit else None))
 
 
-def _sum_up(session: Session, run: Run) -> None:
+def _sum_up(gate: Document | None, session: Session, run: Run) -> None:
+    """`gate` holds the flags for the audit, if one was asked for."""
     results = run.collection(session.store)
     moved = {move["from"]: move["to"] for move in run.details.get("moved", {}).values()}
     for seed in run.source["seeds"]:
@@ -56,8 +77,21 @@ def _sum_up(session: Session, run: Run) -> None:
         if trouble := _dead_end(results, seed, moved.get(seed, seed)):
             say(trouble)
     say_skipped(session, run, SKIPPED)
-    if results.find_one({"targets": {"$exists": True}}, ["_id"]):
+    if gate is not None:
+        _show_audit(Query(session.store, run, FAULTS_SHOWN, gate, say))
+    elif results.find_one({"targets": {"$exists": True}}, ["_id"]):
         say(f"Next: {command('rank', run.name)}, or {command('analyze', run.name, 'broken')}")
+
+
+def _show_audit(query: Query) -> None:
+    shown = STDOUT not in query.options.values() and print_table(*AUDIT.table(query))
+    facts = stored.summary(query)
+    for line in [wording.totals(facts), *wording.notes(facts)]:
+        say(line)
+    if shown:
+        everything = command("analyze", query.run.name, "audit", "--top", "0")
+        say(f"Next: {everything}, or {command('report', query.run.name)}")
+    AUDIT.conclude(query)
 
 
 def _dead_end(results: Collection[Document], seed: str, start: str) -> str | None:

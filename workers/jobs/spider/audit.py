@@ -7,13 +7,12 @@ from contextlib import suppress
 import bson
 
 from core.entries import PAGE, Entry, key_of
-from core.net import urls
 from core.net.failures import Failure
 from core.net.fetch.fetcher import HTML_TYPES, Body, Response, keep_html
 from core.parse import outline, references
 from core.parse.html import Markup
 from core.pieces import in_pieces
-from core.spider_entries import ASSET, EXTERNAL, NOT_REQUESTED, Reference, Use
+from core.spider_entries import ASSET, EXTERNAL, NOT_REQUESTED, Reference, Use, prefixes_of
 from core.store.connections import Document
 from core.store.crawl.frontier import Frontier
 from core.store.crawl.packing import pack_anchors, pack_rows
@@ -21,6 +20,7 @@ from core.store.crawl.packing import pack_anchors, pack_rows
 MAX_ANCHORS = 500_000
 MAX_REFERENCES = 200_000
 MAX_REFERENCE_BYTES = 6 * 2**20  # with its links and anchors, a record must fit MongoDB's 16 MiB
+_LOOKED_INTO = frozenset({Use.HREFLANG, Use.CANONICAL, Use.STYLE})
 _IS_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?!\?xml|svg)").match
 
 
@@ -28,7 +28,8 @@ def consume(entry: Entry, response: Response, body: Body) -> bool:
     """Keep a style sheet, or an outside page that must be looked into. Returns whether an asset is an HTML page."""
     if not response.succeeded:
         return False
-    with suppress(Failure if entry.role == EXTERNAL else ()):  # an outside link works, whatever becomes of its body
+    excused = [Failure] if entry.role == EXTERNAL else []  # an outside link works, whatever becomes of its body
+    with suppress(*excused):
         if entry.role != EXTERNAL or entry.data.get("read"):
             if is_style_sheet(response):
                 body.keep()
@@ -47,7 +48,8 @@ def is_style_sheet(response: Response) -> bool:
 def read_page(markup: Markup, response: Response) -> tuple[Document, list[Reference]]:
     """The further fields of a page's record, and what the page refers to. Nothing else can use `markup` afterwards."""
     found = references.of_page(markup, response.headers)
-    fields = _referring(found) | _anchors(markup) | {"robots": outline.robots(response.headers, markup)}
+    fields = _referring(markup.url, found) | _anchors(markup) | {"robots": outline.robots(response.headers, markup)}
+    fields |= {"upgrades": True} if references.upgrades_requests(markup, response.headers) else {}
     fields |= {"description": outline.description(markup), "h1": outline.h1(markup)}
     return fields | {"headings": outline.headings(markup), "fingerprint": outline.fingerprint(markup)}, found
 
@@ -66,7 +68,7 @@ def read_other(entry: Entry, response: Response) -> tuple[Document, list[Referen
         return fields | named | _anchors(markup), []
     if entry.role == PAGE:
         fields["robots"] = outline.robots(response.headers)
-    return fields | (_referring(found) if found or entry.role == PAGE else {}), found
+    return fields | (_referring(entry.url, found) if found or entry.role == PAGE else {}), found
 
 
 def asset_entries(frontier: Frontier, wanted: Iterable[str], hops: int = 0) -> Iterator[Entry]:
@@ -87,16 +89,19 @@ def _versions(found: Iterable[Reference]) -> Document:
     """The canonical URL and the translations, which the audit of other pages looks up."""
     named = [each for each in found if each.use in (Use.CANONICAL, Use.HREFLANG)][:500]
     canonical = next((each.url for each in named if each.use is Use.CANONICAL), None)
-    return {"canonical": canonical, "hreflang": [{"lang": e.text, "url": e.url} for e in named if e.use is Use.HREFLANG]}
+    return {
+        "canonical": canonical,
+        "hreflang": [{"lang": e.text, "url": e.url} for e in named if e.use is Use.HREFLANG],
+    }
 
 
-def _referring(found: list[Reference]) -> Document:
-    """`checks` are to be requested besides the links. Of `reads`, the body is needed even if it is on another host."""
-    kept = found[:MAX_REFERENCES]
+def _referring(url: str, found: list[Reference]) -> Document:
+    """`checks` are to be requested besides the links. `reads` are on other hosts, and their bodies are needed."""
+    kept, own = found[:MAX_REFERENCES], prefixes_of([url])
     while True:
         fields = _versions(kept) | {"references": pack_rows(kept), "cut_short": len(kept) < len(found)}
         checks = (each for each in kept if each.use not in NOT_REQUESTED and each.use is not Use.LINK)
-        reads = (each for each in kept if each.fragment or each.use in (Use.HREFLANG, Use.CANONICAL, Use.STYLE))
+        reads = (each for each in kept if (each.fragment or each.use in _LOOKED_INTO) and not each.url.startswith(own))
         fields |= {"checks": list({e.url: None for e in checks}), "reads": list({e.url: None for e in reads})}
         if len(bson.encode(fields)) <= MAX_REFERENCE_BYTES:
             return fields

@@ -161,8 +161,8 @@ class Spider(SiteJob):
         if moved and urls.is_same_site(entry.url, target):
             self.crawl.remember(**{f"moved.{key_of(data['seed'])}": {"from": data["seed"], "to": target}})
         elif target.startswith(prefixes_of([entry.url, *self._starts()])):
-            if entry.role == EXTERNAL and urls.host_of(target) != urls.host_of(entry.url):
-                return []  # it leads back to the site
+            if entry.role == EXTERNAL and urls.host_of(target) != urls.host_of(entry.url):  # it leads back to the site
+                return list(audit.asset_entries(self.crawl.frontier, [target] if self._options.audit else []))
         elif entry.role != EXTERNAL:
             return []
         if entry.role == ASSET:

@@ -1,0 +1,59 @@
+"""The audit of a site: what is broken or lacking, and on which page to mend it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from pymongo.collection import Collection
+
+from analysis.base import Analysis, Column, Pipeline, Query, coverage
+from analysis.spider.audit import flags, gate, stored, wording
+from core.store.connections import Document
+
+FAULT_COLUMNS = (
+    Column("severity"),
+    Column("issue"),
+    Column("pages", "number"),
+    Column("what", "url", "target"),
+    Column("problem"),
+    Column("url", "url", "on page"),
+    Column("text"),
+)
+
+
+class Audit(Analysis):
+    question = "What is broken or lacking, and on which pages? Errors come first, then what has the most PageRank."
+    columns = (
+        *FAULT_COLUMNS[:2],
+        Column("url", "url", "page"),
+        Column("target", "url"),
+        Column("problem"),
+        Column("text"),
+    )
+    options = (flags.ISSUE, flags.EACH_PAGE, *flags.GATE)
+
+    def collection(self, query: Query) -> Collection[Document]:
+        return stored.collection(query)
+
+    def pipeline(self, query: Query) -> Pipeline:
+        return [*stored.pipeline(query), *query.limit]
+
+    def rows(self, query: Query) -> Iterator[Document]:
+        """A row for each page and target."""
+        return islice(stored.findings(query), query.top or None)
+
+    def table(self, query: Query) -> tuple[Sequence[Column], Iterator[Document]]:
+        """A row for each fault, with the best-ranked of its pages."""
+        if query.options.get("each_page"):
+            return super().table(query)
+        faults = islice(stored.faults(query), query.top or None)
+        return FAULT_COLUMNS, (fault | {"what": wording.targets(fault)} for fault in faults)
+
+    def coverage(self, query: Query) -> str:
+        facts = stored.summary(query)
+        return "\n".join([coverage(query.store, query.run), wording.totals(facts), *wording.notes(facts)])
+
+    def conclude(self, query: Query) -> None:
+        gate.conclude(query)
+
+
+ANALYSIS = Audit()

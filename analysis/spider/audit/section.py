@@ -1,0 +1,50 @@
+"""The audit's section of a spider run's report."""
+
+from itertools import islice
+
+from analysis.base import Column, Query
+from analysis.report.page import MAX_ROWS, Figure, Fragment, Section, Table
+from analysis.spider.audit import ANALYSIS, stored, wording
+from analysis.spider.audit.issues import ISSUES, SEVERITIES
+from core.store.connections import Document
+
+_ISSUE_COLUMNS = [Column("issue"), Column("severity"), Column("faults", "number"), Column("pages", "number")]
+_FAULT_COLUMNS = [
+    Column("issue"),
+    Column("problem"),
+    Column("named", "url", "target"),
+    Column("text"),
+    Column("pages", "number"),
+    Column("urls", "url", "on"),
+]
+
+
+def figures(query: Query) -> list[Figure]:
+    faults = wording.by_severity(stored.summary(query))
+    return [Figure(faults[each], each if faults[each] == 1 else f"{each}s") for each in SEVERITIES]
+
+
+def section(query: Query) -> Section:
+    facts = stored.summary(query)
+    issues = [each | {"advice": ISSUES[each["issue"]].advice} for each in facts["issues"]]
+    faults = list(map(_with_places, islice(stored.faults(query), MAX_ROWS)))
+    cut = wording.by_severity(facts).total() > len(faults)
+    notes = wording.notes(facts)
+    if cut or any(fault["findings"] > len(fault["examples"]) for fault in faults):
+        notes.append(
+            f"Long lists are cut here. `trawl analyze {query.run.name} audit --json` has every page and target"
+        )
+    tables = [
+        Table([*_ISSUE_COLUMNS, Column("advice", title="what to do")], issues, "By issue"),
+        Table(_FAULT_COLUMNS, faults, "The worst first", cut),
+    ]
+    blocks = [*(tables if faults else ()), *([Fragment("notes.html", {"notes": notes})] if notes else ())]
+    return Section("Audit", blocks, f"{ANALYSIS.question} {wording.totals(facts)}.")
+
+
+def _with_places(fault: Document) -> Document:
+    def listed(field: str, whole: int) -> list[str]:
+        named = list(dict.fromkeys(filter(None, (each[field] for each in fault["examples"]))))[:whole]
+        return named + ([f"and {whole - len(named):,} more"] if 0 < len(named) < whole else [])
+
+    return fault | {"named": listed("target", fault["targets"]), "urls": listed("url", fault["pages"])}
