@@ -10,7 +10,9 @@ def save(store: Store, run: Run, sitemap: str, keys: list[int]) -> None:
     """Note a piece of a sitemap. Reading the file again stores nothing twice."""
     if keys:
         piece = {"sitemap": sitemap, "keys": pack_keys(keys)}
-        run.collection(store, "listings").replace_one({"_id": key_of(sitemap, variant=str(keys[0]))}, piece, True)
+        run.collection(store, "listings").replace_one(
+            {"_id": key_of(sitemap, variant=str(keys[0]))}, piece, upsert=True
+        )
 
 
 def load(store: Store, run: Run) -> dict[int, str]:

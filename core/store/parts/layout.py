@@ -22,7 +22,7 @@ class Allowance(NamedTuple):
 # Results stay in `results_ID`, where users query them, except a blog's: what counts there is in `posts`.
 # A blog may grow further, since reading its articles takes much longer than storing them either way.
 _ALLOWANCES = {
-    "spider": Allowance((*_OF_A_CRAWL, "ranks"), 1000),
+    "spider": Allowance((*_OF_A_CRAWL, "ranks", "listings"), 1000),
     "warm": Allowance((*_OF_A_CRAWL, "order", "brakes"), 1000),
     "posts": Allowance((*_OF_A_CRAWL, "results", "listed", "prefixes"), 20_000),
 }
