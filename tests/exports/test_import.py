@@ -117,7 +117,8 @@ def test_a_crawl_is_published_and_explored_by_someone_else(trawl, store, run, tm
     with LoggedWeb(tmp_path) as web:
         web.add("a.test", lambda _: Response(200, [("X-Hacker", "Come and work with us"), ("Server", "nginx")]))
         web.add("b.test", redirect("https://a.test/"))
-        trawl("census", listed, "--name", run, "--agent", "Bot (jo@otter.test)", *web.census_flags)
+        flags = "--agent", "Bot (jo@otter.test)", "--header", "X-Pass: wet-paint", "--page", "--check-http"
+        trawl("census", listed, "--name", run, *flags, *web.census_flags)
     ours = runs.named(store, run)
     first, *records = trawl.export(run, "--provenance")
     assert records == trawl.export(run)
@@ -127,6 +128,7 @@ def test_a_crawl_is_published_and_explored_by_someone_else(trawl, store, run, tm
     assert noted["list"]["entries_sha256"] == hashlib.sha256(b"a.test\nb.test\ngone.test\n").hexdigest()
     assert (noted["records"], noted["crawled_with"], noted["masked"]) == (3, VERSION, [])
     assert (noted["options"]["agent"], noted["options"]["ca_pem"]) == ("Bot (********)", "withheld")
+    assert (noted["options"]["headers"], noted["options"]["page"]) == (["X-Pass: ********"], True)
 
     trawl("export", run, "-o", tmp_path / f"{run}.parquet")
     assert json.loads(pyarrow.parquet.read_schema(tmp_path / f"{run}.parquet").metadata[b"trawl.provenance"]) == noted
@@ -134,7 +136,7 @@ def test_a_crawl_is_published_and_explored_by_someone_else(trawl, store, run, tm
     theirs = runs.named(store, f"imported-{run}")
     assert theirs.created_at == ours.created_at.replace(microsecond=0)
     assert theirs.finished_at == ours.finished_at.replace(microsecond=0)
-    for name in ("eggs", "names", "outcomes", "security", "certificates"):
+    for name in ("eggs", "names", "outcomes", "security", "certificates", "grades"):
         assert ask(store, theirs, name) == ask(store, ours, name) != []
     assert ask(store, ours, "diff", against=theirs.name) == []
     assert f"imported from {run}.parquet" in render(store, theirs)
@@ -156,7 +158,7 @@ def test_a_csv_that_a_spreadsheet_saved_gives_the_same(store, files, load):
     csv.field_size_limit(max(2**20, csv.field_size_limit()))
     rows = list(csv.reader(io.StringIO(files["csv"].decode(), newline="")))
     saved = io.StringIO()
-    padded = ([{"true": "TRUE"}.get(cell, cell) for cell in row] + [""] * (30 - len(row)) for row in [[], *rows, []])
+    padded = ([{"true": "TRUE", "ok": " ok "}.get(cell, cell) for cell in row] + [""] * (30 - len(row)) for row in [[], *rows, []])
     csv.writer(saved, delimiter=";").writerows(padded)
     run = load(saved.getvalue().encode("utf-8-sig"))
     assert exported(store, run, "csv", with_provenance=True) == files["csv"]
@@ -199,6 +201,7 @@ def reading_fails(path, data):
         (line(headers=[["a"]]), "`headers` should be a list of"),
         (line(headers=None), "`headers` should be in a census record"),
         (line(hops=[{"status": "301"}]), "`hops.status` should be a whole number"),
+        (line(hops=[{"headers": None}]), "`hops.headers` should be in"),
         (line(fetched_at="3/4/21 5:06"), "should be a moment"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

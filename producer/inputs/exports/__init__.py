@@ -144,6 +144,8 @@ def _check_record(record: Record) -> None:
     for name in ("fetched_at", "url", "status", "headers") if record["outcome"] == Outcome.OK else ("fetched_at",):
         if record.get(name) is None:
             raise Mismatch(name, "in a census record", None)
+    if any(hop.get("headers") is None for hop in record.get("hops") or ()):
+        raise Mismatch("hops.headers", "in a census record", None)
 
 
 def _check_count(noted: Record | None, count: int) -> None:

@@ -18,6 +18,7 @@ from producer.inputs.table import MAX_GAP
 MAX_LINE_LENGTH = 32 * 2**20
 LOOK_AHEAD = 50  # lines, in which the data must begin
 _SEPARATORS = ",;\t|"
+_WORDS = frozenset({"domain", "outcome", "ip"})  # texts in which a space can only be padding
 _DAMAGED = "is cut off or damaged"
 
 Lines = Iterator[tuple[int, str]]
@@ -36,7 +37,10 @@ def read(lines: Iterator[str], fields: Fields) -> Source:
         for separator in _SEPARATORS:
             header = [cell.strip().lower() for cell in _cells(line, separator)]
             if "outcome" in header or "is_full_text" in header:
-                return Source(_noted_in(above, separator), _csv_rows(numbered, number, header, separator, fields))
+                rows = (f"{text}\n" for _, text in numbered)
+                # An export's own cell may begin with a space, so spaces are skipped only if the header has them too.
+                reader = csv.reader(rows, delimiter=separator, skipinitialspace=f"{separator} " in line, strict=True)
+                return Source(_noted_in(above, separator), _csv_rows(reader, number, header, fields))
         above.append(line)
     if any(provenance.CSV_MARK in line[:20] for line in above):
         raise Unusable(f"{_DAMAGED}: no header row follows its provenance")
@@ -94,10 +98,9 @@ def _noted_in(lines: list[str], separator: str) -> Any:
     return None
 
 
-def _csv_rows(lines: Lines, before: int, header: list[str], separator: str, fields: Fields) -> Rows:
+def _csv_rows(reader: Any, before: int, header: list[str], fields: Fields) -> Rows:
     if twice := next((name for name in fields if header.count(name) > 1), None):
         raise Unusable(f"has two columns named {twice}")
-    reader = csv.reader((f"{line}\n" for _, line in lines), delimiter=separator, strict=True)
     last = before
     try:
         for cells in reader:
@@ -119,11 +122,11 @@ def _csv_rows(lines: Lines, before: int, header: list[str], separator: str, fiel
 
 def _value(cell: str, kind: Any, name: str, number: int) -> Any:
     """Undo what the export did to a cell. What is not of its kind stays text, for the schema to refuse."""
-    if kind is str:
+    if kind is str and name not in _WORDS:
         return cell[1:] if cell[0] == "'" and spreadsheet_cell(cell[1:]) == cell else cell
     if not (cell := cell.strip()):
         return None
-    if kind is datetime:
+    if kind in (str, datetime):
         return cell
     if isinstance(kind, list | dict):
         return _parse_json(cell, f"`{name}` on line {number:,}")
