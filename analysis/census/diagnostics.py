@@ -11,6 +11,8 @@ _WORDS = re.compile(r"[A-Za-z]{3,}").findall
 
 def is_diagnostic(name: str, value: str) -> bool:
     """Whether it reports trouble, by its words or its name, and hardly uses a word that such reports do not."""
+    if pattern("errors.speaker").search(value) and not pattern("errors.admitted").search(f"{name} {value}"):
+        return False
     words = language.read(value)
     scolds = words.technical and pattern("errors.rules").search(value) and not pattern("errors.chat").search(value)
     if not (scolds or fits("errors.names", name) or pattern("errors.trouble").search(value)):

@@ -35,6 +35,7 @@ class Recruiting(Finds):
             said
             or (invites and (language.read_name(name).human or language.read(value).human >= 2))
             or (named and (links or " " in value or value.lower() in ("yes", "true", "always")))
+            or (named and value.startswith("/") and pattern("finds.recruiting.job_link").search(value))
         ):
             link = next(iter(to_jobs or links), None)
             if link and "://" not in link and "@" not in link:

@@ -73,6 +73,7 @@ FINDS = {
         "X-Hacker: If you can read this, apply for a job": None,
         "X-Psst: we would love to hire you": None,
         "Server: Curious engineers wanted": None,
+        "X-Hiring: /about/careers": None,
         "X-Hallo: Wir suchen Entwickler": None,
     },
     "powered-by": {

@@ -130,6 +130,7 @@ X-Info: The server is temporarily unable to service your request. Please try aga
 X-Info: Sorry, something went wrong. We are working on it and we'll get it fixed as soon as we can.
 X-Note: You don't have permission to access this resource
 X-Note: no healthy upstream
+X-Note: I could not connect to the upstream server, it failed to respond
 X-Detail: Back-end server is at capacity
 X-Detail: Object reference not set to an instance of an object.
 X-Detail: An existing connection was forcibly closed by the remote host
@@ -155,6 +156,7 @@ JOKES = [
     "X-Note: I'm sorry Dave, I'm afraid I can't do that",
     "X-Note: You should not be reading my headers",
     "X-Note: No hamsters were harmed by this server",
+    "X-Note: I must be human, or why else would the robots reject me?",
     "X-Reason: because we love you",
 ]
 

@@ -158,7 +158,10 @@ def test_a_csv_that_a_spreadsheet_saved_gives_the_same(store, files, load):
     csv.field_size_limit(max(2**20, csv.field_size_limit()))
     rows = list(csv.reader(io.StringIO(files["csv"].decode(), newline="")))
     saved = io.StringIO()
-    padded = ([{"true": "TRUE", "ok": " ok "}.get(cell, cell) for cell in row] + [""] * (30 - len(row)) for row in [[], *rows, []])
+    padded = (
+        [{"true": "TRUE", "ok": " ok "}.get(cell, cell) for cell in row] + [""] * (30 - len(row))
+        for row in [[], *rows, []]
+    )
     csv.writer(saved, delimiter=";").writerows(padded)
     run = load(saved.getvalue().encode("utf-8-sig"))
     assert exported(store, run, "csv", with_provenance=True) == files["csv"]
