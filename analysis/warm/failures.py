@@ -1,22 +1,52 @@
-"""The requests of a warm run that went wrong."""
+"""The requests of a warm run that went wrong, and the pages that suffer from each broken asset."""
+
+from collections.abc import Iterable, Iterator
 
 from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.warm.hits import AFTER, BEFORE
+from analysis.warm.users import Users, users_of
+from core.entries import PAGE
+from core.pieces import in_pieces
 from core.store.connections import Document
 
-FAILED: Document = {"$or": [{"outcome": {"$ne": "ok"}}, {"status": {"$gte": 400}}, {"challenged": True}]}
+_ANSWER = ("outcome", "status", "challenged", "error")
+
+
+def _failed(at: str) -> list[Document]:
+    outcome = {"$exists": True, "$ne": "ok"}
+    return [{f"{at}outcome": outcome}, {f"{at}status": {"$gte": 400}}, {f"{at}challenged": True}]
+
+
+FAILED: Document = {"$or": [*_failed(""), *_failed("verify.")]}
+_AT_FIRST = {"$or": [{"$ne": ["$outcome", "ok"]}, {"$gte": ["$status", 400]}, "$challenged"]}
 
 
 class Failures(Analysis):
-    question = "Which URLs failed, answered with an error, or met a bot wall?"
-    columns = (Column("url", "url"), *map(Column, ("variant", "outcome", "status", "challenged", "error")))
+    question = "Which URLs failed, answered with an error, or met a bot wall, and which pages use them?"
+    columns = (
+        Column("url", "url"),
+        *map(Column, ("variant", "when", *_ANSWER)),
+        Column("pages", "number"),
+        Column("used_by", "url"),
+        Column("named_in", "url"),
+    )
 
     def pipeline(self, query: Query) -> Pipeline:
+        answer = {name: {"$cond": [_AT_FIRST, f"${name}", f"$verify.{name}"]} for name in _ANSWER}
+        when = {"when": {"$cond": [_AT_FIRST, BEFORE, AFTER]}}
         return [
             {"$match": FAILED},
-            {"$project": {"_id": False} | {column.key: True for column in self.columns}},
+            {"$project": {"_id": False, "url": True, "variant": True, "kind": True} | when | answer},
             {"$sort": {"status": -1, "url": 1, "variant": 1}},
             *query.limit,
         ]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        for piece in in_pieces(rows, 5000):
+            users = users_of(query, {row["url"] for row in piece if row["kind"] != PAGE})
+            for row in piece:
+                found = Users() if row["kind"] == PAGE else users[row["url"]]
+                yield row | {"pages": found.count or None, "used_by": found.pages, "named_in": sorted(found.named_in)}
 
 
 ANALYSIS = Failures()

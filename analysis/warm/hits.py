@@ -10,6 +10,7 @@ from core.parse.caches import Cache
 from core.store.connections import Document
 
 BEFORE, AFTER, ALL = "before", "after", "all"
+MAX_TIERS = 20
 
 
 @dataclass
@@ -76,6 +77,18 @@ class Hits(Analysis):
             if facet is facets[0] or len({label for label, _ in facet}) > 1:
                 for label, after in sorted(facet):
                     yield {"of": label, "when": AFTER if after else BEFORE} | facet[label, after].to_row()
+
+
+def by_tier(query: Query, when: str) -> list[tuple[str, int]]:
+    """How many of a pass's hits each cache gave, the most first."""
+    tier = "verify.tier" if when == AFTER else "tier"
+    pipeline: Pipeline = [
+        {"$match": {tier: {"$type": "string"}}},
+        {"$group": {"_id": f"${tier}", "n": {"$sum": 1}}},
+        {"$sort": {"n": -1, "_id": 1}},
+        {"$limit": MAX_TIERS},
+    ]
+    return [(row["_id"], row["n"]) for row in query.run.collection(query.store).aggregate(pipeline)]
 
 
 ANALYSIS = Hits()

@@ -25,6 +25,9 @@ def page(store: Store, run: Run) -> Page:
         Bars(when.capitalize(), [(cache.value, row[cache]) for cache in Cache], whole=row["urls"])
         for when, row in passes.items()
     ]
+    for when, row in passes.items():
+        if tiers := hits.by_tier(query, when):
+            readings.append(Bars(f"{when.capitalize()}: the cache that gave the hit", tiers, whole=row["hit"]))
     times = [Histogram(f"{when.capitalize()}: URLs by milliseconds", _times(query, when)) for when in passes]
     sections = [
         Section("Hits", [*readings, rates], "Before is the request that warmed a URL; after is that of --verify."),

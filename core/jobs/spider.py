@@ -33,6 +33,7 @@ FIELDS: Fields = {
     "external": bool,
     "sitemap": str,
     "challenged": bool,
+    "truncated": bool,
     "error": str,
     "attempts": int,
     "elapsed_ms": int,

@@ -115,3 +115,15 @@ def to_filled_headers(texts: Iterable[str]) -> tuple[list[str], ...]:
     if empty := [name for name, value in headers if not value]:
         raise ValueError(f"{empty[0]} has no value. Quote the whole header, as in '{empty[0]}: VALUE'")
     return headers
+
+
+def to_cache_headers(texts: Iterable[str]) -> tuple[list[str], ...]:
+    headers = []
+    for text in texts:
+        found = re.fullmatch(rf"({HEADER_NAME})\s*(?:[=:]\s*(\S.{{0,99}}))?", text.strip())
+        if not found or not text.isprintable():
+            raise ValueError("name a response header, and perhaps its word for a hit: X-Edge, or X-Edge=warm")
+        if found[1].lower() == "set-cookie":
+            raise ValueError("the header is shown in results, and cookies never are")
+        headers.append([found[1].lower(), found[2] or ""])
+    return tuple(headers)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from core.jobs import Fields
+from core.jobs import Fields, values
 from core.jobs.options import MAX_PAGES, SiteOptions, option
 
 
@@ -25,6 +25,13 @@ class WarmOptions(SiteOptions):
     follow: bool = option(True, "Follow links from the seeds, sitemaps and --urls.")
     order_by: str | None = option(None, "Warm in this spider run's PageRank order.", "RUN")
     verify: bool = option(False, "Ask again, and show hit rates, latencies and why a URL stays cold.")
+    cache_headers: tuple[list[str], ...] = option(  # each a name in lower case, and its word for a hit or ""
+        (),
+        "Read this response header for hits: by the usual words, or by WORD. Repeatable.",
+        "NAME[=WORD]",
+        spelling="--cache-header",
+        parse=values.to_cache_headers,
+    )
     variants: tuple[dict[str, Any], ...] = ({"name": "default", "headers": []},)
     find_sitemaps: bool = False
     sitemaps: tuple[str, ...] = ()
@@ -37,8 +44,10 @@ _ANSWER: Fields = {
     "elapsed_ms": int,
     "head_ms": int,
     "signal": str,
+    "tier": str,
     "causes": [str],
     "challenged": bool,
+    "truncated": bool,
     "error": str,
     "fetched_at": datetime,
 }

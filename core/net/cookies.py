@@ -139,6 +139,16 @@ class ChainCookies:
 
     def __init__(self, shared: CookieJar | None = None) -> None:
         self._jars = [shared, CookieJar()] if shared else [CookieJar()]
+        self._sent: list[tuple[str, str]] = []
+
+    def send(self, url: str) -> str:
+        """The Cookie header for a request that is now made."""
+        self._sent.append((url, header := self.header(url)))
+        return header
+
+    def times_sent(self, url: str) -> int:
+        """How often this chain has asked for a URL with the cookies that it would send now."""
+        return self._sent.count((url, self.header(url)))
 
     def header(self, url: str) -> str:
         return to_header({(each.domain, each.key): each for jar in self._jars for each in jar.for_url(url)}.values())

@@ -11,11 +11,15 @@ from typing import NamedTuple
 
 Headers = Iterable[Sequence[str]]
 MAX_SIGNAL_LENGTH = 300
+MAX_TIER_LENGTH = 50
 MAX_VARIED = 20
 _DIALECTS = tomllib.loads(files(__package__).joinpath("caches.toml").read_text("utf-8"))
 _OUTERMOST = "cf-cache-status"  # Cloudflare stands in front of other caches, and puts its header anywhere
+_EDGE_FIRST = "akamai-cache-status"  # in other lists, each cache adds its word after those that it received
 _POLICIES = ("cloudflare-cdn-cache-control", "cdn-cache-control", "surrogate-control", "cache-control")
 _ASIDES = re.compile(r'"(?:[^"\\]|\\.)*"?|\([^)]*\)?').sub  # in which a comma or a semicolon separates nothing
+_MEMBER = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|\([^)]*+\)?|[^,"(])++').findall
+_CACHE_NAME = re.compile(r'\s*("[^"]*|[^;]*)').findall
 _FIRST_WORD = re.compile(r"\s*([\w-]*)").findall
 _PLAIN_NAME = re.compile(r"\*|[a-z0-9_.-]{1,100}").fullmatch
 _NUMBER = re.compile(r"[0-9]+").fullmatch
@@ -31,16 +35,25 @@ class Cache(StrEnum):
 class Reading(NamedTuple):
     cache: Cache
     signal: str | None = None  # the header that says so
+    tier: str | None = None  # for a hit, the cache that had it
 
 
-def read(headers: Headers) -> Reading:
-    """Of several caches, the one nearest the client decides. Each adds its header after those that it received."""
+def read(headers: Headers, own: Sequence[Sequence[str]] = ()) -> Reading:
+    """A hit in any tier spared the origin. Failing that, a tier that missed counts before one that passes.
+
+    `own` holds the user's headers, each with its word for a hit or none. Where one is sent, no other is read.
+    """
     fields = _joined(headers)
-    outward = sorted(fields, key=lambda name: (name != "age", name == _OUTERMOST))
-    for name in reversed(outward):
-        if cache := _verdict(name, fields[name]):
-            return Reading(cache, f"{name}: {fields[name]}"[:MAX_SIGNAL_LENGTH])
-    return Reading(Cache.UNKNOWN)
+    tiers = [tier for name, word in own if name in fields for tier in _tiers(name, fields[name], word)]
+    if not tiers:
+        # Each cache adds its header after those that it received.
+        known = [name for name in reversed(fields) if name in _DIALECTS["headers"]]
+        for name in sorted(known, key=lambda name: name != _OUTERMOST):
+            tiers += _tiers(name, fields[name])
+        age = ["", *_members(fields.get("age", ""))][-1]
+        if _NUMBER(age) and age.strip("0") and all(tier.cache is Cache.BYPASS for tier in tiers):
+            return Reading(Cache.HIT, _signal("age", fields["age"]), "Age")
+    return min(tiers, key=lambda tier: list(Cache).index(tier.cache), default=Reading(Cache.UNKNOWN))
 
 
 def causes(status: int, headers: Headers, sent: Collection[str] = ()) -> list[str]:
@@ -77,19 +90,41 @@ def _members(value: str) -> list[str]:
     return [member.strip() for member in _ASIDES('""', value.lower()).split(",") if member.strip()]
 
 
-def _verdict(name: str, value: str) -> Cache | None:
-    dialect = _DIALECTS["headers"].get(name)
-    if not (dialect or name in ("cache-status", "x-varnish", "age")) or not (members := _members(value)):
-        return None
-    nearest = members[0 if dialect == "litespeed" else -1]
-    if name == "cache-status":
-        return _by_rfc_9211(nearest)
-    if name == "x-varnish":
-        ids = nearest.split()
+def _signal(name: str, value: str) -> str:
+    return f"{name}: {value}"[:MAX_SIGNAL_LENGTH]
+
+
+def _tiers(name: str, value: str, word: str = "") -> list[Reading]:
+    """What each cache that wrote into a header did, the one nearest the client first."""
+    label, dialect = _DIALECTS["headers"].get(name, (name, "general"))
+    if word:
+        is_hit = re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", value, re.IGNORECASE)
+        verdicts = [(Cache.HIT if is_hit else Cache.MISS, label)]
+    else:
+        members = [(cache, each) for each in _MEMBER(value) if (cache := _verdict(dialect, each))]
+        verdicts = [
+            (cache, _tier(label, dialect, member, place, len(members)))
+            for place, (cache, member) in enumerate(members if name == _EDGE_FIRST else reversed(members))
+        ]
+    return [Reading(cache, _signal(name, value), tier if cache is Cache.HIT else None) for cache, tier in verdicts]
+
+
+def _tier(label: str, dialect: str, member: str, place: int, among: int) -> str:
+    if dialect == "rfc9211":
+        return _CACHE_NAME(member)[0].strip(' "')[:MAX_TIER_LENGTH] or label
+    return label if among == 1 else f"{label} {'shield' if place else 'edge'}"
+
+
+def _verdict(dialect: str, member: str) -> Cache | None:
+    member = _ASIDES('""', member.lower()).strip()
+    if dialect == "rfc9211":
+        return _by_rfc_9211(member)
+    if dialect == "ids":
+        ids = member.split()
         return {1: Cache.MISS, 2: Cache.HIT}.get(len(ids)) if all(map(_NUMBER, ids)) else None
-    if name == "age":
-        return Cache.HIT if _NUMBER(nearest) and nearest.strip("0") else None
-    word = _FIRST_WORD(nearest)[0]
+    if dialect == "last":
+        dialect, member = "general", member.rpartition(" ")[2]
+    word = _FIRST_WORD(member)[0]
     return next((Cache(cache) for cache, words in _DIALECTS["words"][dialect].items() if word in words), None)
 
 

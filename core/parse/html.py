@@ -12,7 +12,11 @@ from core.net import urls
 MAX_TITLE_LENGTH = 1000
 MAX_LINKS = 50_000
 MAX_LINK_BYTES = 6 * 2**20  # a record must fit MongoDB's 16 MiB
-_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE).match
+MAX_REFRESH_DELAY = 10  # seconds; a page that stays longer than this is meant to be read, and is no redirect
+_REFRESH = re.compile(
+    r"""\s*(?=[\d.])(\d{0,9})[\d.]*+(?=[;,\s]|$)\s*[;,]?\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I | re.S
+).match
+_MAY_REFRESH = re.compile(rb"""(?i:http-equiv)\s*=\s*["']?(?i:refresh)""").search
 _CANDIDATE = re.compile(r"[^ \t\r\n\f,][^ \t\r\n\f]*").search
 _DESCRIPTORS_END = re.compile(r",|\([^)]*").finditer
 _SPACES = re.compile(r"[ \t\r\n\f]+").sub
@@ -37,14 +41,27 @@ def srcset(value: str) -> list[str]:
     return references
 
 
+def may_refresh(header: str | None, body: bytes) -> bool:
+    """Whether a page is worth parsing for `Markup.moves_to`. `header` is its Refresh."""
+    return bool(header or _MAY_REFRESH(body))
+
+
+def _refresh(content: str) -> tuple[int, str] | None:
+    """The seconds, and the reference, which is empty for the page itself."""
+    found = _REFRESH(content)
+    return (int(found[1] or 0), found[2] or found[3] or found[4] or "") if found else None
+
+
 _resolve = lru_cache(maxsize=20_000)(urls.resolve)
 
 
 class Markup:
     """A parsed page, with its title and links."""
 
-    def __init__(self, url: str, body: bytes, content_type: str = "") -> None:
+    def __init__(self, url: str, body: bytes, content_type: str = "", refresh: str | None = None) -> None:
+        """`refresh` is the response's Refresh header."""
         self.url = url
+        self._refresh = _refresh(urls.as_sent(refresh.encode("latin-1", "replace"))) if refresh else None
         self.encoding = html_encoding(content_type, body)
         self.cut_short = False  # it has more links than the limits allow
         if "xhtml+xml" in content_type.lower():
@@ -72,6 +89,17 @@ class Markup:
         return (_SPACES(" ", node.text()).strip(" ")[:MAX_TITLE_LENGTH] or None) if node else None
 
     @property
+    def moves_to(self) -> str | None:
+        """Where a refresh soon takes a visitor, which may be this page again. One in <noscript> takes nobody."""
+        if self._refresh:
+            return urls.resolve(self._refresh[1], self.url) if self._refresh[0] <= MAX_REFRESH_DELAY else None
+        metas = self.tree.css('meta[http-equiv="refresh" i]:not(noscript meta)') if self._rare else []
+        seconds, reference = next(filter(None, (_refresh(each.attrs.sget("content")) for each in metas)), (None, ""))
+        if seconds is None or seconds > MAX_REFRESH_DELAY:
+            return None
+        return self.resolve(reference) if reference else self.url
+
+    @property
     def links(self) -> list[str]:
         """Where a visitor can go from here: anchors, image maps, frames and a refresh. Each once."""
         if self._links is None:
@@ -85,10 +113,12 @@ class Markup:
         for node in self._rare:
             if node.tag == "area":
                 written.append(node.attrs.sget("href"))
-            elif node.tag == "meta" and (to := _REFRESH(node.attrs.sget("content"))):
-                written.append(to[1] or to[2] or to[3] or "")
+            elif node.tag == "meta" and (to := _refresh(node.attrs.sget("content"))) and to[1]:
+                written.append(to[1])
             elif node.tag in ("frame", "iframe") and (source := node.attrs.sget("src")):
                 written.append(source)
+        if self._refresh and self._refresh[1] and (target := urls.resolve(self._refresh[1], self.url)):
+            written.append(target)
         # The mark stays, because a space before it is part of the path.
         distinct = {text[: text.find("#") + 1] or text: None for text in written}
         found: dict[str, None] = {}

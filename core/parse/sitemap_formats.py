@@ -23,8 +23,10 @@ class SitemapEntry(NamedTuple):
     is_sitemap: bool = False
     title: str | None = None  # news sitemaps and feeds have these two
     published: datetime | None = None
+    alternates: tuple[str, ...] = ()  # its `hreflang` translations, and other versions of the page
 
 
+MAX_ALTERNATES = 1000  # of one page
 _WEB_URL = re.compile(r"https?://[^\s/?#<>]+(?:[/?#][^<>]*)?", re.IGNORECASE)
 _BLANKS = re.compile(r"\s*[\t\r\n]\s*")
 _CONTROLS = re.compile("[\x00-\x1f\x7f\ufffd]")
@@ -93,6 +95,10 @@ def _unescaped(text: str) -> str:
     return _REFERENCE.sub(lambda match: html.unescape(f"&{match[1] or ''}"), text) if "&" in text else text
 
 
+def _attributes(text: str) -> dict[str, str]:
+    return {key: double or single for key, double, single in _ATTRIBUTE.findall(text)} if text else {}
+
+
 class XmlScanner:
     """Reads sitemaps, indexes and feeds. A missing end tag is supplied by whatever begins next."""
 
@@ -101,6 +107,7 @@ class XmlScanner:
         self._root = self._record = self._prefix = self._aside = ""
         self._field: str | None = None  # whose text is being gathered; "" is the record's own
         self._fields: dict[str, str] = {}
+        self._alternates: list[str] = []
         self._entities: set[str] = set()
         self._entries: list[SitemapEntry] = []
         self._is_html = self._is_closed = False
@@ -153,22 +160,30 @@ class XmlScanner:
             self._is_html = True
 
     def _begin(self, prefix: str, name: str, attributes: str, is_feed: bool) -> None:
+        if name == "link" and self._record == "url":
+            self._note_alternate(_attributes(attributes))
+            return
         if prefix not in ("", self._prefix, "news", "n") or (is_feed and not self._record):
             return
         if name == "loc" and name in self._fields:
             self._finish()
         if name in self._fields:
             return
-        given = {key: double or single for key, double, single in _ATTRIBUTE.findall(attributes)} if attributes else {}
+        given = _attributes(attributes)
         if name == "link" and "href" in given:
             if is_feed and given.get("rel", "alternate") == "alternate":
                 self._fields[name] = given["href"]
         else:
             self._field, self._fields[name] = name, ""
 
+    def _note_alternate(self, link: dict[str, str]) -> None:
+        wanted = link.get("rel", "").lower() == "alternate" and len(self._alternates) < MAX_ALTERNATES
+        if wanted and (url := absolute(_unescaped(link.get("href", "")), self._url)):
+            self._alternates.append(url)
+
     def _finish(self) -> None:
-        fields, record = self._fields, self._record
-        self._fields, self._record, self._aside = {}, "", ""
+        fields, record, alternates = self._fields, self._record, tuple(self._alternates)
+        self._fields, self._record, self._aside, self._alternates = {}, "", "", []
         if record in ("item", "entry"):
             permalink = fields.get("guid") or fields.get("id") or ""
             text = fields.get("link", "").strip() or (permalink if "://" in permalink else "")
@@ -186,7 +201,7 @@ class XmlScanner:
         lastmod = parse_moment(fields.get("lastmod") or fields.get("updated", ""))
         title = " ".join(_unescaped(fields.get("title", "")[:1000]).split()) or None
         is_sitemap = record == "sitemap" or self._root == "sitemapindex" or _is_named_as_sitemap(url)
-        self._entries.append(SitemapEntry(url, self._url, lastmod, is_sitemap, title, published))
+        self._entries.append(SitemapEntry(url, self._url, lastmod, is_sitemap, title, published, alternates))
 
 
 def _is_named_as_sitemap(url: str) -> bool:

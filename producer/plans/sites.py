@@ -7,6 +7,7 @@ from dataclasses import replace
 from core.entries import Entry, Skip, site_of
 from core.jobs.options import SiteOptions
 from core.net.credentials import home_of
+from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Store
 from core.store.crawl import tasks
@@ -63,6 +64,17 @@ class SitePlan(Plan):
             Skip.ROBOTS_UNAVAILABLE: True,
         }
         return {reason for reason, freed in changed.items() if freed} & Frontier(store, run).skipped().keys()
+
+    def retries_denied(self, store: Store, run: Run) -> bool:
+        """If the credentials are new, have what was denied without them asked for again. For `reopen`."""
+        old, new, frontier = type(self.options).from_document(run.options), self.options, Frontier(store, run)
+        if not (new.headers or new.logins) or (old.headers, old.logins) == (new.headers, new.logins):
+            return False
+        denied = (each["_id"] for each in frontier.results.find({"status": {"$in": [401, 403]}}, ["_id"]))
+        redone = sum(frontier.redo({"_id": {"$in": keys}}, keep_better=False) for keys in in_pieces(denied, 5000))
+        if redone:
+            frontier.forget_robots({})
+        return redone > 0
 
 
 def is_higher(new: int, old: int) -> bool:

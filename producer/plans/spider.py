@@ -38,7 +38,8 @@ class SpiderPlan(SitePlan):
         skipped = Frontier(store, run).skipped()
         deeper = old.depth is not None and (new.depth is None or new.depth > old.depth)
         return bool(
-            self.frees_skipped(store, run)
+            self.retries_denied(store, run)
+            or self.frees_skipped(store, run)
             or (deeper and skipped["depth"])
             or ((new.include, new.exclude) != (old.include, old.exclude) and skipped["pattern"])
             or new.sitemap > old.sitemap

@@ -1,6 +1,7 @@
 """A site on loopback in a few lines."""
 
 from collections import Counter
+from dataclasses import replace
 
 from trawl.demo.loopback import Response
 
@@ -24,6 +25,18 @@ def in_turn(*responses):
     """The last one is repeated."""
     left = list(responses)
     return lambda request: left.pop(0) if len(left) > 1 else left[0]
+
+
+def cookies_of(request):
+    return dict(pair.split("=", 1) for pair in (request.headers["Cookie"] or "").split("; ") if pair)
+
+
+def with_cookie(response, cookie):
+    return replace(response, headers=[*response.headers, ("Set-Cookie", cookie)])
+
+
+def needs_cookie(name, page, otherwise):
+    return lambda request: page if name in cookies_of(request) else otherwise
 
 
 class Site:

@@ -188,6 +188,41 @@ def test_robots_rules_delay_and_sitemaps():
     assert (rules.delay("Trawl"), rules.delay("other"), rules.sitemaps) == (1.5, 0, ["http://a.test/map.xml"])
 
 
+@pytest.mark.parametrize(
+    ("group", "robot", "applies"),
+    [
+        ("Google", "Googlebot", False),
+        ("Googlebot-Image", "Googlebot", False),
+        ("Googlebot", "Googlebot-Image", False),
+        ("bot", "my.bot", False),
+        ("Mozilla/5.0 (compatible; Trawl)", "Trawl", False),
+        ("Trawl/1.0", "Trawl", True),
+        ("trawl*", "Trawl", True),
+        ("TRAWL (the crawler) # ours", "Trawl", True),
+        ("archive.org_bot", "archive.org_bot", True),
+        ("*# all", "Trawl", True),
+    ],
+)
+def test_a_group_is_for_a_whole_product_token(group, robot, applies):
+    rules = Robots("http://a.test/robots.txt", f"User-agent: {group}\nDisallow: /\nCrawl-delay: 2")
+    assert (rules.allows("http://a.test/", robot), rules.delay(robot)) == (not applies, 2 * applies)
+
+
+@pytest.mark.parametrize(
+    ("header", "body", "path"),
+    [
+        ("0;url=next", "<base href=/other/>", "/a/next"),
+        ("1, 'next'", "<meta http-equiv=refresh content='0;url=later'>", "/a/next"),
+        (None, "<meta http-equiv=refresh content=soon><META HTTP-EQUIV='Refresh' content='.5 URL = next'>", "/a/next"),
+        (None, "<meta http-equiv=refresh content=0>", "/a/b"),
+        (None, "<meta http-equiv=refresh content='600; url=/logout'>", None),
+        (None, "<noscript><meta http-equiv=refresh content='0; url=/no-scripts'></noscript>", None),
+    ],
+)
+def test_a_quick_refresh_is_a_redirect(header, body, path):
+    assert Markup("http://a.test/a/b", body.encode(), "text/html", header).moves_to == (path and f"http://a.test{path}")
+
+
 @pytest.mark.parametrize(("value", "seconds"), [("nan", 0), ("-3", 0), ("soon", 0), ("1e9", 3600)])
 def test_an_absurd_crawl_delay(value, seconds):
     assert Robots("", f"User-agent: *\nCrawl-delay: {value}").delay("Trawl") == seconds

@@ -1,5 +1,6 @@
 import pytest
 
+from core.jobs.values import to_cache_headers
 from core.parse import caches
 
 
@@ -12,14 +13,14 @@ VERCEL_WORDS = {"hit": "HIT STALE PRERENDER", "miss": "MISS REVALIDATED"}
 DIALECTS = {"CF-Cache-Status": EDGE_WORDS, "X-Cache-Status": EDGE_WORDS, "X-Vercel-Cache": VERCEL_WORDS}
 READINGS = {
     **{f"{name}: {word}": cache for name, by in DIALECTS.items() for cache in by for word in by[cache].split()},
-    "Cache-Status: Origin; hit, Edge; fwd=uri-miss": "miss",
+    "Cache-Status: Origin; hit, Edge; fwd=uri-miss": "hit",
     "Cache-Status: Origin; fwd=uri-miss\nCache-Status: Edge; hit; ttl=30": "hit",
     'Cache-Status: "Edge, the; hit"; fwd=stale; detail="a, b; hit"': "miss",
     "Cache-Status: Edge; fwd=bypass": "bypass",
     "Cache-Status: Edge; hit=?0": "unknown",
     "Cache-Status: hit": "unknown",
     "X-Cache: MISS, HIT": "hit",
-    "X-Cache: HIT, MISS": "miss",
+    "X-Cache: HIT, MISS": "hit",
     "X-Cache: Hit from cloudfront": "hit",
     "X-Cache: RefreshHit from cloudfront": "hit",
     "X-Cache: Miss from cloudfront": "miss",
@@ -30,7 +31,7 @@ READINGS = {
     "X-Cache: hit-for-pass": "bypass",
     "X-Varnish: 32770 3": "hit",
     "X-Varnish: 32770": "miss",
-    "X-Varnish: 5 3\nX-Varnish: 9": "miss",
+    "X-Varnish: 5 3\nX-Varnish: 9": "hit",
     "X-Varnish: two words": "unknown",
     "X-LiteSpeed-Cache: hit,litemage": "hit",
     "X-LiteSpeed-Cache: miss": "miss",
@@ -39,17 +40,70 @@ READINGS = {
     "Age: -5": "unknown",
     "Age: ²": "unknown",
     "X-Cache: MISS\nAge: 12": "miss",
-    "CF-Cache-Status: MISS\nX-Varnish: 5 3": "miss",
+    "CF-Cache-Status: MISS\nX-Varnish: 5 3": "hit",
     "X-Cache-Status: MISS\nX-Varnish: 5 3": "hit",
     "X-Varnish: 5\nx-cache-status: hit": "hit",
     "X-Cache: ,": "unknown",
     "Server: nginx": "unknown",
+    "CF-Cache-Status: DYNAMIC\nX-Vercel-Cache: MISS": "miss",
+    "CF-Cache-Status: DYNAMIC\nX-Kinsta-Cache: BYPASS\nAge: 0": "bypass",
+    "X-Cache: MISS, MISS": "miss",
+    "Akamai-Cache-Status: Miss from child, Miss from parent": "miss",
+    "Akamai-Cache-Status: NotCacheable from child": "bypass",
+    "X-ac: 3.ams _atomic_ams MISS": "miss",
+    "X-ac: 4.fra _dfw": "unknown",
+    "X-Drupal-Cache: MISS\nX-Drupal-Dynamic-Cache: HIT": "miss",
+    "X-Cache-Handler: wp": "unknown",
 }
 
 
 @pytest.mark.parametrize("text", READINGS)
-def test_an_answer_is_read_by_the_cache_nearest_the_client(text):
+def test_an_answer_is_a_hit_if_any_tier_had_it(text):
     assert caches.read(headers(text)).cache == READINGS[text]
+
+
+TIERS = {
+    "CF-Cache-Status: DYNAMIC\nX-Vercel-Cache: HIT": "Vercel",
+    "CF-Cache-Status: HIT\nX-Vercel-Cache: HIT": "Cloudflare",
+    "CF-Cache-Status: DYNAMIC\nAge: 40": "Age",
+    "X-Cache: HIT, MISS": "X-Cache shield",
+    "X-Cache: HIT, HIT": "X-Cache edge",
+    'Cache-Status: "Netlify Edge"; hit, "Next.js"; fwd=miss': "Netlify Edge",
+    'Cache-Status: "Netlify Durable"; hit\nCache-Status: "Netlify Edge"; fwd=miss': "Netlify Durable",
+    "Akamai-Cache-Status: Hit from child": "Akamai",
+    "Akamai-Cache-Status: Miss from child, HitStale from parent": "Akamai shield",
+    "X-Nextjs-Cache: HIT": "Next.js",
+    "X-ac: 3.ams _atomic_ams STALE": "WordPress.com edge",
+    "X-Cache: HIT: 3": "X-Cache",
+    "X-Nananana: Batcache-Hit": "Batcache",
+    "X-WP-Super-Cache: Served supercache file from PHP": "WP Super Cache",
+    "X-Magento-Cache-Debug: HIT": "Magento",
+}
+
+
+@pytest.mark.parametrize("text", TIERS)
+def test_a_hit_names_its_tier(text):
+    assert caches.read(headers(text))[::2] == ("hit", TIERS[text])
+
+
+@pytest.mark.parametrize(
+    ("typed", "text", "cache"),
+    [
+        ("X-Edge", "x-edge: HIT", "hit"),
+        ("X-Edge=warm", "X-Edge: node 3; Warm", "hit"),
+        ("X-Edge: warm", "X-Edge: not-warm", "miss"),
+        ("X-Edge", "X-Cache: HIT", "hit"),
+        ("CF-Cache-Status", "CF-Cache-Status: MISS\nX-Cache: HIT", "miss"),
+    ],
+)
+def test_a_users_own_header_decides_alone(typed, text, cache):
+    assert caches.read(headers(text), to_cache_headers([typed])).cache == cache
+
+
+@pytest.mark.parametrize("typed", ["", "X Edge", "X-Edge=", "X-Edge=a\nb", "Set-Cookie"])
+def test_a_header_that_cannot_be_read_for_hits_is_refused(typed):
+    with pytest.raises(ValueError, match="header"):
+        to_cache_headers([typed])
 
 
 CAUSES = {

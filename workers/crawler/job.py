@@ -10,6 +10,7 @@ from core.jobs.options import SiteOptions
 from core.net.fetch.fetcher import Body, Response, keep_html
 from core.parse.robots import Robots
 from core.store.connections import Document
+from core.store.crawl.loops import SETS_COOKIE
 from workers.crawler.crawl import Crawl, Request
 
 __all__ = ["LATER", "Request", "SiteJob", "Visit", "basic_record"]
@@ -26,13 +27,15 @@ class Visit:
 
 def basic_record(entry: Entry, response: Response) -> Document:
     """The fields that every job's records begin with."""
-    return {
+    marks = {SETS_COOKIE: True} if response.location and response.header("set-cookie") else {}
+    return marks | {
         "url": entry.url,
         "role": entry.role,
         "outcome": response.outcome.value,
         "status": response.status,
         "error": response.error,
         "challenged": response.challenged,
+        "truncated": response.truncated,
         "attempts": entry.attempts,
         "elapsed_ms": response.elapsed_ms,
         "fetched_at": response.fetched_at,

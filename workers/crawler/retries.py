@@ -40,11 +40,15 @@ class Downloader:
             may_pass = pause is not None or response.outcome in TRANSIENT or (entry.role == ROBOTS and status >= 500)
             may_pass = may_pass or stale or response.lacks_end
             if not may_pass or entry.attempts > max(retries, stale):
+                if response.truncated and entry.role != ROBOTS:
+                    self._job.crawl.warn(
+                        f"{site} breaks off responses. They are read as far as they come (`truncated`)"
+                    )
                 return response
 
     def _attempt(self, request: Request, consume: Consumer, *, fresh: bool) -> Response:
         crawl, url, cookies = self._job.crawl, request.url, request.cookies
-        headers = visitor_headers(url, crawl.options, request.headers, cookies.header(url) if cookies else "")
+        headers = visitor_headers(url, crawl.options, request.headers, cookies.send(url) if cookies else "")
         response = self._fetcher.fetch(url, consume, headers, request.method, fresh=fresh)
         if cookies:
             cookies.receive(url, response.headers)

@@ -6,6 +6,7 @@ from threading import Event
 from core.entries import ROBOTS, Entry, Skip, robots_entry
 from core.net import urls
 from core.net.fetch.fetcher import Body, Response
+from core.net.redirects import MAX_REDIRECTS
 from core.outcomes import Outcome
 from core.parse.robots import MAX_BYTES, Robots, to_text
 from core.text import duration
@@ -14,7 +15,6 @@ from workers.crawler.crawl import Halted, Request
 from workers.crawler.job import LATER, SiteJob
 from workers.crawler.retries import Downloader
 
-MAX_REDIRECTS = 5
 EXTRA_ATTEMPTS = 3  # besides --retries, 1, 2 and 4 s apart, when a server takes the request and gives no answer
 
 

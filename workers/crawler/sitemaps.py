@@ -7,6 +7,7 @@ from core.entries import Entry, sitemap_entry
 from core.net import urls
 from core.net.failures import Failure
 from core.net.fetch.fetcher import Body, Response
+from core.net.redirects import MAX_REDIRECTS
 from core.parse import sitemaps
 from core.parse.robots import Robots
 from core.parse.sitemaps import LIMITS
@@ -14,7 +15,7 @@ from core.pieces import in_pieces
 from workers.crawler.crawl import Crawl
 from workers.crawler.job import Visit
 
-REDIRECTS = 5
+REDIRECTS = MAX_REDIRECTS
 
 
 @dataclass
@@ -80,10 +81,14 @@ def consume(
     body: Body,
     wanted: Callable[[str], bool],
     to_entries: Callable[[Iterator[str]], Iterable[Entry]],
+    *,
+    alternates: bool = False,
 ) -> str | None:
     """Add a sitemap's pages and sitemaps to the frontier as they arrive. Returns what is wrong with it."""
     walk, outside = SitemapWalk(crawl, entry), 0
-    for piece in in_pieces((url for url, _ in walk.pages(response, body)) if response.succeeded else (), 5000):
+    pages = walk.pages(response, body) if response.succeeded else ()
+    named = ([url, *map(urls.resolve, listed.alternates if alternates else ())] for url, listed in pages)
+    for piece in in_pieces((url for versions in named for url in dict.fromkeys(versions) if url), 5000):
         if not has_room(crawl, crawl.frontier.entries.estimated_document_count()):
             break
         inside = list(filter(wanted, piece))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from time import monotonic
 
 from core.store import optouts, runs, space
-from core.store.crawl import tasks
+from core.store.crawl import loops, tasks
 from core.store.crawl.frontier import UNFINISHED
 from core.store.queue import ledger
 from core.store.queue.dispatch import dispatch
@@ -148,6 +148,8 @@ class CrawlTask:
         records = [(entry, visit.record) for entry, visit in visited]
         bodies = {entry.key: visit.body for entry, visit in visited if visit.body}
         self._counts += self._frontier.finish(self._batch, records, found, bodies)
+        if loops.reopen(self._frontier, records):
+            self._counts = self._frontier.count(self._batch.id)
         for entry, _ in visited:
             queues.held.pop(entry.key, None)
 

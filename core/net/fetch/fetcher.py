@@ -64,7 +64,9 @@ class Response:
     def is_html(self) -> bool:
         """Whether it is HTML. As in a browser, a kept body is looked at only where the server names no type."""
         kind = self.media_type
-        return kind in HTML_TYPES or (kind in _UNTYPED and bool(_LOOKS_LIKE_HTML(self.body or b"")))
+        return kind in HTML_TYPES or (
+            kind in _UNTYPED and bool(_LOOKS_LIKE_HTML(self.body or b"") or self.header("refresh"))
+        )
 
     @property
     def succeeded(self) -> bool:

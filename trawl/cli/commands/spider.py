@@ -113,6 +113,9 @@ def _dead_end(results: Collection[Document], seed: str, start: str) -> str | Non
         return f"{url} could not be fetched ({record['outcome']}): {record['error']}{hint}"
     if record["challenged"]:
         return f"{url} is behind a bot wall, which Trawl does not try to pass"
+    if record["status"] == 401:
+        login = url.replace("://", "://USER:PASSWORD@", 1)
+        return f"{url} answered with status 401. Give its login as {login}, or with --header"
     if record["status"] != 200:
         return f"{url} answered with status {record['status']}"
     if "links" not in record:

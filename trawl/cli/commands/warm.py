@@ -5,6 +5,7 @@ from functools import partial
 
 import click
 
+from core.jobs.options import MAX_PAGES
 from core.jobs.values import to_headers
 from core.jobs.warm import WarmOptions
 from trawl.cli import flags, site_flags
@@ -57,6 +58,10 @@ _flag = partial(flags.flag, WarmOptions)
 @click.option(
     "--min-hit-rate", metavar="SHARE", callback=checked(values.to_share), help="Verify, and exit 1 below this."
 )
+@click.option(
+    "--min-pages", metavar="N", type=click.IntRange(1, MAX_PAGES), help="Exit 1 if fewer pages than this were warmed."
+)
+@_flag("cache_headers")
 def warm(
     options: WarmOptions,
     launch: Launch,
@@ -65,6 +70,7 @@ def warm(
     list_path: str | None,
     debug: bool,
     min_hit_rate: float | None,
+    min_pages: int | None,
 ) -> JobSpec:
     """Visit a site's pages so that its cache has them, and show whether it does.
 
@@ -79,9 +85,13 @@ def warm(
     """
     if click.get_current_context().args:
         raise click.UsageError("Some words belong to no flag. Put --seed before a URL, and quote a value with spaces.")
-    if launch.detach and (debug or min_hit_rate is not None):
-        raise click.UsageError(f"{'--debug' if debug else '--min-hit-rate'} waits for the run, and --detach does not.")
+    waiting = {"--debug": debug, "--min-hit-rate": min_hit_rate is not None, "--min-pages": min_pages}
+    if launch.detach and (flag := next(filter(waiting.get, waiting), None)):
+        raise click.UsageError(f"{flag} waits for the run, and --detach does not.")
     verify, assets = options.verify or min_hit_rate is not None, options.assets or bool(options.asset_hosts)
     options = replace(options, verify=verify, assets=assets, logins=seeds.logins)
     plan = sources.to_plan(seeds.urls, typed_sitemaps, list_path, options)
-    return JobSpec(plan, launch, partial(sum_up, min_hit_rate=min_hit_rate), partial(watching, debug=debug))
+    if min_pages and 0 < options.max * len(plan.options.homes) < min_pages:
+        raise click.UsageError(f"--min-pages {min_pages} cannot be met with --max {options.max}. Add --max 0.")
+    finish = partial(sum_up, min_hit_rate=min_hit_rate, min_pages=min_pages)
+    return JobSpec(plan, launch, finish, partial(watching, debug=debug))

@@ -19,12 +19,16 @@ from trawl.cli.site_summary import say_skipped
 from trawl.cli.warm import threshold
 
 _MAX_LINES = 8
+_MAX_FAILURES = 1000  # among which the most used assets are looked for
+_MAX_PAGES = 3  # named for each
 
 
-def sum_up(session: Session, run: Run, min_hit_rate: float | None) -> None:
+def sum_up(session: Session, run: Run, min_hit_rate: float | None, min_pages: int | None = None) -> None:
     query, options = Query(session.store, run), WarmOptions.from_document(run.options)
     passes = {row["when"]: row for row in hits.ANALYSIS.rows(query) if row["of"] == hits.ALL}
     _say_passes(passes)
+    if tiers := hits.by_tier(query, hits.AFTER if hits.AFTER in passes else hits.BEFORE)[:_MAX_LINES]:
+        say(f"  hits came from: {', '.join(f'{tier} ({number:,})' for tier, number in tiers)}")
     _say_cold(query, passes)
     _say_failures(query)
     for row in vary.ANALYSIS.rows(replace(query, top=_MAX_LINES)):
@@ -43,8 +47,11 @@ def sum_up(session: Session, run: Run, min_hit_rate: float | None) -> None:
         say(f"Next: {command('analyze', run.name, 'cold')}, or {command('report', run.name)}")
     else:
         say(f"Next: add --verify to see what the cache kept, or {command('report', run.name)}")
+    enough = threshold.check_pages(query, min_pages) if min_pages else None
     if min_hit_rate is not None:
         threshold.check(query, options, passes.get(hits.AFTER), min_hit_rate)
+    if enough:
+        say(enough)
 
 
 def _say_passes(passes: dict[str, Document]) -> None:
@@ -60,9 +67,10 @@ def _say_passes(passes: dict[str, Document]) -> None:
 def _say_cold(query: Query, passes: dict[str, Document]) -> None:
     verified = hits.AFTER in passes
     at = "verify." if verified else ""
-    silent = {f"{at}cache": Cache.UNKNOWN, f"{at}outcome": "ok", f"{at}challenged": False}
+    silent: Document = {f"{at}cache": Cache.UNKNOWN, f"{at}outcome": "ok", f"{at}challenged": False}
+    silent[f"{at}truncated"] = {"$ne": True}
     if number := query.run.collection(query.store).count_documents(silent):
-        hint = ". Compare the latencies" if verified else ""
+        hint = f"{'. Compare the latencies' if verified else ''}. --cache-header names a header of your own"
         say(f"The cache gives no signal for {counted(number, 'URL')}, so a hit cannot be told from a miss{hint}")
     if rows := list(causes.ANALYSIS.rows(replace(query, top=_MAX_LINES))):
         say("Still cold, and the likely cause:" if verified else "Likely to stay cold:")
@@ -71,10 +79,24 @@ def _say_cold(query: Query, passes: dict[str, Document]) -> None:
 
 
 def _say_failures(query: Query) -> None:
-    results = query.run.collection(query.store)
-    if first := results.find_one(failures.FAILED):
-        why = first["error"] or ("a bot wall" if first["challenged"] else f"status {first['status']}")
-        say(f"Failed: {counted(results.count_documents(failures.FAILED), 'URL')}, such as {first['url'][:200]} ({why})")
+    rows = list(failures.ANALYSIS.rows(replace(query, top=_MAX_FAILURES)))
+    if not rows:
+        return
+    number = query.run.collection(query.store).count_documents(failures.FAILED)
+    say(f"Failed: {counted(number, 'URL')}, such as {_failure(rows[0])}")
+    used = {row["url"]: row for row in sorted(rows, key=lambda row: -(row["pages"] or 0)) if row["pages"]}
+    for row in list(used.values())[:_MAX_LINES]:
+        named = [url[:200] for url in row["used_by"][:_MAX_PAGES]]
+        more = f" and {counted(row['pages'] - len(named), 'more page')}" if row["pages"] > len(named) else ""
+        through = f", through {row['named_in'][0][:200]}" if row["named_in"] else ""
+        say(f"  {_failure(row)} is used by {', '.join(named)}{more}{through}")
+    if number > 1 or used:
+        say(f"  All of them: {command('analyze', query.run.name, 'failures')}")
+
+
+def _failure(row: Document) -> str:
+    why = row["error"] or ("a bot wall" if row["challenged"] else f"status {row['status']}")
+    return f"{row['url'][:200]} ({why}{', when asked again' if row['when'] == hits.AFTER else ''})"
 
 
 def _say_seeds(query: Query, options: WarmOptions) -> None:

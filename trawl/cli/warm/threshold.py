@@ -1,4 +1,4 @@
-"""Checks a warm run against --min-hit-rate. A high rate proves nothing if the pages themselves were never reached."""
+"""Checks a warm run against --min-pages and --min-hit-rate. A high rate proves nothing if no page was reached."""
 
 from analysis.base import Query
 from core.entries import PAGE, Skip, site_of
@@ -9,6 +9,19 @@ from core.store.connections import Document
 from core.store.crawl.frontier import Frontier
 from core.text import counted
 from trawl.cli.messages import say
+
+_SERVED: Document = {"role": PAGE, "outcome": "ok", "challenged": False, "status": {"$gte": 200, "$lt": 300}}
+
+
+def check_pages(query: Query, least: int) -> str:
+    """Raise TrawlError if too few pages were warmed; otherwise say so. A page counts once, whatever its variants."""
+    whole = _SERVED | {"truncated": {"$ne": True}}
+    pipeline: list[Document] = [{"$match": whole}, {"$group": {"_id": "$url"}}, {"$count": "n"}]
+    pages = sum(row["n"] for row in query.run.collection(query.store).aggregate(pipeline, allowDiskUse=True))
+    measured = f"{counted(pages, 'page was', 'pages were')} warmed"
+    if pages < least:
+        raise TrawlError(f"{measured}, below --min-pages {least}")
+    return f"Passed: {measured}, which meets --min-pages {least}"
 
 
 def check(query: Query, options: WarmOptions, after: Document | None, least: float) -> None:
@@ -38,7 +51,7 @@ def _unserved(query: Query, options: WarmOptions) -> str | None:
     results = query.run.collection(query.store)
     whole = {"role": PAGE, "outcome": "ok", "challenged": False}
     by_host: list[Document] = [
-        {"$match": whole | {"status": {"$gte": 200, "$lt": 300}}},
+        {"$match": _SERVED},
         {"$group": {"_id": {"$arrayElemAt": [{"$split": ["$url", "/"]}, 2]}, "url": {"$first": "$url"}}},
     ]
     served = {site_of(row["url"]) for row in results.aggregate(by_host)}

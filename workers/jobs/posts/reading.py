@@ -7,6 +7,7 @@ from functools import cached_property
 from core.entries import Entry
 from core.net import urls
 from core.net.fetch.fetcher import Response
+from core.net.redirects import MAX_REDIRECTS
 from core.outcomes import Outcome
 from core.store.connections import Document
 from core.store.posts import job_urls, posts
@@ -19,7 +20,8 @@ from workers.jobs.posts.articles.words import tidy
 from workers.jobs.posts.blog import Blog, trouble
 from workers.jobs.posts.revising import GONE, SiteProfile
 
-REDIRECTS = 10
+REDIRECTS = MAX_REDIRECTS
+BROKE_OFF = "the page broke off before its end"
 _PARSING = threading.Lock()  # threads would gain no speed by it, and trafilatura shares one parser between them
 
 
@@ -52,6 +54,8 @@ class Reader:
         if revising.says_not_found(article):
             return self.fail(entry, page, f'it answers {page.status} with a "not found" page')
         stored = posts.by_key(self._blog.store, key)
+        if page.lacks_end and stored and stored["is_full_text"]:
+            return self.fail(entry, page, f"{BROKE_OFF}; its stored text is kept")
         twin = posts.by_key(self._blog.store, self._blog.key(page.url)) if moved else None
         taken = bool(stored and twin and "id" in twin and twin["_id"] != stored["_id"])
         if stored and not revising.is_same_article(stored, article, moved=moved, taken=taken):
@@ -106,6 +110,9 @@ class Reader:
             kept = {"etag": page.header("etag"), "modified_header": page.header("last-modified")}
             post |= {name: tidy(value or "")[:200] or None for name, value in kept.items()}
             post |= {"outcome": page.outcome.value, "status": page.status, "error": None, "archived": None}
+            if page.lacks_end:  # without `read_at`, the next pass asks for it again
+                post.pop("read_at", None)
+                return post | {"is_full_text": False, "error": BROKE_OFF, "etag": None, "modified_header": None}
             return revising.with_summary(post | {"answers_at": self._blog.key(page.url)}, row)
 
         post = self._change(home, url, row, edit)

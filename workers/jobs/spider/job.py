@@ -107,8 +107,9 @@ class Spider(SiteJob):
         return Visit(record | fields, [*self._versions(entry, references), *self._pulled_in(entry, references)])
 
     def _read_html(self, entry: Entry, response: Response, record: Document) -> Visit:
-        body = response.body or b""
-        markup = Markup(entry.url, with_shadow_roots(body) if self._options.audit else body, response.content_type)
+        body, refresh = response.body or b"", response.header("refresh")
+        body = with_shadow_roots(body) if self._options.audit else body
+        markup = Markup(entry.url, body, response.content_type, refresh)
         prefixes = prefixes_of([entry.url, *self._starts()])
         inside = [url for url in markup.links if url.startswith(prefixes)]
         if markup.cut_short:
@@ -118,6 +119,8 @@ class Spider(SiteJob):
         depth = entry.data.get("depth")
         data = {"depth": None if depth is None else depth + 1}
         found = [Entry(url, priority=entry.priority + 1, linked=True, data=data) for url in inside]
+        if "seed" in entry.data and (target := markup.moves_to) and not target.startswith(prefixes):
+            found += self._redirected(entry, target)  # the site may have moved to its `www.`
         if self._options.audit:
             fields, references = audit.read_page(markup, response)
             record |= fields

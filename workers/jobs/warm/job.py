@@ -16,12 +16,12 @@ from core.parse.robots import Robots
 from core.store.connections import Document
 from core.store.crawl import warming
 from core.store.crawl.frontier import UNFINISHED
-from core.warm_entries import CHECK, LISTED, is_own, page_entry
+from core.warm_entries import ASSET, CHECK, LISTED, is_own, page_entry
 from workers.crawler import sitemaps
 from workers.crawler.crawl import Crawl
 from workers.crawler.job import LATER, Request, SiteJob, Visit, basic_record
 from workers.crawler.kind import SiteKind
-from workers.jobs.warm import responses
+from workers.jobs.warm import chains, responses
 from workers.jobs.warm.fleet_throttle import FleetThrottle
 from workers.jobs.warm.links import Finder
 from workers.jobs.warm.request_headers import headers_for
@@ -50,7 +50,10 @@ class Warmer(SiteJob):
         # A check's own `variant` only keeps it apart from other checks.
         variant, kind = entry.data.get("variant", entry.variant), entry.data.get("kind")
         url = entry.url if kind else with_query(entry.url, self._options.query)
-        return Request(url, headers_for(url, self._options, variant, kind, entry.data.get("origin")))
+        headers = partial(
+            headers_for, options=self._options, variant=variant, kind=kind, origin=entry.data.get("origin")
+        )
+        return Request(url, headers(url), onward=headers)
 
     def robots_request(self, url: str) -> Request:
         plain = partial(headers_for, options=self._options, kind="other")
@@ -66,20 +69,24 @@ class Warmer(SiteJob):
     def consume(self, entry: Entry, response: Response, body: Body) -> Any:
         options = self._options
         if entry.role == SITEMAP:
-            return sitemaps.consume(self.crawl, entry, response, body, partial(is_own, options=options), self._ordered)
+            wanted = partial(is_own, options=options)
+            return sitemaps.consume(self.crawl, entry, response, body, wanted, self._ordered, alternates=True)
         if responses.read_body(response, body, entry.data.get("kind"), options, wanted=entry.role != CHECK):
             self.crawl.warn(f"{entry.url} is over --max-bytes: it was warmed whole, but only its start was searched")
         return None
 
     def answered(self, entry: Entry, response: Response) -> None:
         kind = SITEMAP if entry.role == SITEMAP else entry.data.get("kind", PAGE)
-        self._throttle.observe(site_of(response.url), kind, response, responses.reading_of(response).cache)
+        self._throttle.observe(
+            site_of(response.url), kind, response, responses.reading_of(response, self._options).cache
+        )
 
     def read(self, entry: Entry, response: Response) -> Visit:
         if entry.role == SITEMAP:
             if (response.consumed or not response.succeeded) and "guesses" not in entry.data:
                 self.crawl.remember(unread_sitemap=entry.url)
             return sitemaps.after(self.crawl, entry, response)
+        response = chains.with_cookies(self, entry, response)
         if self._options.stop_on_error and (failure := responses.failure_of(response)):
             self.crawl.stop(f"{entry.url} {failure}, and --stop-on-error was given")
         if entry.role == CHECK:
@@ -91,7 +98,10 @@ class Warmer(SiteJob):
         found = list(self._finder.found_in(entry, response))
         if self._options.follow and entry.role == PAGE and response.body is not None and response.is_html:
             record["links"] = sum(each.role == PAGE and each.url != entry.url for each in found)
-        return Visit(record, [*alike, *found])
+        if uses := [each.key for each in found if each.role == ASSET]:
+            record["uses"] = uses
+        chains.pass_on(entry, response, found)
+        return Visit(record | chains.to_repeat(entry), [*alike, *found])
 
     def failed(self, entry: Entry, response: Response) -> Document | None:
         if entry.role == CHECK:
@@ -102,7 +112,8 @@ class Warmer(SiteJob):
         warming.keep_check(self.crawl.store, self.crawl.run, entry.data["of"], self._describe(entry, response))
 
     def _describe(self, entry: Entry, response: Response) -> Document:
-        return responses.describe(response, [name.lower() for name in self.request(entry).headers])
+        sent = [*map(str.lower, self.request(entry).headers), *(["cookie"] if response.hops else [])]
+        return responses.describe(response, self._options, sent)
 
     def _record(self, entry: Entry, response: Response) -> Document:
         return (basic_record(entry, response) | self._describe(entry, response)) | {
@@ -146,9 +157,10 @@ class Warmer(SiteJob):
 
     def _checks(self) -> Iterator[Entry]:
         """A check for each record that has none. A requeued record has a new time, and so gets a new check."""
-        fields = ["url", "variant", "kind", "origin", "fetched_at"]
+        fields = ["url", "variant", "kind", "origin", "fetched_at", "chain"]
         for record in self.crawl.frontier.results.find({"verify": None}, fields):
             data = {"of": record["_id"], "variant": record["variant"], "origin": record.get("origin")}
+            data |= record.get("chain", {})
             data |= {} if record["kind"] == PAGE else {"kind": record["kind"]}
             at = record["fetched_at"].timestamp()
             yield Entry(record["url"], CHECK, f"{record['_id']}@{at}", priority=at, counted=False, data=data)

@@ -8,7 +8,7 @@ from core.net import urls
 from core.net.fetch.fetcher import Response
 from core.outcomes import Outcome
 from core.parse import assets
-from core.parse.html import MAX_LINKS, Markup
+from core.parse.html import MAX_LINKS, Markup, may_refresh
 from core.warm_entries import ASSET, LISTED, is_own, page_entry
 from workers.jobs.warm.responses import is_style_sheet
 
@@ -27,20 +27,30 @@ class Finder:
                 yield from self._assets(
                     entry, [assets.Asset(target, assets.AssetType(entry.data["kind"]), "origin" in entry.data)], hops
                 )
-            elif urls.is_same_site(entry.url, target) or is_own(target, options):
-                yield page_entry(target, options, entry.priority, linked=True, hops=hops)
+            else:
+                yield from self._moved(entry, target, hops)
         elif response.body is None:
             return
         elif is_style_sheet(response, entry.data.get("kind")):
             if options.assets:
                 yield from self._assets(entry, assets.of_style_sheet(entry.url, response.body, content_type), hops)
-        elif entry.role == PAGE and response.is_html and (options.follow or options.assets):
-            markup = Markup(entry.url, assets.with_shadow_roots(response.body), content_type)
+        elif entry.role == PAGE and response.is_html:
+            if not (options.follow or options.assets or may_refresh(response.header("refresh"), response.body)):
+                return
+            markup = Markup(
+                entry.url, assets.with_shadow_roots(response.body), content_type, response.header("refresh")
+            )
+            if (target := markup.moves_to) and target != response.url:
+                yield from self._moved(entry, target, hops)
             if options.follow:
                 yield from self._links(entry, markup)
             if options.assets:
                 yield from self._assets(entry, assets.of_page(markup), 0)
                 yield from self._assets(entry, assets.of_headers(entry.url, response.headers), 0)
+
+    def _moved(self, entry: Entry, target: str, hops: int) -> Iterator[Entry]:
+        if urls.is_same_site(entry.url, target) or is_own(target, self._options):
+            yield page_entry(target, self._options, entry.priority, linked=True, hops=hops)
 
     def _links(self, entry: Entry, markup: Markup) -> Iterator[Entry]:
         own, priority = urls.host_of(entry.url), max(entry.priority, LISTED) + 1

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from core.jobs.options import SiteOptions
+from core.jobs.warm import WarmOptions
 from core.net.fetch.fetcher import HTML_TYPES, Body, Response
 from core.outcomes import Outcome
 from core.parse import caches
@@ -41,20 +42,16 @@ def is_style_sheet(response: Response, kind: str | None) -> bool:
     return response.media_type == "text/css" or (kind == AssetType.STYLE and response.media_type not in HTML_TYPES)
 
 
-def reading_of(response: Response) -> Reading:
+def reading_of(response: Response, options: WarmOptions) -> Reading:
     """What the cache did. A bot wall, or half a body, is no warmed page, whatever its headers say."""
-    return (
-        caches.read(response.headers)
-        if response.outcome is Outcome.OK and not response.challenged
-        else Reading(Cache.UNKNOWN)
-    )
+    return Reading(Cache.UNKNOWN) if _fault_of(response) else caches.read(response.headers, options.cache_headers)
 
 
-def describe(response: Response, sent: Collection[str]) -> Document:
+def describe(response: Response, options: WarmOptions, sent: Collection[str]) -> Document:
     """The fields that a first answer and a second one share."""
-    cache, signal = reading_of(response)
-    if response.outcome is not Outcome.OK or response.challenged:
-        causes = ["bot wall" if response.challenged else response.outcome.value]
+    cache, signal, tier = reading_of(response, options)
+    if fault := _fault_of(response):
+        causes = [fault]
     else:
         causes = [] if cache is Cache.HIT else caches.causes(response.status or 0, response.headers, sent)
     return {
@@ -62,8 +59,10 @@ def describe(response: Response, sent: Collection[str]) -> Document:
         "status": response.status,
         "error": response.error,
         "challenged": response.challenged,
+        "truncated": response.truncated,
         "cache": cache.value,
         "signal": signal,
+        "tier": tier,
         "causes": causes,
         "head_ms": response.head_ms if response.status else None,
         "elapsed_ms": response.elapsed_ms,
@@ -77,6 +76,14 @@ def failure_of(response: Response) -> str | None:
     if response.challenged:
         return "is behind a bot wall"
     return f"answered with status {response.status}" if (response.status or 0) >= 400 else None
+
+
+def _fault_of(response: Response) -> str | None:
+    if response.challenged:
+        return "bot wall"
+    if response.outcome is not Outcome.OK:
+        return response.outcome.value
+    return "truncated" if response.truncated else None
 
 
 def _may_be_endless(response: Response) -> bool:
