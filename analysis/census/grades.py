@@ -13,7 +13,7 @@ from core.store.connections import Document
 
 class Grades(Distribution):
     question = "Which grades do their security headers earn, and which tests do they fail?"
-    columns = (Column("topic"), Column("label"), Column("points"), SITES, SHARE, *BAND_COLUMNS)
+    columns = (Column("topic"), Column("label"), Column("points", "number"), SITES, SHARE, *BAND_COLUMNS)
     top = 0
 
     def pipeline(self, query: Query) -> Pipeline:

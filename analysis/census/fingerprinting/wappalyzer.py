@@ -154,7 +154,7 @@ def _name(text: str) -> str:
 def _texts(place: str, value: Any) -> list[str]:
     values = value if isinstance(value, list) else [value]
     if not all(type(each) in (str, int) for each in values):
-        raise ValueError(f"{place} must be a text, or a list of texts")
+        raise ValueError(f"{place} must be a text or a whole number, or a list of them")
     return [str(each) for each in values]
 
 

@@ -1,6 +1,7 @@
 """Finds what a site's content security policies let through, and the slips in how they are written."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -67,16 +68,20 @@ def _serves_anyones_code(source: str) -> bool:
     """Whether a source takes in a place that has JSONP endpoints, script gadgets or anybody's uploads."""
     if not (found := _HOST_SOURCE(source)):
         return False
-    host, path = found[1], found[2] or "/"
-    for known_host, known_path in _BYPASSES:
-        if known_path.startswith(path) and (
-            host == known_host or (host.startswith("*.") and known_host.endswith(host[1:]))
-        ):
-            return True
-    return False
+    return any(known.startswith(found[2] or "/") for known in _BYPASS_PATHS.get(found[1], ()))
 
 
-_BYPASSES = [(host, f"/{path}") for host, _, path in (place.partition("/") for place in _RULES["bypasses"])]
+def _paths_by_host(places: list[str]) -> dict[str, list[str]]:
+    """Each place's path, under its host and under every wildcard that takes that host in."""
+    paths = defaultdict(list)
+    for host, _, path in (place.partition("/") for place in places):
+        labels = host.split(".")
+        for name in (host, *(".".join(["*", *labels[start:]]) for start in range(1, len(labels)))):
+            paths[name].append(f"/{path}")
+    return paths
+
+
+_BYPASS_PATHS = _paths_by_host(_RULES["bypasses"])
 _is_bypass = Memo(_serves_anyones_code, 4_000_000).__getitem__
 _NO_SCRIPT_SRC = Finding("scripts-unrestricted", "script-src")
 _INLINE = frozenset({"'unsafe-inline'"})
