@@ -44,8 +44,8 @@ class Grades(Distribution):
     def base(self, query: Query) -> str:
         left_out = {str(reason): sites for reason, (sites, *_) in self.tally(query, "not_graded").items()}
         base = own_answers(self.whole(query, "grade")[0], left_out)
-        if self.tally(query, "not_checked").keys() & {"redirection", "subresource-integrity"}:
-            base += ". A test that was not checked neither gives nor takes points; --check-http and --page collect more"
+        if self.tally(query, "not_checked"):
+            base += ". A test that was not checked counts for nothing; see --check-http, --page and --check-cors"
         return base
 
 

@@ -25,6 +25,7 @@ class CensusOptions(ListOptions):
     )
     page: bool = option(False, "Also read the start of the page, for its title, scripts and software.")
     check_http: bool = option(False, "Also ask port 80, and record whether it leads to HTTPS.")
+    check_cors: bool = option(False, "Ask again from a foreign origin, and record whether that may read the answer.")
     per_address: int = option(16, "Connections to one address, each worker.", "N", within=(1, 10_000))
     method: str = option("get", "HEAD falls back to GET. --page always uses GET.", choices=("get", "head"))
     www: bool = option(True, "Try www. when a name has no address or takes no connection.")
@@ -74,4 +75,5 @@ FIELDS: Fields = {
     "title": str,
     "http": _HTTP,
     "page": _PAGE,
+    "cors": {"origin": str, "status": int, "allow_origin": str, "allow_credentials": str, "error": str},
 }

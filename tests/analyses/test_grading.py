@@ -27,6 +27,11 @@ def http(*chain, outcome="ok", status=200):
     return {"http": {"outcome": outcome, "status": status, "chain": ["http://a.test/", *chain], "to_https": to_https}}
 
 
+def cors(origin=None, credentials=None, status=200):
+    sent = "https://foreign.invalid"
+    return {"cors": {"origin": sent, "status": status, "allow_origin": origin, "allow_credentials": credentials}}
+
+
 def scripts(*sources, **more):
     pairs = (each.partition(" ") for each in sources)
     return {"page": {"scripts": [{"src": src, "integrity": digest or None} for src, _, digest in pairs], **more}}
@@ -88,10 +93,16 @@ CASES = {
     "cookies-anticsrf-without-samesite-flag": [f"{COOKIE}csrftoken=1; Secure"],
     "cookies-session-without-httponly-flag": [f"{COOKIE}PHPSESSID=1; Secure"],
     "cookies-session-without-secure-flag": [f"{COOKIE}a=1; Secure\n{COOKIE}JSESSIONID=1; HttpOnly"],
+    "cross-origin-resource-sharing-not-implemented": [cors(), cors(credentials="true")],
     "cross-origin-resource-sharing-implemented-with-public-access": ["Access-Control-Allow-Origin: *"],
-    "cross-origin-resource-sharing-implemented-with-restricted-access": ["Access-Control-Allow-Origin: https://a.test"],
+    "cross-origin-resource-sharing-implemented-with-restricted-access": [
+        "Access-Control-Allow-Origin: https://a.test",
+        cors("https://foreign.invalid"),
+        cors("https://a.test", "true"),
+    ],
     "cross-origin-resource-sharing-implemented-with-universal-access": [
-        "Access-Control-Allow-Origin: null\nAccess-Control-Allow-Credentials: true"
+        "Access-Control-Allow-Origin: null\nAccess-Control-Allow-Credentials: true",
+        cors("https://foreign.invalid", "true"),
     ],
     "redirection-to-https": [http("https://A.test:443/", "https://www.a.test/")],
     "redirection-not-needed-no-http": [http(outcome="refused", status=None)],
@@ -206,6 +217,8 @@ def test_a_grade_says_what_it_did_not_check_and_what_to_change():
     ("test", "fields"),
     [
         ("redirection", http(outcome="blocked", status=None)),
+        ("cross-origin-resource-sharing", cors(status=429)),
+        ("cross-origin-resource-sharing", cors(status=None)),
         ("subresource-integrity", scripts(error="timed out")),
         ("strict-transport-security", {"tls": None}),
     ],

@@ -158,7 +158,17 @@ def fetching(agent: str = DEFAULT_AGENT) -> Callable[[F], F]:
 def probing() -> Callable[[F], F]:
     """The flags that say how a census asks one domain."""
     return several(
-        CensusOptions, "ports", "paths", "headers", "page", "check_http", "method", "www", "https_port", "http_port"
+        CensusOptions,
+        "ports",
+        "paths",
+        "headers",
+        "page",
+        "check_http",
+        "check_cors",
+        "method",
+        "www",
+        "https_port",
+        "http_port",
     )
 
 

@@ -23,7 +23,7 @@ from trawl.operations import control
 
 KIND = "census"
 _PROGRESS_EVERY = 1000  # records
-_ADDED_SINCE_1_0 = frozenset({"cname", "target", "title", "http", "page"})  # null already means "not recorded"
+_ADDED_SINCE_1_0 = frozenset({"cname", "target", "title", "http", "page", "cors"})  # null means "not recorded"
 
 
 @contextmanager

@@ -88,7 +88,7 @@ def grade(record: Document) -> Grade:
     names = (
         header_tests.content_security_policy(head, csp, https),
         cookies_result(cookies, hsts == header_tests.HSTS_PASSES) if cookies else "cookies-not-found",
-        header_tests.cross_origin_resource_sharing(head),
+        header_tests.cross_origin_resource_sharing(head, record.get("cors")),
         redirection(record),
         header_tests.referrer_policy(head, meta_contents(page, "referrer")),
         hsts,

@@ -5,6 +5,7 @@ from analysis.census.grading import policies
 from analysis.census.grading.csp import Csp
 from analysis.census.grading.inputs import Head
 from analysis.census.grading.scores import NOT_CHECKED
+from core.store.connections import Document
 
 SIX_MONTHS = 180 * 24 * 3600
 HSTS_PASSES = "hsts-implemented-max-age-at-least-six-months"
@@ -68,14 +69,19 @@ def cross_origin_resource_policy(head: Head) -> str:
     return f"corp-implemented-with-{policy}" if policy else "corp-header-invalid"
 
 
-def cross_origin_resource_sharing(head: Head) -> str:
-    """A census sends no Origin, and many servers speak of CORS only when asked. So silence proves nothing."""
-    origins = head.get("access-control-allow-origin")
-    if not origins or len(origins) > 1 or not origins[0]:
+def cross_origin_resource_sharing(head: Head, check: Document | None) -> str:
+    """Many servers speak of CORS only to a request with an Origin, so only --check-cors can show that one is silent."""
+    origin, credentials = (",".join(head.get(f"access-control-allow-{each}", ())) for each in ("origin", "credentials"))
+    anyones = ["null"]  # any site can take this origin, through a sandboxed frame
+    if check and (check["allow_origin"] or 200 <= (check["status"] or 0) < 300):
+        origin, credentials = check["allow_origin"], check["allow_credentials"]
+        anyones.append(check["origin"])
+        if not origin:
+            return "cross-origin-resource-sharing-not-implemented"
+    if not origin:
         return NOT_CHECKED
-    if origins == ["*"]:
+    if origin == "*":
         return "cross-origin-resource-sharing-implemented-with-public-access"
-    # Any site can take the origin `null`, through a sandboxed frame.
-    if origins == ["null"] and head.get("access-control-allow-credentials") == ["true"]:
+    if origin in anyones and credentials == "true":
         return "cross-origin-resource-sharing-implemented-with-universal-access"
     return "cross-origin-resource-sharing-implemented-with-restricted-access"

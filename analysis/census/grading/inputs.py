@@ -17,6 +17,7 @@ FIELDS = (
     "tls.verified",
     "cname",
     "http",
+    "cors",
     "title",
     "page.meta",
     "page.scripts",
@@ -61,7 +62,7 @@ def is_verified(record: Document) -> bool | None:
 
 def is_old(record: Document) -> bool:
     """Whether release 1.0 stored this answer. It had none of these fields, not even an empty list of CNAMEs."""
-    return record.get("cname") is None and not (record.get("page") or record.get("http"))
+    return record.get("cname") is None and not any(map(record.get, ("page", "http", "cors")))
 
 
 def meta_contents(page: Document | None, name: str) -> list[str]:

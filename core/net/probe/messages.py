@@ -11,6 +11,7 @@ from core.net.credentials import may_receive_credentials
 from core.net.targets import Target
 
 MASK = "********"
+FOREIGN_ORIGIN = "https://cors-check.invalid"  # no site can have a reason to trust it
 MIN_SECRET_LENGTH = 6
 # What these hold is no secret, and how a site echoes it may be the very thing that a census is for.
 _HARMLESS = re.compile(
@@ -37,6 +38,10 @@ class Messages:
             return start + (b"Cookie: %b\r\n\r\n" % cookies if cookies else b"\r\n")
         start = f" {target.path} HTTP/1.1\r\nHost: {target.authority}\r\n".encode() + self._usual[secure]
         return start + (f"Cookie: {cookie}\r\n\r\n".encode("latin-1") if cookie else b"\r\n")
+
+    def from_foreign_origin(self, target: Target) -> bytes:
+        """The whole request of --check-cors."""
+        return b"GET" + self.after_method(target, "", None)[:-2] + _lines([("Origin", FOREIGN_ORIGIN)]) + b"\r\n"
 
     def without_echoes(self, record: dict[str, Any], target: Target) -> dict[str, Any]:
         """The record, with the values of --header masked wherever the site has repeated them."""

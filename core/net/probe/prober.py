@@ -4,15 +4,15 @@ import asyncio
 from time import monotonic
 from typing import Any
 
-from core.jobs.census import CensusOptions
+from core.jobs.census import FIELDS, CensusOptions
 from core.net import concurrency
 from core.net.challenges import is_challenge, requested_pause
 from core.net.connectivity import MAX_OUTAGES, MAY_BE_OURS
 from core.net.failures import Failure, Stage
 from core.net.names import is_address
 from core.net.probe.attempts import Attempt, Purpose, to_http_record, to_record
-from core.net.probe.dialer import STALL, Dialer, Hop
-from core.net.probe.messages import Messages
+from core.net.probe.dialer import STALL, Dialer, Hop, HostCache
+from core.net.probe.messages import FOREIGN_ORIGIN, Messages
 from core.net.redirects import MAX_REDIRECTS, Cookies, location
 from core.net.targets import Target, from_url
 from core.outcomes import TRANSIENT, Outcome, may_replace
@@ -52,6 +52,8 @@ class Prober:
                 best, record = www, to_record(www) | {"attempts": record["attempts"]}
         if options.check_http:
             record["http"] = to_http_record(await self._check_http(best))
+        if options.check_cors and best.responses:
+            record["cors"] = await self._check_cors(best)
         return self._messages.without_echoes(record, target) if options.headers else record
 
     async def _best_attempt(self, target: Target, purpose: Purpose) -> tuple[Attempt, dict[str, Any]]:
@@ -80,6 +82,23 @@ class Prober:
         elif failure := done.plain_failure:
             return Attempt(plain, done.purpose, 0, failure=failure, error=failure.reason)
         return (await self._best_attempt(plain, Purpose(done.purpose.listed, after=done)))[0]
+
+    async def _check_cors(self, done: Attempt) -> dict[str, Any]:
+        """Ask the last URL once more, as a page of another site would. That has neither --header nor cookies."""
+        target, known = done.responses[-1].target, HostCache()
+        known.resolved |= done.known.resolved
+        cors = dict.fromkeys(FIELDS["cors"]) | {"origin": FOREIGN_ORIGIN}
+        try:
+            head = (await self._dialer.request(target, self._messages.from_foreign_origin(target), known)).head
+        except Failure as failure:
+            return cors | {"error": f"{failure.outcome}: {failure.reason}"}
+        finally:
+            known.close()
+        return cors | {
+            "status": head.status,
+            "allow_origin": ", ".join(head.values("access-control-allow-origin")) or None,
+            "allow_credentials": ", ".join(head.values("access-control-allow-credentials")) or None,
+        }
 
     async def _outlast_outages(self, target: Target, purpose: Purpose, retries_left: int) -> Attempt:
         """Make an attempt, and make it again while outages of ours spoil it."""
