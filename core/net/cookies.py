@@ -114,7 +114,9 @@ class CookieJar:
             [cookies] = self._held([cookie.domain])
             old = cookies.pop(cookie.key, None)
             if not cookie.is_expired:
-                cookies[cookie.key] = replace(cookie, created=old.created) if old else cookie
+                cookies[cookie.key] = (
+                    replace(cookie, created=old.created) if old and old.value == cookie.value else cookie
+                )
             if cookies.get(cookie.key) != old:
                 self._changed(cookie.domain, cookie.key)
             while len(cookies) > MAX_COOKIES:

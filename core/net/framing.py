@@ -2,9 +2,7 @@
 
 import re
 
-from core.net.failures import Failure, Stage
 from core.net.heads import Head
-from core.outcomes import Outcome
 
 MAX_CHUNK_LINE = 16 * 1024
 _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;.*)?\r?").fullmatch
@@ -20,12 +18,11 @@ class Framing:
     """Takes what follows a head in pieces of any size, and gives the body."""
 
     def __init__(self, head: Head, *, bodiless: bool = False, may_chunk: bool = True) -> None:
-        """Raises Failure if the head states two lengths."""
         bodiless = bodiless or head.status in (101, 204, 205, 304)
         self.chunked = may_chunk and not bodiless and "chunked" in tokens(head, "transfer-encoding")
-        self.left = (
-            0 if bodiless or self.chunked else _stated_length(head)
-        )  # of the body or chunk; None until the close
+        lengths = {0} if bodiless or self.chunked else set(map(int, filter(_LENGTH, tokens(head, "content-length"))))
+        self.is_ambiguous = len(lengths) > 1
+        self.left = lengths.pop() if len(lengths) == 1 else None  # of the body or chunk; None until the close
         self.whole = self.left == 0 and not self.chunked
         self.malformed = self.surplus = False
         self._in_trailer = False
@@ -76,10 +73,3 @@ class Framing:
             size = _CHUNK_SIZE(line)
             self.left, self.malformed = int(size[1], 16) if size else 0, not size
             self.whole = self._in_trailer = bool(size) and not self.left
-
-
-def _stated_length(head: Head) -> int | None:
-    lengths = {int(text) for text in tokens(head, "content-length") if _LENGTH(text)}
-    if len(lengths) > 1:
-        raise Failure(Outcome.NOT_HTTP, Stage.RESPONSE, "the response states several values of Content-Length")
-    return lengths.pop() if lengths else None

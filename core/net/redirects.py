@@ -1,21 +1,12 @@
 """Where a redirect leads, and the cookies that go with it."""
 
-import re
-import warnings
-from email.message import Message
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from types import SimpleNamespace
-from typing import Any
-from urllib.request import Request
-
+from core.net import cookies
 from core.net.heads import Head
 from core.net.targets import Target
 from core.net.urls import as_sent
 
 MAX_REDIRECTS = 20  # by the Fetch standard
-_MAX_COOKIE_LENGTH = 4096
 _MAX_COOKIES = 100
-_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]").search
 
 
 def location(head: Head) -> str | None:
@@ -30,7 +21,7 @@ class Cookies:
     def __init__(self) -> None:
         self._latest: dict[tuple[str, bytes], bytes] = {}  # by the host that set it, and its name
         self._unread: list[tuple[Target, bytes]] = []
-        self._jar: CookieJar | None = None
+        self._jar = cookies.CookieJar()
 
     @property
     def state(self) -> int:
@@ -41,28 +32,14 @@ class Cookies:
         values = head.original("set-cookie")[:_MAX_COOKIES]
         pairs = (value.partition(b";")[0].partition(b"=") for value in values)
         self._latest |= {(source.host, name.strip()): content for name, _, content in pairs}
-        self._unread += [
-            (source, value) for value in values if len(value) <= _MAX_COOKIE_LENGTH and not _CONTROL(value)
-        ]
+        self._unread += [(source, value) for value in values]
 
     def header(self, target: Target) -> str:
         unread, self._unread = self._unread, []
         for source, value in unread:
             if source.host == target.host or b"domain" in value.lower():
-                self._read(source, value)
+                if cookie := cookies.parse(value.decode("latin-1"), source.url):
+                    self._jar.put(cookie)
             else:
                 self._unread.append((source, value))
-        if not self._jar:
-            return ""
-        request = Request(target.url)
-        self._jar.add_cookie_header(request)
-        return request.get_header("Cookie", "")
-
-    def _read(self, source: Target, value: bytes) -> None:
-        if self._jar is None:
-            self._jar = CookieJar(DefaultCookiePolicy(strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain))
-        message = Message()
-        message["Set-Cookie"] = value.decode("latin-1")
-        response: Any = SimpleNamespace(info=lambda: message)
-        with warnings.catch_warnings(action="ignore"):  # CookieJar warns of what it cannot parse
-            self._jar.extract_cookies(response, Request(source.url))
+        return cookies.to_header(self._jar.for_url(target.url))

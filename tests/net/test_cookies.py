@@ -14,7 +14,7 @@ CASES = [
     (["k=1; Path=nonsense"], f"{SHOP}/", ""),
     (["k=1; Path=/a/"], f"{SHOP}/a", ""),
     (["k=1; Path=/", "k=2", "j=3; path=/"], f"{SHOP}/a/", "k=2; k=1; j=3"),
-    (["k=1", "j=2", "k=3"], f"{SHOP}/a/", "k=3; j=2"),
+    (["k=1", "j=2", "k=3"], f"{SHOP}/a/", "j=2; k=3"),
     (["k=1"], "http://www.shop.co.uk/a/", "k=1"),
     (["k=1; Secure"], "http://www.shop.co.uk/a/", ""),
     (["k=1"], "https://sub.www.shop.co.uk/a/", ""),

@@ -84,7 +84,7 @@ def test_only_a_page_may_lack_more_than_its_last_chunk(web, fetcher):
 
 
 @given(st.lists(st.binary(min_size=1, max_size=20), max_size=5), st.integers(1, 9), st.sampled_from([b"\r\n", b"\n"]))
-def test_chunks_are_read_however_they_arrive(chunks, step, end):
+def test_chunks_and_their_trailer_are_read_to_the_last_byte(chunks, step, end):
     sent = b"".join(b"%x" % len(chunk) + end + chunk + end for chunk in chunks) + end.join([b"0", b"A: 1", b"", b""])
     framing = Framing(Head(200, headers=[["Transfer-Encoding", "chunked"]]))
     assert b"".join(framing.feed(sent[at : at + step]) for at in range(0, len(sent), step)) == b"".join(chunks)

@@ -8,8 +8,10 @@ import re
 import ssl
 from http.client import HTTPMessage, HTTPResponse
 
+from core.net.failures import Failure, Stage
 from core.net.framing import Framing, tokens
 from core.net.heads import MAX_HEAD_BYTES, Head, HeadReader
+from core.outcomes import Outcome
 
 _PIECE = 256 * 1024
 _WITHOUT_STATUS = re.compile(rb"\A(HTTP/\d\.\d)(?=[ \t]+[A-Za-z]|\s*\Z)").sub
@@ -30,6 +32,8 @@ class LenientResponse(HTTPResponse):
             head = reader.feed(data) if (data := self.fp.read1(_PIECE)) else reader.close()
         is_old, wishes = first.startswith(b"HTTP/1.0"), tokens(head, "connection")
         self.head, self.framing = head, Framing(head, bodiless=self._method == "HEAD", may_chunk=not is_old)
+        if self.framing.is_ambiguous:
+            raise Failure(Outcome.NOT_HTTP, Stage.RESPONSE, "the response states several values of Content-Length")
         self.status, self.reason, self.version = head.status, head.reason, 10 if is_old else 11
         self.headers = self.msg = HTTPMessage()
         self.will_close = "close" in wishes or (is_old and "keep-alive" not in wishes) or self.framing.left is None
