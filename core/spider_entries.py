@@ -31,12 +31,15 @@ class Use(StrEnum):
     # These are noted, and not requested.
     FORM = "form"  # a form's action, if that is plain HTTP
     NO_ALT = "no-alt"  # an image without alternative text; its URL may be empty
-    MALFORMED = "malformed"  # in place of a URL, what was written
+    # These have, in place of a URL, what was written.
+    MALFORMED = "malformed"
+    MALFORMED_CANONICAL = "malformed-canonical"
+    MALFORMED_HREFLANG = "malformed-hreflang"
 
 
 ASSETS = frozenset({Use.IMAGE, Use.STYLE, Use.SCRIPT, Use.FONT, Use.MEDIA, Use.OTHER})
 LOADED = ASSETS | {Use.FRAME, Use.FORM}  # what must be HTTPS on an HTTPS page
-NOT_REQUESTED = frozenset({Use.FORM, Use.NO_ALT, Use.MALFORMED})
+NOT_REQUESTED = frozenset({Use.FORM, Use.NO_ALT, Use.MALFORMED, Use.MALFORMED_CANONICAL, Use.MALFORMED_HREFLANG})
 
 
 class Reference(NamedTuple):

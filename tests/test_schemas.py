@@ -17,7 +17,7 @@ from tests.support.census import Sites
 # Stored for Trawl's own use, or exported under another name.
 INTERNAL = {
     "census": "_id names round",
-    "spider": "_id role targets seed fragment references anchors fingerprint checks reads cut_short upgrades is_page "
+    "spider": "_id role targets seed fragment references anchors fingerprint checks reads cut_short upgrades is_page refresh "
     "sets_cookie",
     "warm": "_id role origin links uses chain sets_cookie",
     "posts": "_id keys feed link shown manual given revision jobs marks clues hints versions answers_at page_author "

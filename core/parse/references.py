@@ -16,6 +16,7 @@ Headers = Iterable[tuple[str, str]]
 
 # Relations that lead a visitor or a reader somewhere. Others, such as `pingback` and `preconnect`, name no document.
 _RELATED = re.compile("alternate|amphtml|author|contents|copyright|first|help|index|last|license|next|prev|search|up")
+_MALFORMED = {Use.CANONICAL: Use.MALFORMED_CANONICAL, Use.HREFLANG: Use.MALFORMED_HREFLANG}
 _PREVIEWS = 'meta[property="og:image" i], meta[name="twitter:image" i]'
 _NEEDS_ALT = (
     "img:not([alt], [aria-label], [aria-labelledby], [aria-hidden=true i], [role=presentation i], [role=none i], "
@@ -142,7 +143,7 @@ def _checked(use: Use, written: str, url: str | None, text: str = "") -> Iterato
     """The reference, or that it is malformed; nothing for one that is not the web's, such as `tel:`."""
     if url is None:
         if _is_malformed(written := written.strip()):
-            yield Reference(Use.MALFORMED, written[:1000], text=text)
+            yield Reference(_MALFORMED.get(use, Use.MALFORMED), written[:1000], text=text)
     elif not urls.NO_LINK.match(url):
         yield Reference(use, url, fragment_of(written) if use in (Use.LINK, Use.FRAME) else "", text)
 

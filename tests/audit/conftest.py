@@ -78,7 +78,7 @@ def planted(site, outside, plain):
         "/no-broken-anchor": page(
             links("#", "#top", "#TOP", "#own", "#/cart", "#!/cart", "#page=2", "#:~:text=word", "/file.pdf#page")
             + links(*(f"/anchors#{each}" for each in ["here", "named", "é è", "%C3%A9%20%C3%A8", "a%20b", "Upper"]))
-            + links("/anchors#here:~:text=x", "/once#here", "/with-fragment#no", "/wall#no")
+            + links("/anchors#here:~:text=x", "/once#here", "/stub#here", "/with-fragment#no", "/wall#no")
             + links(*map(outside.url, ["/#there", "/#usage", "/#L10"]))
             + "<p id=own>"
         ),
@@ -92,6 +92,7 @@ def planted(site, outside, plain):
         ),
         "/broken-canonical": page(head=canonical("/gone")),
         "/broken-canonical.pdf": Response(200, [("Link", '</gone>; REL="canonical"')]),
+        "/local-canonical": page(head=canonical("file:///site/a.html")),
         "/no-broken-canonical": page(head=canonical("/only-canonical")),
         "/broken-hreflang": page(
             head=hreflang(de="/gone", en_US="/broken-hreflang"),
@@ -110,7 +111,7 @@ def planted(site, outside, plain):
             "<link rel=stylesheet href=/upgraded.css>",
             headers=[("Content-Security-Policy", "upgrade-insecure-requests")],
         ),
-        "/redirect-chain": page(links("/twice")),
+        "/redirect-chain": page(links("/twice", "/refreshes")),
         "/no-redirect-chain": page(links("/once")),
         "/missing-title": page("<svg><title>A drawing</title></svg>", title=" "),
         "/no-missing-title": page(title="0"),
@@ -161,6 +162,8 @@ def planted(site, outside, plain):
         "/file.pdf": Response(200, [("Content-Type", "application/pdf")], b"%PDF"),
         "/once": moved("/anchors"),
         "/twice": moved("/once", 302),
+        "/refreshes": Response(200, [HTML], b'<meta http-equiv=refresh content="0; url=/once">'),
+        "/stub": Response(200, [HTML], b'<meta http-equiv=refresh content="0; url=/anchors">'),
         "/with-fragment": moved("/anchors#here"),
         "/round": moved("/about"),
         "/about": moved("/round"),

@@ -26,12 +26,14 @@ PLANTED = {
     | {(page, f"{page}#main") for page in TEMPLATE},
     "malformed-link": on("/malformed-link", "http://", "https://exa mple.test/", "htps://a.test/", "http://[no")
     | on("/malformed-link", "file:///C:/a.pdf", "mailto:nobody", "http://a:b"),
-    "broken-canonical": on("/broken-canonical", "/gone") | on("/broken-canonical.pdf", "/gone"),
+    "broken-canonical": on("/broken-canonical", "/gone")
+    | on("/broken-canonical.pdf", "/gone")
+    | on("/local-canonical", "file:///site/a.html"),
     "broken-hreflang": on("/broken-hreflang", "/gone", "/crash", "/broken-hreflang"),
     "redirect-loop": on("/redirect-loop", "/round"),
     "mixed-content": on("/mixed-content", "http:/ok.png", "/to-plain.png", "http:/post")
     | on("/mixed.css", "http:/ok.png"),
-    "redirect-chain": on("/redirect-chain", "/twice"),
+    "redirect-chain": on("/redirect-chain", "/twice", "/refreshes"),
     "missing-title": on("/missing-title", None),
     "duplicate-title": on("/duplicate-title", "/duplicate-title-2") | on("/duplicate-title-2", "/duplicate-title"),
     "missing-description": on("/missing-description", None),

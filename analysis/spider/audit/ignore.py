@@ -20,7 +20,7 @@ MAX_WILDCARDS = 1000  # rules that have no whole URL to be looked up by
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*|$)|^#.*").sub
 _PADDING = "\"'<>\u201c\u201d\u2018\u2019\ufeff\u200b"
 _IS_URL = re.compile(r"https?://[^/]+/").match
-_MALFORMED = "malformed-link"  # its target is as it was written, spaces included
+_AS_WRITTEN = ("malformed-link", "broken-canonical", "broken-hreflang")  # a target may be no URL, and have spaces
 
 
 class Rule(NamedTuple):
@@ -49,9 +49,9 @@ def parse_rule(line: str) -> Rule:
     page = ""
     if len(words) > 1 and words[-2].lower() == "on":
         page, words = words[-1], words[:-2]
-    if issue != _MALFORMED and (len(words) > 1 or words == ["on"] or not (issue or page or any(words))):
+    if issue not in _AS_WRITTEN and (len(words) > 1 or words == ["on"] or not (issue or page or any(words))):
         raise ValueError("write ISSUE PATTERN on PAGE, or any of those three. A space in a URL is %20")
-    for pattern in [page, *(words if issue != _MALFORMED else ())]:
+    for pattern in [page, *(words if issue not in _AS_WRITTEN else ())]:
         if pattern and not re.match(r"[/*#]|https?://|[^/]*[.*:]|localhost", pattern, re.IGNORECASE):
             raise ValueError(f"'{pattern[:80]}' is no URL, host or path. A path begins with /")
     return Rule(issue, " ".join(words), page)

@@ -11,6 +11,8 @@ from core.store.connections import Document
 
 
 def missing(site: Site, page: Resource, record: Document) -> Iterator[Finding]:
+    if page.location:  # nobody reads it
+        return
     if not page.title:
         yield Finding("missing-title", page.url)
     if "references" not in record:
@@ -26,7 +28,7 @@ def missing(site: Site, page: Resource, record: Document) -> Iterator[Finding]:
 
 def duplicates(site: Site) -> Iterator[Finding]:
     """Pages that compete in a search engine. One that defers to another, or is its translation, does not."""
-    pages = [page for page in site.resources.values() if page.is_read and not (page.noindex or _defers(site, page))]
+    pages = [page for page in site.resources.values() if page.is_read and _competes(site, page)]
     pages.sort(key=lambda page: (-page.rank, page.url))
     yield from _twins(site, pages, "duplicate-title", lambda page: page.title)
     yield from _twins(site, pages, "duplicate-content", lambda page: page.fingerprint and page.fingerprint.hex())
@@ -46,10 +48,10 @@ def listed(site: Site, sitemaps: Mapping[int, str]) -> Iterator[tuple[Resource, 
             yield page, Finding("noindex-in-sitemap", page.url, sitemap, cause=sitemap)
 
 
-def _defers(site: Site, page: Resource) -> bool:
-    """Whether it names another of the site's pages as canonical. On staging, each page names one in production."""
+def _competes(site: Site, page: Resource) -> bool:
+    """A canonical URL excuses a page only if the crawl has read it: on staging, each names one in production."""
     other = site.resources.get(site.canonical_of(page))
-    return other is not None and other is not page and other.is_read
+    return not (page.noindex or page.location or (other and other is not page and other.is_read))
 
 
 def _twins(site: Site, pages: list[Resource], issue: str, trait: Callable[[Resource], object]) -> Iterator[Finding]:

@@ -12,6 +12,11 @@ from core.store.crawl.packing import has_anchor
 
 _BROKEN: dict[str, str] = {Use.CANONICAL: "broken-canonical", Use.HREFLANG: "broken-hreflang"}
 _BROKEN |= dict.fromkeys([*ASSETS, Use.PREVIEW], "broken-asset")
+_MALFORMED: dict[str, str] = {
+    Use.MALFORMED: "malformed-link",
+    Use.MALFORMED_CANONICAL: "broken-canonical",
+    Use.MALFORMED_HREFLANG: "broken-hreflang",
+}
 _NEVER_HTML = frozenset(ASSETS - {Use.OTHER} | {Use.PREVIEW})
 # A single-page app's route or state, as in #/cart, #!/cart and #page=2.
 _FOR_A_SCRIPT = re.compile(r"[/!?]|[\w.%-]+=").match
@@ -29,8 +34,8 @@ def check(site: Site, page: Resource, references: Sequence[Reference], *, secure
             yield _about("mixed-content", page, reference, problem)
         if use not in NOT_REQUESTED:
             yield from _requested(site, page, reference, secure)
-        elif use == Use.MALFORMED:
-            yield _about("malformed-link", page, reference, "a browser cannot open it")
+        elif use in _MALFORMED:
+            yield _about(_MALFORMED[use], page, reference, "a browser cannot open it")
         elif use == Use.NO_ALT:
             yield _about("missing-alt", page, reference, "")
     for other in list({each.url: each for each in references if each.use == Use.CANONICAL}.values())[1:]:
@@ -123,8 +128,8 @@ def _about(issue: str, page: Resource, reference: Reference, problem: str, route
 
 def _family(issue: str, reference: Reference) -> str | None:
     """What the references of a template have in common, when their targets differ from page to page."""
-    if issue == "missing-alt" or reference.use == Use.CANONICAL:
-        return ""
+    if reference.use in (Use.NO_ALT, Use.CANONICAL, *_MALFORMED):
+        return reference.text
     if issue == "mixed-content":
         return urls.host_of(reference.url)
     if reference.use in ASSETS or reference.use == Use.PREVIEW:

@@ -13,8 +13,8 @@ from core.outcomes import Outcome
 from core.spider_entries import EXTERNAL
 from core.store.connections import Document
 
-FIELDS = "url role outcome status error challenged location fragment anchors canonical hreflang robots is_page".split()  # noqa: SIM905
-FIELDS += ["title", "fingerprint"]
+FIELDS = ["url", "role", "outcome", "status", "error", "challenged", "location", "refresh", "fragment", "is_page"]
+FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint"]
 _NO_VERDICT = (Outcome.FAILED, Outcome.BLOCKED)
 _TURNED_AWAY = (429, 999)  # the second is LinkedIn's answer to any robot
 _CLOSED = (401, 403)
@@ -29,7 +29,7 @@ class Resource:
     problem: str | None = None  # why it is broken
     doubt: str | None = None  # why that cannot be told, as a key of UNCHECKED
     closed: bool = False  # an outside site that may let visitors in, though not a crawler
-    location: str | None = None
+    location: str | None = None  # where it redirects, also by a refresh
     fragment: str | None = None  # that its redirect names
     is_page: bool = False  # it answered with HTML
     is_read: bool = False  # it is one of the site's pages, and its links are known
@@ -54,7 +54,7 @@ class Resource:
             made.doubt = outcome
         elif outcome != Outcome.OK:
             made.problem = f"{outcome}: {record['error']}"
-        made.location, made.fragment = record.get("location"), record.get("fragment")
+        made.location, made.fragment = record.get("location") or record.get("refresh"), record.get("fragment")
         made.is_read = "title" in record
         made.is_page = made.is_read or "is_page" in record
         made.anchors, made.canonical = record.get("anchors"), record.get("canonical")
