@@ -17,8 +17,8 @@ from tests.support.census import Sites
 # Stored for Trawl's own use, or exported under another name.
 INTERNAL = {
     "census": "_id names round",
-    "spider": "_id role targets seed fragment references anchors fingerprint checks reads cut_short upgrades is_page refresh "
-    "sets_cookie",
+    "spider": "_id role targets seed fragment references anchors fingerprint checks reads cut_short upgrades "
+    "is_page refresh sets_cookie",
     "warm": "_id role origin links uses chain sets_cookie",
     "posts": "_id keys feed link shown manual given revision jobs marks clues hints versions answers_at page_author "
     "content_type etag modified_header published read_at added_at updated_at",
