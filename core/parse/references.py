@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import ada_url
 from selectolax.lexbor import LexborNode
@@ -96,17 +97,14 @@ def _tidy(text: str) -> str:
 
 
 def _links(markup: Markup) -> Iterator[Reference]:
-    seen, resolved = set(), dict[str, str | None]()
+    seen, resolve = set(), cache(markup.resolve)
     for node in markup.tree.css("a[href], area[href]"):
         written = node.attrs["href"] or ""
         if written in seen:
             continue
         if text := words_of(node):  # else a later link to the same place may have some
             seen.add(written)
-        address = written[: written.find("#") + 1] or written
-        if address not in resolved:
-            resolved[address] = markup.resolve(address)
-        yield from _checked(Use.LINK, written, resolved[address], text)
+        yield from _checked(Use.LINK, written, resolve(written[: written.find("#") + 1] or written), text)
     for node in markup.tree.css("frame[src], iframe[src]:not([srcdoc])"):
         if (written := node.attrs.sget("src")).strip():
             yield from _checked(Use.FRAME, written, markup.resolve(written), _tidy(node.attrs.sget("title")))

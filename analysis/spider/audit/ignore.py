@@ -81,7 +81,9 @@ def _as_lines(text: str, path: Path) -> list[str]:
     try:
         rows = [(row["issue"], row["target"], row["url"]) for row in json.loads(text)]
         return [str(Rule(issue, "" if ISSUES[issue].of_page else target or "", url)) for issue, target, url in rows]
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{path} begins like JSON, but has a fault in line {error.lineno:,}: {error.msg}") from None
+    except (KeyError, TypeError, RecursionError):
         raise ValueError(f"{path} begins like JSON, but is not what `trawl analyze RUN audit --json` writes") from None
 
 
