@@ -9,13 +9,16 @@ from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
 from pymongo.collection import Collection
+from pymongo.command_cursor import CommandCursor
 
 from analysis.registry import ANALYSES, module_of
+from analysis.slices import Slice, filter_of
 from core.store import status
 from core.store.connections import Document, Store
 from core.store.runs import Run, State
 
 Pipeline = list[Document]
+Progress = Callable[[str, int, int], None]  # told of slow work: its name, how much is done, and of what
 
 
 class Column(NamedTuple):
@@ -38,7 +41,7 @@ class Query:
     options: Document = field(default_factory=dict)  # only those that were given
     say: Callable[[str], None] = lambda _: None  # for the person who waits
     memo: Document = field(default_factory=dict)  # what was looked up on the way; a copy of the query shares it
-    progress: Callable[[str, int, int], None] = lambda *_: None  # of slow work: its name, how much is done, and of what
+    progress: Progress = lambda *_: None
 
     @property
     def limit(self) -> Pipeline:
@@ -69,9 +72,21 @@ class Analysis(ABC):
         """How much of the run the rows stand for. Asked after the rows."""
         return coverage(query.store, query.run)
 
+    def stages(self, query: Query) -> Pipeline:
+        """The pipeline, kept to the slice if the run is one."""
+        matching = filter_of(query.run)
+        return [{"$match": matching}, *self.pipeline(query)] if matching else self.pipeline(query)
+
     def rows(self, query: Query) -> Iterator[Document]:
-        with self.collection(query).aggregate(self.pipeline(query), allowDiskUse=True) as cursor:
-            yield from islice(self.finish(query, cursor), query.top or None)
+        """A row that names only some of its sites or pages has `query`, for which `find` gives them all."""
+        yield from self.answer(query, self.collection(query).aggregate(self.stages(query), allowDiskUse=True))
+
+    def answer(self, query: Query, cursor: CommandCursor[Document]) -> Iterator[Document]:
+        """The rows, from the output of the stages."""
+        within = f"{query.run.where} " if isinstance(query.run, Slice) else ""
+        with cursor:
+            for row in islice(self.finish(query, cursor), query.top or None):
+                yield row | {"query": within + row["query"]} if within and row.get("query") else row
 
     def table(self, query: Query) -> tuple[Sequence[Column], Iterator[Document]]:
         """What a person is shown. An analysis may group its rows for that."""
@@ -82,6 +97,8 @@ class Analysis(ABC):
 
 
 def coverage(store: Store, run: Run) -> str:
+    if isinstance(run, Slice):
+        return run.coverage
     standing = status.of_run(store, run)
     if run.state is State.DONE:
         return with_origin(f"{run.name} is done: this covers all {standing.done:,} of its results", run)
@@ -97,7 +114,7 @@ def as_fetched(store: Store, run: Run, projection: Document | None = None) -> It
     """Stream a run's results in the order of fetching. The session keeps the cursor alive behind a slow reader."""
     with (
         store.db.client.start_session() as session,
-        run.collection(store).find({}, projection, no_cursor_timeout=True, session=session) as cursor,
+        run.collection(store).find(filter_of(run), projection, no_cursor_timeout=True, session=session) as cursor,
     ):
         yield from cursor
 

@@ -44,7 +44,10 @@ class Caches(Detector):
                     "_id": "$name",
                     "sites": count_if(is_name, "$sites"),
                     **{each: count_if({"$eq": ["$verdict", each]}, "$sites") for each in VERDICTS},
-                    **{field: {"$max": {"$cond": [is_name, f"${field}", None]}} for field in ("value", "examples")},
+                    **{
+                        field: {"$max": {"$cond": [is_name, f"${field}", None]}}
+                        for field in ("value", "examples", "query")
+                    },
                 }
             },
             {"$match": {"sites": {"$gt": 0}}},
@@ -52,7 +55,7 @@ class Caches(Detector):
             *query.limit,
             {"$set": {"name": "$_id", "share": share("$sites", about(query)["answered"])}},
             {"$set": {each: {"$cond": [any_verdict, f"${each}", None]} for each in VERDICTS}},
-            shown("name", "sites", "share", *VERDICTS, "value", "examples"),
+            shown("name", "sites", "share", *VERDICTS, "value", "examples", "query"),
         ]
 
 

@@ -6,12 +6,15 @@ from typing import Any
 from analysis import masking
 from analysis.base import Analysis, Column, Pipeline, Query
 from analysis.census import detector
-from analysis.census.summary.stages import EXAMPLES, SITE, count_if, share, shown, some_of_each
+from analysis.census.counting import EXAMPLES, SITE
+from analysis.census.summary.stages import count_if, share, shown, some_of_each
+from analysis.query.parser import quote
 from core.store.connections import Document
 
 SOON = 30  # days
 MAX_SOON = 1000  # sites that are listed one by one
 NOT_RECORDED = "not recorded"
+OVER_TLS = {"outcome": "ok", "tls": {"$type": "object"}}
 _DAY = 24 * 3600 * 1000
 
 
@@ -74,7 +77,13 @@ class Certificates(Analysis):
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        return (row | {"label": masking.mask(row["label"])} for row in rows)
+        for row in rows:
+            label = masking.mask(row["label"])
+            if row["expires"]:
+                asked = f"target:={quote(label)} expires:{row['expires'][:10]}"
+            else:
+                asked = f"cert:{row['topic']}={quote(label)}"
+            yield row | {"label": label, "query": asked if label == row["label"] else None}
 
     def coverage(self, query: Query) -> str:
         return (
@@ -89,7 +98,7 @@ def _alike_sites() -> Pipeline:
     is_soon = {"$and": [_within(SOON), {"$gte": ["$tls.not_after", "$$NOW"]}]}
     soon = {"$cond": [is_soon, {"expires": "$tls.not_after", "site": site}, None]}
     return [
-        {"$match": {"outcome": "ok", "tls": {"$type": "object"}}},
+        {"$match": OVER_TLS},
         {
             "$group": {
                 "_id": [label for _, label in TOPICS],

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from analysis.base import Column, Pipeline, Query
 from analysis.census import grading
 from analysis.census.detector import EXAMPLES, SHARE, SITES
+from analysis.census.distribution import BAND_COLUMNS, Distribution, shares
 from analysis.census.index import counts, with_examples
-from analysis.census.index.analyses import BAND_COLUMNS, Distribution, shares
 from core.store.connections import Document
 from core.text import counted
 

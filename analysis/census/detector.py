@@ -46,5 +46,5 @@ class Finds(Detector):
         return [{"$sort": {"sites": -1, "hop_sites": -1, "name": 1, "value": 1, "_id": 1}}, *query.limit]
 
     def pipeline(self, query: Query) -> Pipeline:
-        fields = shown(*(column.key for column in self.columns), **(DECODING if self.decodes else {}))
+        fields = shown(*(column.key for column in self.columns), "query", **(DECODING if self.decodes else {}))
         return [{"$match": {"part": self.part}}, *self.order(query), fields]

@@ -6,13 +6,24 @@ import click
 
 from analysis import lexicon, masking
 from analysis.base import Analysis, Column, Pipeline, Query, coverage
+from analysis.census.counting import SITE
 from analysis.census.detector import EXAMPLES, NAME, SITES
-from analysis.census.summary.stages import ANSWERED, SITE, count_if, lowered, matches, shown
+from analysis.census.references import name_query
+from analysis.census.summary.stages import ANSWERED, count_if, lowered, matches, shown
+from analysis.query.parser import quote
+from analysis.slices import Slice
 from core.errors import InputError
 from core.store import runs
 from core.store.connections import Document
 
 EVENTS = ("gained", "lost", "changed")  # counted on the domains that answered in both runs
+
+
+def differing(query: Query, name: str) -> list[int]:
+    """The positions of the sites that gained, lost or changed a header since the run of the option `against`."""
+    events: Pipeline = [{"$match": {"name": name, "event": {"$ne": None}}}, {"$project": {"position": True}}]
+    rows = query.run.collection(query.store).aggregate([*_by_domain(query), *events], allowDiskUse=True)
+    return [row["position"] for row in rows]
 
 
 def _earlier(query: Query) -> runs.Run:
@@ -30,7 +41,10 @@ def _heads(side: str) -> Pipeline:
         matches({"$last": "$$this"}, rules["changing_values"]),
     ]
     steady = {"$filter": {"input": lowered("$headers"), "cond": {"$not": {"$or": changing}}}}
-    return [ANSWERED, {"$project": {"_id": 0, "domain": SITE, side: {"names": "$names", "lines": steady}}}]
+    return [
+        ANSWERED,
+        {"$project": {"_id": 0, "domain": SITE, side: {"names": "$names", "lines": steady, "position": "$_id"}}},
+    ]
 
 
 def _names_of(lines: str) -> Document:
@@ -58,8 +72,11 @@ def _by_domain(query: Query) -> Pipeline:
         *_heads("now"),
         {"$unionWith": {"coll": _earlier(query).collection_name("results"), "pipeline": _heads("before")}},
         {"$group": {"_id": "$domain", "now": {"$max": "$now"}, "before": {"$max": "$before"}}},
+        # The other run is whole, and its sites outside the slice have not vanished.
+        *([{"$match": {"now": {"$ne": None}}}] if isinstance(query.run, Slice) else []),
         {
             "$project": {
+                "position": "$now.position",
                 "both": {"$and": ["$now", "$before"]},
                 "now": now,
                 "before": before,
@@ -136,7 +153,11 @@ class Diff(Analysis):
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        return map(masking.mask_row, rows)
+        for row in map(masking.mask_row, rows):
+            asked = name_query(row["name"])
+            if asked and any(row[event] for event in EVENTS):
+                asked = f"diff:{quote(row['name'] + '@' + query.options['against'])}"
+            yield row | {"query": asked if row["sites"] or row["lost"] else None}
 
     def coverage(self, query: Query) -> str:
         return f"{super().coverage(query)}. {coverage(query.store, _earlier(query))}"

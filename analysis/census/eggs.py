@@ -162,7 +162,7 @@ class Eggs(Detector):
                     },
                 }
             },
-            shown("name", "value", "why", "score", "sites", "hop_sites", "name_sites", "examples", **DECODING),
+            shown("name", "value", "why", "score", "sites", "hop_sites", "name_sites", "examples", "query", **DECODING),
         ]
 
 

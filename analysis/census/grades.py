@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from analysis.base import Column, Pipeline, Query
 from analysis.census import grading
 from analysis.census.detector import SHARE, SITES
+from analysis.census.distribution import BAND_COLUMNS, Distribution, shares
 from analysis.census.index import counts, with_examples
-from analysis.census.index.analyses import BAND_COLUMNS, Distribution, shares
 from analysis.census.security import own_answers
 from core.store.connections import Document
 
@@ -38,7 +38,7 @@ class Grades(Distribution):
                 result = grading.results()[value]
                 named = {"topic": result.test, "label": value, "points": result.points, "query": f"test:{value}"}
             else:
-                named = {"topic": value, "label": "not checked", "points": None, "query": None}
+                named = {"topic": value, "label": "not checked", "points": None, "query": f"unchecked:{value}"}
             yield named | shares(row, graded)
 
     def base(self, query: Query) -> str:

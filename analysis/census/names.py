@@ -21,7 +21,7 @@ def name_rows(query: Query, wanted: Document) -> Pipeline:
         {"$sort": {"sites": -1, "name": 1}},
         *query.limit,
         {"$set": {"share": share("$sites", about(query)["answered"])}},
-        shown("name", "sites", "share", "values", "value", "examples"),
+        shown("name", "sites", "share", "values", "value", "examples", "query"),
     ]
 
 

@@ -1,26 +1,61 @@
-"""Regular expressions that a user typed."""
+"""Regular expressions that a user typed. MongoDB runs them, so MongoDB judges them."""
 
-from pymongo.errors import OperationFailure
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pymongo.errors import ExecutionTimeout, OperationFailure
 
 from analysis.base import Query
 from analysis.census.summary.stages import matches
 from core.errors import InputError
-from core.store.connections import is_outage
+from core.store.connections import Document, is_outage
 
 MAX_LENGTH = 4000
+_TOO_COSTLY = (
+    "the pattern is too costly, and was stopped. "
+    "Avoid a repeat within a repeat, such as (a+)+, and several .* in a row; or narrow the query with other terms"
+)
 
 
-def check_pattern(query: Query, flag: str, pattern: str) -> str:
-    """MongoDB runs the pattern, so MongoDB judges it."""
+def fault_of(query: Query, pattern: str) -> str | None:
+    """Why this is no pattern, if it is none."""
     try:
         if len(pattern.encode()) > MAX_LENGTH:
-            raise InputError(f"{flag} is over the limit of {MAX_LENGTH:,} bytes")
+            return f"is over the limit of {MAX_LENGTH:,} bytes"
         query.store.db.runs.aggregate([{"$limit": 1}, {"$project": {"found": matches("", pattern)}}]).close()
     except UnicodeError:
-        raise InputError(f"{flag} is not valid UTF-8") from None
+        return "is not valid UTF-8"
     except OperationFailure as error:
         if is_outage(error):
             raise
-        cause = (error.details or {}).get("errmsg", "").rpartition(": ")[2]
-        raise InputError(f"{flag} is not a regular expression: {cause}") from None
+        return f"is not a regular expression: {(error.details or {}).get('errmsg', '').rpartition(': ')[2]}"
+    return None
+
+
+def check_pattern(query: Query, flag: str, pattern: str) -> str:
+    if fault := fault_of(query, pattern):
+        raise InputError(f"{flag} {fault}")
     return pattern
+
+
+@contextmanager
+def within_limit(stages: object, seconds: float) -> Iterator[Document]:
+    """The options of an aggregation that limit its time, if it has a `$regexMatch`. Stopping it is the user's error.
+
+    Where PCRE gives up on one value, `$regexMatch` fails. `$regex` would take that value for a mismatch, in silence.
+    """
+    if not _has_pattern(stages):
+        yield {}
+        return
+    try:
+        yield {"maxTimeMS": round(seconds * 1000)}
+    except OperationFailure as error:
+        if isinstance(error, ExecutionTimeout) or "regular expression" in str(error):
+            raise InputError(_TOO_COSTLY) from None
+        raise
+
+
+def _has_pattern(part: object) -> bool:
+    if isinstance(part, dict):
+        return "$regexMatch" in part or any(map(_has_pattern, part.values()))
+    return isinstance(part, list) and any(map(_has_pattern, part))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from analysis.slices import in_order
 from core.jobs.census import FIELDS
 from core.store.connections import Document, Store
 from core.store.runs import Run
@@ -35,4 +36,4 @@ def count(store: Store, run: Run) -> int:
 
 def records(store: Store, run: Run) -> Iterator[Document]:
     """Stream the records in the order of the list."""
-    return map(complete, run.collection(store).find({}, {"names": False}, batch_size=2000).sort("_id"))
+    return map(complete, in_order(store, run, {"names": False}))

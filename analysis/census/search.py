@@ -1,15 +1,18 @@
 """Any header, by a pattern for its name or its value. It reads every result."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import click
 
-from analysis import masking
 from analysis.base import Analysis, Pipeline, Query
 from analysis.census.detector import NAME, VALUE, WHERE
-from analysis.census.patterns import check_pattern
+from analysis.census.patterns import check_pattern, within_limit
+from analysis.census.references import masked_with_query
 from analysis.census.summary.stages import HOP_HEADERS, lowered, matches, pairs_by_site
 from core.store.connections import Document
+
+MAX_SECONDS, MAX_SECONDS_EACH = 10, 0.001  # the second for each result, of which an ordinary pattern needs a tenth
 
 
 class Search(Analysis):
@@ -35,7 +38,13 @@ class Search(Analysis):
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        return map(masking.mask_row, rows)
+        return map(partial(masked_with_query, query), rows)
+
+    def rows(self, query: Query) -> Iterator[Document]:
+        results = self.collection(query)
+        stages = self.stages(query)
+        with within_limit(stages, MAX_SECONDS + results.estimated_document_count() * MAX_SECONDS_EACH) as limit:
+            yield from self.answer(query, results.aggregate(stages, allowDiskUse=True, **limit))
 
 
 ANALYSIS = Search()

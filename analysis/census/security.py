@@ -6,9 +6,10 @@ from pymongo.collection import Collection
 
 from analysis.base import Column, Pipeline, Query
 from analysis.census import grading
+from analysis.census.counting import BANDS
 from analysis.census.freshness import LARGE
 from analysis.census.grading.adoption import POLICIES
-from analysis.census.summary import Summarised, about, passes
+from analysis.census.summary import Summarised, about
 from analysis.census.summary.stages import ANSWERED, among, share, shown
 from core.store.connections import Document
 from core.text import counted
@@ -18,10 +19,10 @@ _LEFT_OUT = {"bot-wall": "bot wall", "error-status": "error or block page", "red
 
 
 def band_names() -> list[str]:
-    firsts = [1, *(last + 1 for last in passes.BANDS)]
+    firsts = [1, *(last + 1 for last in BANDS)]
     return [
         "all",
-        *(f"{first:,}-{last:,}" for first, last in zip(firsts, passes.BANDS, strict=False)),
+        *(f"{first:,}-{last:,}" for first, last in zip(firsts, BANDS, strict=False)),
         f"{firsts[-1]:,}+",
     ]
 
@@ -35,7 +36,7 @@ def own_answers(sites: int, left_out: dict[str, int]) -> str:
 
 def band_of(record: Document) -> int:
     """The place of a record's rank in `band_names`."""
-    return 1 + bisect_left(passes.BANDS, record.get("rank") or 0)
+    return 1 + bisect_left(BANDS, record.get("rank") or 0)
 
 
 def summary_part(adoption: grading.Adoption) -> Document:

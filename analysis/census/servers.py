@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from analysis import masking
 from analysis.base import Column, Pipeline, Query
 from analysis.census.detector import SHARE, SITES, Detector
 from analysis.census.summary import about
 from analysis.census.summary.lines import Line
 from analysis.census.summary.stages import share, shown, some_of_each
+from analysis.query.parser import quote
 from core.store.connections import Document
 
-_PRODUCT = re.compile(r"([^/(,]*?)(?:[/ ]v?(\d+(?:\.\d+)*)|\s*[/(,]|$)").match
+PRODUCT = r"([^/(,]*?)(?:[/ ]v?(\d+(?:\.\d+)*)|\s*[/(,]|$)"  # and its version; also read by MongoDB, for server:
+PRODUCT_LENGTH = 100
+_PRODUCT = re.compile(PRODUCT, re.ASCII).match
 
 
 class Servers(Detector):
@@ -26,10 +30,16 @@ class Servers(Detector):
     top = 45
 
     def detect(self, line: Line) -> Iterator[Document]:
-        if line.name == "server" and (found := _PRODUCT(line.value[:100])) and found[1]:
-            yield {"kind": "software", "product": found[1], "version": None}
+        if line.name == "server" and (found := _PRODUCT(line.value[:PRODUCT_LENGTH])) and found[1]:
+            asked = None if masking.MASK in found[1] else f"server:{quote(found[1])}"
+            yield {"kind": "software", "product": found[1], "version": None, "query": asked}
             if found[2]:
-                yield {"kind": "version", "product": found[1], "version": found[2]}
+                yield {
+                    "kind": "version",
+                    "product": found[1],
+                    "version": found[2],
+                    "query": asked and f"{asked}={found[2]}",
+                }
 
     def pipeline(self, query: Query) -> Pipeline:
         """The rows of CDNs are counted site by site, in `summary.cdns`."""
@@ -50,6 +60,7 @@ class Servers(Detector):
                 "share",
                 "name",
                 "examples",
+                "query",
                 signs={"$ifNull": ["$signs", ["$name"]]},
             ),
         ]

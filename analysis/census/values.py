@@ -1,13 +1,14 @@
 """How common each value of one header is."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import click
 from pymongo.collection import Collection
 
-from analysis import masking
 from analysis.base import Pipeline, Query
 from analysis.census.detector import EXAMPLES, SHARE, SITES, VALUE
+from analysis.census.references import masked_with_query
 from analysis.census.summary import REFRESH, Summarised, about
 from analysis.census.summary.stages import lowered, pairs_by_site, share, shown
 from core.errors import InputError
@@ -50,11 +51,11 @@ class Values(Summarised):
             {"$sort": {"sites": -1, "value": 1}},
             *query.limit,
             {"$set": {"share": share("$sites", about(query)["answered"])}},
-            shown("name", "value", "sites", "share", "examples"),
+            shown("name", "value", "sites", "share", "examples", "query", "first"),
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        return map(masking.mask_row, rows) if _header(query) in about(query)["folded"] else rows
+        return map(partial(masked_with_query, query), rows) if _header(query) in about(query)["folded"] else rows
 
 
 ANALYSIS = Values()

@@ -40,7 +40,7 @@ class Weight(Summarised):
             {"$match": {"part": "name"}},
             {"$sort": {"bytes": -1, "name": 1}},
             *query.limit,
-            shown("name", "sites", "bytes", **costs),
+            shown("name", "sites", "bytes", "query", **costs),
         ]
 
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from analysis import masking
 from analysis.export import provenance, stored_records
 from analysis.registry import OWN_FORMATS, module_of
+from analysis.slices import Slice
 from core.errors import InputError, StateError
 from core.jobs import Fields
 from core.jobs.provenance import CSV_MARK, JSON_KEY
@@ -24,7 +25,7 @@ from core.store.runs import Run
 from core.text import printable, spreadsheet_cell, timestamp, to_json
 
 if TYPE_CHECKING:
-    from analysis.census.fingerprinting import Fingerprints
+    from analysis.census.fingerprinting.fingerprints import Fingerprints
 
 
 def export(
@@ -51,7 +52,7 @@ def export(
             raise InputError(f"{format_name} has no place for {'--html' if html else '--provenance'}")
         written: int = module.write(store, run, stream, masking.mask if public else str)
         return written
-    fields, records = _read(store, run, html)
+    fields, records = read(store, run, html)
     if deriving:
         fields, records = fields | deriving.FIELDS, deriving.added(records, fingerprints, public)
     elif public:
@@ -61,12 +62,14 @@ def export(
         records = ({name: each for name, each in record.items() if name not in absent} for record in records)
     noted = None
     if with_provenance or (format_name == "parquet" and provenance.is_recorded(run)):
-        noted = provenance.describe(store, run, _count(store, run), public=public)
+        where = run.where if isinstance(run, Slice) else None
+        noted = provenance.describe(store, run, _count(store, run), public=public, where=where)
         records = _exactly(noted["records"], records)
     return _WRITERS[format_name](fields, records, stream, noted)
 
 
-def _read(store: Store, run: Run, html: bool) -> tuple[Fields, Iterable[Document]]:
+def read(store: Store, run: Run, html: bool = False) -> tuple[Fields, Iterable[Document]]:
+    """The schema of a run's records, and the records."""
     module = module_of(run.kind, "records")
     if module is None:
         return stored_records.fields(store, run), stored_records.records(store, run)
@@ -86,8 +89,10 @@ def _without(kind: Any, paths: list[str], prefix: str = "") -> Any:
 
 
 def _count(store: Store, run: Run) -> int:
+    if isinstance(run, Slice):
+        return run.size
     count = getattr(module_of(run.kind, "records"), "count", None)
-    return int(count(store, run)) if count else sum(1 for _ in _read(store, run, html=False)[1])
+    return int(count(store, run)) if count else sum(1 for _ in read(store, run, html=False)[1])
 
 
 def _exactly(count: int, records: Iterable[Document]) -> Iterator[Document]:

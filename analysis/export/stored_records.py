@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from analysis.slices import in_order, keys_of
 from core.store.connections import Document, Store
 from core.store.runs import Run
 
@@ -16,6 +17,7 @@ def fields(store: Store, run: Run) -> Document:
     """Every field that any result has. One that holds several types, lists or objects is JSON."""
     rows = run.collection(store).aggregate(
         [
+            *([{"$match": {"_id": {"$in": list(keys)}}}] if (keys := keys_of(run)) is not None else []),
             {"$project": _INTERNAL},
             {"$project": {"field": {"$objectToArray": "$$ROOT"}}},
             {"$unwind": {"path": "$field", "includeArrayIndex": "place"}},
@@ -31,7 +33,7 @@ def fields(store: Store, run: Run) -> Document:
 
 
 def records(store: Store, run: Run) -> Iterator[Document]:
-    return map(_portable, run.collection(store).find({}, _INTERNAL).sort("_id"))
+    return map(_portable, in_order(store, run, _INTERNAL))
 
 
 def _portable(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
+from analysis.slices import keys_of
 from core.jobs.posts import FIELDS
 from core.pieces import in_pieces
 from core.store.connections import Document, Store
@@ -17,8 +18,16 @@ Order = Callable[[float, float], tuple[float, float]]  # of lastmod and pubdate
 
 def records(store: Store, run: Run) -> Iterator[Document]:
     """Stream the records, newest first."""
-    for row, post in newest_first(store, run, {}, lambda lastmod, pubdate: (pubdate, lastmod), {"clues": False}):
+    for row, post in newest_first(store, run, {}, by_pubdate, {"clues": False}):
         yield to_record(row, post) | {"feed_id": run.details["feed"]}
+
+
+def by_pubdate(lastmod: float, pubdate: float) -> tuple[float, float]:
+    return pubdate, lastmod
+
+
+def key_of_pair(row: Document, post: Document) -> int:
+    return int((post or row)["_id"])
 
 
 def to_record(row: Document, post: Document) -> Document:
@@ -61,6 +70,8 @@ def newest_first(store: Store, run: Run, matching: Document, order: Order, proje
         if is_wanted and not matching and key == post["_id"]:
             listed_as.setdefault(key, (*order(_NEVER, _seconds(post.get("pubdate"))), key))
     places += [place for key, place in listed_as.items() if not stored[key].get("deleted")]
+    if (keys := keys_of(run)) is not None:
+        places = [place for place in places if stored.get(place[2], {}).get("_id", place[2]) in keys]
     places.sort(reverse=True)
     for piece in in_pieces((place[2] for place in places), 200 if stored else AT_ONCE):
         found = {row["_id"]: row for row in rows.find({"_id": {"$in": piece}}, {"entry.html": False})}

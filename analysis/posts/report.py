@@ -3,7 +3,7 @@
 from collections import Counter
 
 from analysis.base import Column
-from analysis.posts.records import newest_first, to_record
+from analysis.posts.records import by_pubdate, newest_first, to_record
 from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
 from core.store.connections import Document, Store
 from core.store.posts import feeds
@@ -22,7 +22,7 @@ def page(store: Store, run: Run) -> Page:
     missing: list[Document] = []
     count = whole = listings = 0
     light = {"text": False, "html": False, "clues": False}
-    for pair in newest_first(store, run, {}, lambda lastmod, pubdate: (pubdate, lastmod), light):
+    for pair in newest_first(store, run, {}, by_pubdate, light):
         record = to_record(*pair)
         if record["listing"]:
             listings += 1

@@ -15,7 +15,8 @@ MAX_LENGTH = 4000
 MAX_VALUES = 200
 _SHOWN = 40  # characters on either side of a fault
 _SPACE = re.compile(r"\s*").match
-_HEAD = re.compile(r"(-?)(?:([a-zA-Z][\w-]*):(?!//))?", re.ASCII).match  # a URL's scheme names no term
+# A URL's scheme names no term, also if it is defanged.
+_HEAD = re.compile(r"(-?)(?:(?!(?:h[tx]{2}|f[tx])ps?://)([a-z][\w-]*):)?", re.ASCII | re.IGNORECASE).match
 _PIECE = re.compile(
     r"""(?P<plain>(?:\{\d*,\d*}|[^\s,"“])+)  # the comma of a pattern's {2,4} parts nothing
     | "(?P<straight>(?:\\.|[^"\\])*)"
@@ -48,6 +49,9 @@ class Value(NamedTuple):
     def quoted(self) -> bool:
         return self.plain != self.text or " " in self.text
 
+    def part(self, start: int, stop: int | None = None) -> "Value":
+        return Value(self.text[start:stop], self.place, self.plain[start:stop])
+
 
 class Clause(NamedTuple):
     name: str  # in lower case; empty for a bare word or phrase
@@ -73,9 +77,9 @@ def parse(text: str) -> list[Clause]:
     return _without_conjunctions(text, clauses)
 
 
-def quote(text: str) -> str:
+def quote(text: str, *, always: bool = False) -> str:
     """Write any text as one value."""
-    if _NEEDS_NO_QUOTES(text) and not text.startswith("//"):
+    if _NEEDS_NO_QUOTES(text) and not always:
         return text
     return '"' + re.sub(r'(\\*)("|\Z)', lambda found: 2 * found[1] + (found[2] and '\\"'), text) + '"'
 

@@ -23,13 +23,30 @@ class Term:
     unrecorded: Document | None = None
     # Rewrites the values of one clause, if later ones lean on earlier ones.
     expand: Callable[[Sequence[Value]], Iterable[Value]] = iter
+    # What a reader of the answer should know of these values, such as that some sites were not checked.
+    caveat: Callable[[Sequence[Value], Query], str | None] | None = None
+    # What in a stored result answers to a value, for the column `matched`.
+    evidence: Callable[[Value, Document, Query], Iterable[str]] | None = None
 
 
 @dataclass(frozen=True)
 class Compiled:
     text: str
+    clauses: list[tuple[Clause, Term]]
     conditions: list[Document]  # one a clause
-    terms: list[Term]  # likewise
+
+    @property
+    def terms(self) -> list[Term]:
+        return list({term.name: term for _, term in self.clauses}.values())
+
+    def evidence(self, result: Document, query: Query) -> list[str]:
+        found = (
+            text
+            for clause, term in self.clauses
+            for value in clause.values
+            for text in (term.evidence(value, result, query) if term.evidence else ())
+        )
+        return list(dict.fromkeys(found))
 
     @property
     def filter(self) -> Document:
@@ -41,9 +58,9 @@ def compile_query(text: str, terms: Sequence[Term], query: Query) -> Compiled:
     by_name = {term.name: term for term in terms}
     query = replace(query, top=0)
     try:
-        clauses = parse(text)
-        used = [_term(text, clause, by_name) for clause in clauses]
-        return Compiled(text, [_condition(text, *each, query) for each in zip(clauses, used, strict=True)], used)
+        named = [(clause, _term(text, clause, by_name)) for clause in parse(text)]
+        clauses = [(clause._replace(values=tuple(term.expand(clause.values))), term) for clause, term in named]
+        return Compiled(text, clauses, [_condition(text, clause, term, query) for clause, term in clauses])
     except QueryError as error:
         raise QueryError(error.reason, text, error.place, tuple(filter(None, by_name))) from None
 
@@ -68,7 +85,7 @@ def _term(text: str, clause: Clause, by_name: dict[str, Term]) -> Term:
 
 def _condition(text: str, clause: Clause, term: Term, query: Query) -> Document:
     either = []
-    for value in term.expand(clause.values):
+    for value in clause.values:
         try:
             either.append(term.condition(value, query))
         except ValueError as error:

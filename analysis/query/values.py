@@ -4,8 +4,10 @@ import difflib
 import re
 from collections.abc import Callable, Iterable
 
+from analysis.query.parser import Value
 from core.store.connections import Document
 
+MAX_LISTED = 20  # choices that a refusal names
 _OPERATORS = {"<=": "$lte", ">=": "$gte", "<": "$lt", ">": "$gt", "=": "$eq", "": "$eq"}
 _COMPARISON = re.compile(r"(<=|>=|<|>|=|)(.*)", re.DOTALL).fullmatch
 _WHOLE = re.compile(r"\d{1,15}", re.ASCII).fullmatch
@@ -14,6 +16,13 @@ _WHOLE = re.compile(r"\d{1,15}", re.ASCII).fullmatch
 def containing(text: str) -> Document:
     """The text anywhere in a field, in any case."""
     return {"$regex": re.escape(text), "$options": "i"}
+
+
+def text_in(value: Value) -> object:
+    """TEXT anywhere in a field, in any case; or =TEXT, the whole field exactly. Nothing after = is a missing field."""
+    if not value.plain.startswith("="):
+        return containing(value.text)
+    return value.text[1:] or {"$in": ["", None]}
 
 
 def whole_number(text: str) -> int:
@@ -34,17 +43,17 @@ def compared(text: str, read: Callable[[str], object] = whole_number) -> Documen
 
 def one_of(text: str, choices: Iterable[str]) -> str:
     """The word from a closed list that is meant, whatever its case, and with - and _ alike."""
-    by_key = {_key(choice): str(choice) for choice in choices}
-    if _key(text) in by_key:
-        return by_key[_key(text)]
-    close = difflib.get_close_matches(_key(text), by_key, n=3, cutoff=0.4) if len(by_key) > 25 else by_key
+    by_key = {loosely(choice): str(choice) for choice in choices}
+    if loosely(text) in by_key:
+        return by_key[loosely(text)]
+    close = list(by_key)
+    if len(close) > MAX_LISTED:
+        alike = difflib.get_close_matches(loosely(text), by_key, cutoff=0.7)
+        close = list(dict.fromkeys([*alike, *(key for key in by_key if loosely(text) in key)]))[:MAX_LISTED]
     listed = ", ".join(by_key[key] for key in close)
     raise ValueError(f"'{text}' is not known here" + (f". Try one of: {listed}" if listed else ""))
 
 
-def yes_or_no(text: str) -> bool:
-    return one_of(text, ("yes", "no")) == "yes"
-
-
-def _key(text: str) -> str:
+def loosely(text: str) -> str:
+    """Text as `one_of` compares it."""
     return text.casefold().replace("_", "-")

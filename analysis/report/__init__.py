@@ -4,14 +4,15 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import jinja2
 from markupsafe import Markup
 
-from analysis.base import Query, analyses_of, coverage, plain
+from analysis.base import Pipeline, Progress, Query, analyses_of, coverage, plain
 from analysis.registry import module_of
 from analysis.report.page import Bars, Figure, Page, Section, Table
-from core.store import status
+from analysis.slices import Slice, filter_of
 from core.store.connections import Store
 from core.store.runs import Run
 from core.text import printable, timestamp
@@ -20,13 +21,17 @@ from core.version import VERSION
 _WEB_ADDRESS = re.compile(r"https?://[^\s*]+", re.IGNORECASE).fullmatch
 
 
-def render(store: Store, run: Run, say: Callable[[str], None] = lambda _: None) -> str:
-    query = Query(store, run, say=say)
+def render(
+    store: Store, run: Run, say: Callable[[str], None] = lambda _: None, progress: Progress = lambda *_: None
+) -> str:
+    query = Query(store, run, say=say, progress=progress)
     for analysis in analyses_of(run.kind).values():
         if not analysis.required:
             analysis.collection(query)  # whatever is slow to get ready says so here
     module = module_of(run.kind, "report")
     page = module.page(store, run) if module else _general_page(query)
+    if isinstance(run, Slice):
+        page = replace(page, title=f"{page.title}, where {run.where}", coverage=run.coverage)
     return to_html(page, run, page.coverage or coverage(store, run), timestamp(store.now()))
 
 
@@ -63,10 +68,11 @@ def to_html(page: Page, run: Run, covered: str, made_at: str) -> str:
 
 
 def _general_page(query: Query) -> Page:
-    standing = status.of_run(query.store, query.run)
-    outcomes = sorted(standing.outcomes.items(), key=lambda pair: -pair[1])
-    sections = [Section("Outcomes", [Bars("How each one ended", outcomes, whole=standing.done)])]
+    stages: Pipeline = [{"$match": filter_of(query.run)}, {"$sortByCount": "$outcome"}]
+    outcomes = [(row["_id"], row["count"]) for row in query.run.collection(query.store).aggregate(stages)]
+    done = sum(count for _, count in outcomes)
+    sections = [Section("Outcomes", [Bars("How each one ended", outcomes, whole=done)])]
     for name, analysis in analyses_of(query.run.kind).items():
         if not analysis.required:
             sections.append(Section(name.capitalize(), [Table.of(analysis, query)], analysis.question))
-    return Page(query.run.name, sections, figures=[Figure(standing.done, "results")])
+    return Page(query.run.name, sections, figures=[Figure(done, "results")])

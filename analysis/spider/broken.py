@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.query.parser import quote
 from analysis.spider.redirects import chain_from, redirects_of
 from core.net.urls import NO_LINK
 from core.outcomes import Outcome
@@ -52,6 +53,7 @@ class Broken(Analysis):
         for url, row in broken.items():
             row["linked_from"].sort()
             row["via"] = sorted(via[url])[:MAX_SOURCES]
+            row["query"] = f"leads-to:{quote(url)}"
             row["problem"] = str(row["status"]) if row["outcome"] == Outcome.OK else row["outcome"]
         return sorted(broken.values(), key=lambda row: (-row["inlinks"], row["url"]))
 

@@ -21,7 +21,10 @@ class Depth(Analysis):
     def finish(self, query: Query, rows: Iterator[Document]) -> list[Document]:
         levels = sorted(rows, key=lambda row: (row["depth"] is None, row["depth"]))
         total = sum(row["pages"] for row in levels)
-        return [row | {"share": row["pages"] / total} for row in levels]
+        return [
+            row | {"share": row["pages"] / total, "query": f"is:page depth:{str(row['depth']).lower()}"}
+            for row in levels
+        ]
 
 
 ANALYSIS = Depth()

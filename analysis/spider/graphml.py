@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import BinaryIO
 from xml.sax.saxutils import escape
 
+import numpy as np
+
 from analysis.spider import graph as graphs
 from analysis.spider import pagerank
 from core.store.connections import Store
@@ -25,7 +27,7 @@ _C1_CONTROLS = dict.fromkeys(range(0x7F, 0xA0), " ")  # XML allows them, and a t
 
 def write(store: Store, run: Run, stream: BinaryIO, clean: Callable[[str], str]) -> int:
     graph = graphs.load(store, run)
-    order = pagerank.best_first(values := pagerank.current(store, run, graph))
+    order = pagerank.ranking(store, run, graph, values := pagerank.current(store, run, graph))
     stream.write(b'<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
     for name, kind in ATTRIBUTES.items():
         stream.write(f'<key id="{name}" for="node" attr.name="{name}" attr.type="{kind}"/>\n'.encode())
@@ -40,8 +42,10 @@ def write(store: Store, run: Run, stream: BinaryIO, clean: Callable[[str], str])
         )
         stream.write(f'<node id="n{at}">{data}</node>\n'.encode())
     starts, targets = graph.links.indptr, graph.links.indices
-    for source in range(len(graph)):
-        row_targets = targets[starts[source] : starts[source + 1]].tolist()
+    is_written = np.isin(np.arange(len(graph)), order)
+    for source in np.flatnonzero(is_written).tolist():
+        linked = targets[starts[source] : starts[source + 1]]
+        row_targets = linked[is_written[linked]].tolist()
         stream.write("".join(f'<edge source="n{source}" target="n{to}"/>\n' for to in row_targets).encode())
     stream.write(b"</graph>\n</graphml>\n")
-    return len(graph)
+    return len(order)

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator
 
 from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.slices import filter_of
 from analysis.spider.pages import NODES
 from core.store.connections import Document
 
@@ -21,7 +22,7 @@ class Inlinks(Analysis):
         from analysis.spider.pagerank import best_first
 
         graph = graphs.of_query(query)
-        if not 0 < query.top < len(graph):
+        if filter_of(query.run) or not 0 < query.top < len(graph):
             return super().rows(query)
         keys = graph.keys[graph.inlinks >= graph.inlinks[best_first(graph.inlinks, query.top)[-1]]]
         return iter(self.finish(query, graphs.described(query.store, query.run, keys, ["url", "title"])))

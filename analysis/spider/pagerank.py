@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.base import Column
+from analysis.slices import filter_of
 from analysis.spider.graph import Graph, KeyIndex, described
 from core.store.connections import Document, Store
 from core.store.crawl import ranks as stored_ranks
@@ -68,8 +69,17 @@ def best_first(values: NDArray[np.float64] | NDArray[np.int64], top: int = 0) ->
     return best[np.argsort(-values[best], kind="stable")][:top]
 
 
+def ranking(store: Store, run: Run, graph: Graph, values: NDArray[np.float64], top: int = 0) -> NDArray[np.int64]:
+    """The places of the best pages. Those of a slice keep the ranks that they have in the whole site."""
+    if not (matching := filter_of(run)):
+        return best_first(values, top)
+    keys = [each["_id"] for each in run.collection(store).find(matching, ["_id"])]
+    places = np.flatnonzero(np.isin(graph.keys, np.array(keys, np.int64)))
+    return places[best_first(values[places], top)]
+
+
 def rows(store: Store, run: Run, graph: Graph, values: NDArray[np.float64], top: int = 0) -> Iterator[Document]:
-    order = best_first(values, top)
+    order = ranking(store, run, graph, values, top)
     for at, record in zip(order, described(store, run, graph.keys[order], ["url", "title", "depth"]), strict=False):
         yield {
             "url": record["url"],

@@ -27,6 +27,12 @@ def chain_from(url: str, redirects: Mapping[str, str]) -> list[str]:
     return list(chain)
 
 
+def leading_to(query: Query, ends: list[str]) -> list[str]:
+    """These URLs, and those whose redirects pass through one of them."""
+    redirects, wanted = redirects_of(query), set(ends)
+    return [*ends, *(url for url in redirects if not wanted.isdisjoint(chain_from(url, redirects)))]
+
+
 class Redirects(Analysis):
     question = "Which URLs redirect, in how many hops, and which go round in a loop?"
     columns = (
@@ -45,7 +51,7 @@ class Redirects(Analysis):
         from analysis.spider.graph import described
 
         found = list(rows)
-        redirects = {row["url"]: row["location"] for row in found}
+        redirects = redirects_of(query)  # a chain may leave a slice
         for row in found:
             _, *chain = whole = chain_from(row["url"], redirects)
             loop = whole[-1] in whole[:-1]

@@ -30,7 +30,8 @@ def page(store: Store, run: Run) -> Page:
     graph = graphs.of_query(query)
     values = pagerank.current(store, run, graph)
     ranked = list(pagerank.rows(store, run, graph, values, MAX_ROWS))
-    order = pagerank.best_first(values, DRAWN_PAGES)
+    pages = pagerank.ranking(store, run, graph, values)
+    order = pages[:DRAWN_PAGES]
     sources, targets = graph.links[order][:, order].nonzero()
     links = list(zip(sources.tolist(), targets.tolist(), strict=True))
 
@@ -48,15 +49,15 @@ def page(store: Store, run: Run) -> Page:
             audit.section(query),
             Section(
                 "PageRank",
-                [Table(columns, ranked, cut=len(graph) > MAX_ROWS, empty="No HTML page answered 200.")],
+                [Table(columns, ranked, cut=len(pages) > MAX_ROWS, empty="No HTML page answered 200.")],
                 "The share of their time that a visitor who clicks at random spends on each page.",
             ),
             *(Section(title, [*charts.get(n, []), tables[n]], analyses[n].question) for n, title in TITLES.items()),
         ],
         lead="How the site hangs together: which pages matter, and which links are broken.",
         figures=[
-            _figure(len(graph), "page"),
-            _figure(graph.links.nnz, "link"),
+            _figure(len(pages), "page"),
+            _figure(int(graph.outlinks[pages].sum()), "link"),
             _figure(len(tables["broken"].rows), "broken URL", tables["broken"].cut),
             _figure(len(tables["redirects"].rows), "redirect", tables["redirects"].cut),
             *(audit.figures(query) if run.options.get("audit") else ()),

@@ -1,7 +1,11 @@
 """Titles that are missing or repeated."""
 
+from collections.abc import Iterable, Iterator
+
 from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.query.parser import quote
 from analysis.spider.pages import NODES
+from core.store.connections import Document
 
 MAX_NAMED = 100  # pages for one title; all are counted
 
@@ -20,6 +24,9 @@ class Titles(Analysis):
             {"$sort": {"problem": 1, "pages": -1, "title": 1}},
             *query.limit,
         ]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        return (row | {"query": f"is:page title:={quote(row['title'] or '')}"} for row in rows)
 
 
 ANALYSIS = Titles()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from analysis import lexicon
 from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.query.parser import quote
 from analysis.warm.cold import STAYED_COLD
 from core.store.connections import Document
 
@@ -25,7 +26,8 @@ class Causes(Analysis):
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
         advice = lexicon.table("causes")
         for row in rows:
-            yield row | {"advice": next((advice[start] for start in advice if row["cause"].startswith(start)), None)}
+            cure = next((advice[start] for start in advice if row["cause"].startswith(start)), None)
+            yield row | {"advice": cure, "query": f"cause:={quote(row['cause'])}"}
 
 
 ANALYSIS = Causes()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.query.parser import quote
 from analysis.warm.hits import AFTER, BEFORE
 from analysis.warm.users import Users, users_of
 from core.entries import PAGE
@@ -46,7 +47,9 @@ class Failures(Analysis):
             users = users_of(query, {row["url"] for row in piece if row["kind"] != PAGE})
             for row in piece:
                 found = Users() if row["kind"] == PAGE else users[row["url"]]
-                yield row | {"pages": found.count or None, "used_by": found.pages, "named_in": sorted(found.named_in)}
+                named = {"used_by": found.pages, "named_in": sorted(found.named_in)}
+                asked = f"uses:{quote(row['url'])}" if found.count else None
+                yield row | {"pages": found.count or None, **named, "query": asked}
 
 
 ANALYSIS = Failures()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.slices import filter_of
 from core.parse.caches import Cache
 from core.store.connections import Document
 
@@ -83,7 +84,7 @@ def by_tier(query: Query, when: str) -> list[tuple[str, int]]:
     """How many of a pass's hits each cache gave, the most first."""
     tier = "verify.tier" if when == AFTER else "tier"
     pipeline: Pipeline = [
-        {"$match": {tier: {"$type": "string"}}},
+        {"$match": {"$and": [filter_of(query.run), {tier: {"$type": "string"}}]}},
         {"$group": {"_id": f"${tier}", "n": {"$sum": 1}}},
         {"$sort": {"n": -1, "_id": 1}},
         {"$limit": MAX_TIERS},

@@ -5,6 +5,7 @@ from collections import Counter
 
 from analysis.base import Query
 from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
+from analysis.slices import filter_of
 from analysis.warm import causes, cold, failures, hits, slow, vary
 from core.entries import site_of
 from core.parse.caches import Cache
@@ -54,7 +55,7 @@ def _verdict(after: Document | None) -> str:
 def _times(query: Query, when: str) -> list[tuple[str, float]]:
     at = "verify." if when == hits.AFTER else ""
     pipeline: list[Document] = [
-        {"$match": {f"{at}outcome": "ok"}},
+        {"$match": {"$and": [filter_of(query.run), {f"{at}outcome": "ok"}]}},
         {"$group": {"_id": f"${at}elapsed_ms", "n": {"$sum": 1}}},
     ]
     counts: Counter[int] = Counter()

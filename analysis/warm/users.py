@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from analysis.base import Pipeline, Query
 from core.entries import PAGE, key_of
+from core.store.connections import Document
 from core.warm_entries import ASSET
 
 MAX_NAMED = 1000  # pages, for one asset
@@ -20,7 +21,23 @@ class Users:
 
 def users_of(query: Query, assets: Collection[str]) -> dict[str, Users]:
     users = {url: Users() for url in assets}
-    own = {key_of(url, ASSET): url for url in assets}
+    leads_to = _leading_to(query, users)
+    for url, used in _naming(query, PAGE, set(leads_to)) if assets else ():
+        for asset in set().union(*(leads_to[each] for each in used)):
+            users[asset].count += 1
+            if len(users[asset].pages) < MAX_NAMED:
+                users[asset].pages.append(url)
+    return users
+
+
+def using(query: Query, assets: Collection[str]) -> Document:
+    """A filter for the records of the pages that use any of these assets."""
+    return {"role": PAGE, "uses": {"$in": list(_leading_to(query, {url: Users() for url in assets}))}}
+
+
+def _leading_to(query: Query, users: dict[str, Users]) -> dict[int, set[str]]:
+    """By the key of each asset on the way, those of `users` that it leads to. It fills in their `named_in`."""
+    own = {key_of(url, ASSET): url for url in users}
     leads_to: dict[int, set[str]] = defaultdict(set, {key: {url} for key, url in own.items()})
     grown = set(own)
     while grown:
@@ -31,12 +48,7 @@ def users_of(query: Query, assets: Collection[str]) -> dict[str, Users]:
             if more := set().union(*(leads_to[each] for each in used)) - leads_to[key := key_of(url, ASSET)]:
                 leads_to[key] |= more
                 grown.add(key)
-    for url, used in _naming(query, PAGE, set(leads_to)) if assets else ():
-        for asset in set().union(*(leads_to[each] for each in used)):
-            users[asset].count += 1
-            if len(users[asset].pages) < MAX_NAMED:
-                users[asset].pages.append(url)
-    return users
+    return leads_to
 
 
 def _naming(query: Query, role: str, keys: set[int]) -> Iterator[tuple[str, set[int]]]:

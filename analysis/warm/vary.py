@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from analysis.base import Analysis, Column, Pipeline, Query
+from analysis.query.parser import quote
 from core.jobs.warm import WarmOptions
 from core.store.connections import Document
 
@@ -48,6 +49,7 @@ class Vary(Analysis):
                 "missing": warmed == 1,
                 "example": row["example"],
                 "advice": advice if warmed == 1 else None,
+                "query": f"vary:{quote(name)}",
             }
 
 

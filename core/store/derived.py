@@ -10,8 +10,8 @@ from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
 
 from core.pieces import in_pieces
-from core.store import schema, status
-from core.store.connections import Document, Store, insert_new
+from core.store import status
+from core.store.connections import Document, Store, create_collection, insert_new
 from core.store.runs import Run
 
 ABANDONED = 24 * 3600  # seconds, after which a draft belongs to no living command
@@ -38,12 +38,9 @@ def facts(store: Store, run: Run, part: str) -> Document | None:
 
 def replace(store: Store, run: Run, part: str, build: Build) -> Document:
     """Build a part in a draft that then takes its place, so that nobody reads half of one."""
-    for name in store.db.list_collection_names(filter={"name": {"$regex": rf"^draft-\d+-.+_{run.id}$"}}):
-        if int(name.split("-")[1]) < time.time() - ABANDONED:
-            store.db.drop_collection(name)
-    draft = run.collection(store, f"draft-{time.time():.0f}-{secrets.token_hex(4)}")
+    draft = run.collection(store, new_draft(store, run))
     try:
-        schema.create_collection(store, draft.name)
+        create_collection(store, draft.name)
         about = {"_id": "about", "part": "about", **build(draft.with_options(write_concern=WriteConcern(w=1)))}
         draft.insert_one(about)
         draft.rename(run.collection_name(part), dropTarget=True)
@@ -51,6 +48,21 @@ def replace(store: Store, run: Run, part: str, build: Build) -> Document:
         with suppress(PyMongoError):
             draft.drop()
     return about
+
+
+def new_draft(store: Store, run: Run) -> str:
+    """A name for a part that is being made. It also drops the run's drafts that were abandoned."""
+    for name in store.db.list_collection_names(filter={"name": {"$regex": rf"^draft-\d+-.+_{run.id}$"}}):
+        if int(name.split("-")[1]) < time.time() - ABANDONED:
+            store.db.drop_collection(name)
+    return f"draft-{time.time():.0f}-{secrets.token_hex(4)}"
+
+
+def secret_key(store: Store) -> bytes:
+    """A random key that lasts as long as the database, and that nothing shows."""
+    if not (found := store.db.meta.find_one({"_id": "key"})):
+        insert_new(store.db.meta, [{"_id": "key", "key": secrets.token_bytes(16)}])
+    return bytes((found or store.db.meta.find_one({"_id": "key"}) or {})["key"])
 
 
 def save(draft: Collection[Document], rows: Iterable[Document]) -> None:

@@ -17,7 +17,7 @@ from pymongo.collection import Collection
 
 from analysis.base import Pipeline, Query
 from analysis.census import freshness
-from analysis.census.summary.stages import EXAMPLES, SITE
+from analysis.census.counting import EXAMPLES, SITE
 from core.store.connections import Document
 
 if TYPE_CHECKING:
@@ -70,6 +70,10 @@ class Index(ABC):
         for each in self.collection(query).find({"field": field, "value": condition}, ["positions"]):
             found |= BitMap.deserialize(each["positions"])
         return found
+
+    def covered(self, query: Query) -> "BitMap":
+        """The results that the index has read."""
+        return self.positions(query, str(ALL["field"]), ALL["value"])
 
 
 def counts(*fields: str) -> Pipeline:

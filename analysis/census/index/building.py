@@ -9,10 +9,9 @@ from pymongo.collection import Collection
 from pyroaring import BitMap
 
 from analysis.base import Query
+from analysis.census.counting import BANDS, EXAMPLES
 from analysis.census.freshness import LARGE
 from analysis.census.index import ALL, Index
-from analysis.census.summary.passes import BANDS
-from analysis.census.summary.stages import EXAMPLES
 from core.pieces import in_pieces
 from core.store import derived
 from core.store.connections import Document

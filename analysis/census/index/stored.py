@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 from analysis import lexicon
+from analysis.base import Query
+from analysis.census import freshness
 from analysis.census.index import Index
 from core.store.connections import Document
+from core.store.runs import ACTIVE
 
 
 class Stored(Index):
@@ -13,6 +16,11 @@ class Stored(Index):
     part = "index-stored"
     fields = ("names", "outcome", "status")
     work = "Indexing headers"
+
+    def serves(self, query: Query) -> bool:
+        """A run that is small, or still going, is better read as it stands."""
+        stored = query.run.collection(query.store).estimated_document_count()
+        return stored >= freshness.LARGE and query.run.state not in ACTIVE
 
     def rules(self) -> str:
         return lexicon.version_of(__package__)

@@ -12,6 +12,7 @@ from analysis import lexicon, masking
 from analysis.base import Analysis, Query, analyses_of, with_origin
 from analysis.census.freshness import LARGE, made_fresh
 from analysis.census.summary.lines import Detects
+from analysis.slices import Slice
 from core.store.connections import Document
 from core.store.runs import Run, State
 from core.text import counted
@@ -31,6 +32,8 @@ class Summarised(Analysis):
 
     def coverage(self, query: Query) -> str:
         run, facts = query.run, about(query)
+        if isinstance(run, Slice):
+            return f"{run.coverage}. Of those, {facts['answered']:,} answered"
         if run.state is State.DONE:
             covered = f"{run.name} is done: this covers all {counted(facts['results'], run.noun)}"
             return with_origin(f"{covered}, {_answers(run, facts)}", run)
@@ -70,4 +73,4 @@ def _build(query: Query, draft: Collection[Document], stored: int) -> Document:
 
     if stored >= LARGE:
         query.say(f"Summarising {stored:,} results. It is done once, and takes about a minute a million.")
-    return build(query.run.collection(query.store), draft, _detectors(query.run.kind))
+    return build(query, draft, _detectors(query.run.kind))

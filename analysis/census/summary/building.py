@@ -1,7 +1,8 @@
 """Makes the summary of a census. Secrets are masked on the way in, so nothing that reads it can show one."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby, islice
 from multiprocessing.pool import ThreadPool
 
@@ -9,44 +10,81 @@ from pymongo.collection import Collection
 from pymongo.command_cursor import CommandCursor
 
 from analysis import masking
-from analysis.base import Pipeline
+from analysis.base import Pipeline, Query
+from analysis.census import references
+from analysis.census.counting import EXAMPLES
+from analysis.census.freshness import LARGE
+from analysis.census.index import counts
+from analysis.census.index.stored import STORED
 from analysis.census.summary import cdns, lines, passes
 from analysis.census.summary.lines import Detects
-from analysis.census.summary.stages import EXAMPLES
+from core.pieces import in_pieces
 from core.store.connections import Document, insert_new
-from core.store.derived import BATCH, save
+from core.store.derived import BATCH, index, save
 
 MAX_NAMES = 200_000  # the commonest names whose counts are held in memory
 MAX_FINDS = 20  # of one detector in one value
+_COUNTING, _DETECTING = "Counting values", "Looking for finds"
 
 
-def build(results: Collection[Document], summary: Collection[Document], detectors: Mapping[str, Detects]) -> Document:
+def build(query: Query, summary: Collection[Document], detectors: Mapping[str, Detects]) -> Document:
     """Fill an empty collection, and return the facts about the whole."""
+    results = query.run.collection(query.store)
     count = results.estimated_document_count()
     hints = [detector.hint() for detector in detectors.values() if detector.hint()]
     name_sites: dict[str, int] = {}
+    progress = query.progress if count >= LARGE else lambda *_: None
 
     def save_counts(part: str, pipeline: Pipeline) -> list[Document]:
         rows = [{"part": part, **row["_id"], "sites": row["sites"]} for row in _run(results, pipeline)]
         save(summary, rows)
         return rows
 
-    with ThreadPool(passes.SLICES + 1) as pool:  # unlike an executor, it lets Ctrl-C leave at once
-        names = pool.apply_async(lambda: save(summary, _name_rows(_run(results, passes.names()), name_sites)))
+    # Unlike an executor, a pool lets Ctrl-C leave at once.
+    with ThreadPool(2) as pool, ThreadPool(passes.AT_ONCE) as counters:
+        names = pool.apply_async(lambda: save(summary, _name_rows(_names(query), name_sites)))
+        stretches = passes.stretches(results, count)
+        progress(_COUNTING, 0, len(stretches))
         folded = passes.nearly_unique(results, count)
-        slices = pool.map(lambda part: _run(results, passes.values(folded, hints, part)), range(passes.SLICES))
+        counted = []
+        for groups in counters.imap_unordered(
+            lambda each: _run(results, passes.values(folded, hints, each)), stretches
+        ):
+            counted.append(groups)
+            progress(_COUNTING, len(counted), len(stretches))
         names.get()
         # MongoDB counts the CDNs while the detectors work.
         behind_cdns = pool.apply_async(lambda: save(summary, cdns.rows(_run(results, cdns.pipeline()))))
-        _save_meanwhile(pool, summary, _value_rows(_added_up(slices), detectors, name_sites))
-        indexed = pool.apply_async(summary.create_index, ([("part", 1), ("name", 1)],))
+        lines_in_all = sum(name_sites.values())
+        added_up = _reporting(_added_up(counted), lambda done: progress(_DETECTING, done, max(done + 1, lines_in_all)))
+        _save_meanwhile(pool, summary, _value_rows(added_up, detectors, name_sites, references.key_of(query)))
+        indexed = pool.apply_async(index, (summary, "part", "name"))
         summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
         behind_cdns.get()
         outcomes = save_counts("outcome", passes.outcomes())  # last, to keep a growing run's shares under the whole
         indexed.get()
+    progress(_DETECTING, 1, 1)
     total = sum(row["sites"] for row in outcomes)
     answered = sum(row["sites"] for row in outcomes if row["outcome"] == "ok")
     return {"covered": min(count, total), "results": total, "answered": answered, "folded": folded}
+
+
+def _names(query: Query) -> Iterable[Document]:
+    """Each name's sites, the commonest first. A large run's are counted by making the indexes that queries need."""
+    results = query.run.collection(query.store)
+    if not STORED.serves(query):
+        return _run(results, passes.names())
+    index(results, "domain")
+    by_name: Pipeline = [*counts("names"), {"$project": {"_id": "$value", "sites": True}}, {"$sort": {"sites": -1}}]
+    return _run(STORED.collection(replace(query, progress=lambda *_: None)), by_name)
+
+
+def _reporting(groups: Iterable[Document], report: Callable[[int], None]) -> Iterator[Document]:
+    done = 0
+    for piece in in_pieces(groups, BATCH):
+        report(done)
+        yield from piece
+        done += sum(group["sites"] for group in piece)
 
 
 def _run(results: Collection[Document], pipeline: Pipeline) -> CommandCursor[Document]:
@@ -68,42 +106,50 @@ def _name_rows(groups: Iterable[Document], name_sites: dict[str, int]) -> Iterat
         name = masking.mask_name(group["_id"])
         if group["sites"] > 1 and len(name_sites) < MAX_NAMES and len(name) < 200:
             name_sites[name] = group["sites"]
-        yield {"_id": f"name {name}", "part": "name", "name": name, "sites": group["sites"]}
+        yield {
+            "_id": f"name {name}",
+            "part": "name",
+            "name": name,
+            "sites": group["sites"],
+            "query": references.name_query(name),
+        }
 
 
-def _added_up(slices: Iterable[Iterable[Document]]) -> Iterator[Document]:
+def _added_up(stretches: Iterable[Iterable[Document]]) -> Iterator[Document]:
     def order(group: Document) -> tuple[str, bool, str]:  # as MongoDB sorts them
         key = group["_id"]
         return key["name"], key["value"] is not None, key["value"] or ""
 
-    for _, (group, *others) in groupby(heapq.merge(*slices, key=order), order):
+    for _, (group, *others) in groupby(heapq.merge(*stretches, key=order), order):
         for other in others:
             for field in ("sites", "hop_sites", "bytes", "examples"):
                 group[field] += other[field]
-        first = sorted(set(group["examples"]))[:EXAMPLES]
-        yield group | {"examples": [site[passes.POSITION_DIGITS :] for site in first]}
+        yield group | {"examples": sorted(set(group["examples"]))[:EXAMPLES]}
 
 
 def _value_rows(
-    groups: Iterable[Document], detectors: Mapping[str, Detects], name_sites: dict[str, int]
+    groups: Iterable[Document], detectors: Mapping[str, Detects], name_sites: dict[str, int], key: bytes
 ) -> Iterator[Document]:
     for group in groups:
         name, raw = group["_id"]["name"].lower(), group["_id"]["value"]
-        counts = {field: group[field] for field in ("sites", "hop_sites", "examples")}
+        finals = [site[passes.POSITION_DIGITS :] for site in group["examples"] if site[0] == passes.FINAL]
+        examples = finals
+        if group["hop_sites"]:
+            examples = [site[passes.POSITION_DIGITS - 1 :] for site in sorted(each[1:] for each in group["examples"])]
+        tally = {"sites": group["sites"], "hop_sites": group["hop_sites"], "examples": examples}
+        # The row of a value is of last responses only.
+        as_value = {"part": "value", "bytes": group["bytes"], "examples": finals}
         if raw is None:
             if group["sites"]:
-                yield {
-                    "part": "value",
-                    "name": masking.mask_name(name),
-                    "value": None,
-                    **counts,
-                    "bytes": group["bytes"],
-                }
+                yield {"name": masking.mask_name(name), "value": None, **tally, **as_value}
             continue
         sent, spelt = lines.read(name, raw, name_sites.get(name, min(1, group["sites"])))
-        row = {"name": sent.name, "value": sent.value, **counts}
+        position = int(group["examples"][0][1 : passes.POSITION_DIGITS])
+        line_named = references.line(key, (name, raw), (sent.name, sent.value), position)
+        row = {"name": sent.name, "value": sent.value, **tally}
+        row["query"] = f"{'sent' if group['hop_sites'] else 'header'}:{line_named}"
         if row["sites"]:
-            yield {"part": "value", **row, "bytes": group["bytes"]}
+            yield row | as_value | {"query": f"header:{line_named}"}
         decoded = row
         if spelt.encoding:
             text = spelt.value if spelt.name == sent.name else f"{spelt.name}: {spelt.value}"

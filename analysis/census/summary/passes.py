@@ -2,22 +2,25 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import pairwise
 from typing import Any
 
 from pymongo.collection import Collection
 
 from analysis import lexicon, masking
 from analysis.base import Pipeline
+from analysis.census.counting import EXAMPLES, SITE
 from analysis.census.summary.screen import screen
-from analysis.census.summary.stages import EXAMPLES, HOP_HEADERS, IS_HTTPS, SITE, among, count_if, lowered, matches
+from analysis.census.summary.stages import HOP_HEADERS, IS_HTTPS, among, count_if, lowered, matches
 from core.store.connections import Document
 
 KEPT_WHOLE = 20_000  # the summary of a run with no more results than this leaves nothing out
 SAMPLE = 20_000
-SLICES = 2  # an aggregation uses one core, so the main pass is cut into this many
-BANDS = [100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000]
+AT_ONCE = 2  # an aggregation uses one core, so the main pass is cut into stretches, of which this many run together
+STRETCH, MAX_STRETCHES = 50_000, 8  # more would show progress more finely, but each holds memory until the end
 _FRAME = len(": \r\n")
-POSITION_DIGITS = 13  # an example is its position and its domain in one string, which is cheap to compare
+# An example is one string, which is cheap to compare: FINAL or IN_HOP, then its position, then its domain.
+FINAL, IN_HOP, POSITION_DIGITS = "1", "2", 13
 
 
 def names() -> Pipeline:
@@ -35,8 +38,11 @@ def nearly_unique(results: Collection[Document], count: int) -> list[str]:
         return []
     lines: Counter[str] = Counter()
     distinct = defaultdict(set)
-    last = results.find_one({}, ["_id"], sort=[("_id", -1)]) or {"_id": 0}
-    positions = list(range(0, last["_id"] + 1, last["_id"] // SAMPLE + 1))
+    last = _last_position(results)
+    if count <= last // 2:  # as in a slice, where evenly spaced positions would mostly be missing
+        positions = [each["_id"] for each in results.find({}, ["_id"]).sort("_id")][:: count // SAMPLE + 1]
+    else:
+        positions = list(range(0, last + 1, last // SAMPLE + 1))
     for result in results.find({"_id": {"$in": positions}}, ["headers", "hops.headers"], batch_size=200):
         for head in (result, *result.get("hops", ())):
             for name, value in {(name.lower(), value) for name, value in head.get("headers", ())}:
@@ -50,8 +56,19 @@ def nearly_unique(results: Collection[Document], count: int) -> list[str]:
     )
 
 
-def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
-    """Each name with each of its values, in order, in one slice of the results.
+def stretches(results: Collection[Document], count: int) -> list[Document]:
+    """Conditions on `_id` that cut the results into equal parts. The last is open, for a run that is still going."""
+    parts = min(MAX_STRETCHES, AT_ONCE * (1 + count // (AT_ONCE * STRETCH)))
+    starts = [_last_position(results) * part // parts for part in range(parts)]
+    return [*({"$gte": start, "$lt": stop} for start, stop in pairwise(starts)), {"$gte": starts[-1]}]
+
+
+def _last_position(results: Collection[Document]) -> int:
+    return int((results.find_one({}, ["_id"], sort=[("_id", -1)]) or {"_id": 0})["_id"])
+
+
+def values(folded: list[str], hints: list[str], stretch: Document) -> Pipeline:
+    """Each name with each of its values, in order, in one stretch of the results.
 
     Values of the `folded` names become null, unless one of `hints` fits.
     """
@@ -72,8 +89,9 @@ def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
         ]
     }
     final = {"$lt": ["$place", "$finals"]}
+    in_hop = {"$concat": [IN_HOP, {"$substrBytes": ["$site", 1, -1]}]}
     return [
-        {"$match": {"outcome": "ok", "$expr": {"$eq": [{"$mod": ["$_id", SLICES]}, part]}}},
+        {"$match": {"outcome": "ok", "_id": stretch}},
         *_lines(),
         {
             "$group": {
@@ -82,7 +100,7 @@ def values(folded: list[str], hints: list[str], part: int) -> Pipeline:
                 "finals": count_if(final),
                 "sites": count_if({"$lt": ["$place", "$firsts"]}),
                 "bytes": count_if(final, {"$strLenBytes": value}),
-                "examples": {"$minN": {"input": "$site", "n": EXAMPLES}},
+                "examples": {"$minN": {"input": {"$cond": [final, "$site", in_hop]}, "n": EXAMPLES}},
             }
         },
         {

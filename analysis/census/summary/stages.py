@@ -3,11 +3,10 @@
 from typing import Any
 
 from analysis.base import Pipeline, Query
+from analysis.census.counting import EXAMPLES, SITE
 from core.store.connections import Document
 
-EXAMPLES = 3
 ANSWERED = {"$match": {"outcome": "ok"}}
-SITE = {"$ifNull": ["$target", "$domain"]}  # what names a result: a domain may have several targets
 IS_HTTPS = {"$eq": [{"$substrBytes": [{"$ifNull": ["$url", ""]}, 0, 6]}, "https:"]}
 HOP_HEADERS = {
     "$reduce": {"input": "$hops.headers", "initialValue": [], "in": {"$concatArrays": ["$$value", "$$this"]}}
@@ -82,6 +81,7 @@ def pairs_by_site(final: Any, hops: Any) -> Pipeline:
                 "sites": "$sites",
                 "hop_sites": {"$subtract": ["$anywhere", "$sites"]},
                 "examples": "$examples.domain",
+                "first": {"$first": "$examples.position"},
             }
         },
     ]

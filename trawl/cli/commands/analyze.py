@@ -4,16 +4,19 @@ from typing import Any
 
 import click
 
-from analysis.base import Column, Query, analyses_of
+from analysis.base import Analysis, Column, Query, analyses_of
 from analysis.registry import ANALYSES
 from core.files import STDOUT
 from core.store import runs
+from core.store.connections import Document
 from core.store.runs import Run
 from core.text import to_json
+from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import kinds_by_run, run_names
 from trawl.cli.messages import command, say
 from trawl.cli.session import connected
 from trawl.cli.tables import print_json, print_table, table_flags
+from trawl.operations.find import analysed
 from trawl.operations.query import find_analysis
 
 _OPTIONS = {
@@ -32,9 +35,19 @@ def _analysis_names(context: click.Context, _parameter: click.Parameter, typed: 
 @click.argument("name", required=False, shell_complete=_analysis_names)
 @click.option("--analysis", "scripted", hidden=True)  # NAME, as `python -m analysis.NAME` gives it
 @table_flags("a screenful")
+@where_flag
+@click.option("--queries", is_flag=True, help="Add the query for which `trawl find` lists all that is behind a row.")
 @click.option("--pipeline", is_flag=True, help="Print the aggregation's stages, for mongosh or Compass.")
 def analyze(
-    run_name: str, name: str | None, scripted: str | None, top: int | None, as_json: bool, pipeline: bool, **flags: Any
+    run_name: str,
+    name: str | None,
+    scripted: str | None,
+    top: int | None,
+    as_json: bool,
+    where: str | None,
+    queries: bool,
+    pipeline: bool,
+    **flags: Any,
 ) -> None:
     """Ask a question of a run, finished or not. Without NAME, list the questions.
 
@@ -42,6 +55,7 @@ def analyze(
     Examples:
       trawl analyze top
       trawl analyze top eggs
+      trawl analyze top servers --where 'tld:fr rank:<=100000'
       trawl analyze top values --header server --top 10
       trawl analyze top search --pattern 'coffee|tea' --json
     """
@@ -54,26 +68,48 @@ def analyze(
         given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
         analysis = find_analysis(run, name, given)
         most = top if top is not None else 0 if as_json else analysis.top
-        query = Query(session.store, run, most, given, say)
-        if pipeline:
-            collection = analysis.collection(query)
-            click.echo(to_json(analysis.pipeline(query), indent=2))
-            say(f"Run it as db.{collection.name}.aggregate(STAGES), in the database {collection.database.name}")
-            return
-        if STDOUT in given.values():  # an option writes there, in place of the rows
+        with asking(session.store, run, most, given) as whole, analysed(whole, where, keep=pipeline) as query:
+            if pipeline:
+                _print_pipeline(analysis, query)
+                return
+            if STDOUT not in given.values():  # or an option writes there, in place of the rows
+                _print_rows(analysis, query, as_json=as_json, queries=queries, is_cut_unasked=top is None)
             analysis.conclude(query)
-            return
-        count = print_json(analysis.rows(query)) if as_json else print_table(*analysis.table(query))
-        if not count:
-            say("Nothing found.")
-        elif top is None and count == most:
-            say(f"These are the first {count} rows; --top 0 gives all.")
-        for line in analysis.coverage(query).split("\n"):
-            say(line)
-        analysis.conclude(query)
 
 
 analyze.params.extend(_OPTIONS.values())
+
+
+def _print_pipeline(analysis: Analysis, query: Query) -> None:
+    collection = analysis.collection(query)
+    click.echo(to_json(analysis.stages(query), indent=2))
+    target = f"db.{collection.name}" if collection.name.isidentifier() else f"db['{collection.name}']"
+    say(f"Run it as {target}.aggregate(STAGES), in the database {collection.database.name}")
+
+
+def _print_rows(analysis: Analysis, query: Query, *, as_json: bool, queries: bool, is_cut_unasked: bool) -> None:
+    asked: list[Document] = []
+
+    def noted(row: Document) -> Document:
+        if row.get("query") and not asked:
+            asked.append(row)
+        return row
+
+    if as_json:
+        count = print_json(analysis.rows(query))
+    else:
+        columns, rows = analysis.table(query)
+        count = print_table([*columns, *[Column("query", "code")] * queries], map(noted, rows))
+    if not count:
+        say("Nothing found.")
+    elif is_cut_unasked and count == query.top:
+        say(f"These are the first {count} rows; --top 0 gives all.")
+    if asked:
+        rules = [word for path in query.options.get("fingerprints", ()) for word in ("--fingerprints", str(path))]
+        finding = command("find", query.run.name, asked[0]["query"], *rules)
+        say(f"For all that is behind a row, ask as in: {finding}" + "   (--queries shows each row's)" * (not queries))
+    for line in analysis.coverage(query).split("\n"):
+        say(line)
 
 
 def _list(run: Run, as_json: bool) -> None:

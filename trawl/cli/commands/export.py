@@ -7,13 +7,16 @@ import click
 
 from analysis import export as exporting
 from analysis.census import fingerprinting
+from analysis.slices import Slice
 from core import files
 from core.errors import InputError
 from core.store import runs
 from core.text import counted
+from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import run_argument
 from trawl.cli.messages import say
 from trawl.cli.session import connected
+from trawl.operations.find import sliced
 
 
 @click.command()
@@ -31,6 +34,7 @@ from trawl.cli.session import connected
     metavar="FILE",
     help="In place of standard output.",
 )
+@where_flag
 @click.option("--public", is_flag=True, help="Mask secrets, cookie values, e-mail addresses and the crawler's address.")
 @click.option("--html", is_flag=True, help="Include each page's HTML, in a spider run.")
 @click.option(
@@ -43,6 +47,7 @@ def export(
     name: str,
     format_name: str | None,
     output: Path | None,
+    where: str | None,
     public: bool,
     html: bool,
     provenance: bool,
@@ -55,6 +60,7 @@ def export(
     Examples:
       trawl export top | jq 'select(.outcome == "ok") | .headers'
       trawl export top -o top.csv
+      trawl export top --where 'tld:fr grade:F' -o french.csv
       trawl export top --details | jq -c '{domain, grade}'
       trawl export top --public -o top.parquet
       trawl export top --public --provenance | gzip > top.jsonl.gz
@@ -65,7 +71,8 @@ def export(
         raise InputError("Parquet is not for a terminal: add -o FILE")
     rules = fingerprinting.load(*fingerprints) if fingerprints else None
     with connected() as session:
-        run = runs.named(session.store, name)
+        with asking(session.store, runs.named(session.store, name), options={"fingerprints": fingerprints}) as query:
+            run = sliced(query, where)
         with files.output(output) as stream:
             written = exporting.export(
                 session.store,
@@ -80,6 +87,8 @@ def export(
             )
     for warning in rules.warnings() if rules else ():
         say(warning)
+    if isinstance(run, Slice):
+        say(run.coverage)
     if run.state is not runs.State.DONE:
         say(f"{run.name} is {run.state}, so this is only what it has so far: {counted(written, 'record')}")
     elif output and str(output) != "-":

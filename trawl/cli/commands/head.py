@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from core.text import counted, printable, to_json
 from trawl.cli import flags
 from trawl.cli.details import print_details
 from trawl.cli.exclusions import fleet_optouts
+from trawl.cli.heads import print_heads
 from trawl.cli.messages import say
 
 Record = dict[str, Any]
@@ -77,9 +77,7 @@ head.params.append(fingerprinting.FINGERPRINTS)
 
 def _show_all(records: list[Record], times: int, rules: fingerprinting.Fingerprints) -> None:
     answers = [record for record in records if record["outcome"] == "ok"]
-    _show((answers or records)[0])
-    for line in _further_facts((answers or records)[0]):
-        click.echo(printable(line))
+    print_heads((answers or records)[0])
     if answers:
         print_details(details(answers[0], rules))
     if len(answers) > 1:
@@ -106,50 +104,6 @@ async def _ask(targets: list[Target], options: CensusOptions, times: int) -> lis
         return await asyncio.gather(*map(repeat, targets))
     finally:
         await dialer.close()
-
-
-def _show(record: Record) -> None:
-    if record["outcome"] != "ok":
-        click.echo(printable(f"{record['target']}: {record['outcome']}: {record['error']}"))
-        return
-    for place, response in enumerate([*record.get("hops", ()), record]):
-        tls = response["tls"]
-        marks = [response["ip"]]
-        if tls:
-            marks += ["certificate verified" if tls["verified"] else f"bad certificate: {tls['error']}"]
-            marks += ["old TLS"] * tls.get("legacy", False)
-        title = printable(f"{response['status']} {response['url']}")
-        click.echo("\n" * bool(place) + f"{click.style(title, bold=True)} ({printable(', '.join(marks))})")
-        if facts := _certificate_line(response):
-            click.echo(click.style(printable(facts), dim=True))
-        for name, value in response["headers"]:
-            click.echo(f"{click.style(printable(name), fg='cyan')}: {printable(value)}")
-        for line in response.get("malformed", ()):
-            click.echo(printable(line))
-    if record.get("challenged"):
-        say("This is a bot wall's challenge, not the site's own answer.")
-    if record.get("error"):
-        say(record["error"])
-
-
-def _further_facts(record: Record) -> Iterator[str]:
-    """What --page and --check-http found."""
-    if page := record.get("page"):
-        notes = [counted(len(page["scripts"]), "script"), page["truncated"] and "read in part", page["error"]]
-        yield f"(title: {record['title'] or 'none'}; {'; '.join(filter(None, notes))})"
-    if http := record.get("http"):
-        verdict = "leads to HTTPS" if http["to_https"] else "does not lead to HTTPS"
-        way = f"{verdict}: {http['status']} {' > '.join(http['chain'])}" if http["chain"] else http["outcome"]
-        yield f"(port 80: {'; '.join(filter(None, (way, http['error'])))})"
-
-
-def _certificate_line(response: Record) -> str:
-    tls = response["tls"] or {}
-    facts = [f"alias of {' > '.join(response['cname'])}"] if response.get("cname") else []
-    facts += filter(None, (tls.get("version"), tls.get("key")))
-    if tls.get("not_after"):
-        facts.append(f"issued by {tls.get('issuer') or tls.get('issuer_org') or '?'} until {tls['not_after']:%Y-%m-%d}")
-    return f"({', '.join(facts)})" if facts else ""
 
 
 def _show_rotation(answers: list[Record]) -> None:

@@ -8,9 +8,11 @@ import click
 from analysis.report import render
 from core import files
 from core.store import runs
+from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import run_argument
 from trawl.cli.messages import say
 from trawl.cli.session import connected
+from trawl.operations.find import analysed
 
 
 @click.command()
@@ -22,19 +24,21 @@ from trawl.cli.session import connected
     metavar="FILE",
     help="By default RUN.html, in this folder; - for standard output.",
 )
-def report(name: str, output: Path | None) -> None:
+@where_flag
+def report(name: str, output: Path | None, where: str | None) -> None:
     """Write one HTML file about a run, finished or not. It opens offline.
 
     \b
     Examples:
       trawl report top
       trawl report top -o talk.html
+      trawl report top --where tld:fr -o france.html
     """
     with connected() as session:
         run = runs.named(session.store, name)
         path = output or Path(re.sub(r"[^\w.-]+", "-", run.name) + ".html")
-        with files.output(path) as stream:
-            stream.write(render(session.store, run, say).encode())
+        with asking(session.store, run) as whole, analysed(whole, where) as query, files.output(path) as stream:
+            stream.write(render(query.store, query.run, query.say, query.progress).encode())
     if str(path) not in ("-", "/dev/stdout"):
         partial = "" if run.state is runs.State.DONE else f" ({run.name} is {run.state}, so it is not complete)"
         say(f"Report: {path.absolute()}{partial}")

@@ -10,6 +10,7 @@ from analysis.census.index import Index, counts
 from analysis.census.index.details import DETAILS
 from analysis.census.security import band_names
 from analysis.census.summary import REFRESH
+from analysis.slices import Slice
 from core.store.connections import Document
 from core.text import counted
 
@@ -32,6 +33,8 @@ class Distribution(Analysis):
 
     def coverage(self, query: Query) -> str:
         run, covered = query.run, self.index(query).about(query)["results"]
+        if isinstance(run, Slice):
+            return f"{run.coverage}. {self.base(query)}"
         whole = f"all {counted(covered, 'domain')}" if covered >= run.total else f"{covered:,} of {run.total:,} domains"
         return f"{run.name} is {run.state}: this covers {whole}. {self.base(query)}"
 

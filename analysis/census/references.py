@@ -1,0 +1,75 @@
+"""Writes the query for the sites that send one header, or one line.
+
+A value that is masked or long is referred to as `@POSITION.CHECK`: the line with that check in the result at that
+position. The check is keyed by a secret of the database, so a guess at a masked value cannot be tried against it.
+"""
+
+import hashlib
+import re
+
+from analysis import masking
+from analysis.base import Query
+from analysis.query.parser import quote
+from core.store import derived
+from core.store.connections import Document
+
+MAX_TYPED = 120  # characters of a name or a value that a query spells out
+_REFERENCE = re.compile(r"(\d{1,10})\.([0-9a-f]{8})", re.ASCII).fullmatch
+_TOKEN = re.compile(r"[\w.-]+", re.ASCII).fullmatch
+
+
+def name_query(name: str) -> str | None:
+    """`name` is as it is shown. One that is masked or very long has no query."""
+    if not name or not _can_be_typed(name):
+        return None
+    return f"header:{_name(name)}" + ("=" if re.search("[=~]", name) else "")  # or the name's own would be the operator
+
+
+def line(key: bytes, sent: tuple[str, str], shown: tuple[str, str], position: int) -> str:
+    """The value of `header:` for a name and value that the result at `position` has, and that are masked to `shown`."""
+    name, value = sent
+    if name and shown == sent and _can_be_typed(name) and _can_be_typed(value):
+        return f"{_name(name)}=={quote(value)}"
+    return f"@{position}.{_check(key, name, value)}"
+
+
+def masked_with_query(query: Query, row: Document) -> Document:
+    """A row of `pairs_by_site`, ready to be shown."""
+    shown = masking.mask_row(row)
+    named = line(
+        key_of(query), (row["name"].lower(), row["value"]), (shown["name"], shown["value"]), shown.pop("first")
+    )
+    return shown | {"query": f"{'sent' if row.get('hop_sites') else 'header'}:{named}"}
+
+
+def line_of(query: Query, reference: str) -> tuple[str, str]:
+    """The lower-case name and the value that a reference stands for. Raises ValueError."""
+    if (known := f"line {reference}") not in query.memo:
+        found = _REFERENCE(reference)
+        result = found and query.run.collection(query.store).find_one({"_id": int(found[1])}, ["headers", "hops"])
+        heads = [result, *result.get("hops", ())] if result else []
+        lines = ((name.lower(), value) for head in heads for name, value in head.get("headers") or ())
+        query.memo[known] = next((each for each in lines if found and _check(key_of(query), *each) == found[2]), None)
+    meant: tuple[str, str] | None = query.memo[known]
+    if meant is None:
+        raise ValueError("this refers to no line of this run. Copy it from the query of an analysis's row")
+    return meant
+
+
+def key_of(query: Query) -> bytes:
+    if "key" not in query.memo:
+        query.memo["key"] = derived.secret_key(query.store)
+    return bytes(query.memo["key"])
+
+
+def _check(key: bytes, name: str, value: str) -> str:
+    return hashlib.blake2b(f"{name}:{value}".encode(), digest_size=4, key=key).hexdigest()
+
+
+def _can_be_typed(text: str) -> bool:
+    return len(text) <= MAX_TYPED and text.isprintable() and masking.MASK not in text
+
+
+def _name(name: str) -> str:
+    """Quoted if any of it could be taken for an operator."""
+    return name if _TOKEN(name) else quote(name, always=True)

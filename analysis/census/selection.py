@@ -1,0 +1,167 @@
+"""The records of a census that a query selects, as a bitmap of their positions.
+
+The indexes answer what they can. MongoDB checks the rest of the filter on the results that they leave, a piece at a
+time, so that a first page comes at once and a costly pattern is stopped early.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+from pyroaring import BitMap
+
+from analysis import masking
+from analysis.base import Column, Query
+from analysis.census import details
+from analysis.census.freshness import LARGE
+from analysis.census.index.details import technologies_for
+from analysis.census.index.planner import Plan, plan
+from analysis.census.patterns import within_limit
+from analysis.query.selection import Selection, domain_of, page, spellings
+from analysis.query.terms import Compiled, all_of
+from analysis.slices import Slice
+from core.net.urls import resolve
+from core.store import derived, slices
+from core.store.connections import Document
+
+PIECE = 10_000  # results that MongoDB checks at a time
+PIECE_SECONDS = 5  # for a query with a pattern; an ordinary one takes a twentieth of that
+_BRIEF = ("domain", "target", "rank", "outcome", "status", "url", "title")
+
+
+class CensusSelection(Selection):
+    columns = (
+        Column("target", title="site"),
+        Column("rank", "number"),
+        *map(Column, ("outcome", "status", "title")),
+        Column("matched", "code"),
+    )
+
+    def __init__(self, query: Query, compiled: Compiled) -> None:
+        super().__init__(query, compiled)
+        self._checked: dict[int, BitMap] = {}  # the matches in each piece that has been read, by its place
+
+    @cached_property
+    def positions(self) -> BitMap:
+        """Of all matches."""
+        return BitMap.union(BitMap(), *self._pieces())
+
+    @cached_property
+    def count(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def whole(self) -> int:
+        return self._plan.covered
+
+    def keys(self, *, after: int | None = None, skip: int = 0, top: int = 0) -> Iterator[int]:
+        first = 0 if after is None else min(max(after + 1, 0), 2**32 - 1)
+        if self._plan.rest:
+            pieces = self._pieces(self._plan.candidates.range_cardinality(0, first) // PIECE)
+            return page(chain.from_iterable(piece.iter_equal_or_larger(first) for piece in pieces), skip, top)
+        start = self.positions.range_cardinality(0, first) + skip
+        return iter(self.positions[start : start + top if top else None] if start < self.count else ())
+
+    def projection(self) -> Document:
+        if any(term.evidence for term in self.compiled.terms):
+            return {"names": False}
+        return dict.fromkeys(_BRIEF, True)
+
+    def row(self, result: Document) -> Document:
+        row = {field: result.get(field) for field in _BRIEF} | {"target": result.get("target") or result["domain"]}
+        row["url"] = row["url"] and masking.mask(row["url"])
+        return row | {"matched": self.compiled.evidence(result, self.query)}
+
+    def coverage(self) -> str:
+        stored = self.results.estimated_document_count()
+        if self.whole < stored:
+            return f"{self.run.name} is {self.run.state}: this covers {self.whole:,} of its {stored:,} results so far"
+        return super().coverage()
+
+    def slice(self) -> Slice:
+        return self._slice(keys=self.positions)
+
+    @contextmanager
+    def for_analyses(self, *, keep: bool = False) -> Iterator[Slice]:
+        """A census's analyses read its summary, so a slice is copied and gets a summary of its own."""
+        whole = self._slice()
+        if self.count == self.results.estimated_document_count():
+            yield whole
+        elif self.count >= LARGE:
+            stamp = repr(derived.stamp(self.store, self.run, "")).encode()
+            name = hashlib.sha256(BitMap(self.positions, optimize=True).serialize() + stamp).hexdigest()[:16]
+            yield replace(whole, copy=slices.kept(self.store, self.run, name, self._copying()))
+        else:
+            with slices.temporary(self.store, self.run, self._copying(), keep=keep) as prefix:
+                yield replace(whole, copy=prefix)
+
+    def look_up(self, subject: str) -> list[int]:
+        """A domain may have several targets. A site is also known by its name with or without `www.`."""
+        self._index("domain")
+        domain, meant = domain_of(subject), spellings(subject, self.run)
+        for name in (domain, domain.removeprefix("www.") if domain.startswith("www.") else f"www.{domain}"):
+            if found := list(self.results.find({"domain": name}, ["domain", "target", "url"])):
+                return _likeliest(found, subject.strip().lower().removesuffix("."), meant)
+        return self._keys_where({"url": {"$in": meant}}) if "/" in subject else []
+
+    def details(self, record: Document) -> Document:
+        return details.details(record, technologies_for(self.query).fingerprints)
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return plan(self.query, self.compiled.conditions)
+
+    def _index(self, *names: str) -> None:
+        if self.results.estimated_document_count() >= LARGE:
+            derived.index(self.results, *names)
+
+    def _pieces(self, first: int = 0) -> Iterator[BitMap]:
+        candidates, rest = self._plan.candidates, self._plan.rest
+        if not rest:
+            yield candidates
+            return
+        for start in range(first * PIECE, len(candidates), PIECE):
+            if start not in self._checked:
+                self._checked[start] = self._check(candidates[start : start + PIECE], rest)
+            yield self._checked[start]
+
+    def _check(self, piece: BitMap, rest: list[Document]) -> BitMap:
+        matching = all_of([_among(piece), *rest])
+        pipeline: list[Document] = [{"$match": matching}, {"$group": {"_id": None, "keys": {"$push": "$_id"}}}]
+        with within_limit(matching, PIECE_SECONDS) as limit:
+            groups = list(self.results.aggregate(pipeline, hint="_id_", **limit))
+        return BitMap(groups[0]["keys"]) & piece if groups else BitMap()
+
+    def _copying(self) -> Iterator[Document]:
+        for start in range(0, self.count, PIECE):
+            piece = self.positions[start : start + PIECE]
+            yield {"_id": {"$in": list(piece)}}
+            if self.count >= LARGE:
+                self.query.progress("Copying the slice", start + len(piece), self.count)
+
+
+def _among(piece: BitMap) -> Document:
+    """A filter for at least these positions. Where they are dense, reading all between is quicker than seeking."""
+    dense = piece.max() - piece.min() < 2 * len(piece)
+    return {"_id": {"$gte": piece.min(), "$lte": piece.max()} if dense else {"$in": list(piece)}}
+
+
+def _likeliest(found: list[Document], typed: str, meant: list[str]) -> list[int]:
+    """Of one domain's results: the target that was typed, or the one that ended there; for a bare domain, all."""
+
+    def distance(result: Document) -> int:
+        target = result.get("target") or result["domain"]
+        as_url = resolve(target if "://" in target else f"https://{target}")
+        return [target.lower() == typed, as_url in meant, result.get("url") in meant, True].index(True)
+
+    ranked = sorted((distance(result), result["_id"], "target" in result) for result in found)
+    is_bare = not any(mark in typed.removeprefix("[").rpartition("]")[2] for mark in ":/")
+    if is_bare or ranked[0][0] == 3:
+        return [key for _, key, has_target in ranked if is_bare or not has_target]
+    return [key for far, key, _ in ranked if far == ranked[0][0]]
+
+
+SELECTION = CensusSelection

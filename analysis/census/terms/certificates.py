@@ -1,0 +1,108 @@
+"""The terms that ask about the TLS of a census's last responses."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from analysis.base import Query
+from analysis.census.certificates import OVER_TLS, TOPICS
+from analysis.query.parser import Value
+from analysis.query.terms import Term, any_of
+from analysis.query.values import compared, one_of, text_in
+from core.store.connections import Document
+
+_NOT_RECORDED = {"tls": {"$type": "object"}, "tls.version": None}  # by release 1.0
+_VERSIONS = {"SSLv3": 0.3, "TLSv1": 1.0, "TLSv1.1": 1.1, "TLSv1.2": 1.2, "TLSv1.3": 1.3}
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
+
+
+def _issuer(value: Value, _query: Query) -> Document:
+    return any_of([{"tls.issuer": text_in(value)}, {"tls.issuer_org": text_in(value)}])
+
+
+def _version(text: str) -> float:
+    if re.fullmatch(r"ssl ?v?3(\.0)?", text, re.IGNORECASE):
+        return _VERSIONS["SSLv3"]
+    if found := re.fullmatch(r"(?:tls ?)?v?(1(?:\.[0-3])?)", text, re.IGNORECASE):
+        return float(found[1])
+    raise ValueError(f"'{text}' is not a version of TLS. Write it as 1.2, <1.2 or ssl3")
+
+
+def _tls(value: Value, _query: Query) -> Document:
+    tests: list[tuple[Callable[[float, Any], bool], Any]] = [
+        (getattr(operator, name[1:].replace("te", "e")), bound)
+        for name, bound in compared(value.text, _version).items()
+    ]
+    names = [name for name, number in _VERSIONS.items() if all(test(number, bound) for test, bound in tests)]
+    return {"tls.version": {"$in": names}}
+
+
+def _expires(value: Value, query: Query) -> Document:
+    now = query.store.now()
+
+    def span(text: str) -> tuple[datetime, datetime]:
+        """A moment from now, or a day."""
+        if found := re.fullmatch(r"(-?\d{1,3}|-?\d{4}(?=[hd]))([hdwy])", text, re.ASCII | re.IGNORECASE):
+            moment = now + int(found[1]) * _UNITS[found[2].lower()]
+            return moment, moment
+        try:
+            day = datetime.combine(date.fromisoformat(text), datetime.min.time(), UTC)
+            return day, day + timedelta(days=1, milliseconds=-1)
+        except (ValueError, OverflowError):
+            raise ValueError(f"'{text}' is not a time. Write it as <30d, 0d..2w, >1y or <2027-01-31") from None
+
+    bounds = compared(value.text, span)
+    if whole := bounds.pop("$eq", None):
+        if whole[0] == whole[1]:
+            raise ValueError(f"say before or after, as in <{value.text} or >{value.text}")
+        bounds = {"$gte": whole, "$lte": whole}
+    return {"tls.not_after": {name: ends[name in ("$lte", "$gt")] for name, ends in bounds.items()}}
+
+
+def _cert(value: Value, _query: Query) -> Document:
+    typed, equals, label = value.text.partition("=")
+    topic = one_of(typed, (name for name, _ in TOPICS))
+    labels = [expression for name, expression in TOPICS if name == topic]
+    if not equals and topic != "fault":
+        raise ValueError(f"write cert:{topic}=LABEL, with a label of the analysis certificates")
+    tests = [{"$eq": [each, {"$literal": label}]} if equals else each for each in labels]
+    return OVER_TLS | {"$expr": {"$or": tests}}
+
+
+def _facts(*names: str) -> Callable[[Value, Document, Query], Iterator[str]]:
+    def evidence(_value: Value, result: Document, _query: Query) -> Iterator[str]:
+        for fact in filter(None, map((result.get("tls") or {}).get, names)):
+            yield f"until {fact:%Y-%m-%d}" if isinstance(fact, datetime) else fact
+
+    return evidence
+
+
+TERMS = [
+    Term(
+        "issuer",
+        "issuer:encrypt",
+        "Text in the name or the organisation of the certificate's issuer.",
+        _issuer,
+        _NOT_RECORDED,
+        evidence=_facts("issuer", "issuer_org"),
+    ),
+    Term("tls", "tls:<1.3", "The version of TLS: 1.2 or <1.2.", _tls, _NOT_RECORDED, evidence=_facts("version")),
+    Term(
+        "expires",
+        "expires:<30d",
+        "When the certificate expires, from now in h, d, w or y, or as a date: <30d, 0d..2w or >2027-01-31. "
+        "One that has expired is <0d, and so is also <30d.",
+        _expires,
+        _NOT_RECORDED,
+        evidence=_facts("not_after"),
+    ),
+    Term(
+        "cert",
+        'cert:key="RSA 1024"',
+        "TOPIC=LABEL, a row of the analysis certificates. cert:fault alone is any fault.",
+        _cert,
+        evidence=_facts("error"),
+    ),
+]

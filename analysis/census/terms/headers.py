@@ -1,0 +1,189 @@
+"""The terms that ask about a census's headers."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from analysis import masking
+from analysis.base import Query
+from analysis.census import references
+from analysis.census.diff import differing
+from analysis.census.patterns import fault_of
+from analysis.census.servers import PRODUCT, PRODUCT_LENGTH
+from analysis.census.summary import cdns
+from analysis.census.summary.stages import HOP_HEADERS, matches
+from analysis.query.parser import Value
+from analysis.query.terms import Term, any_of
+from analysis.query.values import containing, one_of
+from core.errors import InputError
+from core.store.connections import Document
+
+_OPERATOR = re.compile("==|=|~").search
+_NAME, _VALUE = {"$first": "$$this"}, {"$last": "$$this"}
+
+
+class _Line(NamedTuple):
+    """What a value of `header:` asks of one line."""
+
+    name: str  # in lower case
+    operator: str = ""
+    text: str = ""
+    name_end: str | None = None  # what follows a *, if the name has one
+
+    @property
+    def name_pattern(self) -> str:
+        end = "" if self.name_end is None else f".*{re.escape(self.name_end)}"
+        return f"^{re.escape(self.name)}{end}\\z"
+
+    def may_be(self, name: str, value: str) -> bool:
+        """A pattern is run only by MongoDB, so any line of the name may be the one that it fits."""
+        name = name.lower()
+        if name != self.name if self.name_end is None else not re.match(self.name_pattern[:-2] + "$", name):
+            return False
+        return {"==": value == self.text, "=": self.text.lower() in value.lower()}.get(self.operator, True)
+
+
+def _expand(values: Sequence[Value]) -> Iterator[Value]:
+    """In `header:server=nginx,apache`, the second value is also of `server=`."""
+    head = values[0].part(0, 0)
+    for value in values:
+        if operator := _OPERATOR(value.plain) or (not head.text and _OPERATOR(value.text)):
+            # With all of it in quotes, as in header:"server=a b", the operator is still one.
+            value = value._replace(plain=value.plain[: operator.start()] + operator[0] + value.plain[operator.end() :])
+            head = value.part(0, operator.end())
+            yield value
+        else:
+            yield Value(head.text + value.text, value.place, head.plain + value.plain)
+
+
+def _line(value: Value, query: Query) -> _Line:
+    if value.plain.startswith("@"):
+        name, text = references.line_of(query, value.text[1:])
+        return _Line(name, "==", text)
+    found = _OPERATOR(value.plain)
+    named = value.part(0, found.start()) if found else value
+    if not named.text:
+        raise ValueError("a header's name is missing. * stands for any name, as in header:*=TEXT")
+    if named.plain.count("*") > 1:
+        raise ValueError("a header's name may have one *")
+    if ":" in named.plain.removesuffix(":"):
+        raise ValueError("write = between a header's name and its text, as in header:server=nginx")
+    star, whole = named.plain.find("*"), named.text.removesuffix(":")
+    name, end = (whole.lower(), None) if star < 0 else (whole[:star].lower(), whole[star + 1 :].lower())
+    return _Line(name, found[0], value.text[found.end() :], end) if found else _Line(name, name_end=end)
+
+
+def _in_heads(line: _Line, query: Query, *, hops: bool) -> Document:
+    """A filter on the last response's lines, or on those of the redirects before it."""
+    if line.operator == "~":
+        if fault := fault_of(query, line.text):
+            raise ValueError(f"the pattern {fault}")
+        fits = {"$cond": [matches(_NAME, line.name_pattern, "i"), matches(_VALUE, line.text, "i"), False]}
+        return _any_line(fits, HOP_HEADERS if hops else "$headers")
+    pair: Document = {"0": {"$regex": line.name_pattern, "$options": "i"}}
+    if line.operator:
+        pair["1"] = line.text if line.operator == "==" else containing(line.text)
+    return {"hops.headers" if hops else "headers": {"$elemMatch": pair}}
+
+
+def _any_line(condition: Any, lines: Any = "$headers") -> Document:
+    return {"$expr": {"$anyElementTrue": [{"$map": {"input": {"$ifNull": [lines, []]}, "in": condition}}]}}
+
+
+def _in_last(line: _Line, query: Query) -> Document:
+    names: Document = {"names": line.name if line.name_end is None else {"$regex": line.name_pattern}}
+    return names | _in_heads(line, query, hops=False) if line.operator else names
+
+
+def _sent(value: Value, query: Query) -> Document:
+    line = _line(value, query)
+    return any_of([_in_last(line, query), _in_heads(line, query, hops=True)])
+
+
+def _shown(lines: Iterable[Sequence[str]]) -> Iterator[str]:
+    for name, value in lines:
+        yield f"{masking.mask_name(name.lower())}: {masking.mask(value, name.lower())}"
+
+
+def _lines_named(value: Value, heads: Iterable[Document], query: Query) -> Iterator[str]:
+    line = _line(value, query)
+    return _shown(pair for head in heads for pair in head.get("headers") or () if line.may_be(*pair))
+
+
+def _word(value: Value, _query: Query) -> Document:
+    anywhere = {"$elemMatch": {"$elemMatch": containing(value.text)}}
+    return any_of([{"domain": containing(value.text)}, {"headers": anywhere}])
+
+
+def _lines_with(value: Value, result: Document, _query: Query) -> Iterator[str]:
+    word = value.text.lower()
+    return _shown(pair for pair in result.get("headers") or () if any(word in each.lower() for each in pair))
+
+
+def _server(value: Value, _query: Query) -> Document:
+    at = value.plain.find("=")
+    product, version = (value.text, None) if at < 0 else (value.text[:at], value.text[at + 1 :])
+    found = {"$regexFind": {"input": {"$substrCP": [_VALUE, 0, PRODUCT_LENGTH]}, "regex": f"^{PRODUCT}"}}
+    tests = [{"$eq": [{"$toLower": {"$first": "$$found.captures"}}, {"$toLower": {"$literal": product}}]}]
+    if version is not None:
+        tests.append({"$eq": [{"$last": "$$found.captures"}, {"$literal": version}]})
+    fits = {"$let": {"vars": {"found": found}, "in": {"$and": tests}}}
+    return {"names": "server"} | _any_line({"$cond": [{"$eq": [{"$toLower": _NAME}, "server"]}, fits, False]})
+
+
+def _cdn(value: Value, _query: Query) -> Document:
+    wanted = one_of(value.text, (cdn for cdn, _, _ in cdns.signs()))
+    either: list[Document] = []
+    for cdn, name, sign in cdns.signs():
+        pair = {"0": {"$regex": _Line(name).name_pattern, "$options": "i"}, "1": {"$regex": sign, "$options": "i"}}
+        if cdn == wanted:
+            either.append({"names": name} | ({"headers": {"$elemMatch": pair}} if sign else {}))
+    return any_of(either)
+
+
+def _diff(value: Value, query: Query) -> Document:
+    name, _, against = value.text.partition("@")
+    if not (name and against):
+        raise ValueError("write a header's name, @ and an earlier census, as in diff:server@last-week")
+    try:
+        return {"_id": {"$in": differing(replace(query, options={"against": against}), name.lower())}}
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+TERMS = [
+    Term(
+        "header",
+        "header:server=nginx",
+        "A header of the last response. NAME alone, with one * at most; NAME=TEXT for text in its value, in any case; "
+        "NAME==VALUE for the whole value; NAME~REGEX for a PCRE pattern, in any case unless it says (?-i).",
+        lambda value, query: _in_last(_line(value, query), query),
+        expand=_expand,
+        evidence=lambda value, result, query: _lines_named(value, [result], query),
+    ),
+    Term(
+        "sent",
+        "sent:set-cookie=session",
+        "As header:, but in the redirects on the way too.",
+        _sent,
+        expand=_expand,
+        evidence=lambda value, result, query: _lines_named(value, [*result.get("hops", ()), result], query),
+    ),
+    Term(
+        "",
+        "coffee",
+        "A bare word, in the domain or in a name or value of the last response's headers.",
+        _word,
+        evidence=_lines_with,
+    ),
+    Term(
+        "server",
+        "server:nginx=1.18.0",
+        "The software that the Server header names first, with its version after =.",
+        _server,
+        evidence=lambda _, result, query: _lines_named(Value("server", 0, "server"), [result], query),
+    ),
+    Term("cdn", "cdn:Fastly", "A CDN, as the analysis servers knows it.", _cdn),
+    Term("diff", "diff:server@last-week", "NAME@RUN: the header was gained, lost or changed since that census.", _diff),
+]

@@ -1,0 +1,69 @@
+"""The records of a posts run that a query selects, newest first.
+
+A record joins a listed URL with its post, so it is stored nowhere. MongoDB is handed the records, without their texts,
+and runs the filter on those. A record's `_id` is the key of its post, or of its URL if it has none.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from analysis.base import Column
+from analysis.posts.records import by_pubdate, key_of_pair, newest_first, to_record
+from analysis.query.selection import AT_ONCE, Selection, no_such_key, page, spellings
+from analysis.slices import Slice
+from core.pieces import in_pieces
+from core.store.connections import Document
+
+
+class PostsSelection(Selection):
+    columns = (Column("url", "url"), *map(Column, ("pubdate", "title", "author", "outcome", "status")))
+
+    @cached_property
+    def count(self) -> int:
+        return len(self._matches)
+
+    @cached_property
+    def whole(self) -> int:
+        return len(self._records)
+
+    def keys(self, *, after: int | None = None, skip: int = 0, top: int = 0) -> Iterator[int]:
+        if after is not None and after not in self._matches:
+            raise no_such_key(after)
+        return page(iter(self._matches), skip + (0 if after is None else self._matches.index(after) + 1), top)
+
+    def rows(self, keys: Iterator[int]) -> Iterator[Document]:
+        return (self.row(self._records[key]) for key in keys)
+
+    def coverage(self) -> str:
+        return f"{self.run.name} is {self.run.state}"
+
+    def slice(self) -> Slice:
+        return self._slice(keys=frozenset(self._matches))
+
+    def only(self, keys: Sequence[int]) -> Slice:
+        return self._as_slice(size=len(keys), whole=len(keys), keys=frozenset(keys))
+
+    def look_up(self, subject: str) -> list[int]:
+        """By its URL, with or without a last slash, or by its id."""
+        meant = spellings(subject, self.run)
+        for name in (subject.strip(), *meant, *(url[:-1] if url.endswith("/") else f"{url}/" for url in meant)):
+            if keys := [key for key, record in self._records.items() if name in (record["url"], record["id"])]:
+                return keys
+        return []
+
+    @cached_property
+    def _records(self) -> dict[int, Document]:
+        pairs = newest_first(self.store, self.run, {}, by_pubdate, {"text": False, "html": False, "clues": False})
+        return {key_of_pair(*pair): to_record(*pair) for pair in pairs}
+
+    @cached_property
+    def _matches(self) -> list[int]:
+        stages: list[Document] = [{"$match": self.compiled.filter}, {"$project": {"_id": True}}]
+        return [
+            found["_id"]
+            for piece in in_pieces(({"_id": key} | record for key, record in self._records.items()), AT_ONCE)
+            for found in self.store.db.aggregate([{"$documents": {"$literal": piece}}, *stages])
+        ]
+
+
+SELECTION = PostsSelection

@@ -1,0 +1,50 @@
+"""A slice of a run: the results that a query matches. Analyses, exports and reports take it for a run."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from core.pieces import in_pieces
+from core.store.connections import Document, Store
+from core.store.runs import Run
+from core.text import counted
+
+AT_ONCE = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice(Run):
+    """It is given in one of three ways: by a `filter`, by `keys`, or as a `copy`."""
+
+    where: str  # the query
+    size: int
+    whole: int  # the results that the query was asked of
+    filter: Document = field(default_factory=dict)  # on the run's results
+    keys: Collection[int] | None = None  # their `_id`s
+    copy: str = ""  # the prefix of collections that hold the slice alone, and what is derived from it
+    notes: tuple[str, ...] = ()  # what the query could not check
+
+    def collection_name(self, part: str) -> str:
+        return super().collection_name(self.copy + part)
+
+    @property
+    def coverage(self) -> str:
+        share = f"the {self.size:,} of {counted(self.whole, 'record')} that match {self.where}"
+        return ". ".join([f"{self.name} is {self.state}: this covers {share}", *self.notes])
+
+
+def filter_of(run: Run) -> Document:
+    """What a reader of a spider's or a warm run's results must ask for, to keep to a slice."""
+    return run.filter if isinstance(run, Slice) else {}
+
+
+def keys_of(run: Run) -> Collection[int] | None:
+    """None for all."""
+    return run.keys if isinstance(run, Slice) else None
+
+
+def in_order(store: Store, run: Run, projection: Document) -> Iterator[Document]:
+    """Stream the results of a run or a slice, by `_id`."""
+    keys = keys_of(run)
+    pieces = [filter_of(run)] if keys is None else ({"_id": {"$in": piece}} for piece in in_pieces(keys, AT_ONCE))
+    for matching in pieces:
+        yield from run.collection(store).find(matching, projection, batch_size=AT_ONCE).sort("_id")

@@ -1,0 +1,82 @@
+import random
+import secrets
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from analysis.census import freshness, selection
+from benchmarks.responses import results
+from core.store import schema
+from core.store.connections import Store
+from tests.analyses.seeding import AWS, census, site
+
+ODD = [
+    ["X-$where", '{"$ne": null} $gt'],
+    ["X-A.b", 'say "hi", \\ back\\'],
+    ["X-Otter", "🦦 Ünï, we are hiring: https://otter.test/jobs"],
+    ["X-Empty", ""],
+    ["X-Powered-By", f"coffee and {AWS}"],
+    ["X-Powered-By", f"coffee and {AWS[:-1]}C"],
+    ["Server", "$Odd Server/2.1 (x)"],
+    ["X-Generator", "Drupal 9"],
+    ["Content-Security-Policy", "script-src * 'unsafe-inline'"],
+]
+
+
+def varied(count):
+    """Results with failures, bot walls, ports, titles and certificates; some as release 1.0 stored them."""
+    draw, now = random.Random(2), datetime.now(UTC)
+    for result in results(count):
+        position = result["_id"]
+        result["domain"] = draw.choice(["{}.fr", "a.{}.fr", "{}.co.uk", "x{}.test"]).format(
+            f"s{position // 2}x{position % 2}"
+        )
+        result["_id"] = 3 * position  # with gaps, as in a run that was cancelled
+        if draw.random() < 0.1:
+            kept = {name: result[name] for name in ("_id", "domain", "rank")}
+            yield kept | {"outcome": draw.choice(["timeout", "dns_not_found"]), "error": "too late"}
+            continue
+        result["headers"] += draw.sample(ODD, draw.randrange(3))
+        result["names"] = list(dict.fromkeys(name.lower() for name, _ in result["headers"]))
+        for hop in result.get("hops", ()):
+            hop["headers"] += draw.sample(ODD, 1)
+        if draw.random() < 0.8:
+            result["cname"] = draw.choice([[], ["a.fastly.net"]])
+            result["tls"] |= {
+                "version": draw.choice(["TLSv1", "TLSv1.2", "TLSv1.3"]),
+                "issuer": draw.choice(["R3", "E (1)"]),
+                "issuer_org": draw.choice(["Let's Try", "$Trust, Inc."]),
+                "not_after": now + timedelta(draw.randrange(-20, 100) + 0.5),
+            }
+        for extra in ({"challenged": True}, {"title": "Home, sweet"}, {"target": f"{result['domain']}:8443"}):
+            result |= extra if draw.random() < 0.1 else {}
+        yield result | ({"url": f"http://{result['domain']}/", "tls": None} if draw.random() < 0.1 else {})
+
+
+@pytest.fixture(scope="session")
+def own_store(trawl):
+    """A database that these tests share, and that no worker sees."""
+    store = Store(replace(trawl.settings, external_mongo=f"{trawl.settings.mongo_url}_{secrets.token_hex(4)}"))
+    schema.prepare(store)
+    yield store
+    store.db.client.drop_database(store.db.name)
+    store.close()
+
+
+@pytest.fixture(scope="session")
+def varied_run(own_store):
+    return census(own_store, list(varied(150)))
+
+
+@pytest.fixture(scope="session")
+def earlier_run(own_store):
+    return census(own_store, [site("Server: old", "X-Gone: 1", domain=each["domain"]) for each in varied(20)])
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Has a small run treated as a large one is: indexed, and read in pieces."""
+    monkeypatch.setattr(freshness, "LARGE", 10)
+    monkeypatch.setattr(selection, "LARGE", 10)
+    monkeypatch.setattr(selection, "PIECE", 40)

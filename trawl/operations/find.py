@@ -1,0 +1,87 @@
+"""Finds the records of a run: those that a query matches, and the one that a domain or a URL names.
+
+Each function takes a `Query`, for its store, its run and where to report progress. A bad query raises QueryError.
+"""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from analysis import export
+from analysis.base import Query
+from analysis.query.common import terms_of
+from analysis.query.parser import quote
+from analysis.query.selection import Selection
+from analysis.query.terms import compile_query
+from analysis.registry import module_of
+from core.errors import InputError
+from core.store.connections import Document
+from core.store.runs import Run, State
+
+
+class Page(NamedTuple):
+    keys: list[int]
+    rows: list[Document]
+    next: int | None  # the `after` of the next page; None on the last
+
+
+class Shown(NamedTuple):
+    record: Document  # as it is exported, with all that is derived from it
+    others: list[Document]  # the brief rows of the other records of that domain or URL
+
+
+def select(query: Query, text: str) -> Selection:
+    """The records that match; all, for an empty text. Nothing is read until its `count` or its `keys` are asked for."""
+    module = module_of(query.run.kind, "selection")
+    kind: type[Selection] = module.SELECTION if module else Selection
+    return kind(query, compile_query(text, terms_of(query.run.kind), query))
+
+
+def page(selection: Selection, size: int, *, after: int | None = None, skip: int = 0) -> Page:
+    """Up to `size` brief rows: those that follow the key `after`, or the first `skip` matches."""
+    keys = list(selection.keys(after=after, skip=skip, top=size + 1))
+    return Page(keys[:size], list(selection.rows(iter(keys[:size]))), keys[size - 1] if len(keys) > size else None)
+
+
+def records(selection: Selection, keys: Sequence[int]) -> list[Document]:
+    """The whole records of a page's keys, as they are exported."""
+    return list(export.read(selection.store, selection.only(keys))[1])
+
+
+def show(query: Query, subject: str, *, variant: str | None = None) -> Shown:
+    """Raises InputError if the run has no record of the domain or URL. `variant` chooses among a warm run's."""
+    everything = select(query, "")
+    keys = everything.look_up(subject)
+    rows = list(everything.rows(iter(keys)))
+    chosen = next((place for place, row in enumerate(rows) if variant in (None, row.get("variant"))), None)
+    if chosen is None:
+        raise InputError(_missing(query.run, subject, variant if rows else None))
+    [record] = records(everything, [keys[chosen]])
+    return Shown(record | everything.details(record), rows[:chosen] + rows[chosen + 1 :])
+
+
+def sliced(query: Query, where: str | None) -> Run:
+    """The run, or the slice of it that matches, for exporting."""
+    return select(query, where).slice() if where and where.strip() else query.run
+
+
+@contextmanager
+def analysed(query: Query, where: str | None, *, keep: bool = False) -> Iterator[Query]:
+    """The query, asked of the slice that matches. With `keep`, what was made for it outlasts the block by a day."""
+    if not where or not where.strip():
+        yield query
+        return
+    with select(query, where).for_analyses(keep=keep) as part:
+        yield replace(query, run=part, memo={})
+
+
+def _missing(run: Run, subject: str, variant: str | None) -> str:
+    if variant:
+        return f"{run.name} has that URL in no variant named '{variant}'"
+    piece = subject.strip().rpartition("://")[2].rstrip("/")[:200]
+    search = quote(piece.partition("/")[0].partition(":")[0]) if run.kind == "census" else f"url:{quote(piece)}"
+    so_far = "" if run.state is State.DONE else f" so far; it is {run.state}"
+    advice = f" Try: {shlex.join(['trawl', 'find', run.name, search])}" if piece else ""
+    return f"{run.name} has no record of '{subject[:200]}'{so_far}.{advice}"
