@@ -48,7 +48,10 @@ def build(store: Store, run: Run, draft: Collection[Document]) -> Document:
         yield from sorted(pages.listed(site, sitemaps), key=lambda pair: pair[1].url)
         for row in orphans.ANALYSIS.rows(Query(store, run)) if whole else ():
             if page := site.resources.get(row["url"]):
-                yield page, Finding("orphan", page.url, row["sitemap"], cause=row["sitemap"])
+                yield (
+                    page,
+                    Finding("orphan", page.url, row["sitemap"], "", "listed, but not linked", cause=row["sitemap"]),
+                )
 
     facts = _save(draft, found(), Rules(run.options.get("ignored", ())))
     return facts | {

@@ -11,6 +11,7 @@ from core.store.connections import Document
 _ISSUE_COLUMNS = [Column("issue"), Column("severity"), Column("faults", "number"), Column("pages", "number")]
 _FAULT_COLUMNS = [
     Column("issue"),
+    Column("severity"),
     Column("problem"),
     Column("named", "url", "target"),
     Column("text"),
