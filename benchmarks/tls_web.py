@@ -3,6 +3,7 @@
 A host's name says how it behaves: `KIND-MILLISECONDS-NUMBER.bench.test`. Needs Linux, nginx-light and nftables.
 """
 
+import gzip
 import heapq
 import multiprocessing
 import os
@@ -89,6 +90,7 @@ def serving(folder: Path) -> Iterator[Path]:
     subprocess.run(["mount", "--bind", folder / "resolv.conf", "/etc/resolv.conf"], check=True)
     (folder / "nginx.conf").write_text(_nginx_settings())
     (folder / "index.html").write_text("<p>Forty kilobytes that a census does not read.</p>\n" * 800)
+    _write_pages(folder)
     with ExitStack() as stack:
         for address in _addresses("silent"):
             for port in (80, 443):  # with its backlog full, a port drops whatever comes
@@ -106,6 +108,21 @@ def serving(folder: Path) -> Iterator[Path]:
             time.sleep(0.1)
         os.sched_setaffinity(0, cores[:1])
         yield folder / "ca.pem"
+
+
+def _write_pages(folder: Path) -> None:
+    """For --page: /shop.html is 120 kB, sent as gzip, and /huge.html is past the limit and not packed."""
+    chance = random.Random(2)
+
+    def each(count: int, template: str) -> str:
+        return "".join(template.replace("#", chance.randbytes(16).hex()) + "\n" for _ in range(count))
+
+    head = each(20, '<meta name="m#" content="#">') + each(20, '<link rel="preload" href="/static/#.css">')
+    head += each(20, '<script src="/static/#.js"></script>') + f"<style>{each(300, '.c# { margin: 0 }')}</style>"
+    body = each(650, '<div class="card"><a href="/items/#"><img src="/images/#.png" alt="">Only 5 €</a></div>')
+    page = f"<!doctype html><title>A shop</title>{head}<body>{body}".encode()
+    (folder / "shop.html.gz").write_bytes(gzip.compress(page))
+    (folder / "huge.html").write_bytes(page + body.encode() * 10)
 
 
 def _addresses(kind: str) -> list[str]:

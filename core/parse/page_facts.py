@@ -108,7 +108,8 @@ def _excerpt(text: str, tags: list[_Tag]) -> str:
     """A small page whole. Of a larger one, with scripts and styles cut short: its start, its body's, and its end."""
     if len(text) <= MAX_HTML_BYTES and len(text.encode(errors="replace")) <= MAX_HTML_BYTES:
         return text
-    pieces, at, body_at = [], 0, 0
+    pieces: list[str] = []
+    at = body_at = 0
     for name, start, content, end in tags:
         if name == "body" and not body_at:
             body_at = len("".join([*pieces, text[at:start]]).encode(errors="replace"))

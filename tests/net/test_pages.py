@@ -58,7 +58,7 @@ def test_each_packing_is_undone_up_to_the_limit(coding):
     assert read(pack(START), header) == (START, False, None)
     assert read(pack(b"x" * MAX_BODY_BYTES), header) == (b"x" * MAX_BODY_BYTES, False, None)
     assert read(pack(START + bytes(20 * MAX_BODY_BYTES)), header) == (START.ljust(MAX_BODY_BYTES, b"\0"), True, None)
-    assert "not valid" in read(b"\xff" * 100, header).error
+    assert "does not match" in read(b"\xff" * 100, header).error
 
 
 @pytest.mark.parametrize(
@@ -67,13 +67,14 @@ def test_each_packing_is_undone_up_to_the_limit(coding):
         (b"abcdef", ["Content-Length: 3"], b"abc", None),
         (b"abc", ["Content-Length: 9"], b"abc", "closed before"),
         (b"abc", ["Content-Length: -1"], b"abc", None),
-        (b"abc", ["Content-Length: 1", "Content-Length: 2"], b"abc", None),
+        (gzip.compress(b"abc")[:-8] + bytes(8), ["Content-Encoding: gzip"], b"abc", None),
+        (gzip.compress(gzip.compress(b"") * 100_000), ["Content-Encoding: gzip, gzip"], b"", "too much work"),
         (b"abc", ["Content-Encoding: UTF-8"], b"abc", None),
         (b"", ["Content-Encoding: zstd", "Content-Length: 0"], b"", None),
         (b"3\r\nabc\r\n", ["Transfer-Encoding: chunked"], b"abc", "closed before"),
         (b"3\r\nabc\r\n<p>\r\n", ["Transfer-Encoding: chunked"], b"abc", "malformed"),
         (gzip.compress(b"abc")[:-8], ["Content-Encoding: gzip", "Content-Length: 99"], b"abc", "closed before"),
-        (b"abc", ["Content-Encoding: gzip, gzip, gzip, gzip"], b"", "more than 3 times"),
+        (b"abc", ["Content-Encoding: br, br, br, br, br, br"], b"", "more than 5 times"),
     ],
 )
 def test_a_faulty_body_is_kept_as_far_as_it_came(sent, headers, data, error):
@@ -182,8 +183,9 @@ def test_a_body_without_an_end_keeps_its_head_and_its_start(web):
     sites = {
         "endless.test": sending(b"", START, b"x" * 50_000),
         "chunks.test": sending(b"Transfer-Encoding: chunked\r\n", chunk, b"1\r\nx\r\n" * 9000),
-        "padding.test": sending(b"Content-Encoding: gzip\r\n", gzip.compress(START), gzip.compress(b"") * 3000),
         "open.test": sending(b"Transfer-Encoding: chunked\r\n", chunk + b"0\r\n\r\n"),
+        "padding.test": sending(b"Content-Encoding: gzip\r\n", gzip.compress(START), gzip.compress(b"") * 3000),
+        "lengths.test": sending(b"Content-Length: 1\r\nContent-Length: 2\r\n", START),
         "video.test": sending(b"Content-Type: video/mp4\r\n", START),
     }
     for host, site in sites.items():
@@ -191,8 +193,10 @@ def test_a_body_without_an_end_keeps_its_head_and_its_start(web):
     records = probe_all(web, sites, page=True)
     assert all((each["outcome"], each["headers"][0]) == ("ok", ["X-Head", "kept"]) for each in records)
     assert [(each["title"], each["page"]["truncated"], each["page"]["error"]) for each in records] == [
-        *[("Hello", True, None)] * 3,
+        *[("Hello", True, None)] * 2,
         ("Hello", False, None),
+        ("Hello", True, "the body takes too much work to unpack"),
+        (None, False, "the response states several values of Content-Length"),
         (None, False, None),
     ]
 

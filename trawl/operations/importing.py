@@ -46,12 +46,15 @@ def import_run(
     _replaced(store, name, fresh)
     tally: Counter[str] = Counter()
     span: list[datetime] = []
+    source = {"list": _file_name(file), "digest": None, "batch_size": None}
     with imports.drafting(store) as draft:
         for record in file:
             try:
-                draft.add(as_stored(record))
+                draft.add(result := as_stored(record))
             except ValueError as error:
                 raise file.bad_record(error) from None
+            if "target" in result:
+                source["noun"] = "target"
             tally[record["outcome"]] += 1
             moments = [*span, record["fetched_at"]]
             span = [min(moments), max(moments)]
@@ -66,7 +69,7 @@ def import_run(
             KINDS[KIND].queue,
             State.DONE,
             options=_options(noted.get("options")),
-            source={"list": _file_name(file), "digest": None, "batch_size": None},
+            source=source,
             created_at=noted.get("started_at") or first,
             finished_at=noted.get("finished_at") or last,
             planned=True,

@@ -6,8 +6,8 @@ from contextlib import suppress
 from time import monotonic
 
 from core.jobs.options import SiteOptions
+from core.net import codings
 from core.net.failures import Failure, Stage
-from core.net.fetch import codings
 from core.net.fetch.errors import CLOSED_EARLY, NETWORK_ERRORS, to_failure
 from core.net.fetch.fetcher import Response, TooLarge
 from core.net.fetch.transport import Exchange

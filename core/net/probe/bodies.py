@@ -1,44 +1,48 @@
-"""Takes a response's body out of its framing and its packing, up to a limit."""
+"""Gathers the start of a response's body as it arrives, and unpacks it up to a limit."""
 
 import io
 from typing import NamedTuple
 
+from core.net.failures import Failure, Stage
 from core.net.framing import Framing, tokens
 from core.net.heads import Head
+from core.outcomes import Outcome
 
 MAX_BODY_BYTES = 512 * 1024  # as sent, and again once unpacked
-MAX_CODINGS = 3
+MAX_STEPS = 1000  # reads by the unpackers, which endless padding keeps busy with no output
 _PIECE = 16 * 1024
-_CODINGS = ("gzip", "x-gzip", "deflate", "br", "zstd")  # browsers ignore any other
 
 
 class Body(NamedTuple):
-    data: bytes = b""
-    truncated: bool = False  # there was more than the limit
-    error: str | None = None
+    data: bytes
+    truncated: bool  # there was more than the limit
+    error: str | None
 
 
 class BodyReader:
-    """Takes a body in pieces of any size, and undoes its framing."""
+    """Holds a body still packed, since each unpacker under way may take megabytes."""
 
     began = True
 
     def __init__(self, head: Head, pause_at: int) -> None:
-        self._data = bytearray()
+        """Raises Failure if the head does not tell where the body ends."""
         self.received = 0
         self.pause_at = pause_at
         self.error: str | None = None
-        self._codings = [coding for coding in tokens(head, "content-encoding") if coding in _CODINGS]
         self._framing = Framing(head)
-        self.ended = self._framing.whole
+        self._codings = tokens(head, "content-encoding")
+        self._data = bytearray()
+
+    @property
+    def ended(self) -> bool:
+        return self._framing.whole or self.error is not None
 
     def feed(self, data: bytes) -> bool:
         """Returns whether to stop reading."""
         self.received += len(data)
         self._data += self._framing.feed(data)
-        if self._framing.malformed:
+        if self._framing.malformed and not self._framing.whole:
             self.error = "the body's chunks are malformed"
-        self.ended = self._framing.whole or self._framing.malformed
         return self.ended or self.received >= self.pause_at
 
     def close(self) -> bool:
@@ -46,33 +50,32 @@ class BodyReader:
         self._framing.close()
         if not self._framing.whole:
             self.error = "the connection closed before the body's end"
-        self.ended = True
         return True
 
     def body(self) -> Body:
         """What has come so far, unpacked. Past the limit, what befell the rest is of no account."""
-        body = _unpack(bytes(self._data), self._codings, whole=self.ended)
-        if body.truncated:
-            return body
-        return Body(body.data, not self.ended and not self.error, self.error or body.error)
+        data, error = _unpack(bytes(self._data), self._codings)
+        if len(data) > MAX_BODY_BYTES:
+            return Body(data[:MAX_BODY_BYTES], True, None)
+        return Body(data, not self.ended, self.error or error)
 
 
-def _unpack(data: bytes, codings: list[str], *, whole: bool) -> Body:
-    """Undo each Content-Encoding, up to the limit. Data that is not `whole` is expected to break off."""
-    import urllib3  # only --page needs it
+def _unpack(packed: bytes, codings: list[str]) -> tuple[bytes, str | None]:
+    """The data, to a little over the limit, and why no more of it could be had."""
+    from core.net.codings import unpacking  # only --page needs it
 
-    if len(codings) > MAX_CODINGS:
-        return Body(error=f"the body is packed more than {MAX_CODINGS} times")
-    truncated, error = not codings and len(data) > MAX_BODY_BYTES, None
-    for coding in reversed(codings if data else ()):  # one at a time, so that the limit holds between them too
-        packed = urllib3.HTTPResponse(io.BytesIO(data), {"Content-Encoding": coding}, preload_content=False)
-        plain = bytearray()
-        try:
-            while len(plain) <= MAX_BODY_BYTES and (piece := packed.read1(_PIECE, decode_content=True)):
-                plain += piece
-        except urllib3.exceptions.DecodeError:
-            if not plain or (whole and not truncated):
-                error = f"the body is not valid {coding}"
-        data = bytes(plain)
-        truncated |= len(data) > MAX_BODY_BYTES
-    return Body(data[:MAX_BODY_BYTES], truncated, error)
+    steps = 0
+
+    def check() -> None:
+        nonlocal steps
+        if (steps := steps + 1) > MAX_STEPS:
+            raise Failure(Outcome.TOO_LARGE, Stage.RESPONSE, "the body takes too much work to unpack")
+
+    plain = bytearray()
+    try:
+        read = unpacking(io.BytesIO(packed).read, codings if packed else [], check)
+        while len(plain) <= MAX_BODY_BYTES and (piece := read(_PIECE)):
+            plain += piece
+    except Failure as failure:
+        return bytes(plain), failure.reason
+    return bytes(plain), None

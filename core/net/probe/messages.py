@@ -56,7 +56,7 @@ class Messages:
                 value = value.replace(secret, MASK)
             return value
 
-        return mask(record) if secrets else record  # type: ignore[no-any-return]
+        return mask(record) if secrets else record
 
     def _is_at(self, home: Target, target: Target) -> bool:
         ports = {"https": self._options.https_port, "http": self._options.http_port}
