@@ -67,11 +67,12 @@ class BatchScheduler:
         state = next((state for state in self._states if state.run.id == run.id and not state.halted), None)
         if state is None:
             options = ListOptions.from_document(run.options)
-            width = min(options.concurrency, descriptor_budget())
             visitor = self._make_visitor(run)
+            wanted = max(1, options.concurrency // 2) if visitor.bulky else options.concurrency
+            width = min(wanted, descriptor_budget())
             state = RunState(run, options, visitor, Concurrency(width, MAX_BULKY if visitor.bulky else None))
             state.opt_out(self._optouts.entries)
-            if width < options.concurrency:
+            if width < wanted:
                 descriptors = width + SPARE_DESCRIPTORS
                 state.note = (
                     f"a limit of {descriptors} descriptors slows a worker to {width} at once; raise `ulimit -n`"

@@ -14,7 +14,7 @@ from core.outcomes import Outcome
 # Each connection may hold one portion of a body, and takes more from a shared stock. When that is empty, a few bodies
 # at a time are read to the limit. The others wait, untimed, and TCP holds their servers back.
 PORTION_BYTES = 16 * 1024
-MAX_SHARED_PORTIONS = 1000
+MAX_SHARED_PORTIONS = 750
 MAX_FULL_BODIES = 16
 _HTML = ("", "text/html", "application/xhtml+xml")
 
