@@ -33,7 +33,7 @@ _NEXT = re.compile(
     re.IGNORECASE | re.DOTALL | re.ASCII,
 ).match
 _END_OF = {name: re.compile(rf"</{name}[\s/>]", re.IGNORECASE | re.ASCII).search for name in _TEXT_ONLY}
-_WORDS = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s/"'])+""").findall
+_ATTRIBUTES = re.compile(r"""[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""", re.ASCII).findall
 
 
 class _Tag(NamedTuple):
@@ -90,7 +90,7 @@ def _wanted(text: str, tags: list[_Tag]) -> Iterator[str]:
             yield f"<title>{text[content:end]}</title>"
         elif name in ("meta", "link", "base", "script"):
             tag = text[start:content]
-            if len(tag) < 2 * MAX_ATTRIBUTES or len(_WORDS(tag)) + tag.count("=") < 2 * MAX_ATTRIBUTES:
+            if len(tag) < 2 * MAX_ATTRIBUTES or len(_ATTRIBUTES(tag)) <= MAX_ATTRIBUTES:
                 yield tag + "</script>" * (name == "script")
 
 

@@ -157,6 +157,12 @@ def test_no_page_makes_a_large_record(piece):
     assert len(bson.encode(page)) < 48 * 1024
 
 
+@pytest.mark.parametrize("start", ["<script src=a ", '<script src=a "', "<script src='a'/"])
+def test_a_tag_with_too_many_attributes_never_reaches_the_parser(start):
+    crowded = start + " ".join(f"a{number}" for number in range(300)) + '"></script>'
+    assert [each["src"] for each in facts(crowded + "<script src=b></script>")[1]["scripts"]] == ["b"]
+
+
 def test_a_long_page_keeps_its_policies_and_the_telling_parts_of_its_markup():
     head = "<meta name=x content=y>" * 1000 + "<meta name=referrer content=origin><style>" + "a{}" * 9000 + "</style>"
     _, page = facts(f'<html lang=fr>{head}<body><app-root ng-version="17">{"<p>text" * 9000}<!-- Cached -->')
