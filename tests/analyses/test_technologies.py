@@ -224,7 +224,7 @@ def test_a_catastrophic_pattern_is_switched_off_and_the_other_rules_go_on(load, 
 def test_patterns_mean_what_they_do_in_javascript(pattern, fits, misfits):
     compiled = patterns.UserPattern(pattern)
     assert (compiled.version_in(fits), compiled.version_in(misfits)) == ("", None)
-    assert compiled.literal in fits.lower()
+    assert any(literal in fits.lower() for literal in compiled.literals)
 
 
 ATOMS = st.sampled_from(["a", "B", "ab", r"\.", ".", "(a|b)", "(?:ab)", "[ab]", r"\x61", "(?!b)a", "|a"])
@@ -233,5 +233,6 @@ PATTERNS = st.lists(st.tuples(ATOMS, st.sampled_from(["", "", "?", "*", "+?", "{
 
 @given(PATTERNS.map("".join), st.lists(st.text("aAb.", max_size=5), min_size=10, max_size=10))
 def test_the_literal_that_screens_texts_never_hides_a_match(pattern, texts):
-    source, literal = translate(pattern)
-    assert all(literal in text.lower() for text in texts if re.search(source, text, re.IGNORECASE))
+    source, literals = translate(pattern)
+    for text in filter(re.compile(source, re.IGNORECASE).search, texts):
+        assert any(literal in text.lower() for literal in literals)

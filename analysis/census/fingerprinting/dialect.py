@@ -19,7 +19,7 @@ _WHOLE = {"[^]": r"[\s\S]", "[]": "(?!)", "$": r"\Z", r"\B": r"\B"}
 
 class Translation(NamedTuple):
     source: str
-    literal: str  # in lower case: every text that matches holds it. May be empty
+    literals: tuple[str, ...]  # in lower case: every text that matches holds one of them. One may be empty
 
 
 def translate(pattern: str) -> Translation:
@@ -29,7 +29,7 @@ def translate(pattern: str) -> Translation:
     tokens = _TOKENS(pattern)
     if _unrolled_size(tokens) > MAX_UNROLLED:
         raise ValueError(f"its counted repeats come to more than {MAX_UNROLLED:,}")
-    return Translation("".join(map(_token, tokens)), _longest_literal(tokens))
+    return Translation("".join(map(_token, tokens)), _literals(tokens))
 
 
 def _token(token: str) -> str:
@@ -83,12 +83,15 @@ def _unrolled_size(tokens: list[str]) -> int:
     return sum(sizes)
 
 
-def _longest_literal(tokens: list[str]) -> str:
-    runs, depth = [""], 0
+def _literals(tokens: list[str]) -> tuple[str, ...]:
+    """The longest run of plain characters in each outermost branch."""
+    longest, runs, depth = [], [""], 0
     for token in tokens:
         depth += (token[0] == "(") - (token == ")")
         if token == "|" and not depth:
-            return ""
+            longest.append(max(runs, key=len))
+            runs = [""]
+            continue
         plain = (
             token not in "^$.)" if len(token) == 1 else len(token) == 2 and token[0] == "\\" and not token[1].isalnum()
         )
@@ -98,4 +101,5 @@ def _longest_literal(tokens: list[str]) -> str:
             runs[-1] += token[-1].lower()
         else:
             runs.append("")
-    return max(runs, key=len)
+    longest.append(max(runs, key=len))
+    return tuple(longest) if all(longest) else ("",)

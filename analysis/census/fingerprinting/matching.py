@@ -1,7 +1,7 @@
 """Finds the signs that a record shows. Signs are indexed by evidence and name, so a record meets only a few."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 from urllib.parse import urljoin
@@ -15,6 +15,7 @@ CACHED_FROM = 4  # patterns on one kind of text; fewer are about as quick to try
 
 Hit = tuple[int, str]  # a sign's number, and the version that it read
 Matcher = Callable[[str], Sequence[Hit]]
+Search = tuple[str, Callable[[str], str | None], int]  # a text that must be there, a pattern, and its sign's number
 
 
 class Index:
@@ -27,10 +28,11 @@ class Index:
             {name: self._matcher(each) for name, each in numbers[evidence].items()} for evidence in ("header", "meta")
         )
         self._others = {
-            evidence: self._matcher(numbers[evidence][""], cached=evidence in ("cname", "issuer", "script", "href"))
-            for evidence in ("cname", "url", "issuer", "script", "href", "html")
+            evidence: self._matcher(numbers[evidence][""], cached=evidence in ("cname", "issuer"))
+            for evidence in ("cname", "url", "issuer", "html")
             if numbers[evidence]
         }
+        self._scripts, self._links = (self._searches(numbers[evidence][""]) for evidence in ("script", "href"))
         self._cookies = dict(numbers["cookie"])
         self._wild_cookies = [(max(name.split("*"), key=len), name) for name in self._cookies if "*" in name]
         self._cookie_matchers = Memo(self._cookie_matcher, 8_000_000)
@@ -61,11 +63,12 @@ class Index:
         for name, content in page.get("meta") or ():
             if matcher := self._meta.get(name):
                 yield from matcher((content or "")[:MAX_TEXT])
-        scripts = (_absolute(url, script["src"]) for script in page.get("scripts") or () if script.get("src"))
-        for evidence, texts in (("script", scripts), ("href", page.get("links") or ())):
-            if matcher := self._others.get(evidence):
+        scripts = [_absolute(url, script["src"]) for script in page.get("scripts") or () if script.get("src")]
+        for searches, texts in ((self._scripts, scripts), (self._links, page.get("links") or ())):
+            together = "\n".join(texts).lower()
+            if possible := [search for search in searches if search[0] in together]:
                 for text in texts:
-                    yield from matcher(text[:MAX_TEXT])
+                    yield from _match((), possible, text[:MAX_TEXT])
         if page.get("html") and (matcher := self._others.get("html")):
             yield from matcher(page["html"])
 
@@ -77,20 +80,22 @@ class Index:
         numbers = [number for each in {name, *wild} for number in self._cookies.get(each, ())]
         return self._matcher(numbers, cached=False) if numbers else None
 
+    def _searches(self, numbers: Iterable[int]) -> list[Search]:
+        patterns = ((number, self._signs[number].pattern) for number in numbers)
+        return [(literal, each.version_in, number) for number, each in patterns for literal in each.literals]
+
     def _matcher(self, numbers: list[int], cached: bool = True) -> Matcher:
         """A sign that only asks for presence never looks at the text, so ids do not fill the caches."""
         patterns = {number: self._signs[number].pattern for number in numbers}
         always = tuple((number, each.version_in("") or "") for number, each in patterns.items() if not each.source)
-        searches = [(each.literal, each.version_in, number) for number, each in patterns.items() if each.source]
+        searches = self._searches(number for number, each in patterns.items() if each.source)
         if not searches:
             return lambda _: always
         match = partial(_match, always, searches)
         return Memo(match, 4_000_000).__getitem__ if cached and len(searches) >= CACHED_FROM else match
 
 
-def _match(
-    always: tuple[Hit, ...], searches: list[tuple[str, Callable[[str], str | None], int]], text: str
-) -> tuple[Hit, ...]:
+def _match(always: tuple[Hit, ...], searches: list[Search], text: str) -> tuple[Hit, ...]:
     lowered, hits = text.lower(), always
     for literal, version_in, number in searches:
         if literal in lowered and (version := version_in(text)) is not None:

@@ -21,7 +21,7 @@ class Pattern:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self._translated, self.literal = translate(source)
+        self._translated, self.literals = translate(source)
 
     @cached_property
     def _compiled(self) -> re.Pattern[str]:
