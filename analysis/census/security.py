@@ -54,7 +54,7 @@ def summary_part(adoption: grading.Adoption) -> Document:
 def _count(results: Collection[Document]) -> Document:
     names = sorted({rule["name"] for rule in POLICIES})
     headers = {"$filter": {"input": "$headers", "cond": among({"$toLower": {"$first": "$$this"}}, names)}}
-    pipeline = [ANSWERED, {"$project": {"_id": 0, **dict.fromkeys(_FIELDS, 1), "headers": headers}}]
+    pipeline: Pipeline = [ANSWERED, {"$project": {"_id": 0, **dict.fromkeys(_FIELDS, 1), "headers": headers}}]
     adoption = grading.Adoption()
     with results.aggregate(pipeline, batchSize=5000) as records:
         for record in records:

@@ -38,7 +38,7 @@ class Cookie(NamedTuple):
 
 def cookies_of(lines: Iterable[str]) -> list[Cookie]:
     """The cookies that these lines leave in a browser: a later line replaces or deletes an earlier one."""
-    jar = {}
+    jar: dict[tuple[str, str | None, str | None], Cookie] = {}
     for line in lines:
         name, equals, _ = line.partition(";")[0].partition("=")
         if not (equals and (name := name.strip())):

@@ -64,7 +64,7 @@ def _result(policies: Sequence[Policy], codes: set[str]) -> str:
         return "csp-implemented-but-duplicate-directives"
     if "unsafe-styles" in codes:
         return "csp-implemented-with-unsafe-inline-in-style-src-only"
-    if any(policy.sources.get("default-src") in ({"'none'"}, set()) for policy in policies):
+    if any(policy.sources.get("default-src") in (frozenset({"'none'"}), frozenset()) for policy in policies):
         return "csp-implemented-with-no-unsafe-default-src-none"
     return "csp-implemented-with-no-unsafe"
 

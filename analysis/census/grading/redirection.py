@@ -18,7 +18,7 @@ def _host(url: str) -> str:
 def redirection(record: Document) -> str:
     if not (http := record.get("http")):
         return NOT_CHECKED
-    chain, status = http.get("chain") or (), http.get("status")
+    chain, status = http.get("chain") or [], http.get("status")
     if len(chain) < 2:
         if not status:
             return "redirection-not-needed-no-http" if http.get("outcome") in _NO_HTTP else NOT_CHECKED
