@@ -9,7 +9,7 @@ from analysis import masking
 from analysis.base import Column, Pipeline, Query
 from analysis.census.detector import SHARE, SITES
 from analysis.census.distribution import BAND_COLUMNS, Distribution, shares
-from analysis.census.fingerprinting import FINGERPRINTS
+from analysis.census.fingerprinting.option import FINGERPRINTS
 from analysis.census.index import counts, with_examples
 from analysis.census.index.details import Technologies, technologies_for
 from analysis.census.summary import REFRESH

@@ -3,21 +3,11 @@
 from functools import cache
 from pathlib import Path
 
-import click
-
 from analysis.census.fingerprinting.builtin import builtin_rules
 from analysis.census.fingerprinting.fingerprints import Fingerprints, Technology
 from analysis.census.fingerprinting.wappalyzer import read_rules
 
-__all__ = ["FINGERPRINTS", "Fingerprints", "Technology", "load"]
-
-FINGERPRINTS = click.Option(
-    ["--fingerprints"],
-    type=click.Path(path_type=Path, readable=False),
-    multiple=True,
-    metavar="PATH",
-    help="Also use these rules for technologies: a file or folder in Wappalyzer's format.",
-)
+__all__ = ["Fingerprints", "Technology", "load"]
 
 
 def load(*paths: Path) -> Fingerprints:

@@ -7,6 +7,7 @@ import click
 
 from analysis import export as exporting
 from analysis.census import fingerprinting
+from analysis.census.fingerprinting.option import FINGERPRINTS
 from analysis.slices import Slice
 from core import files
 from core.errors import InputError
@@ -95,4 +96,4 @@ def export(
         say(f"Wrote {counted(written, 'record')} to {output}")
 
 
-export.params.append(fingerprinting.FINGERPRINTS)
+export.params.append(FINGERPRINTS)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from analysis.base import Column
-from analysis.census.fingerprinting import FINGERPRINTS
+from analysis.census.fingerprinting.option import FINGERPRINTS
 from analysis.query.common import terms_of
 from core.errors import InputError
 from core.store import runs

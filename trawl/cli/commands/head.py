@@ -9,6 +9,7 @@ import click
 
 from analysis.census import fingerprinting
 from analysis.census.details import details
+from analysis.census.fingerprinting.option import FINGERPRINTS
 from analysis.census.records import complete
 from core.errors import InputError
 from core.jobs.census import CensusOptions
@@ -72,7 +73,7 @@ def head(site: str, times: int, as_json: bool, fingerprints: tuple[Path, ...], *
         say(warning)
 
 
-head.params.append(fingerprinting.FINGERPRINTS)
+head.params.append(FINGERPRINTS)
 
 
 def _show_all(records: list[Record], times: int, rules: fingerprinting.Fingerprints) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from analysis.base import plain
-from analysis.census.fingerprinting import FINGERPRINTS
+from analysis.census.fingerprinting.option import FINGERPRINTS
 from core.errors import InputError
 from core.store import runs
 from core.store.connections import Document
