@@ -67,6 +67,7 @@ def test_each_packing_is_undone_up_to_the_limit(coding):
         (b"abcdef", ["Content-Length: 3"], b"abc", None),
         (b"abc", ["Content-Length: 9"], b"abc", "closed before"),
         (b"abc", ["Content-Length: -1"], b"abc", None),
+        (b"abc", ["Content-Length: 1", "Content-Length: 2"], b"abc", None),
         (gzip.compress(b"abc")[:-8] + bytes(8), ["Content-Encoding: gzip"], b"abc", None),
         (gzip.compress(gzip.compress(b"") * 100_000), ["Content-Encoding: gzip, gzip"], b"", "too much work"),
         (b"abc", ["Content-Encoding: UTF-8"], b"abc", None),
@@ -191,7 +192,6 @@ def test_a_body_without_an_end_keeps_its_head_and_its_start(web):
         "chunks.test": sending(b"Transfer-Encoding: chunked\r\n", chunk, b"1\r\nx\r\n" * 9000),
         "open.test": sending(b"Transfer-Encoding: chunked\r\n", chunk + b"0\r\n\r\n"),
         "padding.test": sending(b"Content-Encoding: gzip\r\n", gzip.compress(START), gzip.compress(b"") * 3000),
-        "lengths.test": sending(b"Content-Length: 1\r\nContent-Length: 2\r\n", START),
         "video.test": sending(b"Content-Type: video/mp4\r\n", START),
     }
     for host, site in sites.items():
@@ -202,7 +202,6 @@ def test_a_body_without_an_end_keeps_its_head_and_its_start(web):
         *[("Hello", True, None)] * 2,
         ("Hello", False, None),
         ("Hello", True, "the body takes too much work to unpack"),
-        (None, False, "the response states several values of Content-Length"),
         (None, False, None),
     ]
 

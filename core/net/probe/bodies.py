@@ -25,7 +25,6 @@ class BodyReader:
     began = True
 
     def __init__(self, head: Head, pause_at: int) -> None:
-        """Raises Failure if the head does not tell where the body ends."""
         self.received = 0
         self.pause_at = pause_at
         self.error: str | None = None

@@ -44,10 +44,7 @@ class PageReader:
         media_type = content_type.partition(";")[0].partition(",")[0].strip().lower()
         if head.status < 200 or head.status in (204, 205, 304) or media_type not in _HTML:
             return unread()
-        try:
-            reader, timed_out = BodyReader(head, PORTION_BYTES), False
-        except Failure as failure:
-            return unread(failure.reason)
+        reader, timed_out = BodyReader(head, PORTION_BYTES), False
         async with AsyncExitStack() as memory:
             try:
                 await self._receive(connection, reader, timeout, memory)
