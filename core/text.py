@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -54,3 +55,15 @@ def duration(seconds: float) -> str:
     if hours:
         return f"{hours} h {minutes:02} min"
     return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def by_reason(reasons: Iterable[tuple[str, Iterable[str]]]) -> list[tuple[str, str]]:
+    """Given names, each with its reasons, say each reason once, with the names that have it."""
+    names: dict[str, list[str]] = {}
+    for name, own in reasons:
+        for reason in own:
+            names.setdefault(reason, []).append(name)
+    return [
+        (reason, ", ".join(each) if len(each) <= 3 else f"{each[0]} and {len(each) - 1:,} others")
+        for reason, each in names.items()
+    ]

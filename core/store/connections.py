@@ -1,7 +1,8 @@
 """The connections to MongoDB and Redis, and what to say when they fail."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -31,8 +32,8 @@ _ESCAPING = "Characters such as @ : / # in a password must be percent-encoded."
 class Store:
     """The connections to MongoDB and Redis. Each opens at first use. After a fork, make a new Store."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, **client_options: Any) -> None:
+        self.settings, self._client_options = settings, client_options
 
     @cached_property
     def db(self) -> "pymongo.database.Database[Document]":
@@ -45,6 +46,7 @@ class Store:
                     serverSelectionTimeoutMS=5000,
                     connectTimeoutMS=5000,
                     appname="trawl",
+                    **self._client_options,
                 )
             return client.get_default_database("trawl")
         except (PyMongoError, ValueError, OSError) as error:
@@ -149,9 +151,16 @@ def is_outage(error: BaseException) -> bool:
 
 def insert_new(collection: Collection[Document], documents: list[Document]) -> None:
     """Insert the documents whose keys are free, and leave the others as they are."""
-    try:
-        if documents:
+    if documents:
+        with unless_taken():
             collection.insert_many(documents, ordered=False)
+
+
+@contextmanager
+def unless_taken() -> Iterator[None]:
+    """Let an unordered bulk write pass over the keys that are taken."""
+    try:
+        yield
     except BulkWriteError as error:
         faults = error.details["writeErrors"]
         if error.details.get("writeConcernErrors") or any(fault["code"] != DUPLICATE_KEY for fault in faults):

@@ -3,7 +3,7 @@
 import difflib
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from enum import StrEnum
@@ -138,6 +138,14 @@ def brief(store: Store, run_id: str) -> Run | None:
     """For polling: without the options, which may hold megabytes of certificates and exclusions."""
     document = store.db.runs.find_one({"_id": run_id}, {"options": False, "added_exclusions": False})
     return Run.from_document(document | {"options": {}}) if document else None
+
+
+def listing(store: Store, query: Document, order: Sequence[tuple[str, int]] = (), most: int = 0) -> list[Run]:
+    """Many runs, with only what their status needs: no options, source or details. Oldest first, unless in `order`."""
+    lean = dict.fromkeys(("options", "source", "details", "witnesses", "added_exclusions"), False)
+    found = store.db.runs.find(query, lean, sort=list(order) or None, limit=most)
+    listed = [Run.from_document(document | {"options": {}, "source": {}}) for document in found]
+    return listed if order else sorted(listed, key=lambda run: run.created_at)
 
 
 def named(store: Store, name: str) -> Run:

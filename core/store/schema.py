@@ -52,7 +52,8 @@ def _create(store: Store) -> None:
     store.db.batches.create_index([("run", 1), ("state", 1), ("suspect", 1), ("order", 1)])
     store.db.batches.create_index([("run", 1), ("open", 1)])
     store.db.batches.create_index([("run", 1), ("started", 1)])
-    store.db.batches.create_index([("state", 1), ("queue", 1)])
+    store.db.batches.create_index([("state", 1), ("run", 1)])
+    store.db.batches.create_index([("state", 1), ("queue", 1), ("starving", -1), ("queued_at", 1), ("order", 1)])
     store.db.batches.create_index("letter", sparse=True)
     store.db.inputs.create_index([("run", 1), ("first", 1)])
     store.db.deleted.create_index("at", expireAfterSeconds=7 * 24 * 3600)
@@ -73,6 +74,6 @@ def _create_feeds(store: Store) -> None:
             IndexModel([("pubdate", 1), ("_id", 1)], partialFilterExpression=shown),
         ]
     )
-    store.db.feed_jobs.create_indexes([IndexModel("state"), IndexModel("feed")])
+    store.db.feed_jobs.create_indexes([IndexModel("state"), IndexModel(["feed", "state", "at"])])
     store.db.feed_urls.create_index([("feed", 1), ("number", 1)])
     store.db.job_urls.create_indexes([IndexModel([("job", 1), ("state", 1)]), IndexModel("id")])

@@ -10,7 +10,8 @@ RESERVE = 200 * 2**20  # two of MongoDB's journal files
 
 def free_bytes(store: Store) -> int | None:
     """On the database's disk, wherever that is."""
-    stats = store.db.command("dbStats")
+    # dbStats visits every collection. Trawl's own server may be asked about a database that has next to none.
+    stats = (store.db if store.settings.external_mongo else store.db.client.admin).command("dbStats")
     shards = stats.get("raw", {}).values() or [stats]
     return min((int(s["fsTotalSize"] - s["fsUsedSize"]) for s in shards if s.get("fsTotalSize")), default=None)
 

@@ -87,5 +87,5 @@ def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) ->
 def planned(store: Store, run: Run, total: int) -> None:
     """Mark a run as wholly planned, once every batch has been added."""
     runs.finish_planning(store, run.id, total)
-    dispatch(store)
+    dispatch(store, run.id)
     ledger.settle(store, run.id)

@@ -57,8 +57,8 @@ def delete_feed(store: Store, feed_id: str) -> None:
 
 def _forget_ended(store: Store, feed_id: str, task: str) -> None:
     """The job keeps the story, so only a feed's newest run of each task stays to clutter `trawl status`."""
-    ended = {"source.api": True, "details.feed": feed_id, "options.task": task, "state": {"$in": runs.ENDED}}
-    run_ids = store.db.runs.distinct("_id", ended)
-    feed_jobs.reconcile(store)
-    for run_id in run_ids:
+    jobs = {"feed": feed_id, "task": task}
+    ended = {"_id": {"$in": store.db.feed_jobs.distinct("run", jobs)}, "source.api": True, "state": {"$in": runs.ENDED}}
+    for run_id in store.db.runs.distinct("_id", ended):
+        feed_jobs.reconcile(store, feed=feed_id)
         runs.delete(store, run_id)

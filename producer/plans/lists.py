@@ -71,7 +71,7 @@ class ListPlan(Plan):
     def feed(self, store: Store, run: Run) -> None:
         store = RetryingStore(store)
         if run.planned:
-            dispatch(store)
+            dispatch(store, run.id)
             return
         if self._last_stored:  # the last command may have died between a piece and its batch
             inputs.add(store, run, self._last_stored)
@@ -84,7 +84,7 @@ class ListPlan(Plan):
                     told = now
                     if not runs.note_planning(store, run.id, self._position):
                         return
-                    dispatch(store)
+                    dispatch(store, run.id)
         except InputError as error:
             runs.note_planning(store, run.id, self._position)
             runs.fail(store, run.id, str(error))

@@ -28,13 +28,13 @@ class PostsPlan(SitePlan):
         return [Entry(self.seeds[0], START, counted=False)] if self.options.task == "backfill" else []
 
     def reopen(self, store: Store, run: Run) -> bool:
-        feed_jobs.reconcile(store)
         runs.update(store, run.id, planned=False)  # or it could be found done before it is fed
         return True
 
     def check_same(self, store: Store, run: Run) -> None:
         super().check_same(store, run)
-        feed_jobs.reconcile(store)  # while the run still shows how its last pass ended
+        if "feed" in run.details:
+            feed_jobs.reconcile(store, feed=run.details["feed"])  # while the run still shows how its last pass ended
 
     def feed(self, store: Store, run: Run) -> None:
         if not self._carries_on(store, run):

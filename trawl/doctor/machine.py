@@ -11,6 +11,7 @@ from core.store.space import RESERVE
 from trawl.doctor.findings import Finding
 
 ROOMY = 5 * 2**30
+MIN_MONGODB_DESCRIPTORS = 1024
 CLOCK_TOLERANCE = 30  # seconds
 # Linux remembers a closed connection for two minutes, so this is about a thousand domains a second.
 TRACKED_ENOUGH = 2**17
@@ -28,6 +29,15 @@ def descriptors(limit: int) -> Finding:
         "Raise the hard limit to 65536: `nofile` in /etc/security/limits.conf, LimitNOFILE= under systemd, "
         "or --ulimit nofile= under Docker.",
     )
+
+
+def mongodb_descriptors(used: int, limit: int, *, own: bool) -> Finding:
+    message = f"it uses about {used:,} of its {limit:,} descriptors, for files and connections"
+    if limit >= MIN_MONGODB_DESCRIPTORS and used < 0.8 * limit:
+        return Finding("MongoDB", "ok", message)
+    where = "for this user, and then run `trawl down` and `trawl up`" if own else "where mongod is started"
+    advice = f"Raise the limit on open files to 64000 {where}. `trawl delete` of old runs frees some too."
+    return Finding("MongoDB", "warning", f"{message}, and aborts when they run out", advice)
 
 
 def folder(path: Path, variable: str) -> Finding:

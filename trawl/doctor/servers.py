@@ -14,7 +14,7 @@ from core.store import runs, schema, space
 from core.store.connections import Store
 from core.store.queue import presence
 from core.store.status.survey import Survey
-from core.text import counted
+from core.text import by_reason, counted
 from deploy.servers import OLDEST
 from trawl.doctor import machine
 from trawl.doctor.findings import Finding
@@ -65,9 +65,20 @@ def _mongodb(store: Store) -> Iterator[Finding]:
                 )
     if external and (free := space.free_bytes(store)) is not None:
         yield machine.room(free, "for MongoDB")
+    yield _descriptors(store)
     before = time.time()
     theirs = store.now().timestamp()
     yield machine.clock(min(max(theirs, before), time.time()) - theirs, "MongoDB")
+
+
+def _descriptors(store: Store) -> Finding:
+    admin = store.db.client.admin
+    try:
+        limit, server = admin.command("hostInfo")["extra"]["maxOpenFiles"], admin.command("serverStatus")
+        used = server["wiredTiger"]["connection"]["files currently open"] + server["connections"]["current"]
+    except (OperationFailure, KeyError):  # a user who may not ask, a router, or a system that does not say
+        return Finding("MongoDB", "ok", "it does not say how many descriptors it has, so they were not checked")
+    return machine.mongodb_descriptors(used, limit, own=not store.settings.external_mongo)
 
 
 def _redis(store: Store) -> Iterator[Finding]:
@@ -104,8 +115,11 @@ def _fleet(store: Store) -> Iterator[Finding]:
     alive = presence.workers(store)
     machines = counted(len({worker.machine for worker in alive}), "machine")
     yield Finding("fleet", "ok", f"{counted(len(alive), 'worker')} on {machines}" if alive else "no workers are up")
-    for run, status in Survey().runs(store):
-        if run.state in runs.ACTIVE:
-            # A run's lasting warnings are about its sites, and not about the fleet.
-            for trouble in (*status.waiting, *(each for each in status.warnings if each not in run.warnings)):
-                yield Finding("fleet", "warning", f"{run.name}: {trouble}", 'See "Warnings" in docs/operating.md.')
+    # A run's lasting warnings are about its sites, and not about the fleet.
+    troubles = (
+        (run.name, [*status.waiting, *(each for each in status.warnings if each not in run.warnings)])
+        for run, status in Survey().runs(store)
+        if run.state in runs.ACTIVE
+    )
+    for trouble, names in by_reason(troubles):
+        yield Finding("fleet", "warning", f"{names}: {trouble}", 'See "Warnings" in docs/operating.md.')

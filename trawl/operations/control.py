@@ -13,9 +13,10 @@ from producer import plans
 
 def open_run(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False) -> tuple[Run, bool]:
     """Create the plan's run, or find the one to carry on; and say whether it existed. `plan.feed` enqueues its work."""
+    name = name or plan.default_name()
     if fresh:
-        feed_jobs.reconcile(store)
-    return plans.open_run(store, plan, name or plan.default_name(), KINDS[plan.kind].queue or plan.queue, fresh=fresh)
+        feed_jobs.reconcile(store, run_name=name)
+    return plans.open_run(store, plan, name, KINDS[plan.kind].queue or plan.queue, fresh=fresh)
 
 
 def start(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False) -> Run:
@@ -39,7 +40,7 @@ def resume(store: Store, run: Run) -> None:
     if run.state in runs.ENDED:
         raise StateError(f"{run.name} is not paused: its state is {run.state}")
     runs.activate(store, run.id, [State.PAUSED])
-    dispatch(store)
+    dispatch(store, run.id)
     ledger.settle(store, run.id)
 
 

@@ -22,7 +22,7 @@ def requeue_run(store: Store, run: Run, outcomes: Collection[str] = (), batch: s
     _check_open(run)
     feed_jobs.reconcile(store)  # while the run still shows how it ended
     reopened = kind_named(run.kind).requeue(store, run, outcomes, batch)
-    dispatch(store)
+    dispatch(store, run.id)
     with suppress(RedisError):  # the retry worker would do this too, but the operator is looking now
         dead_letters.mirror(store)
     return reopened

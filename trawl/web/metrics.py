@@ -8,9 +8,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from core.store import space
-from core.store.queue import presence, queues
+from core.store.queue import dead_letters, presence, queues
 from core.store.runs import State
-from core.store.status import Status
+from core.store.status import Status, survey
 from trawl.web.context import context, store
 
 blueprint = Blueprint("metrics", __name__)
@@ -63,6 +63,9 @@ def _from_mongodb() -> Iterator[Metric]:
     yield _gauge("run_state", "1 for the state that the run is in.", ["run", "kind", "state"], states)
     outcomes = [(run.name, run.kind, *pair) for run in found for pair in run.outcomes.items()]
     yield _gauge("run_outcomes", "Results by outcome.", ["run", "kind", "outcome"], outcomes)
+    counts = [(*labels, count) for labels, count in survey.unfinished(store()).items()]
+    yield _gauge("unfinished_runs", "All of them, also those without series of their own.", ["kind", "state"], counts)
+    yield _gauge("dead_letters", "Of all runs.", [], [(dead_letters.count(store()),)])
     yield _gauge("database_free_bytes", "On MongoDB's disk.", [], [(space.free_bytes(store()),)])
 
 

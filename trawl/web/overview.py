@@ -9,18 +9,17 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import NotFound
 
 from core.store import runs
-from core.store.connections import Store
 from core.store.queue import dead_letters, presence
 from core.store.queue.presence import QUEUES, WorkerSighting
 from core.store.runs import ACTIVE, ENDED, Run
-from core.store.status import Status, history
+from core.store.status import Status, history, survey
 from core.text import counted, duration, printable, timestamp
 from core.version import VERSION
 from trawl.operations.requeue import CLOSED, requeue_run
 from trawl.web import chart
 from trawl.web.context import context, store
 
-LETTERS_SHOWN = 25
+CARDS_SHOWN, ENDED_SHOWN, LETTERS_SHOWN = 6, 10, 25
 
 blueprint = Blueprint("overview", __name__)
 
@@ -69,25 +68,27 @@ def requeue(run_id: str) -> ResponseReturnValue:
 def _runs() -> dict[str, Any]:
     shared = store()
     now = shared.now().timestamp()
-    found = context().survey.runs(shared)
-    cards = [_card(shared, run, status, now) for run, status in found]
+    found = context().survey.runs(shared, CARDS_SHOWN, ENDED_SHOWN)
+    samples = history.samples_of(shared, [run.id for run, _ in found if run.state in ACTIVE])
+    cards = [_card(run, status, samples.get(run.id, []), now) for run, status in found]
+    unfinished = [card for card in cards if card.status.state not in ENDED]
     dead = dead_letters.select(shared, {}, LETTERS_SHOWN)
     owners = {run.id: run for run, _ in found}
     owners |= {
         run_id: run for run_id in {each.run for each in dead} - owners.keys() if (run := runs.brief(shared, run_id))
     }
     return {
-        "unfinished": [card for card in cards if card.status.state not in ENDED],
+        "unfinished": unfinished,
+        "all_unfinished": survey.unfinished(shared) if len(unfinished) == CARDS_SHOWN else {},
         "ended": [card for card in cards if card.status.state in ENDED],
         "letters": [(letter, owners[letter.run]) for letter in dead if letter.run in owners],
-        "letter_count": shared.db.batches.count_documents({"letter": {"$exists": True}}),
+        "letter_count": dead_letters.count(shared),
         "closed": CLOSED,
     }
 
 
-def _card(shared: Store, run: Run, status: Status, now: float) -> Card:
-    drawn = chart.of_samples(history.samples(shared, run.id), now) if run.state in ACTIVE else None
-    return Card(run.id, status, run.noun, drawn)
+def _card(run: Run, status: Status, samples: list[history.Sample], now: float) -> Card:
+    return Card(run.id, status, run.noun, chart.of_samples(samples, now))
 
 
 def _workers() -> dict[str, Any]:

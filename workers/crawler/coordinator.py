@@ -50,7 +50,7 @@ class Coordinator:
                     numbers = range(self._helpers, self._helpers + wanted)
                     tasks.add_helpers(self._store, self._crawl.run, self._batch, numbers)
                     self._helpers += wanted
-                    dispatch(self._store)
+                    dispatch(self._store, self._batch.run)
 
     def hand_over(self) -> None:
         if self.active:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 
 from core.entries import ROBOTS
 from core.jobs.options import SiteOptions
@@ -21,9 +22,12 @@ from core.store.runs import Run
 from workers.crawler.crawl import Crawl
 from workers.crawler.job import SiteJob
 from workers.crawler.pipeline import Pipeline
+from workers.crawler.scheduler import TaskScheduler
 from workers.crawler.task import CrawlTask
 from workers.runtime.context import JobContext
-from workers.runtime.kind import Kind
+from workers.runtime.kind import Kind, kind_named
+
+_OVERLAPPING = ("sites", "posts")  # the queues whose workers do several runs at once
 
 
 class SiteKind(Kind):
@@ -32,6 +36,15 @@ class SiteKind(Kind):
 
     def work(self, context: JobContext, run: Run, batch: Batch) -> None:
         tune_for_pages()
+        if (
+            batch.suspect or batch.queue not in _OVERLAPPING
+        ):  # a suspect runs alone, so that its next failure is its own
+            self.crawl(context, run, batch)
+        else:
+            TaskScheduler(context, partial(self._work_alongside, run)).work(run, batch)
+
+    def crawl(self, context: JobContext, run: Run, batch: Batch) -> None:
+        """Do one batch, and take on no other."""
         store, options = context.store, self._options(run)
         with closing(self.fetcher(store, run, options)) as fetcher:
             CrawlTask(context, batch, Pipeline(store, run, options, self._job_type, fetcher)).work()
@@ -80,6 +93,10 @@ class SiteKind(Kind):
             runs.update(store, run.id, witnesses={})
             runs.activate(store, run.id, [runs.State.DONE, *runs.ACTIVE])
         return max(dead_letters.requeue(store, run.id, batch=batch), int(redone > 0))
+
+    def _work_alongside(self, first: Run, context: JobContext, run: Run, batch: Batch) -> None:
+        kind = self if run.kind == first.kind else kind_named(run.kind)  # the queue also holds other kinds
+        (kind.crawl if isinstance(kind, SiteKind) else kind.work)(context, run, batch)
 
     def _options(self, run: Run) -> SiteOptions:
         return self._job_type.options_type.from_document(run.options)

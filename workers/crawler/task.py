@@ -23,6 +23,7 @@ GRACE = 3.0  # for requests under way, when the worker or the run is told to sto
 IDLE = 1.0  # with nothing to claim, before it frees its worker
 _TICK = 0.25
 _POLL_EVERY = 0.5
+_MAX_SLACK = 4  # times as long as those two, for a task among many in one process
 _MAX_KNOWN = 200_000
 _FOUND_AT_ONCE = 20_000  # MongoDB must take them well within a lease
 
@@ -56,14 +57,15 @@ class CrawlTask:
                 queues.changed.clear()
                 at_rest = not queues.threads  # read first: a thread leaves its visit before it ends
                 self._save()
-                if monotonic() - self._polled >= _POLL_EVERY:
+                slack = min(_MAX_SLACK, 1 + self._context.company // 4)
+                if monotonic() - self._polled >= slack * _POLL_EVERY:
                     self._poll()
                 if self._is_over(at_rest):
                     break
                 again = self._claim(at_rest)
                 queues.start_threads(self._width)
                 if not again:
-                    queues.changed.wait(_TICK if queues.threads else 0.02)
+                    queues.changed.wait(slack * (_TICK if queues.threads else 0.02))
             idle = not self._crawl.halted.is_set()
         finally:
             self._crawl.halt_now()
@@ -180,7 +182,8 @@ class CrawlTask:
 
     def _share_work(self, age: float) -> None:
         store, crawl, queues, coordinator = self._store, self._crawl, self._queues, self._coordinator
-        if age > (MIN_SECONDS if coordinator.active else 0) and tasks.is_awaited(store, self._batch):
+        makes_way = not self._context.takes_more and age > (MIN_SECONDS if coordinator.active else 0)
+        if makes_way and tasks.is_awaited(store, self._batch):
             crawl.halted.set()
         running, opened = tasks.under_way(store, self._run)
         self._width = -(-crawl.options.per_host // max(1, running))
@@ -191,7 +194,7 @@ class CrawlTask:
             if entries := queues.take_unstarted():
                 self._frontier.release(replace(self._batch, only=[entry.key for entry in entries]))
             coordinator.hand_over()
-            dispatch(store)
+            dispatch(store, self._run.id)
         if coordinator.active:
             coordinator.estimate()
             # Where a delay sets the pace, a second worker would only wait.

@@ -16,6 +16,7 @@ from core.store import runs, space
 from core.store.connections import Store, is_outage
 from core.store.lists import imports
 from core.store.parts import moving
+from core.store.posts import feed_jobs
 from core.store.queue import dead_letters, ledger, presence
 from core.store.queue.dispatch import dispatch, lost_jobs, unqueue
 from core.store.queue.ledger import Batch, BatchState, Key
@@ -87,6 +88,7 @@ class RetryWorker:
             (self._recover_lost_jobs, 0),
             (self._move_runs_on, 0),
             (self._sample, history.INTERVAL),
+            (self._end_feed_jobs, 5),
             (self._purge_deleted, 30),
             (self._clear_vacated, 60),
         ]
@@ -144,13 +146,18 @@ class RetryWorker:
 
     def _move_runs_on(self) -> None:
         dispatch(self.store)
-        for run_id in self.store.db.runs.distinct("_id", {"state": runs.State.RUNNING}):
-            ledger.settle(self.store, run_id)
+        ledger.settle_all(self.store)
 
     def _sample(self) -> None:
-        space.check(self.store)
-        for run in runs.select(self.store, {"state": {"$in": runs.ACTIVE}}):
-            history.record(self.store, run.id, self.store.now(), ledger.tally(self.store, run))
+        """Sample the active runs, but for those that have not had their first turn."""
+        store = self.store
+        space.check(store)
+        active = store.db.runs.distinct("_id", {"state": {"$in": runs.ACTIVE}})
+        started = store.db.batches.distinct("run", {"run": {"$in": active}, "started": True})
+        history.record_all(store, store.now(), ledger.tallies(store, runs.listing(store, {"_id": {"$in": started}})))
+
+    def _end_feed_jobs(self) -> None:
+        feed_jobs.reconcile(self.store)
 
     def _purge_deleted(self) -> None:
         imports.clear_abandoned(self.store)

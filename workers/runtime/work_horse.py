@@ -31,7 +31,7 @@ def work(batch_id: str) -> None:
         try:
             held = space.hold(store)
             if run.state in runs.ACTIVE and not held and not context.stopping:
-                dispatch(store)
+                dispatch(store, run.id)
                 kind_named(run.kind).work(context, run, batch)
             else:
                 ledger.release(store, batch, batch.counts, delay=5 if held else 0)
@@ -39,7 +39,7 @@ def work(batch_id: str) -> None:
             log.warning("batch %s is no longer ours", batch.id)
         context.beat()
         ledger.settle(store, run.id)
-        dispatch(store)
+        dispatch(store, run.id)
 
 
 def revive(batch_id: str) -> None:
@@ -51,4 +51,4 @@ def revive(batch_id: str) -> None:
         run = batch and runs.by_id(store, batch.run)
         if run and run.state not in (runs.State.CANCELLED, runs.State.FAILED):
             kind_named(run.kind).requeue(store, run, batch=batch_id)
-            dispatch(store)
+            dispatch(store, run.id)

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 _WIND_DOWN = signal.SIGUSR1
 # By HTML's own rules, a small page of misnested tags makes a tree of gigabytes. The rest of the machine must live.
 MAX_MEMORY = max(2 * 2**30, machine_memory() // 4)
+MAX_CONNECTIONS = 16  # of a work horse to MongoDB, which spends a descriptor on each
 
 
 class TrawlWorker(Worker):
@@ -124,7 +125,7 @@ class TrawlWorker(Worker):
     def perform_job(self, job: Job, queue: Queue, execution: Any) -> bool:
         die_with_parent(self._parent, signal.SIGKILL)
         spare = self._batches_left - 1
-        context = JobContext(Store(self._settings), job.id, self.name, spare)
+        context = JobContext(Store(self._settings, maxPoolSize=MAX_CONNECTIONS), job.id, self.name, spare)
 
         def wind_down(*_: object) -> None:
             context.stopping = True

@@ -6,7 +6,6 @@ whose batches are all waiting takes the next one off the queue and runs it along
 
 import asyncio
 import logging
-import traceback
 from collections.abc import Callable
 from time import monotonic
 
@@ -99,11 +98,10 @@ class BatchScheduler:
         except Stopped:
             raise
         except Exception as error:
-            cause = store.settings.redact("".join(traceback.format_exception(error)))[-3500:]
-            await asyncio.to_thread(ledger.fail, store, batch, cause)
+            await asyncio.to_thread(ledger.fail, store, batch, context.cause_of(error))
             raise
         if len(self._active) > 1:  # the last one leaves this to its job
-            await asyncio.to_thread(lambda: (ledger.settle(store, batch.run), dispatch(store)))
+            await asyncio.to_thread(lambda: (ledger.settle(store, batch.run), dispatch(store, batch.run)))
 
     async def _supervise(self, *, adopting: bool) -> None:
         began = polled = monotonic()

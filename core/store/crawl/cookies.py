@@ -16,7 +16,7 @@ class RunCookies(CookieJar):
 
     def __init__(self, store: Store, run: Run) -> None:
         super().__init__()
-        self._store, self._run = store, run
+        self._stored = run.collection(store, "cookies", store.journaled_later)
         self._checked: set[str] = set()
         self._unsaved: dict[str, set[Key]] = defaultdict(set)
 
@@ -24,9 +24,7 @@ class RunCookies(CookieJar):
         """Write the cookies that have changed, each by itself, so that other workers' changes stand."""
         with self._lock:
             if writes := [self._update(domain, keys) for domain, keys in self._unsaved.items()]:
-                self._run.collection(self._store, "cookies", self._store.journaled_later).bulk_write(
-                    writes, ordered=False
-                )
+                self._stored.bulk_write(writes, ordered=False)
                 self._unsaved.clear()
 
     def recheck(self) -> None:
@@ -37,8 +35,7 @@ class RunCookies(CookieJar):
     def _held(self, domains: list[str]) -> list[dict[Key, Cookie]]:
         if not self._checked.issuperset(domains):
             self.save()
-            found = self._run.collection(self._store, "cookies").find({"_id": {"$in": domains}})
-            stored = {each["_id"]: each for each in found}
+            stored = {each["_id"]: each for each in self._stored.find({"_id": {"$in": domains}})}
             for domain in domains:
                 cookies = (Cookie(**each) for each in stored.get(domain, {}).get("cookies", {}).values())
                 self._by_domain[domain] = {cookie.key: cookie for cookie in cookies}

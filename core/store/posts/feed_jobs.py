@@ -75,15 +75,17 @@ def kill(store: Store, job: Document) -> None:
         end(store, job["_id"], JobState.CANCELLED)
 
 
-def reconcile(store: Store) -> None:
+def reconcile(store: Store, **fields: str) -> None:
     """Store the `unrecorded_endings`. Call it before a run that has ended is deleted or reopened."""
-    for job_id, ending in unrecorded_endings(store).items():
+    for job_id, ending in unrecorded_endings(store, **fields).items():
         _record_ending(store, job_id, ending)
 
 
-def unrecorded_endings(store: Store) -> dict[str, Document]:
-    """How each open job has ended, if its run has: by a worker's hand, the retry worker's or an operator's."""
-    jobs = list(store.db.feed_jobs.find(OPEN, ["run"]))
+def unrecorded_endings(store: Store, **fields: str) -> dict[str, Document]:
+    """How each open job with these `fields` has ended, if its run has, by whoever's hand."""
+    jobs = list(store.db.feed_jobs.find(OPEN | fields, ["run"]))
+    if not jobs:
+        return {}
     found = store.db.runs.find(
         {"_id": {"$in": [job["run"] for job in jobs]}}, ["state", "error", "warnings", "finished_at"]
     )

@@ -60,6 +60,10 @@ def select(store: Store, matching: Document, limit: int) -> list[Letter]:
     ]
 
 
+def count(store: Store) -> int:
+    return store.db.batches.count_documents(_HAS_LETTER)
+
+
 def batch_of(job_id: str) -> str | None:
     """The batch that a mirrored job stands for, even when that job is gone."""
     return job_id.removeprefix(_PREFIX).rpartition("-")[0] if job_id.startswith(_PREFIX) else None

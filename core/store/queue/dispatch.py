@@ -16,26 +16,31 @@ from core.store.runs import ACTIVE
 WIDEST_WINDOW = 200
 
 
-def dispatch(store: Store) -> int:
-    """Top up every active run's window, taking the runs in turn. Returns the number of jobs added.
+def dispatch(store: Store, run_id: str | None = None) -> int:
+    """Top up one run's window, or in turn those of all runs that have a batch pending. Returns the jobs added.
 
     Redis being away is no error: the retry worker calls this again, and recovers jobs that were lost.
     """
     try:
-        return _top_up(store)
+        return _top_up(store, run_id)
     except RedisError:
         return 0
 
 
-def _top_up(store: Store) -> int:
-    active = list(store.db.runs.find({"state": {"$in": ACTIVE}}, ["name", "queue"]))
+def _top_up(store: Store, run_id: str | None) -> int:
+    pending: Document = {"state": BatchState.PENDING}
+    if run_id is None:
+        wanted = store.db.batches.distinct("run", pending)
+    else:
+        wanted = [run_id] if store.db.batches.find_one(pending | {"run": run_id}, ["_id"]) else []
+    active = wanted and list(store.db.runs.find({"_id": {"$in": wanted}, "state": {"$in": ACTIVE}}, ["name", "queue"]))
     if not active:
         return 0
     redis: Any = store.redis
     windows = {q: min(WIDEST_WINDOW, max(2, redis.scard(f"rq:workers:{q}"))) for q in {run["queue"] for run in active}}
     out = store.db.batches.aggregate(
         [
-            {"$match": {"state": {"$in": [BatchState.QUEUED, BatchState.RUNNING]}}},
+            {"$match": {"run": {"$in": wanted}, "state": {"$in": [BatchState.QUEUED, BatchState.RUNNING]}}},
             {"$group": {"_id": "$run", "queued": {"$sum": {"$toInt": {"$eq": ["$state", BatchState.QUEUED]}}}}},
         ]
     )
@@ -53,6 +58,7 @@ def _top_up(store: Store) -> int:
 
 
 def _enqueue_next(store: Store, run: Document, *, starving: bool) -> bool:
+    is_first = starving and not starving_on(store, [run["queue"]])  # such runs must not overtake each other for ever
     job_id = f"{run['queue']}-{secrets.token_hex(8)}"  # RQ mishandles an id that is used twice
     document = store.unjournaled("batches").find_one_and_update(
         {"run": run["_id"], "state": BatchState.PENDING, "$expr": {"$lte": ["$not_before", "$$NOW"]}},
@@ -66,17 +72,26 @@ def _enqueue_next(store: Store, run: Document, *, starving: bool) -> bool:
     target = queues.queue(store, run["queue"])
     description = f"{run['name']}: batch {document['_id'].partition('-')[2]}"
     job = queues.make_job(target, queues.WORK, job_id, document["_id"], description)
-    target.enqueue_job(job, at_front=starving and not document["suspect"])
+    target.enqueue_job(job, at_front=is_first and not document["suspect"])
     return True
 
 
 def adopt(
-    store: Store, queue: str, job: str, worker: str, *, only_starving: bool, except_runs: Collection[str] = ()
+    store: Store,
+    queue: str,
+    job: str,
+    worker: str,
+    *,
+    only_starving: bool = False,
+    except_runs: Collection[str] = (),
+    after: float = 0,
 ) -> Batch | None:
-    """Take the next fresh batch off the queue into a job that is already running."""
+    """Take the next fresh batch that has waited `after` seconds off the queue, into a job that is running."""
     waiting: Document = {"state": BatchState.QUEUED, "queue": queue, "suspect": False}
     if only_starving:
         waiting["starving"] = True
+    if after:
+        waiting["$expr"] = {"$lt": ["$queued_at", ledger.in_seconds(-after)]}
     if except_runs:
         waiting["run"] = {"$nin": list(except_runs)}
     first = store.db.batches.find_one(waiting, ["job"], sort=[("starving", -1), ("queued_at", 1), ("order", 1)])
@@ -87,7 +102,7 @@ def adopt(
         target = queues.queue(store, queue)
         if target.remove(first["job"]):
             queues.discard(target, first["job"])
-    dispatch(store)
+    dispatch(store, batch.run)
     return batch
 
 

@@ -9,7 +9,7 @@ Every change to a running batch must show its lease token, and every lease is ti
 """
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
@@ -159,35 +159,48 @@ def fail_matching(store: Store, matching: Document, cause: str) -> int:
 
 def tally(store: Store, run: Run) -> dict[str, int]:
     """The run's outcomes so far, commonest first."""
-    if run.tally is not None:
-        return run.tally
-    if run.state in runs.ENDED and store.db.batches.find_one({"run": run.id, "refetch.0": {"$exists": True}}):
-        # It was stopped in the middle of a requeue, so results stand that no batch counts.
-        counted = run.collection(store).aggregate(
-            [{"$match": {"outcome": {"$ne": None}}}, {"$sortByCount": "$outcome"}]
-        )
-        return {row["_id"]: row["count"] for row in counted}
-    rows = store.db.batches.aggregate(
-        [
-            {"$match": {"run": run.id, "started": True}},
-            {"$project": {"counts": {"$objectToArray": "$counts"}}},
+    return tallies(store, [run])[run.id]
+
+
+def tallies(store: Store, of_runs: Sequence[Run]) -> dict[str, dict[str, int]]:
+    """The `tally` of any number of runs, by their ids."""
+    found = {run.id: run.tally for run in of_runs if run.tally is not None}
+    if stopped := {run.id: run for run in of_runs if run.id not in found and run.state in runs.ENDED}:
+        for run_id in store.db.batches.distinct("run", {"run": {"$in": list(stopped)}, "refetch.0": {"$exists": True}}):
+            # It was stopped in the middle of a requeue, so results stand that no batch counts.
+            counting = [{"$match": {"outcome": {"$ne": None}}}, {"$sortByCount": "$outcome"}]
+            found[run_id] = {row["_id"]: row["count"] for row in stopped[run_id].collection(store).aggregate(counting)}
+    if unknown := [run.id for run in of_runs if run.id not in found]:
+        adding: list[Document] = [
+            {"$match": {"run": {"$in": unknown}, "started": True}},
+            {"$project": {"run": 1, "counts": {"$objectToArray": "$counts"}}},
             {"$unwind": "$counts"},
-            {"$group": {"_id": "$counts.k", "n": {"$sum": "$counts.v"}}},
+            {"$group": {"_id": {"run": "$run", "outcome": "$counts.k"}, "n": {"$sum": "$counts.v"}}},
             {"$match": {"n": {"$gt": 0}}},
-            {"$sort": {"n": -1, "_id": 1}},
+            {"$sort": {"n": -1, "_id.outcome": 1}},
         ]
-    )
-    return {row["_id"]: row["n"] for row in rows}
+        found |= {run_id: {} for run_id in unknown}
+        for row in store.db.batches.aggregate(adding, batchSize=100_000):
+            found[row["_id"]["run"]][row["_id"]["outcome"]] = row["n"]
+    return found
 
 
 def settle(store: Store, run_id: str) -> bool:
     """Mark the run done if it is wholly planned and no batch is open."""
-    run = runs.by_id(store, run_id)
+    run = runs.brief(store, run_id)
     if not run or run.state is not runs.State.RUNNING:
         return False
     if store.db.batches.find_one({"run": run_id, "open": True}, {"_id": 1}):
         return False
     return runs.complete(store, run, tally(store, run))
+
+
+def settle_all(store: Store) -> None:
+    """Settle the runs whose last worker died before it could."""
+    running = set(store.db.runs.distinct("_id", {"state": runs.State.RUNNING}))
+    unfinished = {"state": {"$in": [BatchState.PENDING, BatchState.QUEUED, BatchState.RUNNING, BatchState.FAILED]}}
+    for run_id in running.difference(store.db.batches.distinct("run", unfinished)):
+        settle(store, run_id)
 
 
 def _held(batch: Batch) -> Document:

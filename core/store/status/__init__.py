@@ -1,11 +1,13 @@
 """Where a run stands, and why it is not moving. It reads the ledger, never the results."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from core.store import space
-from core.store.connections import Store, is_outage
+from core.store.connections import Document, Store, is_outage
 from core.store.parts import layout
 from core.store.queue import ledger, outlook, presence
 from core.store.runs import ACTIVE, Run, State
@@ -13,7 +15,8 @@ from core.store.status import history
 from core.text import timestamp
 
 PRODUCER_SILENCE = 20  # seconds
-_REPORTED = ["worker", "note", "outlook"]
+_NO_INPUT = "no more of its input is arriving; if the command that began it has ended, repeat that command"
+_REPORTED = ["run", "worker", "note", "outlook"]
 # A server answered, if badly, or none was asked.
 _NOT_THE_NETWORK = {"ok", "too_large", "not_http", "tls_error", "blocked", "failed"}
 
@@ -43,19 +46,59 @@ class Status:
         return {name: timestamp(v) if isinstance(v, datetime) else v for name, v in asdict(self).items()}
 
 
+class _Activity(NamedTuple):
+    """What is known of a run only while it is active."""
+
+    now: datetime
+    samples: list[history.Sample]
+    running: list[Document]  # its batches
+    workers: int | None
+    obstacles: list[str]
+
+
 def of_run(store: Store, run: Run) -> Status:
-    outcomes = ledger.tally(store, run)
+    return of_runs(store, [run])[0]
+
+
+def of_runs(store: Store, found: Sequence[Run]) -> list[Status]:
+    """The status of each run. It takes the same few queries however many there are."""
+    tallies = ledger.tallies(store, found)
+    lettered = {"run": {"$in": [run.id for run in found]}, "letter": {"$exists": True}}
+    counted = store.db.batches.aggregate([{"$match": lettered}, {"$sortByCount": "$run"}], hint="letter_1")
+    letters = {row["_id"]: row["count"] for row in counted}
+    activities = _activities(store, [run for run in found if run.state in ACTIVE], tallies)
+    return [_status(run, tallies[run.id], letters.get(run.id, 0), activities.get(run.id)) for run in found]
+
+
+def _activities(store: Store, active: list[Run], tallies: dict[str, dict[str, int]]) -> dict[str, _Activity]:
+    if not active:
+        return {}
+    now, hold, ids = store.now(), space.hold(store), [run.id for run in active]
+    large = [run_id for run_id in ids if sum(tallies[run_id].values()) >= history.MIN_FOR_A_JUMP]
+    samples = history.samples_of(store, list({*ids} - {*large}), history.FOR_A_RATE) | history.samples_of(store, large)
+    running = defaultdict(list)
+    for batch in store.db.batches.find({"run": {"$in": ids}, "state": ledger.BatchState.RUNNING}, _REPORTED):
+        running[batch["run"]].append(batch)
+    queues = {queue: _workers(store, queue) for queue in {run.queue for run in active}}
+    activities = {}
+    for run in active:
+        reasons = sorted(filter(None, {hold, *(batch.get("note") for batch in running[run.id])}))
+        if not run.planned and run.planned_at and (now - run.planned_at).total_seconds() > PRODUCER_SILENCE:
+            reasons.append(_NO_INPUT)
+        workers, lacking = queues[run.queue]
+        activities[run.id] = _Activity(now, samples.get(run.id, []), running[run.id], workers, reasons + lacking)
+    return activities
+
+
+def _status(run: Run, outcomes: dict[str, int], dead_letters: int, activity: _Activity | None) -> Status:
     done = sum(outcomes.values())
     total = max(run.total, done)
     rate = workers = limit = seconds_left = None
     waiting: list[str] = []
     warnings = list(run.warnings)
-    if run.state in ACTIVE:
-        now = store.now()
-        samples = history.samples(store, run.id)
+    if activity:
+        now, samples, running, workers, waiting = activity
         rate = history.rate(samples, now.timestamp())
-        running = list(store.db.batches.find({"run": run.id, "state": ledger.BatchState.RUNNING}, _REPORTED))
-        workers, waiting = _obstacles(store, run, now, [batch.get("note") for batch in running])
         outlooks = outlook.of_batches(running)
         limit = outlook.limit(outlooks)
         seconds_left = outlook.seconds_left(outlooks, total - done, rate) if run.planned else None
@@ -63,7 +106,6 @@ def of_run(store: Store, run: Run) -> Status:
             warnings.append(f"the share of failures has jumped from {jump[0]:.0%} to {jump[1]:.0%}")
     if run.state is State.DONE and done and not run.imported and not outcomes.keys() & _NOT_THE_NETWORK:
         warnings.append("nothing answered, so the fault may lie with this network or its resolver; try `trawl doctor`")
-    lettered = {"run": run.id, "letter": {"$exists": True}}
     return Status(
         name=run.name,
         kind=run.kind,
@@ -71,7 +113,7 @@ def of_run(store: Store, run: Run) -> Status:
         total=total,
         done=done,
         outcomes=outcomes,
-        dead_letters=store.db.batches.count_documents(lettered, hint="letter_1"),
+        dead_letters=dead_letters,
         rate=None if rate is None else round(rate, 1),
         seconds_left=seconds_left,
         workers=workers,
@@ -86,20 +128,19 @@ def of_run(store: Store, run: Run) -> Status:
     )
 
 
-def _obstacles(store: Store, run: Run, now: datetime, notes: list[str | None]) -> tuple[int | None, list[str]]:
-    reasons = sorted(filter(None, {space.hold(store), *notes}))
-    if not run.planned and run.planned_at and (now - run.planned_at).total_seconds() > PRODUCER_SILENCE:
-        reasons.append("no more of its input is arriving; if the command that began it has ended, repeat that command")
+def _workers(store: Store, queue: str) -> tuple[int | None, list[str]]:
+    """How many are alive on a queue, and what its runs lack."""
+    reasons = []
     try:
-        workers = len(presence.workers(store, run.queue))
+        workers = len(presence.workers(store, queue))
         if not workers:
-            reasons.append(f"no worker is alive on the {run.queue} queue; `trawl up` starts some")
+            reasons.append(f"no worker is alive on the {queue} queue; `trawl up` starts some")
         elif not presence.retry_workers(store):
             reasons.append("no retry worker is alive, so failed batches stay failed; `trawl up` starts one")
     except Exception as error:
         if not is_outage(error):
             raise
         if store.settings.external_redis:
-            return None, [*reasons, str(store.explain(error))]
-        return 0, [*reasons, "no worker can get work while Trawl's Redis is down; `trawl up` starts both"]
+            return None, [str(store.explain(error))]
+        return 0, ["no worker can get work while Trawl's Redis is down; `trawl up` starts both"]
     return workers, reasons

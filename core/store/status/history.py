@@ -1,14 +1,17 @@
 """Recent samples of each run's progress, for rates and for noticing a jump in failures."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from pymongo.errors import DuplicateKeyError
+from pymongo import UpdateOne
 
-from core.store.connections import Store
+from core.store.connections import Store, unless_taken
 
 INTERVAL = 3  # seconds
 KEPT = 600
+FOR_A_RATE = 12  # the last samples, which are all that `rate` needs
+MIN_FOR_A_JUMP = 100  # results before it, and as many since
 
 
 class Sample(NamedTuple):
@@ -18,23 +21,28 @@ class Sample(NamedTuple):
 
 
 def record(store: Store, run_id: str, now: datetime, tally: dict[str, int]) -> None:
-    sample = Sample(now.timestamp(), sum(tally.values()), tally.get("ok", 0))
-    try:
-        store.unjournaled("history").update_one(
-            {"_id": run_id, "at": {"$lte": sample.at - INTERVAL + 0.5}},
-            {
-                "$set": {"at": sample.at, "tally": tally},
-                "$push": {"samples": {"$each": [list(sample)], "$slice": -KEPT}},
-            },
-            upsert=True,
-        )
-    except DuplicateKeyError:  # another retry worker has just taken this sample
-        return
+    record_all(store, now, {run_id: tally})
+
+
+def record_all(store: Store, now: datetime, tallies: Mapping[str, dict[str, int]]) -> None:
+    writes = []
+    for run_id, tally in tallies.items():
+        sample = Sample(now.timestamp(), sum(tally.values()), tally.get("ok", 0))
+        due = {"_id": run_id, "at": {"$lte": sample.at - INTERVAL + 0.5}}
+        added = {"samples": {"$each": [list(sample)], "$slice": -KEPT}}
+        writes.append(UpdateOne(due, {"$set": {"at": sample.at, "tally": tally}, "$push": added}, upsert=True))
+    if writes:
+        with unless_taken():  # another retry worker has just taken that sample
+            store.unjournaled("history").bulk_write(writes, ordered=False)
 
 
 def samples(store: Store, run_id: str) -> list[Sample]:
-    document = store.db.history.find_one({"_id": run_id}) or {}
-    return [Sample(*row) for row in document.get("samples", [])]
+    return samples_of(store, [run_id]).get(run_id, [])
+
+
+def samples_of(store: Store, run_ids: list[str], last: int = KEPT) -> dict[str, list[Sample]]:
+    found = store.db.history.find({"_id": {"$in": run_ids}}, {"samples": {"$slice": -last}}) if run_ids else ()
+    return {document["_id"]: [Sample(*row) for row in document.get("samples", [])] for document in found}
 
 
 def recent_tally(store: Store, run_id: str, now: datetime) -> dict[str, int] | None:
@@ -57,9 +65,9 @@ def failure_jump(recent: list[Sample], span: float = 30) -> tuple[float, float] 
     for start in reversed(recent):
         last = recent[-1]
         lately = last.done - start.done
-        if start.done < 100:
+        if start.done < MIN_FOR_A_JUMP:
             break
-        if lately >= 100 and (last.at - start.at >= span or lately >= start.done / 4):
+        if lately >= MIN_FOR_A_JUMP and (last.at - start.at >= span or lately >= start.done / 4):
             before, after = 1 - start.ok / start.done, 1 - (last.ok - start.ok) / lately
             return (before, after) if after > before + 0.25 else None
     return None

@@ -8,8 +8,8 @@ import click
 from core.store import runs
 from core.store.connections import Store, is_outage
 from core.store.queue import dead_letters
-from core.store.status import Status, of_run
-from core.text import counted, printable, timestamp, to_json
+from core.store.status import Status, of_runs
+from core.text import by_reason, counted, printable, timestamp, to_json
 from trawl.cli.completion import run_names
 from trawl.cli.messages import command
 from trawl.cli.progress import counts_line, outcomes_line
@@ -35,8 +35,8 @@ def status(name: str | None, as_json: bool, watch: bool) -> None:
         store = session.store
         while True:
             try:
-                found = [runs.named(store, name)] if name else runs.select(store)
-                statuses = [of_run(store, run) for run in found]
+                found = [runs.named(store, name)] if name else runs.listing(store, {})
+                statuses = of_runs(store, found)
                 if as_json:
                     documents = [each.to_json() for each in statuses]
                     lines = [to_json(documents[0] if name else documents)]
@@ -65,7 +65,7 @@ def _listing(statuses: list[Status]) -> list[str]:
         rows.append((each.name, each.kind, each.state, timestamp(each.created_at), progress))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return table + [f"{each.name}: {reason}" for each in statuses for reason in each.waiting]
+    return table + [f"{names}: {reason}" for reason, names in by_reason((each.name, each.waiting) for each in statuses)]
 
 
 def _details(store: Store, run: runs.Run, now: Status) -> list[str]:

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from core.store.connections import Document
 from core.store.posts import feed_jobs, job_urls
+from core.store.posts.feed_jobs import JobState
 from core.store.posts.job_urls import UrlState
 from producer.plans import feed_work
 from trawl.operations import control
@@ -24,7 +25,7 @@ def start(feed: Document, task: str, posts: feed_work.Posts | None = None, **ask
 
 
 def named(job_id: UUID | str) -> Document:
-    ending = feed_jobs.unrecorded_endings(store()).get(str(job_id), {})
+    ending = feed_jobs.unrecorded_endings(store(), _id=str(job_id)).get(str(job_id), {})
     return _with_urls(found(feed_jobs.get(store(), str(job_id)), "job") | ending, MAX_URLS)
 
 
@@ -40,9 +41,11 @@ def list_jobs(asked: Document) -> Document:
     if of_posts := among(asked, post_id="id"):
         matching["_id"] = {"$in": job_urls.jobs_of(store(), of_posts)}
     # The sort, too, must see the state that is shown.
+    by_state = {state: [job for job, ending in endings.items() if ending["state"] == state] for state in JobState}
     states = [
-        {"$set": {"state": {"$cond": [{"$eq": ["$_id", job]}, ending["state"], "$state"]}}}
-        for job, ending in endings.items()
+        {"$set": {"state": {"$cond": [{"$in": ["$_id", jobs]}, state, "$state"]}}}
+        for state, jobs in by_state.items()
+        if jobs
     ]
     envelope, page = one_page(store().db.feed_jobs, matching, asked, schemas.JOB_SORTS, (states, []))
     return envelope | {"jobs": [_with_urls(job | endings.get(job["_id"], {}), MAX_URLS_IN_A_LIST) for job in page]}
@@ -57,7 +60,7 @@ def get_job(job_id: UUID) -> Document:
 @blueprint.endpoint("DELETE", "/jobs/<uuid:job_id>/kill/", 204)
 def kill_job(job_id: UUID) -> None:
     """Cancel a job; what it has fetched stays, and one that has ended is left as it is"""
-    feed_jobs.reconcile(store())
+    feed_jobs.reconcile(store(), _id=str(job_id))
     feed_jobs.kill(store(), found(feed_jobs.get(store(), str(job_id)), "job"))
 
 
