@@ -14,6 +14,11 @@ def feed_id(url: str) -> str:
     return str(uuid.uuid5(NAMESPACE, url))
 
 
+def feed_url(written: str, address: str) -> str:
+    """The URL that names a feed: as it was written if that is a whole one, or else as it is fetched."""
+    return written if re.fullmatch(r"https?://\S+", written) and written.isprintable() else address
+
+
 def post_id(feed: str, link: str, pubdate: datetime | None) -> str:
     moment = (pubdate or _UNDATED).astimezone(UTC).replace(tzinfo=None)
     return str(uuid.uuid5(NAMESPACE, f"{feed}+{link}+{moment.isoformat(timespec='microseconds')}Z"))

@@ -9,6 +9,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, cast
 
+from pymongo import ReturnDocument
 from pymongo.collection import Collection
 from pymongo.errors import DuplicateKeyError
 
@@ -34,6 +35,7 @@ class State(StrEnum):
 
 
 ACTIVE = (State.PLANNING, State.RUNNING)
+UNFINISHED = (*ACTIVE, State.PAUSED)
 ENDED = (State.DONE, State.CANCELLED, State.FAILED)
 _ACTIVE_STATE = {"$cond": ["$planned", State.RUNNING, State.PLANNING]}
 
@@ -142,9 +144,10 @@ def brief(store: Store, run_id: str) -> Run | None:
 
 def listing(store: Store, query: Document, order: Sequence[tuple[str, int]] = (), most: int = 0) -> list[Run]:
     """Many runs, with only what their status needs: no options, source or details. Oldest first, unless in `order`."""
-    lean = dict.fromkeys(("options", "source", "details", "witnesses", "added_exclusions"), False)
+    heavy = ("options", "source", "details", "witnesses", "added_exclusions")
+    lean = [*(each.name for each in fields(Run) if each.name not in heavy), "source.noun"]
     found = store.db.runs.find(query, lean, sort=list(order) or None, limit=most)
-    listed = [Run.from_document(document | {"options": {}, "source": {}}) for document in found]
+    listed = [Run.from_document({"options": {}, "source": {}} | document) for document in found]
     return listed if order else sorted(listed, key=lambda run: run.created_at)
 
 
@@ -164,6 +167,13 @@ def select(store: Store, query: Document | None = None) -> list[Run]:
 
 def update(store: Store, run_id: str, **values: Any) -> None:
     store.db.runs.update_one({"_id": run_id}, {"$set": values})
+
+
+def set_details(store: Store, run_id: str, details: Document) -> Document | None:
+    """Set fields of a run's details, and return them all. None if it has been deleted."""
+    change = {"$set": {f"details.{name}": value for name, value in details.items()}}
+    run = store.db.runs.find_one_and_update({"_id": run_id}, change, ["details"], return_document=ReturnDocument.AFTER)
+    return run and run["details"]
 
 
 def set_options(store: Store, run: Run, options: Document) -> None:
@@ -202,12 +212,12 @@ def pause(store: Store, run_id: str) -> bool:
 
 
 def cancel(store: Store, run_id: str) -> bool:
-    return _move(store, run_id, (*ACTIVE, State.PAUSED), {"state": State.CANCELLED, "finished_at": "$$NOW"})
+    return _move(store, run_id, UNFINISHED, {"state": State.CANCELLED, "finished_at": "$$NOW"})
 
 
 def fail(store: Store, run_id: str, error: str) -> bool:
     values = {"state": State.FAILED, "error": {"$literal": error}, "finished_at": "$$NOW"}
-    return _move(store, run_id, (*ACTIVE, State.PAUSED), values)
+    return _move(store, run_id, UNFINISHED, values)
 
 
 def activate(store: Store, run_id: str, states: Iterable[State]) -> bool:

@@ -1,18 +1,21 @@
 """Plans a posts run. Each pass of it is one job of its feed."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from core.blogs.scope import filter_hash
 from core.entries import START, Entry
 from core.jobs.posts import PostsOptions
 from core.store import runs
-from core.store.connections import Store
+from core.store.connections import Document, Store
 from core.store.crawl.frontier import Frontier
 from core.store.posts import feed_jobs, feeds
 from core.store.posts.feed_jobs import JobState
 from core.store.posts.listed import Listed
 from core.store.runs import Run
 from producer.plans.sites import SitePlan
+
+FULL_PASS_EVERY = timedelta(days=7)
 
 
 class PostsPlan(SitePlan):
@@ -25,7 +28,8 @@ class PostsPlan(SitePlan):
         self.job = feed_jobs.new_id()
 
     def entries(self, store: Store, run: Run) -> Iterable[Entry]:
-        return [Entry(self.seeds[0], START, counted=False)] if self.options.task == "backfill" else []
+        begins_at_start = self.options.task == "backfill" and not run.details.get("shortcut")
+        return [Entry(self.seeds[0], START, counted=False)] if begins_at_start else []
 
     def reopen(self, store: Store, run: Run) -> bool:
         runs.update(store, run.id, planned=False)  # or it could be found done before it is fed
@@ -49,8 +53,7 @@ class PostsPlan(SitePlan):
             runs.update(store, run.id, planned=False)
             feed_jobs.end(store, earlier["job"], JobState.CANCELLED)
             Frontier(store, run).clear()
-        if not run.source.get("api"):
-            feeds.update(store, feed["_id"], options=self.options.to_document())
+        changes: Document = {} if run.source.get("api") else {"options": self.options.to_document()}
         Listed(store, run).prepare()
         feed_jobs.create(store, self.job, feed["_id"], run)
         details = {"feed": feed["_id"], "job": self.job, "view": filter_hash(self.options), "asked": self._asked()}
@@ -60,9 +63,20 @@ class PostsPlan(SitePlan):
         details["covered"]["feed"] = bool(has_listed) and feed.get("paged_through") == details["view"]
         if self.options.task == "backfill":
             # A pass that is cut short leaves a gap behind the feed's first page, so it has to earn this again.
-            feeds.update(store, feed["_id"], paged_through=None)
+            changes["paged_through"] = None
+            if details["covered"]["feed"] and (shortcut := self._shortcut(store, feed)):
+                details |= {"shortcut": shortcut, "homes": shortcut["homes"]}
+        if changes:
+            feeds.update(store, feed["_id"], **changes)
         runs.update(store, run.id, details=details, warnings=[], total=0, created_at=store.now())
         return runs.named(store, run.name)
+
+    def _shortcut(self, store: Store, feed: Document) -> Document | None:
+        """What the last full pass found to be enough to ask, if that was recent and had the same options."""
+        shortcut: Document | None = feed.get("shortcut")
+        if not shortcut or self.options.force or shortcut["asked"] != [*self._asked(), self.options.feed_only]:
+            return None
+        return shortcut if store.now() - shortcut["at"] < FULL_PASS_EVERY else None
 
     def _carries_on(self, store: Store, run: Run) -> bool:
         details = run.details

@@ -57,11 +57,14 @@ def test_a_shared_part_answers_as_a_collection_does_and_touches_no_other(store):
     assert store.db[layout.SHARED].distinct(layout.RUN) == [other.id]
 
 
-def test_a_run_that_grows_moves_out_while_several_processes_write(store, monkeypatch):
+@pytest.mark.parametrize("notice", [0, 0.1])
+def test_a_run_that_grows_moves_out_while_several_processes_write(store, monkeypatch, notice):
     run = new_run(store, "a", "spider")
 
     def write(first):  # with a placement of its own, as in another process
-        part = SharedPart(store, moving.Placement(run.id, 300), "frontier", store.unjournaled)
+        part = SharedPart(
+            store, moving.Placement(run.id, layout.Allowance((), 300, notice)), "frontier", store.unjournaled
+        )
         for start in range(first, first + 400, 10):
             insert_new(part, [{"_id": key} for key in range(start, start + 10)])
             part.update_many({"_id": {"$gte": start, "$lt": start + 10}}, {"$set": {"state": "done"}})
@@ -81,7 +84,7 @@ def test_a_run_that_grows_moves_out_while_several_processes_write(store, monkeyp
 
 
 def test_a_move_that_was_cut_short_is_completed_by_whoever_comes_next(store):
-    run = new_run(store, "a")
+    run = new_run(store, "a", "spider")
     part = run.collection(store, "sites")
     part.insert_many([{"_id": 1}, {"_id": 2}])
     runs.update(store, run.id, moving=True)
@@ -92,7 +95,7 @@ def test_a_move_that_was_cut_short_is_completed_by_whoever_comes_next(store):
 
 
 def test_a_method_that_is_not_translated_moves_the_run_out(store):
-    part = new_run(store, "a").collection(store, "sites")
+    part = new_run(store, "a", "spider").collection(store, "sites")
     part.insert_one({"_id": 1})
     assert part.find_one_and_delete({"_id": 1}) == {"_id": 1}
     assert part.count_documents({}) == 0

@@ -31,6 +31,7 @@ COMMANDS = {
         "analyze": ("analyze", "Ask a question of a run: its best finds, its commonest headers, and more"),
         "report": ("report", "Write one HTML file about a run, with charts and tables"),
         "rank": ("rank", "Rank the pages of a spider run by PageRank"),
+        "feeds": ("feeds", "List the blogs with their health, or write them as OPML"),
         "export": ("export", "Write a run's records"),
         "import": ("importing", "Make a run from the export of a census"),
     },

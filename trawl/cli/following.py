@@ -22,8 +22,7 @@ class ProgressThread:
         self._leaving, self._ended = threading.Event(), threading.Event()
         self._updates = follow(session, run, self._leaving, workers=workers, supervise=supervise)
         self._error: Exception | None = None
-        self._noticed: dict[str, float] = {}
-        self._told: set[str] = set()
+        self._waits = Waits()
 
     def __enter__(self) -> Self:
         signal.signal(signal.SIGUSR1, self._raise_error)
@@ -55,7 +54,7 @@ class ProgressThread:
                 if status:
                     self._display.show(status)
                 if status or waiting:
-                    self._tell(waiting)
+                    self._waits.tell(waiting)
         except Exception as error:
             self._error = error
             # The main thread may be waiting for its input, or for a database that will not come back.
@@ -63,7 +62,15 @@ class ProgressThread:
         finally:
             self._ended.set()
 
-    def _tell(self, reasons: Sequence[str]) -> None:
+
+class Waits:
+    """Says once why work waits, when a reason has lasted."""
+
+    def __init__(self) -> None:
+        self._noticed: dict[str, float] = {}
+        self._told: set[str] = set()
+
+    def tell(self, reasons: Sequence[str]) -> None:
         now = monotonic()
         self._noticed = {reason: self._noticed.get(reason, now) for reason in reasons}
         self._told &= self._noticed.keys()

@@ -39,6 +39,13 @@ class JobSpec(NamedTuple):
     if_detached: str = ""  # said in place of `finish`
 
 
+class GroupSpec(NamedTuple):
+    """What a command line asks for, if that is many runs. Nothing has been started."""
+
+    start: Callable[[Session], Sequence[Run]]  # enqueues them all, and prints nothing
+    see_through: Callable[[], None]  # does the whole command, at a terminal
+
+
 class JobCommand(click.Command):
     """A job's command. After its own flags come those of `options` that it has not placed itself, and those of Launch.
 
@@ -54,22 +61,24 @@ class JobCommand(click.Command):
         for add in (*left.values(), *flags.LAUNCH_FLAGS, *shared):
             add(self)
 
-    def to_job(self, ctx: click.Context) -> JobSpec | None:
+    def to_job(self, ctx: click.Context) -> JobSpec | GroupSpec | None:
         given = dict(ctx.params)
         chosen = {field.name: given.pop(field.name) for field in fields(self._options_type) if field.name in given}
         launch = Launch.take_from(given)
         assert self.callback
-        job: JobSpec | None = ctx.invoke(self.callback, self._options_type(**chosen), launch, **given)
+        job: JobSpec | GroupSpec | None = ctx.invoke(self.callback, self._options_type(**chosen), launch, **given)
         return job
 
     def invoke(self, ctx: click.Context) -> None:
-        if job := self.to_job(ctx):
+        if isinstance(job := self.to_job(ctx), GroupSpec):
+            job.see_through()
+        elif job:
             run_job(job.plan, job.launch, job.finish, job.watch)
             if job.launch.detach and job.if_detached:
                 say(job.if_detached)
 
 
-def parse_job(words: Sequence[str]) -> JobSpec:
+def parse_job(words: Sequence[str]) -> JobSpec | GroupSpec:
     """Turn a command line such as ["census", "hosts.txt"] into its JobSpec, and start nothing. Raises InputError."""
     name = words[0] if words else ""
     found = name in KINDS and getattr(load(name, KINDS[name].command), name.replace("-", "_"))

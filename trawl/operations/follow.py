@@ -1,6 +1,6 @@
 """Follows a run to its end, and keeps workers running for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from threading import Event
 from time import monotonic
 from typing import NamedTuple
@@ -23,22 +23,47 @@ class Progress(NamedTuple):
     waiting: Sequence[str] = ()  # why it is not moving; comes with a status, or alone in an outage
 
 
+class Keeper:
+    """Keeps this machine's servers and workers running for whoever follows runs."""
+
+    def __init__(self, session: Session, workers: int | None) -> None:
+        self._session, self._workers = session, workers
+        self._checked, self._queues = monotonic(), set[str]()
+
+    def check_up(self, what: str) -> None:
+        if self._session.fleet.taken_down:
+            raise TrawlError(f"`trawl down` stopped the fleet. The same command carries on with {what}")
+
+    def keep(self, queues: Iterable[str], *, at_once: bool = False) -> None:
+        """Every few seconds, start workers for the queues that have none. `at_once` does so for a queue that is new."""
+        session, wanted = self._session, set(queues)
+        if monotonic() - self._checked >= _CHECK_WORKERS_EVERY or (at_once and wanted - self._queues):
+            self._checked, self._queues = monotonic(), wanted
+            if not session.fleet.running():  # this machine's whole fleet has gone
+                session.fleet.need_servers(redis=True)
+            for queue in wanted:
+                session.ensure_workers(queue, self._workers)
+
+    def reasons(self, run: Run, status: Status) -> list[str]:
+        starting = status.workers == 0 and self._session.runs_workers(run.queue)
+        return ["this machine's workers have not started yet; see their logs"] if starting else status.waiting
+
+    def outage(self, error: Exception) -> str:
+        return str(self._session.store.explain(error)).partition(" (")[0]
+
+
 def follow(
     session: Session, run: Run, stop: Event | None = None, *, workers: int | None = None, supervise: bool = True
 ) -> Iterator[Progress]:
     """Yield a run's progress until it ends or `stop` is set. With `supervise`, start workers when it has none left."""
     stop, pause, done = stop or Event(), _POLL_EVERY, 0
-    reported = checked = monotonic()
+    reported, keeper = monotonic(), Keeper(session, workers)
     while run.state not in ENDED and not stop.wait(pause):
-        if session.fleet.taken_down:
-            raise TrawlError(f"`trawl down` stopped the fleet. The same command carries on with {run.name}")
+        keeper.check_up(run.name)
         now = monotonic()
         try:
-            if supervise and now - checked >= _CHECK_WORKERS_EVERY:
-                checked = now
-                if not session.fleet.running():  # this machine's whole fleet has gone
-                    session.fleet.need_servers(redis=True)
-                session.ensure_workers(run.queue, workers)
+            if supervise:
+                keeper.keep([run.queue])
             run = _read_again(session.store, run)
             if now - reported < _STATUS_EVERY or run.state in ENDED:
                 yield Progress(run)
@@ -46,11 +71,11 @@ def follow(
             reported, status = now, of_run(session.store, run)
             far_to_go = status.total - status.done > 3 * (status.done - done) > 0
             pause, done = _STATUS_EVERY if far_to_go else _POLL_EVERY, status.done
-            yield Progress(run, status, _reasons(session, run, status) if supervise or status.workers != 0 else ())
+            yield Progress(run, status, keeper.reasons(run, status) if supervise or status.workers != 0 else ())
         except Exception as error:
             if not is_outage(error):
                 raise
-            yield Progress(run, waiting=[str(session.store.explain(error)).partition(" (")[0]])
+            yield Progress(run, waiting=[keeper.outage(error)])
 
 
 def _read_again(store: Store, run: Run) -> Run:
@@ -58,8 +83,3 @@ def _read_again(store: Store, run: Run) -> Run:
     if now is None:
         raise TrawlError(f"{run.name} was deleted")
     return runs.by_id(store, run.id) or now if now.state in ENDED else now
-
-
-def _reasons(session: Session, run: Run, status: Status) -> list[str]:
-    starting = status.workers == 0 and session.runs_workers(run.queue)
-    return ["this machine's workers have not started yet; see their logs"] if starting else status.waiting

@@ -23,6 +23,7 @@ class Notice:
     pid: int
     url: str | None = None
     error: str | None = None
+    allow_private: bool = False
 
 
 def is_loopback(host: str) -> bool:

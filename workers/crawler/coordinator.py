@@ -25,6 +25,11 @@ class Coordinator:
         self._estimate_at = monotonic() + 0.5
         self._helpers = self._remaining = 0
 
+    def confirm(self) -> bool:
+        """Whether this task is still the coordinator. A command that carries the run on adds a newer one."""
+        self.active = self.active and tasks.is_coordinator(self._store, self._batch)
+        return self.active
+
     def next_phase(self) -> None:
         """Ask the job for more. It may read a long cursor, which an outage ends, so it is asked again after one."""
         try:

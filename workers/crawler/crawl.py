@@ -67,9 +67,7 @@ class Crawl:
 
     def remember(self, **details: Any) -> None:
         """Set fields of the run's `details`. A dotted name sets a field within a field."""
-        runs.update(self.store, self.run.id, **{f"details.{name}": value for name, value in details.items()})
-        if run := runs.brief(self.store, self.run.id):
-            self.details = run.details
+        self.details = runs.set_details(self.store, self.run.id, details) or self.details
 
     def warn(self, warning: str) -> None:
         """Show a warning once, in the summary and in `status`."""

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 MAX_AT_ONCE = 50
 MAX_JOB_SECONDS = 120.0  # after which it takes no more, so that a batch that must run alone gets a worker
 LEFT_FOR_IDLE_WORKERS = 0.5  # seconds for which a batch stays in the queue first
-BUSY = 0.85  # of a core. Past it, a job takes only one batch a second
+BUSY = 0.4  # of a core, and MongoDB spends as much again. Past it, a job takes only one batch a second
 _TICK, _LOOK_EVERY = 0.05, 0.25
 
 

@@ -39,7 +39,7 @@ class CrawlTask:
         self._optouts = optouts.Subscription()
         self._known: dict[tuple[str, str, str], float] = {}  # entries that are in the frontier, and their priorities
         self._counts = self._frontier.count(batch.id)
-        self._began = self._busy = self._polled = monotonic()
+        self._began = self._busy = self._polled = self._claimed = monotonic()
         self._stopped: float | None = None
         self._crowded = self._planned = False
         self._width = 1 if batch.suspect else crawl.options.per_host  # a crash should take little with it
@@ -63,6 +63,7 @@ class CrawlTask:
                 if self._is_over(at_rest):
                     break
                 again = self._claim(at_rest)
+                self._claimed = monotonic()
                 queues.start_threads(self._width)
                 if not again:
                     queues.changed.wait(slack * (_TICK if queues.threads else 0.02))
@@ -88,7 +89,7 @@ class CrawlTask:
             return True
         if any(queue.waiting for queue in queues.by_site.values()):
             return False
-        return bool(queues.errors) or self._batch.suspect or now - self._busy > IDLE
+        return bool(queues.errors) or self._batch.suspect or self._claimed - self._busy > IDLE
 
     def _stop(self) -> None:
         self._stopped = self._stopped or monotonic()
@@ -118,13 +119,14 @@ class CrawlTask:
             if monotonic() - began > 1:
                 again = True
                 break
-        if again:
+        if again or queues.threads or not at_rest:
             self._busy = monotonic()
         elif coordinator.active and at_rest and not (sites or queues.held or self._frontier.has(UNFINISHED)):
-            self._poll()  # the job decides by the newest details
-            if coordinator.active and self._planned and not halted.is_set():
+            # The job decides by the newest details.
+            if self._follow_run() and self._planned and coordinator.confirm() and not halted.is_set():
                 coordinator.draining = True
                 queues.run_aside(coordinator.next_phase)
+                self._busy = monotonic()
         return again
 
     def _save(self) -> None:
@@ -165,20 +167,26 @@ class CrawlTask:
         """Renew the lease, and follow what has changed in the run and the fleet."""
         self._polled = monotonic()
         self._renew()
-        run = runs.brief(self._store, self._run.id)
-        if not run or run.state not in runs.ACTIVE or run.revision != self._run.revision or space.hold(self._store):
-            self._stop()  # after a new revision the options may differ, so the next task reads them afresh
+        if not self._follow_run() or space.hold(self._store):
+            self._stop()
             return
-        self._crawl.details, self._planned = run.details, run.planned
         self._crawl.cookies.recheck()
         self._follow_optouts()
-        connector = self._fetcher.connector
-        connector.learn(run.witnesses)
-        if silence := connector.monitor.silence:
-            self._crawl.stop(f"{silence}. The same command carries on")
         self._share_canaries()
         if not self._batch.suspect:
             self._share_work(self._polled - self._began)
+
+    def _follow_run(self) -> bool:
+        """Read the run again. Returns False, and stops, if this task is not to go on with it."""
+        run = runs.brief(self._store, self._run.id)
+        if not run or run.state not in runs.ACTIVE or run.revision != self._run.revision:
+            self._stop()  # after a new revision the options may differ, so the next task reads them afresh
+            return False
+        self._crawl.details, self._planned = run.details, run.planned
+        self._fetcher.connector.learn(run.witnesses)
+        if silence := self._fetcher.connector.monitor.silence:
+            self._crawl.stop(f"{silence}. The same command carries on")
+        return True
 
     def _share_work(self, age: float) -> None:
         store, crawl, queues, coordinator = self._store, self._crawl, self._queues, self._coordinator
@@ -187,7 +195,7 @@ class CrawlTask:
             crawl.halted.set()
         running, opened = tasks.under_way(store, self._run)
         self._width = -(-crawl.options.per_host // max(1, running))
-        coordinator.active = coordinator.active and tasks.is_coordinator(store, self._batch)
+        coordinator.confirm()
         if age > SECONDS + 1 and not (coordinator.draining or self._stopped or queues.errors):
             # A long visit is keeping this task past its time. The rest of the crawl need not wait for it.
             crawl.halted.set()

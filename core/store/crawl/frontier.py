@@ -134,7 +134,8 @@ class Frontier:
 
         def write() -> Counter[str]:
             # Read before the lease is confirmed, and replaced only if unchanged: so a late writer can undo nothing.
-            stored = self.results.find({"_id": {"$in": [entry.key for entry, _ in visited]}}, _COMPARED)
+            keys = [entry.key for entry, record in visited if record or entry.again]
+            stored = self.results.find({"_id": {"$in": keys}}, _COMPARED) if keys else ()
             earlier = {old["_id"]: old for old in stored}
             ledger.confirm(self.store, batch)
             self.add(found, journaled=False)
@@ -232,6 +233,9 @@ class Frontier:
 
     def expire_robots(self) -> None:
         """Forget old robots.txt files. Those needed now are queued with their `earlier` text, in case they fail."""
+        is_aged = {"$lt": ["$at", ledger.in_seconds(-ROBOTS_ERROR_LIFE.total_seconds())]}
+        if not self.robots.find_one({"$expr": is_aged}, ["_id"]):
+            return
         now = self.store.now()
         old: Document = {"at": {"$lt": now - ROBOTS_LIFE}}
         again = [

@@ -17,6 +17,7 @@ _COMPRESSED = ("results", "frontier", "listed")
 class Allowance(NamedTuple):
     parts: tuple[str, ...] = ()
     max_rows: int = 0  # of all its shared parts together
+    notice: float = 0  # seconds between the mark of a move and the copy, within which a writer need not look again
 
 
 # Results stay in `results_ID`, where users query them, except a blog's: what counts there is in `posts`.
@@ -24,7 +25,7 @@ class Allowance(NamedTuple):
 _ALLOWANCES = {
     "spider": Allowance((*_OF_A_CRAWL, "ranks", "listings"), 1000),
     "warm": Allowance((*_OF_A_CRAWL, "order", "brakes"), 1000),
-    "posts": Allowance((*_OF_A_CRAWL, "results", "listed", "prefixes"), 20_000),
+    "posts": Allowance((*_OF_A_CRAWL, "results", "listed", "prefixes"), 20_000, notice=3),
 }
 
 

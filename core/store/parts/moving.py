@@ -3,10 +3,13 @@
 A move out marks the run as `moving`, copies the rows that its own collections lack, and then empties the run's
 `shared`. Whoever meets the mark completes the move. A writer looks for the mark after each write, and if it is there,
 writes again to the run's own collection. So a write is either copied or repeated.
+
+That look doubles the cost of a write. So a kind of run may be given notice: its copy waits that long after the mark,
+and a writer who saw no mark less than that long ago knows that the write will be copied.
 """
 
 import threading
-from time import monotonic
+from time import monotonic, sleep
 from weakref import WeakValueDictionary
 
 from core.store.connections import Document, Store
@@ -20,17 +23,17 @@ ROWS_LINGER = 15 * 60  # seconds after a move: longer than MongoDB keeps a curso
 class Placement:
     """What this process knows of where one run's parts are. Any thread may use it."""
 
-    def __init__(self, run_id: str, max_rows: int) -> None:
+    def __init__(self, run_id: str, allowance: layout.Allowance) -> None:
         self.run_id = run_id
         self.moved = False
-        self._max_rows = max_rows
+        self._max_rows, self._notice = allowance.max_rows, allowance.notice
         self._rows: int | None = None  # at most, but for what other processes have added
         self._looked = float("-inf")
         self._moving = threading.Lock()
 
     def has_moved(self, store: Store, *, within: float = 0) -> bool:
         """Whether the parts are in their own collections, as of `within` seconds ago. It completes a move."""
-        if not self.moved and (now := monotonic()) - self._looked >= within:
+        if not self.moved and (now := monotonic()) - self._looked >= max(within, self._notice):
             run = store.db.runs.find_one({"_id": self.run_id}, ["shared", "moving"])
             if run and (run.get("moving") or not run.get("shared")):
                 self.move_out(store)
@@ -50,7 +53,7 @@ class Placement:
     def move_out(self, store: Store) -> None:
         with self._moving:
             if not self.moved:
-                _move_out(store, self.run_id)
+                _move_out(store, self.run_id, self._notice)
                 self.moved = True
 
 
@@ -62,12 +65,13 @@ def placement(store: Store, run_id: str, kind: str) -> Placement:
     """The same object for all in this process who use the run, so that each reads what the others have written."""
     key = store.db.name, run_id
     with _finding:
-        return _placements.setdefault(key, Placement(run_id, layout.allowance(kind).max_rows))
+        return _placements.setdefault(key, Placement(run_id, layout.allowance(kind)))
 
 
-def _move_out(store: Store, run_id: str) -> None:
+def _move_out(store: Store, run_id: str, notice: float) -> None:
     sharing = {"_id": run_id, "shared.0": {"$exists": True}}
     if run := store.db.runs.find_one_and_update(sharing, {"$set": {"moving": True}}, ["shared"]):
+        sleep(notice)
         for part in run["shared"]:
             layout.create_own(store, run_id, part)
             merge = {"into": layout.own_name(run_id, part), "whenMatched": "keepExisting"}
@@ -92,7 +96,7 @@ def move_in(store: Store, matching: Document) -> None:
         run = store.db.runs.find_one({"_id": run_id} | matching | never_moved, ["kind", "shared"])
         if run is None:
             continue
-        parts, max_rows = layout.allowance(run["kind"])
+        parts, max_rows, _ = layout.allowance(run["kind"])
         own = {part: store.db[name] for part in parts if (name := layout.own_name(run_id, part)) in existing}
         if "shared" not in run:
             if sum(each.estimated_document_count() for each in own.values()) > max_rows:

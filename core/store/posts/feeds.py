@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from pymongo import UpdateOne
 from pymongo.errors import DuplicateKeyError
 
 from core.blogs import ids
@@ -30,6 +31,15 @@ def at(store: Store, address: str) -> Document | None:
     return store.db.feeds.find_one({"address": address})
 
 
+def known_as(store: Store, address: str) -> Document | None:
+    """The feed at an address, or else one that has it as its RSS or Atom URL."""
+    return at(store, address) or store.db.feeds.find_one({"sources": address})
+
+
+def categories(feed: Document) -> list[str]:
+    return list(feed.get("source_category") or [])
+
+
 def update(store: Store, feed_id: str, **values: Any) -> None:
     store.db.feeds.update_one({"_id": feed_id}, {"$set": values})
 
@@ -41,10 +51,13 @@ def edit(store: Store, feed_id: str, given: Document) -> None:
 
 def describe(store: Store, feed_id: str, **found: str | None) -> None:
     """Store what the blog says of itself, except where a caller has given a value."""
+    writes = []
     for name, value in found.items():
         free: Document = {"type": {"$ne": "skeleton"}} if name == "type" else {f"given.{name}": {"$exists": False}}
         if value:
-            store.db.feeds.update_one({"_id": feed_id} | free, {"$set": {name: value}})
+            writes.append(UpdateOne({"_id": feed_id} | free, {"$set": {name: value}}))
+    if writes:
+        store.db.feeds.bulk_write(writes)
 
 
 def note_source(store: Store, feed_id: str, url: str) -> None:

@@ -8,13 +8,13 @@ from core.store import runs
 from core.store.connections import Store
 from core.store.queue import ledger
 from core.store.queue.ledger import BatchState
-from core.store.runs import ACTIVE, ENDED, Run, State
+from core.store.runs import ACTIVE, ENDED, Run
 from core.store.status import Status, history, of_runs
 
 UNFINISHED_SHOWN, ENDED_SHOWN = 50, 20
 FEW_BATCHES = 100  # up to here, adding up the ledger is as quick as any short cut
 _REMEMBERED = 60.0  # seconds
-_UNFINISHED = {"state": {"$in": [*ACTIVE, State.PAUSED]}}
+_UNFINISHED = {"state": {"$in": runs.UNFINISHED}}
 
 
 def unfinished(store: Store) -> dict[tuple[str, str], int]:

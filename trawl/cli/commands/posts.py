@@ -1,6 +1,5 @@
 """`trawl posts`."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,7 @@ import click
 
 from analysis.posts import sitemap2posts
 from core import files
-from core.blogs import archive
+from core.blogs import archive, ids
 from core.errors import InputError
 from core.jobs.posts import PostsOptions
 from core.net import urls
@@ -21,9 +20,9 @@ from core.store.posts import feed_jobs, job_urls
 from core.store.runs import Run
 from core.text import counted
 from producer.plans.posts import PostsPlan
-from trawl.cli import flags, site_flags
+from trawl.cli import flags, many_blogs, site_flags
 from trawl.cli.flags import Launch
-from trawl.cli.jobs import JobCommand, JobSpec
+from trawl.cli.jobs import GroupSpec, JobCommand, JobSpec
 from trawl.cli.messages import command, say
 from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
@@ -84,11 +83,15 @@ def _to_earliest(text: str) -> str:
 def _to_blog(text: str) -> tuple[str, site_flags.Seeds]:
     """The blog's URL as it is to name the feed, and as it is to be fetched."""
     seeds, text = site_flags.to_seeds_with_logins([text]), split_login(text)[0]
-    return text if re.fullmatch(r"https?://\S+", text) and text.isprintable() else seeds.urls[0], seeds
+    return ids.feed_url(text, seeds.urls[0]), seeds
 
 
 @click.command(cls=_AsSitemap2posts, options=PostsOptions, without=["max"])
-@click.argument("blog", metavar="BLOG_URL", callback=flags.checked(_to_blog))
+@click.argument("blog", metavar="[BLOG_URL]", required=False, callback=flags.checked(_to_blog))
+@click.option(
+    "--list", "list_file", metavar="FILE", help="Many blogs: OPML, or URLs in a text file or CSV; - is stdin."
+)
+@click.option("--all", "every_feed", is_flag=True, help="Refresh every feed, each with the flags of its last pass.")
 @click.option(
     "-o",
     "--output",
@@ -116,12 +119,14 @@ def _to_blog(text: str) -> tuple[str, site_flags.Seeds]:
 def posts(
     options: PostsOptions,
     launch: Launch,
-    blog: tuple[str, site_flags.Seeds],
+    blog: tuple[str, site_flags.Seeds] | None,
+    list_file: str | None,
+    every_feed: bool,
     output: Path,
     ask_archive: bool,
     wayback_url: str | None,
     remove_404_records: bool,
-) -> JobSpec:
+) -> JobSpec | GroupSpec:
     """Recover every post of the blog at BLOG_URL, with its full text.
 
     The posts come from its sitemaps and its feed; where those give nothing, from its links. Running it again fetches
@@ -134,13 +139,19 @@ def posts(
       trawl posts https://example.com/blog/ --name example
       trawl posts https://example.com/blog/ --list-only --lastmod_min 2024-01-01
       trawl posts https://example.com/ --path_allow_list '*/research/*' --wayback
+      trawl posts --list subscriptions.opml
+      trawl posts --all
     """
+    if (blog is not None) + (list_file is not None) + every_feed != 1:
+        raise click.UsageError("give one of BLOG_URL, --list FILE and --all")
+    address = _archive(wayback_url) if ask_archive or wayback_url else None
+    if blog is None:
+        return many_blogs.spec(click.get_current_context(), options, launch, list_file, address)
     if not options.use_robots_txt and not options.sitemap_urls:
         raise click.UsageError("--no-use-robots-txt reads only the given sitemaps, so it needs --sitemap_urls")
     if str(output) != "-":
         files.check_writable(output)
     url, ([seed], logins) = blog
-    address = _archive(wayback_url) if ask_archive or wayback_url else None
     typed = [seed, *options.sitemap_urls, *([f"{address}/"] if address else [])]
     options = replace(options, trusted=site_flags.trusted(typed), logins=logins, wayback=address, force=launch.fresh)
     note = f"{output} is not written with --detach. Without it, the same command waits for the run and writes it."

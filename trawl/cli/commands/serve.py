@@ -57,7 +57,7 @@ def serve(host: str, port: int, allow_private: bool, wait_for_port: bool) -> Non
             max_request_body_size=4 * MAX_BODY_BYTES,  # the app's own refusal is the clearer one
         )
         url = address.url_of(listener)
-        _notify(settings, url=url)
+        _notify(settings, url=url, allow_private=allow_private)
         say(f"The web app is at {url}")
         server.run()
 
@@ -77,6 +77,6 @@ def _listen(settings: Settings, host: str, port: int, *, wait: bool) -> socket.s
         time.sleep(2)
 
 
-def _notify(settings: Settings, url: str | None = None, error: str | None = None) -> None:
+def _notify(settings: Settings, url: str | None = None, error: str | None = None, allow_private: bool = False) -> None:
     if os.environ.get(SUPERVISED):
-        address.post_notice(settings, address.Notice(os.getpid(), url, error))
+        address.post_notice(settings, address.Notice(os.getpid(), url, error, allow_private))

@@ -53,6 +53,10 @@ class Blog:
         """Which URLs are the blog's. Not to be asked for before the start page has been read."""
         return Scope(self.details().get("homes") or [self.url], self.options)
 
+    def forget_scope(self) -> None:
+        """Have `scope` made again, since the start page may say that the blog has moved."""
+        self.__dict__.pop("scope", None)
+
     def key(self, url: str) -> int:
         return ids.post_key(self.feed_id, url)
 

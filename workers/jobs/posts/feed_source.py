@@ -59,6 +59,8 @@ def take(blog: Blog, entry: Entry, channel: Channel, url: str) -> list[Entry]:
     number = entry.data.get("number", 1)
     if number == 1:
         blog.worked("feed")
+        if channel.items and all("updated" in item.said for item in channel.items):
+            blog.crawl.remember(dated_feed=url)
         feeds.note_source(blog.store, blog.feed_id, entry.url)
         described = {"title": channel.title, "description": channel.description, "type": channel.type}
         feeds.describe(blog.store, blog.feed_id, **described)

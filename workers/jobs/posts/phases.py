@@ -12,7 +12,7 @@ from core.store.crawl.frontier import EntryState
 from core.store.posts import feeds, posts
 from core.store.posts.listed import AT_ONCE
 from workers.crawler.sitemaps import guess
-from workers.jobs.posts import feed_source, links_source, revising, sitemap_source, wayback_source
+from workers.jobs.posts import feed_source, links_source, revising, shortcut, sitemap_source, wayback_source
 from workers.jobs.posts.articles import boilerplate
 from workers.jobs.posts.blog import FEED, Blog
 from workers.jobs.posts.revising import SiteProfile
@@ -23,14 +23,18 @@ SOURCES = ("sitemap", "feed", "links", "wayback")
 
 def advance(blog: Blog) -> bool:
     """Begin the next phase that has anything to fetch. False once the pass is over."""
+    crawl, details = blog.crawl, blog.details()
     phases = _BACKFILL if blog.options.task == "backfill" else [_learn] if blog.options.task == "add" else []
-    while (number := (details := blog.details()).get("phase", 0)) < len(phases):
-        added = blog.crawl.add(phases[number](blog, details) or ())
-        if blog.crawl.error:
+    if details.get("shortcut"):
+        phases = [shortcut.ask, shortcut.judge, *phases]
+    for number in range(details.get("phase", 0), len(phases)):
+        added = crawl.add(phases[number](blog, details) or ())
+        if crawl.error or details.get("unchanged"):
             return False
-        blog.crawl.remember(phase=number + 1)
         if added:
+            crawl.remember(phase=number + 1)
             return True
+    crawl.remember(phase=len(phases))
     return False
 
 
@@ -63,8 +67,9 @@ def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
             blog.failed(entry.role, f"{entry.role} {entry.url} was not read: robots.txt does not allow it")
             details[f"{entry.role}_failed"] = True
     crawls = details.get("crawls") or _needs_links(blog, details)
-    blog.crawl.remember(crawls=crawls)
     if crawls:
+        details["crawls"] = True
+        blog.crawl.remember(crawls=True)
         yield from links_source.first_entries(blog)
     if not blog.options.list_only:
         _note_bulk_days(blog)
@@ -100,7 +105,7 @@ def _conclude(blog: Blog, details: Document) -> None:
     is_read = details.get("feed_worked") and not details.get("feed_failed") and not blog.options.list_only
     if is_read and not _owes_text(blog):
         covered["feed"] = True
-        feeds.update(blog.store, blog.feed_id, paged_through=details["view"])
+        feeds.update(blog.store, blog.feed_id, paged_through=details["view"], shortcut=shortcut.find(blog, details))
     if blog.options.wayback and not details.get("wayback_failed") and not blog.options.list_only:
         covered["snapshots"] = f"{datetime.now(UTC) - timedelta(days=7):%Y%m%d}"  # its index lags
     crawl.remember(covered=covered)

@@ -1,0 +1,54 @@
+"""Plans a pass over each of many blogs. A blog that Trawl knows keeps its feed and its run."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from core.blogs import archive
+from core.jobs.posts import PostsOptions
+from core.store import runs
+from core.store.connections import Document, Store
+from core.store.posts import feeds
+from core.store.runs import Run
+from producer.inputs.blog_list import ListedBlog
+from producer.plans import feed_work
+from producer.plans.posts import PostsPlan
+
+
+class Pass(NamedTuple):
+    """A plan for the run of that name, or of its default one. Or else a run that is under way already."""
+
+    plan: PostsPlan | None
+    run: Run | None
+
+
+def feed_for(store: Store, listed: ListedBlog) -> Document:
+    """The blog's feed, which is made if need be, and gains the list's categories."""
+    feed = feeds.known_as(store, listed.address)
+    if feed is None and (feed := feeds.create(store, listed.url, listed.address)):
+        feeds.describe(store, feed["_id"], title=listed.title)  # until the blog gives its own
+    feed = feed or feeds.at(store, listed.address)
+    assert feed
+    if new := [each for each in listed.categories if each not in feeds.categories(feed)]:
+        feeds.edit(store, feed["_id"], {"source_category": [*feeds.categories(feed), *new]})
+    return feed
+
+
+def plan(store: Store, feed: Document, changes: Document, *, allow_private: bool) -> Pass:
+    """Plan a pass with the options of the blog's last one, but for `changes` and `allow_private`, which only adds."""
+    of_feed = store.db.feed_jobs.distinct("run", {"feed": feed["_id"], "task": "backfill"})
+    latest = {bool(run.source.get("api")): run for run in runs.select(store, {"_id": {"$in": of_feed}})}
+    sent, typed = latest.get(True), latest.get(False)
+    if sent and sent.state not in runs.ENDED:
+        return Pass(None, sent)
+    is_sent = sent is not None and "options" not in feed
+    last = PostsOptions.from_document(sent.options if sent and is_sent else feed.get("options", {}))
+    if is_sent and last.wayback:
+        last = replace(last, wayback=archive.address(store.settings.wayback))
+    added = {
+        "trusted": tuple({*last.trusted, *changes.get("trusted", ())}),
+        "allow_private": last.allow_private or allow_private,
+    }
+    options = replace(last, **{"force": False, "list_only": False} | changes | added)
+    if is_sent:
+        return Pass(feed_work.plan(store, feed, **vars(options)), None)
+    return Pass(PostsPlan(feed["url"], feed["address"], options), typed)

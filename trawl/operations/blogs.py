@@ -1,0 +1,157 @@
+"""Reads or refreshes many blogs at once. Each has a run of its own, so one that fails stops no other."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from threading import Event
+from typing import Self
+
+from core.errors import StateError, TrawlError
+from core.store import runs, status
+from core.store.connections import Document, Store, is_outage
+from core.store.posts import feed_jobs, feeds
+from core.store.retrying import RetryingStore
+from core.store.runs import ENDED, Run, State
+from producer.inputs.blog_list import ListedBlog
+from producer.plans import blogs
+from trawl.operations import control
+from trawl.operations.follow import Keeper
+from trawl.operations.session import Session
+
+_STARTED_AT_ONCE = 4  # so that MongoDB journals their writes together
+_POLL_EVERY = 0.5
+
+
+@dataclass
+class Member:
+    """One blog of a round."""
+
+    url: str
+    find_feed: Callable[[Store], Document | None] = field(repr=False)
+    run: Run | None = None  # as it was started, and then as it ended
+    error: str | None = None  # why it failed, or could not be started
+    is_left_out: bool = False  # its feed has been deleted, or is another member's too
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.error or (self.run and self.run.state in ENDED))
+
+
+class Round:
+    """One pass over each of many blogs. `start` it; or `follow` it to its end, which starts it too.
+
+    `changes` are the fields of PostsOptions that are to differ from those of a blog's last pass.
+    """
+
+    def __init__(self, store: Store, members: list[Member], changes: Document, allow_private: bool) -> None:
+        self.began = store.now()
+        self._store, self._members, self._changes, self._allow_private = store, members, changes, allow_private
+        self._by_feed: dict[str, Member] = {}
+
+    @classmethod
+    def of_list(cls, store: Store, listed: Iterable[ListedBlog], changes: Document, *, allow_private: bool) -> Self:
+        members = [Member(each.url, partial(blogs.feed_for, listed=each)) for each in listed]
+        return cls(store, members, changes, allow_private)
+
+    @classmethod
+    def of_all(cls, store: Store, changes: Document, *, allow_private: bool) -> Self:
+        """Every feed but the skeletons, which are filled through the API alone."""
+        found = store.db.feeds.find({"type": {"$ne": "skeleton"}}, ["url"]).sort("added_at")
+        members = [Member(each["url"], partial(feeds.get, feed_id=each["_id"])) for each in found]
+        return cls(store, members, changes, allow_private)
+
+    @property
+    def members(self) -> list[Member]:
+        return [each for each in self._members if not each.is_left_out]
+
+    @property
+    def unfinished(self) -> list[Run]:
+        return [each.run for each in self._members if each.run and not each.has_ended]
+
+    def start(self) -> None:
+        """Enqueue every blog, for the workers that are alive."""
+        with self._starting() as starts:
+            for each in starts:
+                each.result()
+
+    def follow(
+        self, session: Session, stop: Event | None = None, workers: int | None = None
+    ) -> Generator[Sequence[str], None, None]:
+        """Keep workers running until every blog has ended or `stop` is set. Yields, now and then, why they wait."""
+        stop, keeper = stop or Event(), Keeper(session, workers)
+        with self._starting() as starts:
+            while not all(each.has_ended for each in self.members) and not stop.wait(_POLL_EVERY):
+                keeper.check_up("the blogs")
+                starts[:] = [each for each in starts if not each.done() or each.result()]  # which raises its error
+                try:
+                    self._note_endings()
+                    waiting = self.unfinished
+                    keeper.keep({run.queue for run in waiting}, at_once=True)
+                    yield self._reasons(keeper, waiting[0]) if waiting else ()
+                except Exception as error:
+                    if not is_outage(error):
+                        raise
+                    yield [keeper.outage(error)]
+        feed_jobs.reconcile(self._store)
+
+    def pause(self) -> None:
+        for run in self.unfinished:
+            with suppress(StateError):
+                control.pause(self._store, run)
+
+    def new_posts(self) -> int:
+        added = {"feed": {"$in": list(self._by_feed)}, "added_at": {"$gte": self.began}}
+        return self._store.db.posts.count_documents(added | feeds.SHOWN)
+
+    @contextmanager
+    def _starting(self) -> Iterator[list[Future[None]]]:
+        leaving = Event()
+
+        def give_up_if_leaving() -> None:
+            if leaving.is_set():
+                raise TrawlError("the database was away")
+
+        store, pool = RetryingStore(self._store, give_up_if_leaving), ThreadPoolExecutor(_STARTED_AT_ONCE)
+        try:
+            yield [pool.submit(self._start, store, member) for member in self._members]
+        finally:
+            leaving.set()
+            pool.shutdown(cancel_futures=True)
+
+    def _start(self, store: Store, member: Member) -> None:
+        try:
+            feed = member.find_feed(store)
+            if feed is None or self._by_feed.setdefault(feed["_id"], member) is not member:
+                member.is_left_out = True
+                return
+            plan, run = blogs.plan(store, feed, self._changes, allow_private=self._allow_private)
+            if plan:
+                is_cancelled = run is not None and run.state is State.CANCELLED
+                run = control.start(store, plan, run and run.name, fresh=plan.options.force or is_cancelled)
+            elif run and run.state is State.PAUSED:
+                control.resume(store, run)
+            member.run, member.error = run, _error(run)
+        except TrawlError as error:
+            member.error = str(error)
+
+    def _note_endings(self) -> None:
+        watched = {each.run.id: each for each in self._members if each.run and not each.has_ended}
+        going = self._store.db.runs.distinct("_id", {"state": {"$in": runs.UNFINISHED}})
+        over = list(watched.keys() - going)
+        ended = {run.id: run for run in runs.listing(self._store, {"_id": {"$in": over}})}
+        for run_id in over:
+            watched[run_id].run, watched[run_id].error = ended.get(run_id), _error(ended.get(run_id))
+
+    def _reasons(self, keeper: Keeper, run: Run) -> list[str]:
+        now = runs.brief(self._store, run.id)
+        if now and now.state is State.PAUSED:
+            return [f"{run.name} has been paused"]
+        return keeper.reasons(now, status.of_run(self._store, now)) if now else []
+
+
+def _error(run: Run | None) -> str | None:
+    if run is None:
+        return "its run was deleted"
+    return "its run was cancelled" if run.state is State.CANCELLED else run.error

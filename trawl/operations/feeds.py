@@ -1,0 +1,78 @@
+"""The feeds with their health, and as OPML."""
+
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from core.store.connections import Document, Store
+from core.store.posts import feed_jobs, feeds
+from core.store.posts.feed_jobs import JobState
+from core.text import printable
+
+_PASS = {"task": "backfill"}  # a job that reads the blog, and not only some posts that it was given
+_ESCAPES = str.maketrans({",": "%2C", "/": "%2F", "%": "%25"})  # OPML's `category` is a list of paths
+
+
+def health(store: Store) -> list[Document]:
+    """A row for each feed: the failing ones first, and then by title. It writes nothing."""
+    unrecorded = feed_jobs.unrecorded_endings(store, **_PASS)
+    found = store.db.feeds.aggregate(
+        [
+            {"$unset": ["habits", "bulk_days", "options", "given"]},
+            *feeds.with_counts(),
+            *map(_latest_job, JobState),
+        ]
+    )
+    rows = [
+        _row(feed, [job | unrecorded.get(job["_id"], {}) for state in JobState for job in feed[state]])
+        for feed in found
+    ]
+    return sorted(rows, key=lambda row: (row["health"] != "failing", row["title"].casefold(), row["url"]))
+
+
+def to_opml(rows: Iterable[Document]) -> bytes:
+    """Rows of `health`, for a feed reader or `trawl posts --list`. A blog is in the folder of its first category."""
+    root = Element("opml", version="2.0")
+    SubElement(SubElement(root, "head"), "title").text = "Trawl's feeds"
+    folders = {"": SubElement(root, "body")}
+    for row in sorted(rows, key=lambda row: (row["categories"][:1], row["title"].casefold(), row["url"])):
+        folder = "".join(row["categories"][:1])
+        if folder not in folders:
+            folders[folder] = SubElement(folders[""], "outline", text=printable(folder))
+        said = {"type": "rss", "text": row["title"], "title": row["title"], "xmlUrl": row["feed_url"] or row["url"]}
+        said["htmlUrl"] = row["site_url"] or row["url"]
+        if row["categories"][1:]:
+            said["category"] = ",".join(each.translate(_ESCAPES) for each in row["categories"])
+        SubElement(folders[folder], "outline", {name: printable(value) for name, value in said.items()})
+    indent(root)
+    return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _latest_job(state: JobState) -> Document:
+    fields = dict.fromkeys(["state", "at", "ended_at", "error", "warnings", "run_name"], True)
+    latest = [{"$match": {"state": state} | _PASS}, {"$sort": {"at": -1}}, {"$limit": 1}, {"$project": fields}]
+    joined = {"from": "feed_jobs", "localField": "_id", "foreignField": "feed", "pipeline": latest, "as": state}
+    return {"$lookup": joined}
+
+
+def _row(feed: Document, jobs: list[Document]) -> Document:
+    jobs.sort(key=lambda job: job["at"])
+    by_state = {job["state"]: job for job in jobs}
+    success, failure = by_state.get(JobState.SUCCESS, {}), by_state.get(JobState.FAILED, {})
+    verdict = next((job for job in reversed(jobs) if job is success or job is failure), {})
+    is_reading = JobState.PENDING in by_state or JobState.RUNNING in by_state
+    return {
+        "id": feed["_id"],
+        "title": feed["title"],
+        "url": feed["url"],
+        "site_url": feed.get("pretty_url"),
+        "feed_url": next(iter(feed.get("sources", [])), None),
+        "categories": feeds.categories(feed),
+        "health": "reading" if is_reading else "unread" if not verdict else "ok" if verdict is success else "failing",
+        "posts": feed["count"],
+        "last_post": feed.get("latest"),
+        "last_success": success.get("ended_at"),
+        "last_error": failure.get("error"),
+        "last_error_at": failure.get("ended_at"),
+        "warnings": verdict.get("warnings", []),
+        "run": jobs[-1]["run_name"] if jobs else None,
+    }

@@ -1,0 +1,68 @@
+"""Finds in three requests that a blog has not changed: robots.txt, a feed that gives update dates, and one sitemap.
+
+Any news or trouble there leads to a full pass, and a full pass leaves the next shortcut with its feed.
+"""
+
+from collections.abc import Iterator
+
+from core.entries import START, Entry, sitemap_entry
+from core.net import urls
+from core.pieces import in_pieces
+from core.store.connections import Document
+from core.store.posts import feeds, job_urls, posts
+from core.store.posts.job_urls import UrlState
+from workers.jobs.posts import revising
+from workers.jobs.posts.blog import FEED, Blog
+
+
+def find(blog: Blog, details: Document) -> Document | None:
+    """The shortcut that a full pass has shown, if any."""
+    if not (feed := details.get("dated_feed")) or details.get("crawls") or _had_trouble(details):
+        return None
+    from_sitemaps = {"job": blog.job, "sitemap": {"$exists": True}, "listing": {"$ne": True}}
+    fullest = blog.listed.rows.aggregate([{"$match": from_sitemaps}, {"$sortByCount": "$sitemap"}, {"$limit": 1}])
+    sitemaps = [row["_id"] for row in fullest if urls.origin_of(row["_id"]) == urls.origin_of(feed)]
+    asked = [*details["asked"], blog.options.feed_only]
+    return {"feed": feed, "sitemaps": sitemaps, "homes": blog.scope.homes, "asked": asked, "at": blog.store.now()}
+
+
+def ask(_blog: Blog, details: Document) -> Iterator[Entry]:
+    yield Entry(details["shortcut"]["feed"], FEED, counted=False)
+    yield from map(sitemap_entry, details["shortcut"]["sitemaps"])
+
+
+def judge(blog: Blog, details: Document) -> Iterator[Entry]:
+    """Set `unchanged` in the details, which ends the pass; or begin a full one."""
+    shortcut = details["shortcut"]
+    answered = details.get("dated_feed") and (details.get("sitemap_worked") or not shortcut["sitemaps"])
+    if not answered or _had_trouble(details) or any(_is_news(blog, shortcut, *pair) for pair in _listed(blog)):
+        blog.forget_scope()
+        yield Entry(blog.url, START, counted=False)
+        return
+    for pairs in in_pieces(_listed(blog), 500):
+        rows = [job_urls.row(blog.job, blog.feed_id, r["_id"], r["url"], UrlState.SKIPPED, post) for r, post in pairs]
+        job_urls.expect(blog.store, rows)
+    feeds.update(blog.store, blog.feed_id, paged_through=details["view"])
+    details["unchanged"] = True
+
+
+def _had_trouble(details: Document) -> bool:
+    return any(details.get(f"{source}_failed") for source in ("feed", "sitemap", "wayback"))
+
+
+def _listed(blog: Blog) -> Iterator[tuple[Document, Document | None]]:
+    """What this pass has listed, each with its stored post."""
+    listed = blog.listed.rows.find(blog.listed.of_pass(blog.job), {"entry.html": False}, batch_size=500)
+    for rows in in_pieces(listed, 500):
+        stored = posts.by_keys(blog.store, [row["_id"] for row in rows], posts.LIGHT)
+        yield from ((row, stored.get(row["_id"])) for row in rows)
+
+
+def _is_news(blog: Blog, shortcut: Document, row: Document, post: Document | None) -> bool:
+    """Whether a URL is due. One that robots.txt forbids, or that answered with no text, can wait for a full pass."""
+    if post and post.get("status") in (200, *revising.GONE):
+        post = {"read_at": shortcut["at"]} | post
+    if not revising.is_due(row, post, force=False) or not (url := urls.resolve(row["url"])):
+        return False
+    robots = None if blog.options.ignore_robots else blog.crawl.robots(url)
+    return robots is None or robots.allows(url, blog.options.robot)
