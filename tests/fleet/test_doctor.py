@@ -1,6 +1,7 @@
 """`trawl doctor`, against servers and resolvers on loopback."""
 
 import json
+import resource
 import socket
 from dataclasses import replace
 
@@ -126,3 +127,14 @@ def test_a_stalled_run_half_a_fleet_and_a_newer_format(trawl, store):
     store.db.meta.update_one({"_id": "format"}, {"$set": {"version": 99}})
     [trouble] = troubles(servers.check(store))
     assert trouble.startswith("failed: this database has format 99")
+
+
+@pytest.mark.parametrize(("used", "limit", "level"), [(100, 1024, "ok"), (900, 1024, "warning"), (90, 256, "warning")])
+def test_mongodb_s_descriptors_are_judged(used, limit, level):
+    assert limits.mongodb_descriptors(used, limit, own=True).level == level
+
+
+def test_mongodb_s_descriptors_are_counted(trawl):
+    [message] = [each.message for each in servers.check(trawl.store) if "descriptors" in each.message]
+    mongod = trawl.programs()["mongodb"]
+    assert f"of its {mongod.rlimit(resource.RLIMIT_NOFILE)[0]:,} descriptors" in message

@@ -1,15 +1,20 @@
 """Leases, dispatch and the retry worker's decisions, on real servers with no worker."""
 
+import itertools
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from pymongo import monitoring
 
 from core.jobs.census import CensusOptions
 from core.store import runs, status
+from core.store.connections import Store
 from core.store.lists import inputs, results
 from core.store.lists.inputs import Piece
 from core.store.queue import dead_letters, ledger, queues
 from core.store.queue.dispatch import dispatch
+from trawl.web.app import create_app
 from workers.runtime.retry import RetryWorker
 
 
@@ -21,10 +26,10 @@ def planned_run(store, name, batches, size=4):
     return runs.by_id(store, run.id)
 
 
-def take(store):
+def take(store, name="census"):
     """As a worker does."""
     dispatch(store)
-    queue = queues.queue(store, "census")
+    queue = queues.queue(store, name)
     job = queue.fetch_job(queue.pop_job_id())
     return ledger.claim(store, job.args[0], job.id, "worker")
 
@@ -136,3 +141,43 @@ def test_only_trawls_own_functions_can_be_jobs(store):
     job = queue.fetch_job(queue.enqueue("os.getpid").id)
     with pytest.raises(ValueError, match="not one of Trawl's jobs"):
         job.perform()
+
+
+class Commands(monitoring.CommandListener):
+    def __init__(self):
+        self.count = 0
+
+    def started(self, event):
+        self.count += 1
+
+    succeeded = failed = lambda *_: None
+
+
+def test_runs_with_nothing_to_do_cost_no_query(store):
+    commands = Commands()
+    with closing(Store(store.settings, event_listeners=[commands])) as watched:
+        client = create_app(watched).test_client()
+        actions = [
+            lambda: dispatch(watched),
+            lambda: RetryWorker(watched).sweep(),
+            lambda: status.of_runs(watched, runs.listing(watched, {})),
+            lambda: client.get("/"),
+            lambda: client.get("/metrics"),
+        ]
+
+        def costs(numbers):
+            for number in numbers:
+                run = runs.create(store, f"blog-{number}", "posts", "posts", CensusOptions(), {})
+                ledger.add(store, [ledger.new_batch(run, "1", 1)])
+                runs.finish_planning(store, run.id, 1)
+                if number % 3 == 0:
+                    runs.cancel(store, run.id)
+            dispatch(store)
+            client.get("/")
+            totals = [commands.count, *((action() and 0) or commands.count for action in actions)]
+            return [after - before for before, after in itertools.pairwise(totals)]
+
+        assert costs(range(9)) == costs(range(9, 24))
+        assert "the 6 largest of 16" in client.get("/").text
+        assert 'trawl_unfinished_runs{kind="posts",state="running"} 16.0' in client.get("/metrics").text
+    assert [take(store, "posts").run for _ in range(16)] == [run.id for run in runs.select(store, {"state": "running"})]

@@ -122,12 +122,16 @@ class CrawlTask:
         if again or queues.threads or not at_rest:
             self._busy = monotonic()
         elif coordinator.active and at_rest and not (sites or queues.held or self._frontier.has(UNFINISHED)):
-            # The job decides by the newest details.
-            if self._follow_run() and self._planned and coordinator.confirm() and not halted.is_set():
-                coordinator.draining = True
-                queues.run_aside(coordinator.next_phase)
-                self._busy = monotonic()
+            self._begin_next_phase()
         return again
+
+    def _begin_next_phase(self) -> None:
+        """Have the job decide on it, by the run's newest details."""
+        coordinator = self._coordinator
+        if self._follow_run() and self._planned and coordinator.confirm() and not self._crawl.halted.is_set():
+            coordinator.draining = True
+            self._queues.run_aside(coordinator.next_phase)
+            self._busy = monotonic()
 
     def _save(self) -> None:
         """Store the visits that have ended: the last step of each."""

@@ -33,7 +33,8 @@ def _top_up(store: Store, run_id: str | None) -> int:
         wanted = store.db.batches.distinct("run", pending)
     else:
         wanted = [run_id] if store.db.batches.find_one(pending | {"run": run_id}, ["_id"]) else []
-    active = wanted and list(store.db.runs.find({"_id": {"$in": wanted}, "state": {"$in": ACTIVE}}, ["name", "queue"]))
+    found = store.db.runs.find({"_id": {"$in": wanted}, "state": {"$in": ACTIVE}}, ["name", "queue"])
+    active = list(found.sort("created_at")) if wanted else []
     if not active:
         return 0
     redis: Any = store.redis
