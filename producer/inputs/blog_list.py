@@ -19,6 +19,7 @@ MAX_CATEGORIES, MAX_NAME_LENGTH = 100, 200  # as in the API
 _HEAD = 100  # lines, in which a header is looked for
 _URL = re.compile(r"(?:https?|feed)://(?:[^\s<>\"()\u201d\u200b]|\([^\s()]*\))+", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[-*+\u2022]|\d+[.)])\s+")
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b]")
 _HEADINGS = {
     "feed": r"(.* )?(feed|rss|atom|xml) ?(url|link|address)?s?",
     "site": r"(.* )?((html)?urls?|links?|address|(web)?site|home ?page|domain)",
@@ -83,7 +84,9 @@ def _rows(lines: list[str]) -> Iterator[opml.Outline]:
     start, separator, header = _layout(lines[:_HEAD])
     columns = {role: [at for at, cell in enumerate(header) if _role(cell) == role] for role in _HEADINGS}
     numbered = chain.from_iterable(zip(*block, strict=True) for block in row_blocks([lines], separator))
-    rows = [(number, row) for number, row in numbered if number > start and has_data(row)]
+    rows = [
+        (number, row) for number, row in numbered if number > start and has_data(row) and re.search(r"\w", "".join(row))
+    ]
     of_urls = columns["feed"] + columns["site"]
     if not any(_url_in(_cells(row, of_urls)) for _, row in rows[:_HEAD]):
         of_urls = []
@@ -137,4 +140,4 @@ def _to_blog(written: str) -> ListedBlog | None:
 
 
 def _tidy(name: str) -> str:
-    return "".join(filter(str.isprintable, " ".join(name.split())))[:MAX_NAME_LENGTH]
+    return _CONTROLS.sub("", " ".join(name.split()))[:MAX_NAME_LENGTH]

@@ -8,8 +8,10 @@ import pytest
 
 from core.store import runs, status
 from core.store.queue import dead_letters
+from tests.posts.blog import HTML, Blog
 from tests.sites.support import Site, html, tree
 from tests.support.machine import ROOT, eventually
+from trawl.demo.loopback import Response
 
 pytestmark = pytest.mark.fault
 FAULTY = [sys.executable, str(ROOT / "tests/sites/faulty_worker.py")]
@@ -73,3 +75,23 @@ def test_while_the_resolver_is_down_work_waits_and_nothing_is_recorded_as_dead(t
     web.on_query = lambda name, answer: answer
     assert command.wait(120) == 0
     assert standing(trawl, run).outcomes == {"ok": 4}
+
+
+def test_with_a_worker_killed_amid_many_blogs_each_is_whole(tenant, web):
+    blogs, reached, killed = [Blog(web, count=3) for _ in range(8)], threading.Semaphore(0), threading.Event()
+    for blog in blogs:
+        page = Response(200, HTML, blog.posts[1].page().encode())
+        blog.special[blog.path(blog.posts[1])] = lambda _, page=page: (reached.release(), killed.wait(90), page)[-1]
+    (tenant.folder / "blogs.txt").write_text("\n".join(blog.url for blog in blogs))
+    worker = tenant.start("worker", "posts")
+    tenant.start("retry-worker")
+    command = tenant.start("posts", "--list", "blogs.txt", "--timeout", 100, "--delay", 0, "--workers", 0, *web.flags)
+    assert all(reached.acquire(timeout=90) for _ in blogs), "one worker is at all of them at once"
+    worker.kill()
+    tenant.store.redis.flushdb()
+    killed.set()
+    tenant.start("worker", "posts")
+    assert command.wait(200) == 0
+    assert "Read 8 of 8 blogs" in command.log.read_text()
+    stored = tenant.store.db.posts.find({"is_full_text": True})
+    assert sorted(post["link"] for post in stored) == sorted(link for blog in blogs for link in blog.links)

@@ -52,7 +52,7 @@ class TaskScheduler:
         while tasks := list(self._tasks.values()):
             if (left := min(task.deadline for task in tasks) - monotonic()) > 0:
                 context.beat(left)
-            is_open = context.spare_batches > 0 and monotonic() - self._began < MAX_JOB_SECONDS and not context.stopping
+            is_open = self._is_open()
             for task in tasks:
                 task.stopping, task.takes_more, task.company = context.stopping, is_open, len(tasks)
             self._changed.wait(pause)
@@ -60,6 +60,11 @@ class TaskScheduler:
             pause = _TICK if is_open and self._has_room() and self._adopt(batch.queue) else _LOOK_EVERY
         if self._errors:
             raise self._errors[0]
+
+    def _is_open(self) -> bool:
+        """Whether it may take on more. A task that failed may have left a thread that hangs, and holds a lock."""
+        is_spent = self._context.spare_batches <= 0 or monotonic() - self._began > MAX_JOB_SECONDS
+        return not (is_spent or self._errors or self._context.stopping)
 
     def _has_room(self) -> bool:
         now, (then, spent) = monotonic(), self._gauged
