@@ -48,8 +48,8 @@ def yardstick(store: Store, name: str) -> tuple[float, int]:
     return time.perf_counter() - began, names
 
 
-def measure(plain: float, *words: str) -> None:
-    """A whole command, from its start to its exit. Servers that it had to start would count as its memory."""
+def run_command(*words: str) -> tuple[float, float]:
+    """The seconds and megabytes of a whole command. Servers that it had to start would count as its memory."""
     began = time.perf_counter()
     with tempfile.TemporaryFile() as messages:
         child = subprocess.Popen([sys.executable, "-m", "trawl", *words], stdout=subprocess.DEVNULL, stderr=messages)
@@ -57,9 +57,13 @@ def measure(plain: float, *words: str) -> None:
         if status:
             messages.seek(0)
             sys.exit(messages.read().decode())
-    took = time.perf_counter() - began
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def measure(plain: float, *words: str) -> None:
+    took, megabytes = run_command(*words)
     label = " ".join(words[:1] + words[2:])
-    print(f"{label:48} {took:7.2f} s {took / plain:7.3f} x {usage.ru_maxrss / 1024:5.0f} MB", flush=True)
+    print(f"{label:48} {took:7.2f} s {took / plain:7.3f} x {megabytes:5.0f} MB", flush=True)
 
 
 def check_planted(name: str, count: int) -> None:
