@@ -27,10 +27,11 @@ def chain_from(url: str, redirects: Mapping[str, str]) -> list[str]:
     return list(chain)
 
 
-def leading_to(query: Query, ends: list[str]) -> list[str]:
-    """These URLs, and those whose redirects pass through one of them."""
+def referring_to(query: Query, ends: list[str]) -> Document:
+    """The filter for records that link to one of these URLs or load it, also by way of redirects."""
     redirects, wanted = redirects_of(query), set(ends)
-    return [*ends, *(url for url in redirects if not wanted.isdisjoint(chain_from(url, redirects)))]
+    starts = [*ends, *(url for url in redirects if not wanted.isdisjoint(chain_from(url, redirects)))]
+    return {"$or": [{"links": {"$in": starts}}, {"checks": {"$in": starts}}]}
 
 
 class Redirects(Analysis):

@@ -2,8 +2,9 @@
 
 from analysis.base import Column
 from analysis.query.selection import Selection
+from analysis.spider.audit import stored
 from analysis.spider.broken import MAX_SOURCES
-from analysis.spider.redirects import leading_to
+from analysis.spider.redirects import referring_to
 from core.store.connections import Document
 
 
@@ -11,11 +12,12 @@ class SpiderSelection(Selection):
     columns = (Column("url", "url"), *map(Column, ("outcome", "status")), Column("depth", "number"), Column("title"))
 
     def details(self, record: Document) -> Document:
-        """The other pages that link here, also by way of redirects."""
-        linking = {"links": {"$in": leading_to(self.query, [record["url"]])}, "url": {"$ne": record["url"]}}
+        """The other pages that link here or load it, also by way of redirects; and its findings."""
+        linking = referring_to(self.query, [record["url"]]) | {"url": {"$ne": record["url"]}}
         sources = {"_id": None, "count": {"$sum": 1}, "first": {"$minN": {"input": "$url", "n": MAX_SOURCES}}}
         found = next(self.results.aggregate([{"$match": linking}, {"$group": sources}]), {"count": 0, "first": []})
-        return {"inlinks": found["count"], "linked_from": found["first"]}
+        findings = stored.of_url(self.query, record["url"])
+        return {"inlinks": found["count"], "linked_from": found["first"], "findings": findings}
 
 
 SELECTION = SpiderSelection

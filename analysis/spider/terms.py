@@ -5,17 +5,19 @@ from analysis.query import common
 from analysis.query.parser import Value
 from analysis.query.selection import urls_meant
 from analysis.query.terms import Term
+from analysis.spider.audit import terms as audit
 from analysis.spider.pages import NODES
-from analysis.spider.redirects import leading_to
+from analysis.spider.redirects import referring_to
 from core.store.connections import Document
 
 
 def _leads_to(value: Value, query: Query) -> Document:
-    return {"links": {"$in": leading_to(query, urls_meant(value, query))}}
+    return referring_to(query, urls_meant(value, query))
 
 
 TERMS = [
     *common.TERMS,
+    *audit.TERMS,
     common.number_term("depth", "depth", "depth:>3", "Clicks from a seed: 2, >3 or 1..3. none is not linked at all."),
     Term(
         "links-to",
@@ -23,15 +25,23 @@ TERMS = [
         "Pages with a link to this URL, or to this path on the site.",
         lambda value, query: {"links": {"$in": urls_meant(value, query)}},
     ),
-    Term("leads-to", "leads-to:/pricing", "As links-to:, but also by way of redirects.", _leads_to),
+    Term(
+        "leads-to",
+        "leads-to:/pricing",
+        "As links-to:, but also by way of redirects, or as an audited asset.",
+        _leads_to,
+    ),
     common.choice_term(
         "is",
         "is:page",
-        "page, for HTML that answered 200; redirect; external, for a link to another site; challenged, for a bot wall.",
+        "page, for HTML that answered 200; redirect; external, for a link to another site; challenged, for a bot wall; "
+        "and after an audit, asset or noindex.",
         {
             "page": NODES["$match"],
             "redirect": {"location": {"$exists": True}},
             "external": {"role": "external"},
+            "asset": {"role": "asset"},
+            "noindex": {"robots": {"$in": ["noindex", "none"]}},
             "challenged": {"challenged": True},
         },
     ),

@@ -1,6 +1,8 @@
 """Rows on standard output, as a table or as JSON."""
 
+import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
 
@@ -15,6 +17,7 @@ from trawl.cli.flags import F, together
 MEASURED = 1000  # rows that decide the widths; later ones stream
 MAX_WIDTH = 60  # a longer cell pushes the rest of its own line along
 MAX_LENGTH = 300  # characters of a cell; JSON has the rest
+_ORIGIN = re.compile(r"https?://[^/\s]+(?=/)").match
 _NUMERIC = ("number", "share", "bytes")
 
 
@@ -68,13 +71,27 @@ def _cell(row: Document, column: Column) -> str:
     return printable(text if len(text) <= MAX_LENGTH else text[:MAX_LENGTH] + "…")
 
 
+def as_paths(columns: Sequence[Column], lines: list[list[str]]) -> tuple[list[list[str]], str | None]:
+    """Make room, where each row has several URLs, by dropping the commonest origin. Also returns that."""
+    places = {place for place, column in enumerate(columns) if column.style == "url"}
+    origins = Counter(found[0] for cells in lines for place in places if (found := _ORIGIN(cells[place])))
+    if len(places) < 2 or not origins:
+        return lines, None
+    [(origin, _)] = origins.most_common(1)
+    drop = re.compile(rf"(?<!\S){re.escape(origin)}(?=/)").sub
+    return [[drop("", cell) if at in places else cell for at, cell in enumerate(cells)] for cells in lines], origin
+
+
 def _print_wrapped(columns: Sequence[Column], lines: list[list[str]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    console, table = Console(), Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    if sum(max(map(cell_len, cells)) + 2 for cells in zip(*lines, strict=True)) > console.width:
+        lines, origin = as_paths(columns, lines)
+        table.caption, table.caption_justify = origin and Text(f"Paths are on {origin}"), "left"
     for column in columns:
         numeric = column.style in _NUMERIC
         style = "cyan" if column is columns[0] else ""
@@ -83,4 +100,4 @@ def _print_wrapped(columns: Sequence[Column], lines: list[list[str]]) -> None:
         )
     for cells in lines:
         table.add_row(*map(Text, cells))  # never read as markup
-    Console().print(table)
+    console.print(table)

@@ -6,6 +6,7 @@ from itertools import islice
 from pymongo.collection import Collection
 
 from analysis.base import Analysis, Column, Pipeline, Query, coverage
+from analysis.slices import Slice
 from analysis.spider.audit import flags, gate, stored, wording
 from core.store.connections import Document
 
@@ -37,6 +38,9 @@ class Audit(Analysis):
     def pipeline(self, query: Query) -> Pipeline:
         return [*stored.pipeline(query), *query.limit]
 
+    def stages(self, query: Query) -> Pipeline:
+        return self.pipeline(query)  # it keeps to a slice by itself
+
     def rows(self, query: Query) -> Iterator[Document]:
         """A row for each page and target."""
         return islice(stored.findings(query), query.top or None)
@@ -46,7 +50,10 @@ class Audit(Analysis):
         if query.options.get("each_page"):
             return super().table(query)
         faults = islice(stored.faults(query), query.top or None)
-        return FAULT_COLUMNS, (fault | {"what": wording.targets(fault)} for fault in faults)
+        within = f"{query.run.where} " if isinstance(query.run, Slice) else ""
+        return FAULT_COLUMNS, (
+            fault | {"what": wording.targets(fault), "query": f"{within}fault:{fault['fault']}"} for fault in faults
+        )
 
     def coverage(self, query: Query) -> str:
         facts = stored.summary(query)

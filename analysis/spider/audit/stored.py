@@ -9,6 +9,7 @@ The collection `findings_ID` has a `part` in each document:
 
 import zlib
 from collections.abc import Iterator
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 
@@ -16,12 +17,19 @@ from pymongo.collection import Collection
 
 from analysis.base import Pipeline, Query
 from analysis.census.freshness import LARGE, made_fresh
+from analysis.slices import Slice, filter_of
 from analysis.spider.audit.faults import Faults
 from analysis.spider.audit.ignore import Rules
+from analysis.spider.pages import NODES
+from core.entries import key_of
+from core.errors import InputError
+from core.spider_entries import ROLES
 from core.store.connections import Document
+from core.store.runs import Run
 from core.version import VERSION
 
 PART = "findings"
+MAX_KEYS = 900_000  # in one filter, which must fit 16 MiB
 FIELDS = ("issue", "severity", "url", "target", "text", "problem", "final", "rank", "fault")
 WORST_FIRST = {"fault": 1, "rank": -1, "url": 1, "target": 1}
 
@@ -37,7 +45,21 @@ def collection(query: Query) -> Collection[Document]:
 
 
 def pipeline(query: Query) -> Pipeline:
-    return [{"$match": _of_issues(query, "finding")}, {"$sort": WORST_FIRST}]
+    matching = _of_issues(query, "finding")
+    if sliced := filter_of(query.run):
+        keys = {each["_id"] for each in query.run.collection(query.store).find(sliced, ["_id"])}
+        matching["page"] = among(query, keys)
+    return [{"$match": matching}, {"$sort": WORST_FIRST}]
+
+
+def among(query: Query, keys: set[int]) -> Document:
+    """A condition that holds for these keys of the run's records, and for no other of them."""
+    if len(keys) <= MAX_KEYS // 2:
+        return {"$in": list(keys)}
+    others = [each["_id"] for each in query.run.collection(query.store).find({}, ["_id"]) if each["_id"] not in keys]
+    if min(len(keys), len(others)) > MAX_KEYS:
+        raise InputError(f"a query on findings must match, or leave out, at most {MAX_KEYS:,} records")
+    return {"$nin": others} if len(others) < len(keys) else {"$in": list(keys)}
 
 
 def findings(query: Query) -> Iterator[Document]:
@@ -45,9 +67,10 @@ def findings(query: Query) -> Iterator[Document]:
     return map(_public, _selected(query, Rules(query.options.get("ignored", ()))))
 
 
-def of_record(query: Query, key: int) -> list[Document]:
-    """The findings that are shown with one record."""
-    return list(map(_public, collection(query).find({"page": key, "part": "finding"}).sort(WORST_FIRST)))
+def of_url(query: Query, url: str) -> list[Document]:
+    """The findings of one page or style sheet, and those of a sitemap that are about it."""
+    matching = {"page": {"$in": [key_of(url, role) for role in ROLES]}, "part": "finding"}
+    return list(map(_public, collection(query).find(matching, hint=[("page", 1)]).sort(WORST_FIRST)))
 
 
 def faults(query: Query) -> Iterator[Document]:
@@ -68,6 +91,10 @@ def summary(query: Query) -> Document:
         rules, grouped = Rules(query.options.get("ignored", ())), Faults()
         for finding in _selected(query, rules):
             grouped.add(finding["fault"], finding)
+        if sliced := filter_of(query.run):
+            facts = facts | {
+                "pages": query.run.collection(query.store).count_documents({"$and": [sliced, NODES["$match"]]})
+            }
         query.memo["selection"] = facts | {
             "issues": grouped.by_issue(),
             "faults": [row | {"fault": number} for number, row in grouped.worst_first().items()],
@@ -85,7 +112,7 @@ def _selected(query: Query, rules: Rules) -> Iterator[Document]:
 
 def _is_narrowed(query: Query) -> bool:
     """Whether only some of a stored fault's findings may be selected."""
-    return bool(query.options.get("ignored"))
+    return bool(query.options.get("ignored")) or isinstance(query.run, Slice)
 
 
 def _of_issues(query: Query, part: str) -> Document:
@@ -115,4 +142,5 @@ def _build(query: Query, draft: Collection[Document], stored: int) -> Document:
 
     if stored >= LARGE:
         query.say(f"Auditing {stored:,} results. It is done once.")
-    return build(query.store, query.run, draft)
+    whole = Run(**{each.name: getattr(query.run, each.name) for each in fields(Run)})  # it may be a slice
+    return build(query.store, whole, draft)

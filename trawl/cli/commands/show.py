@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from analysis.base import plain
+from analysis.base import Column, plain
 from analysis.census.fingerprinting.option import FINGERPRINTS
 from core.errors import InputError
 from core.store import runs
@@ -17,6 +17,7 @@ from trawl.cli.details import print_details
 from trawl.cli.heads import print_heads
 from trawl.cli.messages import say
 from trawl.cli.session import connected
+from trawl.cli.tables import print_table
 from trawl.operations import find as finding
 
 MAX_ITEMS = 20  # of a list; JSON has the rest
@@ -51,6 +52,8 @@ def show(name: str, subject: str, as_json: bool, variant: str | None, **options:
         click.echo(to_json(record))
     elif run.kind == "census":
         _print_site(record)
+    elif run.kind == "spider":
+        _print_page(record)
     else:
         _print_fields(record)
     if others:
@@ -77,6 +80,19 @@ def _print_site(record: Document) -> None:
         if record["tls"] and not record["tls"].get("version"):
             click.echo("\nThe facts of its certificate are not recorded.")
         print_details(record)
+
+
+def _print_page(record: Document) -> None:
+    headings = [f"h{each['level']} {each['text']}" for each in record["headings"] or ()]
+    links = [f"{each['url']}  {each['text']}" for each in record["link_texts"] or ()] or record["links"]
+    hreflang = [f"{each['lang']} {each['url']}" for each in record["hreflang"] or ()]
+    shown = {"headings": headings, "links": links, "hreflang": hreflang, "link_texts": None, "findings": None}
+    _print_fields(record | shown)
+    if findings := record["findings"]:
+        click.echo()
+        print_table(
+            [Column("severity"), Column("issue"), Column("target", "url"), Column("problem"), Column("text")], findings
+        )
 
 
 def _print_fields(record: Document) -> None:

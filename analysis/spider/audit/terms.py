@@ -1,0 +1,48 @@
+"""The query terms that ask for a page's findings."""
+
+from collections.abc import Sequence
+
+from analysis.base import Query
+from analysis.query.parser import Value
+from analysis.query.terms import Term
+from analysis.query.values import compared, one_of
+from analysis.spider.audit import stored
+from analysis.spider.audit.issues import ISSUES, SEVERITIES
+from core.store.connections import Document
+
+
+def _having(query: Query, matching: Document) -> Document:
+    pages = stored.collection(query).aggregate(
+        [{"$match": {"part": "finding"} | matching}, {"$group": {"_id": "$page"}}], allowDiskUse=True
+    )
+    return {"_id": stored.among(query, {each["_id"] for each in pages})}
+
+
+def _issue(value: Value, query: Query) -> Document:
+    word = one_of(value.text, [*ISSUES, *SEVERITIES, "any"])
+    wanted = [name for name, issue in ISSUES.items() if word in (name, issue.severity, "any")]
+    return _having(query, {"issue": {"$in": wanted}})
+
+
+def _caveat(_values: Sequence[Value], query: Query) -> str | None:
+    facts = stored.about(query)
+    if any(each["reason"] == "unaudited" for each in facts["unchecked"]):
+        return "Some pages were fetched without --audit, so only their links and titles are checked"
+    return "`trawl analyze RUN audit` says what the audit could not check" if facts["unchecked"] else None
+
+
+TERMS = [
+    Term(
+        "issue",
+        "issue:broken-anchor",
+        "Pages with this issue of the audit, or with an error, a warning or any.",
+        _issue,
+        caveat=_caveat,
+    ),
+    Term(
+        "fault",
+        "fault:1",
+        "Pages with this fault of the audit; 1 is the worst.",
+        lambda value, query: _having(query, {"fault": compared(value.text)}),
+    ),
+]
