@@ -61,7 +61,7 @@ def _create(store: Store) -> None:
 
 
 def _create_feeds(store: Store) -> None:
-    for name in ("feeds", "posts", "feed_jobs", "job_urls", "feed_urls"):
+    for name in ("feeds", "posts", "post_history", "feed_jobs", "job_urls", "feed_urls"):
         create_collection(store, name)
     shown = {"shown": True}
     store.db.feeds.create_indexes([IndexModel("address", unique=True), IndexModel("sources")])
@@ -75,5 +75,6 @@ def _create_feeds(store: Store) -> None:
         ]
     )
     store.db.feed_jobs.create_indexes([IndexModel("state"), IndexModel(["feed", "state", "at"])])
+    store.db.post_history.create_index([("feed", 1), ("post", 1)])
     store.db.feed_urls.create_index([("feed", 1), ("number", 1)])
     store.db.job_urls.create_indexes([IndexModel([("job", 1), ("state", 1)]), IndexModel("id")])

@@ -83,5 +83,5 @@ def delete(store: Store, feed_id: str) -> None:
 
 
 def _empty(store: Store, feed_id: str) -> None:
-    for name in ("posts", "feed_jobs", "job_urls", "feed_urls"):
+    for name in ("posts", "post_history", "feed_jobs", "job_urls", "feed_urls"):
         store.db[name].delete_many({"feed": feed_id})

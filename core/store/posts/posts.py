@@ -12,6 +12,7 @@ from pymongo.errors import DuplicateKeyError
 
 from core.blogs import ids
 from core.store.connections import Document, Store
+from core.store.posts import history
 from core.store.posts.feeds import SHOWN
 
 LIGHT = {"text": False, "html": False, "clues": False}
@@ -53,11 +54,14 @@ def change(
         stamps = []
         if new["shown"] and "id" not in new:
             new["id"] = ids.post_id(new["feed"], new["link"], new.get("pubdate"))
+            new["added_by"] = job
             stamps.append("added_at")
         if any(new.get(name) != (old or {}).get(name) for name in _VISIBLE):
             stamps.append("updated_at")
         if job and job not in new["jobs"]:
             new["jobs"] = [*new["jobs"][:1], *new["jobs"][1:][2 - _MAX_JOBS :], job]
+        if old:  # before the write, so that a crash between the two loses no text
+            new |= history.record(store, old, new, job)
         if written := _write(store, new, stamps, is_new=old is None):
             return written
 
@@ -102,6 +106,7 @@ def merge(store: Store, first: Document, second: Document) -> None:
         return old | given | {"given": given, "sources": sorted({*old["sources"], *second["sources"]})}
 
     change(store, first["_id"], edit)
+    store.db.post_history.update_many({"feed": second["feed"], "post": second["_id"]}, {"$set": {"post": first["_id"]}})
     store.db.posts.delete_one({"_id": second["_id"]})
     for key in second["keys"]:
         alias(store, first["_id"], key)
@@ -132,10 +137,11 @@ def edit(store: Store, post: Document, given: Document) -> Document:
 
 
 def delete(store: Store, post: Document) -> None:
-    """Delete a post's text and hide it. Its keys stay, so that no refresh brings it back."""
+    """Delete a post's text and revisions, and hide it. Its keys stay, so that no refresh brings it back."""
     gone = {"shown": False, "deleted": True, "text": None, "html": None, "is_full_text": False}
     # Should it be posted again, it is due to be read.
     change(store, post["_id"], lambda old: old and {name: old[name] for name in old if name != "read_at"} | gone)
+    history.forget(store, post)
 
 
 def _given(post: Document, given: Document) -> Document:
