@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 PAGE, ROBOTS, SITEMAP = "page", "robots", "sitemap"
+SUBREQUEST = "subrequest"  # what a rendered page asks for; it is never in the frontier
 START = "start"  # of a posts run: the blog's front page, or its feed
 
 

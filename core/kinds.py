@@ -40,7 +40,9 @@ KINDS = _added_by_the_user() | dict(
 
 def noun_of(kind: str, queue: str) -> str:
     """What a run's `total` counts. For a user's kind, that is what its queue's other runs count."""
-    return next((each.noun for each in (KINDS.get(kind), *KINDS.values()) if each and each.queue == queue), "item")
+    if kind in KINDS and KINDS[kind].noun:
+        return KINDS[kind].noun
+    return next((each.noun for each in KINDS.values() if each.queue == queue), "item")
 
 
 def load(name: str, module: str) -> ModuleType:

@@ -21,6 +21,7 @@ class Settings:
     external_redis: str | None = field(default=None, repr=False)
     api_token: str | None = field(default=None, repr=False)
     wayback: str | None = None
+    chromium: str | None = None
 
     @classmethod
     def from_environment(cls) -> "Settings":
@@ -31,6 +32,7 @@ class Settings:
             external_redis=_variable("TRAWL_REDIS_URL"),
             api_token=_variable("TRAWL_API_TOKEN"),
             wayback=_variable("TRAWL_WAYBACK_URL"),
+            chromium=_variable("TRAWL_CHROMIUM"),
         )
 
     @property

@@ -18,6 +18,7 @@ from typing import IO
 from core.errors import TrawlError
 from core.settings import Settings
 from core.store import space
+from core.store.queue.presence import RENDER
 from deploy import locks, programs
 from deploy.programs import MONGODB, REDIS, SERVERS, WEB, Program
 from deploy.supervisord import Supervisord, last_words, wait_until
@@ -165,8 +166,9 @@ class Fleet:
         if not names or not self._supervisord.alive:
             return
         theirs = json.loads((self._settings.process_state / "surroundings").read_text())
+        matters = {"TRAWL_API_TOKEN": WEB in names, "TRAWL_CHROMIUM": RENDER in map(programs.queue_of, names)}
         for what, ours in _environment(self._settings).items():
-            if theirs.get(what, ours) != ours and (WEB in names or what != "TRAWL_API_TOKEN"):
+            if theirs.get(what, ours) != ours and matters.get(what, True):
                 raise TrawlError(
                     f"the fleet in {self._settings.home} was started with another {what}. "
                     "Run `trawl down` first, or set TRAWL_HOME to another folder"
@@ -207,6 +209,7 @@ def _environment(settings: Settings) -> dict[str, str]:
         "TRAWL_MONGO_URL": settings.mongo_url,
         "TRAWL_REDIS_URL": settings.redis_url,
         "TRAWL_API_TOKEN": settings.api_token,
+        "TRAWL_CHROMIUM": settings.chromium,
         "TRAWL_KINDS": os.environ.get("TRAWL_KINDS"),
         "network namespace": network.stat().st_ino if network.exists() else None,
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from core.processes import machine_memory, usable_cores
 from core.settings import Settings
+from core.store.queue.presence import RENDER
 from deploy import servers
 
 MONGODB, REDIS, RETRY, WEB = "mongodb", "redis", "retry", "web"
@@ -26,6 +27,8 @@ class Program:
 
 def default_workers(queue: str) -> int:
     """How many to start. A census worker fills a core; two on one cost a tenth more, by sharing its CPU cache."""
+    if queue == RENDER:  # its browser fills two cores or more
+        return min(4, max(1, usable_cores() // 4))
     return min(16, usable_cores()) if queue == "census" else DEFAULT_SITE_WORKERS
 
 

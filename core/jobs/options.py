@@ -119,3 +119,21 @@ class SiteOptions(Options):
     logins: tuple[list[str], ...] = ()  # each a site's URL, and the Authorization of the user:password@ typed in it
     homes: tuple[str, ...] = ()  # a URL on each of the user's own sites; by default, of the seeds
     trusted: tuple[str, ...] = ()  # host names that the user typed, which may be private
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderOptions(SiteOptions):
+    """For a job on the site crawler that can read its pages in a browser."""
+
+    render: bool = option(False, "Run each page's scripts in Chromium, as a single-page app needs.")
+    render_timeout: float = option(
+        30.0, "For a page in the browser, waits for --delay aside.", "SECONDS", within=(0, 600), min_open=True
+    )
+    render_memory: int = option(1024, "For a page in the browser.", "MIB", within=(256, 65_536))
+    allow_send: tuple[str, ...] = option(
+        (), "Let scripts POST, or send WebSocket messages, to URLs that match. Repeatable.", "PATTERN"
+    )
+
+
+def is_rendered(options: Options) -> bool:
+    return isinstance(options, RenderOptions) and options.render

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from core.jobs import Fields
-from core.jobs.options import SiteOptions, option
+from core.jobs.options import RenderOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class PostsOptions(SiteOptions):
+class PostsOptions(RenderOptions):
     list_only: bool = option(False, "Write the file without fetching any post.")
     crawl: bool = option(False, "Also follow the links under the blog's path.")
     # A day or a moment, in ISO 8601.

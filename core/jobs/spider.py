@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from core.jobs import Fields
-from core.jobs.options import SiteOptions, option
+from core.jobs.options import RenderOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpiderOptions(SiteOptions):
+class SpiderOptions(RenderOptions):
     depth: int | None = option(None, "Clicks from a seed; 0 is the seeds alone.", "N", within=(0, 10**6))
     include: tuple[str, ...] = option((), "Follow only URLs that match. May be repeated.", "PATTERN")
     exclude: tuple[str, ...] = option((), "Leave out URLs that match. May be repeated.", "PATTERN")
@@ -48,5 +48,7 @@ FIELDS: Fields = {
     "hreflang": [{"lang": str, "url": str}],
     "assets": [str],
     "link_texts": [{"url": str, "text": str}],
+    # With --render
+    "requests": [str],
 }
 HTML_FIELDS = {"html": str}

@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from core.jobs import Fields, values
-from core.jobs.options import MAX_PAGES, SiteOptions, option
+from core.jobs.options import MAX_PAGES, RenderOptions, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class WarmOptions(SiteOptions):
+class WarmOptions(RenderOptions):
     max: int = option(
         10, "Pages to visit on each site, redirects included; 0 for no limit.", "N", within=(0, MAX_PAGES)
     )

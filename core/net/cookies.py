@@ -73,7 +73,7 @@ def parse(line: str, url: str, date: str = "") -> Cookie | None:
         return None
     prefixed = (name or value).lower()
     needs_secure = given.get("samesite", "").lower() == "none" or prefixed.startswith(("__secure-", "__host-"))
-    if (secure and not _is_secure(url)) or (needs_secure and not secure):
+    if (secure and not is_secure(url)) or (needs_secure and not secure):
         return None
     if prefixed.startswith("__host-") and (domain or path != "/"):
         return None
@@ -100,7 +100,7 @@ class CookieJar:
         host = urls.hostname_of(url)
         if not (cookies := self.for_host(host)):
             return cookies
-        path, secure = _path_of(url), _is_secure(url)
+        path, secure = _path_of(url), is_secure(url)
         return [cookie for cookie in cookies if cookie.goes_to(host, path, secure=secure)]
 
     def for_host(self, host: str) -> list[Cookie]:
@@ -170,7 +170,8 @@ def _path_of(url: str) -> str:
     return urls.target_of(url).partition("?")[0]
 
 
-def _is_secure(url: str) -> bool:
+def is_secure(url: str) -> bool:
+    """Whether a browser treats it as it does HTTPS."""
     return url.startswith("https:") or bool(_IS_LOOPBACK(urls.hostname_of(url)))
 
 

@@ -53,7 +53,7 @@ _RELATIONS |= dict.fromkeys(
     AssetType.IMAGE,
 )
 _PRELOADS = {kind.value: kind for kind in AssetType} | {"audio": AssetType.MEDIA, "video": AssetType.MEDIA}
-_IS_FONT = re.compile(r"\.(?:woff2?|[ot]tf|eot)(?:\?|$)", re.IGNORECASE).search
+is_font = re.compile(r"\.(?:woff2?|[ot]tf|eot)(?:\?|$)", re.IGNORECASE).search
 _IS_ADDRESS = re.compile(r"/|\.[a-z]\w{1,4}(?:[?#]|$)", re.IGNORECASE).search
 _IS_TEMPLATE = re.compile(r"[{}<>]|^\s*(?:rgb|hsl|var|[a-z-]*gradient)a?\(").search
 _BARE_PARAMETERS = re.compile(r"(;\s*(?:crossorigin|nopush))(?=\s*(?:[;,]|$))").sub
@@ -100,7 +100,7 @@ def _resolved(written: Iterable[Asset], resolve: Callable[[str], str | None]) ->
         reference = reference.strip()
         # An empty reference, or a bare fragment, means the document itself.
         if 0 < len(reference) <= urls.MAX_URL_LENGTH and reference[0] != "#" and (url := resolve(reference)):
-            font = kind is AssetType.FONT or (kind is AssetType.IMAGE and _IS_FONT(url))
+            font = kind is AssetType.FONT or (kind is AssetType.IMAGE and is_font(url))
             yield Asset(url, AssetType.FONT, True) if font else Asset(url, kind, cors)
 
 

@@ -8,7 +8,7 @@ from core.errors import InputError, TrawlError
 from core.jobs.options import Options
 from core.store import runs
 from core.store.connections import Document, Store
-from core.store.queue import ledger
+from core.store.queue import control, ledger
 from core.store.queue.dispatch import dispatch
 from core.store.runs import Run, State
 
@@ -75,8 +75,12 @@ def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) ->
     plan.check_same(store, run)
     if run.state is State.CANCELLED:
         raise TrawlError(f"the run '{name}' was cancelled. Add --fresh to start it again")
+    if run.queue != queue and run.state in runs.ACTIVE:
+        raise TrawlError(f"the run '{name}' is under way on the {run.queue} queue. `trawl pause` it first")
     if run.state is State.DONE and not plan.reopen(store, run):
         return run, True
+    if run.queue != queue:  # --render was added, or left out
+        control.move(store, run.id, queue)
     if plan.replans:
         runs.update(store, run.id, planned=False, planned_at=store.now())
     runs.set_options(store, run, plan.options.to_document())

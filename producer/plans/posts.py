@@ -84,4 +84,4 @@ class PostsPlan(SitePlan):
 
     def _asked(self) -> list[object]:
         options = self.options
-        return [filter_hash(options), options.crawl, options.wayback, options.list_only]
+        return [filter_hash(options), options.crawl, options.wayback, options.list_only, *["render"] * options.render]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from core.entries import PAGE, SITEMAP, Entry
+from core.errors import InputError
 from core.jobs.spider import SpiderOptions
 from core.pieces import in_pieces
 from core.store.connections import Store
@@ -32,6 +33,17 @@ class SpiderPlan(SitePlan):
             if not run.collection(store, "listings").find_one():  # release 1.0 kept none
                 frontier.redo({"role": SITEMAP})
         super().feed(store, run)
+
+    def default_name(self) -> str:
+        return super().default_name() + "-rendered" * self.options.render
+
+    def check_same(self, store: Store, run: Run) -> None:
+        super().check_same(store, run)
+        if (rendered := run.options.get("render", False)) != self.options.render:
+            raise InputError(
+                f"the run '{run.name}' was made {'with' if rendered else 'without'} --render. "
+                "Choose another --name, or add --fresh to replace that run"
+            )
 
     def reopen(self, store: Store, run: Run) -> bool:
         old, new = SpiderOptions.from_document(run.options), self.options

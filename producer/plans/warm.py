@@ -13,7 +13,17 @@ from producer.plans import another_input, derived_name
 from producer.plans.sites import SitePlan
 
 # With another value for one of these, what was warmed so far is not what is wanted now.
-_WHAT_IS_WARMED = ("query", "variants", "assets", "asset_hosts", "find_sitemaps", "sitemaps", "follow", "order_by")
+_WHAT_IS_WARMED = (
+    "query",
+    "variants",
+    "assets",
+    "asset_hosts",
+    "find_sitemaps",
+    "sitemaps",
+    "follow",
+    "order_by",
+    "render",
+)
 
 
 class WarmPlan(SitePlan):

@@ -95,6 +95,7 @@ def parse_job(words: Sequence[str]) -> JobSpec | GroupSpec:
 def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_: nullcontext()) -> None:
     """Start a plan's run or carry it on, show its progress, and sum it up."""
     with connected(redis=True, keep=launch.detach) as session:
+        session.check_can_serve(control.queue_of(plan))
         run, existed = control.open_run(session.store, plan, launch.name, fresh=launch.fresh)
         if run.state is State.DONE:
             assert run.finished_at

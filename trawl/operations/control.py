@@ -1,14 +1,20 @@
 """Starts, pauses, resumes, cancels and deletes runs. Workers notice within a second or two."""
 
 from core.errors import StateError
+from core.jobs.options import is_rendered
 from core.kinds import KINDS
 from core.store import runs
 from core.store.connections import Store
 from core.store.posts import feed_jobs
 from core.store.queue import control, ledger
 from core.store.queue.dispatch import dispatch
+from core.store.queue.presence import RENDER
 from core.store.runs import Run, State
 from producer import plans
+
+
+def queue_of(plan: plans.Plan) -> str:
+    return RENDER if is_rendered(plan.options) else KINDS[plan.kind].queue or plan.queue
 
 
 def open_run(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False) -> tuple[Run, bool]:
@@ -16,7 +22,7 @@ def open_run(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: 
     name = name or plan.default_name()
     if fresh:
         feed_jobs.reconcile(store, run_name=name)
-    return plans.open_run(store, plan, name, KINDS[plan.kind].queue or plan.queue, fresh=fresh)
+    return plans.open_run(store, plan, name, queue_of(plan), fresh=fresh)
 
 
 def start(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False) -> Run:

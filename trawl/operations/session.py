@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
+from core.browser import chromium
 from core.settings import Settings
 from core.store import schema
 from core.store.connections import Store
@@ -30,12 +31,19 @@ class Session:
     def runs_workers(self, queue: str) -> bool:
         return any(programs.queue_of(name) == queue for name in self.fleet.running())
 
+    def check_can_serve(self, queue: str) -> None:
+        """Raise NoBrowser if the queue needs a browser, and neither this machine nor a live worker has one."""
+        if queue == presence.RENDER and not presence.workers(self.store, queue):
+            chromium.find(self.store.settings.chromium)
+
     def ensure_workers(self, queue: str, workers: int | None = None) -> int:
         """Start workers if the queue has none alive, and a retry worker likewise. Returns the workers started."""
         count = programs.default_workers(queue) if workers is None else workers
         wanted = (
             [] if self.runs_workers(queue) or presence.workers(self.store, queue) else programs.workers(queue, count)
         )
+        if wanted:
+            self.check_can_serve(queue)
         retry = [] if presence.retry_workers(self.store) else [programs.retry_worker()]
         self.fleet.need(wanted + retry, share=lambda name: name == programs.RETRY or programs.queue_of(name) == queue)
         return len(wanted)

@@ -19,6 +19,7 @@ from core.store.crawl.politeness import PolitenessLimiter
 from core.store.runs import Run
 
 T = TypeVar("T")
+MAX_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,12 @@ class Crawl:
         if warning not in self._warned:
             self._warned.add(warning)
             runs.warn(self.store, self.run.id, warning)
+
+    def warn_of(self, topic: str, example: str, most: int = MAX_EXAMPLES) -> None:
+        """Warn of something that many pages may have in common. The run keeps only the first examples."""
+        warning = f"{topic} {example}"
+        if sum(each.startswith(topic) for each in {*self.run.warnings, *self._warned.copy()}) < most:
+            self.warn(warning)
 
     def stop(self, error: str) -> None:
         """Fail the run, once the visits under way are stored. The same command carries on with it."""

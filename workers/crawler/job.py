@@ -1,11 +1,11 @@
 """What a job on the site crawler provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from core.entries import Entry
+from core.entries import PAGE, Entry
 from core.jobs.options import SiteOptions
 from core.net.fetch.fetcher import Body, Response, keep_html
 from core.parse.robots import Robots
@@ -48,6 +48,7 @@ class SiteJob(ABC):
     options_type: ClassVar[type[SiteOptions]] = SiteOptions
     in_levels: ClassVar[bool] = False  # within a site, finish each priority before beginning the next
     keeps_cookies: ClassVar[bool] = True  # for the whole run, as one visitor; if not, only within a chain of redirects
+    explores: ClassVar[bool] = True  # with --render: scroll through each page, and visit its #/routes
 
     def __init__(self, crawl: Crawl) -> None:
         self.crawl = crawl
@@ -64,6 +65,14 @@ class SiteJob(ABC):
 
     def robots_request(self, url: str) -> Request:
         return Request(url)
+
+    def is_page(self, entry: Entry) -> bool:
+        """Whether a visitor would see it in a browser, so that --render applies."""
+        return entry.role == PAGE
+
+    def subrequest_headers(self, entry: Entry, url: str) -> Mapping[str, str]:
+        """With --render, the headers to add to the browser's, when the page `entry` asks for `url`."""
+        return {}
 
     def consume(self, entry: Entry, response: Response, body: Body) -> Any:
         """Keep, stream or drain the body, or leave it, once the head is in. The result is `response.consumed`."""

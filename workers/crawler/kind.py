@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 
 from core.entries import ROBOTS
-from core.jobs.options import SiteOptions
+from core.jobs.options import RenderOptions, SiteOptions
 from core.net.fetch.fetcher import Fetcher, Response
 from core.net.fetch.http_fetcher import HttpFetcher
 from core.outcomes import Outcome
@@ -51,6 +51,10 @@ class SiteKind(Kind):
 
     def fetcher(self, store: Store, run: Run, options: SiteOptions) -> Fetcher:
         """What makes the run's requests."""
+        if isinstance(options, RenderOptions) and options.render:
+            from core.browser.fetcher import BrowserFetcher  # it loads Playwright
+
+            return BrowserFetcher(options, store.settings, run.witnesses)
         return HttpFetcher(options, store.settings.cache, run.witnesses)
 
     def unfinished(self, store: Store, run: Run, batch: Batch) -> list[Key]:

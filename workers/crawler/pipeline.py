@@ -5,8 +5,9 @@ from threading import get_ident
 from time import monotonic
 
 from core.entries import ROBOTS, Entry
-from core.jobs.options import SiteOptions
+from core.jobs.options import RenderOptions, SiteOptions, is_rendered
 from core.net.fetch.fetcher import Consumer, Fetcher, Response
+from core.parse.shells import is_shell
 from core.store.connections import Store
 from core.store.runs import Run
 from workers.crawler import redirects
@@ -27,14 +28,18 @@ class Pipeline(Crawl):
         self.job, self.fetcher, self.slots = job_type(self), fetcher, Slots(self)
         self._downloader = Downloader(self.job, self.slots, fetcher)
         self.robots_policy = RobotsPolicy(self.job, self._downloader)
+        self.renderer = None
+        if is_rendered(options):
+            from workers.crawler.rendering import Renderer  # it loads Playwright
+
+            self.renderer = Renderer(self.job, fetcher, self.slots, self._downloader, self.robots_policy)
         self._reading: dict[int, tuple[str, float]] = {}  # by thread: the URL that the job is reading, and since when
 
     def visit(self, entry: Entry) -> Visit:
         """Fetch an entry, and have the job read it. Raises Halted."""
         if entry.role == ROBOTS:
             return Visit(found=list(self.job.robots_read(self.robots_policy.load(entry, self.halted))))
-        fetch = partial(self._fetch_one, partial(self.job.consume, entry), entry)
-        response = redirects.follow(self.job, entry, self.job.request(entry), fetch)
+        response = self._get(entry, self.job.request(entry))
         self._reading[get_ident()] = entry.url, monotonic()
         try:
             return self.job.read(entry, response)
@@ -54,6 +59,18 @@ class Pipeline(Crawl):
         for url, since in list(self._reading.values()):
             if monotonic() - since > MAX_READ_SECONDS:
                 raise TimeoutError(f"overran: reading {url} took over {MAX_READ_SECONDS:g} s")
+
+    def _get(self, entry: Entry, request: Request) -> Response:
+        fetch = partial(self._fetch_one, partial(self.job.consume, entry), entry)
+        follow = partial(redirects.follow, self.job, fetch=fetch)
+        if not self.job.is_page(entry):
+            return follow(entry, request)
+        if self.renderer:
+            return self.renderer.visit(entry, request, follow)
+        response = follow(entry, request)
+        if isinstance(self.options, RenderOptions) and response.is_page and is_shell(response.body or b""):
+            self.warn_of("--render runs scripts, and would find more on", f"{response.url}: it is an empty shell", 1)
+        return response
 
     def _fetch_one(self, consume: Consumer, first: Entry | None, entry: Entry, request: Request) -> Response:
         # A visit that has begun outlasts its task, or one with long waits between its requests would never end.

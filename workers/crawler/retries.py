@@ -1,11 +1,12 @@
 """Step 4 of a visit: fetch one URL within a slot, and again if the failure may pass."""
 
+from collections.abc import Mapping
 from threading import Event
 
 from core.entries import ROBOTS, Entry, site_of
 from core.net.challenges import requested_pause
 from core.net.credentials import visitor_headers
-from core.net.fetch.fetcher import Consumer, Fetcher, Response
+from core.net.fetch.fetcher import Consumer, Fetcher, Response, Send
 from core.outcomes import TRANSIENT, Outcome
 from workers.crawler.crawl import Request
 from workers.crawler.job import SiteJob
@@ -23,10 +24,18 @@ class Downloader:
 
     def fetch(self, entry: Entry, request: Request, consume: Consumer, delay: float, until: Event) -> Response:
         """Returns the last attempt's response, and counts the attempts in the entry. Raises Halted."""
+
+        def send(headers: Mapping[str, str], fresh: bool) -> Response:
+            return self._fetcher.fetch(request.url, consume, headers, request.method, fresh=fresh)
+
+        return self.send(entry, request, send, delay, until)
+
+    def send(self, entry: Entry, request: Request, send: Send, delay: float, until: Event) -> Response:
+        """As `fetch`, for a request that `send` makes."""
         site, retries, stale = site_of(request.url), self._job.crawl.options.retries, False
         while True:
             with self._slots.hold(site, delay, until):
-                response = self._attempt(request, consume, fresh=stale)
+                response = self._attempt(request, send, fresh=stale)
                 stale, reset, status = response.stale, response.outcome is Outcome.RESET, response.status or 0
                 # A request may itself be what brings a site down, each time: such resets cannot be excused for ever.
                 entry.attempts += not response.ours or reset
@@ -46,10 +55,10 @@ class Downloader:
                     )
                 return response
 
-    def _attempt(self, request: Request, consume: Consumer, *, fresh: bool) -> Response:
+    def _attempt(self, request: Request, send: Send, *, fresh: bool) -> Response:
         crawl, url, cookies = self._job.crawl, request.url, request.cookies
         headers = visitor_headers(url, crawl.options, request.headers, cookies.send(url) if cookies else "")
-        response = self._fetcher.fetch(url, consume, headers, request.method, fresh=fresh)
+        response = send(headers, fresh)
         if cookies:
             cookies.receive(url, response.headers)
         if response.warning:

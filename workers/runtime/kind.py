@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from functools import cache
+from importlib import import_module
 
 from core.errors import TrawlError
 from core.kinds import KINDS, load
 from core.store.connections import Store
 from core.store.queue import dead_letters
 from core.store.queue.ledger import Batch, Key
+from core.store.queue.presence import RENDER
 from core.store.runs import Run
 from workers.runtime.context import JobContext
 
@@ -51,5 +53,7 @@ def kind_named(name: str) -> Kind:
 
 def preload(queue: str) -> None:
     for name, registration in KINDS.items():
-        if registration.queue in (queue, ""):
+        if registration.queue in (queue, "") or (queue == RENDER and registration.queue in ("sites", "posts")):
             kind_named(name)
+    if queue == RENDER:
+        import_module("workers.crawler.rendering")

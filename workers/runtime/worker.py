@@ -18,13 +18,14 @@ from rq import Queue, Worker, worker_registration
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
+from core.browser import chromium
 from core.errors import InputError
 from core.processes import die_with_parent, machine_memory, raise_descriptor_limit, resident_memory
 from core.settings import Settings
 from core.store import schema
 from core.store.connections import Store
 from core.store.queue import dead_letters, queues
-from core.store.queue.presence import PRESENCE_SECONDS
+from core.store.queue.presence import PRESENCE_SECONDS, RENDER
 from workers.runtime import kind, work_horse
 from workers.runtime.context import JobContext
 
@@ -202,6 +203,19 @@ def wait_for_servers(settings: Settings) -> None:
             store.close()  # a MongoDB client must not be carried across a fork
 
 
+def wait_for_browser(settings: Settings) -> None:
+    """Wait until this machine has a Chromium. Till then the worker is not seen on its queue, and takes no work."""
+    told = None
+    while True:
+        try:
+            log.info("rendering with %s", chromium.find(settings.chromium).version)
+            return
+        except chromium.NoBrowser as error:
+            if str(error) != told:
+                log.warning("taking no work: %s", told := str(error))
+            time.sleep(5)
+
+
 def run_worker(settings: Settings, queue: str, max_jobs: int | None) -> None:
     """Work until told to stop, or until `max_jobs` batches are done. It outlasts any outage of the servers."""
     raise_descriptor_limit()
@@ -209,6 +223,8 @@ def run_worker(settings: Settings, queue: str, max_jobs: int | None) -> None:
     while True:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: sys.exit(0))
+        if queue == RENDER:
+            wait_for_browser(settings)
         wait_for_servers(settings)
         gc.freeze()  # the collector would otherwise copy the parent's pages into every horse
         with suppress(RedisError):

@@ -50,6 +50,17 @@ class Connector:
 
         return self._await(connect(self.monitor, host, use, {}))
 
+    def refusal_if_untrusted(self, host: str) -> str | None:
+        """Why the guard would refuse a host, had the user not typed it. No connection is made."""
+
+        async def judge(address: str) -> str | None:
+            return Guard(allow_private=False).refuses_address(host, address)
+
+        try:
+            return self._await(connect(self.monitor, host, judge, {}))
+        except Failure as failure:
+            return failure.reason
+
     def close(self) -> None:
         self._await(self.monitor.close())
         self._loop.call_soon_threadsafe(self._loop.stop)

@@ -22,6 +22,27 @@ _LOOKS_LIKE_HTML = re.compile(
 _MEDIA_TYPES = re.compile(r"(?:^|,)\s*([\w.+-]+/[\w.+-]+)").findall
 
 
+@dataclass(frozen=True)
+class Subrequest:
+    """A request that a rendered page made."""
+
+    url: str
+    kind: str  # a core.parse.assets.AssetType
+    headers: Mapping[str, str]  # the browser's
+    is_repeatable: bool  # a plain GET without a login of the page's own, so asking again gives the same
+    is_awaited: bool  # the page could use the answer; not so with an image, or a beacon
+    response: "Response | None"  # without its body; None for what the browser did without
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """What a page did in the browser."""
+
+    requests: list[Subrequest]
+    moved_to: str | None = None  # where a script tried to take the visitor
+    error: str | None = None  # why the body is still as it was sent, or only partly rendered
+
+
 @dataclass(slots=True)
 class Response:
     """What came of a request. `status` and `headers` stand even if the body then failed, but not the outcome `ok`."""
@@ -44,6 +65,7 @@ class Response:
     ours: bool = False  # it failed in an outage of our own, and says nothing about the site
     hops: list["Response"] = field(default_factory=list)  # redirects that were followed to get here
     consumed: Any = None  # what the consumer returned
+    rendering: Rendering | None = None
 
     def header(self, name: str) -> str | None:
         """The first value; `name` is in lower case."""
@@ -78,6 +100,11 @@ class Response:
         return self.truncated and b"</html>" not in (self.body or b"")[-4096:].lower()
 
     @property
+    def is_page(self) -> bool:
+        """Whether its body was kept, and is HTML that a browser would show."""
+        return self.body is not None and self.succeeded and self.is_html
+
+    @property
     def location(self) -> str | None:
         """Where a redirect leads, if that is an HTTP URL."""
         value = self.header("location") if self.status in REDIRECTS and not self.challenged else None
@@ -103,6 +130,7 @@ class TooLarge(Failure):
 
 
 Consumer = Callable[[Response, Body], Any]
+Send = Callable[[Mapping[str, str], bool], Response]  # one attempt at a request, given its headers and `fresh`
 
 
 def keep_html(response: Response, body: Body) -> None:

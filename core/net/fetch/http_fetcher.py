@@ -11,6 +11,7 @@ from core.jobs.options import SiteOptions
 from core.net import ca, urls
 from core.net.browser_headers import browser_headers
 from core.net.challenges import is_challenge
+from core.net.cookies import is_secure
 from core.net.failures import Failure, Stage
 from core.net.fetch.bodies import HttpBody
 from core.net.fetch.connector import Connector
@@ -80,7 +81,7 @@ class HttpFetcher:
         return Issuers(self.fetch, self._ca_file)
 
     def _headers(self, url: str, extra: Mapping[str, str]) -> dict[str, str]:
-        usual = {"Host": urls.host_of(url), **browser_headers(self._options.agent, secure=url.startswith("https:"))}
+        usual = {"Host": urls.host_of(url), **browser_headers(self._options.agent, secure=is_secure(url))}
         merged = {name.lower(): (name, value) for name, value in usual.items()}
         merged |= {name.lower(): (name, value) for name, value in extra.items()}
         return {name: value.encode(errors="surrogateescape").decode("latin-1") for name, value in merged.values()}

@@ -15,6 +15,13 @@ def cancel(store: Store, run_id: str) -> bool:
     return _withdraw(store, run_id, runs.cancel(store, run_id))
 
 
+def move(store: Store, run_id: str, queue: str) -> None:
+    """Give a run that is not active to the workers of another queue."""
+    unqueue(store, {"run": run_id})
+    store.db.batches.update_many({"run": run_id}, {"$set": {"queue": queue}})
+    runs.update(store, run_id, queue=queue)
+
+
 def delete(store: Store, run_id: str) -> None:
     cancel(store, run_id)
     runs.delete(store, run_id)

@@ -5,7 +5,8 @@ from typing import Any
 
 from core.store.connections import Store
 
-QUEUES = ("census", "sites", "posts")
+RENDER = "render"  # the queue of every run with --render; only a worker that has a browser serves it
+QUEUES = ("census", "sites", "posts", RENDER)
 PRESENCE_SECONDS = 15
 _RETRY_WORKERS = "trawl:retry-workers"
 

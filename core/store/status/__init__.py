@@ -133,7 +133,9 @@ def _workers(store: Store, queue: str) -> tuple[int | None, list[str]]:
     reasons = []
     try:
         workers = len(presence.workers(store, queue))
-        if not workers:
+        if not workers and queue == presence.RENDER:
+            reasons.append("no worker with a browser is alive; `trawl up` starts one on a machine that has Chromium")
+        elif not workers:
             reasons.append(f"no worker is alive on the {queue} queue; `trawl up` starts some")
         elif not presence.retry_workers(store):
             reasons.append("no retry worker is alive, so failed batches stay failed; `trawl up` starts one")

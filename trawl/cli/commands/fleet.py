@@ -4,6 +4,7 @@ import time
 
 import click
 
+from core.browser import chromium
 from core.errors import TrawlError
 from core.settings import Settings
 from core.store.queue import presence
@@ -31,6 +32,12 @@ WORKER_START_SECONDS = 120
     help="On each of the sites and posts queues.",
 )
 @click.option(
+    "--render-workers",
+    type=click.IntRange(0, 256),
+    metavar="N",
+    help="For --render. By default, one for four cores, if there are site workers and Chromium is installed.",
+)
+@click.option(
     "--max-jobs",
     type=click.IntRange(0),
     default=programs.DEFAULT_MAX_JOBS,
@@ -40,7 +47,14 @@ WORKER_START_SECONDS = 120
 @flags.serving()
 @click.option("--no-web", is_flag=True, help="Leave out the web app.")
 def up(
-    workers: int | None, site_workers: int, max_jobs: int, host: str, port: int, allow_private: bool, no_web: bool
+    workers: int | None,
+    site_workers: int,
+    render_workers: int | None,
+    max_jobs: int,
+    host: str,
+    port: int,
+    allow_private: bool,
+    no_web: bool,
 ) -> None:
     """Start this machine's fleet under supervisor, and leave it running.
 
@@ -54,6 +68,7 @@ def up(
     """
     census = programs.default_workers("census") if workers is None else workers
     counts = {"census": census, "sites": site_workers, "posts": site_workers}
+    counts[presence.RENDER] = _render_workers(render_workers, by_default=site_workers > 0)
     wanted = [program for queue, count in counts.items() for program in programs.workers(queue, count, max_jobs)]
     essential = [*wanted, programs.retry_worker()]
     web = programs.web([f"--host={host}", f"--port={port}", "--wait-for-port", *["--allow-private"] * allow_private])
@@ -72,6 +87,16 @@ def up(
         else:
             session.fleet.keep_exactly(essential)  # or it would take the port whenever its owner restarts
             say(f"The fleet works without the web app: {notice.error}")
+
+
+def _render_workers(asked: int | None, *, by_default: bool) -> int:
+    count = programs.default_workers(presence.RENDER) * by_default if asked is None else asked
+    try:
+        return count if count and chromium.find(Settings.from_environment().chromium) else 0
+    except chromium.NoBrowser:
+        if asked:
+            raise
+        return 0
 
 
 def _await_web(session: Session) -> address.Notice:

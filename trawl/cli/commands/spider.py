@@ -120,15 +120,13 @@ def _dead_end(results: Collection[Document], seed: str, start: str) -> str | Non
         return f"{url} answered with status {record['status']}"
     if "links" not in record:
         return f"{url} is not an HTML page, but {record['content_type'] or 'of no stated type'}"
-    return _without_links(url, record["links"])
+    return _without_links(url, record["links"], rendered="requests" in record)
 
 
-def _without_links(url: str, links: list[str]) -> str | None:
+def _without_links(url: str, links: list[str], *, rendered: bool) -> str | None:
     if any(link != url and host_of(link) == host_of(url) for link in links):
         return None
     if twin := next((link for link in links if link != url and is_same_site(url, link)), None):
         return f"{url} links to {host_of(twin)}, which is another host. To crawl it, give it as a seed too"
-    return (
-        f"{url} has no links to other pages of its site. If JavaScript builds them, Trawl does not see them, "
-        "since it runs no scripts; --sitemap may find the pages"
-    )
+    hint = "" if rendered else " If JavaScript builds them, --render finds them."
+    return f"{url} has no links to other pages of its site.{hint} --sitemap may find the pages"

@@ -21,6 +21,7 @@ PUBLIC_ARCHIVE_DELAY = 4.0  # seconds: it is a charity, and turns faster clients
 
 class Posts(SiteJob):
     options_type = PostsOptions
+    explores = False  # scrolling can append the next post
 
     def __init__(self, crawl: Crawl) -> None:
         super().__init__(crawl)
@@ -32,8 +33,13 @@ class Posts(SiteJob):
         """The archive's API is meant for programs."""
         return entry.role not in ARCHIVED and super().obeys_robots(entry)
 
+    def is_page(self, entry: Entry) -> bool:
+        return entry.role in (PAGE, HUB, START)
+
     def request(self, entry: Entry) -> Request:
-        return Request(entry.url, entry.data.get("validators") or {}, follow=REDIRECTS)
+        # A shell that has not changed says nothing of what its scripts load.
+        validators = None if self._blog.options.render else entry.data.get("validators")
+        return Request(entry.url, validators or {}, follow=REDIRECTS)
 
     def consume(self, entry: Entry, response: Response, body: Body) -> Any:
         if entry.role in (PAGE, HUB, COPY):

@@ -9,6 +9,7 @@ from core.net import urls
 from core.net.fetch.fetcher import Response
 from core.net.redirects import MAX_REDIRECTS
 from core.outcomes import Outcome
+from core.parse.shells import is_shell
 from core.store.connections import Document
 from core.store.posts import job_urls, posts
 from core.store.posts.job_urls import UrlState
@@ -103,7 +104,7 @@ class Reader:
             post = revising.with_versions(revising.with_article(post, article), row)
             vouched = post["manual"] or "id" in post or "entry" in row
             post["listing"] = not vouched and self._is_listing(url if archived else page.url, article)
-            if article.text or post["listing"]:
+            if (article.text and not is_shell(page.body or b"")) or post["listing"]:
                 post["read_at"] = self._blog.store.now()
             if archived:
                 return post | {"archived": page.url, "sources": sorted({*post["sources"], "wayback"})}
@@ -123,7 +124,7 @@ class Reader:
         elif article.text:
             self._report(key, url, post, UrlState.RETRIEVED)
         else:
-            self._report(key, url, post, UrlState.FAILED, "the page has no text; it may need JavaScript")
+            self._report(key, url, post, UrlState.FAILED, "the page has no text; it may need JavaScript (--render)")
 
     def _identify(
         self, key: int, stored: Document | None, twin: Document | None, page: Response, article: Article

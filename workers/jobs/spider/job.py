@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
 
-from core.entries import PAGE, SITEMAP, Entry, Skip, key_of, robots_entry
+from core.entries import PAGE, SITEMAP, SUBREQUEST, Entry, Skip, key_of, robots_entry
 from core.jobs.spider import SpiderOptions
 from core.net import urls
 from core.net.fetch.fetcher import Body, Response, keep_html
@@ -60,6 +60,8 @@ class Spider(SiteJob):
 
     def obeys_robots(self, entry: Entry) -> bool:
         """--ignore-robots speaks for the user's own sites only."""
+        if entry.role == SUBREQUEST and not entry.data["same_domain"]:
+            return True
         return entry.role == EXTERNAL or not self._options.ignore_robots
 
     def request(self, entry: Entry) -> Request:
@@ -216,6 +218,8 @@ def _record(entry: Entry, response: Response) -> Document:
         "depth": entry.data.get("depth"),
         "content_type": response.media_type or None,
     }
+    if response.rendering:
+        record["requests"] = list(dict.fromkeys(each.url for each in response.rendering.requests))
     return record | {name: entry.data[name] for name in ("seed", "sitemap") if name in entry.data}
 
 

@@ -1,6 +1,6 @@
 """Visits each URL as each variant, and with --verify asks for them all again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from workers.crawler import sitemaps
 from workers.crawler.crawl import Crawl
 from workers.crawler.job import LATER, Request, SiteJob, Visit, basic_record
 from workers.crawler.kind import SiteKind
-from workers.jobs.warm import chains, responses
+from workers.jobs.warm import chains, rendered, responses
 from workers.jobs.warm.fleet_throttle import FleetThrottle
 from workers.jobs.warm.links import Finder
 from workers.jobs.warm.request_headers import headers_for
@@ -50,10 +50,17 @@ class Warmer(SiteJob):
         # A check's own `variant` only keeps it apart from other checks.
         variant, kind = entry.data.get("variant", entry.variant), entry.data.get("kind")
         url = entry.url if kind else with_query(entry.url, self._options.query)
+        sent = () if self._options.render and not kind else entry.data.get("sent")
         headers = partial(
-            headers_for, options=self._options, variant=variant, kind=kind, origin=entry.data.get("origin")
+            headers_for, options=self._options, variant=variant, kind=kind, origin=entry.data.get("origin"), sent=sent
         )
         return Request(url, headers(url), onward=headers)
+
+    def is_page(self, entry: Entry) -> bool:
+        return entry.role in (PAGE, CHECK) and "kind" not in entry.data
+
+    def subrequest_headers(self, entry: Entry, url: str) -> Mapping[str, str]:
+        return headers_for(url, self._options, entry.variant, sent=())
 
     def robots_request(self, url: str) -> Request:
         plain = partial(headers_for, options=self._options, kind="other")
@@ -73,6 +80,8 @@ class Warmer(SiteJob):
             return sitemaps.consume(self.crawl, entry, response, body, wanted, self._ordered, alternates=True)
         if responses.read_body(response, body, entry.data.get("kind"), options, wanted=entry.role != CHECK):
             self.crawl.warn(f"{entry.url} is over --max-bytes: it was warmed whole, but only its start was searched")
+        if entry.role == CHECK:
+            response.body = None  # so that it is not rendered again
         return None
 
     def answered(self, entry: Entry, response: Response) -> None:
@@ -87,12 +96,14 @@ class Warmer(SiteJob):
                 self.crawl.remember(unread_sitemap=entry.url)
             return sitemaps.after(self.crawl, entry, response)
         response = chains.with_cookies(self, entry, response)
+        if entry.data.get("guessed") and not response.succeeded:
+            return Visit()
         if self._options.stop_on_error and (failure := responses.failure_of(response)):
             self.crawl.stop(f"{entry.url} {failure}, and --stop-on-error was given")
         if entry.role == CHECK:
             self._keep_check(entry, response)
             return Visit()
-        record = self._record(entry, response)
+        record = self._record(entry, response) | rendered.first_answer(entry, response)
         others = [] if entry.variant else self._options.variants[1:]
         alike = [Entry(entry.url, entry.role, each["name"], entry.priority, False, data=entry.data) for each in others]
         found = list(self._finder.found_in(entry, response))
@@ -120,6 +131,7 @@ class Warmer(SiteJob):
             "variant": entry.variant or self._options.variants[0]["name"],
             "kind": entry.data.get("kind", PAGE),
             "origin": entry.data.get("origin"),
+            **({"sent": entry.data["sent"]} if "sent" in entry.data else {}),
             "content_type": response.media_type[:200] or None,
             "bytes": response.size,
             "location": response.location,
@@ -157,10 +169,10 @@ class Warmer(SiteJob):
 
     def _checks(self) -> Iterator[Entry]:
         """A check for each record that has none. A requeued record has a new time, and so gets a new check."""
-        fields = ["url", "variant", "kind", "origin", "fetched_at", "chain"]
+        fields = ["url", "variant", "kind", "origin", "sent", "fetched_at", "chain"]
         for record in self.crawl.frontier.results.find({"verify": None}, fields):
             data = {"of": record["_id"], "variant": record["variant"], "origin": record.get("origin")}
-            data |= record.get("chain", {})
+            data |= record.get("chain", {}) | {"sent": record.get("sent")}
             data |= {} if record["kind"] == PAGE else {"kind": record["kind"]}
             at = record["fetched_at"].timestamp()
             yield Entry(record["url"], CHECK, f"{record['_id']}@{at}", priority=at, counted=False, data=data)

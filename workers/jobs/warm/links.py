@@ -10,6 +10,7 @@ from core.outcomes import Outcome
 from core.parse import assets
 from core.parse.html import MAX_LINKS, Markup, may_refresh
 from core.warm_entries import ASSET, LISTED, is_own, page_entry
+from workers.jobs.warm import rendered
 from workers.jobs.warm.responses import is_style_sheet
 
 
@@ -44,6 +45,9 @@ class Finder:
                 yield from self._moved(entry, target, hops)
             if options.follow:
                 yield from self._links(entry, markup)
+            if options.assets and response.rendering:  # first, since these know best how a browser asks
+                asked = rendered.assets_of(entry, response.rendering, markup)
+                yield from (each for each in asked if self._takes_assets_from(entry.url, each.url))
             if options.assets:
                 yield from self._assets(entry, assets.of_page(markup), 0)
                 yield from self._assets(entry, assets.of_headers(entry.url, response.headers), 0)

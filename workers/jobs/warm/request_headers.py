@@ -1,5 +1,7 @@
 """How a warm run asks: as a browser would, so that the cache keeps what a browser will want."""
 
+from collections.abc import Iterable, Sequence
+
 from core.jobs.warm import WarmOptions
 from core.net.credentials import credentials_for, may_receive_credentials
 from core.parse.assets import AssetType
@@ -16,13 +18,22 @@ _PUBLIC = ("accept", "user-agent", "sec-ch-", "origin", "save-data")  # how a va
 
 
 def headers_for(
-    url: str, options: WarmOptions, variant: str = "", kind: str | None = None, origin: str | None = None
+    url: str,
+    options: WarmOptions,
+    variant: str = "",
+    kind: str | None = None,
+    origin: str | None = None,
+    sent: Iterable[Sequence[str]] | None = None,
 ) -> dict[str, str]:
-    """A request's headers. `variant` is empty for the first; `origin` is the page's, where a browser names it."""
+    """A request's headers. `variant` is empty for the first; `origin` is the page's, where a browser names it.
+
+    `sent` are the headers of a real browser, in place of those that one is known to send.
+    """
     chosen = next((each for each in options.variants if each["name"] == variant), options.variants[0])
     if may_receive_credentials(url, options.homes):
         given = [*credentials_for(url, options).items(), *chosen["headers"]]
     else:
         given = [pair for pair in chosen["headers"] if pair[0].lower().startswith(_PUBLIC)]
-    pairs = [("Accept", _ACCEPT.get(kind, "*/*")), *([("Origin", origin)] if origin else []), *given, *MARKERS.items()]
+    usual = [("Accept", _ACCEPT.get(kind, "*/*")), *([("Origin", origin)] if origin else [])]
+    pairs = [*(usual if sent is None else sent), *given, *MARKERS.items()]
     return dict({name.lower(): (name, value) for name, value in pairs}.values())

@@ -1,0 +1,145 @@
+"""Answers the requests that the browser makes for one page, and notes them."""
+
+import socket
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Protocol
+
+from core.browser import messages
+from core.browser.messages import Answer, BrowserRequest
+from core.browser.tunnels import Tunnel
+from core.net import urls
+from core.net.fetch.fetcher import Fetcher, Response, Send, Subrequest
+from core.outcomes import Outcome
+from core.parse.assets import AssetType
+
+MAX_REQUESTS = 500  # that a page's scripts and styles may have answered
+MAX_NOTED = 1000  # with the images and the like, which are not loaded
+MAX_BYTES = 256 * 2**20
+POLLS = 3  # a URL that is asked for more often than this no longer keeps its page from being read
+SENDS_DATA = "it sends data"
+
+
+class Gateway(Protocol):
+    """The crawler's side: robots.txt, the pace, cookies and the user's headers."""
+
+    def refusal(self, request: BrowserRequest) -> str | None:
+        """Why a request may not be made, where that is known without making any."""
+
+    def may_send(self, url: str) -> bool:
+        """Whether the user lets scripts send data there."""
+
+    def ask(self, request: BrowserRequest, send: Send, until: threading.Event) -> Response:
+        """Have `send` make the request when it is its turn. Give up waiting once `until` is set."""
+
+
+class PageLoad:
+    """The proxy's threads call `answer`. The tab reads the attributes."""
+
+    def __init__(self, page: Response, gateway: Gateway, fetcher: Fetcher, tunnel: Callable[[], Tunnel]) -> None:
+        self.url = page.url
+        self.requests: dict[tuple[str, str], Subrequest] = {}
+        self.begun = False  # the browser has asked for the page itself
+        self.over = threading.Event()
+        self.limit: str | None = None  # that the page has reached
+        self.progress = 0  # rises whenever a request that the page waits for begins or ends
+        self._page, self._gateway, self._fetcher, self._new_tunnel = page, gateway, fetcher, tunnel
+        self._lock = threading.Lock()
+        self._asked: Counter[tuple[str, bytes]] = Counter()
+        self._under_way: Counter[str] = Counter()
+        self._bytes = 0
+
+    @property
+    def is_busy(self) -> bool:
+        return self._under_way["awaited"] > 0
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether it only waits for its turn at a site. That time is not the page's."""
+        return self.is_busy and not self._under_way["sent"]
+
+    def answer(self, request: BrowserRequest, browser: socket.socket) -> Answer | None:
+        if request.is_navigation:  # frames, and where a script goes next, are pages of their own
+            is_first = not self.begun and urls.origin_of(request.url) == urls.origin_of(self.url)
+            self.begun |= is_first
+            return messages.to_document(self._page) if is_first else messages.STAY
+        if not self.begun or self.over.is_set() or request.is_chromiums_own:
+            return messages.REFUSED
+        forbidden = request.sends_data and not self._gateway.may_send(request.url)
+        if reason := self._gateway.refusal(request) or (SENDS_DATA if forbidden else None):
+            self._refuse(request, reason)
+            return messages.REFUSED
+        if not request.is_needed:
+            self._note(request, None)
+            return messages.BLANK_IMAGE if request.kind is AssetType.IMAGE else messages.REFUSED
+        with self._lock:
+            self._asked[request.url, request.body] += 1
+            times, total = self._asked[request.url, request.body], self._asked.total()
+        if total > MAX_REQUESTS or self._bytes > MAX_BYTES:
+            self.limit = f"it asked for more than {MAX_REQUESTS} files, or {MAX_BYTES >> 20} MiB"
+            return messages.REFUSED
+        task = "awaited" if times <= POLLS else "polled"
+        if request.is_stream or request.method not in messages.SAFE_METHODS:
+            return self._tunnel(request, browser, task)
+        with self._doing(task):
+            response = self._ask(request, lambda headers, fresh: self._fetch(request, headers, fresh))
+            self._bytes += response.size
+            return messages.to_answer(response)
+
+    def _fetch(self, request: BrowserRequest, headers: Mapping[str, str], fresh: bool) -> Response:
+        return self._fetcher.fetch(request.url, lambda _, body: body.keep(), headers, request.method, fresh=fresh)
+
+    def _tunnel(self, request: BrowserRequest, browser: socket.socket, task: str) -> Answer | None:
+        def may_send() -> bool:
+            if not (allowed := request.is_websocket and self._gateway.may_send(request.url)):
+                self._refuse(request, SENDS_DATA)
+            return allowed
+
+        with closing(self._new_tunnel()) as tunnel:
+            with self._doing(task):
+                response = self._ask(request, lambda headers, _: tunnel.open(request, headers))
+            if response.outcome is not Outcome.OK:
+                return messages.FAILED
+            tunnel.relay(browser, self.over, may_send)
+        return None
+
+    def _ask(self, request: BrowserRequest, send: Send) -> Response:
+        def timed(headers: Mapping[str, str], fresh: bool) -> Response:
+            with self._doing("sent"):
+                return send(headers, fresh)
+
+        response = self._gateway.ask(request, timed, self.over)
+        self._note(request, replace(response, body=None))
+        return response
+
+    def _refuse(self, request: BrowserRequest, reason: str) -> None:
+        self._note(request, Response(request.url, Outcome.BLOCKED, reason))
+
+    def _note(self, request: BrowserRequest, response: Response | None) -> None:
+        key, kind = (request.method, request.url), request.kind
+        if response and kind is AssetType.OTHER and response.media_type.endswith("javascript"):
+            kind = AssetType.SCRIPT
+        is_repeatable = request.method == "GET" and not (request.is_stream or request.header("authorization"))
+        is_awaited = request.is_needed and not (request.sends_data and request.header("sec-fetch-mode") == "no-cors")
+        noted = Subrequest(request.url, kind.value, request.headers, is_repeatable, is_awaited, response)
+        with self._lock:
+            known = self.requests.get(key)
+            is_news = not known or not known.response or (response and response.outcome is Outcome.BLOCKED)
+            if is_news and len(self.requests) < MAX_NOTED and not self.over.is_set():
+                self.requests[key] = noted
+
+    @contextmanager
+    def _doing(self, task: str) -> Iterator[None]:
+        self._count(task, 1)
+        try:
+            yield
+        finally:
+            self._count(task, -1)
+
+    def _count(self, task: str, change: int) -> None:
+        with self._lock:
+            self._under_way[task] += change
+            self.progress += task == "awaited"

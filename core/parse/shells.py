@@ -1,0 +1,23 @@
+"""Tells a page that is an empty shell, which scripts fill, from one that is only short."""
+
+from selectolax.lexbor import LexborHTMLParser
+
+MAX_TEXT = 200  # characters
+MAX_LINKS = 20
+# Where the usual frameworks mount an app.
+_ROOTS = "#root, #app, #__next, #__nuxt, #___gatsby, #q-app, app-root, [ng-view], [ui-view]"
+_CODE = 'script[src], script:not([type]), script[type="module" i], script[type*="javascript" i]'
+
+
+def is_shell(body: bytes) -> bool:
+    """Whether a page has scripts and next to no text, and either an empty root for an app, or no content at all."""
+    if body.count(b"<a ") > MAX_LINKS or b"<script" not in body:  # most pages need no parsing
+        return False
+    tree = LexborHTMLParser(body)
+    if not tree.body or not tree.css_first(_CODE):
+        return False
+    tree.strip_tags(["script", "style", "noscript", "template"])
+    if len(" ".join(tree.body.text().split())) > MAX_TEXT:
+        return False
+    is_unmounted = any(not root.text().strip() for root in tree.css(_ROOTS))
+    return is_unmounted or not tree.body.css_first("a[href], p, h1, img, form, frame, iframe")

@@ -1,0 +1,166 @@
+"""Step 6 of a visit, with --render: run the page in a browser. Each request that it makes takes steps 2 to 4."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from core.browser.cache import ResponseCache
+from core.browser.chromium import NoBrowser
+from core.browser.fetcher import BrowserFetcher
+from core.browser.load import SENDS_DATA
+from core.browser.messages import BrowserRequest
+from core.browser.tab import Brief
+from core.entries import SUBREQUEST, Entry
+from core.jobs.options import RenderOptions
+from core.net import urls
+from core.net.cookies import ChainCookies, Cookie
+from core.net.credentials import may_receive_credentials, visitor_headers
+from core.net.fetch.fetcher import Fetcher, Rendering, Response, Send
+from core.net.names import registrable_domain
+from core.net.scope import matcher
+from core.outcomes import Outcome
+from workers.crawler.crawl import Halted, Request
+from workers.crawler.job import SiteJob
+from workers.crawler.politeness import Slots
+from workers.crawler.retries import Downloader
+from workers.crawler.robots import RobotsPolicy
+from workers.runtime.context import Stopped
+
+
+class Renderer:
+    """One task's browser, and what its pages share."""
+
+    def __init__(
+        self, job: SiteJob, fetcher: Fetcher, slots: Slots, downloader: Downloader, robots: RobotsPolicy
+    ) -> None:
+        assert isinstance(job.crawl.options, RenderOptions) and isinstance(fetcher, BrowserFetcher)
+        self._job, self._crawl, self._options = job, job.crawl, job.crawl.options
+        self._fetcher, self._slots, self._downloader, self._robots = fetcher, slots, downloader, robots
+        self._cache = ResponseCache()
+        self._may_send = matcher(self._options.allow_send)
+        self._robots_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def visit(self, entry: Entry, request: Request, fetch: Callable[[Entry, Request], Response]) -> Response:
+        """Fetch a page as this Chromium would ask for it, and render it. Raises Halted.
+
+        A script's redirect is followed if the request follows redirects; otherwise it is one of the page's links.
+        """
+        try:
+            headers = _merged(self._fetcher.navigation_headers(request.url), request.headers)
+            page = fetch(entry, replace(request, headers=headers))
+            if page.is_page:
+                self._render(entry, page)
+        except NoBrowser as error:
+            self._crawl.stop(f"{error}. The same command carries on")
+            raise Halted from None
+        target, left = page.rendering and page.rendering.moved_to, request.follow - len(page.hops) - 1
+        if not target or left < 0 or target == page.url or not urls.is_same_site(page.url, target):
+            return page
+        onward = self.visit(replace(entry, attempts=0), replace(request, url=target, follow=left), fetch)
+        onward.hops[:0] = [*page.hops, page]
+        return onward
+
+    def _render(self, entry: Entry, page: Response) -> None:
+        self._slots.release()  # the page's own requests need it
+        job, options = self._job, self._options
+        own = {name.lower(): value for name, value in job.subrequest_headers(entry, page.url).items()}
+        cookies = self._crawl.cookies.for_host(urls.hostname_of(page.url)) if job.keeps_cookies else []
+        agent = own.get("user-agent", options.agent)
+        brief = Brief(agent, options.render_timeout, options.max_bytes, job.explores, list(map(_to_param, cookies)))
+        gateway = _Gateway(self, entry, page.url)
+        self._fetcher.render(page, brief, gateway)
+        if gateway.error:
+            raise gateway.error
+        if self._crawl.stopped.is_set():  # so some of its requests may not have been made
+            raise Halted
+        assert page.rendering
+        page.error = page.error or page.rendering.error
+        self._warn(page.url, page.rendering)
+
+    def refusal(self, page: str, request: BrowserRequest) -> str | None:
+        """Whoever types a private host vouches for that site, and not for the machine's other ports."""
+        options, url = self._options, request.url
+        host = urls.hostname_of(url)
+        if options.allow_private or host not in options.trusted or urls.host_of(url) == urls.host_of(page):
+            return None
+        is_typed = any(urls.host_of(url) == urls.host_of(home) for home in options.homes)
+        return None if is_typed else self._fetcher.connector.refusal_if_untrusted(host)
+
+    def may_send(self, url: str) -> bool:
+        return self._may_send(url)
+
+    def ask(self, page: Entry, asked: BrowserRequest, send: Send, until: threading.Event) -> Response:
+        job, url = self._job, asked.url
+        headers = _merged(asked.headers, job.subrequest_headers(page, url))
+        # The user's cookies come first, then those that the page has set, and then the run's.
+        headers = {name: value for name, value in headers.items() if name.lower() != "cookie"}
+        headers = visitor_headers(url, self._options, headers, asked.header("cookie") if job.keeps_cookies else "")
+        is_own = may_receive_credentials(url, self._options.homes)
+        cookies = ChainCookies(self._crawl.cookies) if job.keeps_cookies and is_own else None
+        request = Request(url, headers, method=asked.method, cookies=cookies)
+        entry = Entry(
+            url, SUBREQUEST, data={"kind": asked.kind.value, "same_domain": _domain_of(url) == _domain_of(page.url)}
+        )
+        fetch = partial(self._fetch, entry, request, send, until)
+        return self._cache.get(url, headers, fetch) if asked.method == "GET" and not asked.is_stream else fetch()
+
+    def _fetch(self, entry: Entry, request: Request, send: Send, until: threading.Event) -> Response:
+        try:
+            with self._robots_locks[urls.origin_of(entry.url)]:  # a page asks for many files at once
+                refusal = self._robots.check(entry, entry.url, until)
+            return refusal or self._downloader.send(entry, request, send, self._robots.delay(entry, entry.url), until)
+        finally:
+            self._slots.release()
+
+    def _warn(self, page: str, rendering: Rendering) -> None:
+        if rendering.error:
+            self._crawl.warn_of("the browser did not finish", f"{page} ({rendering.error})")
+        for request in rendering.requests:
+            response = request.response
+            if response is None or response.outcome is not Outcome.BLOCKED or not request.is_awaited:
+                continue
+            url = request.url.partition("?")[0][:200]
+            if response.error == SENDS_DATA:
+                self._crawl.warn_of("a script was kept from sending data to", f"{url}; --allow-send permits it")
+            else:
+                self._crawl.warn_of("a page was rendered without", f"{url}: {response.error}")
+
+
+class _Gateway:
+    """The renderer, as one page's requests see it."""
+
+    def __init__(self, renderer: Renderer, entry: Entry, url: str) -> None:
+        self._renderer, self._entry, self._url = renderer, entry, url
+        self.error: Exception | None = None  # of our own, on one of the proxy's threads
+
+    def refusal(self, request: BrowserRequest) -> str | None:
+        return self._renderer.refusal(self._url, request)
+
+    def may_send(self, url: str) -> bool:
+        return self._renderer.may_send(url)
+
+    def ask(self, request: BrowserRequest, send: Send, until: threading.Event) -> Response:
+        try:
+            return self._renderer.ask(self._entry, request, send, until)
+        except (Halted, Stopped):
+            pass
+        except Exception as error:
+            self.error = error
+        return Response(request.url, Outcome.FAILED, "it was not asked for")
+
+
+def _domain_of(url: str) -> str:
+    return registrable_domain(urls.hostname_of(url))
+
+
+def _merged(*layers: Mapping[str, str]) -> dict[str, str]:
+    return dict({name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values())
+
+
+def _to_param(cookie: Cookie) -> dict[str, Any]:
+    domain = cookie.domain if cookie.host_only else f".{cookie.domain}"
+    given = {"name": cookie.name, "value": cookie.value, "domain": domain, "path": cookie.path}
+    return given | {"secure": cookie.secure, "httpOnly": cookie.http_only}

@@ -1,0 +1,45 @@
+"""The assets that a page asked for in the browser, each to be warmed with the very headers that the browser sent."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from core.entries import Entry
+from core.net import urls
+from core.net.fetch.fetcher import Rendering, Response
+from core.outcomes import Outcome
+from core.parse.assets import AssetType
+from core.parse.html import Markup
+from core.store.connections import Document
+from core.warm_entries import ASSET
+from workers.jobs.warm import responses
+
+# These belong to one visitor or one page, or would make the answer less than the whole file.
+_NOT_REPEATED = ("cookie", "user-agent", "referer", "range", "if-", "cache-control", "pragma", "sec-purpose", "purpose")
+
+
+def assets_of(page: Entry, rendering: Rendering, markup: Markup) -> Iterator[Entry]:
+    origin = urls.origin_of(page.url)
+
+    def asset(url: str, **data: object) -> Entry:
+        return Entry(url, ASSET, priority=page.priority, counted=False, linked=True, data={"shown_at": origin} | data)
+
+    for request in rendering.requests:
+        answer = request.response
+        if not request.is_repeatable or (answer and answer.outcome is Outcome.BLOCKED):
+            continue
+        sent = [[name, value] for name, value in request.headers.items() if not name.lower().startswith(_NOT_REPEATED)]
+        entry = asset(request.url, kind=request.kind, sent=sent)
+        if answer:
+            entry.data["first"] = {"variant": page.variant, "answer": responses.describe(answer, ())}
+        yield entry
+        if page.variant:
+            yield replace(entry, variant=page.variant)
+    if not markup.tree.css_first('link[rel~="icon" i]'):  # a browser then tries the usual place
+        yield asset(f"{origin}/favicon.ico", kind=AssetType.IMAGE.value, guessed=True)
+
+
+def first_answer(entry: Entry, response: Response) -> Document:
+    """What the cache did before this run, for an asset that the browser has loaded, and thereby warmed."""
+    first = entry.data.get("first")
+    is_same = first and first["variant"] == entry.variant and first["answer"]["status"] == response.status
+    return first["answer"] if first and is_same and first["answer"]["outcome"] == response.outcome else {}
