@@ -1,0 +1,8 @@
+import pytest
+
+from core.browser import chromium
+
+
+@pytest.fixture(scope="session")
+def browser():
+    return chromium.locate(None) or pytest.skip("needs Chromium")
