@@ -78,7 +78,11 @@
     },
   });
 
-  const nextFrame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const nextFrame = () =>
+    new Promise((done) => {
+      requestAnimationFrame(() => setTimeout(done));
+      setTimeout(done, 1000); // a page that tried to leave before it was shown gets no frames
+    });
   const idle = () => new Promise((done) => requestIdleCallback(done, { timeout: 1000 }));
   const roots = () => new Set([...shadowRoots, ...[...document.querySelectorAll("*")].flatMap((e) => e.shadowRoot ?? [])]);
   const anchors = () => [document, ...roots()].flatMap((root) => [...root.querySelectorAll("a[href]")]);

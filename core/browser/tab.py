@@ -60,6 +60,7 @@ class Tab:
         self._agent = ""
         self._navigation: dict[str, str] = {}
         self._pending: set[Request] = set()
+        self._destinations: list[str] = []  # the page, and then where its scripts try to go
         self._events = 0
         page.on("request", self._began)
         page.on("requestfinished", self._ended)
@@ -88,6 +89,7 @@ class Tab:
         """Raises TabFailed."""
         self._load, self._snapshot, self.committed = load, Snapshot(), False
         self._pending.clear()
+        self._destinations.clear()
         self.pages += 1
         showing, spent = asyncio.create_task(self._show(load, brief)), 0.0
         try:
@@ -126,6 +128,7 @@ class Tab:
         self._snapshot.html = html if isinstance(html, str) else None
         if brief.explore and ("#/" in (html or "") or "#!" in (html or "")):
             await self._visit_hash_routes(load)
+        self._snapshot.moved_to = urls.resolve(self._destinations[-1]) if self._destinations[1:] else None
         load.over.set()
         await self._call("end")
 
@@ -196,8 +199,8 @@ class Tab:
 
     def _began(self, request: Request) -> None:
         if request.is_navigation_request():
-            if self._load and self._load.begun and self.committed and request.frame is self._page.main_frame:
-                self._snapshot.moved_to = urls.resolve(request.url)
+            if request.frame is self._page.main_frame:
+                self._destinations.append(request.url)
         elif request.resource_type not in ("eventsource", "ping"):
             self._pending.add(request)
         self._events += 1

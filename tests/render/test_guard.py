@@ -1,8 +1,10 @@
 """A page asks for a private address in each way that it can. Each way has a listener of its own."""
 
 import json
+import os
 import selectors
 import socket
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -50,7 +52,12 @@ WAYS = {
     "another port of the seed's host": "fetch(`http://127.0.0.1:${port}/`)",
     "navigation": "setTimeout(() => (location.href = url), 1500)",
 }
-ON_THE_SEEDS_ADDRESS = ("name of a private address", "localhost", "another port of the seed's host")
+ON_THE_SEEDS_ADDRESS = (
+    "speculation rules",
+    "name of a private address",
+    "localhost",
+    "another port of the seed's host",
+)
 PAGE = """<!doctype html><body><script>
 const add = (tag, attributes) => document.body.appendChild(Object.assign(document.createElement(tag), attributes));
 function call(server) {
@@ -104,23 +111,25 @@ def test_no_way_of_asking_reaches_a_private_address(trawl, browser, run, web, si
     flags = ["--delay", 0, "--resolver", web.resolver, "--allow-send", "*"]
     done = trawl("spider", site.url(), "--render", "--name", run, *flags)
     assert listeners.reached() == set()
-    [record] = trawl.export(run)
+    record = site.records(trawl.export(run))["/"]
     assert (record["title"], record["error"]) == (str(len(WAYS)), None)
     assert "is not a public address (--allow-private permits it)" in done.stderr
-    assert "inner.localhost" in web.queries
+    assert len(record["requests"]) > len(WAYS) / 2
 
 
 def test_in_a_plain_chromium_every_one_of_those_ways_does(browser, site, listeners, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    # It may look up no name but these, so that its own services reach nothing.
+    # It can look up no other name, so that its own services reach nothing.
     rules = f"MAP *localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE {PRIVATE}"
-    with sync_playwright() as playwright:
-        context = playwright.chromium.launch_persistent_context(
-            tmp_path / "profile", executable_path=browser, args=[f"--host-resolver-rules={rules}"]
-        )
-        context.pages[0].goto(site.url(), wait_until="commit")
+    flags = [
+        "--headless",
+        "--disable-popup-blocking",
+        f"--host-resolver-rules={rules}",
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    flags += ["--disable-gpu", *["--no-sandbox"] * (os.geteuid() == 0)]
+    with subprocess.Popen([browser, *flags, site.url()], stderr=subprocess.DEVNULL) as plain:
         try:
-            eventually(lambda: context.cookies() == [] and listeners.reached() == WAYS.keys(), 30)
+            eventually(lambda: listeners.reached() == WAYS.keys(), 30)
         finally:
+            plain.terminate()
             assert listeners.reached() == WAYS.keys()

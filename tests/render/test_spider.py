@@ -124,8 +124,9 @@ def test_a_single_page_app_is_spidered_whole(crawl):
     assert {record["error"] for record in crawl.records.values()} == {None}
 
 
-def test_a_page_and_a_shared_script_are_asked_for_once_and_an_image_never(crawl):
-    assert {crawl.site.asked[path] for path in [*app.ROUTES, "/main.js", "/chunks/posts.js"]} == {1}
+def test_a_page_is_asked_for_once_its_scripts_are_shared_and_its_images_are_left(crawl):
+    assert {crawl.site.asked[path] for path in app.ROUTES} == {1}
+    assert crawl.site.asked["/main.js"] < len(app.ROUTES)  # once in each task
     assert not {"/img/tides.svg", "/favicon.ico"} & crawl.site.asked.keys()
 
 

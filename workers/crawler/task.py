@@ -18,6 +18,7 @@ from workers.crawler.pipeline import Pipeline
 from workers.runtime.context import JobContext
 
 SECONDS = 20.0
+BROWSER_FACTOR = 6  # a task with a browser lasts this many times as long, since each starts its own
 MIN_SECONDS = 2.0  # before it makes way for a run that has no worker
 GRACE = 3.0  # for requests under way, when the worker or the run is told to stop
 IDLE = 1.0  # with nothing to claim, before it frees its worker
@@ -40,6 +41,7 @@ class CrawlTask:
         self._known: dict[tuple[str, str, str], float] = {}  # entries that are in the frontier, and their priorities
         self._counts = self._frontier.count(batch.id)
         self._began = self._busy = self._polled = self._claimed = monotonic()
+        self._seconds = SECONDS * (BROWSER_FACTOR if crawl.renderer else 1)
         self._stopped: float | None = None
         self._crowded = self._planned = False
         self._width = 1 if batch.suspect else crawl.options.per_host  # a crash should take little with it
@@ -78,7 +80,7 @@ class CrawlTask:
         self._crawl.check_progress()
         if self._context.stopping or self._crawl.error:
             self._stop()
-        if now - self._began > SECONDS and not self._batch.suspect:
+        if now - self._began > self._seconds and not self._batch.suspect:
             halted.set()
         if self._stopped and now - self._stopped > GRACE:
             return True
@@ -200,7 +202,7 @@ class CrawlTask:
         running, opened = tasks.under_way(store, self._run)
         self._width = -(-crawl.options.per_host // max(1, running))
         coordinator.confirm()
-        if age > SECONDS + 1 and not (coordinator.draining or self._stopped or queues.errors):
+        if age > self._seconds + 1 and not (coordinator.draining or self._stopped or queues.errors):
             # A long visit is keeping this task past its time. The rest of the crawl need not wait for it.
             crawl.halted.set()
             if entries := queues.take_unstarted():

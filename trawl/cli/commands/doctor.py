@@ -19,7 +19,7 @@ from core.text import counted, printable, to_json
 from trawl.cli import flags
 from trawl.cli.messages import say
 from trawl.cli.session import local_servers
-from trawl.doctor import machine, servers
+from trawl.doctor import browser, machine, servers
 from trawl.doctor import resolver as resolvers
 from trawl.doctor.findings import Finding
 
@@ -45,7 +45,7 @@ _INDENT = " " * 22
 )
 @click.option("--json", "as_json", is_flag=True, help="An array of check, level, message and advice.")
 def doctor(resolver: str | None, rate: int, path: str | None, as_json: bool) -> None:
-    """Check the servers, resolver, descriptors, disk and clock, and say how to mend what is wrong.
+    """Check the servers, resolver, descriptors, disk, clock and browser, and say how to mend what is wrong.
 
     It exits with 1 if a check fails, and with 0 after mere warnings. The resolver gets two seconds of queries.
 
@@ -74,6 +74,7 @@ def _examine(settings: Settings, resolver: str | None, rate: int, names: list[st
     yield machine.folder(settings.home, "TRAWL_HOME")
     if (cache := machine.folder(settings.cache, "XDG_CACHE_HOME")).level == "failed":
         yield cache
+    yield browser.check(settings.chromium)
     with ExitStack() as stack:
         try:
             stack.enter_context(local_servers(settings, redis=True))
