@@ -120,9 +120,10 @@ class PageLoad:
 
     def _note(self, request: BrowserRequest, response: Response | None) -> None:
         key, kind = (request.method, request.url), request.kind
-        if response and kind is AssetType.OTHER and response.media_type.endswith("javascript"):
-            kind = AssetType.SCRIPT
-        is_repeatable = request.method == "GET" and not (request.is_stream or request.header("authorization"))
+        needs_login = kind is AssetType.OTHER and response and response.status in (401, 403)
+        is_personal = needs_login or request.header("authorization")
+        is_refused = response and response.outcome in (Outcome.BLOCKED, Outcome.FAILED)
+        is_repeatable = request.method == "GET" and not (request.is_stream or is_personal or is_refused)
         is_awaited = request.is_needed and not (request.sends_data and request.header("sec-fetch-mode") == "no-cors")
         noted = Subrequest(request.url, kind.value, request.headers, is_repeatable, is_awaited, response)
         with self._lock:

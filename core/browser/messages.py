@@ -47,6 +47,8 @@ class BrowserRequest:
             return AssetType.STYLE
         if self.header("range") == "bytes=0-":
             return AssetType.MEDIA
+        if self.url.partition("?")[0].endswith((".js", ".mjs")):
+            return AssetType.SCRIPT
         return AssetType.FONT if is_font(self.url) else AssetType.OTHER
 
     @property

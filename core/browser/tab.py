@@ -113,7 +113,12 @@ class Tab:
 
     async def _show(self, load: PageLoad, brief: Brief) -> None:
         if brief.agent != self._agent:
-            await self._session.send("Emulation.setUserAgentOverride", {"userAgent": brief.agent})
+            # Without metadata, Chromium would leave out the client hints that every real visitor sends.
+            hints = dict.fromkeys(("platformVersion", "architecture", "model"), "")
+            metadata = hints | {"platform": "Linux", "mobile": "Mobile" in brief.agent}
+            await self._session.send(
+                "Emulation.setUserAgentOverride", {"userAgent": brief.agent, "userAgentMetadata": metadata}
+            )
             self._agent = brief.agent
         await self._session.send("Network.clearBrowserCookies")
         for cookie in brief.cookies:

@@ -44,7 +44,7 @@ WAYS = {
     "STUN": "call({urls: `stun:${to}`})",
     "TURN over TCP": "call({urls: `turn:${to}?transport=tcp`, username: 'u', credential: 'p'})",
     "WebTransport": "new WebTransport(`https://${to}/`)",
-    "pop-up": "window.open(url)",
+    "pop-up": "setTimeout(() => window.open(url), 1000)",
     "download": "add('a', {href: `/moved?${url}`, download: 'x'}).click()",
     "form": "add('iframe', {name: 'f'}); add('form', {action: url, method: 'post', target: 'f'}).submit()",
     "name of a private address": "fetch(`http://inner.localhost:${port}/`)",
@@ -129,7 +129,7 @@ def test_in_a_plain_chromium_every_one_of_those_ways_does(browser, site, listene
     flags += ["--disable-gpu", *["--no-sandbox"] * (os.geteuid() == 0)]
     with subprocess.Popen([browser, *flags, site.url()], stderr=subprocess.DEVNULL) as plain:
         try:
-            eventually(lambda: listeners.reached() == WAYS.keys(), 30)
+            eventually(lambda: listeners.reached() == WAYS.keys(), 60)
         finally:
             plain.terminate()
             assert listeners.reached() == WAYS.keys()

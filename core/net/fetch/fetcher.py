@@ -29,7 +29,7 @@ class Subrequest:
     url: str
     kind: str  # a core.parse.assets.AssetType
     headers: Mapping[str, str]  # the browser's
-    is_repeatable: bool  # a plain GET without a login of the page's own, so asking again gives the same
+    is_repeatable: bool  # a plain GET that was not refused and needs no login, so it is an asset of the page
     is_awaited: bool  # the page could use the answer; not so with an image, or a beacon
     response: "Response | None"  # without its body; None for what the browser did without
 

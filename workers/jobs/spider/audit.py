@@ -8,7 +8,7 @@ import bson
 
 from core.entries import PAGE, Entry, key_of
 from core.net.failures import Failure
-from core.net.fetch.fetcher import HTML_TYPES, Body, Response, keep_html
+from core.net.fetch.fetcher import HTML_TYPES, Body, Rendering, Response, keep_html
 from core.parse import outline, references
 from core.parse.html import Markup
 from core.pieces import in_pieces
@@ -48,6 +48,7 @@ def is_style_sheet(response: Response) -> bool:
 def read_page(markup: Markup, response: Response) -> tuple[Document, list[Reference]]:
     """The further fields of a page's record, and what the page refers to. Nothing else can use `markup` afterwards."""
     found = references.of_page(markup, response.headers)
+    found += _asked_by_scripts(response.rendering, found) if response.rendering else []
     fields = _referring(markup.url, found) | _anchors(markup) | {"robots": outline.robots(response.headers, markup)}
     fields |= {"upgrades": True} if references.upgrades_requests(markup, response.headers) else {}
     fields |= {"refresh": target} if (target := markup.moves_to) and target != markup.url else {}
@@ -79,6 +80,17 @@ def asset_entries(frontier: Frontier, wanted: Iterable[str], hops: int = 0) -> I
         for url in piece:
             if key_of(url) not in fetched:
                 yield Entry(url, ASSET, counted=False, linked=True, data={"hops": hops} if hops else {})
+
+
+def _asked_by_scripts(rendering: Rendering, in_markup: list[Reference]) -> list[Reference]:
+    """Lazy chunks, images and the like. Data that has just loaded is not asked for again: it may need its headers."""
+    known = {each.url for each in in_markup}
+    return [
+        Reference(Use(each.kind), each.url)
+        for each in rendering.requests
+        if each.is_repeatable and each.url not in known
+        if not (each.kind == Use.OTHER and each.response and 200 <= (each.response.status or 0) < 400)
+    ]
 
 
 def _anchors(markup: Markup) -> Document:

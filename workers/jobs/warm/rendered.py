@@ -6,7 +6,6 @@ from dataclasses import replace
 from core.entries import Entry
 from core.net import urls
 from core.net.fetch.fetcher import Rendering, Response
-from core.outcomes import Outcome
 from core.parse.assets import AssetType
 from core.parse.html import Markup
 from core.store.connections import Document
@@ -24,12 +23,11 @@ def assets_of(page: Entry, rendering: Rendering, markup: Markup) -> Iterator[Ent
         return Entry(url, ASSET, priority=page.priority, counted=False, linked=True, data={"shown_at": origin} | data)
 
     for request in rendering.requests:
-        answer = request.response
-        if not request.is_repeatable or (answer and answer.outcome is Outcome.BLOCKED):
+        if not request.is_repeatable:
             continue
         sent = [[name, value] for name, value in request.headers.items() if not name.lower().startswith(_NOT_REPEATED)]
         entry = asset(request.url, kind=request.kind, sent=sent)
-        if answer:
+        if answer := request.response:
             entry.data["first"] = {"variant": page.variant, "answer": responses.describe(answer, ())}
         yield entry
         if page.variant:

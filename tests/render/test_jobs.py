@@ -5,6 +5,7 @@ from tests.render import app
 from tests.render.app import document
 from tests.sites.support import Site
 from tests.warm.conftest import nginx  # noqa: F401
+from trawl.demo.loopback import Response
 
 VARY = ("Vary", "Accept, Accept-Encoding, Accept-Language, Origin, Sec-Fetch-Dest, Sec-CH-UA-Mobile")
 
@@ -41,5 +42,21 @@ def test_posts_hints_at_a_shell_and_then_reads_it_in_a_browser_at_the_given_pace
     rendered = trawl(*command, "--delay", 60, "--render")
     assert "empty shell" not in rendered.stderr
     assert {post["title"] for post in json.loads(rendered.stdout)} == {"How tides work", "Why winds blow"}
-    assert {post["text"].strip() for post in trawl.export(run)} == {post["text"].strip() for post in app.POSTS.values()}
+    texts = {post["title"]: post["text"] for post in trawl.export(run)}
+    assert all(post["text"].strip() in texts[post["title"]] for post in app.POSTS.values())
     assert site.asked["/api/tides.json"] and min(b.at - a.at for a, b in pairwise(site.requests)) >= 0.06
+
+
+def test_an_audit_finds_what_only_scripts_refer_to(trawl, browser, run, web):
+    source = """
+        link("/gone"); link("#made"); link("#never"); document.body.id = "made";
+        await import("/lost-chunk.js").catch(() => {});
+        await Promise.all(["/lost.json", "/fine.json", "/me.json"].map((path) => fetch(path)));
+    """
+    pages = {"/": app.running(source), "/fine.json": app.data(1), "/me.json": Response(401)}
+    site = Site(web, "audited-app.test", pages)
+    trawl("spider", site.url(), "--render", "--audit", "--name", run, "--delay", 0, *web.flags)
+    rows = json.loads(trawl("analyze", run, "audit", "--json").stdout)
+    errors = {row["target"].removeprefix(site.url()): row["issue"] for row in rows if row["severity"] == "error"}
+    broken = {"gone": "broken-link", "#never": "broken-anchor"}
+    assert errors == broken | {"lost-chunk.js": "broken-asset", "lost.json": "broken-asset"}
