@@ -117,6 +117,7 @@ class BrowserFetcher(HttpFetcher):
 
 def _to_body(snapshot: Snapshot) -> bytes:
     """In UTF-8 with its mark, which overrules whatever encoding the page and its headers name."""
-    elsewhere = filter(None, [snapshot.moved_to, *snapshot.links])
-    links = "".join(f'<a hidden href="{escape(link)}"></a>' for link in elsewhere)
+    links = "".join(f'<a hidden href="{escape(link)}"></a>' for link in snapshot.links)
+    if snapshot.moved_to:  # every job knows what to make of a refresh
+        links += f'<meta http-equiv="refresh" content="0; url={escape(snapshot.moved_to)}">'
     return with_shadow_roots(f"{snapshot.html}{links}".encode("utf-8-sig", "replace"))

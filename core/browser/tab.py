@@ -133,7 +133,8 @@ class Tab:
         self._snapshot.html = html if isinstance(html, str) else None
         if brief.explore and ("#/" in (html or "") or "#!" in (html or "")):
             await self._visit_hash_routes(load)
-        self._snapshot.moved_to = urls.resolve(self._destinations[-1]) if self._destinations[1:] else None
+        elsewhere = [url for url in map(urls.resolve, self._destinations[1:]) if url != load.url]
+        self._snapshot.moved_to = elsewhere[-1] if elsewhere else None
         load.over.set()
         await self._call("end")
 

@@ -39,7 +39,8 @@ class Pipeline(Crawl):
         """Fetch an entry, and have the job read it. Raises Halted."""
         if entry.role == ROBOTS:
             return Visit(found=list(self.job.robots_read(self.robots_policy.load(entry, self.halted))))
-        response = self._get(entry, self.job.request(entry))
+        fetch = partial(self._fetch_one, partial(self.job.consume, entry), entry)
+        response = self._get(entry, self.job.request(entry), fetch)
         self._reading[get_ident()] = entry.url, monotonic()
         try:
             return self.job.read(entry, response)
@@ -49,7 +50,7 @@ class Pipeline(Crawl):
     def fetch(self, entry: Entry, request: Request, consume: Consumer) -> Response:
         reading = self._reading.pop(get_ident(), None)
         try:
-            return redirects.follow(self.job, entry, request, partial(self._fetch_one, consume, None))
+            return self._get(entry, request, partial(self._fetch_one, consume, None))
         finally:
             if reading:
                 self._reading[get_ident()] = reading[0], monotonic()
@@ -60,8 +61,8 @@ class Pipeline(Crawl):
             if monotonic() - since > MAX_READ_SECONDS:
                 raise TimeoutError(f"overran: reading {url} took over {MAX_READ_SECONDS:g} s")
 
-    def _get(self, entry: Entry, request: Request) -> Response:
-        fetch = partial(self._fetch_one, partial(self.job.consume, entry), entry)
+    def _get(self, entry: Entry, request: Request, fetch: redirects.Fetch) -> Response:
+        """Fetch a URL through its redirects, and with --render run it in the browser, if it is a page."""
         follow = partial(redirects.follow, self.job, fetch=fetch)
         if not self.job.is_page(entry):
             return follow(entry, request)

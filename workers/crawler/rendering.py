@@ -57,7 +57,7 @@ class Renderer:
             self._crawl.stop(f"{error}. The same command carries on")
             raise Halted from None
         target, left = page.rendering and page.rendering.moved_to, request.follow - len(page.hops) - 1
-        if not target or left < 0 or target == page.url or not urls.is_same_site(page.url, target):
+        if not target or left < 0 or not urls.is_same_site(page.url, target):
             return page
         onward = self.visit(replace(entry, attempts=0), replace(request, url=target, follow=left), fetch)
         onward.hops[:0] = [*page.hops, page]

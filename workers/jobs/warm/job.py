@@ -109,7 +109,7 @@ class Warmer(SiteJob):
         found = list(self._finder.found_in(entry, response))
         if self._options.follow and entry.role == PAGE and response.body is not None and response.is_html:
             record["links"] = sum(each.role == PAGE and each.url != entry.url for each in found)
-        if uses := [each.key for each in found if each.role == ASSET]:
+        if uses := list({each.key: None for each in found if each.role == ASSET}):
             record["uses"] = uses
         chains.pass_on(entry, response, found)
         return Visit(record | chains.to_repeat(entry), [*alike, *found])

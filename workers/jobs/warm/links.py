@@ -46,7 +46,7 @@ class Finder:
             if options.follow:
                 yield from self._links(entry, markup)
             if options.assets and response.rendering:  # first, since these know best how a browser asks
-                asked = rendered.assets_of(entry, response.rendering, markup)
+                asked = rendered.assets_of(entry, response.rendering, markup, options)
                 yield from (each for each in asked if self._takes_assets_from(entry.url, each.url))
             if options.assets:
                 yield from self._assets(entry, assets.of_page(markup), 0)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from core.entries import Entry
+from core.jobs.warm import WarmOptions
 from core.net import urls
 from core.net.fetch.fetcher import Rendering, Response
 from core.parse.assets import AssetType
@@ -16,7 +17,7 @@ from workers.jobs.warm import responses
 _NOT_REPEATED = ("cookie", "user-agent", "referer", "range", "if-", "cache-control", "pragma", "sec-purpose", "purpose")
 
 
-def assets_of(page: Entry, rendering: Rendering, markup: Markup) -> Iterator[Entry]:
+def assets_of(page: Entry, rendering: Rendering, markup: Markup, options: WarmOptions) -> Iterator[Entry]:
     origin = urls.origin_of(page.url)
 
     def asset(url: str, **data: object) -> Entry:
@@ -28,7 +29,7 @@ def assets_of(page: Entry, rendering: Rendering, markup: Markup) -> Iterator[Ent
         sent = [[name, value] for name, value in request.headers.items() if not name.lower().startswith(_NOT_REPEATED)]
         entry = asset(request.url, kind=request.kind, sent=sent)
         if answer := request.response:
-            entry.data["first"] = {"variant": page.variant, "answer": responses.describe(answer, ())}
+            entry.data["first"] = {"variant": page.variant, "answer": responses.describe(answer, options, ())}
         yield entry
         if page.variant:
             yield replace(entry, variant=page.variant)
