@@ -131,7 +131,7 @@ class Tab:
             await self._settle(load)
         html = await self._call("read", load.url, brief.max_length)
         self._snapshot.html = html if isinstance(html, str) else None
-        if brief.explore and ("#/" in (html or "") or "#!" in (html or "")):
+        if brief.explore and isinstance(html, str) and ("#/" in html or "#!" in html):
             await self._visit_hash_routes(load)
         elsewhere = [url for url in map(urls.resolve, self._destinations[1:]) if url != load.url]
         self._snapshot.moved_to = elsewhere[-1] if elsewhere else None

@@ -42,7 +42,7 @@ class Tunnel:
                 site.sendall(_to_bytes(request, self._complete(request.url, headers)))
                 with site.makefile("rb", buffering=0) as file:  # it must not read past the head
                     first_line = file.readline(_MAX_LINE).decode("latin-1").strip()
-                    fields = http.client.parse_headers(file).items()  # type: ignore[arg-type]
+                    fields = http.client.parse_headers(file).items()
                 response = Response(request.url, status=int(first_line.split()[1]), headers=fields)
                 unless_answered.pop_all()
         except Failure as failure:
