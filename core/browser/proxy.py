@@ -42,9 +42,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         leaf = trustme.CA().issue_cert("trawl.invalid")
         leaf.configure_cert(self.tls)
-        key = x509.load_pem_x509_certificate(leaf.cert_chain_pems[0].bytes()).public_key()
-        digest = hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).digest()
-        self.key_hash = base64.b64encode(digest).decode()
+        self.key_hash = hash_of_key(leaf.cert_chain_pems[0].bytes())
         threading.Thread(target=self.serve_forever, args=(0.05,), name="proxy", daemon=True).start()
 
     def admit(self, handler: Handler) -> str:
@@ -56,6 +54,13 @@ class Proxy(socketserver.ThreadingTCPServer):
     def close(self) -> None:
         self.shutdown()
         self.server_close()
+
+
+def hash_of_key(certificate_pem: bytes) -> str:
+    """How Chromium is told to trust a certificate."""
+    key = x509.load_pem_x509_certificate(certificate_pem).public_key()
+    digest = hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).digest()
+    return base64.b64encode(digest).decode()
 
 
 class _Connection(BaseHTTPRequestHandler):

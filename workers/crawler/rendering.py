@@ -1,4 +1,4 @@
-"""Step 6 of a visit, with --render: run the page in a browser. Each request that it makes takes steps 2 to 4."""
+"""With --render, runs a fetched page in a browser. Each request that it makes is made as politely as any other."""
 
 import threading
 from collections import defaultdict
