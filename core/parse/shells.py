@@ -1,9 +1,13 @@
 """Tells a page that is an empty shell, which scripts fill, from one that is only short."""
 
+import re
+from itertools import islice
+
 from selectolax.lexbor import LexborHTMLParser
 
 MAX_TEXT = 200  # characters
-MAX_LINKS = 20
+MAX_CONTENT = 10  # links and paragraphs
+_CONTENT = re.compile(rb"</[ap]>").finditer
 # Where the usual frameworks mount an app.
 _ROOTS = "#root, #app, #__next, #__nuxt, #___gatsby, #q-app, app-root, [ng-view], [ui-view]"
 _CODE = 'script[src], script:not([type]), script[type="module" i], script[type*="javascript" i]'
@@ -11,7 +15,8 @@ _CODE = 'script[src], script:not([type]), script[type="module" i], script[type*=
 
 def is_shell(body: bytes) -> bool:
     """Whether a page has scripts and next to no text, and either an empty root for an app, or no content at all."""
-    if body.count(b"<a ") > MAX_LINKS or b"<script" not in body:  # most pages need no parsing
+    # Most pages need no parsing. Their markup soon shows too many links or paragraphs.
+    if b"<script" not in body or next(islice(_CONTENT(body), MAX_CONTENT, None), None):
         return False
     tree = LexborHTMLParser(body)
     if not tree.body or not tree.css_first(_CODE):

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from contextlib import suppress
 
 import psutil
@@ -68,7 +69,7 @@ def test_a_page_past_its_time_or_memory_costs_only_itself(tenant, worker, web):
         "/ticker": running("setInterval(() => (document.title = Math.random()), 1)"),
     }
     site, _, opened = gated(web, bad | FINE)
-    site.others = lambda request: request.path.startswith("/drip") and threading.Event().wait(0.5) or html()
+    site.others = lambda request: time.sleep(0.5) or html()
     opened.set()
     begin(tenant, site, "--render-timeout", 15, "--render-memory", 400)
     found = errors(tenant, site)

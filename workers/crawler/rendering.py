@@ -93,6 +93,8 @@ class Renderer:
         return self._may_send(url)
 
     def ask(self, page: Entry, asked: BrowserRequest, send: Send, until: threading.Event) -> Response:
+        if self._crawl.stopped.is_set():
+            raise Halted
         job, url = self._job, asked.url
         headers = _merged(asked.headers, job.subrequest_headers(page, url))
         # The user's cookies come first, then those that the page has set, and then the run's.

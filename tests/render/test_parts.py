@@ -1,0 +1,50 @@
+"""The browser's parts that need no browser."""
+
+import socket
+from contextlib import closing
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from core.browser import chromium
+from core.browser.cache import ResponseCache
+from core.browser.proxy import Proxy
+from core.net.fetch.fetcher import Response
+
+SCRIPT, DATA = ("Content-Type", "text/javascript"), ("Content-Type", "application/json")
+
+
+@pytest.mark.parametrize(("user", "sandboxed"), [(0, False), (1000, True)])
+def test_the_sandbox_is_off_for_root_alone(user, sandboxed):
+    with mock.patch("os.geteuid", return_value=user):
+        assert ("--no-sandbox" not in chromium.command("chromium", Path("profile"), 1, "key")) is sandboxed
+
+
+@pytest.mark.parametrize("line", ["GET http://app.test/", "CONNECT app.test:443"])
+def test_the_proxy_serves_nobody_without_a_tabs_password(line):
+    asked = []
+    with closing(Proxy()) as proxy, socket.create_connection(("127.0.0.1", proxy.port)) as client:
+        proxy.admit(lambda request, _: asked.append(request))
+        client.sendall(f"{line} HTTP/1.1\r\nProxy-Authorization: Basic dGFiOg==\r\n\r\n".encode())
+        assert client.recv(100).startswith(b"HTTP/1.1 407") and not asked
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "fetches"),
+    [
+        (200, [SCRIPT, ("Cache-Control", "no-cache")], 1),
+        (200, [DATA], 1),
+        (404, [], 1),
+        (200, [DATA, ("Cache-Control", "private")], 2),
+        (200, [SCRIPT, ("Vary", "Cookie")], 2),
+        (503, [SCRIPT], 2),
+    ],
+)
+def test_pages_share_scripts_and_data_that_may_be_kept(status, headers, fetches):
+    cache, fetch = ResponseCache(), mock.Mock(return_value=Response("url", status=status, headers=headers, body=b""))
+    for page in ("one", "two"):
+        cache.get("url", {"Accept": "*/*", "Referer": page}, fetch)
+    assert fetch.call_count == fetches
+    cache.get("url", {"Accept": "application/json"}, fetch)
+    assert fetch.call_count == fetches + 1
