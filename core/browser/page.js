@@ -53,8 +53,20 @@
   for (const name of ["clearTimeout", "clearInterval"]) onUse(window, name, (id) => awaited.delete(id));
 
   const hidden = () => (hasHiddenWork = true);
-  for (const name of ["Worker", "SharedWorker", "WebSocket", "EventSource", "FileReader", "DecompressionStream"]) {
-    onUse(window, name, hidden);
+  for (const name of ["SharedWorker", "FileReader", "DecompressionStream"]) onUse(window, name, hidden);
+  // On a busy machine, these can take longer than QUIET to give their first sign of life.
+  for (const name of ["Worker", "WebSocket", "EventSource"]) {
+    wrap(window, name, {
+      construct(target, args, subclass) {
+        const source = Reflect.construct(target, args, subclass);
+        const answered = () => awaited.delete(source) && (changedAt = now());
+        for (const type of ["open", "message", "error"]) source.addEventListener(type, answered, { once: true });
+        setTimeout(answered, LONGEST_TIMER);
+        awaited.add(source);
+        hidden();
+        return source;
+      },
+    });
   }
   for (const name of ["compile", "compileStreaming", "instantiate", "instantiateStreaming"]) {
     onUse(window.WebAssembly, name, hidden);
