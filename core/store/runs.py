@@ -19,10 +19,12 @@ from core.kinds import noun_of
 from core.store.connections import Document, Store
 from core.store.parts import layout, moving
 from core.store.parts.shared_part import Opener, SharedPart
-from core.text import printable
+from core.text import counted, printable
 from core.version import VERSION
 
 _NAME = re.compile(r"\w[\w .:@+=-]{0,99}").fullmatch
+_IN_SERIES = re.compile(r"(?P<series>[^~]+)(?:~(?P<back>[0-9]{1,6}))?").fullmatch
+NEWEST_FIRST = (("created_at", -1), ("name", -1))
 
 
 class State(StrEnum):
@@ -64,6 +66,7 @@ class Run:
     shared: list[str] = field(default_factory=list)  # the parts that have no collection of their own yet
     version: str | None = None  # of the Trawl that began it; release 1.0 did not record that
     imported: Document | None = None  # the file that it was made from, if it was not crawled here
+    series: str | None = None
 
     @classmethod
     def from_document(cls, document: Document) -> "Run":
@@ -107,10 +110,12 @@ def check_name(name: str) -> str:
     return name
 
 
-def create(store: Store, name: str, kind: str, queue: str, options: Options, source: Document) -> Run:
+def create(
+    store: Store, name: str, kind: str, queue: str, options: Options, source: Document, series: str | None = None
+) -> Run:
     """A new run in `planning`; or the one that someone else has just created under this name."""
     values = check_name(name), kind, queue, State.PLANNING, options.to_document(), source, store.now()
-    run = Run(secrets.token_hex(6), *values, shared=list(layout.allowance(kind).parts))
+    run = Run(secrets.token_hex(6), *values, shared=list(layout.allowance(kind).parts), series=series)
     run.prepare(store, "results")
     if not insert(store, replace(run, planned_at=run.created_at, version=VERSION)):
         store.db.drop_collection(run.collection_name("results"))
@@ -151,11 +156,29 @@ def listing(store: Store, query: Document, order: Sequence[tuple[str, int]] = ()
     return listed if order else sorted(listed, key=lambda run: run.created_at)
 
 
-def named(store: Store, name: str) -> Run:
-    """The run that a user asked for."""
+def newest(store: Store, query: Document, skip: int = 0) -> Run | None:
+    document = store.db.runs.find_one(query, sort=list(NEWEST_FIRST), skip=skip)
+    return Run.from_document(document) if document else None
+
+
+def named(store: Store, name: str, *, under_way: bool = False) -> Run:
+    """The run that a user asked for: of that name, or else `series` for its latest finished run, `series~1` before it.
+
+    With `under_way`, a series stands for its unfinished run, if it has one.
+    """
     if _NAME(name) and (run := find(store, name)):
         return run
-    close = difflib.get_close_matches(name, store.db.runs.distinct("name"), n=1)
+    asked = _IN_SERIES(name)
+    if asked and _NAME(asked["series"]) and (last := newest(store, of_series := {"series": asked["series"]})):
+        if under_way and not asked["back"] and last.state in UNFINISHED:
+            return last
+        finished = of_series | {"state": State.DONE}
+        if run := newest(store, finished, int(asked["back"] or 0)):
+            return run
+        count = counted(store.db.runs.count_documents(finished), "finished run")
+        raise InputError(f"'{name}' is no run yet: the series has {count}. Its newest, {last.name}, is {last.state}")
+    known = {*store.db.runs.distinct("name"), *store.db.runs.distinct("series")} - {None}
+    close = difflib.get_close_matches(name, known, n=1)
     hint = f"Did you mean '{close[0]}'?" if close else "`trawl status` lists the runs."
     raise InputError(f"there is no run named '{printable(name)}'. {hint}")
 

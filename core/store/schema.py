@@ -43,12 +43,13 @@ def _to_format_2(store: Store) -> None:
 
 
 def _create(store: Store) -> None:
-    for name in ("runs", "batches", "inputs", "history", "deleted", "optouts"):
+    for name in ("runs", "batches", "inputs", "history", "deleted", "optouts", "series"):
         create_collection(store, name)
     layout.create_shared(store)
     store.db.runs.create_indexes(
         [IndexModel("name", unique=True), IndexModel(["state", "finished_at"]), IndexModel("moved_at", sparse=True)]
     )
+    store.db.runs.create_index(["series", "created_at", "name"])
     store.db.batches.create_index([("run", 1), ("state", 1), ("suspect", 1), ("order", 1)])
     store.db.batches.create_index([("run", 1), ("open", 1)])
     store.db.batches.create_index([("run", 1), ("started", 1)])

@@ -53,12 +53,19 @@ def derived_name(kind: str, hint: str, identity: str) -> str:
 
 
 def another_input(run: Run, what: str = "list") -> InputError:
+    if run.series:
+        return InputError(
+            f"the series '{run.series}' has an unfinished run, {run.name}, that was made from another {what}. "
+            "`trawl resume` or `trawl cancel` it, or add --fresh to replace that run"
+        )
     return InputError(
         f"the run '{run.name}' was made from another {what}. Choose another --name, or add --fresh to replace that run"
     )
 
 
-def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) -> tuple[Run, bool]:
+def open_run(
+    store: Store, plan: Plan, name: str, queue: str, *, fresh: bool, series: str | None = None
+) -> tuple[Run, bool]:
     """The run, ready to be fed unless it is done; and whether it was there before."""
     run = runs.find(store, name)
     if run and run.kind != plan.kind:
@@ -69,7 +76,9 @@ def open_run(store: Store, plan: Plan, name: str, queue: str, *, fresh: bool) ->
     if run and fresh:
         runs.delete(store, run.id)
     if fresh or run is None:
-        run = runs.create(store, name, plan.kind, queue, plan.options, plan.source)
+        run = runs.create(
+            store, name, plan.kind, queue, plan.options, plan.source, series or (run and run.series) or None
+        )
         if run.source == plan.source:  # otherwise someone else has just taken the name
             return run, False
     plan.check_same(store, run)

@@ -36,7 +36,7 @@ def feed_for(store: Store, listed: ListedBlog) -> Document:
 def plan(store: Store, feed: Document, changes: Document, *, allow_private: bool) -> Pass:
     """Plan a pass with the options of the blog's last one, but for `changes` and `allow_private`, which only adds."""
     of_feed = store.db.feed_jobs.distinct("run", {"feed": feed["_id"], "task": "backfill"})
-    latest = {bool(run.source.get("api")): run for run in runs.select(store, {"_id": {"$in": of_feed}})}
+    latest = {bool(run.source.get("api")): run for run in runs.select(store, {"_id": {"$in": of_feed}, "series": None})}
     sent, typed = latest.get(True), latest.get(False)
     if sent and sent.state not in runs.ENDED:
         return Pass(None, sent)

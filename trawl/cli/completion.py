@@ -15,13 +15,14 @@ TIMEOUT = 0.5  # seconds
 
 
 def kinds_by_run() -> dict[str, str]:
-    """The kind of each run, by name. Empty unless the database is up: a key press must not start one."""
+    """The kind of each run and series, by name. Empty unless the database is up: a key press must not start one."""
     with (
         closing(Store(Settings.from_environment())) as store,
         suppress(PyMongoError, TrawlError),
         pymongo.timeout(TIMEOUT),
     ):
-        return {run["name"]: run["kind"] for run in store.db.runs.find({}, ["name", "kind"])}
+        found = store.db.runs.find({}, ["name", "series", "kind"])
+        return {name: run["kind"] for run in found for name in (run.get("series"), run["name"]) if name}
     return {}
 
 

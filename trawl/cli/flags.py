@@ -11,6 +11,7 @@ import click
 
 from core.jobs.census import CensusOptions
 from core.jobs.options import DEFAULT_AGENT, Flag, ListOptions, Options
+from core.store import series
 from core.store.runs import check_name
 from core.text import printable
 from trawl.cli.completion import run_names
@@ -22,17 +23,25 @@ HIDE_STRAY_WORDS = {"allow_extra_args": True}
 
 @dataclass(frozen=True)
 class Launch:
-    """How a job command behaves on this machine. None of it is stored with the run."""
+    """Which run a job command is for, and how it behaves on this machine. None of it is among the run's options."""
 
     name: str | None = None
     fresh: bool = False
     workers: int | None = None
     detach: bool = False
+    series: str | None = None
 
     @classmethod
     def take_from(cls, flags: dict[str, Any]) -> "Launch":
         """Remove these from a command's flags. What is left are the run's options."""
-        return cls(**{field.name: flags.pop(field.name) for field in fields(cls)})
+        launch = cls(**{field.name: flags.pop(field.name) for field in fields(cls)})
+        refuse_name_in_series(launch.name, launch.series)
+        return launch
+
+
+def refuse_name_in_series(name: str | None, series: str | None) -> None:
+    if name and series:
+        raise click.UsageError("--series names each run by its time, so it cannot go with --name.")
 
 
 class Number(click.FloatRange):
@@ -123,6 +132,13 @@ def several(options: type[Options], *names: str, **defaults: Any) -> Callable[[F
 
 
 RATE = _type_of(ListOptions.flags()["rate"], {float})
+SERIES = click.option(
+    "--series",
+    metavar="NAME",
+    callback=checked(series.check_name),
+    shell_complete=run_names,
+    help="Make a new run each time, named NAME@TIME, and keep the earlier ones.",
+)
 LAUNCH_FLAGS = (
     click.option(
         "--name",
@@ -131,6 +147,7 @@ LAUNCH_FLAGS = (
         shell_complete=run_names,
         help="By default, derived from the input.",
     ),
+    SERIES,
     click.option("--fresh", is_flag=True, help="Delete the run of that name, and start again."),
     click.option(
         "--workers", type=click.IntRange(0, 256), metavar="N", help="Workers to start here, if none is alive."

@@ -96,10 +96,11 @@ def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_
     """Start a plan's run or carry it on, show its progress, and sum it up."""
     with connected(redis=True, keep=launch.detach) as session:
         session.check_can_serve(control.queue_of(plan))
-        run, existed = control.open_run(session.store, plan, launch.name, fresh=launch.fresh)
+        run, existed = control.open_run(session.store, plan, launch.name, fresh=launch.fresh, series=launch.series)
         if run.state is State.DONE:
             assert run.finished_at
-            say(f"{run.name} finished at {timestamp(run.finished_at)}. Add --fresh to run it again.")
+            say(f"{run.name} finished at {timestamp(run.finished_at)}, so nothing was fetched now.")
+            say("Add --fresh to replace it, or --series NAME to make a new run each time and keep the old ones.")
         else:
             say(f"{'Carrying on with' if existed else 'Starting'} run {run.name}")
             if launch.detach:

@@ -25,7 +25,7 @@ from trawl.cli.session import Session, connected, uninterrupted
 from trawl.operations.blogs import Round
 from trawl.web.address import read_notice
 
-_FOR_ONE_BLOG = ("name", "output", "list_only", "remove_404_records", "sitemap_urls", "use_robots_txt")
+_FOR_ONE_BLOG = ("name", "series", "output", "list_only", "remove_404_records", "sitemap_urls", "use_robots_txt")
 
 
 def spec(ctx: click.Context, options: PostsOptions, launch: Launch, path: str | None, archive: str | None) -> GroupSpec:

@@ -10,6 +10,7 @@ from core.store.queue import control, ledger
 from core.store.queue.dispatch import dispatch
 from core.store.queue.presence import RENDER
 from core.store.runs import Run, State
+from core.store.series import check_kind, current_name
 from producer import plans
 
 
@@ -17,17 +18,27 @@ def queue_of(plan: plans.Plan) -> str:
     return RENDER if is_rendered(plan.options) else KINDS[plan.kind].queue or plan.queue
 
 
-def open_run(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False) -> tuple[Run, bool]:
-    """Create the plan's run, or find the one to carry on; and say whether it existed. `plan.feed` enqueues its work."""
+def open_run(
+    store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False, series: str | None = None
+) -> tuple[Run, bool]:
+    """Create the plan's run, or find the one to carry on; and say whether it existed. `plan.feed` enqueues its work.
+
+    In a series, that is by default its unfinished run, or else a new one.
+    """
+    if series:
+        check_kind(store, series, plan.kind)
+        name = name or current_name(store, series)
     name = name or plan.default_name()
     if fresh:
         feed_jobs.reconcile(store, run_name=name)
-    return plans.open_run(store, plan, name, queue_of(plan), fresh=fresh)
+    return plans.open_run(store, plan, name, queue_of(plan), fresh=fresh, series=series)
 
 
-def start(store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False) -> Run:
+def start(
+    store: Store, plan: plans.Plan, name: str | None = None, *, fresh: bool = False, series: str | None = None
+) -> Run:
     """Open a run and enqueue all its work, for the workers that are alive. If that raises, the run has failed."""
-    run, _ = open_run(store, plan, name, fresh=fresh)
+    run, _ = open_run(store, plan, name, fresh=fresh, series=series)
     try:
         if run.state is not State.DONE:
             plan.feed(store, run)

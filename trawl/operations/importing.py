@@ -16,7 +16,8 @@ from core.store import runs
 from core.store.connections import Document, Store
 from core.store.lists import imports
 from core.store.runs import Run, State
-from core.text import counted, printable, to_json
+from core.store.series import check_kind
+from core.text import counted, printable, timestamp, to_json
 from producer.inputs.exports import ExportFile
 from producer.inputs.streams import STDIN
 from trawl.operations import control
@@ -39,11 +40,15 @@ def import_run(
     name: str | None = None,
     *,
     fresh: bool = False,
+    series: str | None = None,
     progress: Callable[[int], None] = lambda _: None,
 ) -> Run:
     """Store the file's records as a run. If that fails, there is no new run, and one that `fresh` replaces stays."""
-    name = runs.check_name(_default_name(file) if name is None else name)
-    _replaced(store, name, fresh)
+    if series:
+        check_kind(store, series, KIND)
+    else:
+        name = runs.check_name(_default_name(file) if name is None else name)
+        _replaced(store, name, fresh)
     tally: Counter[str] = Counter()
     span: list[datetime] = []
     source = {"list": _file_name(file), "digest": None, "batch_size": None}
@@ -62,6 +67,8 @@ def import_run(
                 progress(draft.count)
         now, noted = store.now(), file.provenance or {}
         first, last = span or (now, now)
+        began = noted.get("started_at") or first
+        name = name or f"{series}@{timestamp(began)}"
         run = Run(
             draft.id,
             name,
@@ -70,7 +77,8 @@ def import_run(
             State.DONE,
             options=_options(noted.get("options")),
             source=source,
-            created_at=noted.get("started_at") or first,
+            series=series,
+            created_at=began,
             finished_at=noted.get("finished_at") or last,
             planned=True,
             total=draft.count,

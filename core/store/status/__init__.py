@@ -41,6 +41,7 @@ class Status:
     collection: str
     limited_by: str | None = None  # an outlook.Cause, for an active run over a list
     limit: str | None = None  # the same in a sentence
+    series: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {name: timestamp(v) if isinstance(v, datetime) else v for name, v in asdict(self).items()}
@@ -125,6 +126,7 @@ def _status(run: Run, outcomes: dict[str, int], dead_letters: int, activity: _Ac
         collection=layout.SHARED if "results" in run.shared else run.collection_name("results"),
         limited_by=limit.cause if limit else None,
         limit=limit.text if limit else None,
+        series=run.series,
     )
 
 

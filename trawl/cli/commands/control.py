@@ -15,8 +15,9 @@ from trawl.operations import control
 def pause(name: str) -> None:
     """Stop work on a run, on every machine. What is in flight is saved or handed back."""
     with connected() as session:
-        control.pause(session.store, runs.named(session.store, name))
-        say(f"{name} is paused. {command('resume', name)} lets it go on.")
+        run = runs.named(session.store, name, under_way=True)
+        control.pause(session.store, run)
+        say(f"{run.name} is paused. {command('resume', name)} lets it go on.")
 
 
 @click.command()
@@ -24,9 +25,9 @@ def pause(name: str) -> None:
 def resume(name: str) -> None:
     """Let a paused run go on, on the workers that are alive."""
     with connected(redis=True) as session:
-        run = runs.named(session.store, name)
+        run = runs.named(session.store, name, under_way=True)
         control.resume(session.store, run)
-        say(f"{name} goes on.")
+        say(f"{run.name} goes on.")
         warn_if_no_workers(session, run)
 
 
@@ -35,8 +36,9 @@ def resume(name: str) -> None:
 def cancel(name: str) -> None:
     """End a run for good. Its results so far stay, and can be exported."""
     with connected() as session:
-        control.cancel(session.store, runs.named(session.store, name))
-        say(f"{name} is cancelled. {command('export', name)} gives what it has.")
+        run = runs.named(session.store, name, under_way=True)
+        control.cancel(session.store, run)
+        say(f"{run.name} is cancelled. {command('export', run.name)} gives what it has.")
 
 
 @click.command()
@@ -44,5 +46,6 @@ def cancel(name: str) -> None:
 def delete(name: str) -> None:
     """Stop a run, and remove it with all its results."""
     with connected() as session:
-        control.delete(session.store, runs.named(session.store, name))
-        say(f"{name} is deleted.")
+        run = runs.named(session.store, name)
+        control.delete(session.store, run)
+        say(f"{run.name} is deleted.")

@@ -5,7 +5,7 @@ import time
 
 import click
 
-from core.store import runs
+from core.store import runs, series
 from core.store.connections import Store, is_outage
 from core.store.queue import dead_letters
 from core.store.status import Status, of_runs
@@ -35,7 +35,8 @@ def status(name: str | None, as_json: bool, watch: bool) -> None:
         store = session.store
         while True:
             try:
-                found = [runs.named(store, name)] if name else runs.listing(store, {})
+                found = [_asked_for(store, name, watch)] if name else runs.listing(store, {})
+                name = name and found[0].name  # what a series stands for changes when that run ends
                 statuses = of_runs(store, found)
                 if as_json:
                     documents = [each.to_json() for each in statuses]
@@ -55,6 +56,12 @@ def status(name: str | None, as_json: bool, watch: bool) -> None:
             time.sleep(2)
 
 
+def _asked_for(store: Store, name: str, watch: bool) -> runs.Run:
+    """A series stands for the run that is under way if that is watched, or if none has finished yet."""
+    has_finished = runs.newest(store, {"series": name, "state": runs.State.DONE}) if name.isprintable() else None
+    return runs.named(store, name, under_way=watch or not has_finished)
+
+
 def _listing(statuses: list[Status]) -> list[str]:
     if not statuses:
         return ["No runs yet. Try `trawl demo`."]
@@ -69,6 +76,7 @@ def _listing(statuses: list[Status]) -> list[str]:
 
 
 def _details(store: Store, run: runs.Run, now: Status) -> list[str]:
+    going = series.unfinished(store, run.series) if run.series else None
     facts = [
         ("progress", counts_line(now, now.rate)),
         ("outcomes", outcomes_line(now.outcomes)),
@@ -76,6 +84,7 @@ def _details(store: Store, run: runs.Run, now: Status) -> list[str]:
         ("limited by", now.limit or ""),
         ("started", timestamp(now.created_at)),
         ("finished", timestamp(now.finished_at) if now.finished_at else ""),
+        ("under way", going.name if going and going.id != run.id else ""),
         ("origin", run.origin or ""),
         ("error", now.error or ""),
         *(("waiting", reason) for reason in now.waiting),
