@@ -16,7 +16,9 @@ SETS_COOKIE = "sets_cookie"  # in the record of a redirect
 
 def reopen(frontier: Frontier, stored: Iterable[tuple[Entry, Document | None]]) -> int:
     """Have the first URL of each such loop that these records close visited once more. Returns how many."""
-    chains = [(entry, [record | {"_id": entry.key}]) for entry, record in stored if record and record.get("location")]
+    chains: list[tuple[Entry, list[Document]]] = [
+        (entry, [record | {"_id": entry.key}]) for entry, record in stored if record and record.get("location")
+    ]
     firsts = set()
     for _ in range(MAX_REDIRECTS):
         if not chains:
