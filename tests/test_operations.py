@@ -33,9 +33,9 @@ def test_a_command_without_flags_gives_the_declared_defaults(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     (tmp_path / "list").write_text("a.test\n")
     assert parse_job(["census", "list"]).plan.options == CensusOptions()
-    assert parse_job(["spider", URL]).plan.options == SpiderOptions(trusted=TRUSTED)
+    assert parse_job(["spider", URL]).plan.options == SpiderOptions(trusted=TRUSTED, homes=(URL,))
     assert parse_job(["warm", "--seed", URL]).plan.options == WarmOptions(trusted=TRUSTED, homes=(URL,))
-    assert parse_job(["posts", URL]).plan.options == PostsOptions(trusted=TRUSTED)
+    assert parse_job(["posts", URL]).plan.options == PostsOptions(trusted=TRUSTED, homes=(URL,))
 
 
 def test_a_flag_follows_from_its_option():

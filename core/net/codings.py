@@ -55,7 +55,7 @@ def _undoing(coding: str, source: _Source) -> Read:
     unpacked: gzip.GzipFile | urllib3.HTTPResponse = (
         gzip.GzipFile(fileobj=source, mode="rb")
         if coding in _GZIP
-        else urllib3.HTTPResponse(source, {"Content-Encoding": coding}, preload_content=False)  # type: ignore[arg-type]
+        else urllib3.HTTPResponse(source, {"Content-Encoding": coding}, preload_content=False)
     )
     began = ended = False
 

@@ -1,7 +1,7 @@
 """Plans a pass over each of many blogs. A blog that Trawl knows keeps its feed and its run."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from core.blogs import archive
 from core.jobs.posts import PostsOptions
@@ -44,7 +44,7 @@ def plan(store: Store, feed: Document, changes: Document, *, allow_private: bool
     last = PostsOptions.from_document(sent.options if sent and is_sent else feed.get("options", {}))
     if is_sent and last.wayback:
         last = replace(last, wayback=archive.address(store.settings.wayback))
-    added = {
+    added: dict[str, Any] = {
         "trusted": tuple({*last.trusted, *changes.get("trusted", ())}),
         "allow_private": last.allow_private or allow_private,
     }

@@ -2,6 +2,7 @@
 
 import gzip
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import brotli
@@ -69,17 +70,19 @@ def build(web):
         trap=site("trap", {"/robots.txt": Response(404)}, others=lambda _: html("more/")),
         bodies=site(
             "bodies",
-            {
-                "/": html("/bomb", "/drip", "/drip-head", "/cut", "/garbled", "/file.pdf", "/untyped", "/ssh"),
-                "/bomb": Response(200, [HTML, ("Content-Encoding", "gzip")], gzip.compress(b" " * 10 * 2**20)),
-                "/drip": drip(head + b"\r\n"),
-                "/drip-head": drip(head + b"X-Slow: "),
-                "/cut": head + b"Content-Length: 500\r\n\r\n<p>",
-                "/garbled": Response(200, [HTML, ("Content-Encoding", "gzip")], b"not gzip"),
-                "/file.pdf": Response(200, [("Content-Type", "application/pdf")], html("/never").body),
-                "/untyped": Response(200, [], html("/sniffed").body),
-                "/ssh": b"SSH-2.0-OpenSSH_9.2\r\n",
-            },
+            closing(
+                {
+                    "/": html("/bomb", "/drip", "/drip-head", "/cut", "/garbled", "/file.pdf", "/untyped", "/ssh"),
+                    "/bomb": Response(200, [HTML, ("Content-Encoding", "gzip")], gzip.compress(b" " * 10 * 2**20)),
+                    "/drip": drip(head + b"\r\n"),
+                    "/drip-head": drip(head + b"X-Slow: "),
+                    "/cut": head + b"Content-Length: 500\r\n\r\n<p>",
+                    "/garbled": Response(200, [HTML, ("Content-Encoding", "gzip")], b"not gzip"),
+                    "/file.pdf": Response(200, [("Content-Type", "application/pdf")], html("/never").body),
+                    "/untyped": Response(200, [], html("/sniffed").body),
+                    "/ssh": b"SSH-2.0-OpenSSH_9.2\r\n",
+                }
+            ),
         ),
         busy=site(
             "busy",
@@ -108,6 +111,14 @@ def build(web):
         twin=site("twin", {"/": html(web.url("www.twin.test", secure=False))}),
         schemeless=site("schemeless", {"/": html()}, secure=True),
     )
+
+
+def closing(pages):
+    """No connection is kept, since nonsense on a kept one is asked for again."""
+    return {
+        path: replace(page, headers=[*page.headers, ("Connection", "close")]) if isinstance(page, Response) else page
+        for path, page in ({"/robots.txt": Response(404)} | pages).items()
+    }
 
 
 @pytest.fixture(scope="module")

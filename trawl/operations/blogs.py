@@ -129,7 +129,7 @@ class Round:
             plan, run = blogs.plan(store, feed, self._changes, allow_private=self._allow_private)
             if plan:
                 is_cancelled = run is not None and run.state is State.CANCELLED
-                run = control.start(store, plan, run and run.name, fresh=plan.options.force or is_cancelled)
+                run = control.start(store, plan, run.name if run else None, fresh=plan.options.force or is_cancelled)
             elif run and run.state is State.PAUSED:
                 control.resume(store, run)
             member.run, member.error = run, _error(run)

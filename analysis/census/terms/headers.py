@@ -125,7 +125,9 @@ def _server(value: Value, _query: Query) -> Document:
     at = value.plain.find("=")
     product, version = (value.text, None) if at < 0 else (value.text[:at], value.text[at + 1 :])
     found = {"$regexFind": {"input": {"$substrCP": [_VALUE, 0, PRODUCT_LENGTH]}, "regex": f"^{PRODUCT}"}}
-    tests = [{"$eq": [{"$toLower": {"$first": "$$found.captures"}}, {"$toLower": {"$literal": product}}]}]
+    tests: list[Document] = [
+        {"$eq": [{"$toLower": {"$first": "$$found.captures"}}, {"$toLower": {"$literal": product}}]}
+    ]
     if version is not None:
         tests.append({"$eq": [{"$last": "$$found.captures"}, {"$literal": version}]})
     fits = {"$let": {"vars": {"found": found}, "in": {"$and": tests}}}

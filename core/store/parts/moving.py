@@ -91,7 +91,7 @@ def clear_vacated(store: Store) -> None:
 def move_in(store: Store, matching: Document) -> None:
     """Move the small ones of some runs of format 1, to which nobody is writing, into the shared collection."""
     existing = set(store.db.list_collection_names())
-    never_moved = {"moved_at": None, "moving": None, "shared": {"$ne": []}}
+    never_moved: Document = {"moved_at": None, "moving": None, "shared": {"$ne": []}}
     for run_id in store.db.runs.distinct("_id", matching | never_moved):
         run = store.db.runs.find_one({"_id": run_id} | matching | never_moved, ["kind", "shared"])
         if run is None:
