@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 from typing import Any, cast
 
 from core.errors import InputError
-from core.parse.encoding import WINDOWS_1252, Decoder
+from core.parse.file_encoding import WINDOWS_1252, Decoder
 from core.text import printable
 
 STDIN = "-"

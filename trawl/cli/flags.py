@@ -78,7 +78,7 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 def read_certificates(path: Path) -> str:
     """PEM, in any encoding that an editor saves, or one certificate in DER."""
     from core.net.ca import certificates
-    from core.parse.encoding import encoding_of
+    from core.parse.file_encoding import encoding_of
 
     with path.open("rb") as file:
         data = file.read(MAX_CA_FILE_BYTES + 1)

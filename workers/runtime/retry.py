@@ -1,11 +1,10 @@
-"""The retry worker: finds stuck work, and decides what becomes of it. Any number may run at once."""
+"""The retry worker: finds stuck work, and has it tried again. Any number may run at once."""
 
 import logging
 import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from time import monotonic
 
 from redis import RedisError
@@ -19,53 +18,15 @@ from core.store.parts import moving
 from core.store.posts import feed_jobs
 from core.store.queue import dead_letters, ledger, presence
 from core.store.queue.dispatch import dispatch, lost_jobs, unqueue
-from core.store.queue.ledger import Batch, BatchState, Key
-from core.store.runs import Run
+from core.store.queue.ledger import BatchState
 from core.store.status import history
-from workers.runtime.kind import Kind, kind_named
+from workers.runtime.failed_batches import judge
 from workers.runtime.worker import process_name, wait_for_servers
 
 log = logging.getLogger(__name__)
 
-SPLIT_AFTER = 2  # failures
-PARK_AFTER = 3
-PARTS = 16
 SWEEP_EVERY = 2.0  # seconds
 SLOWEST_SWEEP = 8.0  # in a large fleet they take turns; each must still show itself before its presence lapses
-
-
-def back_off(failures: int) -> float:
-    return float(min(60, 2**failures))
-
-
-def judge(store: Store, run: Run, batch: Batch) -> None:
-    """Retry, split or park a failed batch, which the caller has leased."""
-    kind = kind_named(run.kind)
-    keys = kind.unfinished(store, run, batch)
-    if batch.parts or (len(keys) > 1 and batch.failures >= SPLIT_AFTER):
-        _split(store, kind, run, batch, keys)
-    elif batch.failures >= PARK_AFTER:
-        kind.give_up(store, run, batch)
-        ledger.park(store, batch, kind.count(store, run, batch))
-        log.warning("parked batch %s of %s", batch.id, run.name)
-    else:
-        ledger.release(store, batch, kind.count(store, run, batch), delay=back_off(batch.failures))
-
-
-def _split(store: Store, kind: Kind, run: Run, batch: Batch, keys: list[Key]) -> None:
-    size = -(-len(keys) // PARTS)
-    parts = batch.parts or [keys[at : at + size] for at in range(0, len(keys), size)]
-    ledger.decide_split(store, batch, parts)
-    template = replace(batch, state=BatchState.PENDING, counts={}, cause=None, parts=None, job=None, token=None)
-    # One more failure splits a part again; a key that stands alone gets its own three tries.
-    children = [
-        replace(template, id=f"{batch.id}_{batch.round}-{number}", only=part, failures=int(len(part) > 1))
-        for number, part in enumerate(parts)
-    ]
-    ledger.add(store, children)
-    kept = kind.finished(store, run, batch, parts)
-    ledger.finish(store, batch, kind.count(store, run, replace(batch, only=kept)), only=kept)
-    log.info("split batch %s of %s into %d", batch.id, run.name, len(parts))
 
 
 class RetryWorker:
