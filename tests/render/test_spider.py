@@ -103,7 +103,7 @@ def crawl(trawl, browser, tmp_path_factory):
         flags = ["--delay", 0, "--agent", AGENT, "--header", "X-Key: s3cret", "--allow-send", "/open/*"]
         trawl("optout", "add", shy.host)
         try:
-            done = trawl("spider", site.url("/start"), "--render", "--name", "rendered", *flags, *web.flags)
+            done = trawl("spider", site.url("/start"), "--render", "--name", "rendered", "--fresh", *flags, *web.flags)
         finally:
             trawl("optout", "remove", shy.host)
         records = site.records(trawl.export("rendered", "--html"))
