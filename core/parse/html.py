@@ -4,7 +4,7 @@ import codecs
 import re
 from functools import lru_cache
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_encoding, to_unicode
 
 from core.net import urls
@@ -28,6 +28,12 @@ _PADDING = "".join(map(chr, range(33)))
 def decode(body: bytes, encoding: str) -> str:
     """A page's text, in the encoding that `Markup` found."""
     return to_unicode(body, encoding).removeprefix("\ufeff")
+
+
+def href_of(link: LexborNode) -> str:
+    """Where a link leads, as written. Within SVG, the selector `[href]` also matches `xlink:href`."""
+    attrs = link.attrs
+    return attrs.sget("href") or attrs.sget("xlink:href")
 
 
 def srcset(value: str) -> list[str]:
@@ -109,7 +115,7 @@ class Markup:
     def _find_links(self) -> list[str]:
         # Anchors within the page can be most of its links, and one stands for all.
         written = ["#"] if self.tree.css_first('a[href^="#"]') else []
-        written += [node.attrs["href"] or "" for node in self.tree.css('a[href]:not([href^="#"])')]
+        written += map(href_of, self.tree.css('a[href]:not([href^="#"])'))
         for node in self._rare:
             if node.tag == "area":
                 written.append(node.attrs.sget("href"))

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborNode
 
 from core.net import urls
 from core.parse import assets
-from core.parse.html import Markup
+from core.parse.html import Markup, href_of
 from core.spider_entries import LOADED, Reference, Use
 
 MAX_TEXT_LENGTH = 200
@@ -29,6 +29,8 @@ _CANNOT_WORK = re.compile(
     | mailto:(?![^?]*(?:@|%40)|\?|$)""",
     re.IGNORECASE | re.VERBOSE,
 ).match
+# A URL that parses, with a host that none can have: a scheme typed twice, a comma for a dot, or a dot too many.
+_HAS_NO_HOST = re.compile(r"https?://(?:https?/|\.|[^/@]*(?:,|\.\.)[^/@]*/)").match
 _WEB_SCHEME = re.compile(r"https?:|(?![a-z][a-z0-9+.-]*:)", re.IGNORECASE).match  # or none
 _NEEDS_ENCODING = re.compile(r"[^!#-;=?-_a-~]").search
 
@@ -39,7 +41,8 @@ def of_page(markup: Markup, headers: Headers) -> list[Reference]:
     if upgrades_requests(markup, headers):
         found = [each._replace(url=_upgraded(each.url)) if each.use in LOADED else each for each in found]
     linked = {each.url for each in found if each.use in (Use.LINK, Use.FRAME)}
-    return _distinct([*found, *(Reference(Use.LINK, url) for url in markup.links if url not in linked)])
+    others = (url for url in markup.links if url not in linked and not _HAS_NO_HOST(url))
+    return _distinct([*found, *(Reference(Use.LINK, url) for url in others)])
 
 
 def of_relations(markup: Markup, headers: Headers) -> Iterator[Reference]:
@@ -99,7 +102,7 @@ def _tidy(text: str) -> str:
 def _links(markup: Markup) -> Iterator[Reference]:
     seen, resolve = set(), cache(markup.resolve)
     for node in markup.tree.css("a[href], area[href]"):
-        written = node.attrs["href"] or ""
+        written = href_of(node)
         if written in seen:
             continue
         if text := words_of(node):  # else a later link to the same place may have some
@@ -139,15 +142,15 @@ def _use_of(relations: str, language: str, media_type: str) -> Use | None:
 
 def _checked(use: Use, written: str, url: str | None, text: str = "") -> Iterator[Reference]:
     """The reference, or that it is malformed; nothing for one that is not the web's, such as `tel:`."""
-    if url is None:
-        if _is_malformed(written := written.strip()):
-            yield Reference(_MALFORMED.get(use, Use.MALFORMED), written[:1000], text=text)
+    if url is None or _HAS_NO_HOST(url):
+        if url or is_malformed(written.strip()):
+            yield Reference(_MALFORMED.get(use, Use.MALFORMED), written.strip()[:1000], text=text)
     elif not urls.NO_LINK.match(url):
         yield Reference(use, url, fragment_of(written) if use in (Use.LINK, Use.FRAME) else "", text)
 
 
-def _is_malformed(written: str) -> bool:
-    """Asked of a reference that gave no HTTP URL."""
+def is_malformed(written: str) -> bool:
+    """Whether a reference that gave no HTTP URL is a mistake, and not one for another program."""
     written = re.sub(r"[\t\r\n]", "", written)
     if _CANNOT_WORK(written):
         return True

@@ -49,11 +49,13 @@ def planted(site, outside, plain):
     shown = {
         "/broken-link": page(
             links("/gone", "/gone#part", "/to-gone", "/crash", outside.url("/gone"), "https://nowhere.test/")
-            + '<map><area href="/area" alt="A region"></map><iframe src="/frame"></iframe>',
+            + '<map><area href="/area" alt="A region"></map><iframe src="/frame"></iframe>'
+            + f'<svg><a xlink:href="/drawn"><text>A shape</text></a></svg>{links("/to-nowhere", "/to-nonsense")}',
             '<link rel=alternate type="application/rss+xml" href="/feed">',
         ),
         "/no-broken-link": page(
             links("/wall", "/busy", "/private", "/cdn-cgi/l/email-protection#0a1b", "/file.pdf", "/once", "/ok.png")
+            + links("/to-mail")
             + links(*map(outside.url, ["/", "/login", "/linkedin", "/back"])),
             '<link rel=pingback href="/xmlrpc.php"><link rel=preconnect href="https://nowhere.test">',
         ),
@@ -84,18 +86,19 @@ def planted(site, outside, plain):
         ),
         "/malformed-link": page(
             links("http://", "https://exa mple.test/", "htps://a.test/", "file:///C:/a.pdf", "mailto:nobody")
+            + links("https://https://a.test/", "http://http//a.test/", "https://a,test/", "https://a..test/")
             + f'<img alt src="http://[no"><a href="http://a:b">{HOSTILE.replace("<", "&lt;")}</a>'
         ),
         "/no-malformed-link": page(
             links("", " /anchors\n", "mailto:a@b.test", "mailto:?subject=x", "tel:+1 555", "javascript:void(0)")
-            + links("ssh://host", "ftp://host/", "slack://open")
+            + links("/ok.png?a,b..c", "ssh://host", "ftp://host/", "slack://open")
         ),
         "/broken-canonical": page(head=canonical("/gone")),
         "/broken-canonical.pdf": Response(200, [("Link", '</gone>; REL="canonical"')]),
         "/local-canonical": page(head=canonical("file:///site/a.html")),
         "/no-broken-canonical": page(head=canonical("/only-canonical")),
         "/broken-hreflang": page(
-            head=hreflang(de="/gone", en_US="/broken-hreflang"),
+            head=hreflang(de="/gone", en_US="/broken-hreflang", jp="/broken-hreflang?jp"),
             headers=[("Link", "</crash>; rel=alternate; hreflang=fr")],
         ),
         "/no-broken-hreflang": page(head=hreflang(**dict.fromkeys(["zh-Hant-TW", "es-419", "uk"], ""))),
@@ -148,7 +151,7 @@ def planted(site, outside, plain):
     listed = ["/", "/noindex-in-sitemap", "/no-noindex-in-sitemap", "/once", "/unlisted", "/orphan", "/no-orphan"]
     return shown | {
         "/": page(links(*shown)),
-        "/robots.txt": text("User-agent: *\nDisallow: /private\nSitemap: /map.xml"),
+        "/robots.txt": text("User-agent: *\nDisallow: /private\nSitemap: /map.xml\nSitemap: /lost.xml"),
         "/map.xml": text(f"<urlset>{''.join(f'<url><loc>{site.url(each)}</loc></url>' for each in listed)}</urlset>"),
         "/orphan": page(),
         "/plain": page("<img alt src=/ok.png>"),
@@ -156,6 +159,10 @@ def planted(site, outside, plain):
         "/only-from-outside": page(),
         "/us": page(head=twins, title="Tea", words="Tea"),
         "/to-gone": moved("/gone"),
+        "/broken-hreflang?jp": moved("/broken-hreflang"),
+        "/to-nowhere": Response(301),
+        "/to-nonsense": moved("https://exa mple.test/"),
+        "/to-mail": moved("mailto:a@b.test"),
         "/crash": Response(500),
         "/wall": Response(403, [("cf-mitigated", "challenge")]),
         "/busy": Response(429, [("Retry-After", "0")]),
@@ -168,6 +175,7 @@ def planted(site, outside, plain):
         "/round": moved("/about"),
         "/about": moved("/round"),
         "/ok.png": IMAGE,
+        "/ok.png?a,b..c": IMAGE,
         "/mistyped.png": Response(200, [HTML], IMAGE.body),
         "/to-no.png": moved("/no.png"),
         "/to-plain.png": moved(plain("/ok.png")),

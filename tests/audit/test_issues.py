@@ -14,7 +14,7 @@ def on(page, *targets):
 TEMPLATE = [f"/t/{n}" for n in range(12)]
 PLANTED = {
     "broken-link": on("/broken-link", "/gone", "/gone#part", "/to-gone", "/crash", "/area", "/frame", "/feed")
-    | on("/broken-link", "out:/gone", "https://nowhere.test/")
+    | on("/broken-link", "out:/gone", "https://nowhere.test/", "/drawn", "/to-nowhere", "/to-nonsense")
     | on("/map.xml", "/unlisted")
     | {(page, target) for page in TEMPLATE for target in ("/imprint", page.replace("/t/", "/edit/"))},
     "broken-asset": on("/broken-asset", "/no.png", "/no-2x.png", "/no.js", "/no-inline.png", "/no-header.css")
@@ -25,11 +25,12 @@ PLANTED = {
     | on("/broken-anchor", *(f"/anchors#{each}" for each in ["HERE", "upper", "field", "template", "no:~:text=x"]))
     | {(page, f"{page}#main") for page in TEMPLATE},
     "malformed-link": on("/malformed-link", "http://", "https://exa mple.test/", "htps://a.test/", "http://[no")
-    | on("/malformed-link", "file:///C:/a.pdf", "mailto:nobody", "http://a:b"),
+    | on("/malformed-link", "file:///C:/a.pdf", "mailto:nobody", "http://a:b")
+    | on("/malformed-link", "https://https://a.test/", "http://http//a.test/", "https://a,test/", "https://a..test/"),
     "broken-canonical": on("/broken-canonical", "/gone")
     | on("/broken-canonical.pdf", "/gone")
     | on("/local-canonical", "file:///site/a.html"),
-    "broken-hreflang": on("/broken-hreflang", "/gone", "/crash", "/broken-hreflang"),
+    "broken-hreflang": on("/broken-hreflang", "/gone", "/crash", "/broken-hreflang", "/broken-hreflang?jp"),
     "redirect-loop": on("/redirect-loop", "/round"),
     "mixed-content": on("/mixed-content", "http:/ok.png", "/to-plain.png", "http:/post")
     | on("/mixed.css", "http:/ok.png"),
@@ -113,6 +114,7 @@ def test_what_was_not_checked_is_said(crawl):
     assert "Not checked: 1 URL forbidden by robots.txt (such as /private)" in said
     assert "Not checked: 4 URLs whose server turned the crawler away" in said
     assert "Not checked: 5 anchors that a script reads, or in a target that was not read as HTML" in said
+    assert "Not checked: 1 sitemap that could not be read whole (such as sitemap /lost.xml could not" in said
     assert "Not checked: 2 pages marked noindex" in said
 
 

@@ -245,6 +245,11 @@ def test_in_xhtml_a_script_may_close_itself():
     assert Markup(PAGE, body, "text/html").links == []
 
 
+def test_a_drawings_links_are_followed():
+    body = b'<svg><a xlink:href="/old"></a><a xlink:href="/unused" href="/new"></a><a xlink:href="#part"></a></svg>'
+    assert Markup("https://a.test/", body).links == ["https://a.test/", "https://a.test/old", "https://a.test/new"]
+
+
 def test_cloudflares_masked_addresses_and_traps_are_no_links():
     paths = ["l/email-protection#5b3a", "l/email-protection", "content?id=1", "image/width=80/a.png", "contents"]
     body = "".join(f'<a href="/cdn-cgi/{path}">x</a>' for path in paths).encode()

@@ -59,6 +59,7 @@ def build(store: Store, run: Run, draft: Collection[Document]) -> Document:
         "urls": len(site.resources),
         "unchecked": site.unchecked(),
         "sitemaps": bool(sitemaps),
+        "unread": [warning for warning in run.warnings if warning.startswith("sitemap ")],
         "orphans": whole and bool(run.details.get("sitemaps")),
         "dead_seeds": [
             {"url": seed, "problem": problem} for seed in run.source["seeds"] if (problem := _no_page(site, seed))

@@ -16,6 +16,7 @@ class Issue(NamedTuple):
 _WORDS = tomllib.loads(files("analysis").joinpath("data/audit.toml").read_text("utf-8"))
 ISSUES = {word: Issue(**values) for word, values in _WORDS["issues"].items()}
 UNCHECKED: dict[str, list[str]] = _WORDS["unchecked"]
+LANGUAGES = frozenset(_WORDS["hreflang"]["languages"].split())
 
 
 class Finding(NamedTuple):

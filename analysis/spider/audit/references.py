@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
-from analysis.spider.audit.issues import Finding
+from analysis.spider.audit.issues import LANGUAGES, Finding
 from analysis.spider.audit.site import Resource, Route, Site
 from core.net import urls
 from core.spider_entries import ASSETS, LOADED, NOT_REQUESTED, Reference, Use
@@ -66,9 +66,15 @@ def is_anchor(anchors: bytes, fragment: str) -> bool:
     return decoded.lower() == "top" or has_anchor(anchors, decoded)
 
 
+def _is_language(tag: str) -> bool:
+    """A country's code, such as `jp` or `dk`, is often put in the place of its language's."""
+    language = tag.partition("-")[0].lower()
+    return bool(_LANGUAGE(tag)) and (len(language) != 2 or language in LANGUAGES)
+
+
 def _requested(site: Site, page: Resource, reference: Reference, secure: bool) -> Iterator[Finding]:
     use, route = reference.use, site.follow(reference.url)
-    if use == Use.HREFLANG and not _LANGUAGE(reference.text):
+    if use == Use.HREFLANG and not _is_language(reference.text):
         yield _about("broken-hreflang", page, reference, "not a language code")
     if secure and route.insecure and use in LOADED:
         yield _about("mixed-content", page, reference, "redirects to HTTP", route)

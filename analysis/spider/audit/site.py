@@ -14,7 +14,7 @@ from core.spider_entries import EXTERNAL
 from core.store.connections import Document
 
 FIELDS = ["url", "role", "outcome", "status", "error", "challenged", "location", "refresh", "fragment", "is_page"]
-FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint"]
+FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint", "dead_end"]
 _NO_VERDICT = (Outcome.FAILED, Outcome.BLOCKED)
 _TURNED_AWAY = (429, 999)  # the second is LinkedIn's answer to any robot
 _CLOSED = (401, 403)
@@ -54,6 +54,8 @@ class Resource:
             made.doubt = outcome
         elif outcome != Outcome.OK:
             made.problem = f"{outcome}: {record['error']}"
+        elif "dead_end" in record:
+            made.problem = f"{status} with a Location that is missing or malformed"
         made.location, made.fragment = record.get("location") or record.get("refresh"), record.get("fragment")
         made.is_read = "title" in record
         made.is_page = made.is_read or "is_page" in record

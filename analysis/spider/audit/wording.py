@@ -41,6 +41,8 @@ def unchecked(facts: Document) -> list[tuple[str, str]]:
     for each in facts["unchecked"]:
         noun, why = UNCHECKED[each["reason"]]
         gaps.append((f"{counted(each['count'], noun)} {why}", each["example"][:200]))
+    if unread := facts["unread"]:
+        gaps.append((f"{counted(len(unread), 'sitemap')} that could not be read whole", unread[0][:300]))
     if not facts["sitemaps"]:
         gaps.append(("sitemaps and orphans, as no sitemap has been read; --sitemap reads them", ""))
     elif not facts["orphans"]:

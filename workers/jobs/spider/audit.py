@@ -8,7 +8,7 @@ import bson
 
 from core.entries import PAGE, Entry, key_of
 from core.net.failures import Failure
-from core.net.fetch.fetcher import HTML_TYPES, Body, Rendering, Response, keep_html
+from core.net.fetch.fetcher import HTML_TYPES, REDIRECTS, Body, Rendering, Response, keep_html
 from core.parse import outline, references
 from core.parse.html import Markup
 from core.pieces import in_pieces
@@ -58,6 +58,9 @@ def read_page(markup: Markup, response: Response) -> tuple[Document, list[Refere
 
 def read_other(entry: Entry, response: Response) -> tuple[Document, list[Reference]]:
     """As `read_page`, for any other response: a file, a style sheet, or a page that is not the site's."""
+    if response.status in REDIRECTS:
+        written = (response.header("location") or "").strip()
+        return {"dead_end": True} if not written or references.is_malformed(written) else {}, []
     if not response.succeeded:
         return {}, []
     fields: Document = {"is_page": True} if response.consumed else {}
