@@ -13,7 +13,7 @@ from pymongo.command_cursor import CommandCursor
 
 from analysis.registry import ANALYSES, module_of
 from analysis.slices import Slice, filter_of
-from core.store import status
+from core.store import runs, status
 from core.store.connections import Document, Store
 from core.store.runs import Run, State
 
@@ -42,6 +42,7 @@ class Query:
     say: Callable[[str], None] = lambda _: None  # for the person who waits
     memo: Document = field(default_factory=dict)  # what was looked up on the way; a copy of the query shares it
     progress: Progress = lambda *_: None
+    named: Callable[[Store, str], Run] = runs.named  # finds another run. The public app's finds only what it publishes
 
     @property
     def limit(self) -> Pipeline:

@@ -27,7 +27,7 @@ def differing(query: Query, name: str) -> list[int]:
 
 
 def _earlier(query: Query) -> runs.Run:
-    other = runs.named(query.store, query.options["against"])
+    other = query.named(query.store, query.options["against"])
     if other.kind != query.run.kind:
         raise InputError(f"{other.name} is a {other.kind} run, and only a {query.run.kind} can be compared")
     return other

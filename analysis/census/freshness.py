@@ -1,6 +1,8 @@
 """Decides when what is derived from a census, its summary or an index, must be made again."""
 
 from collections.abc import Callable
+from threading import Lock
+from weakref import WeakValueDictionary
 
 from pymongo.collection import Collection
 
@@ -11,6 +13,8 @@ from core.store.runs import ACTIVE
 
 LARGE = 50_000  # results, from which on deriving takes long enough to be worth a word, and worth keeping a while
 GROWTH = 1.1  # a large run that is still going keeps what was derived until it has grown by this much
+_LOCKS: "WeakValueDictionary[str, Lock]" = WeakValueDictionary()
+_GUARD = Lock()
 
 
 def if_fresh(query: Query, part: str, rules: str) -> Document | None:
@@ -30,12 +34,20 @@ def made_fresh(query: Query, part: str, rules: str, build: Callable[[Collection[
     """The facts of a part, which `build(draft, results)` makes if need be. One query sees one edition of a part."""
     if facts := if_fresh(query, part, rules):
         return facts
-    stamp = derived.stamp(query.store, query.run, rules)
-    facts = derived.replace(
-        query.store, query.run, part, lambda draft: build(draft, stamp["stored"]) | {"stamp": stamp}
-    )
+    with _lock_of(query.run.collection(query.store, part).full_name):
+        if facts := if_fresh(query, part, rules):  # another thread has just made it
+            return facts
+        stamp = derived.stamp(query.store, query.run, rules)
+        facts = derived.replace(
+            query.store, query.run, part, lambda draft: build(draft, stamp["stored"]) | {"stamp": stamp}
+        )
     query.memo[part] = facts
     return facts
+
+
+def _lock_of(collection: str) -> Lock:
+    with _GUARD:
+        return _LOCKS.setdefault(collection, Lock())
 
 
 def _is_fresh(query: Query, old: Document, new: Document) -> bool:

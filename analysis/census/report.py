@@ -1,6 +1,7 @@
 """The report of a census: the best finds first, then what the web runs on, then the census itself."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +30,9 @@ FINDS = {
 }
 
 
-class _Census:
+class Census:
+    """The sections of the report. A run's page in the web app shows their cards and charts."""
+
     def __init__(self, query: Query) -> None:
         self.query = query
         self.analyses = analyses_of("census")
@@ -44,7 +47,15 @@ class _Census:
         return replace(table, columns=[each for each in table.columns if any(row.get(each.key) for row in table.rows)])
 
     def bars(self, title: str, rows: Any, label: str = "name", whole: str = "answered") -> Bars:
-        return Bars(title, [(row[label], row["sites"]) for row in rows][:BARS], whole=self.facts[whole])
+        return _bars(title, list(rows)[:BARS], label, self.facts[whole])
+
+    def figures(self) -> list[Figure]:
+        run, facts = self.query.run, self.facts
+        return [
+            Figure(facts["results"], f"{run.noun}s asked"),
+            Figure(facts["answered"] / max(1, facts["results"]), "answered", "share"),
+            Figure(run.collection(self.query.store, "summary").count_documents({"part": "name"}), "header names"),
+        ]
 
     def eggs(self) -> Section:
         table = self.table("eggs", "The whole ranking", 500)
@@ -68,7 +79,7 @@ class _Census:
         heaviest = [(row["name"], row["bytes_per_response"]) for row in weight.rows[:BARS]]
         charts = [
             self.bars("The commonest headers", names.rows),
-            Bars("Bytes in the average response", heaviest, "bytes"),
+            Bars("Bytes in the average response", heaviest, "bytes", queries=_queries(weight.rows, "name")),
         ]
         tables = [names, self.table("custom", "X- headers that are seen more than once, but not widely"), weight]
         return Section("Headers", [*charts, *tables], "How common each one is, and what it costs.")
@@ -104,13 +115,13 @@ class _Census:
 
     def grades(self) -> Section:
         table, flaws = self.table("grades", "Every grade and test"), self.table("csp", "Flaws of CSPs")
-        letters = [(row["label"], row["sites"]) for row in table.rows if row["topic"] == "grade"]
+        letters = [row for row in table.rows if row["topic"] == "grade"]
         failed = [row for row in table.rows if (row["points"] or 0) < 0]
-        commonest = [(row["label"], row["sites"]) for row in sorted(failed, key=lambda row: -row["sites"])[:BARS]]
+        commonest = sorted(failed, key=lambda row: -row["sites"])[:BARS]
         charts = [
-            Bars(title, bars, whole=table.rows[0]["of"])
-            for title, bars in (("Grades", letters), ("What most often costs points", commonest))
-            if bars
+            _bars(title, rows, "label", table.rows[0]["of"])
+            for title, rows in (("Grades", letters), ("What most often costs points", commonest))
+            if rows
         ]
         lead = f"By the tests of MDN's HTTP Observatory. {grades.ANALYSIS.base(self.query)}."
         return Section("Grades", [*charts, table, flaws], lead)
@@ -121,7 +132,7 @@ class _Census:
         table = self.table("certificates", "Every count")
         topics = {"authority": "Authorities", "protocol": "Protocols", "key": "Keys", "fault": "Faults"}
         charts = [
-            Bars(title, [(row["label"], row["sites"]) for row in table.rows if row["topic"] == topic][:BARS])
+            _bars(title, [row for row in table.rows if row["topic"] == topic][:BARS], "label")
             for topic, title in topics.items()
         ]
         return Section("Certificates", [*(chart for chart in charts if chart.bars), table], "Of the sites on HTTPS.")
@@ -141,16 +152,22 @@ class _Census:
         return Section("Outcomes", [*charts, table], "What answered, and what did not.")
 
 
+def _bars(title: str, rows: list[Document], label: str, whole: int | None = None) -> Bars:
+    return Bars(title, [(row[label], row["sites"]) for row in rows], whole=whole, queries=_queries(rows, label))
+
+
+def _queries(rows: Sequence[Document], label: str) -> dict[str, str | None]:
+    return {row[label]: row.get("query") for row in rows}
+
+
 def page(store: Store, run: Run) -> Page:
     query = Query(store, run)
-    census = _Census(query)
+    census = Census(query)
     finds = [Section(title, [census.table(name)], lead) for name, (title, lead) in FINDS.items()]
     found = [section for section in finds if any(isinstance(b, Table) and b.rows for b in section.blocks)]
     missing = ", ".join(section.title.lower() for section in finds if section not in found)
-    facts = census.facts
-    names = query.run.collection(query.store, "summary").count_documents({"part": "name"})
     return Page(
-        f"Hidden in the headers of {counted(facts['answered'], 'site')}",
+        f"Hidden in the headers of {counted(census.facts['answered'], 'site')}",
         [
             census.eggs(),
             census.powered_by(),
@@ -165,11 +182,7 @@ def page(store: Store, run: Run) -> Page:
         ],
         lead="Every response begins with lines that no visitor sees."
         + (f" Looked for and not found: {missing}." if missing else ""),
-        figures=[
-            Figure(facts["results"], f"{query.run.noun}s asked"),
-            Figure(facts["answered"] / max(1, facts["results"]), "answered", "share"),
-            Figure(names, "header names"),
-        ],
+        figures=census.figures(),
         coverage=census.analyses["names"].coverage(query),
         styles=["census.css"],
     )

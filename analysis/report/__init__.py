@@ -18,6 +18,7 @@ from core.store.runs import Run
 from core.text import printable, timestamp
 from core.version import VERSION
 
+_LOADER = jinja2.PackageLoader(__name__, "")
 _WEB_ADDRESS = re.compile(r"https?://[^\s*]+", re.IGNORECASE).fullmatch
 
 
@@ -35,10 +36,10 @@ def render(
     return to_html(page, run, page.coverage or coverage(store, run), timestamp(store.now()))
 
 
-def to_html(page: Page, run: Run, covered: str, made_at: str) -> str:
-    loader = jinja2.PackageLoader(__name__, "")
+def templates(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
+    """The templates of a report's blocks, after those of `loaders`. The web app draws its pages with them too."""
     environment = jinja2.Environment(
-        loader=loader,
+        loader=jinja2.ChoiceLoader([*loaders, _LOADER]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -48,9 +49,15 @@ def to_html(page: Page, run: Run, covered: str, made_at: str) -> str:
     environment.filters["plain"] = plain
     environment.tests["web_address"] = lambda value: isinstance(value, str) and bool(_WEB_ADDRESS(value))
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": timestamp}
+    environment.globals["links"] = None  # in the web app, it says where a cell or a bar leads
+    return environment
+
+
+def to_html(page: Page, run: Run, covered: str, made_at: str) -> str:
+    environment = templates()
 
     def read(names: list[str]) -> list[Markup]:
-        return [Markup(loader.get_source(environment, name)[0]) for name in names]
+        return [Markup(_LOADER.get_source(environment, name)[0]) for name in names]
 
     scripts = read(["shell.js", *page.scripts])
     # Only these very scripts may run, and nothing may be fetched, whatever a site has put in its text.

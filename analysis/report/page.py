@@ -1,6 +1,6 @@
 """What a report is made of. All text here may be remote: the templates escape it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -44,6 +44,7 @@ class Bars:
     bars: Sequence[tuple[Any, float]]
     style: str = "number"
     whole: float | None = None  # if given, each bar also says its share of this
+    queries: Mapping[Any, str | None] = field(default_factory=dict)  # by label, for the records behind a bar
 
 
 @dataclass(frozen=True)

@@ -147,11 +147,13 @@ def brief(store: Store, run_id: str) -> Run | None:
     return Run.from_document(document | {"options": {}}) if document else None
 
 
-def listing(store: Store, query: Document, order: Sequence[tuple[str, int]] = (), most: int = 0) -> list[Run]:
+def listing(
+    store: Store, query: Document, order: Sequence[tuple[str, int]] = (), most: int = 0, skip: int = 0
+) -> list[Run]:
     """Many runs, with only what their status needs: no options, source or details. Oldest first, unless in `order`."""
     heavy = ("options", "source", "details", "witnesses", "added_exclusions")
     lean = [*(each.name for each in fields(Run) if each.name not in heavy), "source.noun"]
-    found = store.db.runs.find(query, lean, sort=list(order) or None, limit=most)
+    found = store.db.runs.find(query, lean, sort=list(order) or None, limit=most, skip=skip)
     listed = [Run.from_document({"options": {}, "source": {}} | document) for document in found]
     return listed if order else sorted(listed, key=lambda run: run.created_at)
 

@@ -1,16 +1,29 @@
 """Puts the web app together."""
 
 from importlib import import_module
+from pathlib import Path
+from urllib.parse import quote
 
-from flask import Flask
+from flask import Blueprint, Flask
+from werkzeug.routing import BaseConverter
 
+from analysis import report
 from core.store.connections import Store
 from trawl.web import access, api, errors
 from trawl.web.context import Context
 
 # Each of these modules has a `blueprint`, which carries its own URL prefix.
-BLUEPRINTS = [
+# The first only read the run that `asking.run_named` gives them, so the public app has them too.
+OF_A_RUN = [
+    "trawl.web.pages.runs",
+    "trawl.web.pages.find",
+    "trawl.web.pages.analyses",
+    "trawl.web.pages.downloads",
+    "trawl.web.pages.census",
+]
+OF_THE_FLEET = [
     "trawl.web.overview",
+    "trawl.web.controls",
     "trawl.web.dashboard",
     "trawl.web.metrics",
     "trawl.web.health",
@@ -18,15 +31,33 @@ BLUEPRINTS = [
 MAX_BODY_BYTES = 16 * 2**20
 
 
+class _Text(BaseConverter):
+    """The rest of a path, whatever it holds: a header's name, or a target with a path of its own."""
+
+    regex = "(?s:.+)"
+    part_isolating = False
+
+    def to_url(self, value: str) -> str:
+        return quote(value, safe=":@")
+
+
 def create_app(store: Store, *, allow_private: bool = False) -> Flask:
+    app = assembled(Context(store, allow_private), [*OF_A_RUN, *OF_THE_FLEET])
+    app.before_request(access.check_request)
+    api.mount(app)
+    return app
+
+
+def assembled(context: Context, modules: list[str]) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    app.extensions["trawl"] = Context(store, allow_private)
-    app.before_request(access.check_request)
+    app.extensions["trawl"] = context
+    app.url_map.converters["text"] = _Text
     app.after_request(access.add_security_headers)
     app.register_error_handler(Exception, errors.answer)
-    for module in BLUEPRINTS:
+    shared_files = Path(report.__file__).parent
+    app.register_blueprint(Blueprint("report", __name__, shared_files, "/static/report"))
+    for module in modules:
         app.register_blueprint(import_module(module).blueprint)
-    api.mount(app)
     return app

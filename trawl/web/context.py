@@ -1,12 +1,17 @@
 """What a view may ask of the app that serves it."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from flask import current_app
 
 from core.store import schema
 from core.store.connections import Store
 from core.store.status.survey import Survey
+from trawl.web.tasks import Tasks
+
+if TYPE_CHECKING:
+    from trawl.web.public import Public
 
 
 @dataclass
@@ -15,6 +20,8 @@ class Context:
     allow_private: bool
     prepared: bool = False
     survey: Survey = field(default_factory=Survey)
+    tasks: Tasks = field(default_factory=Tasks)
+    public: "Public | None" = None  # in the app of `serve --public`
 
 
 def context() -> Context:

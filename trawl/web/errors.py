@@ -1,4 +1,4 @@
-"""Turns whatever a view raises into an answer: `{code, message}` for programs, and plain text for people."""
+"""Turns whatever a view raises into an answer: `{code, message}` in the API, a page for a browser, or plain text."""
 
 import json
 import logging
@@ -10,6 +10,7 @@ from werkzeug.exceptions import BadRequest, Conflict, HTTPException, InternalSer
 from core.errors import InputError, StateError, TrawlError
 from core.store.connections import is_outage
 from trawl.web.context import context
+from trawl.web.rendering import render, wants_a_page
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,9 @@ def answer(error: Exception) -> Response:
         body = {"code": response.status_code, "message": message} | ({"details": details} if details else {})
         response.set_data(json.dumps(body))
         response.content_type = "application/json"
+    elif wants_a_page() and refusal.code != 401:
+        response.set_data(render("error.html", refusal=refusal, message=message))
+        response.content_type = "text/html; charset=utf-8"
     else:
         response.set_data(f"{response.status_code} {refusal.name}: {message}\n".encode(errors="backslashreplace"))
         response.content_type = "text/plain; charset=utf-8"

@@ -34,6 +34,18 @@ def of_batch(store: Store, batch: Batch) -> Piece:
     return _piece(document)
 
 
+def sole_domains(store: Store, batch_ids: list[str]) -> dict[str, str]:
+    """For each of these batches that answers for a single entry of a list, that entry."""
+    alone = [{"only": {"$size": 1}}, {"only": None, "payload.size": 1}]
+    found = {}
+    for document in store.db.batches.find({"_id": {"$in": batch_ids}, "$or": alone}):
+        batch = Batch.from_document(document)
+        if listed := store.db.inputs.find_one({"run": batch.run, "first": batch.payload.get("first")}):
+            piece = _piece(listed)
+            found[batch.id] = piece.domains[int(batch.only[0]) - piece.first if batch.only else 0]
+    return found
+
+
 def stored(store: Store, run: Run) -> Iterator[Piece]:
     """In list order, a few at a time: a reader may wait on a slow pipe for longer than a cursor lives."""
     position = 0

@@ -1,7 +1,6 @@
-// Keeps the overview live. Only what has changed is touched, so focus, selections and open details stay.
+// Keeps a page live, or fills in what it is waiting for. Only what has changed is touched, so focus, selections and open details stay.
 "use strict";
 
-const EVERY_MS = 2000;
 const stale = document.getElementById("stale");
 const answer = document.getElementById("answer");
 let heard = new Date();
@@ -38,16 +37,23 @@ function patch(old, fresh) {
   });
 }
 
+// The server says in `data-refresh` after how many milliseconds to look again, if at all.
+function schedule() {
+  const every = Number(document.getElementById("page").dataset.refresh);
+  if (every) timer = setTimeout(refresh, document.hidden ? 10 * every : every);
+}
+
 async function refresh() {
   const mine = ++turn;
   clearTimeout(timer);
   try {
-    const response = await ask("/");
+    const response = await ask(location.pathname + location.search, { headers: { Accept: "text/html" } });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (mine !== turn) return;
-    const main = page.querySelector("main");
-    if (!main) throw new Error(`it says ${response.status}`);
-    patch(document.querySelector("main"), main);
+    const fresh = page.getElementById("page");
+    const isPassing = response.status >= 429 && !fresh?.dataset.refresh;
+    if (!fresh || isPassing) throw new Error(`it says ${response.status}`);
+    patch(document.getElementById("page"), fresh);
     document.title = page.title;
     heard = new Date();
     stale.hidden = true;
@@ -56,12 +62,13 @@ async function refresh() {
     stale.textContent = `No news from the web app (${error.message}). This is how things stood at ${heard.toLocaleTimeString()}.`;
     stale.hidden = false;
   }
-  timer = setTimeout(refresh, document.hidden ? 10 * EVERY_MS : EVERY_MS);
+  schedule();
 }
 
 document.addEventListener("submit", async (event) => {
-  event.preventDefault();
   const form = event.target;
+  if (!("inline" in form.dataset)) return;
+  event.preventDefault();
   try {
     const body = new URLSearchParams(new FormData(form));
     answer.textContent = await (await ask(form.getAttribute("action"), { method: "POST", body })).text();
@@ -74,5 +81,16 @@ document.addEventListener("submit", async (event) => {
   refresh();
 });
 
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
-timer = setTimeout(refresh, EVERY_MS);
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden && document.getElementById("page").dataset.refresh) refresh();
+});
+
+document.addEventListener("keydown", (event) => {
+  const box = document.querySelector(".search input");
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || !box || event.target.closest("input, select, textarea")) return;
+  event.preventDefault();
+  box.focus();
+  box.setSelectionRange(box.value.length, box.value.length);
+});
+
+schedule();

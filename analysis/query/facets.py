@@ -1,0 +1,60 @@
+"""Facets: the commonest values among a query's matches, each with the term that narrows the query to it.
+
+A kind of job may have a module `facets`, with a function `facets(query, selection)`.
+"""
+
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+from analysis.base import Pipeline, Query
+from analysis.query.parser import quote
+from analysis.query.selection import Selection
+from analysis.registry import module_of
+
+MAX_CHOICES = 8
+
+
+class Choice(NamedTuple):
+    label: str
+    records: int
+    term: str
+
+
+class Facet(NamedTuple):
+    title: str
+    choices: list[Choice]
+
+
+class Facets(NamedTuple):
+    facets: list[Facet]
+    note: str = ""  # on those that are left out
+
+
+def facets_of(query: Query, selection: Selection) -> Facets:
+    if not selection.count:
+        return Facets([])
+    module = module_of(query.run.kind, "facets")
+    found: Facets = module.facets(query, selection) if module else Facets(by_fields(selection, "outcome", "status"))
+    return found._replace(facets=[facet for facet in found.facets if facet.choices])
+
+
+def by_fields(selection: Selection, *names: str) -> list[Facet]:
+    """For fields of the stored results that have a term of the same name."""
+    facets = []
+    for name in names:
+        counting: Pipeline = [{"$match": selection.compiled.filter}, {"$sortByCount": f"${name}"}]
+        counts = {row["_id"]: row["count"] for row in selection.results.aggregate(counting)}
+        facets.append(commonest(name.capitalize(), counts, term_named(name)))
+    return facets
+
+
+def term_named(name: str) -> Callable[[Any], str]:
+    return lambda value: f"{name}:{quote(str(value))}"
+
+
+def commonest(title: str, counts: Mapping[Any, int], term: Callable[[Any], str | None]) -> Facet:
+    """A value that no term can ask for is left out."""
+    ranked = sorted((-count, str(value), value) for value, count in counts.items() if count and value is not None)
+    choices = (Choice(label, -count, asked) for count, label, value in ranked if (asked := term(value)))
+    return Facet(title, list(islice(choices, MAX_CHOICES)))

@@ -1,0 +1,69 @@
+"""The buttons of a run: pause, resume and requeue, and after a confirmation, cancel and delete."""
+
+from flask import Blueprint, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+
+from core.store import runs, status
+from core.store.queue import ledger
+from core.store.runs import Run
+from core.text import counted
+from trawl.operations import control
+from trawl.operations.requeue import requeue_run
+from trawl.web.asking import run_named
+from trawl.web.context import store
+from trawl.web.pages.runs import render_run
+from trawl.web.rendering import render, wants_a_page
+
+blueprint = Blueprint("controls", __name__, url_prefix="/runs/<name>")
+_CHANGES = {
+    "pause": (control.pause, "Paused"),
+    "resume": (control.resume, "Resumed"),
+    "cancel": (control.cancel, "Cancelled"),
+}
+
+
+@blueprint.post("/<any(pause, resume, cancel):action>")
+def change(name: str, action: str) -> ResponseReturnValue:
+    run = _run(name)
+    act, done = _CHANGES[action]
+    act(store(), run)
+    return _answer(f"{done} {run.name}.", url_for("runs.show", name=run.name))
+
+
+@blueprint.post("/requeue")
+def requeue(name: str) -> ResponseReturnValue:
+    run, batch = _run(name), request.form.get("batch")
+    reopened = requeue_run(store(), run, batch=batch)
+    back = url_for("runs.show", name=run.name) if "from_run" in request.form else "/"
+    return _answer(requeued(run, batch, reopened), back)
+
+
+@blueprint.get("/<any(cancel, delete):action>")
+def confirm(name: str, action: str) -> str:
+    run = run_named(name)
+    return render_run("runs/confirm.html", run, action=action, status=status.of_run(store(), run))
+
+
+@blueprint.post("/delete")
+def delete(name: str) -> ResponseReturnValue:
+    run = _run(name)
+    control.delete(store(), run)
+    return render("runs/deleted.html", name=run.name) if wants_a_page() else _answer(f"Deleted {run.name}.", "/")
+
+
+def requeued(run: Run, batch_id: str | None, reopened: int) -> str:
+    """What a click on Requeue did. After a second click, that is what has become of the first."""
+    if reopened:
+        return f"Requeued {counted(reopened, 'batch', 'batches')} of {run.name}."
+    if batch_id and (batch := ledger.get(store(), batch_id)):
+        return f"That batch of {run.name} has been requeued already, and is now {batch.state}."
+    return f"{run.name} has no dead letters left: any that it had have been requeued already. It is {run.state}."
+
+
+def _run(name: str) -> Run:
+    """A button names its run by id, so that it never acts on a later run of the same name."""
+    return runs.by_id(store(), name) or run_named(name)
+
+
+def _answer(done: str, back: str) -> ResponseReturnValue:
+    return redirect(back, 303) if wants_a_page() else (done, {"Content-Type": "text/plain; charset=utf-8"})

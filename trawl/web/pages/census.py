@@ -1,0 +1,128 @@
+"""The pages of a census: its findings, one site, and one header."""
+
+import re
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from flask import Blueprint, url_for
+from werkzeug.exceptions import NotFound
+
+from analysis.base import Column, Query
+from analysis.census import detector, grading, names, references, values, weight
+from analysis.census.report import Census
+from analysis.census.summary import about
+from analysis.query.parser import quote
+from analysis.report.page import Figure, Section, Table
+from core.errors import InputError
+from core.store.connections import Document
+from core.store.runs import Run
+from trawl.operations import find as finding
+from trawl.web.asking import BRIEFLY, ask, run_named
+from trawl.web.pages import links
+from trawl.web.pages.find import listing
+from trawl.web.pages.runs import render_run
+
+VALUES_SHOWN = 15
+
+blueprint = Blueprint("census", __name__, url_prefix="/runs/<name>")
+
+
+class Links(links.Links):
+    def site(self, subject: str) -> str:
+        return url_for("census.site", name=self.name, subject=subject)
+
+    def header(self, header: str) -> str | None:
+        is_a_path = header.strip(".") != ""  # a browser would resolve . and ..
+        return url_for("census.header", name=self.name, header=header.lower()) if is_a_path else None
+
+    def term(self, name: str, text: object) -> str | None:
+        return self.find(f"{name}:{quote(str(text))}")
+
+    def cell(self, row: Document, column: Column, value: Any) -> str | None:
+        asked = row.get("query") or ""
+        if column == detector.NAME:
+            return self.header(value)
+        if column.key in ("examples", "target", "domain"):
+            return self.site(value)
+        if column.style == "number" and not value:
+            return None
+        if column.key == "sites" and "hop_sites" in row:  # it counts last responses alone
+            return self.find(re.sub(r"(^| )sent:(?=(?:[^\s\"]|\"(?:\\.|[^\"\\])*\")*$)", r"\1header:", asked))
+        is_counted = column.key in ("sites", "hop_sites", "name", "value", "label", "product", "version")
+        return self.find(asked) if is_counted else None
+
+
+def figures(query: Query) -> list[Figure]:
+    return Census(query).figures()
+
+
+def _finds(query: Query) -> list[Section]:
+    census = Census(query)
+    return _drawings(census.eggs(), census.headers(), census.servers(), census.outcomes())
+
+
+def _details(query: Query) -> list[Section]:
+    census = Census(query)
+    return _drawings(census.grades(), census.technologies())
+
+
+def _drawings(*sections: Section) -> list[Section]:
+    """The cards and charts of the report's sections. The analyses have their tables."""
+    drawn = (replace(each, blocks=[b for b in each.blocks if not isinstance(b, Table)]) for each in sections)
+    return [each for each in drawn if each.blocks]
+
+
+LINKS = Links
+EXAMPLE = "tech:nginx grade:F -header:x-frame-options"
+FINDINGS = [_finds, _details]
+
+
+@blueprint.get("/sites/<text:subject>", merge_slashes=False)
+def site(name: str, subject: str) -> tuple[str, int]:
+    run = _census(name)
+    shown = ask(run, _site, subject)
+    page = render_run("census/site.html", run, subject=subject, shown=shown, explained=grading.explained)
+    return page, 200 if shown is not None else 404
+
+
+@blueprint.get("/headers/<text:header>", merge_slashes=False)
+def header(name: str, header: str) -> tuple[str, int]:
+    run, header = _census(name), header.strip().removesuffix(":").lower()
+    facts, text = ask(run, _header, header), references.name_query(header)
+    senders = listing(run, text) if text and facts is not None else {}
+    is_counted = isinstance(facts, Header) and not facts.is_folded and header.isprintable()
+    common = ask(run, _commonest_values, header, wait=BRIEFLY) if is_counted else None
+    page = render_run("census/header.html", run, header=header, facts=facts, common=common, text=text, **senders)
+    return page, 200 if facts is not None else 404
+
+
+class Header(NamedTuple):
+    counts: Document  # its rows of the analyses names and weight
+    is_folded: bool  # the summary leaves out its values
+    coverage: str
+
+
+def _census(name: str) -> Run:
+    run = run_named(name)
+    if run.kind != "census":
+        raise NotFound(f"Only a census has pages for sites and headers, and {run.name} is a {run.kind} run.")
+    return run
+
+
+def _site(query: Query, subject: str) -> finding.Shown | None:
+    try:
+        return finding.show(query, subject)
+    except InputError:
+        return None
+
+
+def _header(query: Query, header: str) -> Header | None:
+    counts: Document = {}
+    for analysis in (names.ANALYSIS, weight.ANALYSIS):
+        stages = [{"$match": {"_id": f"name {header}"}}, *analysis.pipeline(query)]
+        counts |= next(analysis.collection(query).aggregate(stages), {})
+    return Header(counts, header in about(query)["folded"], names.ANALYSIS.coverage(query)) if counts else None
+
+
+def _commonest_values(query: Query, header: str) -> Table:
+    return Table.of(values.ANALYSIS, replace(query, options={"header": header}), most=VALUES_SHOWN)

@@ -1,0 +1,132 @@
+"""What the pages and the API ask of a run, by way of `asking.ask`, and what they offer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import click
+from werkzeug.datastructures import MultiDict
+from werkzeug.exceptions import Forbidden, NotFound
+
+from analysis.base import Analysis, Column, Query, analyses_of
+from analysis.query.facets import Facets, facets_of
+from analysis.query.selection import Selection
+from analysis.report.page import Table
+from core.errors import InputError
+from core.store.connections import Document
+from core.store.runs import Run
+from trawl.operations import find as finding
+from trawl.operations.query import find_analysis
+from trawl.web.asking import ask
+from trawl.web.context import context
+from trawl.web.tasks import Pending
+
+STRETCH = 1000  # rows of an analysis. Two stretches are worked out at a time, so that any page lies within them
+_NOT_OFFERED = ("refresh", "fail_on")  # one changes what is stored, and the other only an exit code
+_NOT_PUBLIC = ("secrets",)  # in masked records it would find none, and say so
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    selection: Selection  # which has counted them, and so knows where they are
+    notes: list[str]
+
+
+class Rows(NamedTuple):
+    table: Table
+    has_more: bool
+
+
+class Answer(NamedTuple):
+    columns: Sequence[Column]
+    rows: list[Document]
+    total: int
+    coverage: str
+
+
+def matches(query: Query, text: str) -> Matches:
+    selection = finding.select(query, text)
+    _ = selection.count, selection.whole
+    return Matches(selection, [selection.coverage(), *selection.notes()])
+
+
+def rows(query: Query, asked: Matches | str, skip: int, size: int) -> Rows:
+    selection = asked.selection if isinstance(asked, Matches) else finding.select(query, asked)
+    page = finding.page(selection, size, skip=skip)
+    return Rows(Table(filled(selection.columns, page.rows), page.rows), page.next is not None)
+
+
+def facets(query: Query, found: Matches) -> Facets:
+    return facets_of(query, found.selection)
+
+
+def filled(columns: Sequence[Column], shown: Sequence[Document]) -> list[Column]:
+    """The columns that say something."""
+    return [column for column in columns if any(row.get(column.key) not in (None, "", [], {}) for row in shown)]
+
+
+def offered_analyses(run: Run) -> dict[str, Analysis]:
+    withheld = _NOT_PUBLIC if context().public else ()
+    return {name: analysis for name, analysis in analyses_of(run.kind).items() if name not in withheld}
+
+
+def analysis_named(run: Run, typed: str) -> tuple[str, Analysis]:
+    name, offered = typed.lower().replace("_", "-"), offered_analyses(run)
+    if name not in offered:
+        raise NotFound(f"{run.name} has no analysis named '{typed}'. It has {', '.join(offered) or 'none'}.")
+    return name, offered[name]
+
+
+def offered_options(analysis: Analysis) -> dict[str, click.Option]:
+    """The flags that a URL may give, by their spelling without the dashes. None of them names a file."""
+    return {
+        option.opts[0].removeprefix("--"): option
+        for option in analysis.options
+        if option.name not in _NOT_OFFERED and not isinstance(option.type, click.Path | click.File)
+    }
+
+
+def is_on(arguments: "MultiDict[str, str]", name: str) -> bool:
+    return bool(_converted(name, click.BOOL, arguments.get(name) or "no"))
+
+
+def slice_to_analyse(arguments: "MultiDict[str, str]") -> str:
+    """The query in `where`. A census's slice is copied and summarised, which is more than a visitor may ask for."""
+    where = arguments.get("where", "").strip()
+    if where and context().public:
+        raise Forbidden("Here, analyses and reports cover whole runs. A query's matches have facets and downloads.")
+    return where
+
+
+def ask_analysis(
+    run: Run, name: str, arguments: "MultiDict[str, str]", skip: int, size: int, wait: float, *, grouped: bool
+) -> Answer | Pending:
+    """A page of an analysis's rows. With `grouped` they are those of the terminal's table, and else of `--json`."""
+    given: Document = {}
+    for word, option in offered_options(analyses_of(run.kind)[name]).items():
+        if typed := [_converted(word, option.type, each) for each in arguments.getlist(word) if each]:
+            given[str(option.name)] = tuple(typed) if option.multiple else typed[-1]
+    options = tuple((key, value) for key, value in given.items() if value is not False)
+    find_analysis(run, name, dict(options))
+    where, first = slice_to_analyse(arguments), skip // STRETCH * STRETCH
+    answer = ask(run, _analyse, name, options, where, first, grouped, wait=wait, typed=bool(options or where or first))
+    return answer if isinstance(answer, Pending) else answer._replace(rows=answer.rows[skip - first :][:size])
+
+
+def _analyse(query: Query, name: str, options: Any, where: str, first: int, grouped: bool) -> Answer:
+    analysis, kept, total = analyses_of(query.run.kind)[name], [], 0
+    with finding.analysed(replace(query, options=dict(options)), where) as part:
+        columns, found = analysis.table(part) if grouped else (analysis.columns, analysis.rows(part))
+        for total, row in enumerate(found, 1):
+            if first < total <= first + 2 * STRETCH:
+                kept.append(row)
+        return Answer(filled(columns, kept), kept, total, analysis.coverage(part))
+
+
+def _converted(name: str, kind: Any, text: str) -> Any:
+    if "\0" in text:
+        raise InputError(f"{name}: this is not text")
+    try:
+        return kind.convert(text, None, None)
+    except click.BadParameter as error:
+        raise InputError(f"{name}: {error.message}") from None

@@ -1,0 +1,57 @@
+"""Draws the pages. They share their styles, and the templates of tables, cards and charts, with the reports."""
+
+from functools import cache
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from flask import current_app, g, request, url_for
+
+from analysis import report
+from analysis.report.page import Bars, Table
+from core.text import counted, duration, timestamp
+from core.version import VERSION
+from trawl.web.context import context
+from trawl.web.pages.links import NoLinks
+from trawl.web.tasks import Pending
+
+# The bar at the top: each is shown if the app has that view.
+NAVIGATION = [
+    ("Overview", "overview.overview"),
+    ("Runs", "runs.index"),
+    ("API", "api_docs.page"),
+    ("rq-dashboard", "rq_dashboard.queues_overview"),
+    ("Metrics", "metrics.metrics"),
+]
+
+
+def render(template: str, /, **facts: Any) -> str:
+    navigation = [(label, view) for label, view in NAVIGATION if view in current_app.view_functions]
+    known = {"request": request, "navigation": navigation, "public": bool(context().public), "live": False}
+    known["links"] = NoLinks()
+    return _templates().get_template(template).render(known | facts, waiting=g.get("pending", False))
+
+
+def wants_a_page() -> bool:
+    """Whether a browser is asking, rather than a program or a page's script."""
+    return request.accept_mimetypes.best == "text/html"
+
+
+def url_with(**changes: object) -> str:
+    """This page's URL, with some arguments replaced. None removes one."""
+    kept = [(name, value) for name, value in request.args.items(multi=True) if name not in changes]
+    arguments = urlencode([*kept, *((name, value) for name, value in changes.items() if value is not None)])
+    return url_for(request.endpoint or "", **request.view_args or {}) + (f"?{arguments}" if arguments else "")
+
+
+def _rate(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = report.templates(jinja2.PackageLoader(__package__))
+    environment.tests["pending"] = lambda value: isinstance(value, Pending)
+    environment.globals |= {"url_for": url_for, "url_with": url_with, "version": VERSION, "Table": Table, "Bars": Bars}
+    environment.globals |= {"counted": counted, "duration": duration, "timestamp": timestamp, "rate": _rate}
+    return environment
