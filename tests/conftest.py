@@ -4,11 +4,13 @@ import itertools
 import os
 import secrets
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from core.store import schema
+from core.store.connections import Store
 from tests.support.app import serve
 from tests.support.machine import Machine
 from tests.support.web import LoggedWeb
@@ -80,6 +82,16 @@ def tenant(trawl, tmp_path):
 def store(tenant):
     schema.prepare(tenant.store)
     return tenant.store
+
+
+@pytest.fixture(scope="session")
+def own_store(trawl):
+    """A database that tests share, and that no worker sees."""
+    store = Store(replace(trawl.settings, external_mongo=f"{trawl.settings.mongo_url}_{secrets.token_hex(4)}"))
+    schema.prepare(store)
+    yield store
+    store.db.client.drop_database(store.db.name)
+    store.close()
 
 
 @pytest.fixture

@@ -1,14 +1,10 @@
 import random
-import secrets
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from analysis.census import freshness, selection
 from benchmarks.responses import results
-from core.store import schema
-from core.store.connections import Store
 from tests.analyses.seeding import AWS, census, site
 
 ODD = [
@@ -52,16 +48,6 @@ def varied(count):
         for extra in ({"challenged": True}, {"title": "Home, sweet"}, {"target": f"{result['domain']}:8443"}):
             result |= extra if draw.random() < 0.1 else {}
         yield result | ({"url": f"http://{result['domain']}/", "tls": None} if draw.random() < 0.1 else {})
-
-
-@pytest.fixture(scope="session")
-def own_store(trawl):
-    """A database that these tests share, and that no worker sees."""
-    store = Store(replace(trawl.settings, external_mongo=f"{trawl.settings.mongo_url}_{secrets.token_hex(4)}"))
-    schema.prepare(store)
-    yield store
-    store.db.client.drop_database(store.db.name)
-    store.close()
 
 
 @pytest.fixture(scope="session")

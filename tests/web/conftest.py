@@ -3,6 +3,7 @@ import pytest
 from core.jobs.census import CensusOptions
 from core.store import runs
 from core.store.queue import dead_letters, ledger
+from tests.support.pages import Visitor, hosted
 from trawl.web.app import create_app
 
 
@@ -10,6 +11,19 @@ from trawl.web.app import create_app
 def client(store):
     """The web app in this process, on empty databases that no worker attends."""
     return create_app(store).test_client()
+
+
+@pytest.fixture(scope="session")
+def shared_app(own_store):
+    """The web app on `own_store`, for tests that make runs of their own there."""
+    return create_app(own_store)
+
+
+@pytest.fixture
+def visitor(shared_app, page):
+    """A real browser on that app: `visitor.open(path)` and `visitor.follow(selector)` check the page, and give it."""
+    with hosted(shared_app) as url:
+        yield Visitor(page, url)
 
 
 @pytest.fixture
