@@ -9,6 +9,8 @@ def test_the_demo_runs_every_job_and_leaves_no_process(machine):
     assert "The audit of 51 pages has 5 errors and 2 warnings" in done.stderr
     assert machine.processes() == []
     assert "holding hands so we do not drift apart" in done.stdout
+    assert "kindly-forum.test    15  ok       200     Nginx 1.24.0, grade F, score 15" in done.stdout
+    assert "Grade F, score 15" in done.stdout.partition("kindly-forum.test (rank 15")[2]
     assert "wet-paint" not in done.stdout
     report = machine.settings.home / "demo-census.html"
     assert done.stderr.splitlines()[-1] == f"Report: {report}"

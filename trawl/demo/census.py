@@ -23,7 +23,7 @@ def show(demo: Demo) -> None:
     demo.say("")
     demo.say("The demo's runs stay for you to explore: `trawl status` lists them. Here is what the census found.")
     demo.trawl("find", RUN, "tech:nginx grade:F -header:strict-transport-security", "--top", "5")
-    demo.trawl("show", RUN, domains[0])
+    demo.trawl("show", RUN, "kindly-forum.test")  # the first of those
     demo.trawl("analyze", RUN, "secrets")
     demo.trawl("analyze", RUN, "eggs", "--top", "10")
     demo.trawl("report", RUN, unshown=["-o", str(demo.session.store.settings.home / f"{RUN}.html")])
