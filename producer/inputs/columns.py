@@ -16,6 +16,7 @@ _DOMAIN_WORDS = (
     "fqdn", "subdomain", "origin", "url", "website", "webseite", "site", "sitio", "homepage", "host", "link",
 )  # fmt: skip
 _RANK_WORDS = ("rank", "globalrank", "ranking", "rang", "rango", "platz", "position", "pos", "classement", "nr", "no")
+_FINDER_KEYS = ("name", "subdomain", "hostname", "fqdn")
 _PART_WORDS = {"port": "port", "path": "path", "scheme": "scheme", "protocol": "scheme"}
 # A URL in which each comma or semicolon is in the query, or begins a parameter.
 _ONE_URL = re.compile(r"[^\s,;|?]*(?:/[^\s,;|?]*(?:[,;]\w+=[^\s,;|?]*)+)?(?:\?\S*)?").fullmatch
@@ -72,8 +73,8 @@ def detect_columns(lines: list[str], column: str | None = None, *, whole_urls: b
     widest = max(found.values(), key=len)
     header = [cell.strip(" \t\xa0\ufeff\"'") for cell in rows[header_line - 1]] if header_line else keys
     candidates = [] if column else _candidate_columns(found, header)
-    if keys:  # subdomain finders write the name found as `host`, beside the domain that they were asked about
-        candidates = [each for each in candidates if keys[each] == "host"] or candidates
+    if keys:
+        candidates = _found_by_a_finder(candidates, keys, found) or candidates
     domain = _chosen_column(column, header, rows) if column else _domain_column(candidates, found, header)
     choice = _column_name(domain, header) if len(candidates) > 1 else None
     data = [rows[place] for place in found.get(domain, widest) if place >= header_line]
@@ -82,6 +83,17 @@ def detect_columns(lines: list[str], column: str | None = None, *, whole_urls: b
     if not column and (url := _url_column(data, domain)) is not None:
         parts["url"] = url
     return Columns(separator, header_line, domain, _rank_column(data, header, domain), backwards, choice, parts)
+
+
+def _found_by_a_finder(candidates: list[int], keys: list[str], found: dict[int, dict[int, str]]) -> list[int]:
+    """Subdomain finders write what they found as `host` or `name`, beside the domain that they were asked about."""
+
+    def lies_below(column: int) -> bool:
+        above = ((found[other].get(place), name) for other in candidates for place, name in found[column].items())
+        return all(domain is None or f".{name}".endswith(f".{domain}") for domain, name in above)
+
+    hosts = [each for each in candidates if keys[each] == "host"]
+    return hosts or [each for each in candidates if keys[each] in _FINDER_KEYS and lies_below(each)][:1]
 
 
 def _is_one_column(lines: list[str], separator: str) -> bool:

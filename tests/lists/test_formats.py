@@ -187,6 +187,7 @@ def test_repeats_are_found_however_far_apart(read, monkeypatch):
         '{{"domain": "{tail}", "sources": ["a.test", "b.test"], "ip": "192.0.2.7", "host": "{name}"}}',
         '{{"url": "https://{name}/", "host": "192.0.2.7", "title": null}}',
         '{{"host": "{name}"}}',
+        '{{"name": "{name}", "domain": "{tail}", "addresses": [{{"ip": "192.0.2.7"}}]}}',
     ],
 )
 def test_json_lines(read, row):
@@ -203,3 +204,7 @@ def test_json_lines_take_a_rank_and_a_column_and_report_a_bad_line(read):
 def test_the_first_letter_outside_ascii_may_come_late(read, encoding):
     text = "".join(f"site{number}.test\n" for number in range(60_000)) + "müller.test\nškoda.test\n"
     assert read(text.encode(encoding))[0][-2:] == ["xn--mller-kva.test", "xn--koda-f6a.test"]
+
+
+def test_a_company_name_in_json_lines_is_not_taken_for_a_subdomain(read):
+    assert read('{"name": "Shop.test", "domain": "shop-eu.test"}\n')[0] == ["shop-eu.test"]
