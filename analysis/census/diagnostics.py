@@ -26,3 +26,8 @@ def is_diagnostic(name: str, value: str) -> bool:
     small = lexicon.words("small_words") | lexicon.words("personal_words")
     content = sum(word.lower() not in small for word in _WORDS(value))
     return not words.foreign and len(playful) < MIN_PLAYFUL * max(content, 1)
+
+
+def is_error_code(name: str, value: str) -> bool:
+    """Whether both the name and a value that is no prose report trouble, as in `X-Squid-Error: ERR_DNS_FAIL 0`."""
+    return bool(fits("errors.names", name) and pattern("errors.trouble").search(value.replace("_", " ")))

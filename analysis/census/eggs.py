@@ -10,7 +10,7 @@ import click
 from analysis import language, lexicon
 from analysis.base import Column, Pipeline, Query
 from analysis.census.detector import DECODED, DECODING, NAME, VALUE, WHERE, Detector
-from analysis.census.diagnostics import is_diagnostic
+from analysis.census.diagnostics import is_diagnostic, is_error_code
 from analysis.census.injections import ANALYSIS as INJECTIONS
 from analysis.census.links import ANALYSIS as LINKS
 from analysis.census.profanity import ANALYSIS as PROFANITY
@@ -42,7 +42,7 @@ def signals(name: str, value: str) -> list[Signal]:
     value = value[: language.MAX_LENGTH]
     found = list(_of_value(name, value, standard)) if _LETTERS(value) or value == "<3" else []
     surely_human = any(why.startswith((ADVERT, INJECTION, FACE, PICTURE)) for _, why in found)
-    if found and not surely_human and is_diagnostic(name, value):
+    if not surely_human and (is_diagnostic(name, value) if found else is_error_code(name, value)):
         return []
     if not standard:
         # An odd name over an id or a switch is more often a product's name.

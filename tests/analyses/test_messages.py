@@ -130,6 +130,8 @@ X-Info: The server is temporarily unable to service your request. Please try aga
 X-Info: Sorry, something went wrong. We are working on it and we'll get it fixed as soon as we can.
 X-Note: You don't have permission to access this resource
 X-Note: no healthy upstream
+X-Squid-Error: ERR_ACCESS_DENIED 0
+X-Kong-Failure: UPSTREAM_TIMEOUT
 X-Note: I could not connect to the upstream server, it failed to respond
 X-Detail: Back-end server is at capacity
 X-Detail: Object reference not set to an instance of an object.
