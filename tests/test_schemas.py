@@ -21,7 +21,7 @@ INTERNAL = {
     "is_page refresh sets_cookie",
     "warm": "_id role origin links uses chain sets_cookie",
     "posts": "_id keys feed link shown manual given revision jobs marks clues hints versions answers_at page_author "
-    "content_type etag modified_header published read_at added_at updated_at",
+    "content_type etag modified_header published read_at added_at updated_at search",
 }
 
 

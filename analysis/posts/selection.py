@@ -5,6 +5,7 @@ and runs the filter on those. A record's `_id` is the key of its post, or of its
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
 
 from analysis.base import Column
@@ -56,12 +57,18 @@ class PostsSelection(Selection):
         pairs = newest_first(self.store, self.run, {}, by_pubdate, {"text": False, "html": False, "clues": False})
         return {key_of_pair(*pair): to_record(*pair) for pair in pairs}
 
+    def _as_stored(self, key: int) -> Document:
+        """A record, with what terms ask of a stored post."""
+        record = self._records[key]
+        pubdate = record["pubdate"] and datetime.fromisoformat(record["pubdate"])
+        return record | {"_id": key, "feed": self.run.details["feed"], "pubdate": pubdate}
+
     @cached_property
     def _matches(self) -> list[int]:
         stages: list[Document] = [{"$match": self.compiled.filter}, {"$project": {"_id": True}}]
         return [
             found["_id"]
-            for piece in in_pieces(({"_id": key} | record for key, record in self._records.items()), AT_ONCE)
+            for piece in in_pieces(map(self._as_stored, self._records), AT_ONCE)
             for found in self.store.db.aggregate([{"$documents": {"$literal": piece}}, *stages])
         ]
 

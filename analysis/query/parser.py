@@ -15,8 +15,9 @@ MAX_LENGTH = 4000
 MAX_VALUES = 200
 _SHOWN = 40  # characters on either side of a fault
 _SPACE = re.compile(r"\s*").match
-# A URL's scheme names no term, also if it is defanged.
-_HEAD = re.compile(r"(-?)(?:(?!(?:h[tx]{2}|f[tx])ps?://)([a-z][\w-]*):)?", re.ASCII | re.IGNORECASE).match
+# The start of a URL, also a defanged one, of an IPv6 address or of a Windows path names no term.
+_NO_NAME = r"(?:h[tx]{2}|f[tx])ps?:(?://|\[//?])|[0-9a-f]{1,4}:[0-9a-f]{0,4}:|[a-z]:\\"
+_HEAD = re.compile(rf"(-?)(?:(?!{_NO_NAME})([a-z][\w-]*):)?", re.ASCII | re.IGNORECASE).match
 _PIECE = re.compile(
     r"""(?P<plain>(?:\{\d*,\d*}|[^\s,"“])+)  # the comma of a pattern's {2,4} parts nothing
     | "(?P<straight>(?:\\.|[^"\\])*)"

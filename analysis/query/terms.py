@@ -53,12 +53,12 @@ class Compiled:
         return all_of(self.conditions)
 
 
-def compile_query(text: str, terms: Sequence[Term], query: Query) -> Compiled:
+def compile_query(text: str, terms: Sequence[Term], query: Query, asked_of: str = "this kind of run") -> Compiled:
     """Raises QueryError, with the place of the fault and the names of the terms."""
     by_name = {term.name: term for term in terms}
     query = replace(query, top=0)
     try:
-        named = [(clause, _term(text, clause, by_name)) for clause in parse(text)]
+        named = [(clause, _term(text, clause, by_name, asked_of)) for clause in parse(text)]
         clauses = [(clause._replace(values=tuple(term.expand(clause.values))), term) for clause, term in named]
         return Compiled(text, clauses, [_condition(text, clause, term, query) for clause, term in clauses])
     except QueryError as error:
@@ -73,14 +73,14 @@ def any_of(conditions: Sequence[Document]) -> Document:
     return {"$or": list(conditions)} if len(conditions) > 1 else conditions[0] if conditions else {"_id": {"$in": []}}
 
 
-def _term(text: str, clause: Clause, by_name: dict[str, Term]) -> Term:
+def _term(text: str, clause: Clause, by_name: dict[str, Term], asked_of: str) -> Term:
     if term := by_name.get(clause.name):
         return term
     if not clause.name:
         raise QueryError("a word needs a term before it in this kind of run, as in url:WORD", text, clause.place)
     close = difflib.get_close_matches(clause.name, by_name, n=1)
     hint = f"Did you mean '{close[0]}:'?" if close else "Quote a word that has a colon in it."
-    raise QueryError(f"this kind of run has no term '{clause.name}:'. {hint}", text, clause.place + clause.negated)
+    raise QueryError(f"{asked_of} has no term '{clause.name}:'. {hint}", text, clause.place + clause.negated)
 
 
 def _condition(text: str, clause: Clause, term: Term, query: Query) -> Document:

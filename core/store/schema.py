@@ -10,6 +10,7 @@ from core.errors import TrawlError
 from core.store.connections import Store
 from core.store.connections import create_collection as create_collection
 from core.store.parts import layout, moving
+from core.store.posts import search_index
 from core.store.runs import ENDED
 
 FORMAT = 2
@@ -19,7 +20,7 @@ MIGRATIONS: dict[int, Callable[[Store], None]] = {
 }
 
 
-def prepare(store: Store) -> None:
+def prepare(store: Store, say: Callable[[str], None] = lambda _: None) -> None:
     """Create an empty database, migrate an older one, and refuse a newer one."""
     marker = store.db.meta.find_one({"_id": "format"})
     if marker is None:
@@ -33,6 +34,8 @@ def prepare(store: Store) -> None:
             "Upgrade Trawl on this machine; the data has not been touched."
         )
     for version in range(marker["version"], FORMAT):
+        if count := store.db.posts.estimated_document_count() // 1000:
+            say(f"Upgrading the database, once. Its {count:,},000 posts are indexed, which takes a while.")
         MIGRATIONS[version](store)
         store.db.meta.update_one({"_id": "format"}, {"$max": {"version": version + 1}})
 
@@ -75,6 +78,7 @@ def _create_feeds(store: Store) -> None:
             IndexModel([("pubdate", 1), ("_id", 1)], partialFilterExpression=shown),
         ]
     )
+    search_index.create(store)
     store.db.feed_jobs.create_indexes([IndexModel("state"), IndexModel(["feed", "state", "at"])])
     store.db.post_history.create_index([("feed", 1), ("post", 1)])
     store.db.feed_urls.create_index([("feed", 1), ("number", 1)])

@@ -28,6 +28,7 @@ COMMANDS = {
     "Results": {
         "show": ("show", "Show what a run stored for one site or URL, with its grade and technologies"),
         "find": ("find", "List the records of a run that match a query"),
+        "search": ("search", "Search the posts of every feed for words, phrases and indicators"),
         "analyze": ("analyze", "Ask a question of a run: its best finds, its commonest headers, and more"),
         "report": ("report", "Write one HTML file about a run, with charts and tables"),
         "rank": ("rank", "Rank the pages of a spider run by PageRank"),

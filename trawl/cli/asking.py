@@ -53,10 +53,17 @@ class _Meter:
 
 
 @contextmanager
-def asking(store: Store, run: Run, top: int = 0, options: Document | None = None) -> Iterator[Query]:
-    """A query that tells the terminal of whatever takes long."""
-    meter = _Meter()
+def meter() -> Iterator[_Meter]:
+    """Tells the terminal of whatever takes long."""
+    line = _Meter()
     try:
-        yield Query(store, run, top, options or {}, meter.say, progress=meter.show)
+        yield line
     finally:
-        meter.clear()
+        line.clear()
+
+
+@contextmanager
+def asking(store: Store, run: Run, top: int = 0, options: Document | None = None) -> Iterator[Query]:
+    """A query with a `meter`."""
+    with meter() as line:
+        yield Query(store, run, top, options or {}, line.say, progress=line.show)

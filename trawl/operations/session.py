@@ -69,7 +69,7 @@ def connected(*, redis: bool = False, keep: bool = False, hooks: Hooks = SILENT)
     store = Store(settings)
     with local_servers(settings, redis=redis, keep=keep, hooks=hooks) as fleet:
         try:
-            schema.prepare(store)
+            schema.prepare(store, hooks.say)
             if redis:
                 store.redis.ping()
             yield Session(store, fleet)

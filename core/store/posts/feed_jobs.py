@@ -19,6 +19,7 @@ class JobState(StrEnum):
 
 
 OPEN = {"state": {"$in": [JobState.PENDING, JobState.RUNNING]}}
+_ASKED = ("force", "feed_only", "include_remote", "lastmod_min")  # the options that a job tells of
 _LEFT_AS = {
     JobState.SUCCESS: UrlState.SKIPPED,  # by robots.txt
     JobState.FAILED: UrlState.FAILED,
@@ -32,11 +33,22 @@ def new_id() -> str:
 
 def create(store: Store, job_id: str, feed: str, run: runs.Run) -> None:
     job = {"_id": job_id, "feed": feed, "run": run.id, "run_name": run.name, "task": run.options["task"]}
-    insert_new(store.db.feed_jobs, [job | {"state": JobState.PENDING, "at": store.now(), "warnings": []}])
+    asked = {name: run.options[name] for name in _ASKED if run.options.get(name) is not None}
+    asked["use_scrapfly_asp"] = bool(store.db.feeds.find_one({"_id": feed, "use_scrapfly_asp": True}, ["_id"]))
+    insert_new(
+        store.db.feed_jobs, [job | {"asked": asked} | {"state": JobState.PENDING, "at": store.now(), "warnings": []}]
+    )
 
 
 def get(store: Store, job_id: str) -> Document | None:
     return store.db.feed_jobs.find_one({"_id": job_id})
+
+
+def ids_in(store: Store, states: set[JobState]) -> list[str]:
+    """The jobs that are in one of these states, also if their ending is still unrecorded."""
+    endings = unrecorded_endings(store)
+    stored = store.db.feed_jobs.distinct("_id", {"state": {"$in": list(states)}, "_id": {"$nin": list(endings)}})
+    return [*stored, *(job for job, ending in endings.items() if ending["state"] in states)]
 
 
 def is_open(store: Store, job_id: str) -> bool:

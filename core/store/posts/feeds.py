@@ -9,14 +9,15 @@ from pymongo.errors import DuplicateKeyError
 from core.blogs import ids
 from core.store.connections import Document, Store
 
-TYPES = ("rss", "atom", "blog", "skeleton")
+TYPES = ("rss", "atom", "blog", "skeleton", "search_index")
+_CHOSEN_TYPES = ("skeleton", "search_index")  # by a caller, so that nothing found changes them
 SHOWN = {"shown": True}  # the posts that are in their feed
 
 
 def create(store: Store, url: str, address: str, feed_type: str = "blog", **given: Any) -> Document | None:
     """Add a feed, unless one is at `address`, which is `url` as it is fetched. The blog never overrules `given`."""
     feed = {"_id": ids.feed_id(url), "url": url, "address": address, "type": feed_type, "added_at": store.now()}
-    feed |= {"title": address.split("/")[2], "description": "", "pretty_url": None, **given, "given": given}
+    feed |= {"title": _host(address), "description": "", "pretty_url": None, **given, "given": given}
     with suppress(DuplicateKeyError):
         store.db.feeds.insert_one(feed)
         return feed
@@ -37,7 +38,8 @@ def known_as(store: Store, address: str) -> Document | None:
 
 
 def categories(feed: Document) -> list[str]:
-    return list(feed.get("source_category") or [])
+    given = feed.get("source_category") or []
+    return [given] if isinstance(given, str) else list(given)
 
 
 def update(store: Store, feed_id: str, **values: Any) -> None:
@@ -45,15 +47,30 @@ def update(store: Store, feed_id: str, **values: Any) -> None:
 
 
 def edit(store: Store, feed_id: str, given: Document) -> None:
-    if given:
-        update(store, feed_id, **given, **{f"given.{name}": value for name, value in given.items()})
+    """Store what a caller gives. A `title` of None brings the blog's own back."""
+    if not given or not (feed := get(store, feed_id)):
+        return
+    values = given | {f"given.{name}": value for name, value in given.items()} | {"modified_at": store.now()}
+    own_title = feed.get("own_title") if "title" in feed["given"] else feed["title"]
+    forgotten = []
+    if "title" in given and own_title:
+        values["own_title"] = own_title
+    if given.get("title", "") is None:
+        values["title"] = own_title or _host(feed["address"])
+        del values["given.title"]
+        forgotten = ["given.title"] if own_title else ["given.title", "shortcut"]  # a full pass will learn it
+    store.db.feeds.update_one({"_id": feed_id}, {"$set": values, "$unset": dict.fromkeys(forgotten, True)})
+
+
+def _host(address: str) -> str:
+    return address.split("/")[2]
 
 
 def describe(store: Store, feed_id: str, **found: str | None) -> None:
     """Store what the blog says of itself, except where a caller has given a value."""
     writes = []
-    for name, value in found.items():
-        free: Document = {"type": {"$ne": "skeleton"}} if name == "type" else {f"given.{name}": {"$exists": False}}
+    for name, value in (found | {"own_title": found.get("title")}).items():
+        free: Document = {"type": {"$nin": _CHOSEN_TYPES}} if name == "type" else {f"given.{name}": {"$exists": False}}
         if value:
             writes.append(UpdateOne({"_id": feed_id} | free, {"$set": {name: value}}))
     if writes:
@@ -66,12 +83,16 @@ def note_source(store: Store, feed_id: str, url: str) -> None:
 
 
 def with_counts() -> list[Document]:
-    """The stages that add `count`, `earliest` and `latest` to each feed."""
+    """The stages that add `count`, `earliest` and `latest` to each feed, and any missing `modified_at`."""
     group = {"_id": None, "count": {"$sum": 1}, "earliest": {"$min": "$pubdate"}, "latest": {"$max": "$pubdate"}}
     inner = [{"$match": SHOWN}, {"$group": group}, {"$unset": "_id"}]
     return [
         {"$lookup": {"from": "posts", "localField": "_id", "foreignField": "feed", "pipeline": inner, "as": "counts"}},
-        {"$replaceWith": {"$mergeObjects": [{"count": 0}, {"$first": "$counts"}, "$$ROOT"]}},
+        {
+            "$replaceWith": {
+                "$mergeObjects": [{"count": 0, "modified_at": "$added_at"}, {"$first": "$counts"}, "$$ROOT"]
+            }
+        },
     ]
 
 

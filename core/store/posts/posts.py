@@ -12,11 +12,12 @@ from pymongo.errors import DuplicateKeyError
 
 from core.blogs import ids
 from core.store.connections import Document, Store
-from core.store.posts import history
+from core.store.posts import history, search_index
 from core.store.posts.feeds import SHOWN
 
 LIGHT = {"text": False, "html": False, "clues": False}
 _VISIBLE = ("title", "pubdate", "author", "categories", "html", "is_full_text", "shown")
+_TITLE = ("title", "title_source")
 _MAX_JOBS = 100
 
 
@@ -30,16 +31,18 @@ def blank(feed: str, key: int, link: str) -> Document:
 
 
 def by_key(store: Store, key: int) -> Document | None:
-    return store.db.posts.find_one({"keys": key})
+    return store.db.posts.find_one({"keys": key}, search_index.WITHOUT)
 
 
 def by_keys(store: Store, keys: Iterable[int], projection: Document | None = None) -> dict[int, Document]:
+    if not any((projection or {}).values()):
+        projection = (projection or {}) | search_index.WITHOUT
     found = store.db.posts.find({"keys": {"$in": list(keys)}}, projection)
     return {key: post for post in found for key in post["keys"]}
 
 
 def by_id(store: Store, post_id: str) -> Document | None:
-    return store.db.posts.find_one({"id": post_id} | SHOWN)
+    return store.db.posts.find_one({"id": post_id} | SHOWN, search_index.WITHOUT)
 
 
 def change(
@@ -72,10 +75,11 @@ def _write(store: Store, post: Document, stamps: list[str], *, is_new: bool) -> 
     By a worker's clock, a change could seem older than one that a client with `updated_after` has already seen.
     """
     posts, revised = store.db.posts, post | {"revision": post["revision"] + 1}
+    searchable = {"search": search_index.field_of(post)} if post["shown"] else {}
     try:
         stamped = posts.find_one_and_update(
             {"_id": post["_id"], "revision": post["revision"]},
-            [{"$replaceWith": {"$mergeObjects": [{"$literal": revised}, dict.fromkeys(stamps, "$$NOW")]}}],
+            [{"$replaceWith": {"$mergeObjects": [{"$literal": revised | searchable}, dict.fromkeys(stamps, "$$NOW")]}}],
             ["_id", *stamps],
             upsert=is_new,
             return_document=ReturnDocument.AFTER,
@@ -86,6 +90,8 @@ def _write(store: Store, post: Document, stamps: list[str], *, is_new: bool) -> 
         raise
     if is_new and not store.db.feeds.find_one({"_id": post["feed"]}, ["_id"]):  # deleted meanwhile
         posts.delete_one({"_id": post["_id"]})
+    if stamped and searchable:
+        search_index.mark_shared(store, searchable["search"]["address"])
     return stamped and revised | stamped
 
 
@@ -114,7 +120,8 @@ def merge(store: Store, first: Document, second: Document) -> None:
 
 def lookalikes(store: Store, feed: str, marks: list[int], before: datetime) -> list[Document]:
     """Earlier posts with the same title or the same text."""
-    return list(store.db.posts.find({"feed": feed, "marks": {"$in": marks}, "added_at": {"$lt": before}}).limit(3))
+    alike = {"feed": feed, "marks": {"$in": marks}, "added_at": {"$lt": before}}
+    return list(store.db.posts.find(alike, search_index.WITHOUT).limit(3))
 
 
 def add(store: Store, feed: str, key: int, link: str, given: Document, job: str) -> Document:
@@ -134,6 +141,19 @@ def add(store: Store, feed: str, key: int, link: str, given: Document, job: str)
 
 def edit(store: Store, post: Document, given: Document) -> Document:
     return change(store, post["_id"], lambda old: old and _given(old, given)) or post
+
+
+def take_back_title(store: Store, post: Document, choose: Callable[[Document], Document]) -> Document:
+    """Forget the title that a caller gave, for the one that `choose` finds in what is stored of the page."""
+
+    def edit(old: Document | None) -> Document | None:
+        if old is None or "title" not in old["given"]:
+            return None
+        bare = old | {"given": {name: value for name, value in old["given"].items() if name not in _TITLE}}
+        chosen = choose(bare)
+        return bare | {name: chosen.get(name) for name in _TITLE}
+
+    return change(store, post["_id"], edit) or post
 
 
 def delete(store: Store, post: Document) -> None:

@@ -104,22 +104,36 @@ def among(asked: Document, **fields: str) -> Document:
     return {stored: {"$in": list(map(str, asked[name]))} for name, stored in fields.items() if asked.get(name)}
 
 
+def between(asked: Document, **fields: str) -> Document:
+    """Filters for NAME_min and NAME_max, which both include their ends."""
+    signs = {"min": "$gte", "max": "$lte"}
+    bounds = {
+        stored: {sign: asked[f"{name}_{end}"] for end, sign in signs.items() if f"{name}_{end}" in asked}
+        for name, stored in fields.items()
+    }
+    return {stored: each for stored, each in bounds.items() if each}
+
+
+def envelope_of(size: int, number: int, count: int, total: int) -> Document:
+    return {"page_size": size, "page_number": number, "page_results_count": count, "total_results_count": total}
+
+
 def one_page(
     collection: Collection[Document],
     matching: Document,
     asked: Document,
     sorts: Mapping[str, str],
     stages: tuple[list[Document], list[Document]] = ([], []),
+    most: int = MAX_PAGE_SIZE,
 ) -> tuple[Document, list[Document]]:
     """The page's envelope and its documents. `stages` run before and after the page is cut."""
     name, _, direction = asked["sort"].rpartition("_")
     way = 1 if direction == "ascending" else -1
-    size, number = min(asked["page_size"], MAX_PAGE_SIZE), asked["page"]
+    size, number = min(asked["page_size"], most), asked["page"]
     cut = [{"$sort": {sorts[name]: way, "_id": way}}, {"$skip": (number - 1) * size}, {"$limit": size}]
     by_letters = {"collation": {"locale": "en"}} if name == "title" else {}
     with pymongo.timeout(MAX_QUERY_SECONDS):
         total = collection.count_documents(matching)
         pipeline = [{"$match": matching}, *stages[0], *cut, *stages[1]]
         documents = list(collection.aggregate(pipeline, allowDiskUse=True, **by_letters))  # type: ignore[arg-type]
-    counts = {"page_results_count": len(documents), "total_results_count": total}
-    return {"page_size": size, "page_number": number} | counts, documents
+    return envelope_of(size, number, len(documents), total), documents

@@ -1,19 +1,24 @@
 """/feeds."""
 
+import re
 from uuid import UUID
 
-from flask import Response, request
+from flask import Response, request, stream_with_context
 
 from core.blogs import archive
 from core.net import urls
 from core.store.connections import Document
 from core.store.posts import feeds
 from producer.plans import feed_work
-from trawl.web.api import jobs, rss, schemas
-from trawl.web.api.base import Blueprint, Invalid, among, containing, found, one_page
+from trawl.web.api import filters, jobs, post_lists, rss, schemas
+from trawl.web.api.base import Blueprint, Invalid, among, between, containing, found, one_page
 from trawl.web.context import store
 
 blueprint = Blueprint("feeds", "A feed is a blog's whole history.")
+_RSS_HEADERS = {
+    f"rss_{name}": {"description": f"As `{name}` in a list.", "required": True, "schema": {"type": "integer"}}
+    for name in schemas.Page().fields
+}
 
 
 def named(feed_id: UUID) -> Document:
@@ -21,27 +26,34 @@ def named(feed_id: UUID) -> Document:
 
 
 @blueprint.endpoint("GET", "/feeds/", 200, schemas.Feeds)
-@blueprint.takes(schemas.FeedFilters, "query")
+@blueprint.takes(filters.FeedFilters, "query")
 def list_feeds(asked: Document) -> Document:
     """List the feeds"""
     matching = containing(asked, title="title", description="description", url="url")
     matching |= among(asked, id="_id", feed_type="type")
+    if categories := asked.get("source_category"):
+        alike = [re.compile(f"^{re.escape(name)}$", re.IGNORECASE) for name in categories]
+        none: list[object] = [None, "", []] if filters.UNCATEGORIZED in map(str.lower, categories) else []
+        matching["source_category"] = {"$in": [*alike, *none]}
+    if dates := between(asked, earliest_item_pubdate="earliest", latest_item_pubdate="latest"):
+        dated = [{"$match": matching}, *feeds.with_counts(), {"$match": dates}, {"$project": {"_id": True}}]
+        matching = {"_id": {"$in": [feed["_id"] for feed in store().db.feeds.aggregate(dated)]}}
     by_posts = asked["sort"].startswith(("count", "earliest", "latest"))
     stages = (feeds.with_counts(), []) if by_posts else ([], feeds.with_counts())
-    envelope, page = one_page(store().db.feeds, matching, asked, schemas.FEED_SORTS, stages)
+    envelope, page = one_page(store().db.feeds, matching, asked, filters.FEED_SORTS, stages)
     return envelope | {"feeds": page}
 
 
 @blueprint.endpoint("POST", "/feeds/", 201, schemas.FeedWithJob)
-@blueprint.takes(schemas.NewFeed)
+@blueprint.takes(schemas.NewFeed, example={"url": "https://blog.example/"})
 def create_feed(sent: Document) -> Document:
     """Add a feed or a blog, and start its backfill"""
     wayback = _archive(sent)
-    return _fetch(_create(sent, "blog"), sent, wayback)
+    return _fetch(_create(sent, "search_index" if sent["use_search_index"] else "blog"), sent, wayback)
 
 
 @blueprint.endpoint("POST", "/feeds/skeleton/", 201, schemas.Feed)
-@blueprint.takes(schemas.Skeleton)
+@blueprint.takes(schemas.Skeleton, example={"url": "https://blog.example/reading-list", "title": "Reading list"})
 def create_skeleton(sent: Document) -> Document:
     """Add an empty feed, to send posts to; nothing is fetched"""
     return _counted(_create(sent, "skeleton")["_id"])
@@ -54,7 +66,7 @@ def get_feed(feed_id: UUID) -> Document:
 
 
 @blueprint.endpoint("PATCH", "/feeds/<uuid:feed_id>/", 201, schemas.Feed)
-@blueprint.takes(schemas.FeedEdit, required=False)
+@blueprint.takes(schemas.FeedEdit, required=False, example={"source_category": "vendor"})
 def edit_feed(sent: Document, feed_id: UUID) -> Document:
     """Change a feed; no refresh undoes it"""
     feeds.edit(store(), str(feed_id), _given(sent))
@@ -68,28 +80,37 @@ def delete_feed(feed_id: UUID) -> None:
 
 
 @blueprint.endpoint("PATCH", "/feeds/<uuid:feed_id>/fetch/", 201, schemas.FeedWithJob)
-@blueprint.takes(schemas.Refresh, required=False)
+@blueprint.takes(schemas.Refresh, required=False, example={"force_full_fetch": False})
 def refresh_feed(sent: Document, feed_id: UUID) -> Document:
     """Fetch what is new or changed"""
     feeds.edit(store(), str(feed_id), _given(sent))
-    return _fetch(named(feed_id), sent, _archive(sent))
+    feed = named(feed_id)
+    sent.setdefault("use_feed_url_only", feed["type"] != "search_index")
+    return _fetch(feed, sent, _archive(sent))
 
 
-@blueprint.endpoint("GET", "/feeds/<uuid:feed_id>/rss/", 200, {"type": "string"}, content_type=rss.MEDIA_TYPE)
-@blueprint.takes(schemas.RssPaging, "query")
+@blueprint.endpoint(
+    "GET", "/feeds/<uuid:feed_id>/rss/", 200, {"type": "string"}, content_type=rss.MEDIA_TYPE, headers=_RSS_HEADERS
+)
+@blueprint.takes(filters.RssFilters, "query")
 def get_rss(asked: Document, feed_id: UUID) -> Response:
     """The feed as RSS 2.0, with full text"""
     feed = named(feed_id)
-    size = asked.get("page_size", schemas.PAGE_SIZE) if asked else 0
-    newest = store().db.posts.find({"feed": feed["_id"]} | feeds.SHOWN, {"text": False, "clues": False})
-    page = newest.sort([("pubdate", -1), ("_id", -1)]).skip((asked.get("page", 1) - 1) * size).limit(size)
-    answer = Response(rss.document(feed, page, request.url), content_type=f"{rss.MEDIA_TYPE}; charset=utf-8")
+    paging = {"page": 1, "page_size": schemas.PAGE_SIZE if "page" in asked else filters.MAX_RSS_ITEMS}
+    envelope, page = post_lists.listed(paging | asked, feed["_id"], filters.MAX_RSS_ITEMS)
+    if not paging.keys() & asked.keys():
+        envelope["page_size"] = max(1, envelope["total_results_count"])
+    document = stream_with_context(rss.document(feed, page, request.url))
+    answer = Response(document, content_type=f"{rss.MEDIA_TYPE}; charset=utf-8")
+    answer.headers.update({name: envelope[name.removeprefix("rss_")] for name in _RSS_HEADERS})
     answer.headers["Content-Security-Policy"] = "sandbox; default-src 'none'"
     return answer
 
 
 def _given(sent: Document) -> Document:
-    given = {name: sent[name] for name in ("title", "description", "pretty_url", "source_category") if name in sent}
+    given = {name: sent[name] for name in schemas.FeedEdit().fields if name in sent}
+    if "title" in given and not (given["title"] or "").strip():
+        given["title"] = None
     return given | ({"description": ""} if given.get("description", "") is None else {})
 
 
@@ -114,7 +135,7 @@ def _fetch(feed: Document, sent: Document, wayback: str | None) -> Document:
         feed_only=sent["use_feed_url_only"],
         include_remote=sent["include_remote_blogs"],
         force=sent["force_full_fetch"],
-        crawl=sent["use_search_index"] or feed.get("options", {}).get("crawl", False),
+        crawl=sent["use_search_index"] or feed["type"] == "search_index" or feed.get("options", {}).get("crawl", False),
     )
     return _counted(feed["_id"]) | {"job_id": job["_id"], "job_state": job["state"]}
 

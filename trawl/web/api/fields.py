@@ -10,12 +10,13 @@ from core.net import urls
 from core.text import timestamp
 
 _WEB_URL = "^https?://[^/]"
+_STORABLE = r"^[^\x00]*$"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Text(fields.String):
     def __init__(self, longest: int = 1000, shortest: int = 0, about: str = "", **options: Any) -> None:
-        metadata = {"pattern": r"^[^\x00]*$"} | options.pop("metadata", {})
+        metadata = {"pattern": _STORABLE} | options.pop("metadata", {})
         metadata |= {"description": about} if about else {}
         super().__init__(validate=validate.Length(shortest or None, longest), metadata=metadata, **options)
 
@@ -82,3 +83,17 @@ class Several(fields.List[Any]):
 
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> list[Any]:
         return super()._deserialize([each for text in value for each in text.split(",") if each], *arguments, **options)
+
+
+class Categories(fields.Field[str | list[str]]):
+    """One category, as history4feed has it, or a list of them. It is given back as it was given."""
+
+    _ONE = Text(200)
+    _SEVERAL = fields.List(_ONE, validate=validate.Length(max=100))
+
+    def __init__(self, **options: Any) -> None:
+        one = {"type": "string", "maxLength": 200, "pattern": _STORABLE}
+        super().__init__(metadata={"oneOf": [one, {"type": "array", "items": one, "maxItems": 100}]}, **options)
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+        return (self._ONE if isinstance(value, str) else self._SEVERAL).deserialize(value)

@@ -1,15 +1,17 @@
 """/jobs."""
 
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
+from core.parse.dates import parse_moment
 from core.store.connections import Document
 from core.store.posts import feed_jobs, job_urls
 from core.store.posts.feed_jobs import JobState
 from core.store.posts.job_urls import UrlState
 from producer.plans import feed_work
 from trawl.operations import control
-from trawl.web.api import schemas
+from trawl.web.api import filters, schemas
 from trawl.web.api.base import Blueprint, among, found, one_page
 from trawl.web.context import allow_private, store
 
@@ -30,7 +32,7 @@ def named(job_id: UUID | str) -> Document:
 
 
 @blueprint.endpoint("GET", "/jobs/", 200, schemas.Jobs)
-@blueprint.takes(schemas.JobFilters, "query")
+@blueprint.takes(filters.JobFilters, "query")
 def list_jobs(asked: Document) -> Document:
     """List the jobs"""
     endings = feed_jobs.unrecorded_endings(store())
@@ -47,7 +49,7 @@ def list_jobs(asked: Document) -> Document:
         for state, jobs in by_state.items()
         if jobs
     ]
-    envelope, page = one_page(store().db.feed_jobs, matching, asked, schemas.JOB_SORTS, (states, []))
+    envelope, page = one_page(store().db.feed_jobs, matching, asked, filters.JOB_SORTS, (states, []))
     return envelope | {"jobs": [_with_urls(job | endings.get(job["_id"], {}), MAX_URLS_IN_A_LIST) for job in page]}
 
 
@@ -68,4 +70,13 @@ def _with_urls(job: Document, most: int) -> Document:
     urls: dict[str, list[Document]] = {state.value: [] for state in UrlState}
     for row in (feed_jobs.as_shown(stored, job) for stored in job_urls.of_job(store(), job, most)):
         urls[row["state"]].append(row)
-    return job | {"urls": urls, "count": job_urls.count(store(), job)}
+    info = "\n".join(filter(None, [job.get("error"), *job["warnings"]]))
+    return job | _span(job) | {"urls": urls, "count": job_urls.count(store(), job), "info": info}
+
+
+def _span(job: Document) -> Document:
+    """The dates between which a pass over a blog wants its posts."""
+    if job["task"] != "backfill":
+        return {}
+    earliest = parse_moment(job.get("asked", {}).get("lastmod_min", ""))
+    return {"earliest": earliest or datetime.fromtimestamp(0, UTC), "latest": job["at"]}

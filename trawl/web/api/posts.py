@@ -11,33 +11,36 @@ from core.net import urls
 from core.store.connections import Document
 from core.store.posts import posts
 from core.store.posts.feeds import SHOWN
-from trawl.web.api import feeds, jobs, schemas
-from trawl.web.api.base import Blueprint, Invalid, among, containing, found, one_page
+from trawl.web.api import feeds, filters, jobs, schemas
+from trawl.web.api.base import Blueprint, Invalid, found
+from trawl.web.api.post_lists import filled, listed
 from trawl.web.context import store
 
 blueprint = Blueprint("posts", "A post is an article, with its text as clean HTML.")
 # The stored HTML is clean. This is the second line of defence.
 INERT = "sandbox allow-popups; default-src 'none'; img-src http: https:; style-src 'unsafe-inline'"
 _ONE, _OF_FEED = "/posts/<uuid:post_id>/", "/feeds/<uuid:feed_id>/posts/"
+_NEW = {"title": "A new loader", "link": "https://blog.example/a-new-loader/", "pubdate": "2024-09-21T08:00:00Z"}
+_EDIT = {"title": "A new loader, revisited"}
 _ONE_OF_FEED = f"{_OF_FEED}<uuid:post_id>/"
 
 
 @blueprint.endpoint("GET", "/posts/", 200, schemas.Posts)
-@blueprint.takes(schemas.PostFilters, "query")
+@blueprint.takes(filters.PostFilters, "query")
 def list_posts(asked: Document) -> Document:
     """Search the posts of every feed"""
-    return _listed(asked, {})
+    return _listed(asked, None)
 
 
 @blueprint.endpoint("GET", _OF_FEED, 200, schemas.Posts)
-@blueprint.takes(schemas.PostFilters, "query")
+@blueprint.takes(filters.PostFilters, "query")
 def list_feed_posts(asked: Document, feed_id: UUID) -> Document:
     """Search the posts of a feed"""
-    return _listed(asked, {"$and": [{"feed": feeds.named(feed_id)["_id"]}]})
+    return _listed(asked, feeds.named(feed_id)["_id"])
 
 
 @blueprint.endpoint("POST", _OF_FEED, 201, schemas.PostJob)
-@blueprint.takes(schemas.NewPosts)
+@blueprint.takes(schemas.NewPosts, example={"posts": [_NEW]})
 def add_posts(sent: Document, feed_id: UUID) -> Document:
     """Add one post, or several, and start a job that fetches their text
 
@@ -58,7 +61,7 @@ def add_posts(sent: Document, feed_id: UUID) -> Document:
 
     def add(job: str) -> Iterator[Document]:
         for key, post in zip(keys, new, strict=True):
-            given = {name: post[name] for name in schemas.PostEdit().fields if post.get(name) is not None}
+            given = {name: post[name] for name in schemas.PostValues().fields if post.get(name) is not None}
             with suppress(posts.Taken):  # by a request that is under way beside this one
                 added.append(posts.add(store(), feed["_id"], key, post["link"], given, job))
                 yield added[-1]
@@ -72,27 +75,27 @@ def add_posts(sent: Document, feed_id: UUID) -> Document:
 @blueprint.endpoint("GET", _ONE, 200, schemas.Post)
 def get_post(post_id: UUID) -> Document:
     """Show a post"""
-    return _filled(_named(post_id))
+    return filled(_named(post_id))
 
 
 @blueprint.endpoint("GET", _ONE_OF_FEED, 200, schemas.Post)
 def get_feed_post(feed_id: UUID, post_id: UUID) -> Document:
     """Show a post of a feed"""
-    return _filled(_named(post_id, feed_id))
+    return filled(_named(post_id, feed_id))
 
 
 @blueprint.endpoint("PATCH", _ONE, 201, schemas.Post)
-@blueprint.takes(schemas.PostEdit, required=False)
+@blueprint.takes(schemas.PostEdit, required=False, example=_EDIT)
 def edit_post(sent: Document, post_id: UUID) -> Document:
     """Change a post; it keeps its id, and no refresh undoes it"""
-    return _filled(posts.edit(store(), _named(post_id), sent))
+    return _edited(_named(post_id), sent)
 
 
 @blueprint.endpoint("PATCH", _ONE_OF_FEED, 201, schemas.Post)
-@blueprint.takes(schemas.PostEdit, required=False)
+@blueprint.takes(schemas.PostEdit, required=False, example=_EDIT)
 def edit_feed_post(sent: Document, feed_id: UUID, post_id: UUID) -> Document:
     """Change a post of a feed"""
-    return _filled(posts.edit(store(), _named(post_id, feed_id), sent))
+    return _edited(_named(post_id, feed_id), sent)
 
 
 @blueprint.endpoint("DELETE", _ONE, 204)
@@ -110,7 +113,7 @@ def delete_feed_post(feed_id: UUID, post_id: UUID) -> None:
 @blueprint.endpoint("GET", f"{_ONE}html/", 200, {"type": "string"}, content_type="text/html")
 def get_post_html(post_id: UUID) -> Response:
     """The post as a page that runs no script"""
-    page = render_template("post.html", post=_filled(_named(post_id)))
+    page = render_template("post.html", post=filled(_named(post_id)))
     return Response(page, headers={"Content-Security-Policy": INERT})
 
 
@@ -133,24 +136,16 @@ def _named(post_id: UUID, feed_id: UUID | None = None) -> Document:
     return found(post if post and str(feed_id or post["feed"]) == post["feed"] else None, "post")
 
 
-def _filled(post: Document) -> Document:
-    return post | {"title": post.get("title") or post["link"], "html": post.get("html") or ""}
+def _edited(post: Document, sent: Document) -> Document:
+    if "title" in sent and not (sent["title"] or "").strip():
+        from workers.jobs.posts import revising
+
+        del sent["title"]
+        profile = revising.SiteProfile.of(feeds.named(post["feed"]))
+        post = posts.take_back_title(store(), post, lambda bare: revising.with_metadata(bare, profile))
+    return filled(posts.edit(store(), post, sent))
 
 
-def _listed(asked: Document, within: Document) -> Document:
-    matching = SHOWN | within | containing(asked, title="title", link="link")
-    matching |= among(asked, feed_id="feed", job_id="jobs")
-    if asked.get("description"):  # the text has `&&` where the HTML has `&amp;&amp;`
-        matching["$or"] = [containing(asked, description=name) for name in ("html", "text")]
-    bounds = {sign: asked[name] for name, sign in (("pubdate_min", "$gte"), ("pubdate_max", "$lte")) if name in asked}
-    matching |= {"pubdate": bounds} if bounds else {}
-    matching |= {"updated_at": {"$gt": asked["updated_after"]}} if "updated_after" in asked else {}
-    # Only keys are sorted; the texts are read for the one page.
-    keys_only = (
-        [{"$project": dict.fromkeys(schemas.POST_SORTS.values(), True)}] if "pubdate" not in asked["sort"] else []
-    )
-    envelope, page = one_page(
-        store().db.posts, matching, asked, schemas.POST_SORTS, (keys_only, [{"$project": {"_id": 1}}])
-    )
-    whole = posts.by_keys(store(), [post["_id"] for post in page], {"text": False, "clues": False})
-    return envelope | {"posts": [_filled(whole[post["_id"]]) for post in page if post["_id"] in whole]}
+def _listed(asked: Document, feed_id: str | None) -> Document:
+    envelope, page = listed(asked, feed_id, schemas.MAX_PAGE_SIZE)
+    return envelope | {"posts": list(page)}

@@ -24,7 +24,7 @@ def document(feed: Document, posts: Iterable[Document], own_url: str) -> Iterato
 def _item(post: Document) -> str:
     pubdate = post.get("pubdate")
     elements = [
-        _element("title", post.get("title") or post["link"]),
+        _element("title", post["title"]),
         _element("link", post["link"]),
         f'<guid isPermaLink="false">{post["id"]}</guid>\n',
         _element("pubDate", pubdate and format_datetime(pubdate.astimezone(UTC), usegmt=True)),

@@ -1,27 +1,21 @@
 """What the API takes and gives. The OpenAPI document is made from these."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate, validates_schema
 
 from core.store.posts.feed_jobs import JobState
 from core.store.posts.feeds import TYPES
-from trawl.web.api.fields import Boolean, Link, Moment, Several, Text
+from trawl.web.api.fields import Boolean, Categories, Link, Moment, Text
 
 PAGE_SIZE, MAX_PAGE_SIZE, MAX_POSTED = 50, 1000, 5000
-# What each list can be sorted by, and its stored name.
-FEED_SORTS = {
-    "datetime_added": "added_at", "title": "title", "url": "url", "count_of_posts": "count",
-    "earliest_item_pubdate": "earliest", "latest_item_pubdate": "latest",
-}  # fmt: skip
-POST_SORTS = {"pubdate": "pubdate", "title": "title", "datetime_updated": "updated_at", "datetime_added": "added_at"}
-JOB_SORTS = {"run_datetime": "at", "state": "state"}
 ONE_POST = ["title", "link", "pubdate"]
-_STATES = [state.value for state in JobState]
+_NO_SCRAPFLY = "Stored and shown, with no effect: Trawl does not try to get past a bot wall."
+_FEED_ONLY = "Leave out the archive, the sitemaps and the links."
+STATES = [state.value for state in JobState]
 
 
-def _about(text: str) -> dict[str, Any]:
+def about(text: str) -> dict[str, Any]:
     return {"metadata": {"description": text}}
 
 
@@ -33,11 +27,6 @@ def _maybe(kind: Any, attribute: str | None = None) -> Any:
     return kind(attribute=attribute, required=True, allow_none=True, dump_default=None)
 
 
-def _sort(names: Iterable[str], default: str) -> fields.String:
-    choices = [f"{name}_{way}" for name in names for way in ("descending", "ascending")]
-    return fields.String(load_default=default, validate=validate.OneOf(choices))
-
-
 class Sent(Schema):
     class Meta:
         unknown = EXCLUDE  # history4feed's clients send fields that mean nothing here
@@ -46,13 +35,13 @@ class Sent(Schema):
 class Error(Schema):
     code = fields.Integer(required=True)
     message = fields.String(required=True)
-    details = fields.Dict(**_about("For each bad field, what is wrong with it."))
+    details = fields.Dict(**about("For each bad field, what is wrong with it."))
 
 
 class Paging(Schema):
     page = fields.Integer(load_default=1, validate=validate.Range(1, 10**9))
     page_size = fields.Integer(
-        load_default=PAGE_SIZE, validate=validate.Range(1), **_about(f"More than {MAX_PAGE_SIZE} counts as that.")
+        load_default=PAGE_SIZE, validate=validate.Range(1), **about(f"More than {MAX_PAGE_SIZE} counts as that.")
     )
 
 
@@ -74,35 +63,29 @@ class Feed(Schema):
     earliest_item_pubdate = _maybe(Moment, "earliest")
     latest_item_pubdate = _maybe(Moment, "latest")
     datetime_added = Moment(attribute="added_at", required=True)
-    source_category = fields.List(fields.String(), required=True, dump_default=list)
+    datetime_modified = Moment(attribute="modified_at", required=True, **about("When a caller last changed it."))
+    source_category = Categories(required=True, dump_default=list)
+    use_scrapfly_asp = fields.Boolean(required=True, dump_default=False)
 
 
 class FeedWithJob(Feed):
     job_id = _id()
-    job_state = fields.String(required=True, validate=validate.OneOf(_STATES))
+    job_state = fields.String(required=True, validate=validate.OneOf(STATES))
 
 
 class Feeds(Page):
     feeds = fields.List(fields.Nested(Feed), required=True)
 
 
-class FeedFilters(Paging):
-    sort = _sort(FEED_SORTS, "datetime_added_descending")
-    title = Text()
-    description = Text()
-    url = Text()
-    id = Several(fields.UUID())
-    feed_type = Several(fields.String(validate=validate.OneOf(TYPES)))
-
-
 class _Categorised(Sent):
-    source_category = fields.List(Text(200), validate=validate.Length(max=100), **_about("Stored and shown."))
+    source_category = Categories()
 
 
 class FeedEdit(_Categorised):
-    title = Text(shortest=1)
-    description = Text(10_000, allow_none=True)
+    title = Text(allow_none=True, about="Null or empty brings the blog's own title back.")
+    description = Text(10_240, allow_none=True)
     pretty_url = Link(allow_none=True)
+    use_scrapfly_asp = Boolean(**about(_NO_SCRAPFLY))
 
 
 class Skeleton(FeedEdit):
@@ -111,18 +94,18 @@ class Skeleton(FeedEdit):
 
 
 class Refresh(_Categorised):
-    use_feed_url_only = Boolean(load_default=True, **_about("Leave out the archive, the sitemaps and the links."))
-    include_remote_blogs = Boolean(load_default=False, **_about("Keep the feed's entries that are on other domains."))
-    force_full_fetch = Boolean(load_default=False, **_about("Fetch every post again, changed or not."))
+    use_feed_url_only = Boolean(**about(f"{_FEED_ONLY} By default true, but for a `search_index` feed."))
+    include_remote_blogs = Boolean(load_default=False, **about("Keep the feed's entries that are on other domains."))
+    force_full_fetch = Boolean(load_default=False, **about("Fetch every post again, changed or not."))
     use_search_index = Boolean(
-        load_default=False, **_about("No search engine is asked. The blog's own links are followed instead.")
+        load_default=False, **about("No search engine is asked. The blog's own links are followed instead.")
     )
-    use_scrapfly_asp = Boolean(load_default=False, **_about("No effect: Trawl does not try to get past a bot wall."))
+    use_scrapfly_asp = Boolean(**about(_NO_SCRAPFLY))
 
 
 class NewFeed(FeedEdit, Refresh):
     url = Link(required=True, about="A feed, or a blog.")
-    use_feed_url_only = Boolean(load_default=False, **_about("Leave out the archive, the sitemaps and the links."))
+    use_feed_url_only = Boolean(load_default=False, **about(_FEED_ONLY))
 
 
 class Post(Schema):
@@ -132,7 +115,7 @@ class Post(Schema):
     datetime_added = Moment(attribute="added_at", required=True, exact=True)
     datetime_updated = Moment(attribute="updated_at", required=True, exact=True)
     title = fields.String(required=True)
-    description = fields.String(attribute="html", required=True, **_about("The article, as clean HTML."))
+    description = fields.String(attribute="html", required=True, **about("The article, as clean HTML."))
     link = fields.String(required=True)
     pubdate = _maybe(Moment)
     author = _maybe(fields.String)
@@ -140,44 +123,44 @@ class Post(Schema):
     content_type = _maybe(fields.String)
     added_manually = fields.Boolean(attribute="manual", required=True)
     categories = fields.List(fields.String(), required=True)
-    sources = fields.List(fields.String(), required=True, **_about("sitemap, feed, links, wayback or manual."))
+    sources = fields.List(fields.String(), required=True, **about("sitemap, feed, links, wayback or manual."))
+
+
+class FoundPost(Post):
+    score = fields.Float(attribute="found.score", **about("With `q`: how well it matches."))
+    snippet = fields.String(
+        attribute="found.snippet", **about("With `q`: the passage that matches best, as plain text.")
+    )
+    marks = fields.List(
+        fields.List(fields.Integer()),
+        attribute="found.marks",
+        **about("With `q`: each match's start and end in `snippet`."),
+    )
 
 
 class Posts(Page):
-    posts = fields.List(fields.Nested(Post), required=True)
+    posts = fields.List(fields.Nested(FoundPost), required=True)
+    notes = fields.List(fields.String(), **about("With `q`: what the search could not check."))
 
 
-class PostFilters(Paging):
-    sort = _sort(POST_SORTS, "pubdate_descending")
-    title = Text()
-    description = Text()
-    link = Text()
-    feed_id = Several(fields.UUID())
-    job_id = Several(fields.UUID(), **_about("The posts that this job added or changed."))
-    pubdate_min = Moment()
-    pubdate_max = Moment(ends_day=True)
-    updated_after = Moment()
-
-
-class RssPaging(Schema):
-    page = fields.Integer(validate=validate.Range(1, 10**9))
-    page_size = fields.Integer(validate=validate.Range(1, 10**9), **_about("With neither, the feed has every post."))
-
-
-class PostEdit(Sent):
+class PostValues(Sent):
     title = Text(shortest=1)
     pubdate = Moment()
     author = Text(allow_none=True)
     categories = fields.List(Text(200), validate=validate.Length(max=100))
 
 
-class NewPost(PostEdit):
+class PostEdit(PostValues):
+    title = Text(allow_none=True, about="Null or empty brings the page's own title back.")
+
+
+class NewPost(PostValues):
     title = Text(shortest=1, required=True)
     link = Link(required=True)
     pubdate = Moment(required=True)
 
 
-class NewPosts(PostEdit):
+class NewPosts(PostValues):
     """One post, or several under `posts`."""
 
     link = Link()
@@ -209,17 +192,28 @@ class JobUrls(Schema):
     failed = fields.List(fields.Nested(FailedUrl), required=True)
 
 
+class JobOptions(Schema):
+    force_full_fetch = fields.Boolean(attribute="force")
+    use_feed_url_only = fields.Boolean(attribute="feed_only")
+    use_scrapfly_asp = fields.Boolean()
+
+
 class Job(Schema):
     id = _id("_id")
     feed_id = _id("feed")
-    state = fields.String(required=True, validate=validate.OneOf(_STATES))
+    state = fields.String(required=True, validate=validate.OneOf(STATES))
     run_datetime = Moment(attribute="at", required=True)
     completion_time = _maybe(Moment, "ended_at")
     count_of_items = fields.Integer(attribute="count", required=True)
     urls = fields.Nested(JobUrls, required=True)
+    earliest_item_requested = _maybe(Moment, "earliest")
+    latest_item_requested = _maybe(Moment, "latest")
+    include_remote_blogs = fields.Boolean(attribute="asked.include_remote", required=True, dump_default=False)
+    extra_data = fields.Nested(JobOptions, attribute="asked", required=True, dump_default=dict)
+    info = fields.String(required=True, **about("`error` and `warnings`, a line each."))
     error = _maybe(fields.String)
     warnings = fields.List(fields.String(), required=True)
-    run = fields.String(attribute="run_name", required=True, **_about("Its name in `trawl status`."))
+    run = fields.String(attribute="run_name", required=True, **about("Its name in `trawl status`."))
 
 
 class PostJob(Job):
@@ -228,10 +222,3 @@ class PostJob(Job):
 
 class Jobs(Page):
     jobs = fields.List(fields.Nested(Job), required=True)
-
-
-class JobFilters(Paging):
-    sort = _sort(JOB_SORTS, "run_datetime_descending")
-    feed_id = Several(fields.UUID())
-    post_id = Several(fields.UUID())
-    state = Several(fields.String(validate=validate.OneOf(_STATES)))

@@ -1,0 +1,138 @@
+"""The posts of every feed that match a query, the best first.
+
+Each clause becomes a set of keys, read from an index. The rarest words go first, so that the others need only be asked
+about the posts that remain. Phrases are confirmed last, since only that reads posts.
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from heapq import nlargest
+
+from analysis.base import Progress, Query
+from analysis.posts import snippets
+from analysis.posts.phrases import Finder, Phrase, Scores
+from analysis.posts.terms import SEARCH_TERMS, phrase_of
+from analysis.query.parser import QueryError
+from analysis.query.terms import any_of, compile_query
+from core.pieces import in_pieces
+from core.store.connections import Document, Store
+from core.store.posts import search_index
+from core.store.posts.feeds import SHOWN
+from core.store.runs import Run, State
+from core.text import counted
+
+# A term is asked of a run. This stands in for one, and no term of a search looks into it.
+_EVERY_FEED = Run("", "every feed", "posts", "posts", State.DONE, {}, {}, datetime.fromtimestamp(0, UTC))
+_SHOWN_FIELDS = ["id", "link", "title", "text", "pubdate", "author", "categories", "feed", "is_full_text"]
+
+
+class Search:
+    def __init__(self, store: Store, text: str, within: Iterable[Document], progress: Progress) -> None:
+        """`within` are filters on the stored posts, which must hold too. Raises QueryError."""
+        self._store, self._query = store, Query(store, _EVERY_FEED)
+        self._compiled = compile_query(text, SEARCH_TERMS, self._query, asked_of="a search")
+        self._wanted: list[list[Phrase]] = []  # of each list, a post must have one
+        self._unwanted: list[Phrase] = []
+        self._required, self._excluded = [each for each in within if each], list[Document]()
+        for (clause, term), condition in zip(self._compiled.clauses, self._compiled.conditions, strict=True):
+            if term.name and clause.negated:
+                self._excluded.append(any_of(condition["$nor"]))
+            elif term.name:
+                self._required.append(condition)
+            elif phrases := [phrase for phrase in map(phrase_of, clause.values) if phrase.words]:
+                self._unwanted += phrases * clause.negated
+                self._wanted += [phrases] * (not clause.negated)
+        # The dash or the ampersand of a pasted title is passed over, unless there is nothing else.
+        if text.strip() and not (self._wanted or self._unwanted or any(term.name for term in self._compiled.terms)):
+            raise QueryError("there is no letter or digit to look for", text, 0)
+        search_index.catch_up(store, lambda done, total: progress("Indexing posts", done, total))
+
+    @property
+    def count(self) -> int:
+        return len(self.scores)
+
+    @cached_property
+    def whole(self) -> int:
+        return self._store.db.posts.count_documents(SHOWN)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """Every match. Of a post that several feeds have, only the best copy is one."""
+        scores = self._matches()
+        for copies in search_index.copies(self._store) if len(scores) > 1 else ():
+            for key in sorted((key for key in copies if key in scores), key=lambda key: (-scores[key], key))[1:]:
+                del scores[key]
+        return scores
+
+    def keys(self, *, skip: int = 0, top: int = 0, by_date: bool = False) -> list[int]:
+        """A page of keys; with `top` 0, all. Of posts that score alike, the newer comes first."""
+        scores, end = self.scores, skip + top if top else self.count
+        if by_date or not scores:
+            return search_index.newest(self._store, scores, end)[skip:]
+        least = nlargest(end, scores.values())[-1]
+        better = search_index.newest(self._store, {key for key in scores if scores[key] > least}, end)
+        tied = search_index.newest(self._store, {key for key in scores if scores[key] == least}, end - len(better))
+        return (sorted(better, key=lambda key: -scores[key]) + tied)[skip:]
+
+    def rows(self, keys: Iterable[int]) -> Iterator[Document]:
+        """A row for each key. `marks` and `title_marks` say where in `snippet` and `title` the words are."""
+        for piece in in_pieces(keys, 200):
+            found = {post["_id"]: post for post in self._store.db.posts.find({"_id": {"$in": piece}}, _SHOWN_FIELDS)}
+            of_feeds = self._store.db.feeds.find({"_id": {"$in": [post["feed"] for post in found.values()]}}, ["title"])
+            titles = {feed["_id"]: feed["title"] for feed in of_feeds}
+            yield from (self._row(found[key], titles.get(found[key]["feed"])) for key in piece if key in found)
+
+    def evidence(self, post: Document) -> Document:
+        """Why a stored post was found: its `score`, its `snippet`, and the `marks` in that."""
+        text, marks = snippets.snippet((post.get("text") or "")[: search_index.MAX_WORDS_BYTES], self._phrases)
+        return {"score": round(self.scores[post["_id"]], 3), "snippet": text, "marks": marks}
+
+    def notes(self) -> list[str]:
+        """What the search could not check."""
+        clauses = self._compiled.clauses
+        notes = [term.caveat(clause.values, self._query) for clause, term in clauses if term.caveat]
+        if self._wanted or self._unwanted:
+            if count := search_index.frequency(self._store, search_index.NO_TEXT):
+                notes.append(f"Of {counted(count, 'post')} only the title and any summary could be searched")
+            if count := search_index.frequency(self._store, search_index.CUT):
+                notes.append(f"Of {counted(count, 'very long post')} only the start was searched")
+        is_by_date = any(term.name in ("after", "before") and not clause.negated for clause, term in clauses)
+        if is_by_date and (count := self._store.db.posts.count_documents(SHOWN | {"pubdate": None})):
+            notes.append(f"{counted(count, 'post')} without a date could not match")
+        return list(filter(None, notes))
+
+    @property
+    def _phrases(self) -> list[Phrase]:
+        return [phrase for either in self._wanted for phrase in either]
+
+    def _row(self, post: Document, feed_title: str | None) -> Document:
+        title = post.get("title") or post["link"]
+        row = {"id": post["id"], "url": post["link"], "title": title, "feed": feed_title, "feed_id": post["feed"]}
+        row |= {name: post.get(name) for name in ("pubdate", "author", "categories", "is_full_text")}
+        return row | self.evidence(post) | {"title_marks": snippets.marks_in(title, self._phrases)}
+
+    def _matches(self) -> Scores:
+        finder = Finder(self._store)
+        keys: set[int] | None = None  # all
+        found: list[dict[Phrase, Scores]] = []
+        for either in sorted(self._wanted, key=lambda phrases: sum(map(finder.at_most, phrases))):
+            found.append({phrase: finder.candidates(phrase, keys) for phrase in either})
+            keys = set().union(*found[-1].values())
+        for condition in self._required or [{}] * (keys is None):
+            meeting = search_index.matching(self._store, condition, keys)
+            keys = set(meeting) if keys is None else keys.intersection(meeting)
+        assert keys is not None
+        for condition in self._excluded:
+            keys.difference_update(search_index.matching(self._store, condition, keys))
+        scores = dict.fromkeys(keys, 0.0)
+        for candidates in found:
+            gained: Scores = {}
+            for phrase, own in candidates.items():
+                for key in finder.confirmed(phrase, own.keys() & scores):
+                    gained[key] = gained.get(key, scores[key]) + own[key]
+            scores = gained
+        for phrase in self._unwanted:
+            for key in finder.confirmed(phrase, finder.candidates(phrase, scores)):
+                del scores[key]
+        return scores

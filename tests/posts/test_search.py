@@ -1,0 +1,146 @@
+"""`trawl search`, and `q` in the API."""
+
+import json
+import random
+from datetime import UTC, datetime
+
+import pytest
+
+from analysis.query.parser import QueryError
+from core.blogs import ids
+from core.store import schema
+from core.store.posts import feeds, posts, search_index
+from tests.posts.test_api import Api
+from tests.support.app import serve
+from trawl.operations import search
+
+LAB, NEWS = "https://lab.test/", "https://news.test/"
+
+
+def write(store, blog, link, title, text, year=None, **more):
+    feed = (feeds.at(store, blog) or feeds.create(store, blog, blog))["_id"]
+    key = ids.post_key(feed, link)
+    values = {"title": title, "text": text, "html": f'<p class="markup">{text}</p>', "shown": True}
+    values |= {"is_full_text": bool(text), "pubdate": year and datetime(year, 1, 1, tzinfo=UTC)}
+    return posts.change(store, key, lambda old: (old or posts.blank(feed, key, link)) | values | more)
+
+
+@pytest.fixture
+def filled(store):
+    feeds.create(store, LAB, LAB, title="Quiet Lab", source_category="Vendor")
+    write(store, LAB, f"{LAB}title", "Cobalt Strike again", "It was exploited.", 2020, author="Zoë Night")
+    write(store, LAB, f"{LAB}often", "Often", "Cobalt, cobalt and cobalt were exploited. " + "x " * 500, 2021)
+    write(store, LAB, f"{LAB}once", "Once", "A strike on cobalt, by evil[.]example \x1b[2J. " + "x " * 500, 2022)
+    write(store, NEWS, f"{NEWS}newer", "Newer", "Cobalt strike. " + "x " * 500, 2023, categories=["Malware"])
+    write(store, NEWS, f"{NEWS}bare", "Bare fe80::1", None)
+    write(store, NEWS, f"{NEWS}page/2", "Cobalt listing", "Cobalt", shown=False)
+    return store
+
+
+def slugs(store, text, **paging):
+    rows = search.page(search.select(store, text), paging.pop("size", 0), **paging).rows
+    return " ".join(row["url"].rpartition("/")[2] for row in rows)
+
+
+def test_words_and_terms(filled):
+    expected = {
+        "cobalt": "title often newer once",  # in the title; often; and then the newer of two that are alike
+        "exploited COBALT": "title often",
+        '"cobalt strike"': "title newer",
+        'cobalt -"cobalt strike"': "often once",
+        "hxxps://evil.example/,exploited": "title once often",
+        "expl* & again": "title",
+        '"again it"': "",
+        "markup": "",
+        "fe80::1": "bare",
+        "-cobalt": "bare",
+        "cobalt feed:quiet -author:zoe": "often once",
+        f"feed:{ids.feed_id(NEWS)}": "newer bare",
+        "category:vendor,malware after:2021 before:2023-01-01": "once often",
+        "category:mal": "",
+        "title:ofte url:lab": "often",
+        "after:1d": "",
+    }
+    assert {text: slugs(filled, text) for text in expected} == expected
+    assert slugs(filled, "cobalt", size=2, skip=1) == "often newer"
+    assert slugs(filled, "cobalt", size=3, by_date=True) == "newer once often"
+    assert search.select(filled, "x after:2020 feed:nowhere").notes() == [
+        "No feed has 'nowhere' as its id, or in its title or URL",
+        "Of 1 post only the title and any summary could be searched",
+        "1 post without a date could not match",
+    ]
+    for text, reason in {
+        "???": "no letter",
+        "a*": "at least 3",
+        "after:soon": "not a date",
+        "autor:a": "author:",
+    }.items():
+        with pytest.raises(QueryError, match=reason):
+            search.select(filled, text)
+
+
+def test_a_search_follows_edits_and_shows_a_post_of_two_feeds_once(filled):
+    copy = write(filled, f"{LAB}feed/", "http://www.lab.test/once/?utm_source=rss", "Once", "By evil.example")
+    write(filled, NEWS, "https://lab.test:8443/once", "Another site", "evil.example")
+    assert search.select(filled, "evil.example").count == 2
+    assert search.select(filled, f"evil.example feed:{copy['feed']}").count == 1
+    posts.edit(filled, copy, {"title": "Renamed"})
+    assert (search.select(filled, "renamed").count, search.select(filled, "evil.example").count) == (1, 2)
+    posts.delete(filled, copy)
+    assert (search.select(filled, "renamed").count, search.select(filled, "evil.example").count) == (0, 2)
+
+
+def test_the_posts_of_format_1_become_searchable_also_after_an_interruption(filled, monkeypatch):
+    write(filled, f"{LAB}feed/", f"{LAB}title", "Cobalt Strike again", "It was exploited.", 2020)
+    filled.db.posts.update_many({}, {"$unset": {"search": True}})
+    filled.db.posts.drop_indexes()
+    filled.db.meta.update_one({"_id": "format"}, {"$set": {"version": 1}})
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(search_index, "field_of", lambda _: 1 / 0)
+        schema.prepare(filled)
+    schema.prepare(filled)
+    assert search_index.frequency(filled, "exploited") == 3
+    filled.db.posts.update_one({"title": "Often"}, {"$unset": {"search": True}})  # as a worker of that release writes
+    assert slugs(filled, "exploited") == "title often"
+
+
+@pytest.mark.parametrize("few", [2, 2000])
+def test_random_queries_agree_with_a_plain_reading(store, monkeypatch, few):
+    monkeypatch.setattr(search_index, "FEW", few)
+    rng, texts = random.Random(few), {}
+    for number in range(25):
+        texts[str(number)] = text = " ".join(rng.choices("abcdef", k=6))
+        write(store, LAB, f"{LAB}{number}", "T", text, 2000 + number)
+    for _ in range(15):
+        clauses = [
+            (
+                rng.random() < 0.3,
+                [" ".join(rng.choices("abcdef", k=rng.randint(1, 2))) for _ in range(rng.randint(1, 2))],
+            )
+            for _ in range(rng.randint(1, 3))
+        ]
+        query = " ".join("-" * no + ",".join(f'"{each}"' for each in either) for no, either in clauses) + " after:2003"
+        holds = [n for n, text in texts.items() if all(no != any(p in text for p in either) for no, either in clauses)]
+        found = slugs(store, query).split()
+        assert sorted(found) == sorted(number for number in holds if int(number) >= 3), query
+        assert slugs(store, query, size=3, skip=2).split() == found[2:5]
+
+
+def test_the_command_and_the_api(tenant, filled):
+    done = tenant("search", "cobalt", "-exploited", "evil.example")
+    assert "2022-01-01 · Quiet Lab" in done.stdout and r"by evil[.]example \x1b[2J" in done.stdout
+    assert "1 of 5 posts matches." in done.stderr
+    rows = json.loads(tenant("search", "cobalt", "--json", "--top", 2).stdout)
+    assert [(row["title"], row["title_marks"]) for row in rows] == [("Cobalt Strike again", [[0, 6]]), ("Often", [])]
+    assert "Known terms: feed:" in tenant("search", "grade:F", code=2).stderr
+    with serve(tenant) as client:
+        api, lab = Api(client), f"feeds/{ids.feed_id(LAB)}/"
+        page = api("GET", "posts/", q="cobalt", page_size=2)
+        assert page["total_results_count"] == 4
+        shared = ("id", "snippet", "marks", "score")
+        assert [[post[name] for name in shared] for post in page["posts"]] == [[r[n] for n in shared] for r in rows]
+        assert api.slugs(f"{lab}posts/", q="cobalt", pubdate_min="2021-01-01") == ["Often", "Once"]
+        assert api.slugs("posts/", q="strike", sort="title_descending") == ["Once", "Newer", "again"]
+        assert api("GET", f"{lab}rss/", q="exploited").text.count("<item>") == 2
+        assert "never closed" in api("GET", "posts/", status=400, q='"open')["details"]["q"][0]
+        assert "sort" in api("GET", "posts/", status=400, sort="relevance_descending")["details"]

@@ -1,0 +1,76 @@
+"""`trawl search`."""
+
+import sys
+from collections.abc import Iterable
+
+import click
+
+from analysis.posts.snippets import Span, parts
+from analysis.posts.terms import SEARCH_TERMS
+from core.store.connections import Document
+from core.text import printable
+from trawl.cli.asking import meter
+from trawl.cli.messages import say
+from trawl.cli.queries import QueryCommand, list_terms, paging_flags, query_of, tally
+from trawl.cli.session import connected
+from trawl.cli.tables import print_json
+from trawl.operations import search as searching
+
+TOP = 20
+
+
+@click.command(cls=QueryCommand)
+@click.argument("words", metavar="[QUERY]", nargs=-1)
+@paging_flags(TOP)
+@click.option("--newest", is_flag=True, help="The newest first, in place of the best.")
+def search(words: tuple[str, ...], top: int | None, as_json: bool, skip: int, count_only: bool, newest: bool) -> None:
+    """Search the titles and texts of the posts of every feed. Without QUERY, list the terms.
+
+    All words must be there. A - before one negates it, a,b is either, and "quotes" make a phrase. An indicator is
+    found whether it was defanged or not.
+
+    \b
+    Examples:
+      trawl search cobalt exploited
+      trawl search '"cobalt strike" -webinar category:vendor after:2024-01-01'
+      trawl search 'evil[.]example,CVE-2024-3400' --newest --json
+    """
+    if not words and not count_only:
+        list_terms(SEARCH_TERMS, as_json)
+        say("Ask with: trawl search 'WORD \"A PHRASE\" -WORD TERM:a,b'")
+        return
+    most = top if top is not None else 0 if as_json else TOP
+    with connected() as session, meter() as shown_work:
+        found = searching.select(session.store, query_of(words), progress=shown_work.show)
+        if count_only:
+            click.echo(found.count)
+        else:
+            rows = found.rows(found.keys(skip=skip, top=most, by_date=newest))
+            shown = print_json(rows) if as_json else _print_posts(rows)
+            say(tally(found.count, found.whole, skip, shown, "post"))
+        for note in found.notes():
+            say(note)
+        if not found.count and not found.whole:
+            say("No posts yet. `trawl posts BLOG_URL` or `trawl posts --list FILE` reads some.")
+
+
+def _print_posts(rows: Iterable[Document]) -> int:
+    count = 0
+    for row in rows:
+        day = f"{row['pubdate']:%Y-%m-%d}" if row["pubdate"] else "no date"
+        lines = [
+            _marked(row["title"], row["title_marks"], bold=True),
+            printable("  " + " · ".join(filter(None, [day, row["feed"], row["author"]]))),
+            "  " + click.style(printable(row["url"]), fg="cyan"),
+            *(["  " + _marked(row["snippet"], row["marks"])] if row["snippet"] else []),
+        ]
+        click.echo("\n".join(lines) + "\n", file=sys.stdout)
+        count += 1
+    return count
+
+
+def _marked(text: str, marks: list[Span], *, bold: bool = False) -> str:
+    return "".join(
+        click.style(printable(piece), bold=bold or is_marked, fg="yellow" if is_marked else None)
+        for piece, is_marked in parts(text, marks)
+    )

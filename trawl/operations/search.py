@@ -1,0 +1,26 @@
+"""Searches the posts of every feed."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from analysis.base import Progress
+from analysis.posts.search import Search
+from core.store.connections import Document, Store
+
+
+class Page(NamedTuple):
+    rows: list[Document]  # as `trawl search --json` gives them; `analysis.posts.snippets.parts` applies their marks
+    count: int  # of all matches
+    whole: int  # of all posts
+    notes: list[str]  # what could not be checked
+
+
+def select(store: Store, text: str, within: Iterable[Document] = (), progress: Progress = lambda *_: None) -> Search:
+    """The posts that match; all, for an empty text. `within` are filters on the stored posts. Raises QueryError."""
+    return Search(store, text, within, progress)
+
+
+def page(search: Search, size: int, *, skip: int = 0, by_date: bool = False) -> Page:
+    """Up to `size` rows after the first `skip` matches: the best first, or the newest."""
+    rows = search.rows(search.keys(skip=skip, top=size, by_date=by_date))
+    return Page(list(rows), search.count, search.whole, search.notes())
