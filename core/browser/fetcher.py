@@ -63,7 +63,10 @@ class BrowserFetcher(HttpFetcher):
         late = f"it was still loading after {brief.seconds:g} s (--render-timeout)" if snapshot.is_late else None
         limit = late or loads[-1].limit
         error = limit and f"rendered in part: {limit}"
-        page.rendering = Rendering(list(loads[-1].requests.values()), snapshot.moved_to, error)
+        asked = list(loads[-1].requests.values())
+        page.rendering = Rendering(
+            asked, snapshot.moved_to, error, snapshot.address, snapshot.reloads, snapshot.cookies
+        )
         page.body = _to_body(snapshot)
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """Answers the requests that the browser makes for one page, and notes them."""
 
+import re
 import socket
 import threading
 from collections import Counter
@@ -21,6 +22,7 @@ MAX_NOTED = 1000  # with the images and the like, which are not loaded
 MAX_BYTES = 256 * 2**20
 POLLS = 3  # a URL that is asked for more often than this no longer keeps its page from being read
 SENDS_DATA = "it sends data"
+_WITHOUT_STAMP = re.compile(r"(?<=[?=])(?:1\d{9}|1\d{12}|0\.\d{8,})(?=&|$)").sub  # the time, or a random number
 
 
 class Gateway(Protocol):
@@ -76,8 +78,8 @@ class PageLoad:
             self._note(request, None)
             return messages.BLANK_IMAGE if request.kind is AssetType.IMAGE else messages.REFUSED
         with self._lock:
-            self._asked[request.url, request.body] += 1
-            times, total = self._asked[request.url, request.body], self._asked.total()
+            self._asked[key := (_WITHOUT_STAMP("", request.url), request.body)] += 1
+            times, total = self._asked[key], self._asked.total()
         if total > MAX_REQUESTS or self._bytes > MAX_BYTES:
             self.limit = f"it asked for more than {MAX_REQUESTS} files, or {MAX_BYTES >> 20} MiB"
             return messages.REFUSED

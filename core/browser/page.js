@@ -17,6 +17,7 @@
   let changedAt = now();
   let hasHiddenWork = false;
   let watchesScrolling = false;
+  const scrolledTo = new WeakMap();
 
   const wrap = (owner, name, traps) => {
     if (owner?.[name]) owner[name] = new Proxy(owner[name], traps);
@@ -98,6 +99,13 @@
   const idle = () => new Promise((done) => requestIdleCallback(done, { timeout: 1000 }));
   const roots = () => new Set([...shadowRoots, ...[...document.querySelectorAll("*")].flatMap((e) => e.shadowRoot ?? [])]);
   const anchors = () => [document, ...roots()].flatMap((root) => [...root.querySelectorAll("a[href]")]);
+  // Many apps fill the window, and scroll a part of it.
+  function scroller() {
+    const overflow = (element) => element.scrollHeight - element.clientHeight;
+    if (document.scrollingElement && overflow(document.scrollingElement) > 0) return document.scrollingElement;
+    const scrolls = (element) => overflow(element) > 0 && /auto|scroll/.test(getComputedStyle(element).overflowY);
+    return [...document.querySelectorAll("*")].filter(scrolls).sort((a, b) => b.clientHeight - a.clientHeight)[0];
+  }
   const isEmpty = () => document.scripts.length > 0 && !document.links.length && !(document.body?.innerText.length > 200);
 
   window[Symbol.for("trawl")] = {
@@ -110,13 +118,16 @@
       return document.readyState === "complete" && !awaited.size && changedAt < Math.min(began, now() - quiet);
     },
 
-    // Brings each screen into view, for what is loaded only then. Returns whether there was any need.
+    // Brings each new screen into view, for what is loaded only then. Returns whether there was any.
     async scroll() {
-      const height = document.scrollingElement?.scrollHeight ?? 0;
-      const step = Math.max(innerHeight, height / MAX_SCREENS);
-      if (!watchesScrolling || height <= innerHeight) return false;
-      for (let top = step; top < height; top += step) {
-        scrollTo({ top, behavior: "instant" });
+      const area = (watchesScrolling || window.onscroll || document.onscroll) && scroller();
+      if (!area) return false;
+      const [from, end] = [scrolledTo.get(area) ?? 0, area.scrollHeight - area.clientHeight];
+      if (end <= from) return false;
+      scrolledTo.set(area, end);
+      const step = Math.max(area.clientHeight, (end - from) / MAX_SCREENS);
+      for (let top = from + step; top < end + step; top += step) {
+        area.scrollTo({ top, behavior: "instant" });
         await nextFrame();
       }
       return true;

@@ -19,6 +19,7 @@ from core.browser.proxy import USER, Proxy
 from core.net import urls
 
 MAX_HASH_ROUTES = 50
+MAX_SCROLLS = 10  # to the end of a page that then grows
 PATIENCE = 4.0  # seconds after its last request, for a page that never comes to rest
 GRACE = 5.0  # seconds to read a page whose time is up
 _TICK = 0.05
@@ -46,6 +47,9 @@ class Snapshot:
     html: str | None = None  # None if it is too long
     links: list[str] = field(default_factory=list)  # that are not in `html`
     moved_to: str | None = None
+    address: str | None = None
+    reloads: bool = False  # it tried to
+    cookies: list[dict[str, Any]] = field(default_factory=list)  # that its scripts can see, if it tried to leave
     is_late: bool = False
 
 
@@ -127,7 +131,10 @@ class Tab:
         await self._page.goto(load.url, wait_until="commit", timeout=0)
         self.committed = True
         await self._settle(load)
-        if brief.explore and await self._call("scroll"):
+        self._snapshot.address = urls.resolve(self._page.url)  # before scrolling, which may change it too
+        for _ in range(MAX_SCROLLS if brief.explore else 0):
+            if self._snapshot.is_late or not await self._call("scroll"):
+                break
             await self._settle(load)
         html = await self._call("read", load.url, brief.max_length)
         self._snapshot.html = html if isinstance(html, str) else None
@@ -135,6 +142,10 @@ class Tab:
             await self._visit_hash_routes(load)
         elsewhere = [url for url in map(urls.resolve, self._destinations[1:]) if url != load.url]
         self._snapshot.moved_to = elsewhere[-1] if elsewhere else None
+        if len(self._destinations) > 1:
+            self._snapshot.reloads = not elsewhere
+            held = await self._session.send("Network.getCookies", {"urls": [load.url, *filter(None, elsewhere[-1:])]})
+            self._snapshot.cookies = [each for each in held["cookies"] if not each["httpOnly"]]
         load.over.set()
         await self._call("end")
 

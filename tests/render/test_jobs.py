@@ -11,7 +11,7 @@ VARY = ("Vary", "Accept, Accept-Encoding, Accept-Language, Origin, Sec-Fetch-Des
 
 
 def test_after_warming_a_single_page_app_another_chromium_gets_only_hits(trawl, browser, run, web, nginx, page):  # noqa: F811
-    files = app.files(VARY)
+    files = app.files(VARY) | {"/favicon.ico": document(app.SHELL, VARY)}  # as a server answers any unknown path
     site = Site(web, "127.0.0.1", files)
     flags = ["--render", "--assets", "--max", 0, "--delay", 0, "--min-hit-rate", 1]
     done = trawl("warm", "--seed", nginx, "--name", run, *flags)
@@ -24,6 +24,8 @@ def test_after_warming_a_single_page_app_another_chromium_gets_only_hits(trawl, 
     for route in app.ROUTES:
         page.goto(nginx + route)
         page.wait_for_function("document.querySelector('h1') && [...document.images].every((image) => image.complete)")
+    with page.expect_response("**/favicon.ico"):  # Playwright does not report the tab's own request for it
+        page.evaluate("new Image().src = '/favicon.ico'")
     assert {answer.url.removeprefix(nginx) for answer in answers} == files.keys()
     assert {answer.headers["x-cache-status"] for answer in answers} == {"HIT"}
     assert {site.asked[path] for path in files} == {1}
@@ -49,14 +51,17 @@ def test_posts_hints_at_a_shell_and_then_reads_it_in_a_browser_at_the_given_pace
 
 def test_an_audit_finds_what_only_scripts_refer_to(trawl, browser, run, web):
     source = """
-        link("/gone"); link("#made"); link("#never"); document.body.id = "made";
+        ["/gone", "/old", "/new", "/twin", "#made", "#never"].forEach((href) => link(href)); document.body.id = "made";
         await import("/lost-chunk.js").catch(() => {});
         await Promise.all(["/lost.json", "/fine.json", "/me.json"].map((path) => fetch(path)));
     """
     pages = {"/": app.running(source), "/fine.json": app.data(1), "/me.json": Response(401)}
+    pages |= dict.fromkeys(["/new", "/twin"], app.running('document.title = "New"'))
+    pages["/old"] = app.running('document.title = "New"; history.replaceState(0, "", "/new")')
     site = Site(web, "audited-app.test", pages)
     trawl("spider", site.url(), "--render", "--audit", "--name", run, "--delay", 0, *web.flags)
     rows = json.loads(trawl("analyze", run, "audit", "--json").stdout)
     errors = {row["target"].removeprefix(site.url()): row["issue"] for row in rows if row["severity"] == "error"}
     broken = {"gone": "broken-link", "#never": "broken-anchor"}
     assert errors == broken | {"lost-chunk.js": "broken-asset", "lost.json": "broken-asset"}
+    assert {row["url"].removeprefix(site.url()) for row in rows if row["issue"] == "duplicate-title"} == {"new", "twin"}

@@ -38,6 +38,13 @@ link(await (await fetch("/open/graphql", {method: "POST", body: "/found/by-post"
 FORMS = """<form action="/written/get"></form><form action="/open/form" method="post" target="_blank"></form>
 <iframe></iframe>"""
 SCROLLED = 'new IntersectionObserver(([e]) => e.isIntersecting && link("/found/below")).observe(end)'
+ENDLESS = """
+let n = 0;
+const more = () => list.insertAdjacentHTML("beforeend", `<p style="height: 900px"><a href="/found/more-${n++}">a</a>`);
+more();
+list.addEventListener("scroll", () => n < 3 && list.scrollTop + 510 > list.scrollHeight && more());
+setInterval(() => fetch(`/poll.json?t=${Date.now()}`), 30);
+"""
 SHADOW = """document.querySelector("div").attachShadow({mode: "closed"}).innerHTML = '<a href="/found/shadow">a</a>'"""
 HASHED = 'onhashchange = async () => link(await (await fetch("/view.json")).json())'
 
@@ -69,6 +76,12 @@ def crawl(trawl, browser, tmp_path_factory):
                 'setTimeout(() => setTimeout(link, 300, "/found/timer"), 300);' + SHADOW + ";" + SCROLLED,
                 '<div style="height: 3000px"></div><p id="end">End</p><noscript>Turn scripts on</noscript>',
                 ("Cross-Origin-Opener-Policy", "same-origin"),
+            ),
+            "/endless": running(ENDLESS, '<div id="list" style="height: 500px; overflow: auto"></div>'),
+            "/gate": lambda request: document(
+                '<a href="/found/past-the-gate">a</a>'
+                if "script=1" in request.headers["Cookie"]
+                else '<script>document.cookie = "script=1; path=/gate"; location.reload()</script>'
             ),
             "/hashed": running(HASHED, '<a href="#/other">Other</a>'),
             "/leaves": document('<script>location.replace("/found/redirect")</script>'),
@@ -134,6 +147,8 @@ def test_a_page_is_asked_for_once_its_scripts_are_shared_and_its_images_are_left
     ("path", "found"),
     [
         ("/late", ["timer", "shadow", "below"]),
+        ("/endless", ["more-2"]),
+        ("/gate", ["past-the-gate"]),
         ("/hashed", ["hash-route"]),
         ("/leaves", ["redirect"]),
         ("/old/name", ["relative"]),

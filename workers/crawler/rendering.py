@@ -50,9 +50,13 @@ class Renderer:
         """
         try:
             headers = _merged(self._fetcher.navigation_headers(request.url), request.headers)
-            page = fetch(entry, replace(request, headers=headers))
-            if page.is_page:
+            for _ in range(2):  # a script may set a cookie, and load the page again to have it sent
+                page = fetch(entry, replace(request, headers=headers))
+                if not page.is_page:
+                    break
                 self._render(entry, page)
+                if not self._keep_cookies(page):
+                    break
         except NoBrowser as error:
             self._crawl.stop(f"{error}. The same command carries on")
             raise Halted from None
@@ -79,6 +83,14 @@ class Renderer:
         assert page.rendering
         page.error = page.error or page.rendering.error
         self._warn(page.url, page.rendering)
+
+    def _keep_cookies(self, page: Response) -> bool:
+        """Keep those that a script set before it tried to leave. Returns whether to load the page again with them."""
+        if not (page.rendering and page.rendering.cookies and self._job.keeps_cookies):
+            return False
+        for given in page.rendering.cookies:
+            self._crawl.cookies.put(_from_param(given))
+        return page.rendering.reloads
 
     def refusal(self, page: str, request: BrowserRequest) -> str | None:
         """Whoever types a private host vouches for that site, and not for the machine's other ports."""
@@ -160,6 +172,12 @@ def _domain_of(url: str) -> str:
 
 def _merged(*layers: Mapping[str, str]) -> dict[str, str]:
     return dict({name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values())
+
+
+def _from_param(given: Mapping[str, Any]) -> Cookie:
+    name, value = (given[part].encode(errors="replace").decode("latin-1") for part in ("name", "value"))
+    domain, expires = given["domain"], None if given["session"] else given["expires"]
+    return Cookie(name, value, domain.lstrip("."), given["path"], domain[0] != ".", given["secure"], expires=expires)
 
 
 def _to_param(cookie: Cookie) -> dict[str, Any]:

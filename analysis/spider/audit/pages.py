@@ -50,8 +50,8 @@ def listed(site: Site, sitemaps: Mapping[int, str]) -> Iterator[tuple[Resource, 
 
 def _competes(site: Site, page: Resource) -> bool:
     """A canonical URL excuses a page only if the crawl has read it: on staging, each names one in production."""
-    other = site.resources.get(site.canonical_of(page))
-    return not (page.noindex or page.location or (other and other is not page and other.is_read))
+    others = map(site.resources.get, (site.canonical_of(page), page.routed_to or page.url))
+    return not (page.noindex or page.location or any(each and each is not page and each.is_read for each in others))
 
 
 def _twins(site: Site, pages: list[Resource], issue: str, trait: Callable[[Resource], object]) -> Iterator[Finding]:

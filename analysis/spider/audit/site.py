@@ -14,7 +14,7 @@ from core.spider_entries import EXTERNAL
 from core.store.connections import Document
 
 FIELDS = ["url", "role", "outcome", "status", "error", "challenged", "location", "refresh", "fragment", "is_page"]
-FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint", "dead_end"]
+FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint", "dead_end", "routed_to"]
 _NO_VERDICT = (Outcome.FAILED, Outcome.BLOCKED)
 _TURNED_AWAY = (429, 999)  # the second is LinkedIn's answer to any robot
 _CLOSED = (401, 403)
@@ -35,6 +35,7 @@ class Resource:
     is_read: bool = False  # it is one of the site's pages, and its links are known
     anchors: bytes | None = None
     canonical: str | None = None
+    routed_to: str | None = None  # the URL that its script put in the place of its own
     translations: tuple[str, ...] | None = None  # None if they were not looked for
     noindex: bool = False
     title: str | None = None
@@ -60,6 +61,7 @@ class Resource:
         made.is_read = "title" in record
         made.is_page = made.is_read or "is_page" in record
         made.anchors, made.canonical = record.get("anchors"), record.get("canonical")
+        made.routed_to = record.get("routed_to")
         if "hreflang" in record:
             made.translations = tuple(sys.intern(each["url"]) for each in record["hreflang"])
         made.noindex = not {"noindex", "none"}.isdisjoint(record.get("robots", ()))

@@ -41,6 +41,9 @@ class Rendering:
     requests: list[Subrequest]
     moved_to: str | None = None  # where a script tried to take the visitor
     error: str | None = None  # why the body is still as it was sent, or only partly rendered
+    address: str | None = None  # what the address bar came to show; an app's router may change it
+    reloads: bool = False  # a script tried to load the page again
+    cookies: list[dict[str, Any]] = field(default_factory=list, repr=False)  # for where it tried to go, as Chromium's
 
 
 @dataclass(slots=True)

@@ -52,6 +52,8 @@ def read_page(markup: Markup, response: Response) -> tuple[Document, list[Refere
     fields = _referring(markup.url, found) | _anchors(markup) | {"robots": outline.robots(response.headers, markup)}
     fields |= {"upgrades": True} if references.upgrades_requests(markup, response.headers) else {}
     fields |= {"refresh": target} if (target := markup.moves_to) and target != markup.url else {}
+    if response.rendering and response.rendering.address not in (None, markup.url):
+        fields["routed_to"] = response.rendering.address
     fields |= {"description": outline.description(markup), "h1": outline.h1(markup)}
     return fields | {"headings": outline.headings(markup), "fingerprint": outline.fingerprint(markup)}, found
 

@@ -12,9 +12,12 @@ from core.parse.html import Markup
 from core.store.connections import Document
 from core.warm_entries import ASSET
 from workers.jobs.warm import responses
+from workers.jobs.warm.request_headers import ACCEPT
 
 # These belong to one visitor or one page, or would make the answer less than the whole file.
 _NOT_REPEATED = ("cookie", "user-agent", "referer", "range", "if-", "cache-control", "pragma", "sec-purpose", "purpose")
+_ALWAYS_SENT = ("accept-encoding", "accept-language", "sec-ch-ua", "sec-fetch-")
+_FOR_AN_IMAGE = {"sec-fetch-dest": "image", "sec-fetch-mode": "no-cors"}
 
 
 def assets_of(page: Entry, rendering: Rendering, markup: Markup, options: WarmOptions) -> Iterator[Entry]:
@@ -34,7 +37,18 @@ def assets_of(page: Entry, rendering: Rendering, markup: Markup, options: WarmOp
         if page.variant:
             yield replace(entry, variant=page.variant)
     if not markup.tree.css_first('link[rel~="icon" i]'):  # a browser then tries the usual place
-        yield asset(f"{origin}/favicon.ico", kind=AssetType.IMAGE.value, guessed=True)
+        yield asset(
+            f"{origin}/favicon.ico", kind=AssetType.IMAGE.value, guessed=True, sent=_icon_headers(origin, rendering)
+        )
+
+
+def _icon_headers(origin: str, rendering: Rendering) -> list[list[str]] | None:
+    """How the browser would ask for a site's icon, going by another of its requests to that site."""
+    other = next((each for each in rendering.requests if urls.origin_of(each.url) == origin), None)
+    if other is None:
+        return None
+    shared = ((name, value) for name, value in other.headers.items() if name.lower().startswith(_ALWAYS_SENT))
+    return [["Accept", ACCEPT[AssetType.IMAGE]], *([name, _FOR_AN_IMAGE.get(name.lower(), v)] for name, v in shared)]
 
 
 def first_answer(entry: Entry, response: Response) -> Document:

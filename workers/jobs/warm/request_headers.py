@@ -8,7 +8,7 @@ from core.parse.assets import AssetType
 
 MARKERS = {"X-hotcache": "crawler", "X-warmcache": "crawler"}
 # Chromium 156's, by the kind of asset; None is a page.
-_ACCEPT: dict[str | None, str] = {
+ACCEPT: dict[str | None, str] = {
     None: "text/html,application/xhtml+xml,application/xml;q=0.9,image/jxl,image/avif,image/webp,image/apng,"
     "*/*;q=0.8,application/signed-exchange;v=b3;q=0.7",
     AssetType.IMAGE: "image/jxl,image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
@@ -34,6 +34,6 @@ def headers_for(
         given = [*credentials_for(url, options).items(), *chosen["headers"]]
     else:
         given = [pair for pair in chosen["headers"] if pair[0].lower().startswith(_PUBLIC)]
-    usual = [("Accept", _ACCEPT.get(kind, "*/*")), *([("Origin", origin)] if origin else [])]
+    usual = [("Accept", ACCEPT.get(kind, "*/*")), *([("Origin", origin)] if origin else [])]
     pairs = [*(usual if sent is None else sent), *given, *MARKERS.items()]
     return dict({name.lower(): (name, value) for name, value in pairs}.values())
