@@ -48,6 +48,7 @@ def main() -> None:
             run.collection(store).drop_indexes()
             measure("analyze", name, "names", "--refresh")
             measure("analyze", name, "grades", "--refresh")
+            measure("analyze", name, "security")
             sizes(store, run)
         if "indexed" in steps:
             last = run.collection(store).find_one({"_id": given.responses - 1}) or {}

@@ -35,11 +35,6 @@ def build(query: Query, summary: Collection[Document], detectors: Mapping[str, D
     name_sites: dict[str, int] = {}
     progress = query.progress if count >= LARGE else lambda *_: None
 
-    def save_counts(part: str, pipeline: Pipeline) -> list[Document]:
-        rows = [{"part": part, **row["_id"], "sites": row["sites"]} for row in _run(results, pipeline)]
-        save(summary, rows)
-        return rows
-
     # Unlike an executor, a pool lets Ctrl-C leave at once.
     with ThreadPool(2) as pool, ThreadPool(passes.AT_ONCE) as counters:
         names = pool.apply_async(lambda: save(summary, _name_rows(_names(query), name_sites)))
@@ -53,15 +48,13 @@ def build(query: Query, summary: Collection[Document], detectors: Mapping[str, D
             counted.append(groups)
             progress(_COUNTING, len(counted), len(stretches))
         names.get()
-        # MongoDB counts the CDNs while the detectors work.
-        behind_cdns = pool.apply_async(lambda: save(summary, cdns.rows(_run(results, cdns.pipeline()))))
+        rest = pool.apply_async(_count_the_rest, (query, summary))
         lines_in_all = sum(name_sites.values())
         added_up = _reporting(_added_up(counted), lambda done: progress(_DETECTING, done, max(done + 1, lines_in_all)))
         _save_meanwhile(pool, summary, _value_rows(added_up, detectors, name_sites, references.key_of(query)))
         indexed = pool.apply_async(index, (summary, "part", "name"))
         summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
-        behind_cdns.get()
-        outcomes = save_counts("outcome", passes.outcomes())  # last, to keep a growing run's shares under the whole
+        outcomes = rest.get()
         indexed.get()
     progress(_DETECTING, 1, 1)
     total = sum(row["sites"] for row in outcomes)
@@ -70,13 +63,24 @@ def build(query: Query, summary: Collection[Document], detectors: Mapping[str, D
 
 
 def _names(query: Query) -> Iterable[Document]:
-    """Each name's sites, the commonest first. A large run's are counted by making the indexes that queries need."""
+    """Each name's sites, the commonest first. A large run's are counted by making the index that queries need."""
     results = query.run.collection(query.store)
     if not STORED.serves(query):
         return _run(results, passes.names())
-    index(results, "domain")
     by_name: Pipeline = [*counts("names"), {"$project": {"_id": "$value", "sites": True}}, {"$sort": {"sites": -1}}]
     return _run(STORED.collection(replace(query, progress=lambda *_: None)), by_name)
+
+
+def _count_the_rest(query: Query, summary: Collection[Document]) -> list[Document]:
+    """What MongoDB does on its own core while the detectors work. Returns the rows of outcomes."""
+    results = query.run.collection(query.store)
+    if STORED.serves(query):
+        index(results, "domain")
+    save(summary, cdns.rows(_run(results, cdns.pipeline())))
+    # Last, to keep a growing run's shares under the whole.
+    outcomes = [{"part": "outcome", **row["_id"], "sites": row["sites"]} for row in _run(results, passes.outcomes())]
+    save(summary, outcomes)
+    return outcomes
 
 
 def _reporting(groups: Iterable[Document], report: Callable[[int], None]) -> Iterator[Document]:
