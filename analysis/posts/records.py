@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from analysis.slices import keys_of
+from core.blogs.scope import is_before
 from core.jobs.posts import FIELDS
 from core.pieces import in_pieces
 from core.store.connections import Document, Store
 from core.store.posts import posts
-from core.store.posts.listed import AT_ONCE, Listed
+from core.store.posts.listed import AT_ONCE, Listed, stated_date
 from core.store.runs import Run
 
 _NEVER = float("-inf")
@@ -51,13 +52,15 @@ def newest_first(store: Store, run: Run, matching: Document, order: Order, proje
     if "feed" not in run.details:
         return
     rows = Listed(store, run).rows
-    light = ["keys", "answers_at", "pubdate", "deleted", "manual", "shown"]
+    light = ["keys", "answers_at", "pubdate", "published", "deleted", "manual", "shown"]
     of_feed = store.db.posts.find({"feed": run.details["feed"]}, light, batch_size=AT_ONCE)
     stored = {key: post for post in of_feed for key in post["keys"]}
     places: list[tuple[float, float, int]] = []
     listed_as: dict[int, tuple[float, float, int]] = {}
-    for row in rows.find(matching, ["lastmod", "too_old", "entry.published"], batch_size=AT_ONCE):
+    for row in rows.find(matching, ["lastmod", "too_old", "entry.published", "news.published"], batch_size=AT_ONCE):
         post = stored.get(row["_id"])
+        if _is_too_early(row, post, run.options.get("published_after")):
+            continue
         pubdate = _seconds(post.get("pubdate") if post else row.get("entry", {}).get("published"))
         place = (*order(_seconds(row.get("lastmod")), pubdate), row["_id"])
         if post is None:
@@ -77,6 +80,11 @@ def newest_first(store: Store, run: Run, matching: Document, order: Order, proje
         found = {row["_id"]: row for row in rows.find({"_id": {"$in": piece}}, {"entry.html": False})}
         whole = posts.by_keys(store, piece, projection) if stored else {}
         yield from ((found.get(key, {}), whole.get(key, {})) for key in piece if key in found or key in whole)
+
+
+def _is_too_early(row: Document, post: Document | None, least: str | None) -> bool:
+    stated = least and ((post or {}).get("published") or stated_date(row))
+    return bool(stated and is_before(datetime.fromisoformat(stated), least))
 
 
 def _seconds(moment: datetime | str | None) -> float:

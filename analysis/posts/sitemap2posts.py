@@ -39,6 +39,7 @@ def _item(record: Document, post: Document) -> Document:
         "htmldate": dates.get("text") or dates.get("guess"),
         "authors": record["author"],
         "tags": record["categories"],
+        "meta_keywords": clues.get("keywords"),
         "meta_description": clues.get("description"),
         "modified_header": modified and modified.isoformat(),
     }

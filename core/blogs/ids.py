@@ -35,9 +35,10 @@ def without_tracking(url: str) -> str:
 
 def post_key(feed: str, url: str) -> int:
     """A hash of a `url` from `urls.resolve` that ignores its scheme, port, `www.`, last slash and tracking."""
+    url, mark, anchor = url.partition("#")  # only a post that is a section of its page has one
     address, _, query = without_tracking(url).partition("?")
     _, _, host, path = address.split("/", 3)
     host = re.sub(r"^www\.|:\d+$", "", host)
     path = re.sub(r"%[0-9a-f]{2}", lambda match: match[0].upper(), re.sub(r"(^|/)index\.html?$", "", path).rstrip("/"))
-    digest = hashlib.blake2b(f"{feed}\n{host}/{path}?{query}".encode(), digest_size=8).digest()
+    digest = hashlib.blake2b(f"{feed}\n{host}/{path}?{query}{mark}{anchor}".encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)

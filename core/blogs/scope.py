@@ -19,7 +19,16 @@ _FILTERS = (
 
 def filter_hash(options: PostsOptions) -> str:
     """A hash that is the same for options that keep the same URLs."""
-    return hashlib.sha256(ascii([getattr(options, name) for name in _FILTERS]).encode()).hexdigest()[:8]
+    values = [getattr(options, name) for name in _FILTERS]
+    values += [options.published_after] if options.published_after else []  # so that stored hashes stay valid
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:8]
+
+
+def is_before(moment: datetime | None, least: str | None) -> bool:
+    """Whether a moment is before `least`: another moment, or a day, which is compared in the moment's own offset."""
+    if least is None or moment is None:
+        return False
+    return moment < datetime.fromisoformat(least) if "T" in least else moment.date().isoformat() < least
 
 
 def folder_of(url: str) -> str:
@@ -75,10 +84,7 @@ class Scope:
         return next((each for each in self._longest_first if path.startswith(f"{each}/")), "")
 
     def is_too_old(self, lastmod: datetime | None) -> bool:
-        least = self._options.lastmod_min
-        if least is None or lastmod is None:
-            return False
-        return lastmod < datetime.fromisoformat(least) if "T" in least else lastmod.date().isoformat() < least
+        return is_before(lastmod, self._options.lastmod_min)
 
     def opens(self, sitemap: str) -> bool:
         return _bare(sitemap) not in self._ignored_sitemaps

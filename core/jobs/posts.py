@@ -13,6 +13,7 @@ class PostsOptions(RenderOptions):
     crawl: bool = option(False, "Also follow the links under the blog's path.")
     # A day or a moment, in ISO 8601.
     lastmod_min: str | None = option(None, "Inclusive; undated URLs stay.", "DATE", spelling="--lastmod_min")
+    published_after: str | None = option(None, "By the post's own date. Inclusive; undated posts stay.", "DATE")
     sitemap_urls: tuple[str, ...] = option((), "Sitemaps to read, besides those in robots.txt.", "URL...")
     ignore_sitemaps: tuple[str, ...] = option((), "Sitemaps not to read.", "URL...")
     sitemap_allow_list: tuple[str, ...] = option((), "Take URLs only from sitemaps that match.", "PATTERN...")

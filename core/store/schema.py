@@ -68,7 +68,7 @@ def _create_feeds(store: Store) -> None:
     for name in ("feeds", "posts", "post_history", "feed_jobs", "job_urls", "feed_urls"):
         create_collection(store, name)
     shown = {"shown": True}
-    store.db.feeds.create_indexes([IndexModel("address", unique=True), IndexModel("sources")])
+    store.db.feeds.create_indexes([IndexModel("address", unique=True), IndexModel("sources"), IndexModel("home")])
     store.db.posts.create_indexes(
         [
             IndexModel("keys", unique=True),

@@ -1,14 +1,12 @@
 """`trawl posts` on a real fleet."""
 
 import gzip
-import json
 import signal
 import threading
 from dataclasses import replace
 
 import pytest
 
-from analysis.posts.records import records
 from core.store import runs
 from core.store.posts import posts
 from tests.posts.blog import HTML, XML, Archive, Blog, Post
@@ -22,21 +20,8 @@ def blog(web):
 
 
 @pytest.fixture
-def backfill(trawl, web, blog, run, tmp_path):
-    """Runs the command. What it returns also has the output `file`, and the run's `records` by URL."""
-
-    def backfill(*flags, url=None, code=0):
-        output = tmp_path / "posts.json"
-        done = trawl("posts", url or blog.url, "--name", run, "--delay", 0, "-o", output, *web.flags, *flags, code=code)
-        done.file = json.loads(output.read_text()) if output.exists() else None
-        done.urls = {item["url"].partition("?")[0] for item in done.file or ()}
-        done.records = {
-            each["url"].partition("?")[0]: each for each in records(trawl.store, runs.named(trawl.store, run))
-        }
-        done.whole = {url for url, each in done.records.items() if each["is_full_text"] and not each["listing"]}
-        return done
-
-    return backfill
+def backfill(backfill_of, blog):
+    return backfill_of(blog)
 
 
 def test_a_backfill_its_file_its_export_and_its_report(trawl, blog, backfill, run, tmp_path, page):

@@ -106,6 +106,8 @@ def _sum_up(blogs: Round, seconds: float) -> None:
     new = counted(blogs.new_posts(), "new post")
     say(f"Read {len(read):,} of {counted(len(blogs.members), 'blog')} in {duration(seconds)}: {new}")
     _say_failures(blogs)
+    for pair in blogs.duplicates():
+        say(f"One blog was added twice, as {' and as '.join(pair)}, so its posts are stored twice.")
     if warned := sum(bool(run.warnings) for run in read):
         say(f"{counted(warned, 'blog has', 'blogs have')} warnings; `trawl feeds --json` gives them.")
     if not read:

@@ -105,6 +105,11 @@ class Round:
         added = {"feed": {"$in": list(self._by_feed)}, "added_at": {"$gte": self.began}}
         return self._store.db.posts.count_documents(added | feeds.SHOWN)
 
+    def duplicates(self) -> list[tuple[str, ...]]:
+        """The pairs of URLs under which one blog was added."""
+        found = self._store.db.feeds.find({"_id": {"$in": list(self._by_feed)}}, ["url", "same_as"])
+        return sorted({tuple(sorted((feed["url"], other))) for feed in found for other in feed.get("same_as", [])})
+
     @contextmanager
     def _starting(self) -> Iterator[list[Future[None]]]:
         leaving = Event()

@@ -29,6 +29,7 @@ class Request:
     follow: int = 0  # redirects to follow within the visit, each politely and by its robots.txt
     method: str = "GET"
     onward: Callable[[str], Mapping[str, str]] | None = None  # the headers for a redirect's target, if not those
+    min_timeout: float = 0  # seconds to wait for the head, and for the body, if the options allow less
     cookies: ChainCookies | None = None  # of its chain of redirects; the crawler sets this
 
 
@@ -94,6 +95,11 @@ class Crawl:
     def pause(self, site: str, seconds: float) -> None:
         """Keep every worker of every run from beginning a request to the site for this long."""
         self.limiter.pause(site, seconds)
+        self.throttled_at = monotonic()
+
+    def back_off(self, site: str, first: float, most: float) -> None:
+        """Pause a site for `first` seconds, or twice as long as the last time, until `limiter.forgive` is called."""
+        self.limiter.back_off(site, first, most)
         self.throttled_at = monotonic()
 
     def slow(self, site: str, delay: float, lasting: float) -> None:

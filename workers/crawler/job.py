@@ -81,6 +81,10 @@ class SiteJob(ABC):
     def answered(self, entry: Entry, response: Response) -> None:  # noqa: B027
         """See each attempt's response before anyone gets the next slot: the moment to slow a site."""
 
+    def insists(self, entry: Entry, response: Response) -> bool:
+        """Whether to ask again, although --retries would not."""
+        return False
+
     @abstractmethod
     def read(self, entry: Entry, response: Response) -> Visit:
         """Parse the last response, whatever its outcome. An exception fails the batch, until the entry is parked."""

@@ -26,7 +26,9 @@ class Downloader:
         """Returns the last attempt's response, and counts the attempts in the entry. Raises Halted."""
 
         def send(headers: Mapping[str, str], fresh: bool) -> Response:
-            return self._fetcher.fetch(request.url, consume, headers, request.method, fresh=fresh)
+            return self._fetcher.fetch(
+                request.url, consume, headers, request.method, fresh=fresh, min_timeout=request.min_timeout
+            )
 
         return self.send(entry, request, send, delay, until)
 
@@ -48,7 +50,7 @@ class Downloader:
                     self._job.answered(entry, response)
             may_pass = pause is not None or response.outcome in TRANSIENT or (entry.role == ROBOTS and status >= 500)
             may_pass = may_pass or stale or response.lacks_end
-            if not may_pass or entry.attempts > max(retries, stale):
+            if (not may_pass or entry.attempts > max(retries, stale)) and not self._job.insists(entry, response):
                 if response.truncated and entry.role != ROBOTS:
                     self._job.crawl.warn(
                         f"{site} breaks off responses. They are read as far as they come (`truncated`)"

@@ -151,10 +151,13 @@ class Fetcher(Protocol):
 
     connector: Connector  # opens all its connections, and tells our own outages from a site's
 
-    def fetch(self, url: str, consume: Consumer, headers: Mapping[str, str], method: str, *, fresh: bool) -> Response:
+    def fetch(
+        self, url: str, consume: Consumer, headers: Mapping[str, str], method: str, *, fresh: bool, min_timeout: float
+    ) -> Response:
         """Make a request, and call `consume` at the end of the head. A body that it leaves unread is dropped.
 
-        `fresh` asks for a new connection: where one kept connection was stale, the others may be too.
+        `fresh` asks for a new connection: where one kept connection was stale, the others may be too. `min_timeout`
+        raises --timeout and --body-timeout for this request.
         """
 
     def opt_out(self, entries: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from time import monotonic
@@ -43,13 +44,14 @@ class HttpFetcher:
         method: str = "GET",
         *,
         fresh: bool = False,
+        min_timeout: float = 0,
     ) -> Response:
         response = Response(url)
-        with self._transport.exchange(url, self._options.timeout) as exchange:
+        with self._transport.exchange(url, max(self._options.timeout, min_timeout)) as exchange:
             exchange.fresh = fresh
             try:
                 self._ask(exchange, method, self._headers(url, headers or {}))
-                self._receive(response, exchange, consume)
+                self._receive(response, exchange, consume, min_timeout)
             except Failure as failure:
                 response.outcome, response.error, response.body = failure.outcome, failure.reason, None
                 response.connected = failure.stage > Stage.CONNECT
@@ -109,12 +111,14 @@ class HttpFetcher:
         exchange.began = monotonic()
         return bool(intermediates)
 
-    def _receive(self, response: Response, exchange: Exchange, consume: Consumer) -> None:
+    def _receive(self, response: Response, exchange: Exchange, consume: Consumer, min_timeout: float) -> None:
         assert exchange.response
         response.head_ms = round((monotonic() - exchange.began) * 1000)
         response.status, response.headers = exchange.response.status, exchange.response.fields
         response.challenged = is_challenge(response.status, response.headers)
-        body = HttpBody(response, exchange, self._options)
+        options = self._options
+        options = replace(options, body_timeout=min_timeout) if min_timeout > options.body_timeout else options
+        body = HttpBody(response, exchange, options)
         try:
             response.consumed = consume(response, body)
             body.discard()

@@ -47,6 +47,16 @@ return {'0', delay > 0 and 1 or 0}
 _END = "redis.call('ZREM', holders, me) set('ended', now) raise('free', now + tonumber(ARGV[2])) keep()"
 _RENEW = "redis.call('ZADD', holders, 'XX', now + tonumber(ARGV[2]), me)"
 _PAUSE = "raise('free', now + tonumber(ARGV[2])) keep()"
+# Requests that were under way together are refused together, and count once.
+_BACK_OFF = """
+if get('backed_until') <= now then
+    set('backed', math.min(math.max(2 * get('backed'), tonumber(ARGV[2])), tonumber(ARGV[3])))
+    set('backed_until', now + get('backed'))
+    raise('free', get('backed_until'))
+    keep()
+end
+"""
+_FORGIVE = "if get('backed_until') <= now then redis.call('HDEL', state, 'backed') end"
 _SLOW = "set('slow', tonumber(ARGV[2])) set('slow_until', now + tonumber(ARGV[3])) keep()"
 
 
@@ -59,7 +69,8 @@ class Slot(NamedTuple):
 class PolitenessLimiter:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._scripts = {s: store.redis.register_script(_PRELUDE + s) for s in (_TAKE, _END, _RENEW, _PAUSE, _SLOW)}
+        sources = _TAKE, _END, _RENEW, _PAUSE, _BACK_OFF, _FORGIVE, _SLOW
+        self._scripts = {source: store.redis.register_script(_PRELUDE + source) for source in sources}
 
     def take(self, slot: Slot, width: int) -> tuple[float, bool]:
         """Returns the seconds after which to ask again, or 0 if it is taken; and whether it serves one request only."""
@@ -77,6 +88,13 @@ class PolitenessLimiter:
 
     def pause(self, site: str, seconds: float) -> None:
         self._store.retry(lambda: self._call(_PAUSE, site, "", seconds))
+
+    def back_off(self, site: str, first: float, most: float) -> None:
+        self._store.retry(lambda: self._call(_BACK_OFF, site, "", first, most))
+
+    def forgive(self, site: str) -> None:
+        """Have the next `back_off` begin with its shortest pause."""
+        self._store.retry(lambda: self._call(_FORGIVE, site, ""))
 
     def slow(self, site: str, delay: float, lasting: float) -> None:
         """For `lasting` seconds, have everyone go one at a time, with at least `delay` between."""

@@ -37,6 +37,12 @@ def known_as(store: Store, address: str) -> Document | None:
     return at(store, address) or store.db.feeds.find_one({"sources": address})
 
 
+def of_same_blog(store: Store, feed: Document) -> list[Document]:
+    """Other feeds that have the same front page, or one of the same RSS or Atom URLs."""
+    alike = [{"sources": {"$in": feed.get("sources", [])}}, *([{"home": feed["home"]}] if "home" in feed else [])]
+    return list(store.db.feeds.find({"$or": alike, "_id": {"$ne": feed.get("_id")}}, ["url"], limit=5))
+
+
 def categories(feed: Document) -> list[str]:
     given = feed.get("source_category") or []
     return [given] if isinstance(given, str) else list(given)

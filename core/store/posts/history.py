@@ -24,7 +24,8 @@ def between(old: Document, new: Document) -> list[Change]:
     if bool(old.get("vanished")) != bool(new.get("vanished")):
         found.append(Change.VANISHED if new.get("vanished") else Change.RETURNED)
     if old["is_full_text"]:
-        is_retitled = old.get("title") != new.get("title") and old.get("marks") != new.get("marks")
+        is_from_blog = old.get("marks") != new.get("marks") or (new.get("anchored") and "title" not in new["given"])
+        is_retitled = old.get("title") != new.get("title") and is_from_blog
         if is_retitled or old["text"].split() != new["text"].split():
             found.append(Change.EDITED)
     return found

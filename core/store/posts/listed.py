@@ -22,6 +22,12 @@ class Mention:
     defaults: dict[str, Any] = field(default_factory=dict)  # these only fill gaps
 
 
+def stated_date(row: Document) -> str | None:
+    """When a URL was published, if its feed or its news sitemap says."""
+    stated: str | None = row.get("entry", {}).get("published") or row.get("news", {}).get("published")
+    return stated
+
+
 class Listed:
     def __init__(self, store: Store, run: Run) -> None:
         self.store, self._run = store, run
@@ -58,6 +64,9 @@ class Listed:
                 writes.append(UpdateOne({"_id": mention.key, name: None}, {"$set": {name: value}}))
         if writes:
             self.rows.bulk_write(writes)
+
+    def mark_standing(self, matching: Document) -> None:
+        self.rows.update_many(matching, {"$set": {"standing": True, "listing": True}})
 
     def get(self, key: int) -> Document | None:
         return self.rows.find_one({"_id": key})

@@ -45,6 +45,11 @@ def by_id(store: Store, post_id: str) -> Document | None:
     return store.db.posts.find_one({"id": post_id} | SHOWN, search_index.WITHOUT)
 
 
+def newest(store: Store, feed: str, most: int) -> list[Document]:
+    """A feed's newest posts, without their text."""
+    return list(store.db.posts.find({"feed": feed} | SHOWN, LIGHT).sort([("pubdate", -1), ("_id", -1)]).limit(most))
+
+
 def change(
     store: Store, key: int, edit: Callable[[Document | None], Document | None], job: str | None = None
 ) -> Document | None:

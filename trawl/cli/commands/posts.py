@@ -109,6 +109,7 @@ def _to_blog(text: str) -> tuple[str, site_flags.Seeds]:
 )
 @click.option("--wayback-url", metavar="URL", help="Its address; implies --wayback. By default TRAWL_WAYBACK_URL.")
 @flags.flag(PostsOptions, "lastmod_min", callback=flags.checked(_to_earliest))
+@flags.flag(PostsOptions, "published_after", callback=flags.checked(_to_earliest))
 @click.option("--remove_404_records", is_flag=True, help="Leave out of the file what answered 404 or 410.")
 @_list_flag("sitemap_urls", urls.to_seed)
 @_list_flag("ignore_sitemaps", urls.to_seed)

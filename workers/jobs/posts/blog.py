@@ -2,24 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from core.blogs import ids
-from core.blogs.scope import Scope, prefix_of
+from core.blogs.scope import Scope, is_before, prefix_of
 from core.jobs.posts import PostsOptions
 from core.net.fetch.fetcher import Response
 from core.outcomes import Outcome
 from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Document
-from core.store.posts import feeds
-from core.store.posts.listed import Listed, Mention
+from core.store.posts import feeds, posts
+from core.store.posts.listed import Listed, Mention, stated_date
 from workers.crawler.crawl import Crawl
 from workers.crawler.sitemaps import has_room
+from workers.jobs.posts import revising
 
 # The roles of entries, besides those of core.entries.
 FEED, SNAPSHOT, INDEX, LOOKUP, COPY = "feed", "snapshot", "index", "lookup", "copy"
 ARCHIVED = (SNAPSHOT, INDEX, LOOKUP, COPY)
+_MAX_OFFSET = timedelta(hours=14)  # a feed's date is often in UTC, and the post's own day may be the next
 
 
 def trouble(response: Response) -> str:
@@ -57,6 +60,47 @@ class Blog:
         """Have `scope` made again, since the start page may say that the blog has moved."""
         self.__dict__.pop("scope", None)
 
+    @cached_property
+    def profile(self) -> revising.SiteProfile:
+        return revising.SiteProfile.of(self.feed())
+
+    @cached_property
+    def unwatched(self) -> set[int]:
+        """The keys of the recent posts that this pass asks for again."""
+        newest = posts.newest(self.store, self.feed_id, revising.MAX_RECHECKED)
+        again = revising.unwatched(newest, self.store.now())
+        began = self.crawl.run.created_at
+        return {
+            key
+            for post in again
+            if post.get("read_at", began) < began and not post.get("anchored")
+            for key in post["keys"]
+        }
+
+    def is_due(self, row: Document, post: Document | None, *, force: bool = False) -> bool:
+        """Whether a listed URL is new, changed, or still without its text, and not left out by --published-after."""
+        if post and post.get("published"):
+            if self._is_too_early(post["published"]):
+                return False
+        elif self._is_too_early(stated_date(row), _MAX_OFFSET):
+            return False
+        return revising.is_due(row, post, force or bool(post and post.get("early")))
+
+    def with_metadata(self, post: Document) -> Document:
+        """Choose a post's title, date and the rest. A new post from before --published-after stays out of the feed."""
+        post = revising.with_metadata({name: post[name] for name in post if name != "early"}, self.profile)
+        is_early = "id" not in post and not post["manual"] and self._is_too_early(post.get("published"))
+        return post | {"shown": False, "early": True} if is_early else post
+
+    def _is_too_early(self, published: str | None, margin: timedelta = timedelta()) -> bool:
+        least = self.options.published_after
+        return bool(least and published and is_before(datetime.fromisoformat(published) + margin, least))
+
+    def allows(self, url: str) -> bool:
+        """Whether robots.txt allows a URL, as far as is known."""
+        robots = None if self.options.ignore_robots else self.crawl.robots(url)
+        return robots is None or robots.allows(url, self.options.robot)
+
     def key(self, url: str) -> int:
         return ids.post_key(self.feed_id, url)
 
@@ -68,8 +112,11 @@ class Blog:
             self.listed.add(piece, self.job, view)
 
     def worked(self, source: str) -> None:
-        if not self.crawl.details.get(f"{source}_worked"):
-            self.crawl.remember(**{f"{source}_worked": True})
+        self.note(f"{source}_worked")
+
+    def note(self, flag: str) -> None:
+        if not self.crawl.details.get(flag):
+            self.crawl.remember(**{flag: True})
 
     def failed(self, source: str, warning: str) -> None:
         self.crawl.warn(warning)

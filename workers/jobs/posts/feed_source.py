@@ -1,20 +1,23 @@
-"""Posts from the blog's RSS or Atom feed, its older pages, and the archive's snapshots of it."""
+"""Posts from the blog's feed, its older pages, and the archive's snapshots of it."""
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from core.entries import Entry
 from core.net import urls
 from core.net.fetch.fetcher import Response
 from core.parse.dates import parse_moment
 from core.parse.html import Markup
+from core.store.connections import Document
 from core.store.posts import feeds, posts
 from core.store.posts.listed import Mention
+from workers.jobs.posts import anchors, revising, wordpress
+from workers.jobs.posts.articles.listings import is_about_site, is_on_top
 from workers.jobs.posts.blog import FEED, Blog, Outsiders, trouble
-from workers.jobs.posts.syndication import Channel, paged, read_channel
+from workers.jobs.posts.syndication import JSON, Channel, Item, paged, read_channel
 
-USUAL_NAMES = ("feed/", "feed.xml", "rss.xml", "atom.xml", "index.xml", "rss/")
+USUAL_NAMES = ("feed/", "feed.xml", "rss.xml", "atom.xml", "index.xml", "rss/", "feed.json")
 MAX_PAGES = 5000
 MAX_FEEDS = 3
 
@@ -23,9 +26,11 @@ def advertised(markup: Markup) -> list[str]:
     found = []
     for link in markup.tree.tags("link"):
         said = link.attrs
-        is_feed = "alternate" in said.sget("rel").lower() and re.search(r"(rss|atom|rdf)\+xml", said.sget("type"))
-        if is_feed and not re.search(r"(?i)comments?\b|kommentar", f"{said.sget('href')} {said.sget('title')}"):
-            found.append(markup.resolve(said.sget("href")))
+        kind, href = said.sget("type").lower(), said.sget("href")
+        is_feed = re.search(r"(rss|atom|rdf)\+xml|feed\+json", kind) or ("json" in kind and "feed" in href.lower())
+        is_of_comments = re.search(r"(?i)comments?\b|kommentar|wp-json", f"{href} {said.sget('title')}")
+        if "alternate" in said.sget("rel").lower() and is_feed and not is_of_comments:
+            found.append(markup.resolve(href))
     return list(dict.fromkeys(filter(None, found)))[:MAX_FEEDS]
 
 
@@ -50,40 +55,45 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
         blog.failed("feed", f"feed {entry.url} could not be read ({'not a feed' if page.succeeded else trouble(page)})")
     guesses = _guess(entry.data.get("guesses", [])) if page.status is not None else []
     for guess in guesses:
-        guess.data["told"] = entry.data.get("told") or not is_absent
+        guess.data |= {"told": entry.data.get("told") or not is_absent, "purpose": entry.data.get("purpose")}
     return guesses
 
 
 def take(blog: Blog, entry: Entry, channel: Channel, url: str) -> list[Entry]:
-    """List a page of the live feed, and return the one after it."""
-    number = entry.data.get("number", 1)
-    if number == 1:
-        blog.worked("feed")
-        if channel.items and all("updated" in item.said for item in channel.items):
-            blog.crawl.remember(dated_feed=url)
-        feeds.note_source(blog.store, blog.feed_id, entry.url)
-        described = {"title": channel.title, "description": channel.description, "type": channel.type}
-        feeds.describe(blog.store, blog.feed_id, **described)
-    mentions = list(_mentions(blog, channel, url, archived=False))
+    """List a page of a live feed, and return the feeds and pages to read next."""
+    number, purpose = entry.data.get("number", 1), entry.data.get("purpose")
+    name = entry.data.get("name") or _hash([url])
+    mark = _hash(sorted(item.url + item.anchor for item in channel.items))
+    further = []
+    if number == 1 and purpose != wordpress.SPLIT and channel.items and all("updated" in i.said for i in channel.items):
+        blog.crawl.remember(dated_feed={"url": url, "purpose": purpose, "mark": mark})
+    if number == 1 and not purpose:
+        _describe(blog, entry, channel)
+        further = wordpress.further_feeds(blog, url) if channel.is_wordpress else []
+    items = list(_kept(blog, channel, url))
+    mentions = [_mention(blog, item, "feed", *_facts(item, purpose, name)) for item in items]
     blog.list(mentions)
     # A server that ignores the page number gives the first page again, or the last.
-    mark = hashlib.sha256(" ".join(item.url for item in channel.items).encode()).hexdigest()[:16]
     marks = entry.data.get("marks", [])
-    if not channel.items or mark in marks or _is_familiar(blog, mentions):
-        return []
+    if not channel.items or mark in marks:
+        return further
+    if not purpose:
+        blog.crawl.remember(**{f"reach.{name}": _reach(channel.items)})
+    guessed = channel.older is None
+    is_last = guessed and (channel.type == JSON or (number > 1 and not entry.data.get("guessed")))
+    if is_last or _is_familiar(blog, mentions, purpose):
+        return further
     if number >= MAX_PAGES:
         blog.crawl.warn(f"feed {url} is at the limit of {MAX_PAGES:,} pages; older ones are left out")
-        return []
-    guessed = channel.older is None
-    if guessed and number > 1 and not entry.data.get("guessed"):
-        return []
-    data = {"number": number + 1, "marks": [*marks[:1], mark], "guessed": guessed}
-    return [Entry(channel.older or paged(url), FEED, counted=False, data=data)]
+        return further
+    data = {"number": number + 1, "marks": [*marks[:1], mark], "guessed": guessed, "purpose": purpose, "name": name}
+    return [*further, Entry(channel.older or paged(url), FEED, counted=False, data=data)]
 
 
 def read_snapshot(blog: Blog, entry: Entry, page: Response) -> None:
     if channel := channel_of(page, entry.data["original"]):
-        blog.list(_mentions(blog, channel, entry.data["original"], archived=True))
+        items = _kept(blog, channel, entry.data["original"])
+        blog.list(_mention(blog, item, "wayback", {}, {"entry": item.said}) for item in items)
     elif not page.succeeded:
         blog.failed("wayback", f"the Wayback Machine did not give every snapshot of the feed ({trouble(page)})")
 
@@ -92,24 +102,63 @@ def _guess(places: list[str]) -> list[Entry]:
     return [Entry(url, FEED, counted=False, data={"guesses": places[1:]}) for url in places[:1]]
 
 
-def _mentions(blog: Blog, channel: Channel, feed_url: str, *, archived: bool) -> Iterator[Mention]:
+def _hash(texts: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(texts).encode()).hexdigest()[:16]
+
+
+def _describe(blog: Blog, entry: Entry, channel: Channel) -> None:
+    """Note what the first page of its own feed shows of the blog."""
+    blog.worked("feed")
+    feeds.note_source(blog.store, blog.feed_id, entry.url)
+    kind = None if channel.type == JSON else channel.type  # the API has no word for it
+    feeds.describe(blog.store, blog.feed_id, title=channel.title, description=channel.description, type=kind)
+    dated = [(item.url, blog.scope.folder(item.url)) for item in channel.items if item.is_dated]
+    on_top = [place for place in dated if is_on_top(*place) and not is_about_site(*place)]
+    if dated and (not on_top or any(item.has_null_date for item in channel.items)):
+        blog.crawl.remember(pages_on_top=True)
+
+
+def _kept(blog: Blog, channel: Channel, feed_url: str) -> Iterator[Item]:
     scope, outsiders = blog.scope, Outsiders(blog)
-    for item in channel.items:
+    for item in anchors.settled(channel):
         touched = parse_moment(item.said.get("updated") or item.said.get("published", ""))
         if not scope.keeps_entry(item.url, item.written, feed_url):
             outsiders.add(item.url)
         elif scope.ignores(item.url, item.written) or scope.is_too_old(touched):
             blog.worked("filter")
-        elif archived:
-            yield Mention(blog.key(item.url), item.written, "wayback", defaults={"entry": item.said})
         else:
-            yield Mention(blog.key(item.url), item.written, "feed", {"entry": item.said})
+            yield item
     outsiders.save()
 
 
-def _is_familiar(blog: Blog, mentions: list[Mention]) -> bool:
+def _facts(item: Item, purpose: str | None, feed_name: str) -> tuple[Document, Document]:
+    """What an entry replaces in its URL's row, and what it only adds. Two feeds of a blog may each know more."""
+    facts: Document = {"updated": item.said["updated"]} if "updated" in item.said else {}
+    if purpose:
+        return facts | ({"paged": True} if purpose == wordpress.SPLIT else {}), {"entry": item.said}
+    return facts | {"entry": item.said, f"{revising.DIGEST}{feed_name}": item.digest}, {}
+
+
+def _mention(blog: Blog, item: Item, source: str, facts: Document, defaults: Document) -> Mention:
+    if not item.anchor:
+        return Mention(blog.key(item.url), item.written, source, facts, defaults)
+    blog.note("has_anchors")
+    link = f"{item.url}#{item.anchor}"
+    return Mention(blog.key(link), link, source, facts | {"page": blog.key(item.url)}, defaults)
+
+
+def _reach(items: list[Item]) -> str | None:
+    """The date back to which a page has every post of its feed. None unless its entries are newest first."""
+    dates = [moment for item in items if (moment := parse_moment(item.said.get("published", "")))]
+    return dates[-1].isoformat() if dates and dates == sorted(dates, reverse=True) else None
+
+
+def _is_familiar(blog: Blog, mentions: list[Mention], purpose: str | None) -> bool:
     """Whether a refresh has come to where an earlier pass, which read the feed to its end, began."""
     if blog.options.force or not mentions or not blog.crawl.details["covered"].get("feed"):
         return False
-    stored = posts.by_keys(blog.store, [mention.key for mention in mentions], {"keys": True})
-    return all(mention.key in stored for mention in mentions)
+    stored = posts.by_keys(blog.store, [mention.key for mention in mentions], posts.LIGHT)
+    rows = [{"_id": mention.key} | mention.defaults | mention.facts for mention in mentions]
+    if purpose:  # the last edited come first, so the last entry tells of those behind it
+        return not blog.is_due(rows[-1], stored.get(rows[-1]["_id"]))
+    return all(row["_id"] in stored or not blog.is_due(row, None) for row in rows)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from core.blogs import archive
 from core.entries import PAGE, SITEMAP, START, Entry
 from core.jobs.posts import PostsOptions
 from core.net.fetch.fetcher import Body, Response, keep_html
@@ -15,8 +14,6 @@ from workers.jobs.posts import feed_source, links_source, phases, sitemap_source
 from workers.jobs.posts.blog import ARCHIVED, COPY, FEED, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
 from workers.jobs.posts.links_source import HUB
 from workers.jobs.posts.reading import REDIRECTS, Reader
-
-PUBLIC_ARCHIVE_DELAY = 4.0  # seconds: it is a charity, and turns faster clients away
 
 
 class Posts(SiteJob):
@@ -39,7 +36,8 @@ class Posts(SiteJob):
     def request(self, entry: Entry) -> Request:
         # A shell that has not changed says nothing of what its scripts load.
         validators = None if self._blog.options.render else entry.data.get("validators")
-        return Request(entry.url, validators or {}, follow=REDIRECTS)
+        min_timeout = wayback_source.TIMEOUT if entry.role in ARCHIVED else 0
+        return Request(entry.url, validators or {}, follow=REDIRECTS, min_timeout=min_timeout)
 
     def consume(self, entry: Entry, response: Response, body: Body) -> Any:
         if entry.role in (PAGE, HUB, COPY):
@@ -51,8 +49,11 @@ class Posts(SiteJob):
         return None
 
     def answered(self, entry: Entry, response: Response) -> None:
-        if entry.role in ARCHIVED and self._blog.options.wayback == archive.PUBLIC:
-            self.crawl.slow(entry.site, PUBLIC_ARCHIVE_DELAY, lasting=60)
+        if entry.role in ARCHIVED:
+            wayback_source.pace(self._blog, entry, response)
+
+    def insists(self, entry: Entry, response: Response) -> bool:
+        return entry.role in ARCHIVED and wayback_source.may_pass(entry, response)
 
     def read(self, entry: Entry, response: Response) -> Visit:
         blog = self._blog

@@ -12,8 +12,19 @@ from core.store.crawl.frontier import EntryState
 from core.store.posts import feeds, posts
 from core.store.posts.listed import AT_ONCE
 from workers.crawler.sitemaps import guess
-from workers.jobs.posts import feed_source, links_source, revising, shortcut, sitemap_source, wayback_source
+from workers.jobs.posts import (
+    departures,
+    due,
+    feed_source,
+    links_source,
+    notices,
+    revising,
+    shortcut,
+    sitemap_source,
+    wayback_source,
+)
 from workers.jobs.posts.articles import boilerplate
+from workers.jobs.posts.articles.words import PATTERNS
 from workers.jobs.posts.blog import FEED, Blog
 from workers.jobs.posts.revising import SiteProfile
 
@@ -58,6 +69,11 @@ def _ask_further(blog: Blog, details: Document) -> Iterator[Entry]:
         for entry in guess(_untried(blog, sitemap_source.usual_places(blog))):
             entry.data["told"] = True
             yield entry
+
+
+def _ask_archive(blog: Blog, details: Document) -> Iterator[Entry]:
+    """Ask the archive last, since it may keep a run waiting for hours."""
+    departures.note_departures(blog, details)
     yield from wayback_source.first_entries(blog, _feed_urls(blog, details))
 
 
@@ -71,10 +87,20 @@ def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
         details["crawls"] = True
         blog.crawl.remember(crawls=True)
         yield from links_source.first_entries(blog)
+    _note_standing_pages(blog)
     if not blog.options.list_only:
         _note_bulk_days(blog)
+        departures.note_returns(blog)
         for rows in in_pieces(blog.listed.rows.find(blog.listed.of_pass(blog.job), batch_size=500), 500):
-            yield from links_source.due(blog, rows, crawls=crawls)
+            yield from due.entries(blog, rows, crawls=crawls)
+
+
+def _fetch_archived_posts(blog: Blog, details: Document) -> Iterator[Entry]:
+    if blog.options.wayback and not blog.options.list_only:
+        archived = blog.listed.of_pass(blog.job) | {"sources": "wayback"}
+        for rows in in_pieces(blog.listed.rows.find(archived, batch_size=500), 500):
+            due.add_old_entries(blog, rows)
+            yield from due.entries(blog, rows, crawls=bool(details.get("crawls")))
 
 
 def _learn(blog: Blog, _details: Document) -> None:
@@ -101,6 +127,7 @@ def _conclude(blog: Blog, details: Document) -> None:
         crawl.warn(_none_kept(blog))
     elif not (_has_sitemap(blog, details) or details.get("crawls") or blog.options.feed_only):
         crawl.warn("no sitemap lists the blog, so older posts may be missing; --crawl and --wayback look further")
+    notices.give(blog)
     covered = dict(details["covered"])
     is_read = details.get("feed_worked") and not details.get("feed_failed") and not blog.options.list_only
     if is_read and not _owes_text(blog):
@@ -116,6 +143,8 @@ _BACKFILL: list[Callable[[Blog, Document], Iterator[Entry] | None]] = [
     _ask_sources,
     _ask_further,
     _fetch_posts,
+    _ask_archive,
+    _fetch_archived_posts,
     _learn,
     _conclude,
 ]
@@ -160,6 +189,20 @@ def _owes_text(blog: Blog) -> bool:
 def _chooses(blog: Blog) -> bool:
     options = blog.options
     return bool(options.sitemap_allow_list or options.ignore_sitemaps or options.path_allow_list)
+
+
+def _note_standing_pages(blog: Blog) -> None:
+    """Mark what a sitemap of pages lists, provided that the blog's posts are listed elsewhere."""
+    pattern, listed = PATTERNS["page_sitemap"], blog.listed
+    pages = {"job": blog.job, "sitemap": pattern}
+    if (
+        blog.options.path_allow_list
+        or not listed.any(pages)
+        or listed.any(pages | {"entry.published": {"$exists": True}})
+    ):
+        return
+    if listed.any({"job": blog.job, "sitemap": {"$not": pattern}, "listing": {"$ne": True}}):
+        listed.mark_standing(pages)
 
 
 def _note_bulk_days(blog: Blog) -> None:

@@ -1,6 +1,5 @@
 """Reads a post's page, or the archive's copy of it, into the feed."""
 
-import threading
 from collections.abc import Callable
 from functools import cached_property
 
@@ -14,16 +13,15 @@ from core.store.connections import Document
 from core.store.posts import job_urls, posts
 from core.store.posts.job_urls import UrlState
 from workers.crawler.job import Request
-from workers.jobs.posts import revising
-from workers.jobs.posts.articles.listings import is_listing, is_login_wall
+from workers.jobs.posts import later_pages, revising
+from workers.jobs.posts.articles.listings import is_about_site, is_among_pages, is_listing, is_login_wall
 from workers.jobs.posts.articles.pages import Article, read_article
 from workers.jobs.posts.articles.words import tidy
 from workers.jobs.posts.blog import Blog, trouble
-from workers.jobs.posts.revising import GONE, SiteProfile
+from workers.jobs.posts.revising import GONE
 
 REDIRECTS = MAX_REDIRECTS
 BROKE_OFF = "the page broke off before its end"
-_PARSING = threading.Lock()  # threads would gain no speed by it, and trafilatura shares one parser between them
 
 
 class Reader:
@@ -32,39 +30,55 @@ class Reader:
         self._is_reindex = blog.options.task == "reindex"
 
     @cached_property
-    def _profile(self) -> SiteProfile:
-        return SiteProfile.of(self._blog.feed())
+    def _details(self) -> Document:
+        """The run's details. Not to be asked for before the sources have been read."""
+        return self._blog.details()
 
     def read(self, entry: Entry, page: Response) -> bool:
         """Store what a post's page holds. Returns whether the archive should be asked for a copy."""
         key = entry.data["key"]
+        if self._is_reindex and (section := posts.by_key(self._blog.store, key)) and section.get("anchored"):
+            self._report(key, entry.url, section, UrlState.SKIPPED)  # its page holds other posts too
+            return False
         if page.status == 304 and entry.data.get("validators"):
-            row, cured = self._row(key), {"outcome": Outcome.OK.value, "status": 200, "error": None}
+            row, cured = self._row(key), {"outcome": Outcome.OK.value, "status": 200, "error": None, "vanished": None}
             post = self._change(key, entry.url, row, lambda post: revising.with_versions(post, row) | cured)
             self._report(key, entry.url, post, UrlState.SKIPPED)
             return False
         if not page.succeeded or page.body is None:
             cause = f"it is {page.media_type or 'not HTML'}" if page.succeeded else trouble(page)
             is_lost = page.status in GONE or (page.status or 500) >= 500
-            return self.fail(entry, page, cause) and is_lost and page.outcome is not Outcome.BLOCKED
+            return (
+                self.fail(entry, page, cause, is_gone=page.status in GONE)
+                and is_lost
+                and page.outcome is not Outcome.BLOCKED
+            )
         article = _article(page, page.url)
         moved = self._blog.key(page.url) != self._blog.key(entry.url)
         is_no_post = self._is_listing(page.url, article) or (is_login_wall(page.url) and not is_login_wall(entry.url))
         if moved and is_no_post and not self._is_listing(entry.url, None):
-            return self.fail(entry, page, f"it redirects to {page.url}, which is no post")
+            return self.fail(entry, page, f"it redirects to {page.url}, which is no post", is_gone=True)
         if revising.says_not_found(article):
-            return self.fail(entry, page, f'it answers {page.status} with a "not found" page')
+            return self.fail(entry, page, f'it answers {page.status} with a "not found" page', is_gone=True)
         stored = posts.by_key(self._blog.store, key)
-        if page.lacks_end and stored and stored["is_full_text"]:
-            return self.fail(entry, page, f"{BROKE_OFF}; its stored text is kept")
+        gap = BROKE_OFF if page.lacks_end else None
+        if not (gap or is_no_post):
+            is_split = self._row(key).get("paged") or (stored or {}).get("pages", 1) > 1
+            article, gap = later_pages.read(self._blog, page.url, article, is_split=is_split)
+        if gap and stored and stored["is_full_text"]:
+            return self.fail(entry, page, f"{gap}; its stored text is kept", is_final=False)
         twin = posts.by_key(self._blog.store, self._blog.key(page.url)) if moved else None
         taken = bool(stored and twin and "id" in twin and twin["_id"] != stored["_id"])
         if stored and not revising.is_same_article(stored, article, moved=moved, taken=taken):
-            return self.fail(entry, page, f"{page.url} no longer holds the article; its stored text is kept")
+            return self.fail(
+                entry, page, f"{page.url} no longer holds the article; its stored text is kept", is_gone=True
+            )
         if twin and not revising.is_same_article(twin, article, moved=False):
-            return self.fail(entry, page, f"it redirects to {page.url}, which no longer holds its article")
+            return self.fail(
+                entry, page, f"it redirects to {page.url}, which no longer holds its article", is_gone=True
+            )
         home = key if self._is_reindex else self._identify(key, stored, twin, page, article)
-        self._keep(key, home, entry.url, page, article)
+        self._keep(key, home, entry.url, page, article, gap=gap)
         return False
 
     def read_copy(self, entry: Entry, page: Response) -> None:
@@ -73,7 +87,7 @@ class Reader:
         elif (article := _article(page, entry.data["original"])).text and not revising.says_not_found(article):
             self._keep(entry.data["key"], entry.data["key"], entry.data["link"], page, article, archived=True)
 
-    def fail(self, entry: Entry, page: Response, cause: str) -> bool:
+    def fail(self, entry: Entry, page: Response, cause: str, *, is_gone: bool = False, is_final: bool = True) -> bool:
         """Note why a page gave nothing, and keep all that is stored. Returns whether the post lacks its text."""
         key = entry.data["key"]
         row = self._row(key)
@@ -81,7 +95,9 @@ class Reader:
         def edit(post: Document) -> Document:
             post |= {"outcome": page.outcome.value, "status": page.status, "error": cause}
             post.setdefault("listing", "entry" not in row and self._is_listing(entry.url, None))
-            if page.status in GONE or page.succeeded:  # an answer that asking again will not change
+            if is_gone and post["is_full_text"] and not post.get("archived") and not self._answers_elsewhere(post, key):
+                post["vanished"] = cause
+            if is_final and (page.status in GONE or page.succeeded):  # an answer that asking again will not change
                 post = revising.with_versions(post, row)
             if page.succeeded and page.body is None:
                 post["read_at"] = self._blog.store.now()
@@ -93,8 +109,18 @@ class Reader:
         )
         return bool(post and not (post["is_full_text"] or post.get("listing") or post.get("deleted")))
 
-    def _keep(self, key: int, home: int, url: str, page: Response, article: Article, archived: bool = False) -> None:
-        """Store an article in the post whose key is `home`."""
+    def _keep(
+        self,
+        key: int,
+        home: int,
+        url: str,
+        page: Response,
+        article: Article,
+        *,
+        archived: bool = False,
+        gap: str | None = None,
+    ) -> None:
+        """Store an article in the post whose key is `home`. `gap` says why some of it is missing."""
         row = self._row(key)
 
         def edit(post: Document) -> Document:
@@ -102,18 +128,24 @@ class Reader:
             if self._is_reindex:
                 return revising.with_text(post, article)
             post = revising.with_versions(revising.with_article(post, article), row)
-            vouched = post["manual"] or "id" in post or "entry" in row
-            post["listing"] = not vouched and self._is_listing(url if archived else page.url, article)
+            is_vouched = post["manual"] or "id" in post
+            post["listing"] = not is_vouched and self._is_no_post(url if archived else page.url, article, post, row)
             if (article.text and not is_shell(page.body or b"")) or post["listing"]:
                 post["read_at"] = self._blog.store.now()
             if archived:
                 return post | {"archived": page.url, "sources": sorted({*post["sources"], "wayback"})}
             kept = {"etag": page.header("etag"), "modified_header": page.header("last-modified")}
             post |= {name: tidy(value or "")[:200] or None for name, value in kept.items()}
-            post |= {"outcome": page.outcome.value, "status": page.status, "error": None, "archived": None}
-            if page.lacks_end:  # without `read_at`, the next pass asks for it again
+            post |= {
+                "outcome": page.outcome.value,
+                "status": page.status,
+                "error": None,
+                "archived": None,
+                "vanished": None,
+            }
+            if gap:  # without `read_at`, the next pass asks for it again
                 post.pop("read_at", None)
-                return post | {"is_full_text": False, "error": BROKE_OFF, "etag": None, "modified_header": None}
+                return post | {"is_full_text": False, "error": gap, "etag": None, "modified_header": None}
             return revising.with_summary(post | {"answers_at": self._blog.key(page.url)}, row)
 
         post = self._change(home, url, row, edit)
@@ -167,6 +199,26 @@ class Reader:
     def _is_listing(self, url: str, article: Article | None) -> bool:
         return is_listing(url, self._blog.scope.folder(url), article.metadata.claims if article else None)
 
+    def _is_no_post(self, url: str, article: Article, post: Document, row: Document) -> bool:
+        """Whether it is a listing, a standing page such as About, a post's later page, or a page of anchored posts."""
+        blog, claims, entry = self._blog, article.metadata.claims, row.get("entry")
+        folder, is_chosen = blog.scope.folder(url), bool(blog.options.path_allow_list)
+        if is_about_site(url, folder, claims):
+            return True
+        if entry is None:
+            has_posts = self._details.get("has_anchors") and blog.listed.any({"page": blog.key(url)})
+            is_standing = claims != "post" and not is_chosen and (claims == "page" or row.get("standing"))
+            if has_posts or is_standing or self._is_listing(url, article) or later_pages.is_one(blog, url):
+                return True
+        pages_on_top = bool(self._details.get("pages_on_top"))
+        if claims == "post" or is_chosen or not is_among_pages(url, folder, pages_on_top=pages_on_top):
+            return False
+        return blog.with_metadata(post)["date_source"] in (None, "guess", "lastmod")
+
+    def _answers_elsewhere(self, post: Document, key: int) -> bool:
+        """Whether the post has moved, and the blog lists its new URL too."""
+        return bool(post.get("answers_at", key) != key and self._row(post["answers_at"]).get("job") == self._blog.job)
+
     def _row(self, key: int) -> Document:
         return self._blog.listed.get(key) or {}
 
@@ -180,7 +232,7 @@ class Reader:
             if (old and old.get("deleted")) or (old is None and blog.options.task != "backfill"):
                 return None
             post = edit(revising.with_mention(old or posts.blank(blog.feed_id, key, link), row))
-            return post if self._is_reindex else revising.with_metadata(post, self._profile)
+            return post if self._is_reindex else blog.with_metadata(post)
 
         return posts.change(blog.store, key, revise, blog.job)
 
@@ -191,5 +243,4 @@ class Reader:
 
 
 def _article(page: Response, url: str) -> Article:
-    with _PARSING:
-        return read_article(page.body or b"", url, page.content_type)
+    return read_article(page.body or b"", url, page.content_type)

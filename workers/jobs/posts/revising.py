@@ -15,9 +15,12 @@ from workers.jobs.posts.articles.titles import choose_title, segments
 from workers.jobs.posts.articles.words import PATTERNS, key
 
 MAX_BODY_BYTES = 4 * 2**20  # bytes of text, and of HTML: a post must fit MongoDB's 16 MiB
+MAX_RECHECKED = 10  # of a blog's newest posts, where no source would tell of an edit
 GONE = (404, 410)
+DIGEST = "digest_"  # begins the name of a row's field that holds a hash of its entry in one feed
 _LOOSE = ("text", "guess")  # such a date may be the footer's, and so on every page
 _OPENING = 100  # letters
+_FRESH, _RECENT = timedelta(days=30), timedelta(days=365)
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,24 @@ def metadata_of(post: Document) -> PageMetadata:
     return PageMetadata(**{field.name: stored[field.name] for field in fields(PageMetadata) if field.name in stored})
 
 
-def versions_in(row: Document) -> Document:
-    said = {"lastmod": row.get("lastmod"), "updated": row.get("entry", {}).get("updated")}
+def update_dates(row: Document) -> Document:
+    said = {"lastmod": row.get("lastmod"), "updated": row.get("updated") or row.get("entry", {}).get("updated")}
     return {name: value for name, value in said.items() if value}
+
+
+def _digests(row: Document) -> Document:
+    return {name: value for name, value in row.items() if name.startswith(DIGEST)}
+
+
+def unwatched(newest: list[Document], now: datetime) -> list[Document]:
+    """Those of a blog's newest posts that are asked for again, since no update date would tell of an edit.
+
+    If none has such a date, they are those within a year of the latest; otherwise those of the last month.
+    """
+    undated = [post for post in newest if not any(map(update_dates, post.get("versions", {}).values()))]
+    latest = max((post.get("pubdate") or post["added_at"] for post in newest), default=now)
+    since = latest - _RECENT if len(undated) == len(newest) else now - _FRESH
+    return [post for post in undated if (post.get("pubdate") or post["added_at"]) >= since and not post.get("vanished")]
 
 
 def is_due(row: Document, post: Document | None, force: bool) -> bool:
@@ -48,10 +66,12 @@ def is_due(row: Document, post: Document | None, force: bool) -> bool:
         return True
     if post.get("deleted"):
         return False
-    if force or "read_at" not in post:
+    if force or "read_at" not in post or post.get("recheck") or (row.get("paged") and "pages" not in post):
         return True
     known = post.get("versions", {}).get(str(row["_id"]), {})
-    for name, text in versions_in(row).items():
+    if any(known.get(name, digest) != digest for name, digest in _digests(row).items()):
+        return True
+    for name, text in update_dates(row).items():
         since = datetime.fromisoformat(known[name]) if name in known else post["read_at"]
         if datetime.fromisoformat(text) > since:
             return True
@@ -60,6 +80,8 @@ def is_due(row: Document, post: Document | None, force: bool) -> bool:
 
 def validators(post: Document) -> dict[str, str]:
     """The headers that let a server answer 304."""
+    if post.get("pages", 1) > 1:  # the first page says nothing of the others
+        return {}
     if post.get("etag"):
         return {"If-None-Match": post["etag"]}
     modified = parse_moment(post.get("modified_header") or "")
@@ -77,6 +99,14 @@ def with_mention(post: Document, row: Document) -> Document:
         hints["news"] = row["news"]
     if row.get("lastmod"):
         hints.setdefault("lastmod", row["lastmod"])
+    if "view" in row:  # a news sitemap drops every post after two days
+        hints |= {
+            "view": row["view"],
+            "in_sitemap": hints.get("in_sitemap") or ("sitemap" in row and "news" not in row),
+        }
+    if digests := _digests(row):
+        versions, mine = post.get("versions", {}), str(row["_id"])
+        post = post | {"versions": versions | {mine: digests | versions.get(mine, {})}}
     return post | {"hints": hints, "sources": sorted({*post["sources"], *row.get("sources", [])})}
 
 
@@ -84,7 +114,8 @@ def with_versions(post: Document, row: Document) -> Document:
     """Note that the page has answered for the versions that the sources now name."""
     versions = post.get("versions", {})
     mine = str(row.get("_id"))
-    return post | {"versions": versions | {mine: versions.get(mine, {}) | versions_in(row)}} if row else post
+    named = versions.get(mine, {}) | update_dates(row) | _digests(row)
+    return post | {"versions": versions | {mine: named}, "recheck": False} if row else post
 
 
 def with_summary(post: Document, row: Document) -> Document:
@@ -93,6 +124,12 @@ def with_summary(post: Document, row: Document) -> Document:
     if post["is_full_text"] or not html:
         return post
     return post | {"html": html, "text": bodies.text_of(html), "content_type": "text/html"}
+
+
+def with_entry(post: Document, row: Document) -> Document:
+    """Make a post of a feed's entry that has no page of its own."""
+    post = with_summary(with_versions(post, row) | {"is_full_text": False, "anchored": True, "vanished": None}, row)
+    return post | {"is_full_text": bool(post.get("text"))}
 
 
 def with_text(post: Document, article: Article) -> Document:
@@ -106,7 +143,7 @@ def with_text(post: Document, article: Article) -> Document:
 
 def with_article(post: Document, article: Article) -> Document:
     values = {"clues": asdict(article.metadata), "page_author": article.author, "marks": marks_of(article)}
-    return with_text(post, article) | values
+    return with_text(post, article) | values | {"pages": article.pages}
 
 
 def marks_of(article: Article) -> list[int]:
@@ -146,7 +183,7 @@ def is_same_article(post: Document, article: Article, *, moved: bool, taken: boo
 
 
 def _is_teaser(old: str, new: str) -> bool:
-    return old.startswith(new[:_OPENING]) or bool(PATTERNS["paywall"].search(new))
+    return new[:_OPENING] in old[: 3 * _OPENING] or bool(PATTERNS["paywall"].search(new))
 
 
 def says_not_found(article: Article) -> bool:
@@ -183,7 +220,7 @@ def with_metadata(post: Document, profile: SiteProfile) -> Document:
         "date_source": date and date[1],
         "author": entry.get("author") or post.get("page_author"),
         "categories": list(categories.values()),
-        "shown": is_post and not post.get("listing") and not post.get("deleted"),
+        "shown": is_post and not any(post.get(name) for name in ("listing", "deleted", "early")),
     }
     given: Document = post["given"]
     return post | chosen | given if is_post else post

@@ -11,7 +11,7 @@ from core.pieces import in_pieces
 from core.store.connections import Document
 from core.store.posts import feeds, job_urls, posts
 from core.store.posts.job_urls import UrlState
-from workers.jobs.posts import revising
+from workers.jobs.posts import notices, revising
 from workers.jobs.posts.blog import FEED, Blog
 
 
@@ -21,21 +21,31 @@ def find(blog: Blog, details: Document) -> Document | None:
         return None
     from_sitemaps = {"job": blog.job, "sitemap": {"$exists": True}, "listing": {"$ne": True}}
     fullest = blog.listed.rows.aggregate([{"$match": from_sitemaps}, {"$sortByCount": "$sitemap"}, {"$limit": 1}])
-    sitemaps = [row["_id"] for row in fullest if urls.origin_of(row["_id"]) == urls.origin_of(feed)]
+    sitemaps = [row["_id"] for row in fullest if urls.origin_of(row["_id"]) == urls.origin_of(feed["url"])]
     asked = [*details["asked"], blog.options.feed_only]
-    return {"feed": feed, "sitemaps": sitemaps, "homes": blog.scope.homes, "asked": asked, "at": blog.store.now()}
+    found = {"feed": feed, "sitemaps": sitemaps, "listed": _count_listed(blog, sitemaps), "homes": blog.scope.homes}
+    return found | {"asked": asked, "at": blog.store.now()}
 
 
 def ask(_blog: Blog, details: Document) -> Iterator[Entry]:
-    yield Entry(details["shortcut"]["feed"], FEED, counted=False)
+    feed = details["shortcut"]["feed"]
+    yield Entry(feed["url"], FEED, counted=False, data={"purpose": feed["purpose"]})
     yield from map(sitemap_entry, details["shortcut"]["sitemaps"])
 
 
 def judge(blog: Blog, details: Document) -> Iterator[Entry]:
     """Set `unchanged` in the details, which ends the pass; or begin a full one."""
     shortcut = details["shortcut"]
-    answered = details.get("dated_feed") and (details.get("sitemap_worked") or not shortcut["sitemaps"])
-    if not answered or _had_trouble(details) or any(_is_news(blog, shortcut, *pair) for pair in _listed(blog)):
+    answered = details.get("sitemap_worked") or not shortcut["sitemaps"]
+    is_same = (
+        details.get("dated_feed") == shortcut["feed"]
+        and _count_listed(blog, shortcut["sitemaps"]) >= shortcut["listed"]
+    )
+    if (
+        not (answered and is_same)
+        or _had_trouble(details)
+        or any(_is_news(blog, shortcut, *pair) for pair in _listed(blog))
+    ):
         blog.forget_scope()
         yield Entry(blog.url, START, counted=False)
         return
@@ -43,7 +53,12 @@ def judge(blog: Blog, details: Document) -> Iterator[Entry]:
         rows = [job_urls.row(blog.job, blog.feed_id, r["_id"], r["url"], UrlState.SKIPPED, post) for r, post in pairs]
         job_urls.expect(blog.store, rows)
     feeds.update(blog.store, blog.feed_id, paged_through=details["view"])
+    notices.give(blog)
     details["unchanged"] = True
+
+
+def _count_listed(blog: Blog, sitemaps: list[str]) -> int:
+    return blog.listed.rows.count_documents({"job": blog.job, "sitemap": {"$in": sitemaps}})
 
 
 def _had_trouble(details: Document) -> bool:
@@ -62,7 +77,6 @@ def _is_news(blog: Blog, shortcut: Document, row: Document, post: Document | Non
     """Whether a URL is due. One that robots.txt forbids, or that answered with no text, can wait for a full pass."""
     if post and post.get("status") in (200, *revising.GONE):
         post = {"read_at": shortcut["at"]} | post
-    if not revising.is_due(row, post, force=False) or not (url := urls.resolve(row["url"])):
-        return False
-    robots = None if blog.options.ignore_robots else blog.crawl.robots(url)
-    return robots is None or robots.allows(url, blog.options.robot)
+    is_due = blog.is_due(row, post) or bool(post and post.get("unlisted"))
+    url = urls.resolve(row["url"]) if is_due else None
+    return url is not None and blog.allows(url)

@@ -2,6 +2,7 @@
 
 import re
 
+from core.blogs import ids
 from core.blogs.scope import is_same_domain
 from core.entries import Entry
 from core.net import urls
@@ -12,7 +13,7 @@ from workers.jobs.posts import feed_source
 from workers.jobs.posts.articles.metadata import decode, gather
 from workers.jobs.posts.blog import Blog, trouble
 
-_FEED_PATH = re.compile(r"(/(feeds?|rss|atom)(/.*)?|/[^/]*\.(xml|rss|atom|rdf))$")
+_FEED_PATH = re.compile(r"(/(feeds?|rss|atom)(/.*)?|/[^/]*\.(xml|rss|atom|rdf|json))$")
 
 
 def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
@@ -21,7 +22,7 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
         is_home = link and blog.key(link) != blog.key(page.url) and is_same_domain(link, page.url)
         home = link if link and is_home else _folder(page.url)
         blog.crawl.remember(homes=[home], feeds=[entry.url], starts_as_feed=True)
-        feeds.describe(blog.store, blog.feed_id, pretty_url=home)
+        _note_home(blog, home)
         return feed_source.take(blog, entry, channel, page.url)
     homes = list(dict.fromkeys([entry.url, page.url]))
     if page.succeeded:
@@ -40,10 +41,16 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
 def _read_front_page(blog: Blog, page: Response, homes: list[str]) -> None:
     body, content_type = page.body or b"", page.content_type
     blog.crawl.remember(homes=homes, feeds=feed_source.advertised(Markup(page.url, body, content_type)))
-    feeds.describe(blog.store, blog.feed_id, pretty_url=page.url)
+    _note_home(blog, page.url)
     if not blog.feed().get("sources"):  # a feed names a blog better than its page does
         clues = gather(decode(body, content_type))
         feeds.describe(blog.store, blog.feed_id, title=clues.titles.get("title"), description=clues.description)
+
+
+def _note_home(blog: Blog, url: str) -> None:
+    """Keep the front page's URL, and a key for it by which a blog that is added twice is known."""
+    feeds.describe(blog.store, blog.feed_id, pretty_url=url)
+    feeds.update(blog.store, blog.feed_id, home=ids.post_key("", url))
 
 
 def _path(url: str) -> str:

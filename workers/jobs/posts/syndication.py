@@ -1,11 +1,12 @@
-"""Reads RSS and Atom."""
+"""Reads RSS, Atom and JSON Feed."""
 
+import hashlib
 import io
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 import feedparser
 
@@ -13,11 +14,14 @@ from core.blogs.ids import without_tracking
 from core.net import urls
 from core.parse.dates import parse_moment
 from core.store.connections import Document
+from workers.jobs.posts import json_feed
 from workers.jobs.posts.articles import bodies
 from workers.jobs.posts.articles.metadata import MAX_TITLE_LENGTH
 from workers.jobs.posts.articles.words import tidy
 
+JSON = "json"  # a type of channel, like "rss" and "atom"
 MAX_CONTENT_LENGTH = 1_000_000
+_NULL_DATE = " Jan 0001 "
 _ROOT = re.compile(rb"<(?:\w+:)?(rss|feed|rdf|html)[\s>]", re.IGNORECASE)
 _REFERENCES = re.compile(rb"(?:&#(?:[0-9]{1,20}|[xX][0-9a-fA-F]{1,20});)+")
 
@@ -27,6 +31,14 @@ class Item:
     url: str
     written: str
     said: Document  # title, published, updated, author, categories and html, where it has them
+    anchor: str  # the fragment of its link
+    guid: str
+    digest: str  # of its title and text
+    has_null_date: bool  # the year 1, which Hugo writes for a page without a date
+
+    @property
+    def is_dated(self) -> bool:
+        return "published" in self.said or "updated" in self.said
 
 
 @dataclass(frozen=True)
@@ -37,11 +49,16 @@ class Channel:
     link: str | None
     older: str | None  # by RFC 5005
     items: list[Item]
+    is_wordpress: bool
 
 
 def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | None:
     """Parses a feed; None for anything else."""
-    root = _ROOT.search(body[:8192].replace(b"\0", b""))
+    start = body[:8192].replace(b"\0", b"")
+    if start.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{"):
+        found = json_feed.parse(body)
+        return _channel(JSON, *found, url) if found else None
+    root = _ROOT.search(start)
     if not root or root[1].lower() == b"html":
         return None
     body = re.sub(rb"<!ENTITY\s", b"<!IGNORED ", body if b"\0" in body[:4] else body.lstrip())
@@ -52,15 +69,22 @@ def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | Non
         parsed = feedparser.parse(io.BytesIO(body), response_headers=headers, sanitize_html=False)
     except (ValueError, OverflowError, AssertionError, RecursionError):  # its lenient parser has limits too
         return None
-    head = parsed.feed
+    # Many sites hide the generator, but few the namespace of WordPress's comment feeds.
+    is_wordpress = "wordpress" in parsed.feed.get("generator", "").lower() or "wfw" in parsed.namespaces
+    kind = "atom" if root[1].lower() == b"feed" else "rss"
+    return _channel(kind, parsed.feed, parsed.entries, url, is_wordpress=is_wordpress)
+
+
+def _channel(kind: str, head: Any, entries: list[Any], url: str, *, is_wordpress: bool = False) -> Channel:
     older = [link.get("href", "") for link in head.get("links", []) if link.get("rel") in ("next", "prev-archive")]
     return Channel(
-        "atom" if root[1].lower() == b"feed" else "rss",
+        kind,
         _plain(head.get("title_detail"))[:MAX_TITLE_LENGTH],
         _plain(head.get("subtitle_detail")),
         urls.resolve(head["link"], url) if head.get("link") else None,
         urls.resolve(older[0], url) if older else None,
-        [item for entry in parsed.entries if (item := _item(entry, url))],
+        [item for entry in entries if (item := _item(entry, url))],
+        is_wordpress,
     )
 
 
@@ -84,27 +108,38 @@ def _join_surrogates(references: re.Match[bytes]) -> bytes:
 
 
 def _item(entry: Any, base: str) -> Item | None:
-    written = tidy(entry.get("feedburner_origlink") or entry.get("link") or "")
+    written, _, anchor = tidy(entry.get("feedburner_origlink") or entry.get("link") or "").partition("#")
     url = urls.resolve(written, base) if written else None
     if url is None:
         return None
     content = max([each.get("value", "") for each in entry.get("content", [])] + [entry.get("summary", "")], key=len)
     names = [each.get("name", "") for each in entry.get("authors", [])]
+    html, text = bodies.fragment(content[:MAX_CONTENT_LENGTH], url) if content else (None, "")
     said = {
         "title": _plain(entry.get("title_detail"))[:MAX_TITLE_LENGTH],
         "published": _moment(entry, "published") or _moment(entry, "created"),
         "updated": _moment(entry, "updated"),
         "author": "; ".join(dict.fromkeys(filter(None, map(tidy, names[:10])))),
         "categories": [tidy(tag["term"])[:200] for tag in entry.get("tags", [])[:30] if tag.get("term")],
-        "html": bodies.fragment(content[:MAX_CONTENT_LENGTH], url)[0] if content else None,
+        "html": html,
     }
     written = without_tracking(written if "://" in written else url)
-    return Item(without_tracking(url), written, {name: value for name, value in said.items() if value})
+    return Item(
+        without_tracking(url),
+        written,
+        {name: value for name, value in said.items() if value},
+        anchor=quote(anchor[:200], safe="%!$&'()*+,/:;=?@"),
+        guid=tidy(entry.get("id", "")),
+        digest=hashlib.sha256(" ".join(f"{said['title']} {text}".split()).encode()).hexdigest()[:16],
+        has_null_date=_NULL_DATE in (dict.get(entry, "published") or ""),
+    )
 
 
 def _moment(entry: Any, name: str) -> str | None:
     """An entry's date, in its own offset where that can be read; feedparser knows more spellings, but gives UTC."""
-    moment = parse_moment(dict.get(entry, name) or "")
+    if _NULL_DATE in (written := dict.get(entry, name) or ""):
+        return None
+    moment = parse_moment(written)
     if moment is None and (parts := dict.get(entry, f"{name}_parsed")) and 1970 < parts[0] < 3000:
         moment = datetime(*parts[:5], tzinfo=UTC)  # type: ignore[misc]
     return moment.isoformat() if moment else None

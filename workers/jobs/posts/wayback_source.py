@@ -1,18 +1,24 @@
 """Posts from the Wayback Machine: its index of the blog's pages, its snapshots of the feed, and copies."""
 
 from collections.abc import Iterator
+from http import HTTPStatus
 
 from core.blogs import archive
 from core.blogs.archive import Capture
-from core.entries import Entry
+from core.entries import Entry, site_of
 from core.net import urls
 from core.net.fetch.fetcher import Response
+from core.outcomes import TRANSIENT
 from core.store.connections import Document
 from core.store.posts.listed import Mention
 from workers.jobs.posts.articles.listings import is_listing, is_non_post
 from workers.jobs.posts.blog import COPY, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
 
 MAX_INDEX_PAGES = 100
+MAX_ATTEMPTS = 3  # besides those that were answered with 429
+TIMEOUT = 120.0  # seconds: its index can take over half a minute
+PUBLIC_DELAY = 4.0  # seconds: it is a charity, and turns faster clients away
+FIRST_PAUSE, MAX_PAUSE = 60.0, 3600.0  # after a 429. It bans an address that goes on asking
 
 
 def first_entries(blog: Blog, feed_urls: list[str]) -> Iterator[Entry]:
@@ -22,6 +28,24 @@ def first_entries(blog: Blog, feed_urls: list[str]) -> Iterator[Entry]:
         yield from _index(blog, {"prefix": urls.host_of(home).removeprefix("www.") + blog.scope.folder(home) + "/"})
     for url in feed_urls:
         yield from _index(blog, {"feed": url})
+
+
+def pace(blog: Blog, entry: Entry, response: Response) -> None:
+    """Set the whole fleet's pace at the archive by its answer."""
+    site = site_of(response.url)
+    if blog.options.wayback == archive.PUBLIC:
+        blog.crawl.slow(site, PUBLIC_DELAY, lasting=60)
+    if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+        entry.attempts -= 1
+        blog.crawl.back_off(site, FIRST_PAUSE, MAX_PAUSE)
+    elif response.succeeded:
+        blog.crawl.limiter.forgive(site)
+
+
+def may_pass(entry: Entry, response: Response) -> bool:
+    """Whether the archive is only busy, and is to be asked again."""
+    is_busy = (response.status or 0) >= 500 or response.outcome in TRANSIENT
+    return response.status == HTTPStatus.TOO_MANY_REQUESTS or (is_busy and entry.attempts < MAX_ATTEMPTS)
 
 
 def read_index(blog: Blog, entry: Entry, page: Response) -> list[Entry]:

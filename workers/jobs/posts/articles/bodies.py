@@ -64,13 +64,17 @@ def _flatten(top: HtmlElement) -> None:
 
 def article_html(page: HtmlElement, text: str, url: str) -> str:
     """The part of the page that `text` came from. Changes `page`."""
-    base = _joined(url, next(iter(page.xpath("//base/@href")), "")) or url
+    base = base_of(page, url)
     etree.strip_elements(page, "head", *HTML["dropped"], with_tail=False)
     letters = _letters(text)
     known = {letters[start : start + _SHINGLE] for start in range(len(letters))}
     container = _container(page, known)
     _prune(container, letters, known)
-    return _cleaned(container, base)
+    return cleaned(container, base)
+
+
+def base_of(page: HtmlElement, url: str) -> str:
+    return _joined(url, next(iter(page.xpath("//base/@href")), "")) or url
 
 
 def with_code_and_tables(text: str, html: str) -> str:
@@ -82,7 +86,7 @@ def with_code_and_tables(text: str, html: str) -> str:
 
 def fragment(markup: str, url: str) -> tuple[str, str]:
     """The clean HTML and the text of what a feed carries."""
-    html = _cleaned(parse(f"<div>{markup}</div>"), url)
+    html = cleaned(parse(f"<div>{markup}</div>"), url)
     return html, text_of(html)
 
 
@@ -164,7 +168,8 @@ def _joined(base: str, link: str) -> str | None:
     return None
 
 
-def _cleaned(container: HtmlElement, base: str) -> str:
+def cleaned(container: HtmlElement, base: str) -> str:
+    """An element as harmless HTML, with absolute links and images. Changes it."""
     shown = set()
     for image in list(container.iter("img")):
         widest = srcset(image.get("srcset") or image.get("data-srcset") or "")[-1:]

@@ -1,4 +1,4 @@
-"""Tells tag, author and pagination pages from posts."""
+"""Tells posts from tag, author and pagination pages, and from standing pages such as About."""
 
 from urllib.parse import urlsplit
 
@@ -6,15 +6,30 @@ from workers.jobs.posts.articles.words import PATTERNS
 
 
 def is_listing(url: str, folder: str = "", claims: str | None = None) -> bool:
-    """Whether a page lists posts. `folder` is the blog's path, and `claims` the page's own type, once it is read."""
+    """Whether a page lists posts, or is about the site. `folder` is the blog's path, and `claims` the page's type."""
     parts = urlsplit(url)
-    path = parts.path.removeprefix(folder).lstrip("/")
-    if claims == "listing":
+    path = _below(url, folder)
+    if claims == "listing" or is_about_site(url, folder, claims):
         return True
     if PATTERNS["post_query"].search(parts.query):
         return False
     by_url = PATTERNS["listing_path"].search(path) or PATTERNS["listing_query"].search(parts.query)
-    return bool(by_url) and (claims != "article" or not path)
+    return bool(by_url) and (claims not in ("post", "article") or not path)
+
+
+def is_about_site(url: str, folder: str, claims: str | None = None) -> bool:
+    """Whether it is About, Contact or the like. Some engines put those in the feed, and call them articles."""
+    return claims != "post" and bool(PATTERNS["standing_path"].search(_below(url, folder)))
+
+
+def is_on_top(url: str, folder: str) -> bool:
+    """Whether a page lies directly in the blog's folder."""
+    return "/" not in _below(url, folder).removesuffix("index.html").rstrip("/")
+
+
+def is_among_pages(url: str, folder: str, *, pages_on_top: bool) -> bool:
+    """Whether a URL is where the blog keeps its standing pages."""
+    return _below(url, folder).startswith("pages/") or (pages_on_top and is_on_top(url, folder))
 
 
 def is_non_post(url: str, *, strict: bool = False) -> bool:
@@ -28,3 +43,7 @@ def is_non_post(url: str, *, strict: bool = False) -> bool:
 def is_login_wall(url: str) -> bool:
     """Whether it is a page that asks to log in, subscribe or consent."""
     return bool(PATTERNS["wall_path"].search(urlsplit(url).path))
+
+
+def _below(url: str, folder: str) -> str:
+    return urlsplit(url).path.removeprefix(folder).lstrip("/")

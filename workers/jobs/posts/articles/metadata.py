@@ -7,11 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import islice
 from typing import Any
 
-import cssselect
 import ftfy
 from lxml import etree
 from lxml.html import HtmlElement
@@ -19,10 +17,10 @@ from w3lib.encoding import html_to_unicode
 
 from core.parse.dates import parse_moment
 from workers.jobs.posts.articles import bodies
+from workers.jobs.posts.articles.selecting import MAX_MATCHES, is_in, outside_asides, select
 from workers.jobs.posts.articles.words import META, PATTERNS, SELECTORS, tidy
 
 MAX_TITLE_LENGTH = 500
-_MAX_MATCHES = 30
 _ANCHOR_MARKS = set("#¶§🔗")
 _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-](?!00:?00)\d\d:?\d\d")
 Node = dict[str, Any]
@@ -42,8 +40,9 @@ class PageMetadata:
     bylines: list[str] = field(default_factory=list)
     categories: list[str] = field(default_factory=list)
     description: str | None = None
+    keywords: list[str] = field(default_factory=list)
     canonical: str | None = None
-    claims: str | None = None  # "article" or "listing"
+    claims: str | None = None  # "post" or "page", by the blog engine's own word; else "article" or "listing"
 
 
 def decode(body: bytes, content_type: str = "") -> str:
@@ -74,22 +73,22 @@ def gather(text: str, parsed: HtmlElement | None = None) -> PageMetadata:
         "json-ld": in_json_ld("headline", article) or in_json_ld("name", article),
         "open-graph": in_meta("og:title"),
         "twitter": in_meta("twitter:title"),
-        "title": [tidy(tag.text_content()) for tag in _first(page, "title", 5) if not _is_in(tag, "svg")],
+        "title": [tidy(tag.text_content()) for tag in select(page, "title", 5) if not is_in(tag, "svg")],
     }
     dates = {
         "json-ld": in_json_ld("datePublished", article, *pages) or in_json_ld("dateCreated", article),
         "meta": in_meta(*META["published"]),
-        "markup": [_moment_in(tag) for tag in _outside_asides(_first(page, SELECTORS["published"]))],
-        "time": [_moment_in(tag) for tag in _outside_asides(_first(page, "time")) if not _is_update(tag)],
+        "markup": [_moment_in(tag) for tag in outside_asides(select(page, SELECTORS["published"]))],
+        "time": [_moment_in(tag) for tag in outside_asides(select(page, "time")) if not _is_update(tag)],
     }
     keywords = [word for text in in_json_ld("keywords", article) for word in text.split(",")]
-    linked = [tag.text_content() for tag in _outside_asides(_first(page, SELECTORS["categories"]))]
-    signed = [" ".join(tag.itertext()) for tag in _outside_asides(_first(page, SELECTORS["byline"]))]
-    canonical = [tag.get("href", "") for tag in _first(page, "link[rel~=canonical]", 1)] + in_meta("og:url")
+    linked = [tag.text_content() for tag in outside_asides(select(page, SELECTORS["categories"]))]
+    signed = [" ".join(tag.itertext()) for tag in outside_asides(select(page, SELECTORS["byline"]))]
+    canonical = [tag.get("href", "") for tag in select(page, "link[rel~=canonical]", 1)] + in_meta("og:url")
     return PageMetadata(
         titles={source: found[0][:MAX_TITLE_LENGTH] for source, found in titles.items() if found and found[0]},
-        headings=_headings([*_first(page, "h1", 10), *_first(page, SELECTORS["headline"], 3)]),
-        subheadings=_headings(_first(page, "h2, h3")),
+        headings=_headings([*select(page, "h1", 10), *select(page, SELECTORS["headline"], 3)]),
+        subheadings=_headings(select(page, "h2, h3")),
         names=_distinct(in_meta(*META["site"]) + in_json_ld("publisher", article) + in_json_ld("name", *owners)),
         dates={source: _as_local(found[0][:64], text) for source, found in dates.items() if found and found[0]},
         dateline=next(_datelines(page), None),
@@ -97,28 +96,10 @@ def gather(text: str, parsed: HtmlElement | None = None) -> PageMetadata:
         bylines=[name for name in people(signed) if len(name.split()) <= 4][:3],
         categories=_distinct(in_json_ld("articleSection", article) + in_meta(*META["categories"]) + keywords + linked),
         description=next(iter(in_meta(*META["description"])), None),
+        keywords=_distinct(word for text in in_meta("keywords") for word in re.split("[,\uff0c\u3001]", text)),
         canonical=tidy(canonical[0]) if canonical else None,
         claims=_page_type(page, bool(article), nodes, is_dated=bool(dates["meta"])),
     )
-
-
-def _first(page: HtmlElement, selector: str, most: int = _MAX_MATCHES) -> list[HtmlElement]:
-    return list(_compiled(selector)(page)[:most])
-
-
-@cache
-def _compiled(selector: str) -> etree.XPath:
-    """A CSS selector as XPath. Each alternative is cut short first: libxml2 takes quadratic time to merge them."""
-    paths = map(cssselect.HTMLTranslator().selector_to_xpath, cssselect.parse(selector))
-    return etree.XPath("|".join(f"({path})[position() <= {_MAX_MATCHES}]" for path in paths))
-
-
-def _is_in(tag: HtmlElement, name: str) -> bool:
-    return next(tag.iterancestors(name), None) is not None
-
-
-def _has_h1(tag: HtmlElement) -> bool:
-    return next(tag.iterdescendants("h1"), None) is not None
 
 
 def _meta(page: HtmlElement) -> dict[str, list[str]]:
@@ -137,7 +118,7 @@ def _plain(text: str) -> str:
 
 def _linked_data(page: HtmlElement) -> Iterator[Node]:
     scripts = (tag for tag in page.iter("script") if "ld+json" in tag.get("type", "").lower())
-    for script in islice(scripts, _MAX_MATCHES):
+    for script in islice(scripts, MAX_MATCHES):
         text = script.text or ""
         start = re.search(r"\{|\[\s*\{", text)  # after any CDATA or comment
         try:
@@ -168,21 +149,6 @@ def _texts(value: Any, known: dict[str, Node]) -> Iterator[str]:
         yield from (text for each in _listed(item) if isinstance(each, str) and (text := _plain(each)))
 
 
-def _outside_asides(tags: Iterable[HtmlElement]) -> Iterator[HtmlElement]:
-    """The tags that are not in a comment, a teaser for another post, or the like."""
-    for tag in tags:
-        for parent in tag.iterancestors():
-            if parent.tag in ("main", "body") or (parent.tag == "article" and _has_h1(parent)):
-                yield tag
-                break
-            labels = f"{parent.get('class', '')} {parent.get('id', '')}".lower()
-            is_aside = PATTERNS["elsewhere"].search(labels) and not re.search("(entry|post|article)-footer", labels)
-            if parent.tag in ("aside", "nav") or (is_aside and not _has_h1(parent)):
-                break
-        else:
-            yield tag
-
-
 def _moment_in(tag: HtmlElement) -> str:
     return tidy(tag.get("datetime") or tag.get("content") or tag.get("title") or tag.text_content())
 
@@ -197,8 +163,8 @@ def _as_local(written: str, page: str) -> str:
 
 
 def _datelines(page: HtmlElement) -> Iterator[str]:
-    texts = islice(filter(PATTERNS["dateline"].search, page.xpath("//text()")), _MAX_MATCHES)
-    for tag in _outside_asides(text.getparent().getparent() if text.is_tail else text.getparent() for text in texts):
+    texts = islice(filter(PATTERNS["dateline"].search, page.xpath("//text()")), MAX_MATCHES)
+    for tag in outside_asides(text.getparent().getparent() if text.is_tail else text.getparent() for text in texts):
         if tag.tag not in ("option", "a", "td") and not _is_update(tag) and len(tag.text_content().strip()) < 40:
             yield tidy(tag.text_content())
 
@@ -235,13 +201,14 @@ def _distinct(texts: Iterable[str], longest: int = 200) -> list[str]:
     for text in map(tidy, texts):
         if 0 < len(text) <= longest:
             found.setdefault(text.casefold(), text)
-    return list(found.values())[:_MAX_MATCHES]
+    return list(found.values())[:MAX_MATCHES]
 
 
 def _page_type(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
     classes = page.xpath("string(body/@class)").split()
-    if any(map(PATTERNS["post_class"].search, classes)):
-        return "article"
+    for claim, pattern in (("listing", "later_page_class"), ("page", "page_class"), ("post", "post_class")):
+        if any(map(PATTERNS[pattern].search, classes)):
+            return claim
     if any(PATTERNS["listing_type"].search(name) for node in nodes for name in _types(node)) and not is_article:
         return "listing"
     if is_article:
@@ -253,4 +220,4 @@ def _page_type(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dat
 
 def _count_articles(page: HtmlElement) -> int:
     """How many articles the page has, less comments and teasers for related posts."""
-    return sum(not _is_in(tag, "article") for tag in _outside_asides(_first(page, "article")))
+    return sum(not is_in(tag, "article") for tag in outside_asides(select(page, "article")))

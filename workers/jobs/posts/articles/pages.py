@@ -1,19 +1,24 @@
 """Reads an article's metadata, author and body out of one page."""
 
 import logging
+import re
+import threading
 import warnings
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape as html_escape
 
 from htmldate import find_date
 from lxml.html import HtmlElement
 
-from workers.jobs.posts.articles import bodies
+from core.net import urls
+from workers.jobs.posts.articles import bodies, pagination, trimming
 from workers.jobs.posts.articles.metadata import PageMetadata, decode, gather, people
 from workers.jobs.posts.articles.pubdates import DECLARED
-from workers.jobs.posts.articles.words import PATTERNS, key
+from workers.jobs.posts.articles.selecting import select
+from workers.jobs.posts.articles.titles import choose_title
+from workers.jobs.posts.articles.words import PATTERNS, SELECTORS, key
 
 with warnings.catch_warnings(action="ignore"):  # that its own downloader, which Trawl does not use, lacks SOCKS
     import trafilatura
@@ -22,6 +27,8 @@ with warnings.catch_warnings(action="ignore"):  # that its own downloader, which
 for _noisy in ("trafilatura", "htmldate", "bs4"):
     logging.getLogger(_noisy).setLevel(logging.CRITICAL)
 
+_PARSING = threading.Lock()  # threads would gain no speed by it, and trafilatura shares one parser between them
+
 
 @dataclass(frozen=True)
 class Article:
@@ -29,20 +36,60 @@ class Article:
     author: str | None
     text: str
     html: str
+    numbered: tuple[str, ...] = ()  # its links that may lead to a later page of it
+    pages: int = 1  # that it was joined from
 
 
 def read_article(body: bytes, url: str, content_type: str = "") -> Article:
-    markup = decode(body, content_type)
+    with _PARSING:
+        return _read(decode(body, content_type), url)
+
+
+def _read(markup: str, url: str) -> Article:
     page = bodies.parse(markup)
+    trimming.drop_comments(page)
+    trimming.unsign_logo(page)
     metadata = gather(markup, page)
-    metadata.dates |= _date_in_text(page)
+    metadata.dates |= _date_in_text(trimming.without_references(page, url))
     if metadata.dateline and not metadata.dates.keys() & DECLARED:
         line = bodies.parse(f"<p class='date'>{html_escape(metadata.dateline)}</p>")
         metadata.dates |= {"dateline": day} if (day := _day_in(line)) else {}
     author = _author(metadata, page, url)
+    numbered = _numbered_links(page, url)
+    for links in select(page, SELECTORS["page_links"]):
+        links.drop_tree()
+    return Article(metadata, author, *_body(page, url), numbered)
+
+
+def joined(first: Article, later: Article) -> Article | None:
+    """An article with its next page added. None if that page is another post's, or only has more comments."""
+    title, theirs = (key((choose_title(each.metadata, "", {}, ()) or [""])[0]) for each in (first, later))
+    is_canonical = first.metadata.canonical and first.metadata.canonical == later.metadata.canonical
+    lines = later.text.split("\n")
+    if not (is_canonical or f"{theirs} ".startswith(f"{title} ")) or set(lines) <= {"", *first.text.split("\n")}:
+        return None
+    html = later.html
+    if key(lines[0]) in (title, theirs):  # each page repeats it
+        lines, html = lines[1:], re.sub(r"(?s)<h1>.*?</h1>", "", html, count=1)
+    text = "\n".join([first.text, *lines])
+    return replace(first, text=text, html=first.html + html, numbered=later.numbered, pages=first.pages + 1)
+
+
+def _body(page: HtmlElement, url: str) -> tuple[str, str]:
+    """The text and the HTML. Changes `page`."""
+    if (short := trimming.short_body(page)) is not None:
+        html = bodies.cleaned(short, bodies.base_of(page, url))
+        return "\n".join(map(str.rstrip, bodies.text_of(html).split("\n"))), html
     text = trafilatura.extract(deepcopy(page), url=url, include_comments=False) or ""
     html = bodies.article_html(page, text, url) if text else ""
-    return Article(metadata, author, bodies.with_code_and_tables(text, html), html)
+    return bodies.with_code_and_tables(text, html), html
+
+
+def _numbered_links(page: HtmlElement, url: str) -> tuple[str, ...]:
+    written = (str(href).partition("#")[0] for href in page.xpath("//a/@href | //link[@rel='next']/@href"))
+    base = bodies.base_of(page, url)
+    links = (urls.resolve(href, base) for href in dict.fromkeys(written) if href.rstrip("/")[-1:].isdigit())
+    return tuple(link for link in links if link and pagination.split(link))
 
 
 def _day_in(page: HtmlElement, *, original_date: bool = False, extensive_search: bool = True) -> str | None:

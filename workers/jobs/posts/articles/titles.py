@@ -20,7 +20,9 @@ def choose_title(
     metadata: PageMetadata, url: str, given: dict[str, str], brands: Collection[str]
 ) -> tuple[str, str] | None:
     """The title and its source. `given` holds the feed's and the sitemap's; `brands` were learnt from other pages."""
-    names = _site_names(metadata, url) | {brand.replace(" ", "") for brand in brands}
+    names = _site_names(metadata, url) | {
+        brand.replace(" ", "") for brand in _own_words_removed(brands, metadata, given)
+    }
     candidates = {source: _unbranded(text, names) for source, text in metadata.titles.items()}
     candidates |= {source: _unbranded(text, names) if key(text) == key(metadata.titles.get("title", "")) else text
                for source, text in given.items()}  # fmt: skip
@@ -52,6 +54,18 @@ def choose_title(
     return next((text, source) for source, text in metadata.titles.items())
 
 
+def _own_words_removed(brands: Collection[str], metadata: PageMetadata, given: dict[str, str]) -> set[str]:
+    """The brands, less those that the post's heading or feed entry has too: these name a series, not the site."""
+    left = set(brands)
+    # A feed may merely repeat the <title>, and then only a colon is a sign of the author's hand.
+    fed = [text for text in given.values() if ":" in text or key(text) != key(metadata.titles.get("title", ""))]
+    for text in (*metadata.headings, *metadata.subheadings, *fed):
+        parts = [key(part) for part in segments(re.split(r"[|\uff5c]", text)[0])]
+        if not set(parts) <= set(brands):
+            left -= set(parts)
+    return left
+
+
 def _site_names(metadata: PageMetadata, url: str) -> set[str]:
     # Some templates put the post's title where the site's name belongs.
     declared = [name for name in metadata.names if len(name.split()) < 4 or _overlap(key(name), key(_slug(url))) < 0.5]
@@ -64,11 +78,14 @@ def _site_names(metadata: PageMetadata, url: str) -> set[str]:
 
 
 def _logo(metadata: PageMetadata, url: str) -> set[str]:
-    """The site's name, where it ends the title and is the first heading, above the post's. Older themes do that."""
-    *front, last = map(key, segments(metadata.titles.get("title", "")))
-    headings, rest, slug = list(map(key, [*metadata.headings, *metadata.subheadings])), " ".join(front), key(_slug(url))
-    is_claimed = last in map(key, metadata.titles.values()) or _overlap(last, slug) > _overlap(rest, slug)
-    return {last} if rest and headings[:1] == [last] and rest in headings and not is_claimed else set()
+    """The site's name, where it begins or ends the title and is the first heading, above the post's."""
+    parts = list(map(key, segments(metadata.titles.get("title", ""))))
+    headings, slug = list(map(key, [*metadata.headings, *metadata.subheadings])), key(_slug(url))
+    for name, rest in ((parts[-1], " ".join(parts[:-1])), (parts[0], " ".join(parts[1:]))):
+        is_claimed = name in map(key, metadata.titles.values()) or _overlap(name, slug) > _overlap(rest, slug)
+        if rest and headings[:1] == [name] and rest in headings and not is_claimed:
+            return {name}
+    return set()
 
 
 def _is_name(text: str, names: Collection[str]) -> bool:

@@ -1,0 +1,61 @@
+"""Decides which listed URLs are to be fetched, whichever source has listed them."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from core.entries import Entry
+from core.net import urls
+from core.store.connections import Document
+from core.store.posts import job_urls, posts
+from core.store.posts.job_urls import UrlState
+from workers.jobs.posts import revising
+from workers.jobs.posts.blog import Blog
+
+
+def entries(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:
+    """The entries for the rows that need fetching. The job hears of them all. Anchored posts are stored at once."""
+    stored = posts.by_keys(blog.store, [row["_id"] for row in rows], posts.LIGHT)
+    found, expected = [], []
+    for row in rows:
+        key, url = row["_id"], urls.resolve(row["url"])
+        post = stored.get(key)
+        is_hub = crawls and post is not None and post.get("listing", False)
+        is_recheck = key in blog.unwatched and not revising.update_dates(row)
+        is_due = is_hub or is_recheck or blog.is_due(row, post, force=blog.options.force)
+        state = UrlState.RETRIEVING if is_due else UrlState.SKIPPED
+        if is_due and "page" in row:
+            post, state = posts.change(blog.store, key, partial(_from_entry, blog, row), blog.job), UrlState.RETRIEVED
+        elif url and is_due:
+            data = {"key": key, "crawls": crawls}
+            if post and post["is_full_text"] and "read_at" in post and not (blog.options.force or is_hub):
+                data["validators"] = {} if row.get("paged") else revising.validators(post)
+            found.append(Entry(url, priority=1, linked=row["sources"] == ["links"], data=data))
+        elif post and not post.get("deleted") and revising.with_mention(post, row) != {"hints": {}} | post:
+            posts.change(blog.store, key, partial(_mentioned, row))
+        expected.append(job_urls.row(blog.job, blog.feed_id, key, row["url"], state, post))
+    job_urls.expect(blog.store, expected)
+    return iter(found)
+
+
+def add_old_entries(blog: Blog, rows: list[Document]) -> None:
+    """Give posts that are already stored what the archive's snapshots of the feed say of them."""
+    stored = posts.by_keys(blog.store, [row["_id"] for row in rows], posts.LIGHT)
+
+    def edit(row: Document, post: Document | None) -> Document | None:
+        return post and blog.with_metadata(revising.with_summary(revising.with_mention(post, row), row))
+
+    for row in rows:
+        post = stored.get(row["_id"])
+        if post and "entry" in row and "entry" not in post.get("hints", {}) and not post.get("deleted"):
+            posts.change(blog.store, row["_id"], partial(edit, row), blog.job)
+
+
+def _mentioned(row: Document, post: Document | None) -> Document | None:
+    return post and revising.with_mention(post, row)
+
+
+def _from_entry(blog: Blog, row: Document, old: Document | None) -> Document | None:
+    if old and old.get("deleted"):
+        return None
+    post = revising.with_mention(old or posts.blank(blog.feed_id, row["_id"], row["url"]), row)
+    return blog.with_metadata(revising.with_entry(post, row) | {"read_at": blog.store.now()})
