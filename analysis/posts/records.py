@@ -43,6 +43,7 @@ def to_record(row: Document, post: Document) -> Document:
         "sources": sorted({*row.get("sources", []), *post.get("sources", [])}),
         "is_full_text": post.get("is_full_text", False),
         "error": post.get("error"),
+        "edits": post.get("edits", 0),
         "fetched_at": post.get("read_at"),
     }
 

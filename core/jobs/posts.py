@@ -54,4 +54,7 @@ FIELDS: Fields = {
     "status": int,
     "error": str,
     "fetched_at": datetime,
+    "edits": int,
+    "edited_at": datetime,
+    "vanished": str,
 }

@@ -86,7 +86,9 @@ def test_wordpress(trawl, web, backfill_of, run):
     split.lastmod, blog.special[f"{blog.path(split)}2/"], blog.second_pages[split.slug] = "2025-08-09", 500, None
     blog.posts.remove(deleted)
     blog.posts.append(Post("p9", "2025-09-09", "2025-09-09"))
-    after = backfill("--lastmod_min", "2000-01-01").records
+    after = (done := backfill("--lastmod_min", "2000-01-01")).records
+    assert "Since the last pass: 1 post edited, 1 post vanished." in done.stderr
+    assert (after[blog.link(oldest)]["edits"], "no longer lists" in after[blog.link(deleted)]["vanished"]) == (1, True)
     assert blog.fetched() == ["p0", "p1", "p9"]
     assert found_by(trawl, run) == [("edited", "p0"), ("new", "p9"), ("vanished", "p2")]
     [revision] = history.revisions(trawl.store, posts.by_id(trawl.store, after[blog.link(oldest)]["id"]))

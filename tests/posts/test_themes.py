@@ -27,7 +27,7 @@ def read(body, head=""):
 @pytest.mark.parametrize(
     "page",
     [
-        f'<main><h1>Note</h1><div class="entry-content"><p>It is back.</p></div><div class="wp-block-comments">{REMARK}',
+        f'<main><h1>Note</h1><div class="entry-content">It is back.</div><div class="wp-block-comments">{REMARK}',
         f'<article><h1>Note</h1><p>It is back.</p><section id="comments">{REMARK}</section></article>',
         f'<h2>Note</h2><div class="post-body">It is back.</div><ol><li class="comment">{REMARK}</li></ol>',
     ],

@@ -1,5 +1,6 @@
 """What has happened to posts since they were first read: their earlier texts, and when they left the blog."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
@@ -79,6 +80,13 @@ def changes(store: Store, feed: str, jobs: Sequence[str]) -> Iterator[Document]:
             if row["change"] is Change.EDITED:
                 row |= {"number": event["number"], "earlier_title": event["title"]}
             yield row | ({"reason": event["reason"]} if event.get("reason") else {})
+
+
+def count(store: Store, feed: str, job: str) -> Counter[Change]:
+    """How many posts a pass found edited, vanished or returned."""
+    return Counter(
+        Change(each["change"]) for each in store.db.post_history.find({"feed": feed, "job": job}, ["change"])
+    )
 
 
 def forget(store: Store, post: Document) -> None:

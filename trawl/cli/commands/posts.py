@@ -16,7 +16,7 @@ from core.net import urls
 from core.net.credentials import split_login
 from core.parse.dates import parse_moment
 from core.settings import Settings
-from core.store.posts import feed_jobs, job_urls
+from core.store.posts import feed_jobs, history, job_urls
 from core.store.runs import Run
 from core.text import counted
 from producer.plans.posts import PostsPlan
@@ -172,6 +172,9 @@ def _finish(output: Path, remove_404: bool, session: Session, run: Run) -> None:
     say_skipped(session, run)
     if unchanged := job_urls.count_unchanged(feed_jobs.get(session.store, run.details["job"]) or {}):
         say(f"Not fetched again: {counted(unchanged, 'page')} that had not changed")
+    if found := history.count(session.store, run.details["feed"], run.details["job"]):
+        changes = ", ".join(f"{counted(count, 'post')} {change}" for change, count in sorted(found.items()))
+        say(f"Since the last pass: {changes}. Earlier texts are kept.")
     if remove_404 and run.options["list_only"]:
         say("--list-only fetches no post, so --remove_404_records knows only what an earlier pass found.")
     with files.output(output) as stream:

@@ -64,17 +64,18 @@ def take(blog: Blog, entry: Entry, channel: Channel, url: str) -> list[Entry]:
     number, purpose = entry.data.get("number", 1), entry.data.get("purpose")
     name = entry.data.get("name") or _hash([url])
     mark = _hash(sorted(item.url + item.anchor for item in channel.items))
-    further = []
+    marks, further = entry.data.get("marks", []), []
+    if purpose == wordpress.SPLIT and mark in marks and len(channel.items) > 2:  # the search was ignored
+        return []
     if number == 1 and purpose != wordpress.SPLIT and channel.items and all("updated" in i.said for i in channel.items):
         blog.crawl.remember(dated_feed={"url": url, "purpose": purpose, "mark": mark})
     if number == 1 and not purpose:
         _describe(blog, entry, channel)
-        further = wordpress.further_feeds(blog, url) if channel.is_wordpress else []
+        further = wordpress.further_feeds(blog, url, mark) if channel.is_wordpress else []
     items = list(_kept(blog, channel, url))
     mentions = [_mention(blog, item, "feed", *_facts(item, purpose, name)) for item in items]
     blog.list(mentions)
     # A server that ignores the page number gives the first page again, or the last.
-    marks = entry.data.get("marks", [])
     if not channel.items or mark in marks:
         return further
     if not purpose:
@@ -155,7 +156,12 @@ def _reach(items: list[Item]) -> str | None:
 
 def _is_familiar(blog: Blog, mentions: list[Mention], purpose: str | None) -> bool:
     """Whether a refresh has come to where an earlier pass, which read the feed to its end, began."""
-    if blog.options.force or not mentions or not blog.crawl.details["covered"].get("feed"):
+    if (
+        blog.options.force
+        or purpose == wordpress.SPLIT
+        or not mentions
+        or not blog.crawl.details["covered"].get("feed")
+    ):
         return False
     stored = posts.by_keys(blog.store, [mention.key for mention in mentions], posts.LIGHT)
     rows = [{"_id": mention.key} | mention.defaults | mention.facts for mention in mentions]

@@ -207,7 +207,7 @@ def _distinct(texts: Iterable[str], longest: int = 200) -> list[str]:
 def _page_type(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
     classes = page.xpath("string(body/@class)").split()
     for claim, pattern in (("listing", "later_page_class"), ("page", "page_class"), ("post", "post_class")):
-        if any(map(PATTERNS[pattern].search, classes)):
+        if any(map(PATTERNS[pattern].search, classes)) and not (claim == "page" and "single-post" in classes):
             return claim
     if any(PATTERNS["listing_type"].search(name) for node in nodes for name in _types(node)) and not is_article:
         return "listing"
