@@ -2,6 +2,7 @@
 
 import base64
 import random
+import re
 import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -14,11 +15,42 @@ PLANTED = {7: "AKIA" + "QX7TBENCHMARK234", 11: "10.20.30.40"}
 _WORDS = "amber badger copper dune ember fjord grove heron iris juniper kelp lantern moss nectar otter plum"
 _JARGON = "cache backend node region build route version edge origin pool trace request shard env host ttl"
 _JOKES = ["We are hiring: https://{0}/jobs", "made with love and {1} in the rain", "🦊 {1}", "'; DROP TABLE {1};--"]
+_ROLLED = {
+    name: re.compile(pattern).sub
+    for pattern, names in {
+        r"\d+": "age content-length server-timing x-served-by x-backend",
+        r"[0-9a-f]{4,}": "etag x-request-id via cf-ray",
+        r"^[\w-]+": "x-amz-cf-id",
+        r"(?<=nonce-)[^']+|(?<=\?s=)[^\"]+": "content-security-policy report-to",
+        r"(?<=\d=)[\w-]+": "set-cookie",
+    }.items()
+    for name in names.split()
+}
 
 
 def results(count: int) -> Iterator[dict[str, Any]]:
     maker = Maker()
     return map(maker.result, range(count))
+
+
+def rolled(result: dict[str, Any], draw: random.Random) -> dict[str, Any]:
+    """The same site on another night: its ids, dates, counters, nonces, cache states and edge nodes differ."""
+
+    def other(found: re.Match[str]) -> str:
+        text = found[0]
+        return "".join(draw.choices("0123456789" if text.isdigit() else "0123456789abcdef", k=len(text)))
+
+    def roll(name: str, value: str) -> str:
+        if name in ("date", "expires", "last-modified"):
+            return formatdate(NOW + draw.randrange(10**7), usegmt=True)
+        if name in ("x-cache", "cf-cache-status") and "cloudfront" not in value:
+            return draw.choice(["HIT", "MISS"])
+        return _ROLLED[name](other, value) if name in _ROLLED else value
+
+    def head(each: dict[str, Any]) -> dict[str, Any]:
+        return each | {"headers": [[name, roll(name.lower(), value)] for name, value in each["headers"]]}
+
+    return head(result) | ({"hops": list(map(head, result["hops"]))} if "hops" in result else {})
 
 
 class Maker(random.Random):

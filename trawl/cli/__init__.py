@@ -30,6 +30,7 @@ COMMANDS = {
         "find": ("find", "List the records of a run that match a query"),
         "search": ("search", "Search the posts of every feed for words, phrases and indicators"),
         "analyze": ("analyze", "Ask a question of a run: its best finds, its commonest headers, and more"),
+        "changes": ("changes", "Tell what changed between two runs, the worst first"),
         "report": ("report", "Write one HTML file about a run, with charts and tables"),
         "rank": ("rank", "Rank the pages of a spider run by PageRank"),
         "feeds": ("feeds", "List the blogs with their health, or write them as OPML"),

@@ -1,0 +1,118 @@
+"""Two answers of one site, side by side: the headers and cookies in which they really differ."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from analysis import noise
+from analysis.census.grading.cookies import Cookie, cookies_of
+from analysis.changes import BETTER, WORSE, Change
+from core.parse import caches
+from core.store.connections import Document
+
+SET_COOKIE = "set-cookie"
+OPTIONAL = ("cname", "page", "http", "cors")  # evidence that a run may not have recorded
+
+Head = dict[str, list[str]]  # the lines of each header, by its lower-case name
+
+
+def head_of(record: Document) -> Head:
+    head: Head = {}
+    for name, value in record.get("headers") or ():
+        head.setdefault(name.lower(), []).append(value)
+    return head
+
+
+class Heads:
+    def __init__(self, before: Document, after: Document) -> None:
+        self.before, self.after = before, after
+        self.old, self.new = head_of(before), head_of(after)
+
+    @cached_property
+    def differing(self) -> list[str]:
+        """The names of the headers that came, went or changed, cookies aside."""
+        old, new = self.old, self.new
+        names = sorted((old.keys() | new.keys()) - {SET_COOKIE})
+        return [name for name in names if not noise.is_same(name, old.get(name, []), new.get(name, []))]
+
+    @cached_property
+    def has_same_cache_state(self) -> bool:
+        """A cache drops cookies from what it keeps, so a cookie that only a miss sets is no change."""
+        old, new = (caches.read(each.get("headers") or ()).cache for each in (self.before, self.after))
+        return (old is caches.Cache.HIT) == (new is caches.Cache.HIT)
+
+    @cached_property
+    def jars(self) -> tuple[dict[str, Cookie], dict[str, Cookie]]:
+        return _jar(self.before), _jar(self.after)
+
+    def cookie_changes(self) -> Iterator[Change]:
+        """The flags of the cookies that both answers set."""
+        old, new = self.jars
+        for name in sorted(old.keys() & new.keys()):
+            was, now = _protection(old[name]), _protection(new[name])
+            lost, gained = (
+                [flag for flag in was if one[flag] > other[flag]] for one, other in ((was, now), (now, was))
+            )
+            if lost or gained:
+                direction, detail = (
+                    (WORSE, f"lost {', '.join(lost)}") if lost else (BETTER, f"gained {', '.join(gained)}")
+                )
+                yield Change("cookie", direction, _flags(old[name]), _flags(new[name]), new[name].name, detail)
+
+    def like_for_like(self) -> tuple[Document, Document]:
+        """The two records without their noise, and without the evidence that only one has.
+
+        Grades and technologies are derived from these, so they move only when something real does.
+        """
+        lone = dict.fromkeys(self.unrecorded())
+        real = {*self.differing, SET_COOKIE}
+        shared = [[name, value] for name in self.new.keys() & self.old.keys() - real for value in self.new[name]]
+        old, new = self.jars
+        unsteady = set() if self.has_same_cache_state else old.keys() ^ new.keys()
+
+        def own(record: Document, names: set[str]) -> list[list[str]]:
+            lines = ([name.lower(), value] for name, value in record.get("headers") or () if name.lower() in names)
+            return [line for line in lines if line[0] != SET_COOKIE or _cookie_name(line[1]) not in unsteady]
+
+        def cleaned(record: Document) -> Document:
+            hops = [hop | {"headers": own(hop, {SET_COOKIE})} for hop in record.get("hops") or ()]
+            tls = record.get("tls")
+            if tls and "tls" in lone:
+                tls = {"verified": tls.get("verified")}
+            return record | lone | {"headers": shared + own(record, real), "hops": hops, "tls": tls}
+
+        return cleaned(self.before), cleaned(self.after)
+
+    def unrecorded(self) -> list[str]:
+        """The fields that only one of the runs recorded, or could read."""
+        before, after = self.before, self.after
+        lone = [name for name in OPTIONAL if _is_recorded(before.get(name)) != _is_recorded(after.get(name))]
+        old, new = before.get("tls"), after.get("tls")
+        return [*lone, "tls"] if old and new and bool(old.get("version")) != bool(new.get("version")) else lone
+
+
+def _is_recorded(evidence: object) -> bool:
+    """A page or a check of CORS that broke off proves nothing. For port 80, a failure is the result."""
+    is_broken = isinstance(evidence, dict) and evidence.get("error") and "outcome" not in evidence
+    return evidence is not None and not is_broken
+
+
+def _cookie_name(line: str) -> str:
+    return noise.cookie_name(line.partition("=")[0].strip())
+
+
+def _jar(record: Document) -> dict[str, Cookie]:
+    """The cookies that a visit leaves, by their names without ids. Of several with one name, the weakest stands."""
+    heads = (each.get("headers") or () for each in (*(record.get("hops") or ()), record))
+    cookies = cookies_of(value for head in heads for name, value in head if name.lower() == SET_COOKIE)
+    strongest_first = sorted(cookies, key=lambda cookie: tuple(_protection(cookie).values()), reverse=True)
+    return {noise.cookie_name(cookie.name): cookie for cookie in strongest_first}
+
+
+def _protection(cookie: Cookie) -> dict[str, bool]:
+    same_site = {"SameSite": cookie.same_site in ("lax", "strict"), "SameSite=Strict": cookie.same_site == "strict"}
+    return {"Secure": cookie.secure, "HttpOnly": cookie.http_only} | same_site
+
+
+def _flags(cookie: Cookie) -> str:
+    same_site = [f"SameSite={cookie.same_site.title()}"] if cookie.same_site else []
+    return "; ".join(["Secure"] * cookie.secure + ["HttpOnly"] * cookie.http_only + same_site) or "no flags"

@@ -1,0 +1,155 @@
+"""Finds the sites that may differ between two censuses, in whatever order their lists were.
+
+Each run is read once, in order, and each record is reduced to two hashes: of its name, and of all that a comparison
+reads, less the commonest noise. Only the records whose hashes differ are read again. That takes 24 bytes a record.
+"""
+
+import re
+from array import array
+from collections.abc import Callable, Iterator
+from functools import partial
+from multiprocessing.pool import ThreadPool
+from typing import NamedTuple, cast
+
+import bson
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis import noise
+from analysis.base import Query
+from analysis.census import fingerprinting, grading
+from analysis.census.changes.connection import expires_soon
+from analysis.census.changes.heads import SET_COOKIE
+from analysis.census.freshness import LARGE
+from analysis.memo import Memo
+from analysis.noise import Class
+from core.store.connections import Document
+from core.store.runs import Run
+
+AT_ONCE = 1000
+SAMPLE = 2000
+_FIELDS = ["domain", "target", "outcome", "status", "challenged", "url", "headers", "hops", "title"]
+_FIELDS += ["tls.verified", "tls.legacy"]
+# What a run may not have recorded, by the field that shows whether it has.
+_OPTIONAL = {
+    "tls.version": ["tls.version", "tls.sha256", "tls.not_after", "fetched_at"],
+    **{name: [name] for name in ("cname", "page", "http", "cors")},
+}
+_COOKIE_FLAGS = re.compile(r";\s*+(secure|httponly|samesite\s*+=\s*+\w++)").findall
+
+Keys = NDArray[np.int64]
+
+
+class _Hashes(NamedTuple):
+    """Of one run, in the order of `names`."""
+
+    names: Keys
+    contents: Keys
+    keys: Keys
+
+
+class Pairs:
+    def __init__(self, query: Query, earlier: Run) -> None:
+        self._query, self._runs = query, (earlier, query.run)
+        had, has = (self._recorded(run) for run in self._runs)
+        self.unrecorded = had ^ has if had is not None and has is not None else set()
+        fields = [*_FIELDS, *(each for name in _OPTIONAL.keys() - self.unrecorded for each in _OPTIONAL[name])]
+        self._total = sum(run.collection(query.store).estimated_document_count() for run in self._runs)
+        self._read = 0
+        old, new = (self._hashes(run, fields) for run in self._runs)
+        _, at_old, at_new = np.intersect1d(old.names, new.names, assume_unique=True, return_indices=True)
+        differs = old.contents[at_old] != new.contents[at_new]
+        self.common = len(at_new)
+        order = np.argsort(new.keys[at_new[differs]])
+        self._differing = old.keys[at_old[differs]][order], new.keys[at_new[differs]][order]
+        self.only_before, self.only_after = np.sort(np.delete(old.keys, at_old)), np.sort(np.delete(new.keys, at_new))
+
+    def differing(self) -> Iterator[tuple[Document, Document]]:
+        """The records of each site that both runs have, unless they are surely alike."""
+        old, new = self._differing
+        for done, pair in enumerate(
+            zip(self.records(self._runs[0], old), self.records(self._runs[1], new), strict=True)
+        ):
+            if done % AT_ONCE == 0 and len(new) >= LARGE // 10:
+                self._query.progress("Comparing sites", done, len(new))
+            yield pair
+
+    def records(self, run: Run, keys: Keys, fields: list[str] | None = None) -> Iterator[Document]:
+        results = run.collection(self._query.store)
+        for start in range(0, len(keys), AT_ONCE):
+            wanted = keys[start : start + AT_ONCE].tolist()
+            found = {each["_id"]: each for each in results.find({"_id": {"$in": wanted}}, fields)}
+            yield from (found[key] for key in wanted)
+
+    def _recorded(self, run: Run) -> set[str] | None:
+        """The optional evidence that a run has, by a sample. None if that has no answer."""
+        shown = {name.replace(".", "_"): {"$max": {"$gt": [f"${name}", None]}} for name in _OPTIONAL}
+        sampling: list[Document] = [{"$sample": {"size": SAMPLE}}, {"$match": {"outcome": "ok"}}]
+        found = next(run.collection(self._query.store).aggregate([*sampling, {"$group": {"_id": 0, **shown}}]), None)
+        return found and {name for name in _OPTIONAL if found[name.replace(".", "_")]}
+
+    def _hashes(self, run: Run, fields: list[str]) -> _Hashes:
+        names, contents, keys = array("q"), array("q"), array("q")
+        results = run.collection(self._query.store)
+        # MongoDB reads the next batch while this one is hashed.
+        with results.find_raw_batches({}, fields, batch_size=AT_ONCE) as cursor, ThreadPool(1) as pool:
+            ahead = pool.apply_async(next, (cursor, None))
+            while raw := ahead.get():
+                ahead = pool.apply_async(next, (cursor, None))
+                records = bson.decode_all(cast(bytes, raw))
+                names.extend([hash(each.get("target") or each["domain"]) for each in records])
+                keys.extend([each["_id"] for each in records])
+                contents.extend(map(_content, records))
+                self._read += len(records)
+                if self._total >= LARGE:
+                    self._query.progress("Reading both runs", self._read, max(self._read, self._total))
+        distinct, first = np.unique(np.frombuffer(names, np.int64), return_index=True)  # an import may repeat a site
+        return _Hashes(distinct, np.frombuffer(contents, np.int64)[first], np.frombuffer(keys, np.int64)[first])
+
+
+def _cookie(line: str) -> tuple[str, ...]:
+    name, _, rest = line.partition("=")
+    return name, *_COOKIE_FLAGS(rest.lower())
+
+
+def _reader(spelt: str) -> tuple[str, Callable[[str], object]] | None:
+    """A header's name, and what to hash of its values. A quick reading may keep noise, but must lose no change."""
+    name = spelt.lower()
+    kind = noise.class_of(name)
+    if name == SET_COOKIE:
+        return name, _cookie
+    if kind is Class.FLEETING:
+        return None
+    if kind is Class.OPAQUE:
+        return name, type
+    if kind is Class.OTHER:
+        return name, _WORDS.__getitem__
+    return name, noise.without_nonces if "security-policy" in name else str
+
+
+_WORDS = Memo(partial(noise.steady, Class.OTHER), 20_000_000)
+_READERS = Memo(_reader, 40_000_000)
+
+
+def _content(record: Document) -> int:
+    get, readers = record.get, _READERS
+    if record["outcome"] != "ok":
+        return hash(record["outcome"])
+    lines = {(reader[0], reader[1](value)) for name, value in get("headers") or () if (reader := readers[name])}
+    facts = [get("status"), get("challenged") or False, get("url")]
+    for hop in get("hops") or ():
+        lines.update([("", _cookie(value)) for name, value in hop.get("headers") or () if name.lower() == SET_COOKIE])
+        facts.append((hop.get("tls") or {}).get("verified"))
+    if tls := get("tls"):
+        facts += (
+            tls.get("verified"),
+            tls.get("legacy") or False,
+            tls.get("version"),
+            tls.get("sha256"),
+            expires_soon(record),
+        )
+    if cname := get("cname"):
+        facts += [name.partition(".")[2] for name in cname]
+    if get("page") or get("http") or get("cors"):
+        facts += grading.grade(record).results, fingerprinting.load().detect(record)
+    return hash((frozenset(lines), *facts))

@@ -1,0 +1,127 @@
+"""Changes in a site's security policies, each judged by what a browser would make of it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from analysis import lexicon
+from analysis.census import grading
+from analysis.census.changes import csp
+from analysis.census.changes.csp import CSP
+from analysis.census.changes.heads import Head, Heads
+from analysis.census.grading import policies
+from analysis.census.grading.csp import csp_of
+from analysis.census.grading.header_tests import SIX_MONTHS
+from analysis.changes import BETTER, NEUTRAL, WORSE, Change, direction_of, listing
+
+HSTS = "strict-transport-security"
+SLACK = 0.95  # some servers count HSTS down to a date; a `max-age` within this ratio is the same
+
+_STRENGTHS: dict[str, dict[str, int]] = lexicon.table("changes")["strengths"]
+_REFERRER = lexicon.table("policies")["referrer"]
+_FEATURE = re.compile(r"([a-z-]{1,60})=(\([^()]{0,2000}\)|[^,]*)")
+
+Judge = Callable[[str, Sequence[str], Sequence[str]], Change | None]  # of a name, its earlier lines and its later ones
+
+
+def changes(heads: Heads) -> Iterator[Change]:
+    for name in heads.differing:
+        judge = JUDGES.get(name)
+        if judge and (change := judge(name, heads.old.get(name, []), heads.new.get(name, []))):
+            if name == "x-frame-options" and change.direction == WORSE and _csp_forbids_framing(heads.new):
+                change = change._replace(direction=NEUTRAL, detail="the CSP's frame-ancestors takes its place")
+            yield change
+
+
+def moved_tests(before: grading.Grade, after: grading.Grade, told: Sequence[Change]) -> Iterator[Change]:
+    """The tests whose points moved for a reason that is not `told`: markup, port 80, CORS or a new cookie."""
+    if any(change.change in ("scheme", "certificate") and change.direction != NEUTRAL for change in told):
+        return
+    explained = {"cookies" if change.change == "cookie" else change.name for change in told}
+    if CSP in explained:
+        explained.add("x-frame-options")
+    if HSTS in explained:
+        explained.add("cookies")
+    if "access-control-allow-origin" in explained:
+        explained.add("cross-origin-resource-sharing")
+    results = grading.results()
+    for test, old, new in zip(grading.TESTS, before.results, after.results, strict=False):
+        if test in explained or grading.NOT_CHECKED in (old, new):
+            continue
+        # A bonus that comes with a cookie or a script is no change of policy.
+        direction = direction_of(*(min(0, results[each].points) for each in (old, new)))
+        if direction != NEUTRAL:
+            word = {"cookies": "cookie", "redirection": "scheme"}.get(test, "policy")
+            yield Change(word, direction, old, new, test, results[new].meaning)
+
+
+def _change(name: str, direction: str, old: Sequence[str], new: Sequence[str], detail: str = "") -> Change:
+    before, after = (", ".join(lines) if lines else None for lines in (old, new))
+    return Change("policy", direction, before, after, name, detail or None)
+
+
+def _by(strength: Callable[[str, str], int]) -> Judge:
+    def judge(name: str, old: Sequence[str], new: Sequence[str]) -> Change:
+        return _change(name, direction_of(*(strength(name, ",".join(lines)) for lines in (old, new))), old, new)
+
+    return judge
+
+
+def _listed(name: str, value: str) -> int:
+    return _STRENGTHS[name].get(value.partition(";")[0].strip(), 0)
+
+
+def _framing(_name: str, value: str) -> int:
+    return policies.forbids_framing(value) * (1 + ("deny" in value.lower()))
+
+
+def _referrer(_name: str, value: str) -> int:
+    policy = policies.referrer_policy(value)
+    return 0 if not policy else 1 if _REFERRER[policy] == "private" else -1
+
+
+def _hsts(name: str, old: Sequence[str], new: Sequence[str]) -> Change | None:
+    def read(lines: Sequence[str]) -> tuple[int, set[str]]:
+        age = (lines and policies.hsts_max_age(lines[0])) or 0
+        words = {word.strip() for word in lines[0].lower().split(";")} if age else set()
+        return age, words & {"includesubdomains", "preload"}
+
+    (old_age, had), (new_age, has) = read(old), read(new)
+    shorter, longer = sorted((old_age, new_age))
+    is_alike = shorter >= SLACK * longer and (shorter >= SIX_MONTHS) == (longer >= SIX_MONTHS)
+    direction = NEUTRAL if is_alike else direction_of(old_age, new_age)
+    if had - has:
+        direction = WORSE
+    elif has - had and direction == NEUTRAL:
+        direction = BETTER
+    if direction == NEUTRAL and new_age:
+        return None
+    return _change(name, direction, old, new, "browsers no longer insist on HTTPS" if old_age and not new_age else "")
+
+
+def _permissions(name: str, old: Sequence[str], new: Sequence[str]) -> Change:
+    def limits(lines: Sequence[str]) -> dict[str, int]:
+        value = ",".join(lines)
+        features = _FEATURE.findall(value) if policies.sets_permissions(value) else []
+        return {feature: 0 if "*" in allowed else 1 if allowed.strip("( )") else 2 for feature, allowed in features}
+
+    was, now = limits(old), limits(new)
+    opened = [feature for feature in was if now.get(feature, 0) < was[feature]]
+    closed = [feature for feature in now if was.get(feature, 0) < now[feature]]
+    direction = WORSE if opened else BETTER if closed else NEUTRAL
+    return _change(name, direction, old, new, listing({"opens": opened, "closes": closed}))
+
+
+def _csp_forbids_framing(head: Head) -> bool:
+    return bool(CSP in head and csp_of(head[CSP]).forbids_framing)
+
+
+JUDGES: dict[str, Judge] = {
+    HSTS: _hsts,
+    CSP: csp.judge,
+    f"{CSP}-report-only": csp.judge,
+    "x-frame-options": _by(_framing),
+    "x-content-type-options": _by(lambda _, value: policies.forbids_sniffing(value)),
+    "referrer-policy": _by(_referrer),
+    "permissions-policy": _permissions,
+    **dict.fromkeys(_STRENGTHS, _by(_listed)),
+}

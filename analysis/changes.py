@@ -1,0 +1,141 @@
+"""What a change is, and the comparison of two answers that every kind of job shares.
+
+A kind's package may have a module `changes`, with `compare(query, earlier, gaps)`. It yields each subject that differs
+between the run `earlier` and the query's run, with its changes, and counts in `gaps` what it could not compare.
+"""
+
+import json
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from analysis import lexicon
+from core.outcomes import TRANSIENT, Outcome
+from core.store import derived
+from core.store.connections import Document, Store
+from core.store.runs import Run, State
+
+WORSE, BETTER, NEUTRAL = DIRECTIONS = "worse", "better", "neutral"  # in the order in which they are told
+_WORDS = lexicon.table("changes")
+CHANGES: tuple[str, ...] = tuple(_WORDS["changes"])  # the gravest first
+GAPS: dict[str, str] = _WORDS["gaps"]
+MAX_LISTED = 8  # things of one sort in a detail
+
+_NO_VERDICT = (Outcome.FAILED, Outcome.BLOCKED)
+_BY_CHANCE = TRANSIENT | {Outcome.UNREACHABLE}
+_CLOSED = (401, 403)
+
+
+class Change(NamedTuple):
+    change: str  # one of CHANGES
+    direction: str
+    before: str | None
+    after: str | None
+    name: str | None = None  # of the header, cookie, technology or issue
+    detail: str | None = None
+
+
+class Subject(NamedTuple):
+    name: str  # a domain, a target or a URL
+    key: int | None  # of its record in the later run, if it has one
+    key_before: int | None
+    place: float = 0  # among subjects with equally grave changes, the lower comes first
+
+
+Pair = tuple[Document | None, Document | None]  # the earlier record of a subject, and the later one
+Found = Iterator[tuple[Subject, Sequence[Change]]]
+Gaps = Counter[str]  # subjects, by a key of GAPS
+
+
+def stamp_against(store: Store, earlier: Run) -> str:
+    """The `rules` of a stored comparison, which is made again when the earlier run or any analysis changes."""
+    return f"{lexicon.fingerprint()} {_code_fingerprint():08x} {derived.stamp(store, earlier, '')}"
+
+
+@cache
+def _code_fingerprint() -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+
+
+def is_whole(run: Run) -> bool:
+    """Whether what a run lacks was not on its list. One that is unfinished, or an imported slice, may lack anything."""
+    noted = json.loads((run.imported or {}).get("provenance") or "{}")
+    return run.state is State.DONE and noted.get("state") in (State.DONE, None) and not noted.get("where")
+
+
+def side_by_side(store: Store, earlier: Run, run: Run, fields: list[str]) -> Iterator[Pair]:
+    """The records of two site crawls, joined by their keys."""
+    old, new = (
+        each.collection(store).find({}, fields, batch_size=derived.BATCH).sort("_id") for each in (earlier, run)
+    )
+    before, after = next(old, None), next(new, None)
+    while before or after:
+        key = min(each["_id"] for each in (before, after) if each)
+        has_old, has_new = (bool(each and each["_id"] == key) for each in (before, after))
+        yield before if has_old else None, after if has_new else None
+        before, after = next(old, None) if has_old else before, next(new, None) if has_new else after
+
+
+def direction_of(before: float, after: float) -> str:
+    """For a measure of which more is better."""
+    return WORSE if after < before else BETTER if after > before else NEUTRAL
+
+
+def listing(groups: dict[str, list[str]]) -> str:
+    """For a detail, as in "adds a, b; drops c"."""
+
+    def listed(items: list[str]) -> str:
+        more = f" and {len(items) - MAX_LISTED:,} more" if len(items) > MAX_LISTED else ""
+        return ", ".join(items[:MAX_LISTED]) + more
+
+    return "; ".join(f"{verb} {listed(items)}" for verb, items in groups.items() if items)
+
+
+def has_verdict(record: Document) -> bool:
+    """Whether a record says anything of the site, and not only of Trawl."""
+    return record["outcome"] not in _NO_VERDICT
+
+
+def is_turned_away(record: Document) -> bool:
+    """Whether the answer is one that a site keeps for crawlers."""
+    return bool(record.get("challenged")) or record.get("status") in (429, 999)
+
+
+def answer_of(record: Document) -> str:
+    """A record's status, or else its outcome."""
+    return str(record.get("status") if record["outcome"] == Outcome.OK else record["outcome"])
+
+
+def answer_change(before: Document, after: Document) -> Change | None:
+    """A change of outcome, or else of status."""
+    old, new = before["outcome"], after["outcome"]
+    if old == new:
+        return _status_change(before, after) if new == Outcome.OK else None
+    if Outcome.OK in (old, new):
+        return Change("outcome", BETTER if new == Outcome.OK else WORSE, old, new, detail=after.get("error"))
+    # A dead site times out on one night and resets on the next.
+    return (
+        Change("outcome", NEUTRAL, old, new, detail=after.get("error")) if _BY_CHANCE.isdisjoint((old, new)) else None
+    )
+
+
+def _status_change(before: Document, after: Document) -> Change | None:
+    old, new = before.get("status") or 0, after.get("status") or 0
+    was_away, is_away = is_turned_away(before), is_turned_away(after)
+    if was_away != is_away:
+        detail = "the crawler is turned away" if is_away else "the crawler is no longer turned away"
+        return Change("status", NEUTRAL, str(old), str(new), detail=detail)
+    if old == new or is_away or min(old, new) >= 500:
+        return None
+    if old in _CLOSED and 200 <= new < 300:
+        return Change("status", WORSE, str(old), str(new), detail="it was closed, and is now open to anyone")
+    return Change("status", direction_of(_health(before), _health(after)), str(old), str(new), None, after.get("error"))
+
+
+def _health(record: Document) -> int:
+    status = record.get("status") or 0
+    leads_nowhere = 300 <= status < 400 and record.get("error")
+    return 0 if status >= 500 or status < 200 else 1 if status >= 400 or leads_nowhere else 2

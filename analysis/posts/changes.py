@@ -1,0 +1,59 @@
+"""What changed between two posts runs of one blog: new, edited and vanished posts.
+
+Runs share their blog's posts, so the changes are read from the history of the passes since the earlier run.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from analysis.base import Query
+from analysis.changes import NEUTRAL, WORSE, Change, Found, Gaps, Subject
+from core.errors import InputError
+from core.pieces import in_pieces
+from core.store.connections import Document, Store
+from core.store.posts import feed_jobs, history
+from core.store.runs import Run
+from core.text import counted
+
+AT_ONCE = 1000
+
+
+def compare(query: Query, earlier: Run, _gaps: Gaps) -> Found:
+    store, feed = query.store, query.run.details.get("feed")
+    events: dict[str, list[Document]] = defaultdict(list)
+    for event in history.changes(store, feed, _passes_since(store, earlier, query.run)) if feed else ():
+        events[event["id"]].append(event)
+    for piece in in_pieces(events, AT_ONCE):
+        for post in store.db.posts.find({"id": {"$in": piece}}, ["id", "link", "pubdate"]):
+            newest_first = -post["pubdate"].timestamp() if post.get("pubdate") else 0
+            yield Subject(post["link"], post["_id"], post["_id"], newest_first), list(_net(events[post["id"]]))
+
+
+def _passes_since(store: Store, earlier: Run, run: Run) -> list[str]:
+    """Every pass over the blog counts, also one that another command made between the two runs."""
+    if earlier.details.get("feed") != run.details["feed"]:
+        raise InputError(f"{earlier.name} and {run.name} are not of the same blog, so their posts cannot be compared")
+    first, last = (feed_jobs.get(store, each.details["job"]) for each in (earlier, run))
+    if not (first and last):
+        raise InputError(f"the blog of {run.name} has been deleted, and its posts with it")
+    if last["at"] < first["at"]:
+        raise InputError(f"{earlier.name} is the later run; name it first, and the earlier one after --against")
+    between = {"feed": run.details["feed"], "at": {"$gt": first["at"], "$lte": last["at"]}}
+    return list(store.db.feed_jobs.distinct("_id", between))
+
+
+def _net(events: list[Document]) -> Iterator[Change]:
+    """What one post's events, in their order, come to."""
+    words, title = [event["change"] for event in events], events[0]["title"]
+    moves = [event for event in events if event["change"] in (history.Change.VANISHED, history.Change.RETURNED)]
+    is_gone = bool(moves) and moves[-1]["change"] is history.Change.VANISHED
+    if history.Change.NEW in words:
+        yield Change("added", NEUTRAL, None, title, detail="it has vanished since" if is_gone else "a new post")
+        return
+    if edits := [event for event in events if event["change"] is history.Change.EDITED]:
+        yield Change("edited", NEUTRAL, edits[0]["earlier_title"], title, detail=counted(len(edits), "new revision"))
+    if moves and moves[0]["change"] is moves[-1]["change"]:
+        if is_gone:
+            yield Change("vanished", WORSE, title, None, detail=moves[-1].get("reason"))
+        else:
+            yield Change("added", NEUTRAL, None, title, detail="it had vanished, and is back")

@@ -1,0 +1,110 @@
+"""The findings of an audit that are new or mended. One that only one of the runs could check is neither."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+
+from analysis import noise
+from analysis.base import Query
+from analysis.changes import BETTER, WORSE, Change, Found, Gaps, Subject
+from analysis.spider.audit import stored
+from analysis.spider.audit.issues import ERROR, ISSUES
+from analysis.spider.audit.site import FIELDS, Resource
+from analysis.spider.changes.crawls import Crawl
+from core.entries import key_of
+from core.net.redirects import MAX_REDIRECTS
+from core.spider_entries import ROLES, Reference
+from core.store.connections import Document
+from core.store.crawl.packing import unpack_rows
+
+MAX_PAGES = 10  # that get a row each for one issue and target; more share the row of the best-ranked
+
+_WITHOUT_AUDIT = ("broken-link", "redirect-loop", "redirect-chain", "missing-title", "duplicate-title", "orphan")
+_IN_THE_MARKUP = ("malformed-link", "mixed-content", "missing-alt")  # found with no request for the target
+_OF_SITEMAPS = ("noindex-in-sitemap", "redirect-in-sitemap")
+_SHOWN = ["part", "issue", "severity", "url", "target", "problem", "page", "rank"]
+
+
+class _Audit:
+    def __init__(self, crawl: Crawl) -> None:
+        query = Query(crawl.store, crawl.run)
+        self._results, self._findings, self._facts = crawl.results, stored.collection(query), stored.about(query)
+        self.known = {
+            _identity(each) for each in self._findings.find({"part": {"$in": ["finding", "ignored"]}}, _SHOWN)
+        }
+        self._resource = lru_cache(maxsize=50_000)(self._load)
+        self._page = lru_cache(maxsize=100)(self._load_page)
+
+    def not_in(self, other: "_Audit") -> Iterator[Document]:
+        found = self._findings.find({"part": "finding"}, _SHOWN).sort("page")
+        return (each for each in found if _identity(each) not in other.known)
+
+    def could_find(self, finding: Document) -> bool:
+        """Whether this run would have had the other run's finding, if it had been so."""
+        issue, target = finding["issue"], (finding["target"] or "").partition("#")[0]
+        if issue in _OF_SITEMAPS or issue == "orphan":
+            is_checked = self._facts["orphans" if issue == "orphan" else "sitemaps"]
+            return bool(
+                is_checked and self._end(finding["target"] if issue == "redirect-in-sitemap" else finding["url"])
+            )
+        page = self._page(finding["page"])
+        if page is None or not (page[0] or issue in _WITHOUT_AUDIT):
+            return False
+        if issue in _IN_THE_MARKUP or not target or not (target in page[1] or ISSUES[issue].of_page):
+            return True
+        end = self._end(target)
+        return bool(end and not (end.problem and issue == "broken-anchor"))
+
+    def _load_page(self, key: int) -> tuple[bool, set[str]] | None:
+        """Whether a page was audited, and the URLs that it names. None if it was not read."""
+        record = self._results.find_one({"_id": key}, ["links", "references"]) or {}
+        if "references" in record:
+            return True, {Reference._make(row).url for row in unpack_rows(record["references"])}
+        return (False, set(record["links"])) if "links" in record else None
+
+    def _end(self, url: str) -> Resource | None:
+        """Where a URL leads, if that has a verdict."""
+        for _ in range(MAX_REDIRECTS + 1):
+            if (end := self._resource(url)) is None or end.doubt:
+                return None
+            if not (url := end.location or ""):
+                break
+        return end
+
+    def _load(self, url: str) -> Resource | None:
+        record = self._results.find_one({"_id": {"$in": [key_of(url, role) for role in ROLES]}}, FIELDS)
+        return Resource.of(record) if record else None
+
+
+def compare(old: Crawl, new: Crawl, added: Collection[int], gaps: Gaps) -> Found:
+    """All findings of the `added` pages are new. Those of a page that is gone were not mended."""
+    before, after = _Audit(old), _Audit(new)
+    unchecked: set[int] = set()
+    for direction, one, other in ((WORSE, after, before), (BETTER, before, after)):
+        groups: dict[tuple[str, str | None], list[Document]] = defaultdict(list)
+        for finding in one.not_in(other):
+            if finding["page"] in added or other.could_find(finding):
+                groups[finding["issue"], finding["target"] or finding["url"]].append(finding)
+            elif finding["page"] not in old.own and finding["page"] not in new.own:
+                unchecked.add(finding["page"])
+        for group in groups.values():
+            if len(group) <= MAX_PAGES:
+                yield from (_told(finding, direction, "") for finding in group)
+            else:
+                best = max(group, key=lambda finding: finding["rank"])
+                yield _told(best, direction, f", also on {len(group) - 1:,} other pages")
+    gaps["unchecked"] += len(unchecked)
+
+
+def _identity(finding: Document) -> int:
+    """The page that a duplicate is said to repeat is only one of several."""
+    target = "" if ISSUES[finding["issue"]].of_page else finding["target"] or ""
+    return hash((finding["issue"], noise.without_session(finding["url"]), noise.without_session(target)))
+
+
+def _told(finding: Document, direction: str, more: str) -> tuple[Subject, list[Change]]:
+    key, problem = finding["page"], f" ({finding['problem']})" if finding["problem"] else ""
+    text = f"{finding['target'] or finding['issue']}{problem}"
+    before, after, verb = (None, text, "new") if direction == WORSE else (text, None, "mended")
+    change = Change("finding", direction, before, after, finding["issue"], f"a {verb} {finding['severity']}{more}")
+    return Subject(finding["url"], key, key, (finding["severity"] != ERROR) - finding["rank"]), [change]

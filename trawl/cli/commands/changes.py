@@ -1,0 +1,92 @@
+"""`trawl changes`."""
+
+import click
+
+from analysis.base import Column
+from analysis.changes import CHANGES, DIRECTIONS, WORSE
+from core.errors import TrawlError
+from core.store import runs
+from core.text import counted
+from trawl.cli.asking import asking, where_flag
+from trawl.cli.completion import run_argument, run_names
+from trawl.cli.messages import say
+from trawl.cli.session import connected
+from trawl.cli.tables import print_json, print_table, table_flags
+from trawl.operations.changes import Changes, baseline, between
+
+TOP = 100
+COLUMNS = (
+    Column("subject", "url"),
+    *map(Column, ("direction", "change", "name")),
+    Column("before", "code"),
+    Column("after", "code"),
+    Column("detail"),
+)
+
+
+@click.command()
+@run_argument
+@click.option("--against", metavar="RUN", shell_complete=run_names, help="By default, the run before it in its series.")
+@table_flags(TOP)
+@click.option("--skip", type=click.IntRange(0, 10**12), default=0, metavar="N", help="Leave out the first N rows.")
+@where_flag
+@click.option("--direction", "directions", type=click.Choice(DIRECTIONS), multiple=True, help="Only these. Repeatable.")
+@click.option(
+    "--change",
+    "words",
+    type=click.Choice(CHANGES),
+    metavar="WORD",
+    multiple=True,
+    help="Only this sort of change, such as certificate. Repeatable.",
+)
+@click.option("--fail-on", type=click.Choice([WORSE, "any"]), help="Exit 1 if there is such a change.")
+def changes(
+    name: str,
+    against: str | None,
+    top: int | None,
+    as_json: bool,
+    skip: int,
+    where: str | None,
+    directions: tuple[str, ...],
+    words: tuple[str, ...],
+    fail_on: str | None,
+) -> None:
+    """Tell what changed between two runs, the worst first. Ids, dates and counters are no change.
+
+    \b
+    Examples:
+      trawl changes nightly
+      trawl changes nightly --against nightly~7 --change certificate
+      trawl changes after-deploy --against before-deploy --fail-on worse
+    """
+    with connected() as session:
+        run = runs.named(session.store, name)
+        earlier = baseline(session.store, run, against)
+        if earlier is None:
+            if as_json:
+                print_json(())
+            say(f"{run.name} is the first finished run of its series, so there is nothing to compare it with yet.")
+            return
+        with asking(session.store, run) as query:
+            found = between(query, earlier, where, directions=directions, words=words)
+            rows = found.rows(skip=skip, top=top if top is not None else 0 if as_json else TOP)
+            shown = print_json(rows) if as_json else print_table(COLUMNS, rows)
+        say(_tally(found, skip, shown, is_narrowed=bool(where or directions or words)))
+        for note in found.notes():
+            say(note)
+        if failing := {WORSE: found.counts[WORSE], "any": found.total}.get(fail_on or ""):
+            raise TrawlError(
+                f"--fail-on {fail_on}: {counted(failing, 'change')}{' for the worse' * (fail_on == WORSE)}"
+            )
+
+
+def _tally(found: Changes, skip: int, shown: int, *, is_narrowed: bool) -> str:
+    span = f"from {found.earlier.name} to {found.run.name}"
+    if not found.total:
+        return f"No such change {span}." if is_narrowed else f"Nothing changed {span}."
+    parts = ", ".join(f"{count:,} {direction}" for direction, count in found.counts.items() if count)
+    tally = f"{counted(found.total, 'change')} {span}: {parts}."
+    if not shown or shown == found.total:
+        return tally
+    more = f" --skip {skip + shown} gives the next, and --top 0 all." if skip + shown < found.total else ""
+    return f"{tally} These are {skip + 1:,} to {skip + shown:,}.{more}"

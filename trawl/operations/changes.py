@@ -1,0 +1,174 @@
+"""The changes between two runs. They are found once, and stored with the later run until either run changes.
+
+changes = between(Query(store, run), baseline(store, run), where="tld:fr")
+changes.counts["worse"], list(changes.rows(top=10))
+"""
+
+from collections import Counter
+from collections.abc import Collection as Words
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+from pymongo.collection import Collection
+
+from analysis import masking
+from analysis.base import Query, coverage
+from analysis.census.freshness import made_fresh
+from analysis.changes import CHANGES, DIRECTIONS, GAPS, Found, Gaps, is_whole, stamp_against
+from analysis.registry import module_of
+from core.errors import InputError
+from core.store import derived, runs, series
+from core.store.connections import Document, Store
+from core.store.runs import Run
+from core.text import counted
+from trawl.operations import find
+
+FIELDS = ("subject", "change", "direction", "before", "after", "name", "detail")  # of a row
+MAX_TEXT = 2000  # characters of a value in a row
+
+
+def baseline(store: Store, run: Run, against: str | None = None) -> Run | None:
+    """The run to compare with: the one named, or the one before in the series. None for the first of a series."""
+    if against is not None:
+        return runs.named(store, against)
+    if run.series is None:
+        raise InputError(f"{run.name} is in no series, so name the earlier run: --against RUN")
+    return series.previous(store, run)
+
+
+class Changes:
+    """Some or all of the changes between two runs, the worst first. `between` makes one."""
+
+    def __init__(
+        self, query: Query, earlier: Run, stored: Collection[Document], facts: Document, matching: Document, where: str
+    ) -> None:
+        self.run, self.earlier = query.run, earlier
+        self._store, self._stored, self._facts, self._matching = query.store, stored, facts, matching
+        # Compiled at once, so that a bad query is refused even when nothing has changed.
+        both = {"key": query, "key_before": replace(query, run=earlier, memo={})}
+        self._selections = {field: find.select(each, where) for field, each in both.items()} if where else {}
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The rows of each direction."""
+        return dict(self._tally["counts"])
+
+    @cached_property
+    def subjects(self) -> dict[str, int]:
+        """The subjects that have a row of each direction."""
+        return dict(self._tally["subjects"])
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    def rows(self, *, skip: int = 0, top: int = 0) -> Iterator[Document]:
+        """A page of rows, each with FIELDS; with `top` 0, all. Secrets are masked, but the text is a site's."""
+        found = (
+            islice(self._narrowed(), skip, skip + top if top else None) if self._selections else self._sorted(skip, top)
+        )
+        return ({field: row[field] for field in FIELDS} for row in found)
+
+    def notes(self) -> list[str]:
+        """What the comparison does not cover, in sentences."""
+        partial = [coverage(self._store, run) for run in (self.earlier, self.run) if run.imported or not is_whole(run)]
+        gaps = self._facts["gaps"]
+        noun = "URL" if self.run.kind == "posts" else self.run.noun
+        left_out = [f"Not compared: {counted(gaps[gap], noun)} {text}" for gap, text in GAPS.items() if gaps.get(gap)]
+        return partial + left_out
+
+    @cached_property
+    def _tally(self) -> Document:
+        if not self._selections and self._matching == _ROWS:
+            return self._facts
+        tally = _Tally()
+        for row in self._narrowed():
+            tally.add(row)
+        return tally.to_document()
+
+    @cached_property
+    def _keys(self) -> dict[str, set[int]]:
+        """In each run, the keys of the changed records that the query matches."""
+        changed = list(self._stored.find(self._matching, list(self._selections)))
+        return {
+            field: {row[field] for row in changed}.intersection(selection.keys() if changed else ())
+            for field, selection in self._selections.items()
+        }
+
+    def _narrowed(self) -> Iterator[Document]:
+        keys = self._keys if self._selections else {}
+        return (row for row in self._sorted() if not keys or any(row[field] in keys[field] for field in keys))
+
+    def _sorted(self, skip: int = 0, top: int = 0) -> Iterator[Document]:
+        return self._stored.find(self._matching, skip=skip, limit=top, batch_size=derived.BATCH).sort(_ORDER)
+
+
+_ROWS = {"part": "change"}
+_ORDER = [(field, 1) for field in ("part", "gravity", "place", "_id")]
+
+
+def between(
+    query: Query, earlier: Run, where: str | None = None, *, directions: Words[str] = (), words: Words[str] = ()
+) -> Changes:
+    """The changes from `earlier` to the query's run. It makes no request to any site.
+
+    `where` keeps the subjects whose record matches in either run. `directions` and `words` keep those rows.
+    """
+    run = query.run
+    if run.kind != earlier.kind:
+        raise InputError(f"{earlier.name} is a {earlier.kind} run, and only a {run.kind} can be compared")
+    module = module_of(run.kind, "changes")
+    if module is None:
+        raise InputError(f"{run.kind} runs cannot be compared: that job has no module `changes`")
+    find.select(query, where or "")  # a bad query is refused before the long work
+
+    def build(draft: Collection[Document], _stored: int) -> Document:
+        gaps: Gaps = Counter()
+        tally = _Tally()
+        derived.save(draft, map(tally.add, _to_rows(module.compare(query, earlier, gaps))))
+        derived.index(draft, *_ORDER)
+        return tally.to_document() | {"gaps": dict(gaps)}
+
+    part = f"changes-{earlier.id}"
+    facts = made_fresh(query, part, stamp_against(query.store, earlier), build)
+    wanted = {field: {"$in": list(given)} for field, given in (("direction", directions), ("change", words)) if given}
+    return Changes(query, earlier, run.collection(query.store, part), facts, _ROWS | wanted, (where or "").strip())
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self._counts = dict.fromkeys(DIRECTIONS, 0)
+        self._subjects: dict[str, set[int]] = {direction: set() for direction in DIRECTIONS}
+
+    def add(self, row: Document) -> Document:
+        self._counts[row["direction"]] += 1
+        self._subjects[row["direction"]].add(hash(row["subject"]))
+        return row
+
+    def to_document(self) -> Document:
+        return {"counts": self._counts, "subjects": {name: len(each) for name, each in self._subjects.items()}}
+
+
+def _to_rows(found: Found) -> Iterator[Document]:
+    """A subject's rows of one direction stay together, and are placed by the gravest of them."""
+    number = 0
+    for subject, changes in found:
+        gravest: dict[str, int] = {}
+        about = (
+            {"subject": _shown(subject.name), "key": subject.key, "key_before": subject.key_before} if changes else {}
+        )
+        for change in sorted(changes, key=lambda change: CHANGES.index(change.change)):
+            gravity = DIRECTIONS.index(change.direction) * len(CHANGES) + CHANGES.index(change.change)
+            place = {"_id": number, "gravity": gravest.setdefault(change.direction, gravity), "place": subject.place}
+            texts = {field: _shown(getattr(change, field)) for field in ("before", "after", "name", "detail")}
+            yield _ROWS | place | about | {"change": change.change, "direction": change.direction} | texts
+            number += 1
+
+
+def _shown(text: str | None) -> str | None:
+    if not text:
+        return text
+    masked = masking.mask(text)
+    return masked if len(masked) <= MAX_TEXT else masked[:MAX_TEXT] + "…"
