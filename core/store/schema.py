@@ -46,7 +46,7 @@ def _to_format_2(store: Store) -> None:
 
 
 def _create(store: Store) -> None:
-    for name in ("runs", "batches", "inputs", "history", "deleted", "optouts", "series"):
+    for name in ("runs", "batches", "inputs", "history", "deleted", "optouts", "series", "schedules"):
         create_collection(store, name)
     layout.create_shared(store)
     store.db.runs.create_indexes(

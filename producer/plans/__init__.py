@@ -42,6 +42,9 @@ class Plan(ABC):
     def feed(self, store: Store, run: Run) -> None:
         """Add the batches that are missing, and end with `planned`. Must be safe to repeat after a crash."""
 
+    def check_input(self) -> None:  # noqa: B027
+        """Read the input to its end, and raise InputError if it is bad. The plan cannot be fed afterwards."""
+
     def notes(self) -> list[str]:
         """What the user should know about the input, once it has been fed."""
         return []

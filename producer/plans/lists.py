@@ -91,6 +91,10 @@ class ListPlan(Plan):
             raise
         planned(store, run, self._position)
 
+    def check_input(self) -> None:
+        for _ in self._entries:
+            pass
+
     def notes(self) -> list[str]:
         return self._list.notes() if self._read_through else []
 

@@ -39,6 +39,7 @@ COMMANDS = {
     },
     "Runs": {
         "status": ("status", "Show where runs stand, and why one is not moving"),
+        "schedule": ("schedule", "Have the fleet repeat a job, and tell you what changed"),
         "pause": ("control", "Stop work on a run, on every machine"),
         "resume": ("control", "Let a paused run go on"),
         "cancel": ("control", "End a run, and keep what it has"),

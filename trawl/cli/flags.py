@@ -18,6 +18,7 @@ from trawl.cli.completion import run_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 MAX_CA_FILE_BYTES = 2 * 2**20
+INPUT_FILE = click.Path(allow_dash=True, readable=False)  # a schedule stores the file of each click.Path
 HIDE_STRAY_WORDS = {"allow_extra_args": True}
 
 

@@ -23,6 +23,7 @@ from trawl.cli.progress import outcomes_line
 from trawl.cli.session import Session, connected, uninterrupted
 from trawl.operations import control
 
+_NO_JOB = f"that command starts no job. The jobs are {', '.join(KINDS)}"
 # Called for a run that is done, while the database is still there. It may print, write files or raise.
 Finish = Callable[[Session, Run], None]
 # Entered while the command follows its run.
@@ -80,16 +81,26 @@ class JobCommand(click.Command):
 
 def parse_job(words: Sequence[str]) -> JobSpec | GroupSpec:
     """Turn a command line such as ["census", "hosts.txt"] into its JobSpec, and start nothing. Raises InputError."""
+    return parse_with(job_command(words), words)[0]
+
+
+def job_command(words: Sequence[str]) -> JobCommand:
+    """The command that a line begins with. Raises InputError unless that is a job's."""
     name = words[0] if words else ""
     found = name in KINDS and getattr(load(name, KINDS[name].command), name.replace("-", "_"))
+    if not isinstance(found, JobCommand):
+        raise InputError(_NO_JOB)
+    return found
+
+
+def parse_with(found: JobCommand, words: Sequence[str]) -> tuple[JobSpec | GroupSpec, click.Context]:
     try:
-        if isinstance(found, JobCommand):
-            with found.make_context(name, list(words[1:]), help_option_names=[]) as ctx:
-                if not ctx.params.get("dry_run") and (job := found.to_job(ctx)):
-                    return job
+        with found.make_context(words[0], list(words[1:]), help_option_names=[]) as ctx:
+            if not ctx.params.get("dry_run") and (job := found.to_job(ctx)):
+                return job, ctx
     except click.ClickException as error:
         raise InputError(error.format_message()) from None
-    raise InputError(f"that command starts no job. The jobs are {', '.join(KINDS)}")
+    raise InputError(_NO_JOB)
 
 
 def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_: nullcontext()) -> None:

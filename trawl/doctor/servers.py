@@ -13,8 +13,9 @@ from core.errors import TrawlError
 from core.store import runs, schema, space
 from core.store.connections import Store
 from core.store.queue import presence
+from core.store.status.schedules import of_schedules
 from core.store.status.survey import Survey
-from core.text import by_reason, counted
+from core.text import by_reason, counted, timestamp
 from deploy.servers import OLDEST
 from trawl.doctor import machine
 from trawl.doctor.findings import Finding
@@ -33,6 +34,7 @@ def check(store: Store) -> Iterator[Finding]:
         yield Finding("fleet", "warning", message, "Set both URLs, the same on every machine; or neither.")
     if all(each.level != "failed" for each in found):
         yield from _guarded(store, "fleet", _fleet)
+        yield from _guarded(store, "schedules", _schedules)
 
 
 def _guarded(store: Store, name: str, checks: Callable[[Store], Iterator[Finding]]) -> Iterator[Finding]:
@@ -123,3 +125,18 @@ def _fleet(store: Store) -> Iterator[Finding]:
     )
     for trouble, names in by_reason(troubles):
         yield Finding("fleet", "warning", f"{names}: {trouble}", 'See "Warnings" in docs/operating.md.')
+
+
+def _schedules(store: Store) -> Iterator[Finding]:
+    if not (found := of_schedules(store)):
+        return
+    troubles = [f"{each.name}: {warning}" for each in found for warning in each.warnings]
+    for trouble in troubles:
+        yield Finding("schedules", "warning", trouble, 'See "When something goes wrong" in docs/schedules.md.')
+    if not presence.retry_workers(store):
+        message = f"no retry worker is alive to start {counted(len(found), 'schedule')}"
+        yield Finding("schedules", "warning", message, "Run `trawl up`, which leaves one running.")
+    elif not troubles:
+        first = min(found, key=lambda each: each.next_at)
+        message = f"{counted(len(found), 'schedule')}; the next is {first.name}, at {timestamp(first.next_at)}"
+        yield Finding("schedules", "ok", message)

@@ -41,6 +41,8 @@ class Keeper:
             self._checked, self._queues = monotonic(), wanted
             if not session.fleet.running():  # this machine's whole fleet has gone
                 session.fleet.need_servers(redis=True)
+            if not wanted:
+                session.ensure_retry_worker()
             for queue in wanted:
                 session.ensure_workers(queue, self._workers)
 

@@ -48,6 +48,11 @@ class Session:
         self.fleet.need(wanted + retry, share=lambda name: name == programs.RETRY or programs.queue_of(name) == queue)
         return len(wanted)
 
+    def ensure_retry_worker(self) -> None:
+        """Start a retry worker if none is alive."""
+        wanted = [] if presence.retry_workers(self.store) else [programs.retry_worker()]
+        self.fleet.need(wanted, share=lambda name: name == programs.RETRY)
+
 
 @contextmanager
 def local_servers(settings: Settings, *, redis: bool, keep: bool = False, hooks: Hooks = SILENT) -> Iterator[Fleet]:

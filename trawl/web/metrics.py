@@ -11,6 +11,7 @@ from core.store import space
 from core.store.queue import dead_letters, presence, queues
 from core.store.runs import State
 from core.store.status import Status, survey
+from core.store.status.schedules import ScheduleStatus, of_schedules
 from trawl.web.context import context, store
 
 blueprint = Blueprint("metrics", __name__)
@@ -23,6 +24,17 @@ _OF_A_RUN: dict[str, tuple[str, Callable[[Status], float | None]]] = {
     "remaining_seconds": ("At the present rate.", lambda run: run.seconds_left),
     "obstacles": ("Reasons why the run is slowed or not moving.", lambda run: len(run.waiting)),
     "warnings": ("Warnings in the run's status.", lambda run: len(run.warnings)),
+}
+_OF_A_SCHEDULE: dict[str, tuple[str, Callable[[ScheduleStatus], float | None]]] = {
+    "next_timestamp_seconds": ("When it is due.", lambda each: each.next_at.timestamp()),
+    "overdue_seconds": ("0 unless it should have started over a minute ago.", lambda each: each.overdue_seconds),
+    "running": ("1 while its run is under way.", lambda each: each.running is not None),
+    "last_timestamp_seconds": (
+        "When its last run ended.",
+        lambda each: each.last_ended_at.timestamp() if each.last_ended_at else None,
+    ),
+    "last_failed": ("1 if its last run failed.", lambda each: each.last_error is not None),
+    "undelivered_notifications": ("Digests that are being retried.", lambda each: each.undelivered),
 }
 
 
@@ -66,6 +78,11 @@ def _from_mongodb() -> Iterator[Metric]:
     counts = [(*labels, count) for labels, count in survey.unfinished(store()).items()]
     yield _gauge("unfinished_runs", "All of them, also those without series of their own.", ["kind", "state"], counts)
     yield _gauge("dead_letters", "Of all runs.", [], [(dead_letters.count(store()),)])
+    schedules = of_schedules(store())
+    for name, (about, figure) in _OF_A_SCHEDULE.items():
+        yield _gauge(f"schedule_{name}", about, ["schedule"], [(each.name, figure(each)) for each in schedules])
+    changes = [(each.name, *pair) for each in schedules for pair in (each.last_changes or {}).items()]
+    yield _gauge("schedule_last_changes", "What its last run found.", ["schedule", "direction"], changes)
     yield _gauge("database_free_bytes", "On MongoDB's disk.", [], [(space.free_bytes(store()),)])
 
 

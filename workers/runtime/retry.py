@@ -6,7 +6,9 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
+from typing import Protocol
 
+from pymongo.errors import PyMongoError
 from redis import RedisError
 
 from core.kinds import KINDS
@@ -29,9 +31,17 @@ SWEEP_EVERY = 2.0  # seconds
 SLOWEST_SWEEP = 8.0  # in a large fleet they take turns; each must still show itself before its presence lapses
 
 
+class Guest(Protocol):
+    """Work from a higher layer that is done in each sweep. Schedules are run this way."""
+
+    def sweep(self, store: Store) -> None: ...
+
+    def close(self, store: Store) -> None: ...
+
+
 class RetryWorker:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, guest: Guest | None = None) -> None:
+        self.store, self._guest = store, guest
         self.name = process_name()
         self.pause = SWEEP_EVERY
         self._missing: dict[str, float] = {}
@@ -48,6 +58,7 @@ class RetryWorker:
             (lambda: dead_letters.mirror(self.store), 0),
             (self._recover_lost_jobs, 0),
             (self._move_runs_on, 0),
+            (lambda: self._guest.sweep(self.store) if self._guest else None, 0),
             (self._sample, history.INTERVAL),
             (self._end_feed_jobs, 5),
             (self._purge_deleted, 30),
@@ -129,15 +140,17 @@ class RetryWorker:
         moving.clear_vacated(self.store)
 
 
-def run_retry_worker(settings: Settings) -> None:
+def run_retry_worker(settings: Settings, guest: Guest) -> None:
     wait_for_servers(settings)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    worker = RetryWorker(Store(settings))
+    worker = RetryWorker(Store(settings), guest)
     log.info("retry worker %s has started", worker.name)
     while not stop.is_set():
         worker.sweep()
         stop.wait(worker.pause)
+    with suppress(PyMongoError):
+        guest.close(worker.store)
     with suppress(RedisError):
         presence.withdraw_retry_worker(worker.store, worker.name)

@@ -12,6 +12,7 @@ from core.store.parts import layout
 from core.store.queue import ledger, outlook, presence
 from core.store.runs import ACTIVE, Run, State
 from core.store.status import history
+from core.store.status.schedules import ScheduleStatus, of_schedules
 from core.text import timestamp
 
 PRODUCER_SILENCE = 20  # seconds
@@ -42,9 +43,11 @@ class Status:
     limited_by: str | None = None  # an outlook.Cause, for an active run over a list
     limit: str | None = None  # the same in a sentence
     series: str | None = None
+    schedule: ScheduleStatus | None = None  # of its series
 
     def to_json(self) -> dict[str, Any]:
-        return {name: timestamp(v) if isinstance(v, datetime) else v for name, v in asdict(self).items()}
+        own = {name: timestamp(v) if isinstance(v, datetime) else v for name, v in asdict(self).items()}
+        return own | {"schedule": self.schedule and self.schedule.to_json()}
 
 
 class _Activity(NamedTuple):
@@ -68,7 +71,12 @@ def of_runs(store: Store, found: Sequence[Run]) -> list[Status]:
     counted = store.db.batches.aggregate([{"$match": lettered}, {"$sortByCount": "$run"}], hint="letter_1")
     letters = {row["_id"]: row["count"] for row in counted}
     activities = _activities(store, [run for run in found if run.state in ACTIVE], tallies)
-    return [_status(run, tallies[run.id], letters.get(run.id, 0), activities.get(run.id)) for run in found]
+    series = list({run.series for run in found if run.series})
+    schedules = {each.name: each for each in of_schedules(store, series)} if series else {}
+    return [
+        _status(run, tallies[run.id], letters.get(run.id, 0), activities.get(run.id), schedules.get(run.series or ""))
+        for run in found
+    ]
 
 
 def _activities(store: Store, active: list[Run], tallies: dict[str, dict[str, int]]) -> dict[str, _Activity]:
@@ -91,7 +99,9 @@ def _activities(store: Store, active: list[Run], tallies: dict[str, dict[str, in
     return activities
 
 
-def _status(run: Run, outcomes: dict[str, int], dead_letters: int, activity: _Activity | None) -> Status:
+def _status(
+    run: Run, outcomes: dict[str, int], dead_letters: int, activity: _Activity | None, schedule: ScheduleStatus | None
+) -> Status:
     done = sum(outcomes.values())
     total = max(run.total, done)
     rate = workers = limit = seconds_left = None
@@ -127,6 +137,7 @@ def _status(run: Run, outcomes: dict[str, int], dead_letters: int, activity: _Ac
         limited_by=limit.cause if limit else None,
         limit=limit.text if limit else None,
         series=run.series,
+        schedule=schedule,
     )
 
 

@@ -25,7 +25,7 @@ from trawl.cli.session import Session
 
 
 @click.command(cls=JobCommand, options=CensusOptions, context_settings=flags.HIDE_STRAY_WORDS)
-@click.argument("path", metavar="LIST", type=click.Path(allow_dash=True, readable=False))
+@click.argument("path", metavar="LIST", type=flags.INPUT_FILE)
 @click.option("--dry-run", is_flag=True, help="Print the domains that would be fetched, and start nothing.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the first N domains.")
 @click.option("--column", metavar="C", help="The domain column, by its header or its number from 1.")

@@ -89,7 +89,11 @@ def _to_blog(text: str) -> tuple[str, site_flags.Seeds]:
 @click.command(cls=_AsSitemap2posts, options=PostsOptions, without=["max"])
 @click.argument("blog", metavar="[BLOG_URL]", required=False, callback=flags.checked(_to_blog))
 @click.option(
-    "--list", "list_file", metavar="FILE", help="Many blogs: OPML, or URLs in a text file or CSV; - is stdin."
+    "--list",
+    "list_file",
+    type=flags.INPUT_FILE,
+    metavar="FILE",
+    help="Many blogs: OPML, or URLs in a text file or CSV; - is stdin.",
 )
 @click.option("--all", "every_feed", is_flag=True, help="Refresh every feed, each with the flags of its last pass.")
 @click.option(

@@ -5,11 +5,15 @@ import time
 
 import click
 
+from core.errors import InputError
 from core.store import runs, series
 from core.store.connections import Store, is_outage
 from core.store.queue import dead_letters
+from core.store.schedules import records
 from core.store.status import Status, of_runs
-from core.text import by_reason, counted, printable, timestamp, to_json
+from core.store.status.schedules import of_schedules
+from core.text import aligned, by_reason, counted, printable, timestamp, to_json
+from trawl.cli import schedule_lines
 from trawl.cli.completion import run_names
 from trawl.cli.messages import command
 from trawl.cli.progress import counts_line, outcomes_line
@@ -23,7 +27,7 @@ LETTERS_SHOWN = 5
 @click.option("--json", "as_json", is_flag=True, help="An object for one run; an array for all.")
 @click.option("--watch", is_flag=True, help="Repeat every two seconds, until RUN ends.")
 def status(name: str | None, as_json: bool, watch: bool) -> None:
-    """Show where a run stands and why it is not moving; or list all runs.
+    """Show where a run stands and why it is not moving; or list all runs and schedules.
 
     \b
     Examples:
@@ -35,14 +39,9 @@ def status(name: str | None, as_json: bool, watch: bool) -> None:
         store = session.store
         while True:
             try:
-                found = [_asked_for(store, name, watch)] if name else runs.listing(store, {})
-                name = name and found[0].name  # what a series stands for changes when that run ends
-                statuses = of_runs(store, found)
-                if as_json:
-                    documents = [each.to_json() for each in statuses]
-                    lines = [to_json(documents[0] if name else documents)]
-                else:
-                    lines = _details(store, found[0], statuses[0]) if name else _listing(statuses)
+                run = _asked_for(store, name, watch) if name else None
+                name = run.name if run else name  # what a series stands for changes when that run ends
+                lines = _lines(store, name, run, as_json)
             except Exception as error:
                 if not (watch and is_outage(error)):
                     raise
@@ -51,15 +50,33 @@ def status(name: str | None, as_json: bool, watch: bool) -> None:
                 if watch and not as_json and sys.stdout.isatty():
                     click.clear()
                 click.echo("\n".join(map(printable, lines)))
-                if not watch or (name and found[0].state in runs.ENDED):
+                if not watch or (run and run.state in runs.ENDED):
                     return
             time.sleep(2)
 
 
-def _asked_for(store: Store, name: str, watch: bool) -> runs.Run:
-    """A series stands for the run that is under way if that is watched, or if none has finished yet."""
-    has_finished = runs.newest(store, {"series": name, "state": runs.State.DONE}) if name.isprintable() else None
-    return runs.named(store, name, under_way=watch or not has_finished)
+def _asked_for(store: Store, name: str, watch: bool) -> runs.Run | None:
+    """A series with no finished run stands for its newest. None for a schedule that has no run yet."""
+    try:
+        return runs.named(store, name, under_way=watch)
+    except InputError:
+        newest = runs.newest(store, {"series": name}) if name.isprintable() else None
+        if newest or records.find(store, name):
+            return newest
+        raise
+
+
+def _lines(store: Store, name: str | None, run: runs.Run | None, as_json: bool) -> list[str]:
+    if run:
+        [now] = of_runs(store, [run])
+        return [to_json(now.to_json())] if as_json else _details(store, run, now)
+    schedules = of_schedules(store, [name] if name else None)
+    if name:
+        return [to_json(each.to_json()) for each in schedules] if as_json else schedule_lines.table(schedules)
+    statuses = of_runs(store, runs.listing(store, {}))
+    if as_json:
+        return [to_json([each.to_json() for each in statuses])]
+    return [*_listing(statuses), *(["", *schedule_lines.table(schedules)] if schedules else [])]
 
 
 def _listing(statuses: list[Status]) -> list[str]:
@@ -70,8 +87,7 @@ def _listing(statuses: list[Status]) -> list[str]:
         letters_note = f", {counted(each.dead_letters, 'dead letter')}" if each.dead_letters else ""
         progress = counts_line(each, each.rate) + letters_note
         rows.append((each.name, each.kind, each.state, timestamp(each.created_at), progress))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    table = aligned(rows)
     return table + [f"{names}: {reason}" for reason, names in by_reason((each.name, each.waiting) for each in statuses)]
 
 
@@ -89,6 +105,7 @@ def _details(store: Store, run: runs.Run, now: Status) -> list[str]:
         ("error", now.error or ""),
         *(("waiting", reason) for reason in now.waiting),
         *(("warning", warning) for warning in now.warnings),
+        *(schedule_lines.facts(now.schedule) if now.schedule else ()),
     ]
     if now.dead_letters:
         facts.append(("dead letters", f"{now.dead_letters:,}; {command('requeue', run.name)} gives them a new start"))

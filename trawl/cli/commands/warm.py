@@ -44,7 +44,13 @@ _flag = partial(flags.flag, WarmOptions)
     metavar="[URL]",
     help="Warm the pages of this sitemap; without URL, of the site's own. Repeatable.",
 )
-@click.option("--urls", "list_path", metavar="FILE", help="Warm these, a URL or path a line; - for standard input.")
+@click.option(
+    "--urls",
+    "list_path",
+    type=flags.INPUT_FILE,
+    metavar="FILE",
+    help="Warm these, a URL or path a line; - for standard input.",
+)
 @_flag("follow")
 @_flag("order_by", shell_complete=run_names)
 @_repeated(

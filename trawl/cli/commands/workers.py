@@ -7,6 +7,7 @@ from core.settings import Settings
 from core.store.queue.presence import QUEUES
 from deploy.programs import DEFAULT_MAX_JOBS
 from trawl.cli.session import local_servers
+from trawl.operations.dispatching import Dispatcher
 from workers.runtime.retry import run_retry_worker
 from workers.runtime.worker import run_worker
 
@@ -30,8 +31,8 @@ def worker(queue: str, max_jobs: int) -> None:
 
 @click.command("retry-worker")
 def retry_worker() -> None:
-    """Find failed, stuck and lost work, and retry, split or park it. Every machine may run one."""
+    """Retry, split or park failed, stuck and lost work, and start the schedules. Every machine may run one."""
     settings = Settings.from_environment()
     log_to_stderr(settings)
     with local_servers(settings, redis=True):
-        run_retry_worker(settings)
+        run_retry_worker(settings, Dispatcher())

@@ -1,0 +1,158 @@
+"""`trawl schedule`."""
+
+import signal
+import sys
+
+import click
+from tzlocal import get_localzone_name
+
+from core.cron import Cron
+from core.errors import TrawlError
+from core.logs import log_to_stderr
+from core.processes import die_with_parent
+from core.settings import Settings
+from core.store import runs, series
+from core.store.connections import is_outage
+from core.store.queue import presence
+from core.store.schedules import records
+from core.store.schedules.leases import Lease, LeaseLost
+from core.store.status.schedules import of_schedules
+from core.text import counted, printable, timestamp, to_json
+from trawl.cli import flags, schedule_lines, stored_jobs
+from trawl.cli.completion import schedule_names
+from trawl.cli.following import Waits
+from trawl.cli.messages import command, say
+from trawl.cli.session import Session, connected
+from trawl.operations import dispatching, schedules
+from trawl.operations.schedules import digests, following, notifying, retention, tending
+
+_name = click.argument("name", shell_complete=schedule_names)
+
+
+@click.group()
+def schedule() -> None:
+    """Have the fleet repeat a job, and tell you what changed.
+
+    A schedule's runs are the series of its name. Any retry worker starts them, so `trawl up` is all that it needs.
+    """
+
+
+@schedule.command()
+@click.argument("name", callback=flags.checked(series.check_name))
+@click.argument("words", metavar="-- JOB...", nargs=-1, required=True)
+@click.option("--cron", "line", required=True, metavar="LINE", help="When, as in '0 3 * * *' or @daily.")
+@click.option("--timezone", "--tz", metavar="ZONE", help="Such as Europe/Paris. By default, this machine's.")
+@click.option(
+    "--keep", type=click.IntRange(1, 10**6), metavar="N", help="Remove all but the last N finished runs, or two."
+)
+@click.option("--notify", multiple=True, metavar="URL", help="Send a digest to this webhook, Slack or mail address.")
+@click.option("--where", metavar="QUERY", help="Tell only of the changes to records that match, as in `trawl find`.")
+def add(
+    name: str,
+    words: tuple[str, ...],
+    line: str,
+    timezone: str | None,
+    keep: int | None,
+    notify: tuple[str, ...],
+    where: str | None,
+) -> None:
+    """Store a schedule, or replace the one of that name. The files that JOB reads are stored with it.
+
+    \b
+    Examples:
+      trawl schedule add nightly --cron '0 3 * * *' --keep 30 --notify https://example.com/hook -- census hosts.txt
+      trawl schedule add docs --cron @weekly --notify "$SLACK_WEBHOOK" -- spider example.com --audit
+      trawl schedule add news --cron '0 7 * * MON-FRI' --where ransomware --notify "$MAIL" -- posts --all
+    """
+    cron = Cron.parse(line, timezone or get_localzone_name() or "UTC")
+    notifying.check_addresses(notify)
+    with stored_jobs.checked_job(words[words[0] == "trawl" :], name) as job, connected() as session:
+        store = session.store
+        replaced = schedules.add(store, name, cron, job, keep=keep, notify=notify, where=where)
+        [now] = of_schedules(store, [name])
+        say(f"{'Replaced' if replaced else 'Added'} {name}. {cron.explain()}; next at {timestamp(now.next_at)}.")
+        if job.files:
+            paths = " and ".join("standard input" if each["path"] == "-" else each["path"] for each in job.files)
+            say(f"It has its own copy of {paths}. After a change, repeat this command.")
+        if keep and keep < retention.MIN_KEPT:
+            say("The run before the latest is kept too, as its baseline.")
+        if runs.find(store, name):
+            say(f"Warning: a run is named {name} too, and commands will take that one for the series' latest.")
+        _warn_if_unattended(session)
+
+
+@schedule.command("list")
+@click.option("--json", "as_json", is_flag=True, help="An array.")
+def list_(as_json: bool) -> None:
+    """List the schedules, with their next time and their last run."""
+    with connected() as session:
+        found = of_schedules(session.store)
+    if as_json:
+        click.echo(to_json([each.to_json() for each in found]))
+    else:
+        lines = schedule_lines.table(found) or ["No schedules yet. `trawl schedule add --help` has examples."]
+        click.echo("\n".join(map(printable, lines)))
+
+
+@schedule.command()
+@_name
+@click.option("--detach", is_flag=True, help="Leave it to the fleet, and return. Starts no workers.")
+def run(name: str, detach: bool) -> None:
+    """Run a schedule now, digest and all, and wait for it. If it is running, wait for that run."""
+    with connected(redis=True, keep=detach) as session:
+        before = records.named(session.store, name)
+        records.make_due(session.store, name)
+        say(f"Waiting for {before.firing.run}, which is under way" if before.firing else f"Running {name}")
+        if detach:
+            _warn_if_unattended(session)
+            return
+        waits = Waits()
+        for reasons in following.follow(session, before):
+            waits.tell(reasons)
+        [now] = of_schedules(session.store, [name])
+    if now.last_state != runs.State.DONE:
+        raise TrawlError(f"{now.last_run} " + (f"failed: {now.last_error}" if now.last_error else "was cancelled"))
+    if now.last_changes is None:
+        say(f"{now.last_run} is done. It has no earlier run to be compared with.")
+    else:
+        say(f"{now.last_run} is done: {digests.in_words(now.last_changes)}. Next: {command('changes', name)}")
+    for warning in now.warnings:
+        say(f"Warning: {warning}")
+
+
+@schedule.command()
+@_name
+def remove(name: str) -> None:
+    """Remove a schedule. Its runs stay."""
+    with connected() as session:
+        removed = schedules.remove(session.store, name)
+    dropped = f", and {counted(len(removed.outbox), 'undelivered notification')} with it" if removed.outbox else ""
+    say(f"The schedule {name} is removed{dropped}. Its runs stay.")
+
+
+@schedule.command(hidden=True)
+@click.argument("name")
+@click.argument("token")
+@click.argument("parent", type=int)
+def tend(name: str, token: str, parent: int) -> None:
+    """Take the steps of a schedule whose lease the retry worker PARENT holds."""
+    die_with_parent(parent, signal.SIGTERM)
+    log_to_stderr(Settings.from_environment())
+    with connected() as session:
+        try:
+            tending.tend(session, Lease(name, token), stored_jobs.load)
+        except Exception as error:
+            if not (is_outage(error) or isinstance(error, LeaseLost)):
+                raise
+            sys.exit(dispatching.SERVER_AWAY)
+
+
+def _warn_if_unattended(session: Session) -> None:
+    try:
+        alive = presence.retry_workers(session.store)
+    except Exception as error:
+        if not is_outage(error):
+            raise
+        alive = 0
+    if not alive:
+        say("No retry worker is alive, so nothing starts it yet. `trawl up` leaves a fleet running.")

@@ -1,0 +1,153 @@
+"""A job's command line as a schedule stores it: checked, kept with its files, and read again on any machine."""
+
+import copy
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from analysis import masking
+from core.errors import InputError
+from core.net.credentials import split_login
+from core.store.connections import Document, Store
+from core.store.runs import Run
+from core.store.schedules import files
+from core.store.schedules.records import Job
+from core.text import printable
+from producer.inputs.streams import STDIN, label
+from trawl.cli.jobs import GroupSpec, JobCommand, JobSpec, job_command, parse_with
+from trawl.cli.messages import say
+from trawl.cli.session import Session
+from trawl.operations import control
+
+MAX_FILE_BYTES = 2**30
+_REFUSED = {
+    "name": "its runs are named after the schedule",
+    "series": "its runs are the series of its own name",
+    **dict.fromkeys(("output", "junit", "markdown"), "it runs on any machine, and so writes no file"),
+}
+_IGNORED = ("workers", "detach", "debug")
+_CHECKS = ("fail_on", "min_hit_rate", "min_pages")
+# Given a parameter's name and the path that was typed for it, gives the path to read.
+Redirect = Callable[[str, str], str]
+
+
+@contextmanager
+def checked_job(words: Sequence[str], schedule: str) -> Iterator[Job]:
+    """Check a job and all its input, and start nothing. Within the block, each file's content is at its `source`."""
+    if not "".join(words).isprintable():
+        raise InputError("the job's command holds a control character, or bytes that are not UTF-8")
+    found: list[Document] = []
+    with tempfile.TemporaryDirectory(prefix="trawl-") as folder:
+
+        def note(param: str, path: str) -> str:
+            is_stream = path == STDIN or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
+            source = _spooled(path, Path(folder, f"input-{len(found) + 1}")) if is_stream else Path(path)
+            if os.path.isfile(source) and source.stat().st_size > MAX_FILE_BYTES:
+                raise InputError(f"{label(path)} is over the limit of {MAX_FILE_BYTES >> 30} GiB; pack it with gzip")
+            found.append({"param": param, "path": path, "source": source})
+            return str(source)
+
+        spec, ctx = _parse(words, note)
+        _refuse_flags(ctx, schedule)
+        if isinstance(spec, JobSpec):
+            spec.plan.check_input()
+            for each in spec.plan.notes():
+                say(each)
+        yield Job(words[0], list(words), _without_secrets(words, ctx), found)
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    read: Callable[[], tuple[JobSpec | GroupSpec, click.Context]]
+
+    def start(self, session: Session, name: str, series: str) -> list[Run]:
+        spec, _ = self.read()
+        if isinstance(spec, GroupSpec):
+            return list(spec.start(session))
+        run, _ = control.open_run(session.store, spec.plan, name, series=series)
+        spec.plan.feed(session.store, run)
+        return [run]
+
+    def check(self, session: Session, run: Run) -> None:
+        spec, ctx = self.read()
+        if isinstance(spec, JobSpec) and any(ctx.params.get(name) is not None for name in _CHECKS):
+            spec.finish(session, run)
+
+
+@contextmanager
+def load(store: Store, job: Job) -> Iterator[_Loaded]:
+    """A stored job, with its files in a folder that lasts for the block."""
+    with tempfile.TemporaryDirectory(prefix="trawl-") as folder:
+
+        def fetch(param: str, path: str) -> str:
+            [stored, *_] = (each for each in job.files if (each["param"], each["path"]) == (param, path))
+            place = Path(tempfile.mkdtemp(dir=folder), "stdin" if path == STDIN else Path(path).name)
+            files.get(store, stored["id"], place)
+            return str(place)
+
+        yield _Loaded(lambda: _parse(job.words, fetch))
+
+
+class _Redirected(click.ParamType):
+    name = "path"
+
+    def __init__(self, original: click.ParamType, redirect: Redirect) -> None:
+        self._original, self._redirect = original, redirect
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        assert param and param.name
+        return self._original.convert(self._redirect(param.name, str(value)), param, ctx)
+
+
+def _parse(words: Sequence[str], redirect: Redirect) -> tuple[JobSpec | GroupSpec, click.Context]:
+    """Read a command line, with each parameter that is a path redirected."""
+    command: JobCommand = copy.copy(job_command(words))
+    command.params = [copy.copy(each) for each in command.params]
+    for param in command.params:
+        if param.name in _REFUSED and isinstance(param.type, click.Path):
+            param.default = STDIN if isinstance(param.default, str) else param.default  # so no folder need be writable
+        elif isinstance(param.type, click.Path):
+            param.type = _Redirected(param.type, redirect)
+    return parse_with(command, words)
+
+
+def _refuse_flags(ctx: click.Context, schedule: str) -> None:
+    for param in ctx.command.params:
+        if param.name and ctx.get_parameter_source(param.name) is ParameterSource.COMMANDLINE:
+            if param.name in _REFUSED and (param.name, ctx.params[param.name]) != ("series", schedule):
+                raise InputError(f"a schedule's job cannot have {param.opts[-1]}: {_REFUSED[param.name]}")
+            if param.name in _IGNORED:
+                say(f"Warning: {param.opts[-1]} has no effect in a schedule")
+
+
+def _spooled(path: str, place: Path) -> Path:
+    """A copy of a pipe, which can be read only once. It stops just past the limit."""
+    with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as stream, place.open("wb") as file:
+        while file.tell() <= MAX_FILE_BYTES and (block := stream.read(2**20)):
+            file.write(block)
+    return place
+
+
+def _without_secrets(words: Sequence[str], ctx: click.Context) -> str:
+    names = [re.escape(name) for name, _ in ctx.params.get("headers") or ()]
+    header = re.compile(rf"((?:{'|'.join([*names, 'authorization', 'cookie'])})\s*:).*", re.IGNORECASE)
+
+    def hide(word: str) -> str:
+        flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        value, hidden = header.subn(r"\1 ***", value)
+        return flag + equals + (value if hidden else masking.mask(",".join(map(_without_login, value.split(",")))))
+
+    return printable(shlex.join(map(hide, words)))
+
+
+def _without_login(text: str) -> str:
+    return text if " " in text else split_login(text)[0]

@@ -1,0 +1,53 @@
+"""Adds and removes schedules. core.store.status.schedules says where they stand."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from analysis.base import Query
+from core.cron import Cron
+from core.errors import InputError
+from core.store import runs, series
+from core.store.connections import Store
+from core.store.queue import control
+from core.store.runs import Run, State
+from core.store.schedules import files, records
+from core.store.schedules.records import Job, Schedule
+from trawl.operations import find
+from trawl.operations.schedules import notifying
+
+
+def add(
+    store: Store,
+    name: str,
+    cron: Cron,
+    job: Job,
+    *,
+    keep: int | None = None,
+    notify: Sequence[str] = (),
+    where: str | None = None,
+) -> bool:
+    """Store a schedule, and say whether it replaces one. Each of the job's files has its content at `source`."""
+    series.check_kind(store, series.check_name(name), job.kind)
+    if (old := records.find(store, name)) and old.firing and old.firing.job.kind != job.kind:
+        raise InputError(f"'{name}' is starting a {old.firing.job.kind} run, so a {job.kind} job cannot replace it")
+    if where:  # asked of a run without records, which is enough to refuse a bad query
+        find.select(Query(store, Run("none", name, job.kind, "", State.DONE, {}, {}, store.now())), where)
+    addresses = notifying.check_addresses(notify)
+    stored = [
+        {"param": each["param"], "path": each["path"], "id": files.put(store, name, each["source"])}
+        for each in job.files
+    ]
+    schedule = Schedule(name, cron, replace(job, files=stored), keep, addresses, where or None, cron.after(store.now()))
+    if replaced := records.save(store, schedule):
+        files.drop_unused(store, name, replaced.job.files)
+    return replaced is not None
+
+
+def remove(store: Store, name: str) -> Schedule:
+    """Remove a schedule with its files and its undelivered digests. Its runs stay, and one under way goes on."""
+    schedule = records.named(store, name)
+    records.delete(store, name)
+    files.drop_all(store, name)
+    if schedule.firing and (run := runs.find(store, schedule.firing.run)) and not run.planned:
+        control.cancel(store, run.id)  # the rest of its list will never come
+    return schedule

@@ -1,0 +1,84 @@
+"""The short message that tells of a scheduled run: why it failed, and what changed, the worst first."""
+
+import re
+import secrets
+import shlex
+from datetime import datetime
+from typing import NamedTuple
+
+from analysis import masking
+from analysis.base import Query
+from analysis.registry import module_of
+from core.store.connections import Document, Store
+from core.store.runs import Run
+from core.store.schedules.records import Digest
+from core.text import counted, printable
+from trawl.operations import changes
+
+MAX_ROWS = 20
+MAX_ROWS_OF_A_SUBJECT = 3  # so that one site cannot crowd the others out
+MAX_VALUE_LENGTH = 80
+MAX_LENGTH = 400  # of any other text
+_ROWS_READ = 500
+# What chat services read as a mention, a link under other words, or code: <!channel>, @here, [words](url), `.
+_LOOKALIKES = str.maketrans("<>`", "\u2039\u203a'")
+_ACTIVE = re.compile(r"(?<!\w)@(?=\w)|\](?=\()")
+
+
+class Report(NamedTuple):
+    counts: dict[str, int]  # of all rows, by direction
+    rows: list[Document]  # the first few
+    notes: list[str]
+    command: list[str]  # that shows all the rows
+
+
+def compare(store: Store, run: Run, earlier: Run | None, where: str | None) -> Report | None:
+    """What changed; None if there is nothing to compare with."""
+    if earlier is None or module_of(run.kind, "changes") is None:
+        return None
+    found = changes.between(Query(store, run), earlier, where)
+    shown: list[Document] = []
+    for row in found.rows(top=_ROWS_READ):
+        has_room = sum(each["subject"] == row["subject"] for each in shown) < MAX_ROWS_OF_A_SUBJECT
+        if len(shown) < MAX_ROWS and (has_room or found.total <= MAX_ROWS):
+            shown.append(row)
+    command = ["trawl", "changes", run.name, "--against", earlier.name, *(["--where", where] if where else [])]
+    return Report(found.counts, shown, [*found.notes(), *run.warnings[:3]], command)
+
+
+def write(schedule: str, run: str, report: Report | None, error: str | None, now: datetime) -> Digest | None:
+    """The digest; None if nothing failed and nothing changed."""
+    changed = report if report and report.rows else None
+    if not (error or changed):
+        return None
+    headlines, parts = (["the run failed"], [f"{run} failed: {error}"]) if error else ([], [])
+    if changed:
+        headlines.append(in_words(changed.counts))
+        more = sum(changed.counts.values()) - len(changed.rows)
+        parts.append("\n".join([*map(_line, changed.rows), *([f"and {more:,} more"] if more else [])]))
+        parts.append("\n".join([*map(inert, changed.notes), f"All of it: {shlex.join(changed.command)}"]))
+    level = "failure" if error else "warning" if changed and changed.counts["worse"] else "info"
+    return Digest(
+        secrets.token_hex(6), f"Trawl {schedule}: {'; '.join(headlines)}", "\n\n".join(parts), level, now, now
+    )
+
+
+def in_words(counts: dict[str, int]) -> str:
+    """As in "5 changes (4 worse, 1 neutral)"."""
+    each = ", ".join(f"{count:,} {direction}" for direction, count in counts.items() if count)
+    return f"{counted(sum(counts.values()), 'change')} ({each})" if each else "no change"
+
+
+def inert(text: str, limit: int = MAX_LENGTH) -> str:
+    """A site's text on one short line, without secrets, and without what a chat service or a mail reader acts on."""
+    line = printable(masking.mask(text)).translate(_LOOKALIKES)
+    line = _ACTIVE.sub(lambda found: f"{found[0]} ", line)
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def _line(row: Document) -> str:
+    before, after = (inert(row[side] or "", MAX_VALUE_LENGTH) for side in ("before", "after"))
+    values = f"{before} → {after or 'none'}" if before else after
+    what = " ".join(filter(None, (row["change"], inert(row["name"] or "", MAX_VALUE_LENGTH))))
+    detail = f" ({inert(row['detail'], 2 * MAX_VALUE_LENGTH)})" if row["detail"] else ""
+    return f"{row['direction']}: {inert(row['subject'])}: {what}{values and f': {values}'}{detail}"

@@ -1,0 +1,143 @@
+"""Takes a schedule's steps: fire, start the run, conclude it, deliver its digest.
+
+Each step ends in one write to the schedule, and is safe to repeat until then.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from core.errors import TrawlError
+from core.store import runs, series
+from core.store.connections import Document, Store, is_outage
+from core.store.runs import ENDED, Run, State
+from core.store.schedules import files, leases
+from core.store.schedules.leases import Lease
+from core.store.schedules.records import Digest, Firing, Job, Schedule
+from trawl.operations import control
+from trawl.operations.schedules import digests, notifying, retention
+from trawl.operations.session import Session
+
+log = logging.getLogger(__name__)
+
+MAX_CRASHES = 5  # in one step, after which the firing counts as failed
+_CRASHED = f"the process that tends the schedule died {MAX_CRASHES} times, perhaps for lack of memory"
+
+
+class LoadedJob(Protocol):
+    """A stored job, read as its command reads it."""
+
+    def start(self, session: Session, name: str, series: str) -> list[Run]:
+        """Enqueue all its work, as the run of that name. Safe to repeat until that run is planned."""
+
+    def check(self, session: Session, run: Run) -> None:
+        """Raise TrawlError if the finished run fails a check that the command asks for, such as --fail-on."""
+
+
+Loader = Callable[[Store, Job], AbstractContextManager[LoadedJob]]
+
+
+def tend(session: Session, lease: Lease, load: Loader) -> None:
+    """Take every step that the schedule can take now."""
+    store = session.store
+    while True:
+        schedule, now = leases.read(store, lease), store.now()
+        firing = schedule.firing
+        if firing and firing.runs is None:
+            _start(session, lease, schedule, firing, load)
+        elif firing and not leases.is_working(store, firing.runs):
+            _conclude(session, lease, schedule, firing, load)
+        elif not firing and schedule.due_at <= now:
+            leases.begin(store, lease, schedule, Firing(series.current_name(store, schedule.name), now, schedule.job))
+        else:
+            notifying.deliver(store, lease, schedule, now)
+            return
+
+
+@dataclass
+class _Failure:
+    error: str | None = None
+
+
+@contextmanager
+def _attempt(store: Store, schedule: Schedule) -> Iterator[_Failure]:
+    """Turn whatever goes wrong in the block into the firing's error, unless a server is merely away."""
+    failure = _Failure()
+    try:
+        yield failure
+    except TrawlError as error:
+        failure.error = store.settings.redact(str(error))
+    except Exception as error:
+        if is_outage(error):
+            raise
+        log.exception("a step of schedule %s failed", schedule.name)
+        failure.error = f"{type(error).__name__} in Trawl; the retry worker's log has the details"
+
+
+def _start(session: Session, lease: Lease, schedule: Schedule, firing: Firing, load: Loader) -> None:
+    store, started = session.store, []
+    with _attempt(store, schedule) as failure:
+        run = runs.find(store, firing.run)
+        if run and (run.planned or run.state in ENDED):  # by a process that then died, or by hand with --series
+            if run.state is State.PAUSED and run.created_at < firing.began_at:
+                control.resume(store, run)
+            started = [run]
+        elif schedule.crashes >= MAX_CRASHES:
+            raise TrawlError(_CRASHED)
+        else:
+            with load(store, firing.job) as job:
+                started = job.start(session, firing.run, schedule.name)
+    if failure.error and (run := runs.find(store, firing.run)) and run.created_at >= firing.began_at:
+        runs.fail(store, run.id, failure.error)
+    leases.note_started(store, lease, [run.id for run in started], failure.error)
+    log.info("schedule %s: %s %s", schedule.name, firing.run, failure.error or "has started")
+
+
+def _conclude(session: Session, lease: Lease, schedule: Schedule, firing: Firing, load: Loader) -> None:
+    store, report = session.store, None
+    run = runs.find(store, firing.run)
+    errors = [firing.error or (run.error if run else None)]
+    if schedule.crashes >= MAX_CRASHES:
+        errors.append(_CRASHED)
+    elif run and run.state is State.DONE:
+        with _attempt(store, schedule) as checking, load(store, firing.job) as job:
+            job.check(session, run)
+        with _attempt(store, schedule) as comparing:
+            report = digests.compare(store, run, _baseline(store, schedule, run), schedule.where)
+        errors += [checking.error, comparing.error and f"its changes could not be found: {comparing.error}"]
+    if schedule.keep and schedule.crashes < MAX_CRASHES:
+        with _attempt(store, schedule) as pruning:
+            retention.prune(store, schedule.name, schedule.keep)
+        errors.append(pruning.error and f"old runs could not be removed: {pruning.error}")
+    _record(store, lease, schedule, firing, run, report, digests.inert("; ".join(filter(None, errors))) or None)
+    files.drop_unused(store, schedule.name, firing.job.files)
+
+
+def _baseline(store: Store, schedule: Schedule, run: Run) -> Run | None:
+    """The run that the last digest told of, so that a run made by hand in between hides no change."""
+    told = runs.by_id(store, schedule.baseline) if schedule.baseline else None
+    return told if told and told.state is State.DONE and told.id != run.id else series.previous(store, run)
+
+
+def _record(
+    store: Store,
+    lease: Lease,
+    schedule: Schedule,
+    firing: Firing,
+    run: Run | None,
+    report: digests.Report | None,
+    error: str | None,
+) -> None:
+    now = store.now()
+    ended_at: datetime = (run and run.finished_at) or now
+    state = State.FAILED if error else run.state if run else State.CANCELLED
+    changes = report.counts if report else None
+    last: Document = {"run": firing.run, "state": state, "ended_at": ended_at, "error": error, "changes": changes}
+    digest: Digest | None = digests.write(schedule.name, firing.run, report, error, now) if schedule.notify else None
+    baseline = run.id if run and run.state is State.DONE else schedule.baseline
+    # A time that passed while the run was under way is skipped.
+    leases.conclude(store, lease, last, baseline, schedule.cron.after(ended_at), digest)
+    log.info("schedule %s: %s is %s", schedule.name, firing.run, state)
