@@ -36,6 +36,7 @@ _REFUSED = {
 }
 _IGNORED = ("workers", "detach", "debug")
 _CHECKS = ("fail_on", "min_hit_rate", "min_pages")
+_MAY_BE_URL = re.compile(r"\s*\S*[:@]").match  # unlike an agent such as "Bot (me@example.com)"
 # Given a parameter's name and the path that was typed for it, gives the path to read.
 Redirect = Callable[[str, str], str]
 
@@ -62,15 +63,16 @@ def checked_job(words: Sequence[str], schedule: str) -> Iterator[Job]:
             spec.plan.check_input()
             for each in spec.plan.notes():
                 say(each)
-        yield Job(words[0], list(words), _without_secrets(words, ctx), found)
+        has_checks = any(ctx.params.get(name) is not None for name in _CHECKS)
+        yield Job(words[0], list(words), _without_secrets(words, ctx), found, has_checks)
 
 
 @dataclass(frozen=True)
 class _Loaded:
-    read: Callable[[], tuple[JobSpec | GroupSpec, click.Context]]
+    spec: JobSpec | GroupSpec
 
     def start(self, session: Session, name: str, series: str) -> list[Run]:
-        spec, _ = self.read()
+        spec = self.spec
         if isinstance(spec, GroupSpec):
             return list(spec.start(session))
         run, _ = control.open_run(session.store, spec.plan, name, series=series)
@@ -78,9 +80,8 @@ class _Loaded:
         return [run]
 
     def check(self, session: Session, run: Run) -> None:
-        spec, ctx = self.read()
-        if isinstance(spec, JobSpec) and any(ctx.params.get(name) is not None for name in _CHECKS):
-            spec.finish(session, run)
+        if isinstance(self.spec, JobSpec):
+            self.spec.finish(session, run)
 
 
 @contextmanager
@@ -94,7 +95,7 @@ def load(store: Store, job: Job) -> Iterator[_Loaded]:
             files.get(store, stored["id"], place)
             return str(place)
 
-        yield _Loaded(lambda: _parse(job.words, fetch))
+        yield _Loaded(_parse(job.words, fetch)[0])
 
 
 class _Redirected(click.ParamType):
@@ -144,10 +145,8 @@ def _without_secrets(words: Sequence[str], ctx: click.Context) -> str:
     def hide(word: str) -> str:
         flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
         value, hidden = header.subn(r"\1 ***", value)
-        return flag + equals + (value if hidden else masking.mask(",".join(map(_without_login, value.split(",")))))
+        if not hidden:
+            value = masking.mask(split_login(value)[0] if _MAY_BE_URL(value) else value)
+        return flag + equals + value
 
     return printable(shlex.join(map(hide, words)))
-
-
-def _without_login(text: str) -> str:
-    return text if " " in text else split_login(text)[0]

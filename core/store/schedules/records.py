@@ -17,7 +17,8 @@ class Job:
     kind: str
     words: list[str]
     shown: str  # the words without their secrets
-    files: list[Document]  # each has the `param` that takes it, its `path` as typed, and its `id` in `files`
+    files: list[Document]  # each has the `param` that takes it, its `path` as typed, and its `id` in GridFS
+    has_checks: bool = False  # such as --fail-on
 
 
 @dataclass(frozen=True)

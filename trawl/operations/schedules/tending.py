@@ -103,8 +103,10 @@ def _conclude(session: Session, lease: Lease, schedule: Schedule, firing: Firing
     if schedule.crashes >= MAX_CRASHES:
         errors.append(_CRASHED)
     elif run and run.state is State.DONE:
-        with _attempt(store, schedule) as checking, load(store, firing.job) as job:
-            job.check(session, run)
+        with _attempt(store, schedule) as checking:
+            if firing.job.has_checks:
+                with load(store, firing.job) as job:
+                    job.check(session, run)
         with _attempt(store, schedule) as comparing:
             report = digests.compare(store, run, _baseline(store, schedule, run), schedule.where)
         errors += [checking.error, comparing.error and f"its changes could not be found: {comparing.error}"]
