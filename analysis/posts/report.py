@@ -56,7 +56,7 @@ def page(store: Store, run: Run) -> Page:
     feed = feeds.get(store, run.details.get("feed", "")) or {}
     standing = "all that it has found" if run.state is State.DONE else "what it has so far"
     coverage = f"{run.name} is {run.state}: this covers {standing}"
-    return Page(feed.get("title", run.name), sections, run.source["seeds"][0], figures, coverage)
+    return Page(feed.get("title", run.name), sections, ", ".join(run.source["seeds"]), figures, coverage)
 
 
 def timeline(months: Counter[str]) -> Histogram:

@@ -10,7 +10,7 @@ from core.store.connections import Document, Store
 from core.store.posts import feeds
 from core.store.runs import Run
 from producer.inputs.blog_list import ListedBlog
-from producer.plans import feed_work
+from producer.plans import Plan, another_input, feed_work, planned
 from producer.plans.posts import PostsPlan
 
 
@@ -52,3 +52,25 @@ def plan(store: Store, feed: Document, changes: Document, *, allow_private: bool
     if is_sent:
         return Pass(feed_work.plan(store, feed, **vars(options)), None)
     return Pass(PostsPlan(feed["url"], feed["address"], options), typed)
+
+
+class RoundPlan(Plan):
+    """The run that stands for a pass over many blogs in a series. See core.store.groups."""
+
+    kind = "posts"
+    replans = True
+
+    def __init__(self) -> None:
+        self.options, self.source = PostsOptions(), {"seeds": [], "noun": "blog"}
+        self.members: list[Document] = []  # known once each blog has been started
+
+    def default_name(self) -> str:
+        raise NotImplementedError("its series names it")
+
+    def check_same(self, store: Store, run: Run) -> None:
+        if run.source != self.source:
+            raise another_input(run, "blog")
+
+    def feed(self, store: Store, run: Run) -> None:
+        runs.set_details(store, run.id, {"members": self.members})
+        planned(store, run, len(self.members))

@@ -12,6 +12,7 @@ def test_the_demo_runs_every_job_and_leaves_no_process(machine):
     assert "kindly-forum.test    15  ok       200     Nginx 1.24.0, grade F, score 15" in done.stdout
     assert "Grade F, score 15" in done.stdout.partition("kindly-forum.test (rank 15")[2]
     assert "wet-paint" not in done.stdout
+    assert [line.split()[0] for line in done.stdout.splitlines() if "harbour.test" in line]
     report = machine.settings.home / "demo-census.html"
     assert done.stderr.splitlines()[-1] == f"Report: {report}"
     assert "The lamp is lit" in report.read_text()

@@ -43,7 +43,8 @@ class JobSpec(NamedTuple):
 class GroupSpec(NamedTuple):
     """What a command line asks for, if that is many runs. Nothing has been started."""
 
-    start: Callable[[Session], Sequence[Run]]  # enqueues them all, and prints nothing
+    # Given a Session, enqueues them all and prints nothing. With `series` and `name`, that run stands for them.
+    start: Callable[..., Sequence[Run]]
     see_through: Callable[[], None]  # does the whole command, at a terminal
 
 

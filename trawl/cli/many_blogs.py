@@ -25,7 +25,7 @@ from trawl.cli.session import Session, connected, uninterrupted
 from trawl.operations.blogs import Round
 from trawl.web.address import read_notice
 
-_FOR_ONE_BLOG = ("name", "series", "output", "list_only", "remove_404_records", "sitemap_urls", "use_robots_txt")
+_FOR_ONE_BLOG = ("name", "output", "list_only", "remove_404_records", "sitemap_urls", "use_robots_txt")
 
 
 def spec(ctx: click.Context, options: PostsOptions, launch: Launch, path: str | None, archive: str | None) -> GroupSpec:
@@ -56,8 +56,13 @@ def _fleet_allows_private(session: Session) -> bool:
     return notice is not None and notice.allow_private
 
 
-def _start(make: Callable[[Session], Round], session: Session) -> list[Run]:
-    (blogs := make(session)).start()
+def _start(
+    make: Callable[[Session], Round], session: Session, series: str | None = None, name: str | None = None
+) -> list[Run]:
+    blogs = make(session)
+    if series:
+        blogs.join(series, name)
+    blogs.start()
     return [each.run for each in blogs.members if each.run]
 
 
@@ -66,6 +71,8 @@ def _see_through(make: Callable[[Session], Round], launch: Launch, notes: list[s
         say(note)
     with connected(redis=True, keep=launch.detach) as session:
         blogs, began = make(session), monotonic()
+        if launch.series and blogs.members:
+            say(f"This round is the run {blogs.join(launch.series).name}")
         if not blogs.members:
             say("There are no feeds to refresh. `trawl posts --list FILE` adds some.")
         elif launch.detach:

@@ -71,13 +71,12 @@ def checked_job(words: Sequence[str], schedule: str) -> Iterator[Job]:
 class _Loaded:
     spec: JobSpec | GroupSpec
 
-    def start(self, session: Session, name: str, series: str) -> list[Run]:
+    def start(self, session: Session, name: str, series: str) -> None:
         spec = self.spec
         if isinstance(spec, GroupSpec):
-            return list(spec.start(session))
-        run, _ = control.open_run(session.store, spec.plan, name, series=series)
-        spec.plan.feed(session.store, run)
-        return [run]
+            spec.start(session, series=series, name=name)
+        else:
+            spec.plan.feed(session.store, control.open_run(session.store, spec.plan, name, series=series)[0])
 
     def check(self, session: Session, run: Run) -> None:
         if isinstance(self.spec, JobSpec):

@@ -6,10 +6,12 @@ import random
 from email.utils import formatdate
 from importlib.resources import files
 
+from core.store import series
 from trawl.demo.context import Demo
 from trawl.demo.loopback import Request, Response, Site, Web
+from trawl.operations import control
 
-RUN = "demo-census"
+RUN, SERIES = "demo-census", "demo-nightly"
 Headers = list[tuple[str, str]]
 
 
@@ -20,6 +22,7 @@ def show(demo: Demo) -> None:
     flags = demo.web.census_flags
     demo.trawl("head", "oracle.test", "--times", "6", unshown=flags)
     demo.trawl("census", str(listing), "--name", RUN, unshown=[*flags, "--fresh", "--workers", "2"])
+    _show_two_nights(demo)
     demo.say("")
     demo.say("The demo's runs stay for you to explore: `trawl status` lists them. Here is what the census found.")
     demo.trawl("find", RUN, "tech:nginx grade:F -header:strict-transport-security", "--top", "5")
@@ -27,6 +30,23 @@ def show(demo: Demo) -> None:
     demo.trawl("analyze", RUN, "secrets")
     demo.trawl("analyze", RUN, "eggs", "--top", "10")
     demo.trawl("report", RUN, unshown=["-o", str(demo.session.store.settings.home / f"{RUN}.html")])
+
+
+def _show_two_nights(demo: Demo) -> None:
+    """Five sites are watched. Every answer has a new date and new ids, and three sites really change."""
+    nights = json.loads(files(__package__).joinpath("nights.json").read_text("utf-8"))
+    listing, store = demo.scratch / "ours.txt", demo.session.store
+    listing.write_text("".join(f"{host}\n" for host in nights["first"]))
+    for earlier in series.members(store, SERIES):
+        control.delete(store, earlier)
+    for night, sites in nights.items():
+        for host, headers in sites.items():
+            demo.web.add(host, _site(headers))
+        demo.say("")
+        demo.say(f"The {night} night of a series:")
+        demo.trawl("census", str(listing), "--series", SERIES, unshown=[*demo.web.census_flags, "--workers", "1"])
+    demo.trawl("changes", SERIES)
+    demo.say("`trawl schedule add` has the fleet do this every night, and send you those rows.")
 
 
 def populate(web: Web) -> list[str]:

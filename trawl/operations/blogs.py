@@ -3,15 +3,16 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Event
 from typing import Self
 
 from core.errors import StateError, TrawlError
-from core.store import runs, status
+from core.store import groups, runs, status
 from core.store.connections import Document, Store, is_outage
 from core.store.posts import feed_jobs, feeds
+from core.store.queue import ledger
 from core.store.retrying import RetryingStore
 from core.store.runs import ENDED, Run, State
 from producer.inputs.blog_list import ListedBlog
@@ -49,6 +50,7 @@ class Round:
         self.began = store.now()
         self._store, self._members, self._changes, self._allow_private = store, members, changes, allow_private
         self._by_feed: dict[str, Member] = {}
+        self.run: Run | None = None  # stands for the round in a series
 
     @classmethod
     def of_list(cls, store: Store, listed: Iterable[ListedBlog], changes: Document, *, allow_private: bool) -> Self:
@@ -70,11 +72,17 @@ class Round:
     def unfinished(self) -> list[Run]:
         return [each.run for each in self._members if each.run and not each.has_ended]
 
+    def join(self, series: str, name: str | None = None) -> Run:
+        """Have this round be the next run of a series, or carry on as its unfinished one. Call it before starting."""
+        self.run, _ = control.open_run(self._store, blogs.RoundPlan(), name, series=series)
+        return self.run
+
     def start(self) -> None:
         """Enqueue every blog, for the workers that are alive."""
         with self._starting() as starts:
             for each in starts:
                 each.result()
+        self._list_members()
 
     def follow(
         self, session: Session, stop: Event | None = None, workers: int | None = None
@@ -86,6 +94,8 @@ class Round:
                 keeper.check_up("the blogs")
                 starts[:] = [each for each in starts if not each.done() or each.result()]  # which raises its error
                 try:
+                    if not starts:
+                        self._list_members()
                     self._note_endings()
                     waiting = self.unfinished
                     keeper.keep({run.queue for run in waiting}, at_once=True)
@@ -95,9 +105,12 @@ class Round:
                         raise
                     yield [keeper.outage(error)]
         feed_jobs.reconcile(self._store)
+        if self.run and not stop.is_set():
+            self._list_members()
+            ledger.settle(self._store, self.run.id)
 
     def pause(self) -> None:
-        for run in self.unfinished:
+        for run in filter(None, [*self.unfinished, self.run]):
             with suppress(StateError):
                 control.pause(self._store, run)
 
@@ -137,9 +150,20 @@ class Round:
                 run = control.start(store, plan, run.name if run else None, fresh=plan.options.force or is_cancelled)
             elif run and run.state is State.PAUSED:
                 control.resume(store, run)
-            member.run, member.error = run, _error(run)
+            member.run, member.error = run, groups.error_of(run)
         except TrawlError as error:
             member.error = str(error)
+
+    def _list_members(self) -> None:
+        """Tell the series' run which blogs it stands for, once all have been started."""
+        if self.run and not self.run.planned:
+            plan, feed_of = blogs.RoundPlan(), {id(member): feed for feed, member in self._by_feed.items()}
+            plan.members = [
+                {"name": each.url, "feed": feed_of.get(id(each)), "run": each.run and each.run.id, "error": each.error}
+                for each in self.members
+            ]
+            plan.feed(self._store, self.run)
+            self.run = replace(self.run, planned=True)
 
     def _note_endings(self) -> None:
         watched = {each.run.id: each for each in self._members if each.run and not each.has_ended}
@@ -147,16 +171,10 @@ class Round:
         over = list(watched.keys() - going)
         ended = {run.id: run for run in runs.listing(self._store, {"_id": {"$in": over}})}
         for run_id in over:
-            watched[run_id].run, watched[run_id].error = ended.get(run_id), _error(ended.get(run_id))
+            watched[run_id].run, watched[run_id].error = ended.get(run_id), groups.error_of(ended.get(run_id))
 
     def _reasons(self, keeper: Keeper, run: Run) -> list[str]:
         now = runs.brief(self._store, run.id)
         if now and now.state is State.PAUSED:
             return [f"{run.name} has been paused"]
         return keeper.reasons(now, status.of_run(self._store, now)) if now else []
-
-
-def _error(run: Run | None) -> str | None:
-    if run is None:
-        return "its run was deleted"
-    return "its run was cancelled" if run.state is State.CANCELLED else run.error

@@ -3,7 +3,7 @@
 from core.errors import StateError
 from core.jobs.options import is_rendered
 from core.kinds import KINDS
-from core.store import runs
+from core.store import groups, runs
 from core.store.connections import Store
 from core.store.posts import feed_jobs
 from core.store.queue import control, ledger
@@ -51,11 +51,15 @@ def start(
 def pause(store: Store, run: Run) -> None:
     if not control.pause(store, run.id) and run.state is not State.PAUSED:
         raise StateError(f"{run.name} has ended, so there is nothing to pause")
+    for member in groups.unfinished(store, run):
+        control.pause(store, member.id)
 
 
 def resume(store: Store, run: Run) -> None:
     if run.state in runs.ENDED:
         raise StateError(f"{run.name} is not paused: its state is {run.state}")
+    for member in groups.unfinished(store, run):
+        resume(store, member)
     runs.activate(store, run.id, [State.PAUSED])
     dispatch(store, run.id)
     ledger.settle(store, run.id)
@@ -64,6 +68,8 @@ def resume(store: Store, run: Run) -> None:
 def cancel(store: Store, run: Run) -> None:
     if not control.cancel(store, run.id) and run.state is not State.CANCELLED:
         raise StateError(f"{run.name} has already ended")
+    for member in groups.unfinished(store, run):
+        control.cancel(store, member.id)
 
 
 def delete(store: Store, run: Run) -> None:

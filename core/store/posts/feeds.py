@@ -7,7 +7,9 @@ from pymongo import UpdateOne
 from pymongo.errors import DuplicateKeyError
 
 from core.blogs import ids
+from core.store import groups
 from core.store.connections import Document, Store
+from core.store.runs import Run
 
 TYPES = ("rss", "atom", "blog", "skeleton", "search_index")
 _CHOSEN_TYPES = ("skeleton", "search_index")  # by a caller, so that nothing found changes them
@@ -112,3 +114,8 @@ def delete(store: Store, feed_id: str) -> None:
 def _empty(store: Store, feed_id: str) -> None:
     for name in ("posts", "post_history", "feed_jobs", "job_urls", "feed_urls"):
         store.db[name].delete_many({"feed": feed_id})
+
+
+def of_run(run: Run) -> list[str]:
+    """The id of a posts run's feed, once it has begun. A round of many blogs has one for each."""
+    return [each["feed"] for each in groups.members(run) or [run.details] if each.get("feed")]

@@ -17,7 +17,7 @@ from typing import Any
 from pymongo import ReturnDocument
 from pymongo.collection import Collection
 
-from core.store import runs
+from core.store import groups, runs
 from core.store.connections import Document, Store, insert_new
 from core.store.queue.outlook import Outlook
 from core.store.runs import Run
@@ -190,6 +190,8 @@ def settle(store: Store, run_id: str) -> bool:
     run = runs.brief(store, run_id)
     if not run or run.state is not runs.State.RUNNING:
         return False
+    if groups.members(run):
+        return groups.settle(store, run)
     if store.db.batches.find_one({"run": run_id, "open": True}, {"_id": 1}):
         return False
     return runs.complete(store, run, tally(store, run))

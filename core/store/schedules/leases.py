@@ -33,16 +33,18 @@ def ready(store: Store, now: datetime) -> list[str]:
     due: list[Document] = [{"firing": None, "due_at": {"$lte": now}}, {"outbox.retry_at": {"$lte": now}}]
     wanted = _free(now) | {"$or": [*due, {"firing": {"$ne": None}}]}
     names = []
-    for each in store.db.schedules.find(wanted, ["firing.runs", "outbox.retry_at"]).sort("due_at"):
-        is_waiting = is_working(store, each.get("firing", {}).get("runs"))
+    for each in store.db.schedules.find(
+        wanted, ["firing.run", "firing.is_started", "firing.error", "outbox.retry_at"]
+    ).sort("due_at"):
+        firing = each.get("firing")
+        is_waiting = firing and firing["is_started"] and not firing["error"] and is_working(store, firing["run"])
         if not is_waiting or any(digest["retry_at"] <= now for digest in each["outbox"]):
             names.append(each["_id"])
     return names
 
 
-def is_working(store: Store, run_ids: list[str] | None) -> bool:
-    """Whether any of a firing's runs has yet to end."""
-    return bool(run_ids and store.db.runs.find_one({"_id": {"$in": run_ids}, "state": {"$in": UNFINISHED}}, ["_id"]))
+def is_working(store: Store, run_name: str) -> bool:
+    return store.db.runs.find_one({"name": run_name, "state": {"$in": UNFINISHED}}, ["_id"]) is not None
 
 
 def take(store: Store, name: str, now: datetime) -> Lease | None:
@@ -74,8 +76,8 @@ def begin(store: Store, lease: Lease, schedule: Schedule, firing: Firing) -> Non
     store.db.schedules.update_one(lease.held | unchanged, {"$set": values})
 
 
-def note_started(store: Store, lease: Lease, run_ids: list[str], error: str | None = None) -> None:
-    _write(store, lease, {"$set": {"firing.runs": run_ids, "firing.error": error, "crashes": 0}})
+def note_started(store: Store, lease: Lease, error: str | None) -> None:
+    _write(store, lease, {"$set": {"firing.is_started": True, "firing.error": error, "crashes": 0}})
 
 
 def conclude(

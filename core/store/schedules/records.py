@@ -28,7 +28,7 @@ class Firing:
     run: str  # the name is chosen first, so that no crash can lead to a second run
     began_at: datetime
     job: Job  # as it was then, since `add` may replace it meanwhile
-    runs: list[str] | None = None  # the ids of those that do the work, once all of it is enqueued
+    is_started: bool = False  # all its work is enqueued, or else it has an error
     error: str | None = None
 
 

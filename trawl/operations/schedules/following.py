@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from core.store import runs, status
+from core.store import groups, runs, status
 from core.store.connections import is_outage
 from core.store.runs import State
 from core.store.schedules import records
@@ -24,9 +24,8 @@ def follow(session: Session, before: Schedule) -> Iterator[Sequence[str]]:
             now = records.named(store, before.name)
             if now.last != before.last and all(digest.attempts for digest in now.outbox):
                 return
-            going = runs.listing(
-                store, {"_id": {"$in": (now.firing and now.firing.runs) or []}, "state": {"$in": runs.UNFINISHED}}
-            )
+            run = runs.find(store, now.firing.run) if now.firing else None
+            going = groups.unfinished(store, run) or [run] if run and run.state in runs.UNFINISHED else []
             keeper.keep({run.queue for run in going}, at_once=True)
             if going and going[0].state is State.PAUSED:
                 yield [f"{going[0].name} has been paused"]

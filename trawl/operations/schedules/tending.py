@@ -30,7 +30,7 @@ _CRASHED = f"the process that tends the schedule died {MAX_CRASHES} times, perha
 class LoadedJob(Protocol):
     """A stored job, read as its command reads it."""
 
-    def start(self, session: Session, name: str, series: str) -> list[Run]:
+    def start(self, session: Session, name: str, series: str) -> None:
         """Enqueue all its work, as the run of that name. Safe to repeat until that run is planned."""
 
     def check(self, session: Session, run: Run) -> None:
@@ -46,9 +46,9 @@ def tend(session: Session, lease: Lease, load: Loader) -> None:
     while True:
         schedule, now = leases.read(store, lease), store.now()
         firing = schedule.firing
-        if firing and firing.runs is None:
+        if firing and not firing.is_started:
             _start(session, lease, schedule, firing, load)
-        elif firing and not leases.is_working(store, firing.runs):
+        elif firing and (firing.error or not leases.is_working(store, firing.run)):
             _conclude(session, lease, schedule, firing, load)
         elif not firing and schedule.due_at <= now:
             leases.begin(store, lease, schedule, Firing(series.current_name(store, schedule.name), now, schedule.job))
@@ -78,21 +78,20 @@ def _attempt(store: Store, schedule: Schedule) -> Iterator[_Failure]:
 
 
 def _start(session: Session, lease: Lease, schedule: Schedule, firing: Firing, load: Loader) -> None:
-    store, started = session.store, []
+    store = session.store
     with _attempt(store, schedule) as failure:
         run = runs.find(store, firing.run)
         if run and (run.planned or run.state in ENDED):  # by a process that then died, or by hand with --series
             if run.state is State.PAUSED and run.created_at < firing.began_at:
                 control.resume(store, run)
-            started = [run]
         elif schedule.crashes >= MAX_CRASHES:
             raise TrawlError(_CRASHED)
         else:
             with load(store, firing.job) as job:
-                started = job.start(session, firing.run, schedule.name)
+                job.start(session, firing.run, schedule.name)
     if failure.error and (run := runs.find(store, firing.run)) and run.created_at >= firing.began_at:
         runs.fail(store, run.id, failure.error)
-    leases.note_started(store, lease, [run.id for run in started], failure.error)
+    leases.note_started(store, lease, failure.error)
     log.info("schedule %s: %s %s", schedule.name, firing.run, failure.error or "has started")
 
 
