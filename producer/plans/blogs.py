@@ -48,7 +48,7 @@ def plan(store: Store, feed: Document, changes: Document, *, allow_private: bool
         "trusted": tuple({*last.trusted, *changes.get("trusted", ())}),
         "allow_private": last.allow_private or allow_private,
     }
-    options = replace(last, **{"force": False, "list_only": False} | changes | added)
+    options = replace(replace(last, force=False, list_only=False), **changes | added)
     if is_sent:
         return Pass(feed_work.plan(store, feed, **vars(options)), None)
     return Pass(PostsPlan(feed["url"], feed["address"], options), typed)

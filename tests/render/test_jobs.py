@@ -24,9 +24,9 @@ def test_after_warming_a_single_page_app_another_chromium_gets_only_hits(trawl, 
     for route in app.ROUTES:
         page.goto(nginx + route)
         page.wait_for_function("document.querySelector('h1') && [...document.images].every((image) => image.complete)")
-    with page.expect_response("**/favicon.ico"):  # Playwright does not report the tab's own request for it
-        page.evaluate("new Image().src = '/favicon.ico'")
-    assert {answer.url.removeprefix(nginx) for answer in answers} == files.keys()
+    # Playwright reports no request for an icon, so only the origin's count shows that it was a hit.
+    page.evaluate("new Promise((done) => Object.assign(new Image(), { onerror: done, src: '/favicon.ico' }))")
+    assert {answer.url.removeprefix(nginx) for answer in answers} | {"/favicon.ico"} == files.keys()
     assert {answer.headers["x-cache-status"] for answer in answers} == {"HIT"}
     assert {site.asked[path] for path in files} == {1}
 

@@ -97,10 +97,10 @@ def load(store: Store, job: Job) -> Iterator[_Loaded]:
         yield _Loaded(_parse(job.words, fetch)[0])
 
 
-class _Redirected(click.ParamType):
+class _Redirected(click.ParamType[Any]):
     name = "path"
 
-    def __init__(self, original: click.ParamType, redirect: Redirect) -> None:
+    def __init__(self, original: click.ParamType[Any], redirect: Redirect) -> None:
         self._original, self._redirect = original, redirect
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

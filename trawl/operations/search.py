@@ -10,7 +10,7 @@ from core.store.connections import Document, Store
 
 class Page(NamedTuple):
     rows: list[Document]  # as `trawl search --json` gives them; `analysis.posts.snippets.parts` applies their marks
-    count: int  # of all matches
+    matches: int
     whole: int  # of all posts
     notes: list[str]  # what could not be checked
 

@@ -12,7 +12,7 @@ from analysis.report.page import Bars, Table
 from core.text import counted, duration, timestamp
 from core.version import VERSION
 from trawl.web.context import context
-from trawl.web.pages.links import NoLinks
+from trawl.web.links import NoLinks
 from trawl.web.tasks import Pending
 
 # The bar at the top: each is shown if the app has that view.
@@ -34,7 +34,7 @@ def render(template: str, /, **facts: Any) -> str:
 
 def wants_a_page() -> bool:
     """Whether a browser is asking, rather than a program or a page's script."""
-    return request.accept_mimetypes.best == "text/html"
+    return "text/html" in request.accept_mimetypes.values()
 
 
 def url_with(**changes: object) -> str:

@@ -45,8 +45,8 @@ def changes(before: Document, after: Document) -> Iterator[Change]:
     was_bad, is_bad = _bad_hop(before), _bad_hop(after)
     if bool(was_bad) != bool(is_bad) and (is_bad or (new or {}).get("verified")):
         hop = is_bad or was_bad or {}
-        states = (each["tls"].get("error") or "not verified" if each else "valid" for each in (was_bad, is_bad))
-        yield Change("certificate", WORSE if is_bad else BETTER, *states, hop.get("url"), "of a redirect on the way")
+        was, now = (each["tls"].get("error") or "not verified" if each else "valid" for each in (was_bad, is_bad))
+        yield Change("certificate", WORSE if is_bad else BETTER, was, now, hop.get("url"), "of a redirect on the way")
 
 
 def redirect_change(before: Document, after: Document) -> Change | None:

@@ -65,7 +65,7 @@ def _is_opened(old: Sequence[str], new: Sequence[str]) -> bool:
     """Whether some kind of load has lost its limit, or is newly allowed from anywhere or inline."""
     was, now = ([policy.in_force for policy in parse(",".join(lines))] for lines in (old, new))
 
-    def allowed(side: list[Callable[[str], tuple[str, frozenset[str]] | None]], load: str) -> frozenset[str]:
+    def allowed(side: Sequence[Callable[[str], tuple[str, frozenset[str]] | None]], load: str) -> frozenset[str]:
         limits = [found[1] for in_force in side if (found := in_force(load))]
         return _OPEN.intersection(*limits)
 

@@ -86,7 +86,7 @@ class Pairs:
         shown = {name.replace(".", "_"): {"$max": {"$gt": [f"${name}", None]}} for name in _OPTIONAL}
         sampling: list[Document] = [{"$sample": {"size": SAMPLE}}, {"$match": {"outcome": "ok"}}]
         found = next(run.collection(self._query.store).aggregate([*sampling, {"$group": {"_id": 0, **shown}}]), None)
-        return found and {name for name in _OPTIONAL if found[name.replace(".", "_")]}
+        return {name for name in _OPTIONAL if found[name.replace(".", "_")]} if found else None
 
     def _hashes(self, run: Run, fields: list[str]) -> _Hashes:
         names, contents, keys = array("q"), array("q"), array("q")

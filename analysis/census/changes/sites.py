@@ -92,5 +92,5 @@ def _header_changes(heads: Heads, told: set[str]) -> Iterator[Change]:
     for name in heads.differing:
         old, new = heads.old.get(name), heads.new.get(name)
         if name not in policies.JUDGES and name != "location" and not (name in told and old and new):
-            before, after = (lines and masking.mask(", ".join(lines), name) for lines in (old, new))
+            before, after = (masking.mask(", ".join(lines), name) if lines else None for lines in (old, new))
             yield Change("header", NEUTRAL, before, after, masking.mask_name(name))

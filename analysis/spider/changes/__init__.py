@@ -53,11 +53,8 @@ def _identity(record: Document) -> tuple[str, str | None]:
 def _subject(before: Document | None, after: Document | None) -> Subject:
     record = after or before or {}
     depth = record.get("depth")
-    return Subject(
-        record["url"],
-        *(each["_id"] if each else None for each in (after, before)),
-        float("inf") if depth is None else depth,
-    )
+    key, key_before = (each["_id"] if each else None for each in (after, before))
+    return Subject(record["url"], key, key_before, float("inf") if depth is None else depth)
 
 
 def _changes(before: Document, after: Document) -> Iterator[Change]:

@@ -152,7 +152,14 @@ class Fetcher(Protocol):
     connector: Connector  # opens all its connections, and tells our own outages from a site's
 
     def fetch(
-        self, url: str, consume: Consumer, headers: Mapping[str, str], method: str, *, fresh: bool, min_timeout: float
+        self,
+        url: str,
+        consume: Consumer,
+        headers: Mapping[str, str],
+        method: str,
+        *,
+        fresh: bool,
+        min_timeout: float = 0,
     ) -> Response:
         """Make a request, and call `consume` at the end of the head. A body that it leaves unread is dropped.
 

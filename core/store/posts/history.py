@@ -74,9 +74,9 @@ def changes(store: Store, feed: str, jobs: Sequence[str]) -> Iterator[Document]:
         job = post.get("added_by") or post["jobs"][0]
         yield {"change": Change.NEW, "job": job, "at": post["added_at"]} | {name: post.get(name) for name in named}
     for event in store.db.post_history.find({"feed": feed, "job": among}, {"text": False, "html": False}).sort("at"):
-        if post := store.db.posts.find_one({"_id": event["post"], "shown": True}, named):
+        if changed := store.db.posts.find_one({"_id": event["post"], "shown": True}, named):
             row = {"change": Change(event["change"]), "job": event["job"], "at": event["at"]}
-            row |= {name: post.get(name) for name in named}
+            row |= {name: changed.get(name) for name in named}
             if row["change"] is Change.EDITED:
                 row |= {"number": event["number"], "earlier_title": event["title"]}
             yield row | ({"reason": event["reason"]} if event.get("reason") else {})

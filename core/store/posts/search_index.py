@@ -101,7 +101,11 @@ def catch_up(store: Store, progress: Callable[[int, int], None] = lambda *_: Non
         ]
         store.journaled_later("posts").bulk_write(writes, ordered=False)
         among = SHOWN | {"search.address": {"$in": [field["address"] for field in made.values()]}}
-        shared = [{"$match": among}, {"$sortByCount": "$search.address"}, {"$match": {"count": {"$gt": 1}}}]
+        shared: list[Document] = [
+            {"$match": among},
+            {"$sortByCount": "$search.address"},
+            {"$match": {"count": {"$gt": 1}}},
+        ]
         if addresses := [each["_id"] for each in posts.aggregate(shared)]:
             among["search.address"] = {"$in": addresses}
             posts.update_many(among, [{"$set": {"search.shared": "$search.address"}}])
@@ -113,7 +117,8 @@ def catch_up(store: Store, progress: Callable[[int, int], None] = lambda *_: Non
 def frequency(store: Store, term: str, most: int = 0) -> int:
     """How many posts have a term, counting no further than `most`, if that is given."""
     having = {"search.terms": {"$in": [f"{term} {weight}" for weight in WEIGHTS]}}
-    return store.db.posts.count_documents(having, hint=_BY_TERM, **({"limit": most} if most else {}))
+    limit: Document = {"limit": most} if most else {}
+    return store.db.posts.count_documents(having, hint=_BY_TERM, **limit)
 
 
 def weights(store: Store, term: str, among: Collection[int] | None) -> dict[int, int]:
@@ -153,7 +158,7 @@ def values_of(store: Store, field: str) -> list[str]:
 
 def copies(store: Store) -> Iterator[list[int]]:
     """The keys of each post that several feeds have."""
-    grouped = [{"$match": _IS_SHARED}, {"$group": {"_id": "$search.shared", "keys": {"$push": "$_id"}}}]
+    grouped: list[Document] = [{"$match": _IS_SHARED}, {"$group": {"_id": "$search.shared", "keys": {"$push": "$_id"}}}]
     return (each["keys"] for each in store.db.posts.aggregate(grouped, hint=_BY_SHARED, allowDiskUse=True))
 
 

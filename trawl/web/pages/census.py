@@ -17,8 +17,8 @@ from core.errors import InputError
 from core.store.connections import Document
 from core.store.runs import Run
 from trawl.operations import find as finding
+from trawl.web import links
 from trawl.web.asking import BRIEFLY, ask, run_named
-from trawl.web.pages import links
 from trawl.web.pages.find import listing
 from trawl.web.pages.runs import render_run
 

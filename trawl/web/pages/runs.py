@@ -11,8 +11,8 @@ from core.store.runs import UNFINISHED, Run
 from trawl.web import progress
 from trawl.web.asking import BRIEFLY, ask, run_named
 from trawl.web.context import context, store
+from trawl.web.links import Links
 from trawl.web.pages import of_kind, paging
-from trawl.web.pages.links import Links
 from trawl.web.pages.paging import Paging
 from trawl.web.questions import offered_analyses
 from trawl.web.rendering import render
