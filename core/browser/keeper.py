@@ -63,6 +63,8 @@ def _await_release(folder: Path, flags: int = 0) -> None:
 def keep(folder: Path, command: list[str]) -> int:
     browser = subprocess.Popen(
         command,
+        cwd=folder,
+        env=os.environ | {"TMPDIR": "."},  # Chromium makes a socket there, and a socket's path must be short
         pass_fds=_PLAYWRIGHT_PIPES,
         process_group=0,
         preexec_fn=partial(die_with_parent, os.getpid(), signal.SIGKILL),

@@ -20,8 +20,9 @@ FINE = {f"/{number}": running(f'await fetch("/gate"); link("/found/{number}")') 
 
 @pytest.fixture
 def scratch(tmp_path_factory):
-    """The worker's folder for temporary files. It is short, since Chromium keeps a socket there."""
-    return tmp_path_factory.mktemp("t")
+    """The worker's folder for temporary files. Its path is longer than a socket's may be."""
+    (folder := tmp_path_factory.mktemp("t") / ("long" * 30)).mkdir()
+    return folder
 
 
 @pytest.fixture
