@@ -5,11 +5,8 @@ between the run `earlier` and the query's run, with its changes, and counts in `
 """
 
 import json
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from analysis import lexicon
@@ -52,12 +49,7 @@ Gaps = Counter[str]  # subjects, by a key of GAPS
 
 def stamp_against(store: Store, earlier: Run) -> str:
     """The `rules` of a stored comparison, which is made again when the earlier run or any analysis changes."""
-    return f"{lexicon.fingerprint()} {_code_fingerprint():08x} {derived.stamp(store, earlier, '')}"
-
-
-@cache
-def _code_fingerprint() -> int:
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+    return f"{lexicon.fingerprint_with_code()} {derived.stamp(store, earlier, '')}"
 
 
 def is_whole(run: Run) -> bool:

@@ -5,6 +5,7 @@ import tomllib
 import zlib
 from functools import cache, lru_cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 
@@ -38,6 +39,13 @@ def fingerprint() -> str:
     """Changes when any list or pattern does."""
     names = sorted(file.name for file in files(__package__).joinpath("data").iterdir() if file.is_file())
     return f"{zlib.crc32(''.join(map(_read, names)).encode()):08x}"
+
+
+@cache
+def fingerprint_with_code() -> str:
+    """Changes when any list, pattern or analysis does."""
+    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return f"{fingerprint()} {zlib.crc32(code):08x}"
 
 
 def version_of(package: str, *tables: str) -> str:

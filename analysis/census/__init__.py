@@ -26,4 +26,5 @@ ANALYSES = [
     "outcomes",
     "search",
     "diff",
+    "trend",
 ]

@@ -51,10 +51,15 @@ def summary_part(adoption: grading.Adoption) -> Document:
     return {"_id": "policy", "part": "policy", "counts": counts, **base}
 
 
-def _count(results: Collection[Document]) -> Document:
+def projection() -> Document:
+    """What adoption reads of a result, for a pipeline."""
     names = sorted({rule["name"] for rule in POLICIES})
     headers = {"$filter": {"input": "$headers", "cond": among({"$toLower": {"$first": "$$this"}}, names)}}
-    pipeline: Pipeline = [ANSWERED, {"$project": {"_id": 0, **dict.fromkeys(_FIELDS, 1), "headers": headers}}]
+    return {**dict.fromkeys(_FIELDS, 1), "headers": headers}
+
+
+def _count(results: Collection[Document]) -> Document:
+    pipeline: Pipeline = [ANSWERED, {"$project": {"_id": 0, **projection()}}]
     adoption = grading.Adoption()
     with results.aggregate(pipeline, batchSize=5000) as records:
         for record in records:

@@ -1,1 +1,3 @@
-"""The report and records of a posts run."""
+"""The analyses, report and records of a posts run."""
+
+ANALYSES = ["trend"]

@@ -1,4 +1,4 @@
-"""What changed between two posts runs of one blog: new, edited and vanished posts.
+"""What changed between two posts runs of one blog, or two rounds of many: new, edited and vanished posts.
 
 Runs share their blog's posts, so the changes are read from the history of the passes since the earlier run.
 """
@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from analysis.base import Query
-from analysis.changes import NEUTRAL, WORSE, Change, Found, Gaps, Subject
+from analysis.changes import BETTER, NEUTRAL, WORSE, Change, Found, Gaps, Subject
 from core.errors import InputError
 from core.pieces import in_pieces
+from core.store import groups
 from core.store.connections import Document, Store
-from core.store.posts import feed_jobs, history
+from core.store.posts import feed_jobs, feeds, history
 from core.store.runs import Run
 from core.text import counted
 
@@ -19,27 +20,51 @@ AT_ONCE = 1000
 
 
 def compare(query: Query, earlier: Run, _gaps: Gaps) -> Found:
-    store, feed = query.store, query.run.details.get("feed")
+    store, run = query.store, query.run
+    if bool(groups.members(run)) != bool(groups.members(earlier)):
+        raise InputError(
+            f"only one of {earlier.name} and {run.name} is a round of many blogs, so they cannot be compared"
+        )
+    if run.created_at < earlier.created_at:
+        raise InputError(f"{earlier.name} is the later run; name it first, and the earlier one after --against")
+    yield from _blogs(earlier, run)
     events: dict[str, list[Document]] = defaultdict(list)
-    for event in history.changes(store, feed, _passes_since(store, earlier, query.run)) if feed else ():
-        events[event["id"]].append(event)
+    for feed, passes in _passes_since(store, earlier, run).items():
+        for event in history.changes(store, feed, passes):
+            events[event["id"]].append(event)
     for piece in in_pieces(events, AT_ONCE):
         for post in store.db.posts.find({"id": {"$in": piece}}, ["id", "link", "pubdate"]):
             newest_first = -post["pubdate"].timestamp() if post.get("pubdate") else 0
             yield Subject(post["link"], post["_id"], post["_id"], newest_first), list(_net(events[post["id"]]))
 
 
-def _passes_since(store: Store, earlier: Run, run: Run) -> list[str]:
-    """Every pass over the blog counts, also one that another command made between the two runs."""
-    if earlier.details.get("feed") != run.details["feed"]:
-        raise InputError(f"{earlier.name} and {run.name} are not of the same blog, so their posts cannot be compared")
-    first, last = (feed_jobs.get(store, each.details["job"]) for each in (earlier, run))
-    if not (first and last):
-        raise InputError(f"the blog of {run.name} has been deleted, and its posts with it")
-    if last["at"] < first["at"]:
-        raise InputError(f"{earlier.name} is the later run; name it first, and the earlier one after --against")
-    between = {"feed": run.details["feed"], "at": {"$gt": first["at"], "$lte": last["at"]}}
-    return list(store.db.feed_jobs.distinct("_id", between))
+def _blogs(earlier: Run, run: Run) -> Found:
+    """The blogs of a round that have begun to fail, or have stopped failing."""
+    errors = {each["feed"] or each["name"]: each["error"] for each in groups.members(earlier)}
+    for blog in groups.members(run):
+        error = blog["error"]
+        if bool(error) != bool(errors.get(blog["feed"] or blog["name"])):
+            was, now = ("ok", "failed") if error else ("failed", "ok")
+            change = Change("outcome", WORSE if error else BETTER, was, now, detail=error)
+            yield Subject(blog["name"], None, None), [change]
+
+
+def _passes_since(store: Store, earlier: Run, run: Run) -> dict[str, list[str]]:
+    """By feed. Every pass over a blog counts, also one that another command made between the two runs."""
+    if "feed" in run.details:
+        if earlier.details.get("feed") != run.details["feed"]:
+            raise InputError(f"{earlier.name} and {run.name} are not of the same blog, so they cannot be compared")
+        first, last = (feed_jobs.get(store, each.details["job"]) for each in (earlier, run))
+        if not (first and last):
+            raise InputError(f"the blog of {run.name} has been deleted, and its posts with it")
+        since, until = first["at"], last["at"]
+    else:
+        since, until = (each.finished_at or store.now() for each in (earlier, run))
+    passes = defaultdict(list)
+    between = {"feed": {"$in": feeds.of_run(run)}, "at": {"$gt": since, "$lte": until}}
+    for job in store.db.feed_jobs.find(between, ["feed"]):
+        passes[job["feed"]].append(job["_id"])
+    return passes
 
 
 def _net(events: list[Document]) -> Iterator[Change]:

@@ -8,7 +8,7 @@ from core.blogs.scope import is_before
 from core.jobs.posts import FIELDS
 from core.pieces import in_pieces
 from core.store.connections import Document, Store
-from core.store.posts import posts
+from core.store.posts import feeds, posts
 from core.store.posts.listed import AT_ONCE, Listed, stated_date
 from core.store.runs import Run
 
@@ -20,7 +20,7 @@ Order = Callable[[float, float], tuple[float, float]]  # of lastmod and pubdate
 def records(store: Store, run: Run) -> Iterator[Document]:
     """Stream the records, newest first."""
     for row, post in newest_first(store, run, {}, by_pubdate, {"clues": False}):
-        yield to_record(row, post) | {"feed_id": run.details["feed"]}
+        yield to_record(row, post) | {"feed_id": post.get("feed") or run.details["feed"]}
 
 
 def by_pubdate(lastmod: float, pubdate: float) -> tuple[float, float]:
@@ -50,11 +50,11 @@ def to_record(row: Document, post: Document) -> Document:
 
 def newest_first(store: Store, run: Run, matching: Document, order: Order, projection: Document) -> Iterator[Pair]:
     """Each post once, under whichever URLs it is listed. Only keys and dates are held in memory."""
-    if "feed" not in run.details:
+    if not (feed_ids := feeds.of_run(run)):
         return
     rows = Listed(store, run).rows
     light = ["keys", "answers_at", "pubdate", "published", "deleted", "manual", "shown"]
-    of_feed = store.db.posts.find({"feed": run.details["feed"]}, light, batch_size=AT_ONCE)
+    of_feed = store.db.posts.find({"feed": {"$in": feed_ids}}, light, batch_size=AT_ONCE)
     stored = {key: post for post in of_feed for key in post["keys"]}
     places: list[tuple[float, float, int]] = []
     listed_as: dict[int, tuple[float, float, int]] = {}
@@ -68,9 +68,9 @@ def newest_first(store: Store, run: Run, matching: Document, order: Order, proje
             places += [] if row.get("too_old") else [place]
         elif post["_id"] not in listed_as or row["_id"] == post.get("answers_at"):
             listed_as[post["_id"]] = place
+    is_of_whole_feeds = run.source.get("api") or "feed" not in run.details  # a job of the API, or a round of blogs
     for key, post in stored.items():
-        # A run that the API started stands for its whole feed.
-        is_wanted = post["manual"] or (run.source.get("api") and post["shown"])
+        is_wanted = post["manual"] or (is_of_whole_feeds and post["shown"])
         if is_wanted and not matching and key == post["_id"]:
             listed_as.setdefault(key, (*order(_NEVER, _seconds(post.get("pubdate"))), key))
     places += [place for key, place in listed_as.items() if not stored[key].get("deleted")]

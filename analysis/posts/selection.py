@@ -55,13 +55,14 @@ class PostsSelection(Selection):
     @cached_property
     def _records(self) -> dict[int, Document]:
         pairs = newest_first(self.store, self.run, {}, by_pubdate, {"text": False, "html": False, "clues": False})
-        return {key_of_pair(*pair): to_record(*pair) for pair in pairs}
+        own = self.run.details.get("feed")
+        return {key_of_pair(row, post): to_record(row, post) | {"feed": post.get("feed", own)} for row, post in pairs}
 
     def _as_stored(self, key: int) -> Document:
         """A record, with what terms ask of a stored post."""
         record = self._records[key]
         pubdate = record["pubdate"] and datetime.fromisoformat(record["pubdate"])
-        return record | {"_id": key, "feed": self.run.details["feed"], "pubdate": pubdate}
+        return record | {"_id": key, "pubdate": pubdate}
 
     @cached_property
     def _matches(self) -> list[int]:

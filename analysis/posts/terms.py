@@ -30,7 +30,7 @@ def _words_in_run(value: Value, query: Query) -> Document:
     if not phrase.words:
         raise ValueError(f"'{value.text}' has no letter or digit to look for")
     search_index.catch_up(query.store, lambda done, total: query.progress("Indexing posts", done, total))
-    of_feed = set(search_index.matching(query.store, {"feed": query.run.details.get("feed", "")}, None))
+    of_feed = set(search_index.matching(query.store, {"feed": {"$in": feeds.of_run(query.run)}}, None))
     return {"_id": {"$in": list(finder.confirmed(phrase, finder.candidates(phrase, of_feed)))}}
 
 

@@ -1,4 +1,4 @@
 """The analyses, report and records of a spider run."""
 
-ANALYSES = ["audit", "broken", "redirects", "inlinks", "depth", "titles", "slow", "orphans"]
+ANALYSES = ["audit", "broken", "redirects", "inlinks", "depth", "titles", "slow", "orphans", "trend"]
 FORMATS = ["graphml"]

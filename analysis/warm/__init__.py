@@ -1,3 +1,3 @@
 """The analyses, report and records of a warm run."""
 
-ANALYSES = ["hits", "cold", "causes", "vary", "slow", "failures"]
+ANALYSES = ["hits", "cold", "causes", "vary", "slow", "failures", "trend"]

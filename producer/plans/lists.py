@@ -10,7 +10,7 @@ from core.errors import InputError
 from core.jobs.options import ListOptions
 from core.store import runs
 from core.store.connections import Document, Store
-from core.store.lists import inputs
+from core.store.lists import baseline, inputs
 from core.store.lists.inputs import Piece
 from core.store.queue.dispatch import dispatch
 from core.store.retrying import RetryingStore
@@ -73,6 +73,7 @@ class ListPlan(Plan):
         if run.planned:
             dispatch(store, run.id)
             return
+        baseline.prepare(store, run)
         if self._last_stored:  # the last command may have died between a piece and its batch
             inputs.add(store, run, self._last_stored)
         began = told = monotonic()

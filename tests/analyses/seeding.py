@@ -42,7 +42,19 @@ def census(store, results, state="done", total=None, kind="census"):
     runs.pause(store, run.id)  # or the retry worker would take it for finished
     add(store, run, results)
     tally = {"ok": len(results)} if state == "done" else None
-    runs.update(store, run.id, state=state, planned=True, total=total or len(results), tally=tally)
+    ended = {"finished_at": store.now()} if state in runs.ENDED else {}
+    runs.update(store, run.id, state=state, planned=True, total=total or len(results), tally=tally, **ended)
+    return runs.by_id(store, run.id)
+
+
+def named(**records):
+    return [record | {"domain": name.replace("_", "."), "url": f"https://{name}/"} for name, record in records.items()]
+
+
+def night(store, series, **records):
+    """The next run of a series. `_` in a keyword stands for the dot of a domain."""
+    run = census(store, named(**records))
+    runs.update(store, run.id, series=series)
     return runs.by_id(store, run.id)
 
 

@@ -10,14 +10,10 @@ from analysis.census import changes as census_changes
 from benchmarks.responses import results, rolled
 from core.errors import InputError
 from core.store import runs
-from tests.analyses.seeding import add, ask, census, pick, site
+from tests.analyses.seeding import add, ask, census, named, pick, site
 from trawl.operations.changes import baseline, between
 
 HSTS = "Strict-Transport-Security: max-age=31536000"
-
-
-def named(**records):
-    return [record | {"domain": name.replace("_", "."), "url": f"https://{name}/"} for name, record in records.items()]
 
 
 @pytest.fixture

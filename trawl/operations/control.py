@@ -3,7 +3,7 @@
 from core.errors import StateError
 from core.jobs.options import is_rendered
 from core.kinds import KINDS
-from core.store import groups, runs
+from core.store import groups, runs, trends
 from core.store.connections import Store
 from core.store.posts import feed_jobs
 from core.store.queue import control, ledger
@@ -76,3 +76,4 @@ def delete(store: Store, run: Run) -> None:
     control.cancel(store, run.id)
     feed_jobs.reconcile(store)  # a feed's job outlives its run, and must keep how that ended
     runs.delete(store, run.id)
+    trends.forget(store, run)

@@ -22,6 +22,7 @@ from core.store.queue.outlook import Cause, Limit
 from core.store.runs import Run
 from workers.runtime.context import JobContext
 from workers.scanner.bottleneck import Bottleneck
+from workers.scanner.rechecks import Rechecks, better
 
 log = logging.getLogger(__name__)
 
@@ -134,6 +135,8 @@ class BatchRunner:
         self._unsaved: list[Document] = []
         self._counts: Counter[str] = Counter()
         self._error: Exception | None = None
+        self._rechecks = Rechecks(self._store, state.run, state.options.timeout)
+        self._sorting = asyncio.Lock()
         self._max_unsaved, self._saved_at_once = (
             (MAX_BULKY, MAX_BULKY) if state.visitor.bulky else (MAX_UNSAVED, SAVED_AT_ONCE)
         )
@@ -180,11 +183,20 @@ class BatchRunner:
         await asyncio.to_thread(end, store, batch, counts)
 
     async def _visit_all(self, piece: Piece) -> None:
+        await self._visit_each(piece, dict.fromkeys(self._todo))
+        await self._sort_held()
+        if again := self._rechecks.records:
+            self.state.progressed = monotonic()
+            await asyncio.sleep(self._rechecks.seconds_to_wait)
+            await self._visit_each(piece, {record["_id"]: record for record in again})
+
+    async def _visit_each(self, piece: Piece, keys: dict[Key, Document | None]) -> None:
+        """Each key has the record of its first visit, if this is its second."""
         state = self.state
         rate = state.options.rate
         stride = min(STRIDE, max(1, int(rate / 20))) if rate else STRIDE
         loop = asyncio.get_running_loop()
-        for begun, key in enumerate(self._todo):
+        for begun, (key, first) in enumerate(keys.items()):
             if begun % stride == 0:
                 # A busy loop turns slowly, so new visits begin only as fast as the core can serve them.
                 self.held_back_by = Cause.RATE if rate else Cause.CPU
@@ -199,7 +211,7 @@ class BatchRunner:
             if state.halted or (state.draining and begun):
                 slot.close()
                 break
-            task = loop.create_task(self._visit(identity(piece, key), slot))
+            task = loop.create_task(self._visit(identity(piece, key), slot, first))
             self._flying[task] = slot
             task.add_done_callback(self._landed)
         self.all_begun, self.held_back_by = True, Cause.SLOW_SITES
@@ -211,7 +223,7 @@ class BatchRunner:
         name = f"{self.batch.run}:{self.state.options.rate}"
         return await asyncio.to_thread(pacing.reserve, self._store, name, seconds)
 
-    async def _visit(self, record: Document, slot: Slot) -> None:
+    async def _visit(self, record: Document, slot: Slot, first: Document | None) -> None:
         slot.enter()
         name = record.get("target") or record["domain"]
         try:
@@ -224,14 +236,23 @@ class BatchRunner:
             error.add_note(f"{type(error).__name__} while visiting {name}: {error}"[:300])
             self._error = self._error or error
         else:
-            self._unsaved.append(record)
-            self.state.unsaved += 1
+            if first or not self._rechecks.holds(record):
+                self._unsaved.append(better(first, record) if first else record)
+                self.state.unsaved += 1
+
+    async def _sort_held(self) -> None:
+        async with self._sorting:
+            if held := self._rechecks.take_unsorted():
+                released = await asyncio.to_thread(self._rechecks.sort, held)
+                self._unsaved += released
+                self.state.unsaved += len(released)
 
     def _landed(self, task: "asyncio.Task[None]") -> None:
         self._flying.pop(task).close()
         self.state.progressed = monotonic()
 
     async def _save(self) -> None:
+        await self._sort_held()
         store, run, batch = self._store, self.state.run, self.batch
         note = self.state.visitor.trouble or self.state.note
         outlook = self.state.bottleneck.outlook(self.in_flight + len(self._unsaved))

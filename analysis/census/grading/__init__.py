@@ -1,6 +1,6 @@
 """A site's grade, the flaws of its CSP and the policies that it has adopted, as functions of its stored record."""
 
-from analysis.census.grading.adoption import Adoption
+from analysis.census.grading.adoption import Adoption, verdicts
 from analysis.census.grading.answers import why_not_graded
 from analysis.census.grading.csp_findings import FINDINGS, SEVERITIES, Finding
 from analysis.census.grading.grades import Grade, explained, grade
@@ -23,5 +23,6 @@ __all__ = [
     "letters",
     "results",
     "rules_version",
+    "verdicts",
     "why_not_graded",
 ]

@@ -1,7 +1,7 @@
 """Counts the sites that send each policy header, and those whose header a browser would act on."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from analysis import lexicon
@@ -25,6 +25,8 @@ _IS_VALID: dict[str, Callable[[str], object]] = {
 }
 _TITLES = {rule["name"]: rule["title"] for rule in POLICIES}
 _HTTPS_ONLY = frozenset(rule["title"] for rule in POLICIES if rule.get("https_only"))
+
+Verdict = tuple[str, bool]  # a policy's title, and whether it is valid
 
 
 class Count(NamedTuple):
@@ -51,6 +53,26 @@ def _present(head: Head, verified: bool) -> Iterator[tuple[str, object]]:
         yield "Framing protection", framing
 
 
+def verdicts(record: Document) -> tuple[list[Verdict], list[Verdict] | None]:
+    """The policies that a site sends; and the flags of its cookies, or None if it sets none."""
+    head, https = head_of(record.get("headers") or ()), is_https(record)
+
+    def judged(found: Iterable[tuple[str, object]]) -> list[Verdict]:
+        return [(title, bool(valid) and (https or title not in _HTTPS_ONLY)) for title, valid in found]
+
+    sent = judged(_present(head, bool(is_verified(record))))
+    if "set-cookie" not in head or not (cookies := cookies_of(head["set-cookie"])):
+        return sent, None
+    flags = []
+    if any(cookie.secure for cookie in cookies):
+        flags.append(("Cookie Secure", all(cookie.secure for cookie in cookies)))
+    if any(cookie.http_only for cookie in cookies):
+        flags.append(("Cookie HttpOnly", all(cookie.http_only for cookie in cookies)))
+    if any(cookie.same_site is not None for cookie in cookies):
+        flags.append(("Cookie SameSite", all(cookie.has_valid_same_site for cookie in cookies)))
+    return sent, judged(flags)
+
+
 class Adoption:
     """Running counts over the records that are added, for each group that the caller names, such as a rank band."""
 
@@ -65,18 +87,10 @@ class Adoption:
             self.left_out[reason] += 1
             return
         self.sites[group] += 1
-        head, https = head_of(record.get("headers") or ()), is_https(record)
-        found = list(_present(head, bool(is_verified(record))))
-        if "set-cookie" in head and (cookies := cookies_of(head["set-cookie"])):
-            self._with_cookies[group] += 1
-            if any(cookie.secure for cookie in cookies):
-                found.append(("Cookie Secure", all(cookie.secure for cookie in cookies)))
-            if any(cookie.http_only for cookie in cookies):
-                found.append(("Cookie HttpOnly", all(cookie.http_only for cookie in cookies)))
-            if any(cookie.same_site is not None for cookie in cookies):
-                found.append(("Cookie SameSite", all(cookie.has_valid_same_site for cookie in cookies)))
-        for title, valid in found:
-            self._verdicts[group, title, bool(valid) and (https or title not in _HTTPS_ONLY)] += 1
+        policies, cookie_flags = verdicts(record)
+        self._with_cookies[group] += cookie_flags is not None
+        for title, valid in (*policies, *(cookie_flags or ())):
+            self._verdicts[group, title, valid] += 1
 
     def counts(self, group: int = 0) -> list[Count]:
         """One for each of POLICIES. A cookie flag is counted among the sites that set cookies."""

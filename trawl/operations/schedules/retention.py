@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from core.store import series
+from analysis.base import Query
+from analysis.trend import points
+from core.store import runs, series
 from core.store.connections import Store
 from core.store.runs import ENDED, Run, State
 from trawl.operations import control
@@ -22,4 +24,6 @@ def surplus(members: Sequence[Run], keep: int) -> list[Run]:
 
 def prune(store: Store, name: str, keep: int) -> None:
     for run in surplus(series.members(store, name), keep):
+        if whole := runs.by_id(store, run.id):
+            points.outlive(Query(store, whole))
         control.delete(store, run)

@@ -12,12 +12,13 @@ from core.net import urls
 from core.net.fetch.fetcher import Body, Response, keep_html
 from core.net.redirects import MAX_REDIRECTS
 from core.net.scope import matcher
-from core.outcomes import Outcome
+from core.outcomes import TRANSIENT, Outcome
 from core.parse.assets import with_shadow_roots
 from core.parse.html import MAX_LINKS, Markup
 from core.parse.references import fragment_of
 from core.processes import usable_cores
 from core.spider_entries import ASSET, EXTERNAL, Reference, Use, prefixes_of, starts_of
+from core.store import series
 from core.store.connections import Document
 from core.store.crawl import listings
 from core.store.crawl.packing import pack_html, pack_keys
@@ -43,6 +44,7 @@ class Spider(SiteJob):
         self._options = crawl.options
         self._parsing = threading.Semaphore(min(2, usable_cores()))  # more trees at once only cost memory
         self._included, self._excluded = matcher(self._options.include), matcher(self._options.exclude)
+        self._baseline = series.previous(crawl.store, crawl.run)
 
     def refusal(self, entry: Entry) -> str | None:
         deepest = self._options.depth
@@ -83,6 +85,15 @@ class Spider(SiteJob):
                 partial(self._listed, entry.url),
             )
         return None
+
+    def insists(self, entry: Entry, response: Response) -> bool:
+        """In a series, a URL that worked last time and fails now is asked once more."""
+        fails = response.outcome not in (Outcome.OK, Outcome.BLOCKED) or (response.status or 0) >= 500
+        usual = self._options.retries + 1 if response.outcome in TRANSIENT else 1
+        if not (self._baseline and fails) or response.challenged or entry.attempts != usual:
+            return False
+        worked = {"_id": entry.key, "outcome": Outcome.OK, "status": {"$lt": 400}}
+        return bool(self._baseline.collection(self.crawl.store).find_one(worked, ["_id"]))
 
     def _listed(self, sitemap: str, listed: Iterator[str]) -> list[Entry]:
         """Entries for a sitemap's pages. A link may have led to some first, and met a limit that is for links."""

@@ -1,0 +1,47 @@
+"""The trend of a series of censuses."""
+
+from typing import TYPE_CHECKING
+
+from analysis.base import Query
+from analysis.census import grading, security
+from analysis.census.freshness import LARGE
+from analysis.census.index.details import DETAILS
+from analysis.trend import TrendAnalysis
+from core.entries import key_of
+
+if TYPE_CHECKING:
+    from analysis.trend.snapshot import Snapshot
+
+ANALYSIS = TrendAnalysis(
+    "How have adoption, grades, technologies and outcomes moved over its series?",
+    ("adoption", "cookies", "grade", "technology", "outcome"),
+)
+
+
+def snapshot(query: Query) -> "Snapshot":
+    """Adoption counts the policies that a browser acts on, among the sites with a successful answer of their own."""
+    from pyroaring import BitMap
+
+    from analysis.trend.snapshot import BASE, Snapshot, of_topic
+
+    taken, results = Snapshot(), query.run.collection(query.store)
+    total = results.estimated_document_count()
+    fields = {"$project": security.projection() | {"domain": 1, "target": 1}}
+    for done, record in enumerate(results.aggregate([{"$sort": {"_id": 1}}, fields], batchSize=5000)):
+        labels = of_topic("outcome", record["outcome"])
+        if not grading.why_not_graded(record):
+            policies, cookie_flags = grading.verdicts(record)
+            labels += of_topic("adoption", *(title for title, valid in policies if valid))
+            if cookie_flags is not None:
+                labels += of_topic("cookies", *(title for title, valid in cookie_flags if valid))
+        taken.add(key_of(record.get("target") or record["domain"]), labels, record["_id"])
+        if total >= LARGE and done % 5000 == 0:
+            query.progress(f"Counting {query.run.name} for the trend", done, total)
+    topics = {"grade": "grade", "tech": "technology"}
+    for each in DETAILS.collection(query).find({"field": {"$in": list(topics)}}):
+        positions = BitMap.deserialize(each["positions"])
+        taken.sets[topics[each["field"]], each["value"]] |= positions
+        if each["field"] == "grade":
+            taken.sets["grade", BASE] |= positions
+    taken.sets["technology", BASE] = DETAILS.positions(query, "answered", True)
+    return taken

@@ -1,0 +1,29 @@
+"""The trend of a series of posts runs: of one blog, or of rounds of many."""
+
+from typing import TYPE_CHECKING
+
+from analysis.base import Query
+from analysis.posts.records import by_pubdate, key_of_pair, newest_first
+from analysis.trend import TrendAnalysis
+from core.entries import key_of
+from core.store import groups
+
+if TYPE_CHECKING:
+    from analysis.trend.snapshot import Snapshot
+
+ANALYSIS = TrendAnalysis("How have its blogs' outcomes and its new posts moved over its series?", ("posts", "outcome"))
+
+
+def snapshot(query: Query) -> "Snapshot":
+    """Runs share their blog's posts, so a run has those that were there when it ended. An outcome is a blog's."""
+    from analysis.trend.snapshot import Snapshot, of_topic
+
+    run, taken = query.run, Snapshot()
+    for blog in groups.members(run) or [{"name": run.details.get("feed", ""), "error": run.error}]:
+        taken.add(key_of(blog["name"]), of_topic("outcome", "failed" if blog["error"] else "ok"))
+    for row, post in newest_first(query.store, run, {}, by_pubdate, {"keys": True, "added_at": True, "shown": True}):
+        if post.get("shown") and not (run.finished_at and post["added_at"] > run.finished_at):
+            taken.add(
+                key_of_pair(row, post), of_topic("posts", "new" if post["added_at"] >= run.created_at else "known")
+            )
+    return taken

@@ -1,0 +1,32 @@
+"""The trend of a series of spider runs."""
+
+from typing import TYPE_CHECKING
+
+from analysis.base import Pipeline, Query
+from analysis.slices import in_order
+from analysis.spider.audit import stored
+from analysis.trend import TrendAnalysis
+
+if TYPE_CHECKING:
+    from analysis.trend.snapshot import Snapshot
+
+ANALYSIS = TrendAnalysis(
+    "How have the pages with each issue, statuses and outcomes moved over its series?", ("issue", "status", "outcome")
+)
+
+
+def snapshot(query: Query) -> "Snapshot":
+    from analysis.trend.snapshot import Snapshot, of_topic
+
+    by_page: Pipeline = [
+        {"$match": {"part": "finding"}},
+        {"$group": {"_id": "$page", "issues": {"$addToSet": "$issue"}}},
+    ]
+    issues = {each["_id"]: each["issues"] for each in stored.collection(query).aggregate(by_page, allowDiskUse=True)}
+    taken = Snapshot()
+    for record in in_order(query.store, query.run, dict.fromkeys(("outcome", "status", "title"), True)):
+        labels = of_topic("outcome", record["outcome"])
+        labels += of_topic("status", f"{record['status'] // 100}xx") if record.get("status") else []
+        labels += of_topic("issue", *issues.get(record["_id"], ())) if "title" in record else []
+        taken.add(record["_id"], labels)
+    return taken

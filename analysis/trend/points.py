@@ -1,0 +1,108 @@
+"""The points of a run's series. Each is made at first use, and again when its run or the rules change."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property, reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis import lexicon
+from analysis.base import Query
+from analysis.registry import module_of
+from analysis.slices import Slice
+from analysis.trend.snapshot import ANSWERED, BASE, Label, Snapshot
+from core.store import derived, runs, series, trends
+from core.store.connections import Document
+from core.store.runs import State
+
+_EVIDENCE = ("page", "check_http", "check_cors", "audit", "verify", "assets")  # options that change what is counted
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    at: datetime
+    counts: dict[Label, int]
+    is_removed: bool = False
+
+
+class Trend:
+    """Oldest first. With the option `panel`, or for a slice, every point counts the same subjects."""
+
+    def __init__(self, query: Query) -> None:
+        self._query, self._store, self._run = query, query.store, query.run
+        self._stored = sorted(self._fresh(), key=lambda each: (each["at"], each["name"])) if self._run.series else []
+
+    @cached_property
+    def points(self) -> list[Point]:
+        if not self._run.series:
+            return [Point(self._run.name, self._run.created_at, self._own.counts(self.among))]
+        return [Point(each["name"], each["at"], self._counts(each), each["is_removed"]) for each in self._stored]
+
+    @cached_property
+    def among(self) -> NDArray[np.int64] | None:
+        """The subjects that are counted. None for all."""
+        chosen = [self._own.having(("outcome", BASE))] if isinstance(self._run, Slice) else []
+        if self._query.options.get("panel"):
+            snapshots = map(self._snapshot, self._stored) if self._stored else iter([self._own])
+            chosen.append(reduce(np.intersect1d, (each.having(ANSWERED) for each in snapshots)))
+        return reduce(np.intersect1d, chosen) if chosen else None
+
+    @property
+    def mixed_options(self) -> list[str]:
+        """Those that only some of the runs had."""
+        had = [set(each["evidence"]) for each in self._stored if each["evidence"] is not None]
+        return sorted(set.union(*had) - set.intersection(*had)) if had else []
+
+    @cached_property
+    def _own(self) -> Snapshot:
+        return _take(self._query)
+
+    def _counts(self, stored: Document) -> dict[Label, int]:
+        if self.among is None:
+            return {(topic, value): count for topic, value, count in stored["counts"]}
+        return self._snapshot(stored).counts(self.among)
+
+    def _snapshot(self, stored: Document) -> Snapshot:
+        return Snapshot.from_bytes(trends.sites(self._store, stored["file"]))
+
+    def _fresh(self) -> Iterator[Document]:
+        name = str(self._run.series)
+        finished = {run.id for run in series.members(self._store, name) if run.state is State.DONE}
+        known = trends.points(self._store, name, self._run.kind)
+        for run in filter(None, (runs.by_id(self._store, each) for each in finished)):
+            record(replace(self._query, run=run, memo={}, options={}), known.get(run.id))
+        for run_id, point in trends.points(self._store, name, self._run.kind).items():
+            if run_id in finished or point["kept"]:
+                yield point | {"is_removed": run_id not in finished}
+
+
+def record(query: Query, known: Document | None) -> None:
+    """Store the point of the query's run, unless the `known` one is fresh."""
+    run = query.run
+    stamp = derived.stamp(query.store, run, lexicon.fingerprint_with_code())
+    if known is None or known["stamp"] != stamp:
+        snapshot = _take(query)
+        facts = {
+            "stamp": stamp,
+            "counts": [[*label, count] for label, count in snapshot.counts().items()],
+            "evidence": None if run.imported else [name for name in _EVIDENCE if run.options.get(name)],
+        }
+        trends.save(query.store, run, facts, snapshot.to_bytes())
+
+
+def outlive(query: Query) -> None:
+    """Keep a finished run in its series' trend, although it is about to be deleted."""
+    run = query.run
+    if run.series and run.state is State.DONE and module_of(run.kind, "trend"):
+        record(query, trends.points(query.store, run.series, run.kind).get(run.id))
+        trends.keep(query.store, run)
+
+
+def _take(query: Query) -> Snapshot:
+    module = module_of(query.run.kind, "trend")
+    assert module
+    taken: Snapshot = module.snapshot(query)
+    return taken

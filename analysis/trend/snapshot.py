@@ -1,0 +1,54 @@
+"""What a trend keeps of one run: for each label, such as a grade, the set of the sites or URLs that have it."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Self
+
+import bson
+import numpy as np
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+Label = tuple[str, str]  # a topic, and one of its values
+BASE = ""  # as a value: those of which the topic's shares are taken
+ANSWERED: Label = ("outcome", "ok")
+
+
+class Snapshot:
+    def __init__(self) -> None:
+        self.subjects = array("q")  # by position, a number that is the same for a site in every run
+        self.sets: dict[Label, BitMap] = defaultdict(BitMap)
+
+    def add(self, subject: int, labels: Iterable[Label], position: int | None = None) -> None:
+        """Positions must rise. By default, a subject has the next."""
+        position = len(self.subjects) if position is None else position
+        self.subjects.extend([0] * (position - len(self.subjects)) + [subject])
+        for label in labels:
+            self.sets[label].add(position)
+
+    def having(self, label: Label) -> NDArray[np.int64]:
+        return np.array(self.subjects, np.int64)[np.array(self.sets[label].to_array(), np.int64)]
+
+    def counts(self, among: NDArray[np.int64] | None = None) -> dict[Label, int]:
+        """The subjects that have each label; with `among`, only those."""
+        if among is None:
+            return {label: len(positions) for label, positions in self.sets.items()}
+        within = BitMap(np.flatnonzero(np.isin(np.array(self.subjects, np.int64), among)).tolist())
+        return {label: within.intersection_cardinality(positions) for label, positions in self.sets.items()}
+
+    def to_bytes(self) -> bytes:
+        sets = [[*label, BitMap(positions, optimize=True).serialize()] for label, positions in self.sets.items()]
+        return bson.encode({"subjects": np.array(self.subjects, "<i8").tobytes(), "sets": sets})
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> Self:
+        stored, made = bson.decode(packed), cls()
+        made.subjects.frombytes(np.frombuffer(stored["subjects"], "<i8").astype(np.int64).tobytes())
+        made.sets |= {(topic, value): BitMap.deserialize(positions) for topic, value, positions in stored["sets"]}
+        return made
+
+
+def of_topic(topic: str, *values: object) -> list[Label]:
+    """The labels of a subject that counts toward a topic's base, and has these of its values."""
+    return [(topic, BASE), *((topic, str(value)) for value in values if value)]

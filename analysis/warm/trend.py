@@ -1,0 +1,25 @@
+"""The trend of a series of warm runs."""
+
+from typing import TYPE_CHECKING
+
+from analysis.base import Query
+from analysis.slices import in_order
+from analysis.trend import TrendAnalysis
+
+if TYPE_CHECKING:
+    from analysis.trend.snapshot import Snapshot
+
+ANALYSIS = TrendAnalysis(
+    "How have the cache's answers, before and after warming, moved over its series?", ("after", "before", "outcome")
+)
+
+
+def snapshot(query: Query) -> "Snapshot":
+    from analysis.trend.snapshot import Snapshot, of_topic
+
+    taken = Snapshot()
+    for record in in_order(query.store, query.run, dict.fromkeys(("outcome", "cache", "verify.cache"), True)):
+        labels = of_topic("outcome", record["outcome"]) + of_topic("before", record.get("cache"))
+        labels += of_topic("after", record["verify"].get("cache")) if "verify" in record else []
+        taken.add(record["_id"], labels)
+    return taken
