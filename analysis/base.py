@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 from pymongo.collection import Collection
 from pymongo.command_cursor import CommandCursor
 
+from analysis import skipped
 from analysis.registry import ANALYSES, module_of
 from analysis.slices import Slice, filter_of
 from core.store import runs, status
@@ -58,6 +59,11 @@ class Analysis(ABC):
     options: Sequence[Any] = ()  # each a click.Option
     required: Sequence[str] = ()  # names of options
 
+    @property
+    def name(self) -> str:
+        """As `trawl analyze` takes it, which is that of its module."""
+        return type(self).__module__.rpartition(".")[2].replace("_", "-")
+
     def collection(self, query: Query) -> Collection[Document]:
         """What the pipeline runs on, made ready if need be."""
         return query.run.collection(query.store)
@@ -101,6 +107,8 @@ def coverage(store: Store, run: Run) -> str:
     if isinstance(run, Slice):
         return run.coverage
     standing = status.of_run(store, run)
+    if run.state is State.DONE and skipped.has_any(store, run):
+        return f"{run.name} is done: this covers its {standing.done:,} results, and not the URLs that it left alone"
     if run.state is State.DONE:
         return with_origin(f"{run.name} is done: this covers all {standing.done:,} of its results", run)
     return f"{run.name} is {run.state}: this covers {standing.done:,} of {standing.total:,} results"

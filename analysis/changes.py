@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from analysis import lexicon
+from analysis.base import Column
 from core.outcomes import TRANSIENT, Outcome
 from core.store import derived
 from core.store.connections import Document, Store
@@ -19,6 +20,13 @@ WORSE, BETTER, NEUTRAL = DIRECTIONS = "worse", "better", "neutral"  # in the ord
 _WORDS = lexicon.table("changes")
 CHANGES: tuple[str, ...] = tuple(_WORDS["changes"])  # the gravest first
 GAPS: dict[str, str] = _WORDS["gaps"]
+COLUMNS = (
+    Column("subject", "url"),
+    *map(Column, ("direction", "change", "name")),
+    Column("before", "code"),
+    Column("after", "code"),
+    Column("detail"),
+)
 MAX_LISTED = 8  # things of one sort in a detail
 
 _NO_VERDICT = (Outcome.FAILED, Outcome.BLOCKED)

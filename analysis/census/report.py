@@ -7,7 +7,6 @@ from typing import Any
 
 from analysis.base import Query, analyses_of
 from analysis.census import grades, security, technologies
-from analysis.census.freshness import LARGE
 from analysis.census.summary import about
 from analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
 from core.store.connections import Document, Store
@@ -127,8 +126,6 @@ class Census:
         return Section("Grades", [*charts, table, flaws], lead)
 
     def certificates(self) -> Section:
-        if self.facts["results"] >= LARGE:  # the summary does not hold them
-            return Section("Certificates", [], "In a run this large, `trawl analyze RUN certificates` counts them.")
         table = self.table("certificates", "Every count")
         topics = {"authority": "Authorities", "protocol": "Protocols", "key": "Keys", "fault": "Faults"}
         charts = [

@@ -11,6 +11,7 @@ import io
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from analysis import masking
@@ -41,9 +42,7 @@ def export(
     with_provenance: bool = False,
 ) -> int:
     """Write a run's records to the stream, and return their number. Parquet has its provenance unasked."""
-    deriving = module_of(run.kind, "details") if details else None
-    if details and deriving is None:
-        raise InputError(f"a {run.kind} run has no grades or technologies, so --details does not apply")
+    deriving = _deriving(run) if details else None
     if format_name in OWN_FORMATS:
         kind, module = OWN_FORMATS[format_name], module_of(run.kind, format_name)
         if module is None:
@@ -78,6 +77,17 @@ def read(store: Store, run: Run, html: bool = False) -> tuple[Fields, Iterable[D
     if html and "html" not in module.FIELDS:
         raise InputError(f"a {run.kind} run stores no HTML, so --html does not apply")
     return module.FIELDS, module.records(store, run)
+
+
+def with_details(run: Run, records: Iterable[Document]) -> Iterator[Document]:
+    added: Iterator[Document] = _deriving(run).added(records, None, False)
+    return added
+
+
+def _deriving(run: Run) -> ModuleType:
+    if module := module_of(run.kind, "details"):
+        return module
+    raise InputError(f"a {run.kind} run has no grades or technologies, so --details does not apply")
 
 
 def _without(kind: Any, paths: list[str], prefix: str = "") -> Any:

@@ -61,7 +61,7 @@ def _of_crawl(store: Store, run: Run) -> Document:
         "state": run.state.value,
         "total": run.total,
         "crawled_with": run.version,
-        "list": listed | {"entries_sha256": _entries_hash(store, run)} if "digest" in source else None,
+        "list": listed | {"entries_sha256": entries_hash(store, run)} if "digest" in source else None,
         "where": [],
         "masked": [],
     }
@@ -84,8 +84,10 @@ def _without_logins(value: Any) -> Any:
     return _LOGIN.sub("", value) if isinstance(value, str) else value
 
 
-def _entries_hash(store: Store, run: Run) -> str:
+def entries_hash(store: Store, run: Run) -> str:
     """Of what the list gave, one a line. It is known also for a pipe, and is the same in any layout."""
+    if known := run.source.get("entries_sha256"):  # a masked copy has no list of its own
+        return str(known)
     digest = hashlib.sha256()
     for piece in inputs.stored(store, run):
         digest.update(("\n".join(piece.domains) + "\n").encode())

@@ -2,10 +2,14 @@
 
 from collections import Counter
 
+from analysis import skipped
 from analysis.base import Column
 from analysis.posts.records import by_pubdate, newest_first, to_record
-from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
+from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table, command
+from core.entries import key_of
+from core.outcomes import Outcome
 from core.store.connections import Document, Store
+from core.store.crawl.frontier import EntryState, Frontier
 from core.store.posts import feeds
 from core.store.runs import Run, State
 
@@ -36,27 +40,42 @@ def page(store: Store, run: Run) -> Page:
         tallies["date_source"].update([record["date_source"] or "undated"])
         if len(rows) < MAX_POSTS:
             rows.append(record | {"date": day, "found_in": record["sources"]})
-        if record["error"] and not record["is_full_text"] and len(missing) < MAX_POSTS:
-            missing.append({"url": record["url"], "why": record["error"]})
+        if not record["is_full_text"] and len(missing) < MAX_POSTS:
+            missing.append({"url": record["url"], "why": _why_missing(store, run, record)})
 
     def bars(title: str, name: str) -> Bars:
         return Bars(title, tallies[name].most_common(8), whole=count)
 
+    rest, none_missing = command(run, "export"), "Every post has its text." if count else "No post was found."
     sections = [
         Section("Timeline", [timeline(months)], "" if months else "No post has a date yet."),
-        Section("Posts", [Table(_POSTS, rows, cut=count > len(rows), empty="No post was found.")]),
+        Section("Posts", [Table(_POSTS, rows, cut=count > len(rows), empty="No post was found.", rest=rest)]),
         Section("Who and what", [bars("Authors", "author"), bars("Categories", "categories")]),
         Section(
             "Provenance", [bars("Where posts were found", "sources"), bars("Where dates came from", "date_source")]
         ),
-        Section("Without full text", [Table(_MISSING, missing, empty="No page failed.")]),
+        Section("Without full text", [Table(_MISSING, missing, "", count - whole > len(missing), none_missing, rest)]),
     ]
     figures = [Figure(count, "posts"), Figure(whole, "with full text"), Figure(listings, "listings left out")]
     figures += [Figure(min(months), "first post", "text"), Figure(max(months), "latest post", "text")] if months else []
     feed = feeds.get(store, run.details.get("feed", "")) or {}
-    standing = "all that it has found" if run.state is State.DONE else "what it has so far"
+    is_whole = run.state is State.DONE and not skipped.has_any(store, run)
+    standing = "all that it has found" if is_whole else "what it has so far"
     coverage = f"{run.name} is {run.state}: this covers {standing}"
     return Page(feed.get("title", run.name), sections, ", ".join(run.source["seeds"]), figures, coverage)
+
+
+def _why_missing(store: Store, run: Run, record: Document) -> str:
+    if record["error"]:
+        return str(record["error"])
+    if record["outcome"]:
+        answer = f"status {record['status']}" if record["outcome"] == Outcome.OK else record["outcome"]
+        return f"its page gave no whole article ({answer})"
+    if run.options.get("list_only"):
+        return "--list-only fetches no post"
+    if entry := Frontier(store, run).entries.find_one({"_id": key_of(record["url"]), "state": EntryState.SKIPPED}):
+        return f"not fetched: {skipped.explanations(run).get(entry['reason'], entry['reason'])}"
+    return "its page has not been fetched" + ("" if run.state is State.DONE else f", and the run is {run.state}")
 
 
 def timeline(months: Counter[str]) -> Histogram:

@@ -3,12 +3,13 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import jinja2
 from markupsafe import Markup
 
+from analysis import skipped
 from analysis.base import Pipeline, Progress, Query, analyses_of, coverage, plain
 from analysis.registry import module_of
 from analysis.report.page import Bars, Figure, Page, Section, Table
@@ -23,14 +24,21 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s*]+", re.IGNORECASE).fullmatch
 
 
 def render(
-    store: Store, run: Run, say: Callable[[str], None] = lambda _: None, progress: Progress = lambda *_: None
+    store: Store,
+    run: Run,
+    say: Callable[[str], None] = lambda _: None,
+    progress: Progress = lambda *_: None,
+    leading: Sequence[Section] = (),
 ) -> str:
+    """`leading` sections come before those of the run's kind."""
     query = Query(store, run, say=say, progress=progress)
     for analysis in analyses_of(run.kind).values():
         if not analysis.required:
             analysis.collection(query)  # whatever is slow to get ready says so here
     module = module_of(run.kind, "report")
     page = module.page(store, run) if module else _general_page(query)
+    notes = [*([f"It failed: {run.error}"] if run.error else []), *skipped.notes(store, run), *page.notes]
+    page = replace(page, sections=[*leading, *page.sections], notes=notes)
     if isinstance(run, Slice):
         page = replace(page, title=f"{page.title}, where {run.where}", coverage=run.coverage)
     return to_html(page, run, page.coverage or coverage(store, run), timestamp(store.now()))

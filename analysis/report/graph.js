@@ -2,8 +2,9 @@
 
 // A site's words only ever go into textContent.
 (() => {
-  const MOST_LABELS = 28; // at the first zoom; more appear as there is room
-  const LONGEST_LABEL = 28;
+  const MAX_LISTED = 100;
+  const MAX_LABELS = 28; // at the first zoom; more appear as there is room
+  const MAX_LABEL_LENGTH = 28;
   const panel = document.getElementById("site-graph");
   const part = (selector) => panel.querySelector(selector);
   const svg = part("svg");
@@ -28,35 +29,54 @@
     });
   }
 
-  const { pages, groups } = Trawl.data;
-  const names = shortNames(pages);
-  const mean = pages.reduce((sum, page) => sum + page.rank, 0) / pages.length;
-  const unit = Math.min(9 / Math.sqrt(mean), 34 / Math.sqrt(pages[0].rank));
-  const nodes = pages.map((page, place) => ({
-    ...page,
-    name: names[place],
-    radius: Math.max(3, unit * Math.sqrt(page.rank)),
-    inward: [],
-    outward: [],
-  }));
-  const links = Trawl.data.links.map(([from, to, drawn]) => ({ source: nodes[from], target: nodes[to], drawn }));
-  const outline = links.filter((link) => link.drawn);
-  for (const { source, target } of links) {
-    source.outward.push(target);
-    target.inward.push(source);
-  }
-  for (const node of nodes) {
+  const { groups } = Trawl.data;
+  const names = shortNames(Trawl.data.pages);
+  const pages = Trawl.data.pages.map((page, place) => ({ ...page, name: names[place], inward: [], outward: [] }));
+  const nodes = []; // the pages that are drawn
+  const links = [];
+  const outline = [];
+  const top = pages.filter((page) => !page.to);
+  const mean = top.reduce((sum, page) => sum + page.rank, 0) / top.length;
+  const unit = Math.min(9 / Math.sqrt(mean), 34 / Math.sqrt(top[0].rank));
+
+  function addNode(node) {
+    if (node.circle) return;
+    nodes.push(node);
+    node.radius = Math.max(3, unit * Math.sqrt(node.rank));
     node.circle = element("circle", part(".nodes"), `group-${node.group}`);
     node.circle.setAttribute("r", node.radius);
     node.circle.dataset.url = node.url;
     element("title", node.circle, "", `${node.title ?? ""}\n${node.url}`.trim());
     const letters = [...node.name];
-    const label = letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : node.name;
+    const label = letters.length > MAX_LABEL_LENGTH ? `${letters.slice(0, MAX_LABEL_LENGTH - 1).join("")}…` : node.name;
     node.label = element("text", part(".labels"), "", label);
   }
-  for (const node of nodes) node.width = node.label.getComputedTextLength();
 
-  const layout = new ForceLayout(nodes, outline, Math.sqrt(svg.clientWidth / svg.clientHeight) || 1);
+  function addLink(source, target, drawn) {
+    if (source.outward.includes(target)) return;
+    source.outward.push(target);
+    target.inward.push(source);
+    links.push({ source, target });
+    if (drawn) outline.push(links.at(-1));
+  }
+
+  function arrange() {
+    for (const node of nodes) node.width ??= node.label.getComputedTextLength();
+    layout = new ForceLayout(nodes, outline, Math.sqrt(svg.clientWidth / svg.clientHeight) || 1);
+    while (!layout.settled) layout.step();
+    fit();
+  }
+
+  // A page beyond the top is drawn, with its neighbours, once it is chosen.
+  function bringIn(node) {
+    const known = links.length + nodes.length;
+    for (const each of [node, ...[...node.to, ...node.from].map((place) => pages[place])]) addNode(each);
+    for (const place of node.to) addLink(node, pages[place], true);
+    for (const place of node.from) addLink(pages[place], node, true);
+    if (links.length + nodes.length > known) arrange();
+  }
+
+  let layout;
   const view = { x: 0, y: 0, scale: 1, fitted: 1 };
   let chosen = null;
   let lit = nodes;
@@ -81,7 +101,7 @@
   // The best pages first, and none over another.
   function drawLabels() {
     const placed = [];
-    const most = MOST_LABELS * Math.max(1, view.scale / view.fitted);
+    const most = MAX_LABELS * Math.max(1, view.scale / view.fitted);
     const { clientWidth: width, clientHeight: height } = svg;
     for (const node of lit) {
       const middle = view.x + node.x * view.scale;
@@ -140,34 +160,37 @@
   function describe(node) {
     const aside = part("aside");
     element("h3", aside, "", node.title ?? "No title");
-    Object.assign(element("a", aside, "", node.url), { href: node.url, rel: "noopener noreferrer nofollow" });
+    const href = panel.dataset.pages ? `${panel.dataset.pages}?${new URLSearchParams({ url: node.url })}` : node.url;
+    Object.assign(element("a", aside, "", node.url), { href, rel: "noopener noreferrer nofollow" });
     const depth = node.depth === null ? "" : ` · depth ${node.depth}`;
-    element("p", aside, "", `No. ${nodes.indexOf(node) + 1} · rank ${node.rank.toPrecision(3)}${depth}`);
+    element("p", aside, "", `No. ${node.number.toLocaleString("en")} · rank ${node.rank.toPrecision(3)}${depth}`);
     const among = (some, all) => (some.length < all ? `${all.toLocaleString("en")} (${some.length} drawn)` : all);
     list(`Links to ${among(node.outward, node.outlinks)}`, "outward", node.outward);
     list(`Linked from ${among(node.inward, node.inlinks)}`, "inward", node.inward);
   }
 
   function matches() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const has = (node) => words.every((word) => `${node.title ?? ""} ${node.url}`.toLowerCase().includes(word));
-    return words.length ? nodes.filter(has) : null;
+    const words = Trawl.fold(search.value).split(/\s+/).filter(Boolean);
+    const has = (page) => words.every((word) => (page.folded ??= Trawl.fold(`${page.title ?? ""} ${page.url}`)).includes(word));
+    return words.length ? pages.filter(has) : null;
   }
 
   function choose(node, reveal = false) {
     const found = node ? null : matches();
+    const meant = node ?? (found?.length === 1 ? found[0] : null);
+    if (meant?.to) bringIn(meant);
     chosen = node;
-    lit = node ? [node, ...nodes.filter((other) => node.inward.includes(other) || node.outward.includes(other))] : (found ?? nodes);
+    lit = node ? [node, ...nodes.filter((other) => node.inward.includes(other) || node.outward.includes(other))] : (found?.filter((page) => page.circle) ?? nodes);
     for (const each of nodes) {
       each.circle.classList.toggle("dim", !lit.includes(each));
       each.circle.classList.toggle("chosen", each === node);
-      each.circle.classList.toggle("match", Boolean(found?.includes(each)));
+      each.circle.classList.toggle("match", Boolean(found && lit.includes(each)));
     }
     panel.classList.toggle("focused", lit !== nodes);
     part("aside").replaceChildren();
     part("aside").scrollTop = 0;
     if (node) describe(node);
-    else if (found) list(`${found.length} of ${nodes.length} pages match`, "", found);
+    else if (found) list(`${found.length.toLocaleString("en")} of ${pages.length.toLocaleString("en")} pages match`, "", found.slice(0, MAX_LISTED));
     else list("Top pages", "", nodes.slice(0, 25));
     if (reveal && view.scale > view.fitted) centre(node.x, node.y);
     else draw();
@@ -228,11 +251,12 @@
   part("[data-fit]").addEventListener("click", fit);
   window.addEventListener("resize", fit);
 
+  top.forEach(addNode);
+  for (const [from, to, drawn] of Trawl.data.links) addLink(pages[from], pages[to], drawn);
   part("label").hidden = outline.length === links.length;
   part("label span").textContent = `Draw all ${links.length.toLocaleString("en")} links, not only the ${outline.length} that show the shape`;
   groups.forEach((name, group) => element("span", part(".graph-legend"), `group-${group}`, name));
   if (groups.length && nodes.some((node) => node.group === null)) element("span", part(".graph-legend"), "", "elsewhere");
-  while (!layout.settled) layout.step();
-  choose(null);
-  fit();
+  arrange();
+  choose(pages.find((page) => page.url === Trawl.data.chosen) ?? null);
 })();

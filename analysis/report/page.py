@@ -1,11 +1,14 @@
 """What a report is made of. All text here may be remote: the templates escape it."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from analysis.base import Analysis, Column, Query
+from analysis.slices import Slice
 from core.store.connections import Document
+from core.store.runs import Run
 
 MAX_ROWS = 500
 
@@ -28,11 +31,19 @@ class Table:
     title: str = ""
     cut: bool = False  # there are more rows than these
     empty: str = "Nothing found."
+    rest: str = ""  # the command that gives all the rows
+    analysis: str = ""  # whose page in the web app does
 
     @classmethod
     def of(cls, analysis: Analysis, query: Query, title: str = "", most: int = MAX_ROWS) -> Self:
         rows = list(analysis.rows(replace(query, top=most + 1)))
-        return cls(analysis.columns, rows[:most], title, cut=len(rows) > most)
+        rest = command(query.run, "analyze", analysis.name, "--top", "0")
+        return cls(analysis.columns, rows[:most], title, cut=len(rows) > most, rest=rest, analysis=analysis.name)
+
+
+def command(run: Run, verb: str, *words: str) -> str:
+    """A command about a run, or about a slice of it."""
+    return shlex.join(["trawl", verb, run.name, *words, *(["--where", run.where] if isinstance(run, Slice) else [])])
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,7 @@ class Page:
     lead: str = ""
     figures: Sequence[Figure] = ()
     coverage: str = ""  # by default, from the run's status
+    notes: Sequence[str] = ()  # what it does not cover, shown at the top
     # Files under analysis/report, put inline after the shell's. Inline handlers such as onclick do not run.
     styles: Sequence[str] = ()
     scripts: Sequence[str] = ()

@@ -1,6 +1,11 @@
 "use strict";
 
-const Trawl = { data: JSON.parse(document.getElementById("report-data").textContent) };
+const Trawl = {
+  data: JSON.parse(document.getElementById("report-data").textContent),
+  // For searching: nobody types a title's accents, curly quotes or long dashes.
+  fold: (text) =>
+    text.normalize("NFKD").replace(/\p{M}|\p{Cf}/gu, "").replace(/[‘’‚ʼ′`]/g, "'").replace(/[“”„«»]/g, '"').replace(/\p{Pd}/gu, "-").toLowerCase(),
+};
 
 (() => {
   const FOLDED_ROWS = 12;
@@ -18,11 +23,11 @@ const Trawl = { data: JSON.parse(document.getElementById("report-data").textCont
     const more = block.querySelector(".table-end button");
     const headings = [...block.querySelectorAll("th")];
     const rows = [...body.rows];
-    const texts = new Map(rows.map((row) => [row, [...row.cells].map((c) => c.textContent).join("\n").toLowerCase()]));
+    const texts = new Map(rows.map((row) => [row, Trawl.fold([...row.cells].map((c) => c.textContent).join("\n"))]));
     let folded = true;
 
     function show() {
-      const words = (search?.value ?? "").toLowerCase().split(/\s+/);
+      const words = Trawl.fold(search?.value ?? "").split(/\s+/);
       let matches = 0;
       for (const row of rows) {
         const match = words.every((word) => texts.get(row).includes(word));

@@ -79,7 +79,12 @@ def ranking(store: Store, run: Run, graph: Graph, values: NDArray[np.float64], t
 
 
 def rows(store: Store, run: Run, graph: Graph, values: NDArray[np.float64], top: int = 0) -> Iterator[Document]:
-    order = ranking(store, run, graph, values, top)
+    return described_rows(store, run, graph, values, ranking(store, run, graph, values, top))
+
+
+def described_rows(
+    store: Store, run: Run, graph: Graph, values: NDArray[np.float64], order: NDArray[np.int64]
+) -> Iterator[Document]:
     for at, record in zip(order, described(store, run, graph.keys[order], ["url", "title", "depth"]), strict=False):
         yield {
             "url": record["url"],

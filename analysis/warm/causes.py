@@ -24,10 +24,12 @@ class Causes(Analysis):
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        advice = lexicon.table("causes")
         for row in rows:
-            cure = next((advice[start] for start in advice if row["cause"].startswith(start)), None)
-            yield row | {"advice": cure, "query": f"cause:={quote(row['cause'])}"}
+            yield row | {"advice": cure_of(row["cause"]), "query": f"cause:={quote(row['cause'])}"}
+
+
+def cure_of(cause: str) -> str | None:
+    return next((cure for start, cure in lexicon.table("causes").items() if cause.startswith(start)), None)
 
 
 ANALYSIS = Causes()

@@ -3,53 +3,90 @@
 from bisect import bisect_right
 from collections import Counter
 
+from analysis import skipped
 from analysis.base import Query
 from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
 from analysis.slices import filter_of
 from analysis.warm import causes, cold, failures, hits, slow, vary
+from analysis.warm.terms import COLD, LAST_WAS_A_HIT
 from core.entries import site_of
 from core.parse.caches import Cache
 from core.store.connections import Document, Store
 from core.store.runs import Run
+from core.text import counted
 
+ABOUT_PASSES = "Before is the request that warmed a URL; after is that of --verify."
 _STEPS = {0: "<10", 10: "10+", 30: "30+", 100: "100+", 300: "300+", 1000: "1,000+", 3000: "3,000+"}  # ms
 
 
 def page(store: Store, run: Run) -> Page:
     query = Query(store, run)
     rates = Table.of(hits.ANALYSIS, query, "By kind, variant and host")
-    passes = {row["when"]: row for row in rates.rows if row["of"] == hits.ALL}
-    figures = [Figure(passes[hits.BEFORE]["urls"] if passes else 0, "URLs")]
-    for key, label, style in (("hit_rate", "hits", "share"), ("median_ms", "ms median", "number")):
-        figures += [Figure(row[key], f"{label} {when}", style) for when, row in passes.items() if row[key] is not None]
-    readings = [
-        Bars(when.capitalize(), [(cache.value, row[cache]) for cache in Cache], whole=row["urls"])
-        for when, row in passes.items()
-    ]
-    for when, row in passes.items():
-        if tiers := hits.by_tier(query, when):
-            readings.append(Bars(f"{when.capitalize()}: the cache that gave the hit", tiers, whole=row["hit"]))
+    passes = _passes(query)
     times = [Histogram(f"{when.capitalize()}: URLs by milliseconds", _times(query, when)) for when in passes]
+    cold_urls = [Table.of(causes.ANALYSIS, query, "Likely causes"), Table.of(cold.ANALYSIS, query, "URLs")]
     sections = [
-        Section("Hits", [*readings, rates], "Before is the request that warmed a URL; after is that of --verify."),
+        Section("Hits", [*readings(query), rates], ABOUT_PASSES),
         Section("Latency", [*times, Table.of(slow.ANALYSIS, query, "The slowest", 100)]),
-        Section("Cold", [Table.of(causes.ANALYSIS, query, "Likely causes"), Table.of(cold.ANALYSIS, query, "URLs")]),
+        Section("Cold", cold_urls, cold_counts(query)),
         Section("Variants", [Table.of(vary.ANALYSIS, query)], vary.ANALYSIS.question),
         Section("Failures", [Table.of(failures.ANALYSIS, query)], failures.ANALYSIS.question),
     ]
     sites = list(dict.fromkeys(map(site_of, run.source["seeds"])))
     title = f"The cache of {', '.join(sites[:3])}{' and more' if len(sites) > 3 else ''}"
-    return Page(title, sections, _verdict(passes.get(hits.AFTER)), figures)
+    return Page(title, sections, verdict(query), figures(query))
 
 
-def _verdict(after: Document | None) -> str:
+def figures(query: Query) -> list[Figure]:
+    passes = _passes(query)
+    found = [Figure(passes[hits.BEFORE]["urls"] if passes else 0, "URLs")]
+    for key, label, style in (("hit_rate", "hits", "share"), ("median_ms", "ms median", "number")):
+        found += [Figure(row[key], f"{label} {when}", style) for when, row in passes.items() if row[key] is not None]
+    return found
+
+
+def readings(query: Query) -> list[Bars]:
+    passes, terms = _passes(query), {hits.BEFORE: "cache", hits.AFTER: "verify"}
+    charts = [
+        Bars(
+            when.capitalize(),
+            [(cache.value, row[cache]) for cache in Cache],
+            whole=row["urls"],
+            queries={cache.value: f"{terms[when]}:{cache}" for cache in Cache if row[cache]},
+        )
+        for when, row in passes.items()
+    ]
+    for when, row in passes.items():
+        if tiers := hits.by_tier(query, when):
+            charts.append(Bars(f"{when.capitalize()}: the cache that gave the hit", tiers, whole=row["hit"]))
+    return charts
+
+
+def cold_counts(query: Query) -> str:
+    """Accounts for every URL, by its last answer."""
+    results, within = query.run.collection(query.store), filter_of(query.run)
+    urls, stayed, hit = (results.count_documents({"$and": [within, each]}) for each in ({}, COLD, LAST_WAS_A_HIT))
+    others = f", and {urls - stayed - hit:,} showed neither" if urls > stayed + hit else ""
+    counts = f"Of {counted(urls, 'URL')}, {hit:,} came from the cache and {stayed:,} stayed cold{others}."
+    return f"{counts} A URL that failed is cold, and one may have several causes." if stayed else counts
+
+
+def _passes(query: Query) -> dict[str, Document]:
+    if "passes" not in query.memo:
+        query.memo["passes"] = {row["when"]: row for row in hits.ANALYSIS.rows(query) if row["of"] == hits.ALL}
+    return dict(query.memo["passes"])
+
+
+def verdict(query: Query) -> str:
+    after = _passes(query).get(hits.AFTER)
     if after is None:
         return "Nothing has been asked for twice, so this does not show what the cache kept. --verify does."
     if after["median_ms"] is None:
         return "No URL gave a whole answer, so nothing was warmed."
     if after["hit_rate"] is None:
         return "The cache gives no signal, so no hit can be shown. Compare the latencies."
-    return f"Asked again, the cache had {after['hit']:,} of {after['urls']:,} URLs."
+    among = " that were fetched" if skipped.has_any(query.store, query.run) else ""
+    return f"Asked again, the cache had {after['hit']:,} of {after['urls']:,} URLs{among}."
 
 
 def _times(query: Query, when: str) -> list[tuple[str, float]]:

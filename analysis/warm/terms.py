@@ -21,12 +21,13 @@ def _in_last(field: str, condition: object) -> Document:
     return any_of([{"verify": {"$ne": None}, f"verify.{field}": condition}, {"verify": None, field: condition}])
 
 
-_COLD = any_of([_in_last("causes", {"$ne": []}), _in_last("cache", "bypass"), {"verify.cache": "miss"}])
+COLD = any_of([_in_last("causes", {"$ne": []}), _in_last("cache", "bypass"), {"verify.cache": "miss"}])
+LAST_WAS_A_HIT = _in_last("cache", "hit")
 
 
 def _cause(value: Value, _query: Query) -> Document:
     if value.text.removeprefix("=").lower() == UNEXPLAINED:
-        return all_of([_COLD, _in_last("causes", [])])
+        return all_of([COLD, _in_last("causes", [])])
     return _in_last("causes", text_in(value))
 
 
@@ -66,7 +67,7 @@ TERMS = [
         "is",
         "is:cold",
         "cold or failed, as the analyses cold and failures list them; page or asset.",
-        {"cold": _COLD, "failed": FAILED, "page": {"role": "page"}, "asset": {"role": "asset"}},
+        {"cold": COLD, "failed": FAILED, "page": {"role": "page"}, "asset": {"role": "asset"}},
     ),
     common.TYPE,
     common.BYTES,

@@ -8,7 +8,7 @@ from pymongo.errors import DuplicateKeyError
 
 from core.errors import InputError
 from core.store import runs
-from core.store.connections import Store
+from core.store.connections import Document, Store
 from core.store.runs import NEWEST_FIRST, UNFINISHED, Run, State
 from core.text import printable, timestamp
 
@@ -29,6 +29,13 @@ def check_name(name: str) -> str:
 def check_kind(store: Store, series: str, kind: str) -> None:
     for other in runs.listing(store, {"series": series, "kind": {"$ne": kind}}, NEWEST_FIRST, 1):
         raise InputError(f"'{series}' is a series of {other.kind} runs, so a {kind} run cannot join it")
+
+
+def tallies(store: Store) -> list[Document]:
+    """For each series, by its name as `_id`: its `kind`, how many `runs` it has, and when the `latest` began."""
+    counts = {"kind": {"$first": "$kind"}, "runs": {"$sum": 1}, "latest": {"$max": "$created_at"}}
+    stages: list[Document] = [{"$match": {"series": {"$type": "string"}}}, {"$group": {"_id": "$series", **counts}}]
+    return list(store.db.runs.aggregate(stages))
 
 
 def names(store: Store) -> list[str]:

@@ -46,7 +46,7 @@ def test_changes_come_worst_first_and_can_be_paged_and_narrowed(store, nights):
     with pytest.raises(InputError, match="nonsense"):
         between(query, earlier, "nonsense:1")
     with pytest.raises(InputError, match="--against"):
-        baseline(store, later)
+        baseline(query)
     with pytest.raises(InputError, match="spider run"):
         between(query, replace(earlier, kind="spider"))
 

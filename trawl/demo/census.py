@@ -30,6 +30,8 @@ def show(demo: Demo) -> None:
     demo.trawl("analyze", RUN, "secrets")
     demo.trawl("analyze", RUN, "eggs", "--top", "10")
     demo.trawl("report", RUN, unshown=["-o", str(demo.session.store.settings.home / f"{RUN}.html")])
+    demo.say("")
+    demo.say(f"To explore all of it in a browser, run `trawl serve` and open http://127.0.0.1:8002/runs/{RUN}")
 
 
 def _show_two_nights(demo: Demo) -> None:
@@ -46,6 +48,7 @@ def _show_two_nights(demo: Demo) -> None:
         demo.say(f"The {night} night of a series:")
         demo.trawl("census", str(listing), "--series", SERIES, unshown=[*demo.web.census_flags, "--workers", "1"])
     demo.trawl("changes", SERIES)
+    demo.trawl("analyze", SERIES, "trend", "--topic", "adoption")
     demo.say("`trawl schedule add` has the fleet do this every night, and send you those rows.")
 
 

@@ -58,9 +58,10 @@ class Round:
         return cls(store, members, changes, allow_private)
 
     @classmethod
-    def of_all(cls, store: Store, changes: Document, *, allow_private: bool) -> Self:
-        """Every feed but the skeletons, which are filled through the API alone."""
-        found = store.db.feeds.find({"type": {"$ne": "skeleton"}}, ["url"]).sort("added_at")
+    def of_all(cls, store: Store, changes: Document, *, allow_private: bool, only: str | None = None) -> Self:
+        """Every feed, or the one with the id `only`. Skeletons are filled through the API alone."""
+        chosen: Document = {"_id": only} if only else {}
+        found = store.db.feeds.find({"type": {"$ne": "skeleton"}} | chosen, ["url"]).sort("added_at")
         members = [Member(each["url"], partial(feeds.get, feed_id=each["_id"])) for each in found]
         return cls(store, members, changes, allow_private)
 

@@ -1,6 +1,6 @@
 """The changes between two runs. They are found once, and stored with the later run until either run changes.
 
-changes = between(Query(store, run), baseline(store, run), where="tld:fr")
+changes = between(query, baseline(query), where="tld:fr")
 changes.counts["worse"], list(changes.rows(top=10))
 """
 
@@ -19,8 +19,8 @@ from analysis.census.freshness import made_fresh
 from analysis.changes import CHANGES, DIRECTIONS, GAPS, Found, Gaps, is_whole, stamp_against
 from analysis.registry import module_of
 from core.errors import InputError
-from core.store import derived, runs, series
-from core.store.connections import Document, Store
+from core.store import derived, series
+from core.store.connections import Document
 from core.store.runs import Run
 from core.text import counted
 from trawl.operations import find
@@ -29,10 +29,11 @@ FIELDS = ("subject", "change", "direction", "before", "after", "name", "detail")
 MAX_TEXT = 2000  # characters of a value in a row
 
 
-def baseline(store: Store, run: Run, against: str | None = None) -> Run | None:
+def baseline(query: Query, against: str | None = None) -> Run | None:
     """The run to compare with: the one named, or the one before in the series. None for the first of a series."""
+    store, run = query.store, query.run
     if against is not None:
-        return runs.named(store, against)
+        return query.named(store, against)
     if run.series is None:
         raise InputError(f"{run.name} is in no series, so name the earlier run: --against RUN")
     return series.previous(store, run)
@@ -63,6 +64,15 @@ class Changes:
     @property
     def total(self) -> int:
         return sum(self.counts.values())
+
+    @property
+    def summary(self) -> str:
+        span = f"from {self.earlier.name} to {self.run.name}"
+        if not self.total:
+            is_narrowed = self._selections or self._matching != _ROWS
+            return f"No such change {span}." if is_narrowed else f"Nothing changed {span}."
+        parts = ", ".join(f"{count:,} {direction}" for direction, count in self.counts.items() if count)
+        return f"{counted(self.total, 'change')} {span}: {parts}."
 
     def rows(self, *, skip: int = 0, top: int = 0) -> Iterator[Document]:
         """A page of rows, each with FIELDS; with `top` 0, all. Secrets are masked, but the text is a site's."""

@@ -43,13 +43,14 @@ def check_exposure(settings: Settings, host: str) -> None:
         )
 
 
-def listen(settings: Settings, host: str, port: int) -> socket.socket:
+def listen(settings: Settings, host: str, port: int, *, public: bool = False) -> socket.socket:
     try:
         found = socket.getaddrinfo(host.strip("[]") or "0.0.0.0", port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         raise InputError(f"--host '{host}' is not an address of this machine") from None
     family, *_, address = min(found)  # IPv4 first
-    check_exposure(settings, str(address[0]))
+    if not public:
+        check_exposure(settings, str(address[0]))
     try:
         return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
     except OSError as error:

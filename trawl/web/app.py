@@ -4,13 +4,15 @@ from importlib import import_module
 from pathlib import Path
 from urllib.parse import quote
 
-from flask import Blueprint, Flask
+from flask import Blueprint, Flask, redirect, url_for
+from flask.typing import ResponseReturnValue
 from werkzeug.routing import BaseConverter
 
 from analysis import report
 from core.store.connections import Store
 from trawl.web import access, api, errors
 from trawl.web.context import Context
+from trawl.web.public import Public
 
 # Each of these modules has a `blueprint`, which carries its own URL prefix.
 # The first only read the run that `asking.run_named` gives them, so the public app has them too.
@@ -19,11 +21,17 @@ OF_A_RUN = [
     "trawl.web.pages.find",
     "trawl.web.pages.analyses",
     "trawl.web.pages.downloads",
+    "trawl.web.pages.changes",
+    "trawl.web.pages.urls",
     "trawl.web.pages.census",
+    "trawl.web.pages.spider",
 ]
 OF_THE_FLEET = [
     "trawl.web.overview",
     "trawl.web.controls",
+    "trawl.web.pages.series",
+    "trawl.web.blogs.feeds",
+    "trawl.web.blogs.posts",
     "trawl.web.dashboard",
     "trawl.web.metrics",
     "trawl.web.health",
@@ -42,13 +50,32 @@ class _Text(BaseConverter):
 
 
 def create_app(store: Store, *, allow_private: bool = False) -> Flask:
-    app = assembled(Context(store, allow_private), [*OF_A_RUN, *OF_THE_FLEET])
+    app = _assembled(Context(store, allow_private), [*OF_A_RUN, *OF_THE_FLEET])
     app.before_request(access.check_request)
     api.mount(app)
     return app
 
 
-def assembled(context: Context, modules: list[str]) -> Flask:
+def create_public_app(store: Store, public: Public) -> Flask:
+    """It has no token, and no route that changes anything or shows the fleet."""
+    app = _assembled(Context(store, allow_private=False, public=public), OF_A_RUN)
+    app.before_request(public.limits.enter)
+    app.teardown_request(public.limits.leave)
+    api.mount(app, public=True)
+
+    @app.get("/")
+    def home() -> ResponseReturnValue:
+        names = public.names
+        return redirect(url_for("runs.show", name=names[0]) if len(names) == 1 else url_for("runs.index"))
+
+    @app.get("/robots.txt")
+    def robots() -> ResponseReturnValue:
+        return "User-agent: *\nDisallow: /*?\nDisallow: /api/\n", {"Content-Type": "text/plain"}  # facets are endless
+
+    return app
+
+
+def _assembled(context: Context, modules: list[str]) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]

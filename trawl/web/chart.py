@@ -1,9 +1,11 @@
-"""A run's rate over time, as shapes for an SVG."""
+"""A run's rate over time, and a series' trend, as shapes for an SVG."""
 
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
+from core.store.connections import Document
 from core.store.status.history import INTERVAL, Sample
 
 WIDTH, HEIGHT = 600, 100
@@ -43,6 +45,32 @@ def of_samples(samples: list[Sample], now: float) -> Chart | None:
         return f"0,{HEIGHT} {' '.join(points)} {WIDTH},{HEIGHT}"
 
     return Chart(seconds, top, polygon(done), polygon(ok))
+
+
+class Line(NamedTuple):
+    points: list[tuple[float, float, Document]]  # in percent from the left and from the top, each with its row
+    query: str | None
+
+
+class Lines(NamedTuple):
+    title: str
+    top: float  # a share
+    lines: list[Line]
+
+
+def of_trend(title: str, lines: list[list[Document]], queries: list[str | None]) -> Lines:
+    """Runs are evenly spaced. One in which a topic has no base has no point."""
+    top = round_up(max(row["share"] or 0 for line in lines for row in line))
+    steps = len(lines[0]) - 1
+
+    def points(line: list[Document]) -> list[tuple[float, float, Document]]:
+        known = ((place, row) for place, row in enumerate(line) if row["share"] is not None)
+        return [
+            (round(100 * at / steps if steps else 50, 2), round(100 - 100 * row["share"] / top, 2), row)
+            for at, row in known
+        ]
+
+    return Lines(title, top, [Line(points(line), query) for line, query in zip(lines, queries, strict=True)])
 
 
 def round_up(rate: float) -> float:

@@ -27,7 +27,7 @@ def change(name: str, action: str) -> ResponseReturnValue:
     run = _run(name)
     act, done = _CHANGES[action]
     act(store(), run)
-    return _answer(f"{done} {run.name}.", url_for("runs.show", name=run.name))
+    return answer(f"{done} {run.name}.", url_for("runs.show", name=run.name))
 
 
 @blueprint.post("/requeue")
@@ -35,7 +35,7 @@ def requeue(name: str) -> ResponseReturnValue:
     run, batch = _run(name), request.form.get("batch")
     reopened = requeue_run(store(), run, batch=batch)
     back = url_for("runs.show", name=run.name) if "from_run" in request.form else "/"
-    return _answer(requeued(run, batch, reopened), back)
+    return answer(requeued(run, batch, reopened), back)
 
 
 @blueprint.get("/<any(cancel, delete):action>")
@@ -48,7 +48,7 @@ def confirm(name: str, action: str) -> str:
 def delete(name: str) -> ResponseReturnValue:
     run = _run(name)
     control.delete(store(), run)
-    return render("runs/deleted.html", name=run.name) if wants_a_page() else _answer(f"Deleted {run.name}.", "/")
+    return render("runs/deleted.html", name=run.name) if wants_a_page() else answer(f"Deleted {run.name}.", "/")
 
 
 def requeued(run: Run, batch_id: str | None, reopened: int) -> str:
@@ -65,5 +65,6 @@ def _run(name: str) -> Run:
     return runs.by_id(store(), name) or run_named(name)
 
 
-def _answer(done: str, back: str) -> ResponseReturnValue:
+def answer(done: str, back: str) -> ResponseReturnValue:
+    """A form's answer: words for the page's script to show, or without that, the way back."""
     return redirect(back, 303) if wants_a_page() else (done, {"Content-Type": "text/plain; charset=utf-8"})

@@ -30,6 +30,8 @@ def answer(error: Exception) -> Response:
     elif wants_a_page() and refusal.code != 401:
         response.set_data(render("error.html", refusal=refusal, message=message))
         response.content_type = "text/html; charset=utf-8"
+        if refusal.code == 503 and request.method == "GET" and "Retry-After" in response.headers:
+            response.headers["Refresh"] = response.headers["Retry-After"]
     else:
         response.set_data(f"{response.status_code} {refusal.name}: {message}\n".encode(errors="backslashreplace"))
         response.content_type = "text/plain; charset=utf-8"
@@ -48,6 +50,8 @@ def _as_refusal(error: Exception) -> HTTPException:
     explained = context().store.explain(error)
     if not is_outage(error):
         log.error("%s %r failed", request.method, request.path, exc_info=error)
+    if explained and context().public:  # the explanation names the server
+        return ServiceUnavailable("The database is away. Ask again shortly.", retry_after=10)
     if explained:
         return ServiceUnavailable(str(explained))
     return InternalServerError("Trawl failed to answer this. The web app's log has the cause.")

@@ -8,6 +8,7 @@ import jinja2
 from flask import current_app, g, request, url_for
 
 from analysis import report
+from analysis.query.parser import quote
 from analysis.report.page import Bars, Table
 from core.text import counted, duration, timestamp
 from core.version import VERSION
@@ -19,6 +20,9 @@ from trawl.web.tasks import Pending
 NAVIGATION = [
     ("Overview", "overview.overview"),
     ("Runs", "runs.index"),
+    ("Series", "series.index"),
+    ("Blogs", "blogs.index"),
+    ("Posts", "posts.search"),
     ("API", "api_docs.page"),
     ("rq-dashboard", "rq_dashboard.queues_overview"),
     ("Metrics", "metrics.metrics"),
@@ -54,4 +58,5 @@ def _templates() -> jinja2.Environment:
     environment.tests["pending"] = lambda value: isinstance(value, Pending)
     environment.globals |= {"url_for": url_for, "url_with": url_with, "version": VERSION, "Table": Table, "Bars": Bars}
     environment.globals |= {"counted": counted, "duration": duration, "timestamp": timestamp, "rate": _rate}
+    environment.globals["quoted"] = quote
     return environment

@@ -3,12 +3,16 @@
 from itertools import islice
 
 from analysis.base import Column, Query
-from analysis.report.page import MAX_ROWS, Figure, Fragment, Section, Table
+from analysis.report.page import MAX_ROWS, Figure, Fragment, Section, Table, command
 from analysis.spider.audit import ANALYSIS, stored, wording
 from analysis.spider.audit.issues import ISSUES, SEVERITIES
 from core.store.connections import Document
 
-_ISSUE_COLUMNS = [Column("issue"), Column("severity"), Column("faults", "number"), Column("pages", "number")]
+ISSUE_COLUMNS = [
+    *map(Column, ("issue", "severity")),
+    *(Column(name, "number") for name in ("faults", "pages")),
+    Column("advice", title="what to do"),
+]
 _FAULT_COLUMNS = [
     Column("issue"),
     Column("severity"),
@@ -25,18 +29,21 @@ def figures(query: Query) -> list[Figure]:
     return [Figure(faults[each], each if faults[each] == 1 else f"{each}s") for each in SEVERITIES]
 
 
+def by_issue(facts: Document) -> list[Document]:
+    return [each | {"advice": ISSUES[each["issue"]].advice} for each in facts["issues"]]
+
+
 def section(query: Query) -> Section:
     facts = stored.summary(query)
-    issues = [each | {"advice": ISSUES[each["issue"]].advice} for each in facts["issues"]]
     faults = list(map(_with_places, islice(stored.faults(query), MAX_ROWS)))
     cut = wording.by_severity(facts).total() > len(faults)
     notes = wording.notes(facts)
     if cut or any(fault["findings"] > len(fault["examples"]) for fault in faults):
         notes.append(
-            f"Long lists are cut here. `trawl analyze {query.run.name} audit --json` has every page and target"
+            f"Long lists are cut here. `{command(query.run, 'analyze', 'audit', '--json')}` has every page and target"
         )
     tables = [
-        Table([*_ISSUE_COLUMNS, Column("advice", title="what to do")], issues, "By issue"),
+        Table(ISSUE_COLUMNS, by_issue(facts), "By issue"),
         Table(_FAULT_COLUMNS, faults, "The worst first", cut),
     ]
     blocks = [*(tables if faults else ()), *([Fragment("notes.html", {"notes": notes})] if notes else ())]

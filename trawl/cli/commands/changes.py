@@ -2,8 +2,8 @@
 
 import click
 
-from analysis.base import Column
-from analysis.changes import CHANGES, DIRECTIONS, WORSE
+from analysis.base import Query
+from analysis.changes import CHANGES, COLUMNS, DIRECTIONS, WORSE
 from core.errors import TrawlError
 from core.store import runs
 from core.text import counted
@@ -15,13 +15,6 @@ from trawl.cli.tables import print_json, print_table, table_flags
 from trawl.operations.changes import Changes, baseline, between
 
 TOP = 100
-COLUMNS = (
-    Column("subject", "url"),
-    *map(Column, ("direction", "change", "name")),
-    Column("before", "code"),
-    Column("after", "code"),
-    Column("detail"),
-)
 
 
 @click.command()
@@ -61,7 +54,7 @@ def changes(
     """
     with connected() as session:
         run = runs.named(session.store, name)
-        earlier = baseline(session.store, run, against)
+        earlier = baseline(Query(session.store, run), against)
         if earlier is None:
             if as_json:
                 print_json(())
@@ -71,7 +64,7 @@ def changes(
             found = between(query, earlier, where, directions=directions, words=words)
             rows = found.rows(skip=skip, top=top if top is not None else 0 if as_json else TOP)
             shown = print_json(rows) if as_json else print_table(COLUMNS, rows)
-        say(_tally(found, skip, shown, is_narrowed=bool(where or directions or words)))
+        say(_tally(found, skip, shown))
         for note in found.notes():
             say(note)
         if failing := {WORSE: found.counts[WORSE], "any": found.total}.get(fail_on or ""):
@@ -80,12 +73,8 @@ def changes(
             )
 
 
-def _tally(found: Changes, skip: int, shown: int, *, is_narrowed: bool) -> str:
-    span = f"from {found.earlier.name} to {found.run.name}"
-    if not found.total:
-        return f"No such change {span}." if is_narrowed else f"Nothing changed {span}."
-    parts = ", ".join(f"{count:,} {direction}" for direction, count in found.counts.items() if count)
-    tally = f"{counted(found.total, 'change')} {span}: {parts}."
+def _tally(found: Changes, skip: int, shown: int) -> str:
+    tally = found.summary
     if not shown or shown == found.total:
         return tally
     more = f" --skip {skip + shown} gives the next, and --top 0 all." if skip + shown < found.total else ""

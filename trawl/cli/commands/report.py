@@ -5,14 +5,13 @@ from pathlib import Path
 
 import click
 
-from analysis.report import render
 from core import files
 from core.store import runs
 from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import run_argument
 from trawl.cli.messages import say
 from trawl.cli.session import connected
-from trawl.operations.find import analysed
+from trawl.operations.report import render
 
 
 @click.command()
@@ -37,8 +36,8 @@ def report(name: str, output: Path | None, where: str | None) -> None:
     with connected() as session:
         run = runs.named(session.store, name)
         path = output or Path(re.sub(r"[^\w.-]+", "-", run.name) + ".html")
-        with asking(session.store, run) as whole, analysed(whole, where) as query, files.output(path) as stream:
-            stream.write(render(query.store, query.run, query.say, query.progress).encode())
+        with asking(session.store, run) as query, files.output(path) as stream:
+            stream.write(render(query, where).encode())
     if str(path) not in ("-", "/dev/stdout"):
         partial = "" if run.state is runs.State.DONE else f" ({run.name} is {run.state}, so it is not complete)"
         say(f"Report: {path.absolute()}{partial}")

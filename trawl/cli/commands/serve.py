@@ -3,58 +3,84 @@
 import logging
 import os
 import socket
+import threading
 import time
 from contextlib import closing, suppress
 
 import click
+from flask import Flask
 from waitress import create_server
 
 from core.errors import InputError, TrawlError
 from core.logs import log_to_stderr
 from core.settings import Settings
-from core.store.connections import Store
+from core.store import schema
+from core.store.connections import Document, Store
 from deploy.programs import SUPERVISED
 from trawl.cli import flags
+from trawl.cli.completion import run_names
 from trawl.cli.messages import say
 from trawl.cli.session import local_servers
 from trawl.web import address
-from trawl.web.app import MAX_BODY_BYTES, create_app
+from trawl.web.app import MAX_BODY_BYTES, create_app, create_public_app
+from trawl.web.public import Public
 
 THREADS = 16  # while MongoDB is away, each request holds one for seconds
+PUBLIC_THREADS = 100  # well over what one visitor may hold
+PUBLIC_PATIENCE = 20  # seconds for which it waits for its masked copies, before it answers that they are being made
 
 
 @click.command()
 @flags.serving()
 @click.option("--wait-for-port", is_flag=True, help="If the port is taken, wait for it instead of exiting.")
-def serve(host: str, port: int, allow_private: bool, wait_for_port: bool) -> None:
-    """Run the web app in the foreground: the overview, rq-dashboard at /rq, /metrics, /healthz and the API.
+@click.option(
+    "--public",
+    "published",
+    metavar="RUN",
+    multiple=True,
+    shell_complete=run_names,
+    help="Serve only this run, read-only and masked, to anyone. Repeatable.",
+)
+@click.option("--proxy", metavar="ADDRESS", help="With --public: believe this proxy's X-Forwarded-For.")
+def serve(
+    host: str, port: int, allow_private: bool, wait_for_port: bool, published: tuple[str, ...], proxy: str | None
+) -> None:
+    """Run the web app in the foreground: every run's results, the blogs, rq-dashboard, /metrics and the API.
 
-    Beyond loopback it needs TRAWL_API_TOKEN. When that is set, every path but /healthz asks for it.
+    Beyond loopback it needs TRAWL_API_TOKEN, or --public. With a token, every path but /healthz asks for it.
 
     \b
     Examples:
       trawl serve
       TRAWL_API_TOKEN=... trawl serve --host 0.0.0.0 --port 8080
+      trawl serve --public top --host 0.0.0.0 --port 8080
     """
+    if proxy and not published:
+        raise click.UsageError("--proxy tells visitors apart for --public, so give that too")
     settings = Settings.from_environment()
-    address.check_exposure(settings, host)
+    if not published:
+        address.check_exposure(settings, host)
     log_to_stderr(settings)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with (
         suppress(KeyboardInterrupt),
-        _listen(settings, host, port, wait=wait_for_port) as listener,
+        _listen(settings, host, port, wait=wait_for_port, public=bool(published)) as listener,
         local_servers(settings, redis=True),
         closing(Store(settings)) as store,
     ):
         _ = store.db, store.redis  # a malformed URL is refused now; a server that is away is waited for
-        app = create_app(store, allow_private=allow_private)
+        behind: Document = {"trusted_proxy": proxy, "trusted_proxy_headers": {"x-forwarded-for"}} if proxy else {}
         server = create_server(
-            app,
+            _public_app(store, published) if published else create_app(store, allow_private=allow_private),
             sockets=[listener],
-            threads=THREADS,
+            threads=PUBLIC_THREADS if published else THREADS,
+            connection_limit=500,
             ident="Trawl",
             asyncore_use_poll=True,
-            max_request_body_size=4 * MAX_BODY_BYTES,  # the app's own refusal is the clearer one
+            max_request_body_size=2**16
+            if published
+            else 4 * MAX_BODY_BYTES,  # the app's own refusal is the clearer one
+            **behind,
         )
         url = address.url_of(listener)
         _notify(settings, url=url, allow_private=allow_private)
@@ -62,11 +88,21 @@ def serve(host: str, port: int, allow_private: bool, wait_for_port: bool) -> Non
         server.run()
 
 
-def _listen(settings: Settings, host: str, port: int, *, wait: bool) -> socket.socket:
+def _public_app(store: Store, names: tuple[str, ...]) -> Flask:
+    os.nice(10)  # a crawl on this machine goes first
+    schema.prepare(store)
+    public = Public(store, list(names))
+    threading.Thread(target=public.keep_fresh, daemon=True).start()
+    if not public.ready.wait(PUBLIC_PATIENCE):
+        say("The masked copies are still being made. Until then, a run's pages say how far that has come.")
+    return create_public_app(store, public)
+
+
+def _listen(settings: Settings, host: str, port: int, *, wait: bool, public: bool) -> socket.socket:
     told = False
     while True:
         try:
-            return address.listen(settings, host, port)
+            return address.listen(settings, host, port, public=public)
         except TrawlError as error:
             _notify(settings, error=str(error))
             if not wait or isinstance(error, InputError):

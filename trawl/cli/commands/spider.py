@@ -28,11 +28,6 @@ from trawl.cli.site_summary import say_skipped
 from trawl.cli.tables import print_table
 
 FAULTS_SHOWN = 20
-SKIPPED = {
-    "depth": "deeper than --depth",
-    "pattern": "left out by --include or --exclude",
-    "redirects": "at the end of too long a chain of redirects",
-}
 
 
 @click.command(cls=JobCommand, options=SpiderOptions, params=list(GATE))
@@ -76,7 +71,7 @@ def _sum_up(gate: Document | None, session: Session, run: Run) -> None:
             say(f"{seed} redirects to {moved[seed]}, so the crawl went on there")
         if trouble := _dead_end(results, seed, moved.get(seed, seed)):
             say(trouble)
-    say_skipped(session, run, SKIPPED)
+    say_skipped(session, run)
     if gate is not None:
         _show_audit(Query(session.store, run, FAULTS_SHOWN, gate, say))
     elif results.find_one({"targets": {"$exists": True}}, ["_id"]):

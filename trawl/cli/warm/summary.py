@@ -5,7 +5,7 @@ from shlex import quote
 
 from analysis.base import Query, plain
 from analysis.warm import causes, failures, hits, vary
-from core.entries import Skip, key_of
+from core.entries import key_of
 from core.jobs.warm import WarmOptions
 from core.net import urls
 from core.parse.caches import Cache
@@ -36,11 +36,7 @@ def sum_up(session: Session, run: Run, min_hit_rate: float | None, min_pages: in
             varying = f"{counted(row['urls'], 'URL varies', 'URLs vary')} by {row['header']}"
             say(f"A variant is missing: {varying} (Vary), and only one value was warmed. Add {row['advice']}")
     _say_seeds(query, options)
-    reasons = {
-        Skip.MAX.value: f"--max {options.max} cut the crawl short; --max 0 warms them all",
-        "redirects": "at the end of too long a chain of redirects or imports",
-    }
-    say_skipped(session, run, reasons)
+    say_skipped(session, run)
     if not passes:
         say("Nothing was warmed.")
     elif options.verify:

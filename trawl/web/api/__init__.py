@@ -1,24 +1,28 @@
-"""history4feed's API, under /api/v1. See docs/api.md."""
+"""The API of runs, and history4feed's, under /api/v1. See docs/api.md."""
 
 from flask import Flask
 
 from core.version import VERSION
-from trawl.web.api import docs, feeds, jobs, posts, schemas
+from trawl.web.api import docs, feeds, jobs, posts, runs, schemas
 from trawl.web.api.base import Api
 
 ABOUT = (
-    "Every post that a blog has published, with its full text. The routes, fields and ids are those of history4feed. "
-    "Where TRAWL_API_TOKEN is set, send it as a bearer token."
+    "The results of every run, and every post that a blog has published, with its full text. The routes, fields and "
+    "ids of feeds, posts and jobs are those of history4feed. Where TRAWL_API_TOKEN is set, send it as a bearer token."
 )
+ABOUT_PUBLIC = "The published runs, read-only and masked. An answer of 429 says when to ask again."
 
 
-def mount(app: Flask) -> None:
+def mount(app: Flask, *, public: bool = False) -> None:
     app.config |= {"API_TITLE": "Trawl", "API_VERSION": VERSION, "OPENAPI_VERSION": "3.0.3"}
-    api = Api(app, spec_kwargs={"info": {"description": ABOUT}, "security": [{}, {"token": []}]})
-    api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
-    for module in (feeds, posts, jobs):
-        api.register_blueprint(module.blueprint)
-    # marshmallow has no way to say "these three, or that one".
-    api.spec.components.schemas["NewPosts"]["anyOf"] = [{"required": schemas.ONE_POST}, {"required": ["posts"]}]
+    api = Api(app, spec_kwargs={"info": {"description": ABOUT_PUBLIC if public else ABOUT}})
+    api.register_blueprint(runs.blueprint)
+    if not public:
+        api.spec.options["security"] = [{}, {"token": []}]
+        api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
+        for module in (feeds, posts, jobs):
+            api.register_blueprint(module.blueprint)
+        # marshmallow has no way to say "these three, or that one".
+        api.spec.components.schemas["NewPosts"]["anyOf"] = [{"required": schemas.ONE_POST}, {"required": ["posts"]}]
     app.register_blueprint(docs.blueprint)
     app.extensions["openapi"] = api.spec

@@ -11,6 +11,7 @@ from core.net import urls
 from core.store.connections import Document
 from core.store.posts import posts
 from core.store.posts.feeds import SHOWN
+from trawl.web import articles
 from trawl.web.api import feeds, filters, jobs, schemas
 from trawl.web.api.base import Blueprint, Invalid, found
 from trawl.web.api.post_lists import filled, listed
@@ -113,7 +114,8 @@ def delete_feed_post(feed_id: UUID, post_id: UUID) -> None:
 @blueprint.endpoint("GET", f"{_ONE}html/", 200, {"type": "string"}, content_type="text/html")
 def get_post_html(post_id: UUID) -> Response:
     """The post as a page that runs no script"""
-    page = render_template("post.html", post=filled(_named(post_id)))
+    post = filled(_named(post_id))
+    page = render_template("post.html", post=post, body=articles.body(post, images=True))
     return Response(page, headers={"Content-Security-Policy": INERT})
 
 

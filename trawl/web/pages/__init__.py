@@ -5,6 +5,7 @@ EXAMPLE    a query, to show in an empty search box
 TABS       more tabs, each a label and the endpoint of a view that takes the run's `name`
 FINDINGS   functions of a `Query`, each of which gives some `Section`s for the run's page
 figures    a function of a `Query` that gives that page's headline `Figure`s
+about_url  a function of a `Query` and a `Shown` that gives more for the page of a URL, which `URL_TEMPLATE` draws
 """
 
 from importlib import import_module

@@ -11,7 +11,6 @@ from analysis.base import Column, Query
 from analysis.census import detector, grading, names, references, values, weight
 from analysis.census.report import Census
 from analysis.census.summary import about
-from analysis.query.parser import quote
 from analysis.report.page import Figure, Section, Table
 from core.errors import InputError
 from core.store.connections import Document
@@ -35,13 +34,15 @@ class Links(links.Links):
         is_a_path = header.strip(".") != ""  # a browser would resolve . and ..
         return url_for("census.header", name=self.name, header=header.lower()) if is_a_path else None
 
-    def term(self, name: str, text: object) -> str | None:
-        return self.find(f"{name}:{quote(str(text))}")
+    def subject(self, name: str) -> str | None:
+        return self.site(name)
 
     def cell(self, row: Document, column: Column, value: Any) -> str | None:
         asked = row.get("query") or ""
         if column == detector.NAME:
             return self.header(value)
+        if column.key == "subject":
+            return super().cell(row, column, value)
         if column.key in ("examples", "target", "domain"):
             return self.site(value)
         if column.style == "number" and not value:

@@ -11,13 +11,13 @@ from urllib.parse import quote
 
 from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import NotFound, ServiceUnavailable
+from werkzeug.exceptions import Forbidden, NotFound, ServiceUnavailable
 
-from analysis import export, report
-from analysis.base import Query
+from analysis import export
 from analysis.registry import OWN_FORMATS, module_of
 from core.store.runs import Run
-from trawl.operations.find import analysed, sliced
+from trawl.operations import report
+from trawl.operations.find import sliced
 from trawl.web import questions
 from trawl.web.asking import A_WHILE, PATIENTLY, ask, run_named
 from trawl.web.context import context, store
@@ -46,7 +46,7 @@ def index(name: str) -> str:
 @blueprint.get("/report")
 def download_report(name: str) -> ResponseReturnValue:
     run, where = run_named(name), questions.slice_to_analyse(request.args)
-    page = ask(run, _report, where, wait=_patience(), typed=bool(where))
+    page = ask(run, report.render, where, wait=_patience(), typed=bool(where))
     if isinstance(page, Pending):
         return _not_yet(run, page)
     return Response(page, content_type="text/html; charset=utf-8", headers=_attachment(run, where, "html"))
@@ -63,6 +63,8 @@ def download_export(name: str) -> ResponseReturnValue:
         return _not_yet(run, part)
     flags: dict[str, Any] = {flag: questions.is_on(request.args, flag) for flag in ("public", "html", "details")}
     flags |= {"with_provenance": questions.is_on(request.args, "provenance"), "public": flags["public"] or bool(public)}
+    if public and flags["html"]:
+        raise Forbidden("The pages' HTML is not published.")
     with ExitStack() as stack:
         if public:
             stack.enter_context(public.limits.downloading())
@@ -71,11 +73,6 @@ def download_export(name: str) -> ResponseReturnValue:
         response = Response(chunks, content_type=content_type, headers=_attachment(run, where, format_name))
         response.call_on_close(stack.pop_all().close)
         return response
-
-
-def _report(query: Query, where: str) -> str:
-    with analysed(query, where) as part:
-        return report.render(part.store, part.run, progress=part.progress)
 
 
 def _streamed(write: Callable[[BinaryIO], object], stack: ExitStack) -> Iterator[bytes]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from flask import Blueprint
 
+from analysis import skipped
 from analysis.base import Query, analyses_of
 from analysis.report.page import Section, Table
 from core.store import runs, status
@@ -45,6 +46,7 @@ def show(name: str) -> str:
         figures=ask(run, figures, wait=BRIEFLY) if figures and has_results else [],
         findings=[ask(run, question, wait=BRIEFLY) for question in questions if has_results],
         analyses=offered_analyses(run),
+        left_alone=ask(run, _left_alone, wait=BRIEFLY),
     )
 
 
@@ -60,6 +62,7 @@ def listed(page: Paging) -> tuple[list[Run], int]:
 def render_run(template: str, run: Run, /, **facts: Any) -> str:
     """Draw a page that extends `runs/base.html`."""
     tabs = [("Summary", "runs.show"), ("Explore", "find.find"), *of_kind(run.kind, "TABS", [])]
+    tabs += [("Changes", "changes.changes")] * bool(run.series)
     has_analyses = bool(analyses_of(run.kind))
     return render(
         template,
@@ -71,6 +74,10 @@ def render_run(template: str, run: Run, /, **facts: Any) -> str:
         example=of_kind(run.kind, "EXAMPLE", "status:4xx url:/blog/"),
         **facts,
     )
+
+
+def _left_alone(query: Query) -> list[str]:
+    return skipped.notes(query.store, query.run)
 
 
 def _first_analysis(query: Query) -> list[Section]:

@@ -70,8 +70,9 @@ document.addEventListener("submit", async (event) => {
   if (!("inline" in form.dataset)) return;
   event.preventDefault();
   try {
-    const body = new URLSearchParams(new FormData(form));
-    answer.textContent = await (await ask(form.getAttribute("action"), { method: "POST", body })).text();
+    const response = await ask(form.getAttribute("action"), { method: "POST", body: new FormData(form) });
+    answer.textContent = await response.text();
+    if (response.ok) form.reset();
   } catch (error) {
     answer.textContent = `The web app did not answer (${error.message}).`;
   }

@@ -1,0 +1,83 @@
+"""A run's stored documents, masked as `export --public` masks its records.
+
+A query on such a copy cannot find what was masked, since it is not there.
+"""
+
+from collections.abc import Iterator
+
+from analysis import export, masking
+from analysis.census import records as census
+from core.entries import key_of
+from core.store.connections import Document, Store
+from core.store.crawl.frontier import EntryState
+from core.store.crawl.packing import pack_keys, pack_rows, unpack_keys, unpack_rows
+from core.store.runs import Run
+
+Parts = dict[str, Iterator[Document]]
+
+
+def kind_of(run: Run) -> str:
+    """A blog's posts are not its run's own, so their copy is plain records."""
+    return "blog" if run.kind == "posts" else run.kind
+
+
+def parts(store: Store, run: Run) -> Parts:
+    if run.kind == "census":
+        return {"results": map(_of_a_census, run.collection(store).find().sort("_id"))}
+    if run.kind == "posts":
+        records = enumerate(export.read(store, run)[1])
+        return {"results": ({"_id": key} | masking.public(record | {"html": None}) for key, record in records)}
+    if "seeds" in run.source:
+        return _Crawl(store, run).parts()
+    return {"results": map(masking.public, run.collection(store).find().sort("_id"))}
+
+
+def _of_a_census(result: Document) -> Document:
+    return {"_id": result["_id"]} | census.as_stored(masking.public(census.complete(result)))
+
+
+class _Crawl:
+    """A key is a hash of its URL, by which a guess could be confirmed. So a masked URL gets a key of its own."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        self._store, self._run = store, run
+        self._keys: dict[int, int] = {}
+
+    def parts(self) -> Parts:
+        return {"results": self._results(), "frontier": self._skipped(), "listings": self._listings()}
+
+    def _results(self) -> Iterator[Document]:
+        results, taken = self._run.collection(self._store), set[int]()
+        for each in results.find({}, ["url", "role", "variant"]).sort("_id"):
+            key, url, role = each["_id"], masking.public({"url": each["url"]})["url"], each.get("role", "")
+            if url != each["url"]:
+                key = key_of(url, role, "" if key == key_of(each["url"], role) else each.get("variant", ""))
+            while key in taken:
+                key = key_of(str(key))
+            self._keys[each["_id"]] = key
+            taken.add(key)
+        yield from (self._masked(each) for each in results.find() if each["_id"] in self._keys)
+
+    def _masked(self, result: Document) -> Document:
+        if "references" in result:
+            result["references"] = unpack_rows(result["references"])
+        masked: Document = masking.public(result) | {"_id": self._keys[result["_id"]]}
+        if "references" in masked:
+            masked["references"] = pack_rows(masked["references"])
+        if "targets" in masked:
+            masked["targets"] = pack_keys(self._known(unpack_keys(masked["targets"])))
+        return masked | ({"uses": self._known(masked["uses"])} if "uses" in masked else {})
+
+    def _skipped(self) -> Iterator[Document]:
+        found = self._run.collection(self._store, "frontier").find(
+            {"state": EntryState.SKIPPED}, ["url", "state", "reason"]
+        )
+        return (masking.public(each) | {"_id": key} for key, each in enumerate(found))
+
+    def _listings(self) -> Iterator[Document]:
+        for key, each in enumerate(self._run.collection(self._store, "listings").find().sort("_id")):
+            keys = [self._keys.get(listed, listed) for listed in unpack_keys(each["keys"])]
+            yield masking.public(each) | {"_id": key, "keys": pack_keys(keys)}
+
+    def _known(self, keys: tuple[int, ...]) -> list[int]:
+        return [self._keys[key] for key in keys if key in self._keys]

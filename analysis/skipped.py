@@ -1,0 +1,53 @@
+"""Says what a site crawl left alone, and why. The terminal, the reports and the web app share these sentences."""
+
+from collections.abc import Iterator, Mapping
+
+from core.entries import Skip
+from core.net.urls import MAX_REPEATS, MAX_SEGMENTS
+from core.store.connections import Store
+from core.store.crawl.frontier import EntryState, Frontier
+from core.store.runs import Run
+from core.text import counted
+
+
+def reasons(store: Store, run: Run, own: Mapping[str, str] | None = None) -> Iterator[tuple[str, str | None]]:
+    """A sentence for each reason, the commonest first, with an example. `own` explains a job's own reasons."""
+    if not _is_a_crawl(run):
+        return
+    frontier, explained = Frontier(store, run), {**explanations(run), **(own or {})}
+    for reason, number in frontier.skipped().most_common():
+        example = frontier.entries.find_one({"state": EntryState.SKIPPED, "reason": reason}, ["url"]) or {}
+        sentence = f"Not fetched: {counted(number, 'URL')}: {explained.get(reason, reason)}"
+        yield sentence, example.get("url", "")[:200] if reason != Skip.MAX else None
+
+
+def notes(store: Store, run: Run) -> list[str]:
+    return [f"{sentence}, such as {example}" if example else sentence for sentence, example in reasons(store, run)]
+
+
+def has_any(store: Store, run: Run) -> bool:
+    return _is_a_crawl(run) and Frontier(store, run).has({"state": EntryState.SKIPPED})
+
+
+def explanations(run: Run) -> dict[str, str]:
+    options, is_warm = run.options, run.kind == "warm"
+    remedy = (
+        "--ignore-robots covers only your own sites"
+        if options["ignore_robots"]
+        else "the site's owner may pass --ignore-robots"
+    )
+    more = "--max 0 warms them all" if is_warm else "a higher --max goes on"
+    return {
+        Skip.MAX: f"--max {options['max']} cut the crawl short; {more}",
+        Skip.QUERIES: f"over the limit of {options['max_queries']:,} query strings for one path (--max-queries)",
+        Skip.TRAP: f"past the limit of {MAX_SEGMENTS} path segments, or {MAX_REPEATS} of the same, as in a link trap",
+        Skip.ROBOTS: f"forbidden by robots.txt ({remedy})",
+        Skip.ROBOTS_UNAVAILABLE: "robots.txt was unavailable, so nothing is allowed for now",
+        "depth": "deeper than --depth",
+        "pattern": "left out by --include or --exclude",
+        "redirects": f"at the end of too long a chain of redirects{' or imports' * is_warm}",
+    }
+
+
+def _is_a_crawl(run: Run) -> bool:
+    return "max_queries" in run.options

@@ -1,0 +1,77 @@
+"""What graph.js is given: the pages to draw, and the others that its search can bring in."""
+
+from collections import Counter
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.base import Query
+from analysis.spider import drawing, pagerank
+from analysis.spider import graph as graphs
+from core.entries import key_of
+from core.store.connections import Document
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+DRAWN_PAGES = 150
+SEARCHED_PAGES = 20_000
+MAX_NEIGHBOURS = 12  # in each direction, of a page that the search brings in
+COLOURS = 8
+
+
+def lead(pages: int) -> str:
+    drawn = f"The {min(pages, DRAWN_PAGES):,} best pages, sized by PageRank. Click one to see its neighbours."
+    if pages <= DRAWN_PAGES:
+        return drawn
+    return (
+        f"{drawn} The search finds {'the others' if pages <= SEARCHED_PAGES else f'the first {SEARCHED_PAGES:,}'} too."
+    )
+
+
+def of_query(query: Query, chosen: str = "") -> Document:
+    """Pages are best first. The page at the URL `chosen` is among them, with its neighbours, however low it ranks."""
+    store, run, graph = query.store, query.run, graphs.of_query(query)
+    values = pagerank.current(store, run, graph)
+    ranking = pagerank.ranking(store, run, graph, values)
+    kept = np.arange(len(ranking)) < SEARCHED_PAGES
+    if (place := graph.place(key_of(chosen))) is not None:
+        around = graph.links[[place]].indices[:MAX_NEIGHBOURS], graph.links[:, [place]].nonzero()[0][:MAX_NEIGHBOURS]
+        kept |= np.isin(ranking, np.concatenate([[place], *around]))
+    order = ranking[kept]
+    pages = list(pagerank.described_rows(store, run, graph, values, order))
+    among = graph.links[order][:, order]
+    sources, targets = among[:DRAWN_PAGES, :DRAWN_PAGES].nonzero()
+    links = list(zip(sources.tolist(), targets.tolist(), strict=True))
+    top = pages[:DRAWN_PAGES]
+    drawn = drawing.outline([each["url"] for each in top], [each["depth"] for each in top], links)
+    groups, folders = _folders([each["url"] for each in pages])
+    for each, folder, number in zip(pages, folders, np.flatnonzero(kept).tolist(), strict=True):
+        each |= {"rank": float(f"{each['rank']:.4g}"), "number": number + 1}
+        each["group"] = groups.index(folder) if folder in groups else None
+    outward, inward = (_neighbours(each)[DRAWN_PAGES:] for each in (among, among.T.tocsr()))
+    for each, to, origins in zip(pages[DRAWN_PAGES:], outward, inward, strict=True):
+        each |= {"to": to.tolist(), "from": origins.tolist()}
+    return {
+        "pages": pages,
+        "links": [[*link, int(link in drawn)] for link in links],
+        "groups": groups,
+        "chosen": chosen,
+    }
+
+
+def _neighbours(links: "csr_array") -> list[NDArray[np.int32]]:
+    """Of each row, the lowest-ranked, which are its own and not the menu's."""
+    links.sort_indices()
+    return [links.indices[max(start, end - MAX_NEIGHBOURS) : end] for start, end in pairwise(links.indptr)]
+
+
+def _folders(urls: list[str]) -> tuple[list[str], list[str]]:
+    """The folders that get a colour, and each URL's folder."""
+    places = [url.partition("://")[2].partition("?")[0] for url in urls]
+    shared = drawing.shared_folders(places)
+    folders = [f"{parts[0]}/" if len(parts := place.split("/")[shared:]) > 1 else "" for place in places]
+    commonest = Counter(filter(None, folders[:DRAWN_PAGES])).most_common(COLOURS)
+    return [name for name, size in commonest if size > 1], folders

@@ -1,0 +1,33 @@
+"""A run's report. That of a run in a series begins with what has changed."""
+
+from dataclasses import replace
+
+from analysis import report
+from analysis.base import Query
+from analysis.changes import COLUMNS
+from analysis.registry import module_of
+from analysis.report.page import MAX_ROWS, Fragment, Section, Table, command
+from core.errors import InputError
+from core.store import series
+from trawl.operations import changes
+from trawl.operations.find import analysed
+
+
+def render(query: Query, where: str | None = None) -> str:
+    with analysed(query, where) as part:
+        leading = _changes(query, part, where)
+        return report.render(part.store, part.run, part.say, part.progress, leading)
+
+
+def _changes(query: Query, part: Query, where: str | None) -> list[Section]:
+    earlier = series.previous(query.store, query.run)
+    if earlier is None or module_of(earlier.kind, "changes") is None:
+        return []
+    try:
+        found = changes.between(replace(query, memo={}), earlier, where)
+    except InputError as error:
+        return [Section("Changes", [], f"It could not be compared with the run before: {error}.")]
+    rest = command(part.run, "changes", "--against", earlier.name, "--top", "0")
+    table = Table(COLUMNS, list(found.rows(top=MAX_ROWS)), cut=found.total > MAX_ROWS, rest=rest)
+    gaps = [Fragment("notes.html", {"notes": notes})] if (notes := found.notes()) else []
+    return [Section("Changes", [*[table] * bool(found.total), *gaps], found.summary)]

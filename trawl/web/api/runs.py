@@ -1,0 +1,171 @@
+"""/runs: what the command line says of a run, as JSON."""
+
+from typing import Any, TypeVar
+
+from flask import Response, request
+from marshmallow import fields, validate
+from werkzeug.exceptions import ServiceUnavailable
+
+from analysis import export
+from analysis.base import Query
+from analysis.changes import CHANGES, DIRECTIONS
+from core.store import status
+from core.store.connections import Document
+from core.store.runs import Run
+from core.text import to_json
+from trawl.operations import find as finding
+from trawl.web import comparing, questions
+from trawl.web.api import schemas
+from trawl.web.api.base import Blueprint, envelope_of
+from trawl.web.api.fields import Text
+from trawl.web.api.schemas import MAX_PAGE_SIZE, about
+from trawl.web.asking import PATIENTLY, ask, run_named
+from trawl.web.context import context, store
+from trawl.web.pages.paging import Paging
+from trawl.web.pages.runs import listed
+from trawl.web.tasks import Pending
+
+T = TypeVar("T")
+_PUBLISHED = ("name", "kind", "state", "total", "done", "outcomes", "created_at", "finished_at")
+
+blueprint = Blueprint(
+    "results",
+    "A run is one census, crawl or warming. While its summary is being made, a route answers 503 with Retry-After.",
+)
+
+
+def _objects(text: str) -> Any:
+    return fields.List(fields.Dict(), required=True, **about(text))
+
+
+def _notes() -> Any:
+    return fields.List(fields.String(), required=True, **about("What the answer covers, and what it does not."))
+
+
+class RunStatus(schemas.Sent):
+    """As `trawl status RUN --json`, which has further fields."""
+
+    name, kind, state = (fields.String(required=True) for _ in range(3))
+    total, done = (fields.Integer(required=True) for _ in range(2))
+    outcomes = fields.Dict(values=fields.Integer(), required=True)
+    analyses = fields.List(fields.String(), required=True)
+
+
+class Runs(schemas.Page):
+    runs = fields.List(fields.Nested(RunStatus), required=True)
+
+
+class Records(schemas.Page):
+    records = _objects("As `trawl export` writes them.")
+    notes = _notes()
+
+
+class Rows(schemas.Page):
+    rows = _objects("As `trawl analyze --json` gives them.")
+    notes = _notes()
+
+
+class Changes(schemas.Page):
+    changes = _objects("As `trawl changes --json` gives them.")
+    against = fields.String(required=True, allow_none=True, **about("Null for the first run of a series."))
+    notes = _notes()
+
+
+class RecordFilters(schemas.Paging):
+    q = Text(4000, about="A query, as for `trawl find`.")
+    details = fields.Boolean(load_default=False, **about("Add a census's grades and technologies."))
+
+
+class RowFilters(schemas.Paging):
+    where = Text(4000, about="A query, as for `--where`.")
+
+
+class ChangeFilters(RowFilters):
+    against = Text(200, about="By default, the run before it in its series.")
+    direction = fields.List(fields.String(validate=validate.OneOf(DIRECTIONS)))
+    change = fields.List(fields.String(validate=validate.OneOf(CHANGES)))
+
+
+@blueprint.endpoint("GET", "/runs/", 200, Runs)
+@blueprint.takes(schemas.Paging, "query")
+def list_runs(asked: Document) -> Response:
+    """List the runs, newest first"""
+    page = _page(asked)
+    found, total = listed(page)
+    return _paged(page, total, "runs", _described(found))
+
+
+@blueprint.endpoint("GET", "/runs/<name>/", 200, RunStatus)
+def get_run(name: str) -> Response:
+    """Show a run. A series' name stands for its latest finished run"""
+    return _json(_described([run_named(name)])[0])
+
+
+@blueprint.endpoint("GET", "/runs/<name>/records/", 200, Records)
+@blueprint.takes(RecordFilters, "query")
+def list_records(asked: Document, name: str) -> Response:
+    """List the records of a run that match a query"""
+    run, page = run_named(name), _page(asked)
+    found = _ready(ask(run, questions.matches, asked.get("q", "").strip(), wait=PATIENTLY))
+    records = _ready(ask(run, _records, found, page, asked["details"], wait=PATIENTLY))
+    return _paged(page, found.selection.count, "records", records, notes=found.notes)
+
+
+@blueprint.endpoint("GET", "/runs/<name>/analyses/<analysis>/", 200, Rows)
+@blueprint.takes(RowFilters, "query")
+def list_rows(asked: Document, name: str, analysis: str) -> Response:
+    """List the rows of an analysis
+
+    Its flags are arguments too, without their dashes: `values/?header=server`.
+    """
+    run, page = run_named(name), _page(asked)
+    analysis, _ = questions.analysis_named(run, analysis)
+    found = _ready(questions.ask_analysis(run, analysis, request.args, page.skip, page.size, PATIENTLY, grouped=False))
+    return _paged(page, found.total, "rows", found.rows, notes=found.coverage.split("\n"))
+
+
+@blueprint.endpoint("GET", "/runs/<name>/changes/", 200, Changes)
+@blueprint.takes(ChangeFilters, "query")
+def list_changes(asked: Document, name: str) -> Response:
+    """List what changed since an earlier run, the worst first"""
+    run, page = run_named(name), _page(asked)
+    found = _ready(comparing.ask_changes(run, request.args, page.skip, page.size, PATIENTLY))
+    if found is None:
+        return _paged(page, 0, "changes", [], against=None, notes=["It is the first finished run of its series"])
+    total = sum(found.counts.values())
+    return _paged(page, total, "changes", list(found.table.rows), against=found.against, notes=found.notes)
+
+
+def _records(query: Query, found: questions.Matches, page: Paging, details: bool) -> list[Document]:
+    keys = list(found.selection.keys(skip=page.skip, top=page.size))
+    records = finding.records(found.selection, keys)
+    return list(export.with_details(query.run, records)) if details else records
+
+
+def _described(found: list[Run]) -> list[Document]:
+    described = (each.to_json() for each in status.of_runs(store(), found))
+    return [
+        ({name: each[name] for name in _PUBLISHED} if context().public else each)
+        | {"analyses": list(questions.offered_analyses(run))}
+        for run, each in zip(found, described, strict=True)
+    ]
+
+
+def _ready(answer: T | Pending) -> T:
+    if isinstance(answer, Pending):
+        standing = f"{answer.work}: {answer.percent}%" if answer.work else "It is being worked out"
+        raise ServiceUnavailable(f"{standing}. Ask again shortly.", retry_after=2)
+    return answer
+
+
+def _page(asked: Document) -> Paging:
+    return Paging(asked["page"], min(asked["page_size"], MAX_PAGE_SIZE))
+
+
+def _paged(page: Paging, total: int, key: str, rows: list[Document], **more: object) -> Response:
+    return _json(envelope_of(page.size, page.number, len(rows), total) | {key: rows} | more)
+
+
+def _json(body: Document) -> Response:
+    """Written as the command line writes it, dates included."""
+    return Response(to_json(body), content_type="application/json")

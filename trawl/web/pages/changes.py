@@ -1,0 +1,31 @@
+"""What changed between a run and an earlier one."""
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+
+from core.errors import InputError
+from core.store import series
+from core.store.runs import State
+from trawl.web import comparing
+from trawl.web.asking import A_WHILE, run_named
+from trawl.web.context import store
+from trawl.web.pages import paging
+from trawl.web.pages.runs import render_run
+
+MAX_OFFERED = 100  # runs to compare with
+
+blueprint = Blueprint("changes", __name__)
+
+
+@blueprint.get("/runs/<name>/changes")
+def changes(name: str) -> ResponseReturnValue:
+    run, page = run_named(name), paging.asked()
+    members = series.members(store(), run.series) if run.series else []
+    others = [each.name for each in members if each.state is State.DONE and each.created_at < run.created_at]
+    found = fault = None
+    try:
+        found = comparing.ask_changes(run, request.args, page.skip, page.size, A_WHILE)
+    except InputError as error:
+        fault = str(error)
+    facts = {"found": found, "fault": fault, "page": page, "others": others[::-1][:MAX_OFFERED]}
+    return render_run("runs/changes.html", run, **facts), 400 if fault else 200

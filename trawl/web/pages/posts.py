@@ -1,0 +1,30 @@
+"""The pages of a posts run."""
+
+from analysis.base import Query
+from analysis.posts import report
+from analysis.report.page import Figure, Page, Section, Table
+from trawl.web.pages.runs import FIRST_ROWS
+
+
+def figures(query: Query) -> list[Figure]:
+    return list(_report(query).figures)
+
+
+def _findings(query: Query) -> list[Section]:
+    """The report's sections, with the first rows of each table."""
+
+    def cut(table: Table) -> Table:
+        return Table(table.columns, table.rows[:FIRST_ROWS], cut=len(table.rows) > FIRST_ROWS, empty=table.empty)
+
+    return [
+        Section(each.title, [cut(block) if isinstance(block, Table) else block for block in each.blocks], each.lead)
+        for each in _report(query).sections
+    ]
+
+
+def _report(query: Query) -> Page:
+    return report.page(query.store, query.run)
+
+
+EXAMPLE = '"cobalt strike" after:2024-01-01'
+FINDINGS = [_findings]

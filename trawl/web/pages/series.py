@@ -1,0 +1,101 @@
+"""The series and the schedules; and one series, with its latest changes and its trend."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from flask import Blueprint, request
+from werkzeug.datastructures import MultiDict
+from werkzeug.exceptions import NotFound
+
+from analysis.base import Query, analyses_of
+from analysis.query.parser import quote
+from analysis.registry import module_of
+from analysis.trend import TrendAnalysis
+from core.errors import InputError
+from core.store import runs, series, status
+from core.store.connections import Document
+from core.store.runs import NEWEST_FIRST, UNFINISHED, State
+from core.store.status.schedules import of_schedules
+from trawl.web import chart, comparing, progress, questions
+from trawl.web.asking import BRIEFLY, ask
+from trawl.web.context import store
+from trawl.web.links import Links, NoLinks
+from trawl.web.pages import of_kind, paging
+from trawl.web.rendering import render
+
+CHANGES_SHOWN, RUNS_SHOWN, LINES = 15, 10, 8
+_TITLES = {
+    "adoption": "Valid policies",
+    "cookies": "Cookie flags",
+    "technology": "Technologies",
+    "issue": "Pages with an issue",
+}
+_TITLES |= {"grade": "Grades", "status": "Statuses", "outcome": "Outcomes"}
+_TITLES |= {"before": "The cache before warming", "after": "The cache after warming"}
+_TERMS = {"technology": "tech", "before": "cache", "after": "verify"} | {
+    each: each for each in ("grade", "issue", "status")
+}
+
+blueprint = Blueprint("series", __name__, url_prefix="/series")
+
+
+class Trend(NamedTuple):
+    charts: list[chart.Lines]
+    coverage: list[str]
+
+
+@blueprint.get("/")
+def index() -> str:
+    schedules = {each.name: each for each in of_schedules(store())}
+    found = {each["_id"]: each for each in series.tallies(store())}
+    return render("series/index.html", names=sorted({*found, *schedules}), found=found, schedules=schedules)
+
+
+@blueprint.get("/<name>", strict_slashes=False)
+def show(name: str) -> str:
+    shared, page, of_series = store(), paging.asked(RUNS_SHOWN), {"series": series.check_name(name)}
+    schedule, total = next(iter(of_schedules(shared, [name])), None), shared.db.runs.count_documents(of_series)
+    if not (schedule or total):
+        raise NotFound(f"There is no series named '{name}'. Its runs may have been deleted.")
+    listed = runs.listing(shared, of_series, NEWEST_FIRST, page.size, page.skip)
+    latest = runs.newest(shared, of_series | {"state": State.DONE})
+    changes = trend = fault = None
+    if latest and module_of(latest.kind, "changes"):
+        try:
+            changes = comparing.ask_changes(latest, MultiDict(), 0, CHANGES_SHOWN, BRIEFLY)
+        except InputError as error:
+            fault = str(error)
+        trend = ask(latest, _trend, questions.is_on(request.args, "panel"), total, wait=BRIEFLY)
+    return render(
+        "series/series.html",
+        name=name,
+        schedule=schedule,
+        cards=progress.cards(shared, list(zip(listed, status.of_runs(shared, listed), strict=True))),
+        page=page,
+        total=total,
+        run=latest,
+        links=of_kind(latest.kind, "LINKS", Links)(latest.name) if latest else NoLinks(),
+        changes=changes,
+        fault=fault,
+        trend=trend,
+        live=any(run.state in UNFINISHED for run in listed),
+    )
+
+
+def _trend(query: Query, panel: bool, _runs: int) -> Trend:
+    analysis, query = analyses_of(query.run.kind)["trend"], replace(query, options={"panel": panel})
+    assert isinstance(analysis, TrendAnalysis)
+    by_topic: dict[str, list[list[Document]]] = {}
+    for line in analysis.lines(query, LINES):
+        by_topic.setdefault(line[0]["topic"], []).append(line)
+    charts = [
+        chart.of_trend(_TITLES.get(topic, topic.capitalize()), lines, [_query(query, line[0]) for line in lines])
+        for topic, lines in by_topic.items()
+    ]
+    return Trend(charts, analysis.coverage(query).split("\n"))
+
+
+def _query(query: Query, row: Document) -> str | None:
+    """For the records of the latest run that have a label. The outcomes of posts are those of blogs."""
+    term = "outcome" if row["topic"] == "outcome" and query.run.kind != "posts" else _TERMS.get(row["topic"])
+    return term and f"{term}:{quote(row['label'])}"

@@ -1,0 +1,51 @@
+"""The pages of a warm run: what the cache kept, what stayed cold, and why."""
+
+from dataclasses import replace
+
+from analysis.base import Analysis, Column, Query
+from analysis.query.parser import quote
+from analysis.report.page import Section, Table
+from analysis.warm import causes, cold, failures, report
+from core.store.connections import Document
+from trawl.operations import find as finding
+from trawl.web.pages.runs import FIRST_ROWS
+from trawl.web.questions import filled
+
+_ANSWER = ("outcome", "status", "cache", "tier", "signal", "causes", "error", "elapsed_ms")
+_ANSWER_COLUMNS = [*map(Column, ("variant", "when", *_ANSWER[:-1])), Column("elapsed_ms", "number", "ms")]
+
+
+def _findings(query: Query) -> list[Section]:
+    def table(analysis: Analysis, title: str = "") -> Table:
+        whole = Table.of(analysis, query, title, FIRST_ROWS)
+        return replace(whole, columns=filled(whole.columns, whole.rows))
+
+    cold_urls = [table(causes.ANALYSIS, "Likely causes"), table(cold.ANALYSIS, "The slowest")]
+    failed = table(failures.ANALYSIS)
+    return [
+        Section("Hits", report.readings(query), f"{report.verdict(query)} {report.ABOUT_PASSES}"),
+        Section("Cold", [each for each in cold_urls if each.rows], report.cold_counts(query)),
+        *([Section("Failures", [failed], failures.ANALYSIS.question)] if failed.rows else []),
+    ]
+
+
+def about_url(query: Query, shown: finding.Shown) -> Document:
+    url, everything = shown.record["url"], finding.select(query, "")
+    answers = [
+        {"variant": record["variant"], "when": when} | {name: record[prefix + name] for name in _ANSWER}
+        for record in finding.records(everything, everything.look_up(url))
+        for when, prefix in (("before", ""), ("after", "verify_"))
+        if record[f"{prefix}outcome"]
+    ]
+    last = {answer["variant"]: answer for answer in answers}.values()
+    return {
+        "answers": Table(filled(_ANSWER_COLUMNS, answers), answers),
+        "advice": {cause: causes.cure_of(cause) for answer in last for cause in answer["causes"] or ()},
+        "related": None if shown.record["kind"] == "page" else f"uses:{quote(url)}",
+    }
+
+
+figures = report.figures
+EXAMPLE = "is:cold cause:set-cookie"
+FINDINGS = [_findings]
+URL_TEMPLATE = "warm/url.html"

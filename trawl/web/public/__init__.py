@@ -1,0 +1,105 @@
+"""The runs that `serve --public` shows. Visitors only ever reach their masked copies."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass
+
+from werkzeug.exceptions import NotFound, ServiceUnavailable
+
+from core.errors import InputError
+from core.store import published, runs
+from core.store.connections import Store
+from core.store.runs import Run, State
+from trawl.operations import publishing
+from trawl.web.public.limits import Limits
+from trawl.web.tasks import Pending
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY = 30  # seconds
+REST = 20  # times what a copy took to make, before an unfinished run is copied again
+MIN_REST = 300  # seconds
+
+
+@dataclass
+class _Entry:
+    typed: str
+    run: Run
+    copy: Run | None = None
+    edition: str = ""
+    progress: Pending = Pending("Masking")  # noqa: RUF009
+    rests_until: float = 0
+
+
+class Public:
+    def __init__(self, store: Store, names: list[str]) -> None:
+        """Raises InputError for a name that is no run."""
+        self._store = store
+        self._entries = [_Entry(name, runs.named(store, name)) for name in dict.fromkeys(names)]
+        self.limits, self.ready = Limits(), threading.Event()
+
+    def runs(self) -> list[Run]:
+        return list({each.copy.id: each.copy for each in self._standing() if each.copy}.values())
+
+    def run_named(self, name: str) -> Run:
+        for each in self._standing():
+            if name in (each.typed, each.run.name):
+                if each.copy is None:
+                    standing = f"{each.progress.work}: {each.progress.percent}%"
+                    raise ServiceUnavailable(f"This run is being prepared. {standing}.", retry_after=5)
+                return each.copy
+        raise NotFound("No run of that name is published here.")
+
+    def find(self, _store: Store, name: str) -> Run:
+        """As `runs.named`, for an analysis that names a second run."""
+        try:
+            return self.run_named(name)
+        except NotFound as error:
+            raise InputError(str(error.description)) from None
+
+    @property
+    def names(self) -> list[str]:
+        return [each.typed for each in self._standing()]
+
+    def keep_fresh(self) -> None:
+        """Never returns."""
+        while True:
+            try:
+                self.refresh()
+            except Exception:
+                log.exception("a published run could not be copied; it will be tried again")
+            time.sleep(LOOK_EVERY)
+
+    def refresh(self) -> None:
+        """A series' name moves on to its latest run. A run's own name never moves to a later run of that name."""
+        for each in self._entries:
+            if run := self._current(each):
+                self._refresh(each, run)
+        self.ready.set()
+
+    def _current(self, each: _Entry) -> Run | None:
+        if each.typed == each.run.name:
+            return runs.by_id(self._store, each.run.id)
+        try:
+            run = runs.named(self._store, each.typed)
+        except InputError:
+            return None
+        return run if run.series == each.run.series else None
+
+    def _refresh(self, each: _Entry, run: Run) -> None:
+        def report(work: str, done: int, total: int) -> None:
+            each.progress = Pending(work, done, total)
+
+        edition, began = publishing.edition_of(self._store, run), time.monotonic()
+        is_resting = run.state is not State.DONE and began < each.rests_until
+        if each.copy and run.id == each.run.id and (edition == each.edition or is_resting):
+            published.note_use(self._store, run, each.edition)
+            return
+        each.copy, each.run, each.edition = publishing.publish(self._store, run, edition, report), run, edition
+        each.rests_until = time.monotonic() + max(MIN_REST, REST * (time.monotonic() - began))
+
+    def _standing(self) -> list[_Entry]:
+        """Those whose run has not been deleted."""
+        ids = self._store.db.runs.distinct("_id", {"_id": {"$in": [each.run.id for each in self._entries]}})
+        return [each for each in self._entries if each.run.id in ids]
