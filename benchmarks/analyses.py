@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from analysis.registry import ANALYSES
@@ -21,7 +22,7 @@ from benchmarks.responses import PLANTED, results
 from core.jobs.census import CensusOptions
 from core.pieces import in_pieces
 from core.store import runs
-from core.store.connections import Store
+from core.store.connections import Document, Store
 from trawl.cli.session import connected
 
 STEPS = ["load", "summary", "analyses", "scans", "exports", "imports"]
@@ -31,13 +32,12 @@ PLAIN = [
 ]
 
 
-def load(store: Store, name: str, count: int) -> None:
+def load(store: Store, name: str, count: int, stream: Iterable[Document] | None = None) -> None:
     if runs.find(store, name):
         return
     run = runs.create(store, name, "census", "census", CensusOptions(), {})
     runs.pause(store, run.id)
-    stream = results(count)
-    for batch in in_pieces(stream, 5000):
+    for batch in in_pieces(stream or results(count), 5000):
         run.collection(store).insert_many(batch)
     runs.update(store, run.id, state=runs.State.DONE, planned=True, total=count, tally={"ok": count})
 

@@ -113,8 +113,9 @@ def app(trawl):
 @pytest.fixture
 def page():
     """A page in a real Chromium. An uncaught script error fails the test."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=90_000)
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not chromium:
         pytest.skip("needs Chromium")

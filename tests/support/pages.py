@@ -1,6 +1,8 @@
 """For tests of the web app's pages: a quick server, and the checks that every page must pass in a browser."""
 
+import re
 import threading
+from collections import Counter
 from contextlib import contextmanager
 
 from selectolax.lexbor import LexborHTMLParser
@@ -57,3 +59,20 @@ def parsed(answer):
 def texts(answer, selector):
     """The text of each match in a test client's answer, with its spaces folded."""
     return [" ".join(node.text().split()) for node in parsed(answer).css(selector)]
+
+
+def walk(client, start, most=120):
+    """Follows the links within the app, a few of each shape. Returns each page by its path; none may be an error."""
+    pages, shapes, waiting = {}, Counter(), [start]
+    while waiting and len(pages) < most:
+        path = waiting.pop(0)
+        answer = pages[path] = client.get(path, headers=AS_BROWSER, follow_redirects=True)
+        assert answer.status_code == 200 or "no record of this" in answer.text, (path, answer.status_code)
+        assert not parsed(answer).css("img[onerror], main script"), path
+        for link in parsed(answer).css("#page a[href^='/']"):
+            path = link.attributes["href"].partition("#")[0]
+            shape = re.sub(r"(?<=sites/).*|(?<=headers/).*|(?<=[=:])[^&]*", "", path)
+            if path not in pages and path not in waiting and shapes[shape] < 4:
+                shapes[shape] += 1
+                waiting.append(path)
+    return pages

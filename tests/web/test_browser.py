@@ -13,7 +13,6 @@ from tests.support.machine import eventually
 from tests.support.web import own_name
 from trawl.demo.loopback import Response
 
-expect.set_options(timeout=90_000)
 REGISTRIES = ("queued", "scheduled", "deferred", "started", "finished", "failed", "canceled")
 
 

@@ -5,10 +5,12 @@ import zlib
 from urllib.parse import quote
 
 import pytest
+from playwright.sync_api import expect
 
 from core.store import runs, status
 from core.store.queue import dead_letters, ledger, queues
 from core.store.queue.dispatch import dispatch
+from tests.support.pages import hosted
 
 
 def failed_jobs(client):
@@ -88,3 +90,12 @@ def test_nothing_from_redis_is_unpickled(store, client, seed, tmp_path, path):
     store.redis.hset(f"rq:job:{job}", mapping={"meta": trap, "data": zlib.compress(trap)})
     client.get(path.format(job))
     assert not (tmp_path / "sprung").exists()
+
+
+def test_requeue_on_a_jobs_page_says_what_happened(client, seed, page):
+    seed("top", parked=1)
+    with hosted(client.application) as url:
+        page.goto(f"{url}/rq/0/view/job/{failed_jobs(client)[0]}")
+        for said in ("Requeued 1 batch.", "That has been requeued already."):
+            page.click("#requeue-job-btn")
+            expect(page.locator("#requeued")).to_have_text(said)

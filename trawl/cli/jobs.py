@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import click
 
+from analysis.registry import module_of
 from core.errors import InputError, TrawlError
 from core.jobs.options import Options
 from core.kinds import KINDS, load
-from core.store import runs, status
+from core.store import runs, series, status
 from core.store.queue import presence
 from core.store.runs import Run, State
 from core.text import counted, duration, timestamp
@@ -122,6 +123,8 @@ def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_
                 _feed(session, plan, run)
                 run = progress.wait()
         sum_up(session, run)
+        if run.series and module_of(run.kind, "changes") and series.previous(session.store, run):
+            say(f"What has changed since its last run: {command('changes', run.series)}")
         finish(session, run)
 
 

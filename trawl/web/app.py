@@ -31,7 +31,7 @@ OF_THE_FLEET = [
     "trawl.web.controls",
     "trawl.web.pages.series",
     "trawl.web.blogs.feeds",
-    "trawl.web.blogs.posts",
+    "trawl.web.blogs.reading",
     "trawl.web.dashboard",
     "trawl.web.metrics",
     "trawl.web.health",

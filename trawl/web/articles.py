@@ -13,15 +13,17 @@ Piece = tuple[str, str]  # "ins", "del" or "", and some text
 
 
 def body(post: Document, *, images: bool) -> Markup:
-    """Without the heading that it begins with, since the page shows today's title. An image may become a link."""
+    """Without the title that it may begin with, since the page shows today's. An image may become a link."""
     tree = LexborHTMLParser(post.get("html") or "")
     assert tree.body
-    heading = tree.css_first("h1")
-    if heading and tree.body.text().strip().startswith(heading.text().strip()):
-        heading.decompose()
+    if heading := tree.css_first("h1, h2, h3"):
+        words, title = (" ".join(text.split()).casefold() for text in (heading.text(), post.get("title") or ""))
+        is_title = words == title or (heading.tag == "h1" and "title" in post.get("given", ()))
+        if is_title and tree.body.text().strip().startswith(heading.text().strip()):
+            heading.decompose()
     for image in () if images else tree.css("img"):
-        words = escape(f"[image{': ' + alt if (alt := image.attributes.get('alt')) else ''}]")
-        link = LexborHTMLParser(f'<a href="{escape(image.attributes.get("src") or "")}">{words}</a>').css_first("a")
+        label = escape(f"[image{': ' + alt if (alt := image.attributes.get('alt')) else ''}]")
+        link = LexborHTMLParser(f'<a href="{escape(image.attributes.get("src") or "")}">{label}</a>').css_first("a")
         assert link
         image.replace_with(link)
     for node in tree.css("[class]"):  # or a site could dress its text as the app's own

@@ -110,6 +110,7 @@ def _finish(response: Response) -> Response:
         nonce = secrets.token_urlsafe(12)
         page = response.get_data(as_text=True)
         page = page.replace('<script type="text/javascript">', f'<script nonce="{nonce}">', 1)
+        page = page.replace("</body>", '<script src="/static/dashboard.js"></script></body>')
         response.set_data(page.replace('class="navbar-brand">', 'class="navbar-brand" href="/">&larr; Trawl · ', 1))
         policy = access.HEADERS["Content-Security-Policy"]
         response.headers["Content-Security-Policy"] = f"{policy}; script-src 'self' 'unsafe-eval' 'nonce-{nonce}'"

@@ -39,7 +39,7 @@ class Links:
 
     def cell(self, row: Document, column: Column, value: Any) -> str | None:
         """`value` is the cell's, or one item of it. A count leads to the records behind it, and a URL to its own."""
-        if column.key == "subject" and row.get("change") == "removed":
+        if column.key == "subject" and row.get("change") in ("removed", "hit-rate"):
             return None
         if column.key == "domain":
             return self.page(value)

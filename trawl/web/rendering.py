@@ -22,7 +22,7 @@ NAVIGATION = [
     ("Runs", "runs.index"),
     ("Series", "series.index"),
     ("Blogs", "blogs.index"),
-    ("Posts", "posts.search"),
+    ("Posts", "reading.search"),
     ("API", "api_docs.page"),
     ("rq-dashboard", "rq_dashboard.queues_overview"),
     ("Metrics", "metrics.metrics"),

@@ -80,4 +80,5 @@ def _print_domains(domains: DomainList, guard: Guard) -> None:
 def _suggest(_session: Session, run: Run) -> None:
     if run.tally and run.tally.keys() == {"blocked"} and not run.options["allow_private"]:
         say("Every domain was blocked. For sites on a private network, add --allow-private --fresh.")
-    say(f"Next: {command('analyze', run.name, 'eggs')}, {command('report', run.name)} or {command('export', run.name)}")
+    name = run.series or run.name
+    say(f"Next: {command('analyze', name, 'eggs')}, {command('report', name)} or {command('export', name)}")

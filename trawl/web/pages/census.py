@@ -20,6 +20,7 @@ from trawl.web import links
 from trawl.web.asking import BRIEFLY, ask, run_named
 from trawl.web.pages.find import listing
 from trawl.web.pages.runs import render_run
+from trawl.web.tasks import Pending
 
 VALUES_SHOWN = 15
 
@@ -90,11 +91,18 @@ def site(name: str, subject: str) -> tuple[str, int]:
 def header(name: str, header: str) -> tuple[str, int]:
     run, header = _census(name), header.strip().removesuffix(":").lower()
     facts, text = ask(run, _header, header), references.name_query(header)
-    senders = listing(run, text) if text and facts is not None else {}
+    if text and facts is None:  # a redirect may have sent it
+        text = f"sent{text.removeprefix('header')}"
+    senders = listing(run, text) if text else {}
+    is_sent = facts is not None or bool(
+        senders and (isinstance(senders["rows"], Pending) or senders["rows"].table.rows)
+    )
     is_counted = isinstance(facts, Header) and not facts.is_folded and header.isprintable()
     common = ask(run, _commonest_values, header, wait=BRIEFLY) if is_counted else None
-    page = render_run("census/header.html", run, header=header, facts=facts, common=common, text=text, **senders)
-    return page, 200 if facts is not None else 404
+    page = render_run(
+        "census/header.html", run, header=header, facts=facts, common=common, text=text, is_sent=is_sent, **senders
+    )
+    return page, 200 if is_sent else 404
 
 
 class Header(NamedTuple):

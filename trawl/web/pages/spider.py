@@ -10,7 +10,7 @@ from werkzeug.exceptions import BadRequest, NotFound
 
 from analysis.base import Column, Pipeline, Query
 from analysis.query.parser import quote
-from analysis.report.page import Section, Table
+from analysis.report.page import Fragment, Section, Table
 from analysis.spider.audit import ANALYSIS as AUDIT
 from analysis.spider.audit import FAULT_COLUMNS, stored, wording
 from analysis.spider.audit.issues import ERROR, ISSUES
@@ -75,8 +75,9 @@ def _findings(query: Query) -> list[Section]:
     ranked = pagerank.rows(query.store, query.run, graph, pagerank.current(query.store, query.run, graph), FIRST_ROWS)
     worst = list(AUDIT.table(replace(query, top=FIRST_ROWS))[1])
     columns = [Column("url", "url"), Column("title"), *pagerank.COLUMNS[:3]]
+    gaps = [Fragment("notes.html", {"notes": notes})] if (notes := wording.notes(facts)) else []
     return [
-        Section("Worst faults", [Table(filled(FAULT_COLUMNS, worst), worst)], f"{wording.totals(facts)}."),
+        Section("Worst faults", [Table(filled(FAULT_COLUMNS, worst), worst), *gaps], f"{wording.totals(facts)}."),
         Section("Best pages", [Table(columns, list(ranked), empty="No HTML page answered 200.")], "By PageRank."),
     ]
 

@@ -32,7 +32,7 @@ def page(name: str) -> ResponseReturnValue:
     related: dict[str, Any] = {}
     if found and not isinstance(found, Pending):
         if run.kind == "posts" and found["record"]["id"] and not found["record"]["listing"]:
-            return redirect(url_for("posts.post", post_id=found["record"]["id"]))
+            return redirect(url_for("reading.post", post_id=found["record"]["id"]))
         related = {"text": found["related"], **listing(run, found["related"])} if found.get("related") else {}
     template = of_kind(run.kind, "URL_TEMPLATE", "runs/url.html")
     return render_run(template, run, url=url, found=found, **related), 404 if found is None else 200

@@ -21,7 +21,7 @@ from trawl.web.rendering import render
 RESULTS = 20
 MAX_SECONDS = 60
 
-blueprint = Blueprint("posts", __name__)
+blueprint = Blueprint("reading", __name__)
 
 
 @blueprint.get("/search", strict_slashes=False)
@@ -63,4 +63,4 @@ def post(post_id: UUID, number: int | None = None) -> str:
 
 
 def _searching(text: str) -> str:
-    return url_for("posts.search", q=text)
+    return url_for("reading.search", q=text)
