@@ -57,7 +57,7 @@ def test_every_link_of_a_census_leads_somewhere_and_every_count_to_its_sites(own
 
 def test_the_api_gives_what_the_commands_give(own_store, shared_app, top):
     def get(path, **asked):
-        return shared_app.test_client().get(f"/api/v1/runs/{path}", query_string=asked)
+        return shared_app.test_client().get(f"/api/v1/runs/{path}", query_string=asked or None)
 
     assert top.name in [each["name"] for each in get("", page_size=1000).json["runs"]]
     assert (get(f"{top.name}/").json["done"], get("none/").status_code) == (63, 404)
