@@ -1,3 +1,3 @@
 """The release number, read by the build and sent in the default agent."""
 
-VERSION = "1.0.0"
+VERSION = "1.1.0"
