@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store.connections import Document, Store
 from core.store.runs import Run
 from core.text import counted
@@ -45,6 +45,6 @@ def keys_of(run: Run) -> Collection[int] | None:
 def in_order(store: Store, run: Run, projection: Document) -> Iterator[Document]:
     """Stream the results of a run or a slice, by `_id`."""
     keys = keys_of(run)
-    pieces = [filter_of(run)] if keys is None else ({"_id": {"$in": piece}} for piece in in_pieces(keys, AT_ONCE))
+    pieces = [filter_of(run)] if keys is None else ({"_id": {"$in": piece}} for piece in chunked(keys, AT_ONCE))
     for matching in pieces:
         yield from run.collection(store).find(matching, projection, batch_size=AT_ONCE).sort("_id")

@@ -19,8 +19,8 @@ from pathlib import Path
 
 from analysis.registry import ANALYSES
 from benchmarks.responses import PLANTED, results
+from core.chunks import chunked
 from core.jobs.census import CensusOptions
-from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Document, Store
 from trawl.cli.session import connected
@@ -37,7 +37,7 @@ def load(store: Store, name: str, count: int, stream: Iterable[Document] | None 
         return
     run = runs.create(store, name, "census", "census", CensusOptions(), {})
     runs.pause(store, run.id)
-    for batch in in_pieces(stream or results(count), 5000):
+    for batch in chunked(stream or results(count), 5000):
         run.collection(store).insert_many(batch)
     runs.update(store, run.id, state=runs.State.DONE, planned=True, total=count, tally={"ok": count})
 

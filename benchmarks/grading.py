@@ -8,7 +8,7 @@ from typing import Any
 
 from analysis.census import fingerprinting, grading
 from benchmarks import responses
-from core.pieces import in_pieces
+from core.chunks import chunked
 
 Record = dict[str, Any]
 _MARKUP = '<div class="teaser"><a href="/news/today">What happened today</a></div>\n' * 220  # 16 kB, as is stored
@@ -23,7 +23,7 @@ def with_page(record: Record) -> Record:
 
 def measure(title: str, records: Iterable[Record], steps: dict[str, Callable[[Record], object]]) -> None:
     seconds, count = dict.fromkeys(steps, 0.0), 0
-    for piece in in_pieces(records, 1000):
+    for piece in chunked(records, 1000):
         count += len(piece)
         for name, step in steps.items():
             began = time.process_time()

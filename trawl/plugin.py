@@ -2,7 +2,8 @@
 
 from core.entries import Entry
 from core.errors import InputError, TrawlError
-from core.jobs.options import ListOptions, SiteOptions, option
+from core.jobs.options import ListOptions, option
+from core.jobs.site_options import SiteOptions
 from core.net.dns import Resolver
 from core.net.failures import Failure
 from core.net.fetch.fetcher import Body, Response

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from analysis.base import Query
 from analysis.changes import BETTER, NEUTRAL, WORSE, Change, Found, Gaps, Subject
+from core.chunks import chunked
 from core.errors import InputError
-from core.pieces import in_pieces
 from core.store import groups
 from core.store.connections import Document, Store
 from core.store.posts import feed_jobs, feeds, history
@@ -32,7 +32,7 @@ def compare(query: Query, earlier: Run, _gaps: Gaps) -> Found:
     for feed, passes in _passes_since(store, earlier, run).items():
         for event in history.changes(store, feed, passes):
             events[event["id"]].append(event)
-    for piece in in_pieces(events, AT_ONCE):
+    for piece in chunked(events, AT_ONCE):
         for post in store.db.posts.find({"id": {"$in": piece}}, ["id", "link", "pubdate"]):
             newest_first = -post["pubdate"].timestamp() if post.get("pubdate") else 0
             yield Subject(post["link"], post["_id"], post["_id"], newest_first), list(_net(events[post["id"]]))

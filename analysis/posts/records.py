@@ -5,8 +5,8 @@ from datetime import datetime
 
 from analysis.slices import keys_of
 from core.blogs.scope import is_before
+from core.chunks import chunked
 from core.jobs.posts import FIELDS
-from core.pieces import in_pieces
 from core.store.connections import Document, Store
 from core.store.posts import feeds, posts
 from core.store.posts.listed import AT_ONCE, Listed, stated_date
@@ -77,7 +77,7 @@ def newest_first(store: Store, run: Run, matching: Document, order: Order, proje
     if (keys := keys_of(run)) is not None:
         places = [place for place in places if stored.get(place[2], {}).get("_id", place[2]) in keys]
     places.sort(reverse=True)
-    for piece in in_pieces((place[2] for place in places), 200 if stored else AT_ONCE):
+    for piece in chunked((place[2] for place in places), 200 if stored else AT_ONCE):
         found = {row["_id"]: row for row in rows.find({"_id": {"$in": piece}}, {"entry.html": False})}
         whole = posts.by_keys(store, piece, projection) if stored else {}
         yield from ((found.get(key, {}), whole.get(key, {})) for key in piece if key in found or key in whole)

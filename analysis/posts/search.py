@@ -15,7 +15,7 @@ from analysis.posts.phrases import Finder, Phrase, Scores
 from analysis.posts.terms import SEARCH_TERMS, phrase_of
 from analysis.query.parser import QueryError
 from analysis.query.terms import any_of, compile_query
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store.connections import Document, Store
 from core.store.posts import search_index
 from core.store.posts.feeds import SHOWN
@@ -77,7 +77,7 @@ class Search:
 
     def rows(self, keys: Iterable[int]) -> Iterator[Document]:
         """A row for each key. `marks` and `title_marks` say where in `snippet` and `title` the words are."""
-        for piece in in_pieces(keys, 200):
+        for piece in chunked(keys, 200):
             found = {post["_id"]: post for post in self._store.db.posts.find({"_id": {"$in": piece}}, _SHOWN_FIELDS)}
             of_feeds = self._store.db.feeds.find({"_id": {"$in": [post["feed"] for post in found.values()]}}, ["title"])
             titles = {feed["_id"]: feed["title"] for feed in of_feeds}

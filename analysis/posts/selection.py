@@ -12,7 +12,7 @@ from analysis.base import Column
 from analysis.posts.records import by_pubdate, key_of_pair, newest_first, to_record
 from analysis.query.selection import AT_ONCE, Selection, no_such_key, page, spellings
 from analysis.slices import Slice
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store.connections import Document
 
 
@@ -69,7 +69,7 @@ class PostsSelection(Selection):
         stages: list[Document] = [{"$match": self.compiled.filter}, {"$project": {"_id": True}}]
         return [
             found["_id"]
-            for piece in in_pieces(map(self._as_stored, self._records), AT_ONCE)
+            for piece in chunked(map(self._as_stored, self._records), AT_ONCE)
             for found in self.store.db.aggregate([{"$documents": {"$literal": piece}}, *stages])
         ]
 

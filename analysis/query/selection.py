@@ -11,10 +11,10 @@ from analysis.base import Column, Query, coverage
 from analysis.query.parser import Value
 from analysis.query.terms import Compiled, all_of
 from analysis.slices import Slice
+from core.chunks import chunked
 from core.entries import key_of
 from core.errors import InputError
 from core.net import urls
-from core.pieces import in_pieces
 from core.store import derived
 from core.store.connections import Document
 from core.store.runs import Run
@@ -62,7 +62,7 @@ class Selection:
 
     def rows(self, keys: Iterator[int]) -> Iterator[Document]:
         """A brief row for each key, with the fields of `columns`."""
-        for piece in in_pieces(keys, AT_ONCE):
+        for piece in chunked(keys, AT_ONCE):
             found = {each["_id"]: each for each in self.results.find({"_id": {"$in": piece}}, self.projection())}
             yield from (self.row(found[key]) for key in piece if key in found)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from analysis.base import as_fetched
+from core.chunks import chunked
 from core.jobs.spider import FIELDS
 from core.jobs.spider import HTML_FIELDS as HTML_FIELDS
 from core.parse.html import decode
-from core.pieces import in_pieces
 from core.spider_entries import ASSET, ASSETS, EXTERNAL, Reference, Use
 from core.store.connections import Document, Store
 from core.store.crawl import ranks as stored_ranks
@@ -18,7 +18,7 @@ _UNREAD = ("targets", "anchors", "checks", "reads")
 
 def records(store: Store, run: Run, html: bool = False) -> Iterator[Document]:
     ranks = stored_ranks.load(store, run)
-    for piece in in_pieces(as_fetched(store, run, dict.fromkeys(_UNREAD, False)), 10 if html else 200):
+    for piece in chunked(as_fetched(store, run, dict.fromkeys(_UNREAD, False)), 10 if html else 200):
         wanted = {"_id": {"$in": [stored["_id"] for stored in piece]}}
         bodies = {body["_id"]: body for body in run.collection(store, "bodies").find(wanted)} if html else {}
         for stored in piece:

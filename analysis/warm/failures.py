@@ -6,8 +6,8 @@ from analysis.base import Analysis, Column, Pipeline, Query
 from analysis.query.parser import quote
 from analysis.warm.hits import AFTER, BEFORE
 from analysis.warm.users import Users, users_of
+from core.chunks import chunked
 from core.entries import PAGE
-from core.pieces import in_pieces
 from core.store.connections import Document
 
 _ANSWER = ("outcome", "status", "challenged", "error")
@@ -43,7 +43,7 @@ class Failures(Analysis):
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        for piece in in_pieces(rows, 5000):
+        for piece in chunked(rows, 5000):
             users = users_of(query, {row["url"] for row in piece if row["kind"] != PAGE})
             for row in piece:
                 found = Users() if row["kind"] == PAGE else users[row["url"]]

@@ -12,7 +12,7 @@ from core.browser.browser import Interrupted, RunningBrowser
 from core.browser.load import Gateway, PageLoad
 from core.browser.tab import Brief, Snapshot, TabFailed
 from core.browser.tunnels import Tunnel
-from core.jobs.options import RenderOptions
+from core.jobs.site_options import RenderOptions
 from core.net import urls
 from core.net.cookies import is_secure
 from core.net.fetch import tls

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from core.jobs import Fields
-from core.jobs.options import RenderOptions, option
+from core.jobs.options import option
+from core.jobs.site_options import RenderOptions
 
 
 @dataclass(frozen=True, kw_only=True)

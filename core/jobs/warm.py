@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from core.jobs import Fields, values
-from core.jobs.options import MAX_PAGES, RenderOptions, option
+from core.jobs.options import option
+from core.jobs.site_options import MAX_PAGES, RenderOptions
 
 
 @dataclass(frozen=True, kw_only=True)

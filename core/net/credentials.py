@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from urllib.parse import unquote_to_bytes
 
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.net import urls
 
 _LOGIN = re.compile(

@@ -9,7 +9,7 @@ from pymongo import WriteConcern
 from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
 
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store import status
 from core.store.connections import Document, Store, create_collection, insert_new
 from core.store.runs import Run
@@ -66,7 +66,7 @@ def secret_key(store: Store) -> bytes:
 
 
 def save(draft: Collection[Document], rows: Iterable[Document]) -> None:
-    for batch in in_pieces(rows, BATCH):
+    for batch in chunked(rows, BATCH):
         insert_new(draft, batch)
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from core.chunks import chunked
 from core.entries import Entry
 from core.jobs.posts import PostsOptions
 from core.net import urls
-from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Document, Store
 from core.store.posts import feed_jobs, feeds, job_urls
@@ -31,7 +31,7 @@ class _ApiPlan(PostsPlan):
 
     def entries(self, store: Store, run: Run) -> Iterable[Entry]:
         yield from super().entries(store, run)
-        for piece in in_pieces(self._posts(self.job) if self._posts else (), 1000):
+        for piece in chunked(self._posts(self.job) if self._posts else (), 1000):
             rows = [job_urls.row(self.job, self._feed, p["_id"], p["link"], UrlState.RETRIEVING, p) for p in piece]
             job_urls.expect(store, rows)
             for post in piece:

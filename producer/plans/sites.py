@@ -4,10 +4,10 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from core.chunks import chunked
 from core.entries import Entry, Skip, site_of
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.net.credentials import home_of
-from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Store
 from core.store.crawl import tasks
@@ -71,7 +71,7 @@ class SitePlan(Plan):
         if not (new.headers or new.logins) or (old.headers, old.logins) == (new.headers, new.logins):
             return False
         denied = (each["_id"] for each in frontier.results.find({"status": {"$in": [401, 403]}}, ["_id"]))
-        redone = sum(frontier.redo({"_id": {"$in": keys}}, keep_better=False) for keys in in_pieces(denied, 5000))
+        redone = sum(frontier.redo({"_id": {"$in": keys}}, keep_better=False) for keys in chunked(denied, 5000))
         if redone:
             frontier.forget_robots({})
         return redone > 0

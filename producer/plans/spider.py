@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from core.chunks import chunked
 from core.entries import PAGE, SITEMAP, Entry
 from core.errors import InputError
 from core.jobs.spider import SpiderOptions
-from core.pieces import in_pieces
 from core.store.connections import Store
 from core.store.crawl.frontier import Frontier
 from core.store.runs import Run
@@ -28,7 +28,7 @@ class SpiderPlan(SitePlan):
     def feed(self, store: Store, run: Run) -> None:
         if self.options.audit and run.revision:
             frontier = Frontier(store, run)
-            for piece in in_pieces(frontier.results.find(_UNAUDITED, ["_id"]), 50_000):
+            for piece in chunked(frontier.results.find(_UNAUDITED, ["_id"]), 50_000):
                 frontier.redo({"_id": {"$in": [each["_id"] for each in piece]}}, keep_better=False)
             if not run.collection(store, "listings").find_one():  # release 1.0 kept none
                 frontier.redo({"role": SITEMAP})

@@ -128,7 +128,7 @@ def test_other_targets_make_another_run(listed):
     assert len({plan.default_name() for plan in plans}) == 4
 
 
-def test_long_urls_are_stored_in_pieces_that_fit_a_document(listed, store):
+def test_long_urls_are_stored_chunked_that_fit_a_document(listed, store):
     paths = tuple(f"/{number}{'x' * 1400}" for number in range(1000))
     options = CensusOptions(paths=paths, batch_size=20_000)
     plan = ListPlan("census", listed("a.test\nb.test\nc.test\nd.test\n", paths=paths), options)

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.net.fetch.http_fetcher import HttpFetcher
 from core.net.framing import Framing
 from core.net.heads import Head

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from core.entries import Entry
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.jobs.spider import SpiderOptions
 from core.store import runs
 from core.store.crawl.claims import Claims

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.jobs.spider import SpiderOptions
 from core.net.cookies import ChainCookies
 from core.net.credentials import credentials_for, visitor_headers

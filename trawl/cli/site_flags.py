@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from core.jobs.options import Options, SiteOptions
+from core.jobs.options import Options
+from core.jobs.site_options import SiteOptions
 from core.net import urls
 from core.net.credentials import home_of, split_login
 from trawl.cli import flags

@@ -3,7 +3,7 @@
 import asyncio
 
 from core.browser import chromium
-from core.jobs.options import RenderOptions
+from core.jobs.site_options import RenderOptions
 from trawl.doctor.findings import Finding
 
 

@@ -1,7 +1,7 @@
 """Starts, pauses, resumes, cancels and deletes runs. Workers notice within a second or two."""
 
 from core.errors import StateError
-from core.jobs.options import is_rendered
+from core.jobs.site_options import is_rendered
 from core.kinds import KINDS
 from core.store import groups, runs, trends
 from core.store.connections import Store

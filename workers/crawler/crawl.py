@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from core.entries import Entry, robots_entry
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.net.cookies import ChainCookies
 from core.net.fetch.fetcher import Consumer, Response
 from core.parse.robots import Robots

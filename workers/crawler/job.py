@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from core.entries import PAGE, Entry
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.net.fetch.fetcher import Body, Response, keep_html
 from core.parse.robots import Robots
 from core.store.connections import Document

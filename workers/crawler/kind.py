@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 
 from core.entries import ROBOTS
-from core.jobs.options import RenderOptions, SiteOptions
+from core.jobs.site_options import RenderOptions, SiteOptions
 from core.net.fetch.fetcher import Fetcher, Response
 from core.net.fetch.http_fetcher import HttpFetcher
 from core.outcomes import Outcome

@@ -5,7 +5,7 @@ from threading import get_ident
 from time import monotonic
 
 from core.entries import ROBOTS, Entry
-from core.jobs.options import RenderOptions, SiteOptions, is_rendered
+from core.jobs.site_options import RenderOptions, SiteOptions, is_rendered
 from core.net.fetch.fetcher import Consumer, Fetcher, Response
 from core.parse.shells import is_shell
 from core.store.connections import Store

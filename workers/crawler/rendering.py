@@ -14,7 +14,7 @@ from core.browser.load import SENDS_DATA
 from core.browser.messages import BrowserRequest
 from core.browser.tab import Brief
 from core.entries import SUBREQUEST, Entry
-from core.jobs.options import RenderOptions
+from core.jobs.site_options import RenderOptions
 from core.net import urls
 from core.net.cookies import ChainCookies, Cookie
 from core.net.credentials import may_receive_credentials, visitor_headers

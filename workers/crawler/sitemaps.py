@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from core.chunks import chunked
 from core.entries import Entry, sitemap_entry
 from core.net import urls
 from core.net.failures import Failure
@@ -11,7 +12,6 @@ from core.net.redirects import MAX_REDIRECTS
 from core.parse import sitemaps
 from core.parse.robots import Robots
 from core.parse.sitemaps import LIMITS
-from core.pieces import in_pieces
 from workers.crawler.crawl import Crawl
 from workers.crawler.job import Visit
 
@@ -88,7 +88,7 @@ def consume(
     walk, outside = SitemapWalk(crawl, entry), 0
     pages = walk.pages(response, body) if response.succeeded else ()
     named = ([url, *map(urls.resolve, listed.alternates if alternates else ())] for url, listed in pages)
-    for piece in in_pieces((url for versions in named for url in dict.fromkeys(versions) if url), 5000):
+    for piece in chunked((url for versions in named for url in dict.fromkeys(versions) if url), 5000):
         if not has_room(crawl, crawl.frontier.entries.estimated_document_count()):
             break
         inside = list(filter(wanted, piece))

@@ -12,7 +12,7 @@ from analysis.base import Query
 from analysis.census.counting import BANDS, EXAMPLES
 from analysis.census.freshness import LARGE
 from analysis.census.index import ALL, Index
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store import derived
 from core.store.connections import Document
 
@@ -26,7 +26,7 @@ def build(query: Query, index: Index, draft: Collection[Document], total: int) -
     stretch, done = _Stretch(index), 0
     results = query.run.collection(query.store)
     with results.find({}, index.projection() | {"rank": True}, batch_size=BATCH) as cursor:
-        for piece in in_pieces(cursor, BATCH):
+        for piece in chunked(cursor, BATCH):
             stretch.add(piece)
             done += len(piece)
             if total >= LARGE:

@@ -18,7 +18,7 @@ from analysis.census.index import counts
 from analysis.census.index.stored import STORED
 from analysis.census.summary import cdns, lines, passes
 from analysis.census.summary.lines import Detects
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store.connections import Document, insert_new
 from core.store.derived import BATCH, index, save
 
@@ -85,7 +85,7 @@ def _count_the_rest(query: Query, summary: Collection[Document]) -> list[Documen
 
 def _reporting(groups: Iterable[Document], report: Callable[[int], None]) -> Iterator[Document]:
     done = 0
-    for piece in in_pieces(groups, BATCH):
+    for piece in chunked(groups, BATCH):
         report(done)
         yield from piece
         done += sum(group["sites"] for group in piece)

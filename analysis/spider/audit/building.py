@@ -16,9 +16,9 @@ from analysis.spider.audit.faults import Faults
 from analysis.spider.audit.ignore import Rules
 from analysis.spider.audit.issues import ISSUES, Finding
 from analysis.spider.audit.site import FIELDS, Resource, Site
+from core.chunks import chunked
 from core.entries import Skip, key_of
 from core.net.urls import NO_LINK
-from core.pieces import in_pieces
 from core.spider_entries import Reference, Use, prefixes_of, starts_of
 from core.store import derived
 from core.store.connections import Document, Store
@@ -135,7 +135,7 @@ def _save(draft: Collection[Document], found: Iterable[Found], rules: Rules) -> 
         return family if len(families.get(family, ())) == MIN_FAMILY else (row["issue"], row["cause"])
 
     with tempfile.TemporaryFile() as spool:
-        for piece in in_pieces(found, derived.BATCH):
+        for piece in chunked(found, derived.BATCH):
             rows = [_to_row(page, finding, rules) for page, finding in piece]
             for row, family in rows:
                 if family and len(families[family]) < MIN_FAMILY:

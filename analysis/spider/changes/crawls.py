@@ -1,8 +1,8 @@
 """Tells the pages that came or went between two spider runs from those that a run did not reach."""
 
 from analysis.changes import has_verdict, is_turned_away
+from core.chunks import chunked
 from core.entries import PAGE, key_of
-from core.pieces import in_pieces
 from core.store.connections import Document, Store
 from core.store.crawl import listings
 from core.store.crawl.frontier import Frontier
@@ -59,7 +59,7 @@ class Crawl:
     def _out_of_reach(self, other: "Crawl") -> list[int]:
         """The pages that the other run met and left alone, or that only this run's seeds and options lead to."""
         entries, keys = Frontier(other.store, other.run).entries, []
-        for piece in in_pieces(self.own, AT_ONCE):
+        for piece in chunked(self.own, AT_ONCE):
             keys += [entry["_id"] for entry in entries.find({"_id": {"$in": piece}}, ["_id"])]
         seeds, sitemaps = other.run.source["seeds"], set(listings.load(other.store, other.run).values())
         for key, record in self.own.items():
@@ -77,7 +77,7 @@ class Crawl:
 
     def _linked_from(self, keys: list[int]) -> set[int]:
         found: set[str] = set()
-        for piece in in_pieces(keys, AT_ONCE):
+        for piece in chunked(keys, AT_ONCE):
             for record in self.results.find({"_id": {"$in": piece}}, ["links", "location", "canonical", "hreflang"]):
                 found.update(record.get("links", ()), (each["url"] for each in record.get("hreflang") or ()))
                 found.update(filter(None, (record.get("location"), record.get("canonical"))))

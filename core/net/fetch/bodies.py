@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from time import monotonic
 
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.net import codings
 from core.net.failures import Failure, Stage
 from core.net.fetch.errors import CLOSED_EARLY, NETWORK_ERRORS, to_failure

@@ -8,7 +8,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.net import ca, urls
 from core.net.browser_headers import browser_headers
 from core.net.challenges import is_challenge

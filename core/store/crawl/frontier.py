@@ -18,9 +18,9 @@ from enum import StrEnum
 from pymongo import ReplaceOne, UpdateOne
 from pymongo.collection import Collection
 
+from core.chunks import chunked
 from core.entries import ROBOTS, Entry, key_of, robots_entry, site_of
 from core.outcomes import may_replace
-from core.pieces import in_pieces
 from core.store.connections import Document, Store, insert_new
 from core.store.queue import ledger
 from core.store.queue.ledger import Batch
@@ -91,7 +91,7 @@ class Frontier:
         """Add any number of entries, a few thousand in memory at a time. Returns how many were new or moved up."""
         collection = self.entries if journaled else self.unjournaled
         changed = 0
-        for piece in in_pieces(entries, _AT_ONCE):
+        for piece in chunked(entries, _AT_ONCE):
             fresh: dict[int, Entry] = {}
             for entry in piece:
                 if fresh.setdefault(key := entry.key, entry).priority > entry.priority:

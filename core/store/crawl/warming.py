@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from core.chunks import chunked
 from core.entries import key_of
-from core.pieces import in_pieces
 from core.store.connections import Document, Store, insert_new
 from core.store.runs import Run
 
@@ -11,7 +11,7 @@ from core.store.runs import Run
 def keep_order(store: Store, run: Run, urls: Sequence[str]) -> None:
     """Store the order in which to warm these URLs, should a sitemap list them."""
     rows = ({"_id": key_of(url), "place": position} for position, url in enumerate(urls))
-    for piece in in_pieces(rows, 5000):
+    for piece in chunked(rows, 5000):
         insert_new(run.collection(store, "order"), piece)
 
 

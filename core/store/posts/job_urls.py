@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import islice
 
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store.connections import Document, Store, insert_new
 from core.store.posts import posts
 
@@ -70,7 +70,7 @@ def of_job(store: Store, job: Document, most: int) -> Iterator[Document]:
     yield from rows
     room = most - sum(each["state"] == UrlState.SKIPPED for each in rows)
     numbers = (digit.start() for digit in re.finditer("1", f"{_bits(job, *_BITMAPS):b}"[::-1]))
-    for piece in in_pieces(islice(numbers, room), 5000):
+    for piece in chunked(islice(numbers, room), 5000):
         urls = list(store.db.feed_urls.find({"feed": job["feed"], "number": {"$in": piece}}))
         known = posts.by_keys(store, [url["_id"] for url in urls], {"keys": True, "id": True})
         yield from (url | {"state": UrlState.SKIPPED, "id": known.get(url["_id"], {}).get("id")} for url in urls)

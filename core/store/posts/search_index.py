@@ -17,7 +17,7 @@ from itertools import chain, islice
 from pymongo import IndexModel, UpdateOne
 
 from core.blogs import ids, words
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store.connections import Document, Store
 from core.store.posts.feeds import SHOWN
 
@@ -139,7 +139,7 @@ def with_phrase(store: Store, pattern: str, among: Collection[int]) -> list[int]
     matching = {"search.words": {"$regex": pattern}}
     return [
         key
-        for piece in in_pieces(sorted(among), 50_000)
+        for piece in chunked(sorted(among), 50_000)
         for key in _keys(store, {"_id": {"$in": piece}} | matching, hint="_id_")
     ]
 

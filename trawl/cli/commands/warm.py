@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from core.jobs.options import MAX_PAGES
+from core.jobs.site_options import MAX_PAGES
 from core.jobs.values import to_headers
 from core.jobs.warm import WarmOptions
 from trawl.cli import flags, site_flags

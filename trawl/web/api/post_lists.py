@@ -6,7 +6,7 @@ import pymongo
 
 from analysis.posts.search import Search
 from analysis.query.parser import QueryError
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store.connections import Document
 from core.store.posts import feed_jobs, posts
 from core.store.posts.feed_jobs import JobState
@@ -71,7 +71,7 @@ def _sorted(matching: Document, asked: Document, most: int) -> tuple[Document, l
 
 
 def _whole(keys: list[int], found: Search | None) -> Iterator[Document]:
-    for piece in in_pieces(keys, 200):
+    for piece in chunked(keys, 200):
         whole = posts.by_keys(store(), piece, {"clues": False} | ({} if found else {"text": False}))
         for post in (whole[key] for key in piece if key in whole and whole[key]["_id"] == key):
             yield filled(post) | ({"found": found.evidence(post)} if found else {})

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from core.blogs import ids
 from core.blogs.scope import Scope, is_before, prefix_of
+from core.chunks import chunked
 from core.jobs.posts import PostsOptions
 from core.net.fetch.fetcher import Response
 from core.outcomes import Outcome
-from core.pieces import in_pieces
 from core.store import runs
 from core.store.connections import Document
 from core.store.posts import feeds, posts
@@ -106,7 +106,7 @@ class Blog:
 
     def list(self, mentions: Iterable[Mention]) -> None:
         view = self.crawl.details["view"]
-        for piece in in_pieces(mentions, 2000):
+        for piece in chunked(mentions, 2000):
             if not has_room(self.crawl, self.listed.size()):
                 return
             self.listed.add(piece, self.job, view)

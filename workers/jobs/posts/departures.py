@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from core.pieces import in_pieces
+from core.chunks import chunked
 from core.store.connections import Document
 from core.store.posts import feeds, posts
 from workers.jobs.posts.blog import Blog
@@ -52,7 +52,7 @@ def _with_listing(blog: Blog, matching: Document) -> Iterator[tuple[Document, bo
     """The feed's matching posts, each with whether this pass has listed it."""
     fields = ["keys", "pubdate", "sources", "archived", "hints.in_sitemap"]
     found = blog.store.db.posts.find({"feed": blog.feed_id} | feeds.SHOWN | matching, fields, batch_size=2000)
-    for piece in in_pieces(found, 2000):
+    for piece in chunked(found, 2000):
         keys = [key for post in piece for key in post["keys"]]
         listed = set(blog.listed.rows.distinct("_id", {"_id": {"$in": keys}, "job": blog.job}))
         yield from ((post, not listed.isdisjoint(post["keys"])) for post in piece)

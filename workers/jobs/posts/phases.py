@@ -5,8 +5,8 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from core.chunks import chunked
 from core.entries import SITEMAP, Entry, Skip, robots_entry
-from core.pieces import in_pieces
 from core.store.connections import Document
 from core.store.crawl.frontier import EntryState
 from core.store.posts import feeds, posts
@@ -91,14 +91,14 @@ def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
     if not blog.options.list_only:
         _note_bulk_days(blog)
         departures.note_returns(blog)
-        for rows in in_pieces(blog.listed.rows.find(blog.listed.of_pass(blog.job), batch_size=500), 500):
+        for rows in chunked(blog.listed.rows.find(blog.listed.of_pass(blog.job), batch_size=500), 500):
             yield from due.entries(blog, rows, crawls=crawls)
 
 
 def _fetch_archived_posts(blog: Blog, details: Document) -> Iterator[Entry]:
     if blog.options.wayback and not blog.options.list_only:
         archived = blog.listed.of_pass(blog.job) | {"sources": "wayback"}
-        for rows in in_pieces(blog.listed.rows.find(archived, batch_size=500), 500):
+        for rows in chunked(blog.listed.rows.find(archived, batch_size=500), 500):
             due.add_old_entries(blog, rows)
             yield from due.entries(blog, rows, crawls=bool(details.get("crawls")))
 

@@ -5,9 +5,9 @@ Any news or trouble there leads to a full pass, and a full pass leaves the next 
 
 from collections.abc import Iterator
 
+from core.chunks import chunked
 from core.entries import START, Entry, sitemap_entry
 from core.net import urls
-from core.pieces import in_pieces
 from core.store.connections import Document
 from core.store.posts import feeds, job_urls, posts
 from core.store.posts.job_urls import UrlState
@@ -49,7 +49,7 @@ def judge(blog: Blog, details: Document) -> Iterator[Entry]:
         blog.forget_scope()
         yield Entry(blog.url, START, counted=False)
         return
-    for pairs in in_pieces(_listed(blog), 500):
+    for pairs in chunked(_listed(blog), 500):
         rows = [job_urls.row(blog.job, blog.feed_id, r["_id"], r["url"], UrlState.SKIPPED, post) for r, post in pairs]
         job_urls.expect(blog.store, rows)
     feeds.update(blog.store, blog.feed_id, paged_through=details["view"])
@@ -68,7 +68,7 @@ def _had_trouble(details: Document) -> bool:
 def _listed(blog: Blog) -> Iterator[tuple[Document, Document | None]]:
     """What this pass has listed, each with its stored post."""
     listed = blog.listed.rows.find(blog.listed.of_pass(blog.job), {"entry.html": False}, batch_size=500)
-    for rows in in_pieces(listed, 500):
+    for rows in chunked(listed, 500):
         stored = posts.by_keys(blog.store, [row["_id"] for row in rows], posts.LIGHT)
         yield from ((row, stored.get(row["_id"])) for row in rows)
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import bson
 
+from core.chunks import chunked
 from core.entries import PAGE, Entry, key_of
 from core.net.failures import Failure
 from core.net.fetch.fetcher import HTML_TYPES, REDIRECTS, Body, Rendering, Response, keep_html
 from core.parse import outline, references
 from core.parse.html import Markup
-from core.pieces import in_pieces
 from core.spider_entries import ASSET, EXTERNAL, NOT_REQUESTED, Reference, Use, prefixes_of
 from core.store.connections import Document
 from core.store.crawl.frontier import Frontier
@@ -80,7 +80,7 @@ def read_other(entry: Entry, response: Response) -> tuple[Document, list[Referen
 
 def asset_entries(frontier: Frontier, wanted: Iterable[str], hops: int = 0) -> Iterator[Entry]:
     """Entries for those of the site's URLs that have not been requested as pages."""
-    for piece in in_pieces(wanted, 5000):
+    for piece in chunked(wanted, 5000):
         fetched = set(frontier.results.distinct("_id", {"_id": {"$in": list(map(key_of, piece))}}))
         for url in piece:
             if key_of(url) not in fetched:

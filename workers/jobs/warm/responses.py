@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from core.jobs.options import SiteOptions
+from core.jobs.site_options import SiteOptions
 from core.jobs.warm import WarmOptions
 from core.net.fetch.fetcher import HTML_TYPES, Body, Response
 from core.outcomes import Outcome
