@@ -1,19 +1,22 @@
 """Adoption of security policies by rank band, among the sites that gave a successful answer of their own."""
 
 from bisect import bisect_left
+from functools import partial
 
 from pymongo.collection import Collection
 
-from analysis.base import Column, Pipeline, Query
+from analysis.base import Analysis, Column, Pipeline, Query
 from analysis.census import grading
 from analysis.census.counting import BANDS
-from analysis.census.freshness import LARGE
+from analysis.census.freshness import LARGE, made_fresh
 from analysis.census.grading.adoption import POLICIES
-from analysis.census.summary import Summarised, about
+from analysis.census.summary import REFRESH
 from analysis.census.summary.stages import ANSWERED, among, share, shown
+from core.store import derived
 from core.store.connections import Document
 from core.text import counted
 
+PART, BATCH = "policies", 5000
 _FIELDS = ("outcome", "status", "challenged", "title", "url", "tls.verified", "rank")
 _LEFT_OUT = {"bot-wall": "bot wall", "error-status": "error or block page", "redirect": "unfollowed redirect"}
 
@@ -39,16 +42,15 @@ def band_of(record: Document) -> int:
     return 1 + bisect_left(BANDS, record.get("rank") or 0)
 
 
-def summary_part(adoption: grading.Adoption) -> Document:
-    """The summary's document for records that were added by `band_of`."""
+def _to_document(adoption: grading.Adoption) -> Document:
+    """The stored document for records that were added by `band_of`."""
     counts = [
         {"band": band, "policy": policy, **count._asdict()}
         for band in adoption.sites
         for policy, count in enumerate(adoption.counts(band))
         if count.of
     ]
-    base = {"sites": adoption.sites.total(), "left_out": dict(adoption.left_out)}
-    return {"_id": "policy", "part": "policy", "counts": counts, **base}
+    return {"_id": "policy", "part": "policy", "counts": counts}
 
 
 def projection() -> Document:
@@ -58,29 +60,26 @@ def projection() -> Document:
     return {**dict.fromkeys(_FIELDS, 1), "headers": headers}
 
 
-def _count(results: Collection[Document]) -> Document:
+def _count(query: Query, draft: Collection[Document], total: int) -> Document:
     pipeline: Pipeline = [ANSWERED, {"$project": {"_id": 0, **projection()}}]
     adoption = grading.Adoption()
-    with results.aggregate(pipeline, batchSize=5000) as records:
-        for record in records:
+    with query.run.collection(query.store).aggregate(pipeline, batchSize=BATCH) as records:
+        for done, record in enumerate(records):
             adoption.add(record, band_of(record))
-    return summary_part(adoption)
+            if total >= LARGE and done % BATCH == 0:
+                query.progress("Reading policies", done, max(done, total))
+    if total >= LARGE:
+        query.progress("Reading policies", total, total)
+    derived.save(draft, [_to_document(adoption)])
+    return {"sites": adoption.sites.total(), "left_out": dict(adoption.left_out)}
 
 
 def _counted(query: Query) -> Document:
-    """This part of the summary is made when it is first asked for, so that no other analysis waits for it."""
-    facts, summary = about(query), query.run.collection(query.store, "summary")
-    stamp = {"summary": facts["stamp"], "grading": grading.rules_version()}
-    part = summary.find_one({"_id": "policy"})
-    if part is None or part.get("stamp") != stamp:
-        if facts["answered"] >= LARGE:
-            query.say(f"Reading the policies of {facts['answered']:,} sites. It is done once.")
-        part = _count(query.run.collection(query.store)) | {"stamp": stamp}
-        summary.replace_one({"_id": "policy"}, part, upsert=True)
-    return part
+    """It has a pass of its own, so that it neither waits for the summary nor holds that up."""
+    return made_fresh(query, PART, grading.rules_version(), partial(_count, query))
 
 
-class Security(Summarised):
+class Security(Analysis):
     question = "Who sends HSTS, CSP and the other policies, and are they valid?"
     columns = (
         Column("policy"),
@@ -91,11 +90,12 @@ class Security(Summarised):
         Column("valid", "number"),
         Column("valid_share", "share", "share"),
     )
+    options = (REFRESH,)
     top = 0
 
     def collection(self, query: Query) -> Collection[Document]:
         _counted(query)
-        return super().collection(query)
+        return query.run.collection(query.store, PART)
 
     def pipeline(self, query: Query) -> Pipeline:
         return [

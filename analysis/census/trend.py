@@ -6,11 +6,11 @@ from analysis.base import Query
 from analysis.census import grading, security
 from analysis.census.freshness import LARGE
 from analysis.census.index.details import DETAILS
-from analysis.trend import TrendAnalysis
+from analysis.trends import TrendAnalysis
 from core.entries import key_of
 
 if TYPE_CHECKING:
-    from analysis.trend.snapshot import Snapshot
+    from analysis.trends.snapshot import Snapshot
 
 ANALYSIS = TrendAnalysis(
     "How have adoption, grades, technologies and outcomes moved over its series?",
@@ -22,7 +22,7 @@ def snapshot(query: Query) -> "Snapshot":
     """Adoption counts the policies that a browser acts on, among the sites with a successful answer of their own."""
     from pyroaring import BitMap
 
-    from analysis.trend.snapshot import BASE, Snapshot, of_topic
+    from analysis.trends.snapshot import BASE, Snapshot, of_topic
 
     taken, results = Snapshot(), query.run.collection(query.store)
     total = results.estimated_document_count()

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from analysis.base import Pipeline, Query
 from analysis.slices import in_order
 from analysis.spider.audit import stored
-from analysis.trend import TrendAnalysis
+from analysis.trends import TrendAnalysis
 
 if TYPE_CHECKING:
-    from analysis.trend.snapshot import Snapshot
+    from analysis.trends.snapshot import Snapshot
 
 ANALYSIS = TrendAnalysis(
     "How have the pages with each issue, statuses and outcomes moved over its series?", ("issue", "status", "outcome")
@@ -16,7 +16,7 @@ ANALYSIS = TrendAnalysis(
 
 
 def snapshot(query: Query) -> "Snapshot":
-    from analysis.trend.snapshot import Snapshot, of_topic
+    from analysis.trends.snapshot import Snapshot, of_topic
 
     by_page: Pipeline = [
         {"$match": {"part": "finding"}},

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from analysis.base import Query
 from analysis.slices import in_order
-from analysis.trend import TrendAnalysis
+from analysis.trends import TrendAnalysis
 
 if TYPE_CHECKING:
-    from analysis.trend.snapshot import Snapshot
+    from analysis.trends.snapshot import Snapshot
 
 ANALYSIS = TrendAnalysis(
     "How have the cache's answers, before and after warming, moved over its series?", ("after", "before", "outcome")
@@ -15,7 +15,7 @@ ANALYSIS = TrendAnalysis(
 
 
 def snapshot(query: Query) -> "Snapshot":
-    from analysis.trend.snapshot import Snapshot, of_topic
+    from analysis.trends.snapshot import Snapshot, of_topic
 
     taken = Snapshot()
     for record in in_order(query.store, query.run, dict.fromkeys(("outcome", "cache", "verify.cache"), True)):

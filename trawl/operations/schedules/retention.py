@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from analysis.base import Query
-from analysis.trend import points
+from analysis.trends import points
 from core.store import runs, series
 from core.store.connections import Store
 from core.store.runs import ENDED, Run, State

@@ -6,7 +6,7 @@ from flask import Blueprint
 
 from analysis import skipped
 from analysis.base import Query, analyses_of
-from analysis.report.page import Section, Table
+from analysis.report.page import Section
 from core.store import runs, status
 from core.store.runs import UNFINISHED, Run
 from trawl.web import progress
@@ -15,7 +15,7 @@ from trawl.web.context import context, store
 from trawl.web.links import Links
 from trawl.web.pages import of_kind, paging
 from trawl.web.pages.paging import Paging
-from trawl.web.questions import offered_analyses
+from trawl.web.questions import offered_analyses, rows
 from trawl.web.rendering import render
 
 FIRST_ROWS = 10
@@ -35,7 +35,7 @@ def index() -> str:
 def show(name: str) -> str:
     run, is_public = run_named(name), bool(context().public)
     [card] = progress.cards(store(), [(run, status.of_run(store(), run))])
-    figures, questions = of_kind(run.kind, "figures", None), of_kind(run.kind, "FINDINGS", [_first_analysis])
+    figures, questions = of_kind(run.kind, "figures", None), of_kind(run.kind, "FINDINGS", [_first_records])
     has_results = card.status.done > 0
     return render_run(
         "runs/run.html",
@@ -80,8 +80,5 @@ def _left_alone(query: Query) -> list[str]:
     return skipped.notes(query.store, query.run)
 
 
-def _first_analysis(query: Query) -> list[Section]:
-    return [
-        Section(name.capitalize(), [Table.of(analysis, query, most=FIRST_ROWS)], analysis.question)
-        for name, analysis in list(analyses_of(query.run.kind).items())[:1]
-    ]
+def _first_records(query: Query) -> list[Section]:
+    return [Section("Its first records", [rows(query, "", 0, FIRST_ROWS).table])]

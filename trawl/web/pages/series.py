@@ -10,7 +10,7 @@ from werkzeug.exceptions import NotFound
 from analysis.base import Query, analyses_of
 from analysis.query.parser import quote
 from analysis.registry import module_of
-from analysis.trend import TrendAnalysis
+from analysis.trends import TrendAnalysis
 from core.errors import InputError
 from core.store import runs, series, status
 from core.store.connections import Document

@@ -12,7 +12,7 @@ from analysis import lexicon
 from analysis.base import Query
 from analysis.registry import module_of
 from analysis.slices import Slice
-from analysis.trend.snapshot import ANSWERED, BASE, Label, Snapshot
+from analysis.trends.snapshot import ANSWERED, BASE, Label, Snapshot
 from core.store import derived, runs, series, trends
 from core.store.connections import Document
 from core.store.runs import State

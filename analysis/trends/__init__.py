@@ -19,7 +19,7 @@ from core.store.connections import Document
 from core.text import counted, timestamp
 
 if TYPE_CHECKING:
-    from analysis.trend.points import Trend
+    from analysis.trends.points import Trend
 
 RUNS_SHOWN = 6  # in a table: the first, and the latest
 LABELS_SHOWN = 15  # of each topic, unless it is the only one
@@ -120,7 +120,7 @@ class TrendAnalysis(Analysis):
 
 
 def of_query(query: Query) -> "Trend":
-    from analysis.trend.points import Trend
+    from analysis.trends.points import Trend
 
     key = f"trend {bool(query.options.get('panel'))}"
     if key not in query.memo:
