@@ -9,7 +9,7 @@ from tests.posts.blog import PROSE
 from workers.jobs.posts import anchors, revising
 from workers.jobs.posts.articles import boilerplate, pagination
 from workers.jobs.posts.articles.listings import is_listing
-from workers.jobs.posts.articles.metadata import gather
+from workers.jobs.posts.articles.metadata import PageMetadata, gather
 from workers.jobs.posts.articles.pages import joined, read_article
 from workers.jobs.posts.articles.pubdates import choose_date
 from workers.jobs.posts.articles.titles import choose_title
@@ -157,3 +157,10 @@ def test_where_some_posts_have_update_dates_only_the_last_months_others_are_aske
     watched = {"pubdate": NOW, "versions": {"1": {"lastmod": NOW.isoformat()}}}
     fresh, older = ({"pubdate": NOW - timedelta(days=days)} for days in (3, 90))
     assert revising.unwatched([watched, fresh, older], NOW) == [fresh]
+
+
+def test_a_feeds_moment_takes_the_offset_that_the_page_gives_it():
+    page = PageMetadata(dates={"time": "2023-01-01T08:00:00-05:00"})
+    feed = {"feed": datetime(2023, 1, 1, 13, tzinfo=UTC)}
+    moment, source = choose_date(page, "https://a.test/short/", feed, [], datetime(2024, 1, 1, tzinfo=UTC))
+    assert (moment.isoformat(), source) == ("2023-01-01T08:00:00-05:00", "feed")

@@ -46,7 +46,8 @@ def choose_date(
             return round(votes, 3), _has_time(moment), voters[source] + 0.5 * _has_own_offset(source, moment)
 
         source = max(voters, key=score)
-        return dated[source], source
+        local = (at for other, at in dated.items() if at == dated[source] and _has_own_offset(other, at))
+        return dated[source] if dated[source].utcoffset() else next(local, dated[source]), source  # a feed gives UTC
     guesses = [source for source in ("guess", "updated", "lastmod") if source in dated and source not in site_wide]
     for source in guesses:
         if not month or fits_url(dated[source]):
