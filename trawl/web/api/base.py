@@ -65,7 +65,7 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
 
         def decorate(view: Callable[..., Any]) -> Any:
             view = self.doc(operationId=view.__name__)(self.response(status, schema, **answer)(view))
-            for code in (400, 401, 403, 404, 413, 415, 503):
+            for code in (400, 401, 403, 404, 413, 415, *[429] * rule.startswith("/runs/"), 503):
                 if (code != 404 or "<" in rule) and (code not in (413, 415) or method in ("POST", "PATCH")):
                     view = self.alt_response(code, schema=Error)(view)
             return self.route(rule, methods=[method], strict_slashes=False)(view)
