@@ -24,6 +24,7 @@ from core.text import counted
 
 # A term is asked of a run. This stands in for one, and no term of a search looks into it.
 _EVERY_FEED = Run("", "every feed", "posts", "posts", State.DONE, {}, {}, datetime.fromtimestamp(0, UTC))
+MANY = 8000  # candidates of a phrase, which take a fifth of a second to read
 _SHOWN_FIELDS = ["id", "link", "title", "text", "pubdate", "author", "categories", "feed", "is_full_text"]
 
 
@@ -47,6 +48,8 @@ class Search:
         if text.strip() and not (self._wanted or self._unwanted or any(term.name for term in self._compiled.terms)):
             raise QueryError("there is no letter or digit to look for", text, 0)
         search_index.catch_up(store, lambda done, total: progress("Indexing posts", done, total))
+        self._finder = Finder(store)
+        self._known: Scores = {}  # of the matches, or until those are counted, of the candidates
 
     @property
     def count(self) -> int:
@@ -59,21 +62,50 @@ class Search:
     @cached_property
     def scores(self) -> Scores:
         """Every match. Of a post that several feeds have, only the best copy is one."""
-        scores = self._matches()
+        self._known = self._without_copies(self._confirmed(*self._candidates))
+        return self._known
+
+    @property
+    def is_counted(self) -> bool:
+        """False while only a page has been confirmed. `at_most` then stands in for `count`, which would take long."""
+        return "scores" in vars(self)
+
+    @property
+    def at_most(self) -> int:
+        return len(self._known)
+
+    def keys(self, *, skip: int = 0, top: int = 0, by_date: bool = False) -> list[int]:
+        """A page of keys; with `top` 0, all. Of posts that score alike, the newer comes first."""
+        if top and not self.is_counted and (page := self._first_confirmed(skip + top, by_date)):
+            return page[skip:]
+        return self._best(self.scores, skip + top if top else self.count, by_date)[skip:]
+
+    def _best(self, scores: Scores, most: int, by_date: bool) -> list[int]:
+        if by_date or not scores:
+            return search_index.newest(self._store, scores, most)
+        least = nlargest(most, scores.values())[-1]
+        better = search_index.newest(self._store, {key for key in scores if scores[key] > least}, most)
+        tied = search_index.newest(self._store, {key for key in scores if scores[key] == least}, most - len(better))
+        return sorted(better, key=lambda key: -scores[key]) + tied
+
+    def _first_confirmed(self, most: int, by_date: bool) -> list[int] | None:
+        """For phrases of common words: read only the best candidates. None unless those fill the page."""
+        keys, found = self._candidates
+        is_plain = not self._unwanted and all(len(either) == 1 for either in found)
+        if len(keys) < MANY or not is_plain or all(phrase.is_one_term or not phrase.terms for phrase in self._phrases):
+            return None
+        own = [scores for either in found for scores in either.values()]
+        self._known = self._without_copies({key: sum(scores[key] for scores in own) for key in keys})
+        best = self._best(self._known, MANY // 4, by_date)
+        confirmed = self._confirmed(set(best), found)
+        page = [key for key in best if key in confirmed][:most]
+        return page if len(page) == most else None
+
+    def _without_copies(self, scores: Scores) -> Scores:
         for copies in search_index.copies(self._store) if len(scores) > 1 else ():
             for key in sorted((key for key in copies if key in scores), key=lambda key: (-scores[key], key))[1:]:
                 del scores[key]
         return scores
-
-    def keys(self, *, skip: int = 0, top: int = 0, by_date: bool = False) -> list[int]:
-        """A page of keys; with `top` 0, all. Of posts that score alike, the newer comes first."""
-        scores, end = self.scores, skip + top if top else self.count
-        if by_date or not scores:
-            return search_index.newest(self._store, scores, end)[skip:]
-        least = nlargest(end, scores.values())[-1]
-        better = search_index.newest(self._store, {key for key in scores if scores[key] > least}, end)
-        tied = search_index.newest(self._store, {key for key in scores if scores[key] == least}, end - len(better))
-        return (sorted(better, key=lambda key: -scores[key]) + tied)[skip:]
 
     def rows(self, keys: Iterable[int]) -> Iterator[Document]:
         """A row for each key. `marks` and `title_marks` say where in `snippet` and `title` the words are."""
@@ -86,7 +118,7 @@ class Search:
     def evidence(self, post: Document) -> Document:
         """Why a stored post was found: its `score`, its `snippet`, and the `marks` in that."""
         text, marks = snippets.snippet((post.get("text") or "")[: search_index.MAX_WORDS_BYTES], self._phrases)
-        return {"score": round(self.scores[post["_id"]], 3), "snippet": text, "marks": marks}
+        return {"score": round(self._known[post["_id"]], 3), "snippet": text, "marks": marks}
 
     def notes(self) -> list[str]:
         """What the search could not check."""
@@ -112,8 +144,10 @@ class Search:
         row |= {name: post.get(name) for name in ("pubdate", "author", "categories", "is_full_text")}
         return row | self.evidence(post) | {"title_marks": snippets.marks_in(title, self._phrases)}
 
-    def _matches(self) -> Scores:
-        finder = Finder(self._store)
+    @cached_property
+    def _candidates(self) -> tuple[set[int], list[dict[Phrase, Scores]]]:
+        """The posts that may match, by the indexes alone; and for each wanted clause, its phrases' scores."""
+        finder = self._finder
         keys: set[int] | None = None  # all
         found: list[dict[Phrase, Scores]] = []
         for either in sorted(self._wanted, key=lambda phrases: sum(map(finder.at_most, phrases))):
@@ -125,7 +159,10 @@ class Search:
         assert keys is not None
         for condition in self._excluded:
             keys.difference_update(search_index.matching(self._store, condition, keys))
-        scores = dict.fromkeys(keys, 0.0)
+        return keys, found
+
+    def _confirmed(self, keys: set[int], found: list[dict[Phrase, Scores]]) -> Scores:
+        finder, scores = self._finder, dict.fromkeys(keys, 0.0)
         for candidates in found:
             gained: Scores = {}
             for phrase, own in candidates.items():

@@ -52,6 +52,7 @@ def _create(store: Store) -> None:
     store.db.runs.create_indexes(
         [IndexModel("name", unique=True), IndexModel(["state", "finished_at"]), IndexModel("moved_at", sparse=True)]
     )
+    store.db.runs.create_index([("state", 1), ("total", -1), ("created_at", 1), ("kind", 1)])  # for the overview
     store.db.runs.create_index(["series", "created_at", "name"])
     store.db.batches.create_index([("run", 1), ("state", 1), ("suspect", 1), ("order", 1)])
     store.db.batches.create_index([("run", 1), ("open", 1)])

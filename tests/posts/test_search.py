@@ -144,3 +144,15 @@ def test_the_command_and_the_api(tenant, filled):
         assert api("GET", f"{lab}rss/", q="exploited").text.count("<item>") == 2
         assert "never closed" in api("GET", "posts/", status=400, q='"open')["details"]["q"][0]
         assert "sort" in api("GET", "posts/", status=400, sort="relevance_descending")["details"]
+
+
+def test_a_page_of_a_common_phrase_is_the_same_without_counting(store, monkeypatch):
+    for number in range(24):
+        text = f"{'of ' * (number % 5)}{'the end of' if number % 3 else 'end of the'} it"
+        write(store, LAB, f"{LAB}{number}", "Post", text, 2000 + number)
+    exact = [search.select(store, '"the end"').keys(by_date=by_date) for by_date in (False, True)]
+    monkeypatch.setattr("analysis.posts.search.MANY", 24)
+    for by_date, keys in zip((False, True), exact, strict=True):
+        found = search.select(store, '"the end"')
+        assert (found.keys(skip=1, top=2, by_date=by_date), found.is_counted, found.at_most) == (keys[1:3], False, 24)
+        assert (found.keys(top=9, by_date=by_date), found.count) == (keys[:9], 16)

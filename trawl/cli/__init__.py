@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when that command is used."""
 
+import atexit
 import gc
 import os
 import signal
@@ -131,6 +132,8 @@ def main() -> NoReturn:
         code = _fail(str(error), error.exit_code)
     except OSError as error:
         code = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), 1)
+    if monitor := sys.modules.get("pymongo.synchronous.monitor"):
+        atexit.unregister(monitor._shutdown_resources)  # it waits up to half a second for threads that only sleep
     gc.freeze()  # nothing is worth collecting on the way out
     sys.exit(code or 0)
 

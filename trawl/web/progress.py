@@ -47,8 +47,9 @@ class LetterRow:
 
 
 def cards(store: Store, found: Sequence[tuple[Run, Status]]) -> list[Card]:
-    now, named = store.now().timestamp(), titles(store, [run for run, _ in found])
-    samples = history.samples_of(store, [run.id for run, _ in found if run.state in ACTIVE])
+    named = titles(store, [run for run, _ in found])
+    samples = history.samples_of(store, [run.id for run, status in found if run.state in ACTIVE and status.done])
+    now = store.now().timestamp() if samples else 0
     return [
         Card(run.id, named[run.id], status, run.noun, chart.of_samples(samples.get(run.id, []), now))
         for run, status in found

@@ -123,11 +123,10 @@ def frequency(store: Store, term: str, most: int = 0) -> int:
 
 def weights(store: Store, term: str, among: Collection[int] | None) -> dict[int, int]:
     """The posts that have a term, with its weight in each. It may give more than are `among` the keys."""
-    return {
-        key: weight
-        for weight in WEIGHTS
-        for key in _keys(store, {"search.terms": f"{term} {weight}"} | _narrowed(among), hint=_BY_TERM)
-    }
+    found: dict[int, int] = {}
+    for weight in WEIGHTS:
+        found |= dict.fromkeys(_keys(store, {"search.terms": f"{term} {weight}"} | _narrowed(among), _BY_TERM), weight)
+    return found
 
 
 def with_prefix(store: Store, prefix: str) -> list[int]:
@@ -175,4 +174,10 @@ def _narrowed(among: Collection[int] | None) -> Document:
 
 
 def _keys(store: Store, condition: Document, hint: object = None) -> list[int]:
-    return [post["_id"] for post in store.db.posts.find(condition, _KEY, hint=hint, batch_size=200_000)]
+    """MongoDB gathers them into arrays, which are far quicker to send and read than a document each."""
+    gathering: list[Document] = [
+        {"$match": condition},
+        {"$group": {"_id": {"$mod": ["$_id", 16]}, "keys": {"$push": "$_id"}}},
+    ]
+    options: Document = {"hint": hint} if hint else {}
+    return [key for group in store.db.posts.aggregate(gathering, allowDiskUse=True, **options) for key in group["keys"]]

@@ -64,13 +64,13 @@ def of_run(store: Store, run: Run) -> Status:
     return of_runs(store, [run])[0]
 
 
-def of_runs(store: Store, found: Sequence[Run]) -> list[Status]:
+def of_runs(store: Store, found: Sequence[Run], now: datetime | None = None) -> list[Status]:
     """The status of each run. It takes the same few queries however many there are."""
     tallies = ledger.tallies(store, found)
     lettered = {"run": {"$in": [run.id for run in found]}, "letter": {"$exists": True}}
     counted = store.db.batches.aggregate([{"$match": lettered}, {"$sortByCount": "$run"}], hint="letter_1")
     letters = {row["_id"]: row["count"] for row in counted}
-    activities = _activities(store, [run for run in found if run.state in ACTIVE], tallies)
+    activities = _activities(store, [run for run in found if run.state in ACTIVE], tallies, now)
     series = list({run.series for run in found if run.series})
     schedules = {each.name: each for each in of_schedules(store, series)} if series else {}
     return [
@@ -79,10 +79,12 @@ def of_runs(store: Store, found: Sequence[Run]) -> list[Status]:
     ]
 
 
-def _activities(store: Store, active: list[Run], tallies: dict[str, dict[str, int]]) -> dict[str, _Activity]:
+def _activities(
+    store: Store, active: list[Run], tallies: dict[str, dict[str, int]], now: datetime | None
+) -> dict[str, _Activity]:
     if not active:
         return {}
-    now, hold, ids = store.now(), space.hold(store), [run.id for run in active]
+    now, hold, ids = now or store.now(), space.hold(store), [run.id for run in active]
     large = [run_id for run_id in ids if sum(tallies[run_id].values()) >= history.MIN_FOR_A_JUMP]
     samples = history.samples_of(store, list({*ids} - {*large}), history.FOR_A_RATE) | history.samples_of(store, large)
     running = defaultdict(list)

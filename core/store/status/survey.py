@@ -19,9 +19,9 @@ _UNFINISHED = {"state": {"$in": runs.UNFINISHED}}
 
 def unfinished(store: Store) -> dict[tuple[str, str], int]:
     """How many runs have not ended, by their kind and state."""
-    counting = {"$group": {"_id": ["$kind", "$state"], "runs": {"$sum": 1}}}
+    counting = {"$group": {"_id": {"kind": "$kind", "state": "$state"}, "runs": {"$sum": 1}}}
     rows = store.db.runs.aggregate([{"$match": _UNFINISHED}, counting])
-    return {(row["_id"][0], row["_id"][1]): row["runs"] for row in rows}
+    return {(row["_id"]["kind"], row["_id"]["state"]): row["runs"] for row in rows}
 
 
 class Survey:
@@ -38,7 +38,7 @@ class Survey:
         largest.sort(key=lambda run: run.created_at, reverse=True)
         found = list({run.id: run for run in (*largest, *latest)}.values())  # one may end in between
         self._at_rest = {key: kept for key, kept in list(self._at_rest.items()) if kept[0] > monotonic()}
-        statuses = of_runs(store, [replace(run, tally=self._tally(store, run, now)) for run in found])
+        statuses = of_runs(store, [replace(run, tally=self._tally(store, run, now)) for run in found], now)
         return list(zip(found, statuses, strict=True))
 
     def _tally(self, store: Store, run: Run, now: datetime) -> dict[str, int] | None:

@@ -47,10 +47,13 @@ def search(words: tuple[str, ...], top: int | None, as_json: bool, skip: int, co
         else:
             rows = found.rows(found.keys(skip=skip, top=most, by_date=newest))
             shown = print_json(rows) if as_json else _print_posts(rows)
-            say(tally(found.count, found.whole, skip, shown, "post"))
+            if found.is_counted:
+                say(tally(found.count, found.whole, skip, shown, "post"))
+            else:
+                say(f"Up to {found.at_most:,} posts match; --count counts them. --skip {skip + shown} gives the next.")
         for note in found.notes():
             say(note)
-        if not found.count and not found.whole:
+        if not found.whole:
             say("No posts yet. `trawl posts BLOG_URL` or `trawl posts --list FILE` reads some.")
 
 
