@@ -14,5 +14,8 @@ def test_the_demo_runs_every_job_and_leaves_no_process(machine):
     assert "wet-paint" not in done.stdout
     assert [line.split()[0] for line in done.stdout.splitlines() if "harbour.test" in line]
     report = machine.settings.home / "demo-census.html"
-    assert done.stderr.splitlines()[-1] == f"Report: {report}"
+    *earlier, last = done.stderr.splitlines()
+    assert f"Report: {report}" in earlier
+    assert "`trawl serve`" in last
+    assert last.endswith("/runs/demo-census")
     assert "The lamp is lit" in report.read_text()
