@@ -21,6 +21,7 @@ MAX_REQUESTS = 500  # that a page's scripts and styles may have answered
 MAX_NOTED = 1000  # with the images and the like, which are not loaded
 MAX_BYTES = 256 * 2**20
 POLLS = 3  # a URL that is asked for more often than this no longer keeps its page from being read
+MAX_POLLS = 200  # of a page; they count apart, so that a ticker cannot use up what its scripts need
 SENDS_DATA = "it sends data"
 _WITHOUT_STAMP = re.compile(r"(?<=[?=])(?:1\d{9}|1\d{12}|0\.\d{8,})(?=&|$)").sub  # the time, or a random number
 
@@ -51,6 +52,7 @@ class PageLoad:
         self._page, self._gateway, self._fetcher, self._new_tunnel = page, gateway, fetcher, tunnel
         self._lock = threading.Lock()
         self._asked: Counter[tuple[str, bytes]] = Counter()
+        self._made: Counter[str] = Counter()
         self._under_way: Counter[str] = Counter()
         self._bytes = 0
 
@@ -79,11 +81,14 @@ class PageLoad:
             return messages.BLANK_IMAGE if request.kind is AssetType.IMAGE else messages.REFUSED
         with self._lock:
             self._asked[key := (_WITHOUT_STAMP("", request.url), request.body)] += 1
-            times, total = self._asked[key], self._asked.total()
-        if total > MAX_REQUESTS or self._bytes > MAX_BYTES:
+            task = "awaited" if self._asked[key] <= POLLS else "polled"
+            self._made[task] += 1
+            made = self._made[task]
+        if task == "polled" and made > MAX_POLLS:
+            return messages.REFUSED
+        if made > MAX_REQUESTS or self._bytes > MAX_BYTES:
             self.limit = f"it asked for more than {MAX_REQUESTS} files, or {MAX_BYTES >> 20} MiB"
             return messages.REFUSED
-        task = "awaited" if times <= POLLS else "polled"
         if request.is_stream or request.method not in messages.SAFE_METHODS:
             return self._tunnel(request, browser, task)
         with self._doing(task):

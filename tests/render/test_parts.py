@@ -9,6 +9,8 @@ import pytest
 
 from core.browser import chromium
 from core.browser.cache import ResponseCache
+from core.browser.load import MAX_POLLS, MAX_REQUESTS, POLLS, PageLoad
+from core.browser.messages import BrowserRequest
 from core.browser.proxy import Proxy
 from core.net.fetch.fetcher import Response
 
@@ -48,3 +50,18 @@ def test_pages_share_scripts_and_data_that_may_be_kept(status, headers, fetches)
     assert fetch.call_count == fetches
     cache.get("url", {"Accept": "application/json"}, fetch)
     assert fetch.call_count == fetches + 1
+
+
+def test_polls_do_not_use_up_the_files_that_a_page_may_load():
+    answer = Response("http://app.test/", status=200, body=b"1")
+    gateway = mock.Mock(**{"refusal.return_value": None, "ask.return_value": answer})
+    load = PageLoad(answer, gateway, None, None)
+    load.begun = True
+
+    def answered(paths):
+        return sum(load.answer(BrowserRequest("GET", load.url + path, {}), None).status == 200 for path in paths)
+
+    assert answered(f"poll?t={1_700_000_000 + n}" for n in range(2 * MAX_REQUESTS)) == POLLS + MAX_POLLS
+    assert (answered(["chunk.js"]), load.limit) == (1, None)
+    assert answered(f"{n}.js" for n in range(MAX_REQUESTS)) == MAX_REQUESTS - POLLS - 1
+    assert "more than 500 files" in load.limit
