@@ -45,7 +45,9 @@ class Sites:
     def assert_whole(self, machine, run, failed=(), seconds=200):
         """The run ends with exactly one right record a domain, and with counts that agree."""
         machine.await_done(run, seconds)
-        found = [(each["domain"], each["rank"], each["outcome"], each["headers"][:1]) for each in machine.export(run)]
+        records = machine.export(run)
+        assert not [(each["domain"], each["error"]) for each in records if each["outcome"] not in ("ok", "failed")]
+        found = [(each["domain"], each["rank"], each["outcome"], each["headers"][:1]) for each in records]
         assert found == [
             (domain, rank, "failed", []) if domain in failed else (domain, rank, "ok", [["X-Site", domain]])
             for rank, domain in enumerate(self.domains, 1)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.posts.blog import Blog
 from tests.support.app import serve
+from tests.support.machine import eventually
 from tests.support.pages import MARKUP, Visitor, texts, walk
 from trawl.demo.loopback import Response
 from trawl.web.app import create_app
@@ -58,6 +59,7 @@ def test_blogs_are_added_searched_and_read(tenant, web, page, closed):
         post.extra, post.lastmod = EXTRA.replace("It calls", "It phones"), "2025-12-01"
         visitor.open("/feeds").click("text=Refresh all")
         expect(page.locator("#answer")).to_contain_text("Reading 3 blogs")
+        eventually(lambda: "Revision 1" in app.get(address).text)
         expect(page.locator("#feeds .state")).to_have_text(["failing", "ok", "ok"])
         visitor.open(address)
         visitor.follow("text=Revision 1")
