@@ -1,11 +1,12 @@
 """Slow names, resolvers that drop queries, and several resolvers."""
 
 import asyncio
+import itertools
 import socket
 import time
 from collections import Counter
 
-from core.net.dns import Resolver
+from core.net.dns import QUICK_ROUNDS, Resolver
 from tests.support.web import LoggedWeb
 
 
@@ -60,6 +61,24 @@ def test_a_resolver_that_drops_queries_is_named_and_costs_no_name(web):
     found, troubles = look_up(web.resolver, names, at_once=900)
     assert found == [["127.0.0.1"]] * 900
     assert any(f"{web.resolver} drops queries" in trouble for trouble in troubles)
+
+
+def test_a_resolver_that_loses_some_queries_is_asked_for_longer(web, monkeypatch):
+    for module in ("core.net.dns", "core.net.dns.nameserver"):
+        monkeypatch.setattr(f"{module}.PATIENCE", 2)
+    names, others, asked, patient_since = listed(10, web), itertools.count(), Counter(), {}
+    unlucky = names[5:]
+
+    def lossy(name, answer):
+        """Too few losses for lookups to be slowed. The unlucky names lose every query of a whole long wait."""
+        asked[name] += 1
+        if name not in unlucky:
+            return None if name in names and asked[name] > 1 and next(others) % 4 == 0 else answer
+        now = time.monotonic()
+        return answer if asked[name] > QUICK_ROUNDS and now - patient_since.setdefault(name, now) > 2.5 else None
+
+    web.on_query = lossy
+    assert look_up(web.resolver, names)[0] == [["127.0.0.1"]] * 10
 
 
 def test_lookups_are_spread_and_go_on_when_one_resolver_is_down(web, tmp_path):

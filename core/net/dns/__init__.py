@@ -112,7 +112,8 @@ class Resolver:
                 continue
             ours = await self.check.was_our_fault(sent) or server.dropping
             if not ours and (patient or not reply.timed_out):
-                strikes[server] = strikes.get(server, 0) + max(1, STRIKES * waited / PATIENCE)
+                weight = 1 / 3 if reply.timed_out and server.lossy else 1
+                strikes[server] = strikes.get(server, 0) + weight * max(1, STRIKES * waited / PATIENCE)
                 enough = sum(strikes.values()) >= STRIKES * (1 + server.slowed) and strikes.keys() >= {*self._usable()}
                 if enough or (self.check.unproven and not self.check.canaries):
                     break

@@ -16,6 +16,7 @@ from core.net.dns.throttle import Throttle
 PATIENCE = 12.0  # seconds for one slow name; resolvers give up after about ten
 DOWN_AFTER = 5  # failures in a row
 CANARIES, LOST_CANARIES = 12, 5  # this many lost among the latest is far beyond a lossy link's few per cent
+LOSS_WINDOW, LOSSY = 200, 0.1  # of the latest canaries, the share lost at which a name may just be unlucky
 _QUERIES_A_CHANNEL = 5000  # c-ares caches every answer, and offers no limit
 _MAX_CANARIES_DUE = 30
 
@@ -31,6 +32,7 @@ class NameServer:
         self._retired: list[Channel] = []
         self._cached: tuple[str, socket.AddressFamily, float] | None = None  # and the seconds that it took
         self._canaries: deque[bool] = deque(maxlen=CANARIES)  # whether each was lost
+        self._losses: deque[bool] = deque(maxlen=LOSS_WINDOW)  # the same, but kept across cuts
         self._canaries_due = 0
         self._dropped_at = float("-inf")
         self._tasks: set[asyncio.Task[None]] = set()
@@ -48,14 +50,18 @@ class NameServer:
     def slowed(self) -> bool:
         return monotonic() - self.throttle.cut_at < 15
 
+    @property
+    def lossy(self) -> bool:
+        """Whether it loses many queries, though perhaps too few to be slowed for."""
+        return sum(self._losses) >= max(2, LOSSY * len(self._losses))
+
     async def ask(self, host: str, family: socket.AddressFamily, *, patient: bool) -> Reply:
         """Send one query; or if `patient`, repeat it, and take an answer to any of them however late."""
         sent = monotonic()
         answer = self._channel(patient).addresses(host, family)
-        try:
-            reply = await (asyncio.wait_for(answer, PATIENCE) if patient else answer)
-        except TimeoutError:
-            reply = TIMED_OUT
+        if patient:
+            await asyncio.wait([answer], timeout=PATIENCE)  # `wait_for` can swallow a cancellation
+        reply = TIMED_OUT if patient and not answer.done() else await answer
         if reply.settles:
             now = self.answered_at = monotonic()
             self._failures = 0
@@ -105,6 +111,7 @@ class NameServer:
         (host, family, took), sent = self._cached, monotonic()
         reply = await ask_once(self.address, host, family, timeout=max(1, 3 * took))
         await asyncio.sleep(sent + 1 - monotonic())  # so that answers and losses are judged in the order of sending
+        self._losses.append(not reply.settles)
         if sent < self.throttle.cut_at:
             return
         self._canaries.append(not reply.settles)
