@@ -66,8 +66,11 @@ class Finder:
             if place and (not scores or (place > 1 and len(scores) > FEW and self._frequency(term) == COMMON)):
                 break  # it would rule out little
             weights, rarity = search_index.weights(self._store, term, among), self._rarity(self._frequency(term))
-            keys = weights if among is None else weights.keys() & among
-            among = scores = {key: scores.get(key, 0) + rarity * weights[key] for key in keys}
+            among = scores = {
+                key: scores.get(key, 0) + rarity * weight
+                for key, weight in weights.items()
+                if among is None or key in among
+            }
         return scores
 
     def confirmed(self, phrase: Phrase, keys: Collection[int]) -> Collection[int]:

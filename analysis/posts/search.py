@@ -164,6 +164,10 @@ class Search:
     def _confirmed(self, keys: set[int], found: list[dict[Phrase, Scores]]) -> Scores:
         finder, scores = self._finder, dict.fromkeys(keys, 0.0)
         for candidates in found:
+            if len(candidates) == 1 and next(iter(candidates)).is_one_term:  # every key has it; the usual case
+                [own] = candidates.values()
+                scores = {key: score + own[key] for key, score in scores.items()}
+                continue
             gained: Scores = {}
             for phrase, own in candidates.items():
                 for key in finder.confirmed(phrase, own.keys() & scores):

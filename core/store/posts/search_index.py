@@ -12,6 +12,8 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import chain, islice
 
 from pymongo import IndexModel, UpdateOne
@@ -27,6 +29,7 @@ FEW = 2000  # posts that are quicker looked up one by one than found by reading 
 WEIGHTS = range(1, 10)  # up to 7 in the text; above that in the title
 CUT, NO_TEXT = "!cut", "!no-text"  # terms that no query can spell
 _USUAL_WORDS = 800
+_READERS = 3  # of one term's weights at once, since MongoDB gives a query one core
 _BY_TERM, _BY_DATE = {"search.terms": 1, "_id": 1}, {"pubdate": 1, "_id": 1}
 _BY_ADDRESS, _BY_SHARED = {"search.address": 1}, {"search.shared": 1, "_id": 1}
 _IS_SHARED = {"search.shared": {"$type": "long"}}
@@ -123,9 +126,15 @@ def frequency(store: Store, term: str, most: int = 0) -> int:
 
 def weights(store: Store, term: str, among: Collection[int] | None) -> dict[int, int]:
     """The posts that have a term, with its weight in each. It may give more than are `among` the keys."""
+    conditions = {weight: {"search.terms": f"{term} {weight}"} | _narrowed(among) for weight in WEIGHTS}
     found: dict[int, int] = {}
-    for weight in WEIGHTS:
-        found |= dict.fromkeys(_keys(store, {"search.terms": f"{term} {weight}"} | _narrowed(among), _BY_TERM), weight)
+    with ThreadPoolExecutor(_READERS) as pool:  # each in a copy of this context, which holds a query's time limit
+        reading = {
+            weight: pool.submit(copy_context().run, _keys, store, condition, _BY_TERM)
+            for weight, condition in conditions.items()
+        }
+        for weight, keys in reading.items():
+            found |= dict.fromkeys(keys.result(), weight)
     return found
 
 
@@ -180,4 +189,5 @@ def _keys(store: Store, condition: Document, hint: object = None) -> list[int]:
         {"$group": {"_id": {"$mod": ["$_id", 16]}, "keys": {"$push": "$_id"}}},
     ]
     options: Document = {"hint": hint} if hint else {}
-    return [key for group in store.db.posts.aggregate(gathering, allowDiskUse=True, **options) for key in group["keys"]]
+    groups = store.db.posts.aggregate(gathering, allowDiskUse=True, **options)
+    return [key for group in groups for key in map(int, group["keys"])]  # bson's Int64 is slow in sets
