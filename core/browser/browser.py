@@ -98,7 +98,7 @@ class RunningBrowser:
             snapshot = await tab.render(load, brief)
         except TabFailed as failure:
             await tab.close()
-            if not self._browser.is_connected():
+            if not await self._answers():
                 self._end("the browser crashed")
             if tab.crashed and tab.committed and self._killed_at > began:
                 raise TabFailed(self._too_large) from None
@@ -110,6 +110,14 @@ class RunningBrowser:
         else:
             await tab.close()
         return snapshot
+
+    async def _answers(self) -> bool:
+        """Playwright tells of a dead browser's pages before `is_connected` knows of the browser itself."""
+        try:
+            await (await self._browser.new_browser_cdp_session()).detach()
+        except Error:
+            return False
+        return True
 
     async def _watch(self) -> None:
         """Kill each of its processes that outgrows the limit, and end the browser if it no longer answers."""

@@ -58,8 +58,9 @@ def begin(tenant, site, *flags):
 def errors(tenant, site):
     tenant.await_done("app")
     records = site.records(tenant.export("app"))
-    assert {f"/found{path}" for path in FINE} <= records.keys()
-    return {path: record["error"] for path, record in records.items() if record["error"]}
+    found = {path: record["error"] for path, record in records.items() if record["error"]}
+    assert {f"/found{path}" for path in FINE} <= records.keys(), found
+    return found
 
 
 def test_a_page_past_its_time_or_memory_costs_only_itself(tenant, worker, web):
