@@ -35,9 +35,9 @@ class Sites:
         return ["census", self.path, "--name", run, "--timeout", 200, *self.web.census_flags, *flags]
 
     def await_middle(self, machine, run):
-        """Until some results are stored, and some requests are held."""
+        """Until the whole list is enqueued, some results are stored, and some requests are held."""
         eventually(lambda: self.held)
-        eventually(lambda: (now := machine.progress(run)) and now.done)
+        eventually(lambda: (now := machine.progress(run)) and now.done and now.state != "planning")
 
     def release(self):
         self._released.set()
