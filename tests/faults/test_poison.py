@@ -37,6 +37,7 @@ def test_when_a_fifth_of_all_batches_always_fail_the_good_ones_finish_first(tena
     poisoned = [(place, f"crash-{place}") for place in range(0, 500, 50)]
     sites = Sites(web, tenant.folder, 500, extra=poisoned)
     tenant(*sites.census(run, "--batch-size", 10, "--detach"))
+    (tenant.folder / "alone").touch()  # a good batch that dies with a bad one must wait its turn among those
     staff(tenant)
     sites.assert_whole(tenant, run, failed=[sites.domains[place] for place, _ in poisoned])
     asked = {request.host: request.at for request in web.requests}

@@ -1,6 +1,7 @@
 """`trawl` with a probe that fails on domains named crash-*, hang-*, wait-* and raise-*, until a file `cured` exists.
 
 Start it with `machine.start("worker", "census", program=FAULTY)`; `cured` goes in `machine.folder`.
+With a file `alone` there, a job takes no second batch, so that a crash costs no bystander.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def main():
     from core.net.probe.prober import Prober
     from trawl import cli
+    from workers.scanner import scheduler
 
     probe = Prober.probe
 
@@ -33,6 +35,8 @@ def main():
         return await probe(self, target)
 
     Prober.probe = faulty
+    if Path("alone").exists():
+        scheduler.MAX_JOB_SECONDS = 0
     cli.main()
 
 
