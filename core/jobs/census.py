@@ -39,9 +39,18 @@ class CensusOptions(ListOptions):
 
 
 _HEAD: Fields = {"status": int, "reason": str, "headers": [[str]], "malformed": [str], "latin1": [str]}
-_TLS = {"verified": bool, "error": str, "legacy": bool}
-_FACTS: Fields = dict.fromkeys(("version", "cipher", "issuer", "issuer_org", "subject"), str)
-_FACTS |= {"names": [str], "not_before": datetime, "not_after": datetime, "key": str, "sha256": str}
+_TLS: Fields = {
+    "verified": bool,
+    "error": str,
+    "legacy": bool,
+    **dict.fromkeys(("version", "cipher", "issuer", "issuer_org", "subject"), str),
+    "names": [str],
+    "not_before": datetime,
+    "not_after": datetime,
+    "key": str,
+    "sha256": str,
+    "incomplete": bool,
+}
 _HTTP: Fields = {"outcome": str, "error": str, "status": int, "chain": [str], "to_https": bool}
 _PAGE: Fields = {
     "meta": [[str]],  # each a lower-case name, property or http-equiv, and its content
@@ -59,9 +68,9 @@ FIELDS: Fields = {
     "status": int,
     "reason": str,
     "headers": [[str]],
-    "hops": [{"url": str, **_HEAD, "interim": [_HEAD], "ip": str, "tls": _TLS}],
+    "hops": [{"url": str, **_HEAD, "interim": [_HEAD], "ip": str, "tls": _TLS, "cname": [str]}],
     "ip": str,
-    "tls": _TLS | _FACTS,
+    "tls": _TLS,
     "challenged": bool,
     "error": str,
     "attempts": int,

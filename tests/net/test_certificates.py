@@ -4,6 +4,9 @@ import hashlib
 import ipaddress
 import ssl
 
+import dns.message
+import dns.rcode
+import dns.rdatatype
 import dns.rrset
 import pytest
 from cryptography import x509
@@ -15,7 +18,8 @@ from hypothesis import strategies as st
 from core.net.probe import certificates
 from tests.support.pki import issue, serving
 from tests.support.probing import probe, probe_all, verdict
-from tests.support.web import own_name
+from tests.support.web import own_name, redirect
+from trawl.demo.loopback import Web
 
 
 @pytest.fixture
@@ -126,3 +130,63 @@ def test_aliases_are_recorded_in_order(web):
     assert probe(web, "a.test")["cname"] == []
     web.on_query = alias
     assert probe(web, "a.test")["cname"] == ["shop.host.test", "edge.cdn.test"]
+
+
+def zone(web, aliases, lame=()):
+    """Make the web's resolver follow these aliases, as a recursive one does."""
+
+    def answer_for(name, answer):
+        wants_alias = answer.question[0].rdtype == dns.rdatatype.CNAME
+        links = []
+        while name in aliases and len(links) < (1 if wants_alias else 9):
+            links.append(dns.rrset.from_text(f"{name}.", 0, "IN", "CNAME", f"{aliases[name]}."))
+            name = aliases[name]
+        if wants_alias and links:
+            answer.answer[:] = links
+            answer.set_rcode(dns.rcode.NOERROR)
+        elif name in lame or name in aliases:
+            answer.set_rcode(dns.rcode.SERVFAIL)
+        elif links:
+            end = Web.resolve(web, dns.message.make_query(name, answer.question[0].rdtype))
+            answer.answer[:] = links + end.answer
+            answer.set_rcode(end.rcode())
+        return answer
+
+    web.on_query = answer_for
+
+
+def test_a_name_that_leads_to_no_address_keeps_its_aliases(web):
+    aliases = {"shop.test": "a.host.test", "a.host.test": "gone.test", "old.test": "lame.test"}
+    aliases |= {"empty.test": "bare.test", "six.test": "only6.test", "loop.test": "loop.test"}
+    zone(web, aliases, lame=["lame.test"])
+    web.add("six.test", own_name)
+    web.addresses |= {"bare.test": [], "only6.test": ["::ffff:127.0.0.1"]}
+    expected = {
+        "six.test": ("ok", ["only6.test"]),
+        "shop.test": ("dns_not_found", ["a.host.test", "gone.test"]),
+        "empty.test": ("dns_not_found", ["bare.test"]),
+        "old.test": ("dns_error", ["lame.test"]),
+        "loop.test": ("dns_error", ["loop.test"]),
+        "typo.test": ("dns_not_found", []),
+        "lame.test": ("dns_error", None),
+    }
+    records = probe_all(web, expected, retries=0)
+    assert [(each["outcome"], each["cname"]) for each in records] == list(expected.values())
+
+
+def test_each_hop_keeps_its_own_certificate_and_aliases(web, root):
+    zone(web, {"sso.test": "edge.test"})
+    web.addresses["edge.test"] = ["127.0.0.1"]
+    serve(web, "sso.test", leaf := issue("sso.test", root, days=(-1, 2)))
+    serve(web, "idp.test", issue("idp.test", root))
+    web.add("sso.test", redirect("https://idp.test/"))
+    record = probe(web, "sso.test")
+    [hop] = record["hops"]
+    assert (hop["tls"]["not_after"], hop["cname"]) == (leaf.certificate.not_valid_after_utc, ["edge.test"])
+    assert (hop["tls"].keys(), record["tls"]["names"], record["cname"]) == (record["tls"].keys(), ["idp.test"], [])
+
+
+def test_a_host_that_shakes_hands_and_says_nothing_keeps_its_certificate(web):
+    web.add("a.test", lambda _: None)
+    record = probe(web, "a.test", retries=0)
+    assert (record["outcome"], record["ip"], record["tls"]["names"]) == ("reset", "127.0.0.1", ["a.test"])

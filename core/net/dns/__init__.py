@@ -17,6 +17,7 @@ from core.outcomes import Outcome
 STRIKES = 3  # failures, while the resolver is known to work, before a name is given up; a long wait counts as several
 QUICK_ROUNDS = 3  # single queries, which the throttle can pace, before a name is taken to be slow
 MAX_ROUNDS = 30
+MAX_ALIASES = 16
 _RETRY_DOWN_EVERY = 1.0  # seconds
 
 
@@ -88,6 +89,25 @@ class Resolver:
         addresses = dict.fromkeys([node.addr[0].decode() for node in reply.found.nodes])
         return Resolution(list(addresses), [alias.name.lower() for alias in reply.found.cnames])
 
+    async def aliases(self, host: str) -> list[str] | None:
+        """The aliases of a name that led to no address, as far as they can be read; None if even the first cannot.
+
+        c-ares drops the records of such an answer, so each link is asked for. The resolver has just cached them.
+        """
+        chain = [host]
+        self.lookups += 1
+        try:
+            while len(chain) <= MAX_ALIASES:
+                reply = await self._ask_alias(chain[-1])
+                if not reply.settles:
+                    return chain[1:] or None
+                if not reply.cname or reply.cname in chain[1:]:
+                    break
+                chain.append(reply.cname)
+        finally:
+            self.lookups -= 1
+        return chain[1:]
+
     async def close(self) -> None:
         self.check.close()
         for server in self._servers:
@@ -119,6 +139,18 @@ class Resolver:
                     break
             await asyncio.sleep(random.uniform(0, 1 if ours else 0.4))
         raise Failure(Outcome.DNS_ERROR, Stage.NAME, f"{host}: {reply.reason}")
+
+    async def _ask_alias(self, host: str) -> channels.Reply:
+        failed: list[NameServer] = []
+        while True:
+            server = self._choose(failed)
+            if server.throttle.rate:
+                await server.throttle.turn()
+            reply = await server.ask_alias(host)
+            failed.append(server)
+            if reply.settles or len(failed) == QUICK_ROUNDS:
+                return reply
+            concurrency.step_aside()
 
     def _usable(self) -> list[NameServer]:
         return [server for server in self._servers if not server.down] or self._servers

@@ -34,6 +34,12 @@ class Reply(NamedTuple):
         return bool(self.code == ares.ARES_ETIMEOUT)
 
     @property
+    def cname(self) -> str | None:
+        """In the reply to `Channel.alias`."""
+        records = self.found.answer if self.found else ()
+        return next((each.data.cname.lower() for each in records if each.type == pycares.QUERY_TYPE_CNAME), None)
+
+    @property
     def reason(self) -> str:
         return str(ares.strerror(self.code))
 
@@ -77,6 +83,10 @@ class Channel:
     def query(self, host: str, family: socket.AddressFamily) -> "asyncio.Future[Reply]":
         """Ask the server alone."""
         return self._send(self._channel.query, host, _TYPES[family])
+
+    def alias(self, host: str) -> "asyncio.Future[Reply]":
+        """Ask for the name's own CNAME, which a resolver does not follow."""
+        return self._send(self._channel.query, host, pycares.QUERY_TYPE_CNAME)
 
     def close(self) -> None:
         if self._closed:

@@ -73,6 +73,10 @@ class NameServer:
             self._call_for_canaries()
         return reply
 
+    async def ask_alias(self, host: str) -> Reply:
+        """Only broken names are asked about, so a failure says nothing of the resolver's health."""
+        return await self._channel(patient=False).alias(host)
+
     def close(self) -> None:
         for task in self._tasks:
             task.cancel()

@@ -38,9 +38,10 @@ class Attempt:
     elapsed: float = 0.0
 
 
-def _hop_record(hop: Hop) -> dict[str, Any]:
-    tls = hop.handshake and hop.handshake.verdict
-    return {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": tls}
+def _hop_record(hop: Hop, known: HostCache) -> dict[str, Any]:
+    record = {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": hop.handshake}
+    record["cname"] = known.cname(hop.target.host)
+    return record
 
 
 def to_record(attempt: Attempt) -> dict[str, Any]:
@@ -49,10 +50,9 @@ def to_record(attempt: Attempt) -> dict[str, Any]:
         *hops, last = attempt.responses
         head = last.head
         names = list(dict.fromkeys([name.lower() for name, _ in head.headers]))
-        record = {"outcome": "ok", "url": last.target.url, **head.to_document(), "names": names}
-        record["ip"], record["tls"] = last.address, last.handshake and last.handshake.verdict | last.handshake.facts
+        record = {"outcome": "ok", **_hop_record(last, attempt.known), "names": names}
         if hops:
-            record["hops"] = [_hop_record(hop) for hop in hops]
+            record["hops"] = [_hop_record(hop, attempt.known) for hop in hops]
         if not WALL_HEADERS.isdisjoint(names) and is_challenge(head.status, head.headers):
             record["challenged"] = True
         if head.unterminated:
@@ -61,10 +61,8 @@ def to_record(attempt: Attempt) -> dict[str, Any]:
             record["title"], record["page"], _ = last.page or unread("the last response is a redirect")
     else:
         assert attempt.failure
-        record = {"outcome": attempt.failure.outcome.value}
-    target = attempt.responses[-1].target if attempt.responses else attempt.target
-    if (cname := attempt.known.cname(target.host)) is not None:
-        record["cname"] = cname
+        record = {"outcome": attempt.failure.outcome.value, **attempt.known.unanswered}
+        record["cname"] = attempt.known.cname(attempt.target.host)
     if attempt.error:
         record["error"] = attempt.error
     record["elapsed_ms"] = round(attempt.elapsed * 1000)

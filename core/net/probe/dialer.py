@@ -30,16 +30,20 @@ STALL = 1.0  # seconds without an answer to a connection attempt
 class HostCache:
     """What one attempt at a domain has learnt of its hosts, and need not ask twice."""
 
-    __slots__ = ("resolved", "scouts", "stalled")
+    __slots__ = ("resolved", "scouts", "stalled", "unanswered")
 
     def __init__(self) -> None:
         self.resolved: Resolutions = {}
         self.scouts: dict[str, asyncio.Task[Failure | None]] = {}  # by address, each trying its HTTP port
         self.stalled = False  # a connection attempt is going unanswered
+        self.unanswered: dict[str, Any] = {}  # the `ip` and `tls` of a handshake that no response followed
 
     def cname(self, host: str) -> list[str] | None:
-        """The names that a host is an alias for, in order; None if it has not been resolved."""
-        return next((found.cname for (name, _), found in self.resolved.items() if name == host), None)
+        """The names that a host is an alias for, in order; None if no address of it has been found."""
+        for (name, _), found in self.resolved.items():
+            if name == host and found.addresses:
+                return found.cname
+        return None
 
     def close(self) -> None:
         for scout in self.scouts.values():
@@ -111,6 +115,10 @@ class Dialer:
                             connection.start_tls(host, legacy, self._verifier)
                         try:
                             head = await connection.exchange(message)
+                        except Failure:
+                            if connection.handshake:
+                                known.unanswered = {"ip": address, "tls": connection.handshake}
+                            raise
                         finally:
                             self.monitor.network.reached((host, address, port), connection.began)
                         if head.status == 429:

@@ -59,7 +59,9 @@ class Prober:
     async def _best_attempt(self, target: Target, purpose: Purpose) -> tuple[Attempt, dict[str, Any]]:
         retries = self._options.retries
         attempt = best = await self._outlast_outages(target, purpose, retries)
-        record, attempts = to_record(attempt), 1
+        record, attempts, aliases = to_record(attempt), 1, None
+        if attempt.failure and attempt.failure.stage <= Stage.NO_ADDRESS and not attempt.responses:
+            aliases = await self._dialer.monitor.resolver.aliases(target.host)
         while attempts <= retries and (pause := _pause_before_retry(attempt)) is not None:
             self.pausing_until = max(self.pausing_until, monotonic() + pause)
             concurrency.step_aside()
@@ -68,6 +70,8 @@ class Prober:
             attempts += 1
             if may_replace(again := to_record(attempt), record):
                 best, record = attempt, again
+        if record["cname"] is None:
+            record["cname"] = aliases
         record["attempts"] = attempts
         return best, record
 
@@ -225,7 +229,7 @@ def _may_differ_from_get(response: Hop) -> bool:
 
 def _pause_before_retry(attempt: Attempt) -> float | None:
     if attempt.failure:
-        pause_after = 0.0 if attempt.failure.outcome is Outcome.TIMEOUT else 0.5  # a timeout is pause enough
+        pause_after = 0.5 if attempt.failure.outcome is Outcome.RESET else 0.0  # the others have been waited for
         return pause_after if attempt.failure.outcome in TRANSIENT else None
     head = attempt.responses[-1].head
     if head.status not in (429, 503) or is_challenge(head.status, head.headers):

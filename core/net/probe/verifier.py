@@ -34,9 +34,7 @@ _SOUND_SIGNATURES = {b"RSA-SHA256", b"RSA-SHA384", b"ecdsa-with-SHA256", b"ecdsa
 _WEAK_KEY, _WEAK_DIGEST = "certificate key too weak", "CA signature digest algorithm too weak"
 
 
-class Handshake(NamedTuple):
-    verdict: dict[str, Any]  # the `tls` of an earlier hop
-    facts: dict[str, Any]  # what a record's `tls` has besides
+Handshake = dict[str, Any]  # a record's `tls`
 
 
 class _Issuer(NamedTuple):
@@ -57,7 +55,9 @@ class Verifier:
         facts = {"version": session.get_protocol_version_name(), "cipher": session.get_cipher_name()}
         complaint = self._verify(session, facts)
         verdict: dict[str, Any] = {"verified": False, "error": complaint} if complaint else {"verified": True}
-        return Handshake(verdict | {"legacy": True} if session.legacy else verdict, facts)
+        if session.legacy:
+            verdict["legacy"] = True
+        return verdict | facts
 
     def _verify(self, session: Session, facts: dict[str, Any]) -> str | None:
         stack = lib.SSL_get_peer_cert_chain(session._ssl)
