@@ -12,6 +12,8 @@ from pymongo.collection import Collection
 from pymongo.command_cursor import CommandCursor
 
 from analysis import skipped
+from analysis.masked_urls import MaskedUrls
+from analysis.masking import mask
 from analysis.registry import ANALYSES, module_of
 from analysis.slices import Slice, filter_of
 from core.store import runs, status
@@ -44,6 +46,7 @@ class Query:
     memo: Document = field(default_factory=dict)  # what was looked up on the way; a copy of the query shares it
     progress: Progress = lambda *_: None
     named: Callable[[Store, str], Run] = runs.named  # finds another run. The public app's finds only what it publishes
+    asked_as: str = ""  # the name that was typed, which may be a series'
 
     @property
     def limit(self) -> Pipeline:
@@ -91,9 +94,13 @@ class Analysis(ABC):
     def answer(self, query: Query, cursor: CommandCursor[Document]) -> Iterator[Document]:
         """The rows, from the output of the stages."""
         within = f"{query.run.where} " if isinstance(query.run, Slice) else ""
+        urls = MaskedUrls(query.store, query.run)
         with cursor:
             for row in islice(self.finish(query, cursor), query.top or None):
-                yield row | {"query": within + row["query"]} if within and row.get("query") else row
+                if row.get("query"):
+                    asked = urls.refer(within + row["query"])
+                    row = row | {"query": asked if mask(asked) == asked else None}  # masked, it would find nothing
+                yield row
 
     def table(self, query: Query) -> tuple[Sequence[Column], Iterator[Document]]:
         """What a person is shown. An analysis may group its rows for that."""

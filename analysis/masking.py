@@ -1,16 +1,21 @@
 """Finds secrets in text, and hides them and cookie values. No secret is ever tried out."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from analysis import decoding, lexicon, messages, personal
-from core.store.connections import Document
+
+if TYPE_CHECKING:  # every command masks its messages, also one that needs no database
+    from core.store.connections import Document
 
 MASK = "********"
 MAX_ECHOES = 200  # secrets of one record that are also looked for in its other fields
+_SHORT = 300  # characters
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))"
 _COOKIE_HEADER = re.compile(r"(?:^|[-_])cookies?2?\s*$").search
 # Proxies join cookies with commas, and a comma also stands in a date.
@@ -113,6 +118,20 @@ def mask(text: str, name: str = "") -> str:
         values = ((start, end, text[start:end]) for start, end in _cookie_values(text, name))
         spans += [(start, end) for start, end, value in values if _OPAQUE(value) and not _is_message(value, name)]
     return _hide(text, spans)
+
+
+def masked(value: Any) -> Any:
+    """A row, or any part of one, with each of its texts masked. All that is shown of a run's results passes here."""
+    if isinstance(value, str):
+        return _mask_short(value) if len(value) <= _SHORT else mask(value)
+    if isinstance(value, dict):
+        return {masked(key): masked(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked(each) for each in value]
+    return value
+
+
+_mask_short = lru_cache(maxsize=20_000)(mask)  # rows repeat their URLs and words
 
 
 def mask_name(name: str) -> str:

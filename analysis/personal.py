@@ -4,14 +4,19 @@ A crawler behind NAT does not know its address, and a site may echo it under any
 crawler's unless the record shows that it is the site's.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from analysis.lexicon import fits, pattern
-from core.store.connections import Document
+
+if TYPE_CHECKING:
+    from core.store.connections import Document
 
 CONTEXT = 24  # characters before an address that may say what it is
 _PRIVATE = [ip_network(each) for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")]

@@ -8,13 +8,14 @@ A kind's `details` module has the `FIELDS` that `--details` adds, and `added(rec
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from analysis import masking
+from analysis.base import Column
 from analysis.export import provenance, stored_records
 from analysis.registry import OWN_FORMATS, module_of
 from analysis.slices import Slice
@@ -27,6 +28,8 @@ from core.text import printable, spreadsheet_cell, timestamp, to_json
 
 if TYPE_CHECKING:
     from analysis.census.fingerprinting.fingerprints import Fingerprints
+
+ROWS_FOR_FIELDS = 1000  # the rows of an analysis that decide the columns of its CSV; later ones stream
 
 
 def export(
@@ -77,6 +80,14 @@ def read(store: Store, run: Run, html: bool = False) -> tuple[Fields, Iterable[D
     if html and "html" not in module.FIELDS:
         raise InputError(f"a {run.kind} run stores no HTML, so --html does not apply")
     return module.FIELDS, module.records(store, run)
+
+
+def write_rows(columns: Sequence[Column], rows: Iterable[Document], stream: BinaryIO) -> int:
+    """Write rows as CSV, masked, and return their number. The columns come first, and then any other field."""
+    rows = iter(rows)
+    first = list(islice(rows, ROWS_FOR_FIELDS))
+    names = [*(column.key for column in columns), *(name for row in first for name in row)]
+    return _write_csv(dict.fromkeys(names), map(masking.masked, chain(first, rows)), stream, None)
 
 
 def with_details(run: Run, records: Iterable[Document]) -> Iterator[Document]:

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from analysis import skipped
 from analysis.base import Pipeline, Progress, Query, analyses_of, coverage, plain
+from analysis.masking import mask, masked
 from analysis.registry import module_of
 from analysis.report.page import Bars, Figure, Page, Section, Table
 from analysis.slices import Slice, filter_of
@@ -54,7 +55,7 @@ def templates(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters["plain"] = plain
+    environment.filters |= {"plain": plain, "masked": masked}
     environment.tests["web_address"] = lambda value: isinstance(value, str) and bool(_WEB_ADDRESS(value))
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": timestamp}
     environment.globals["links"] = None  # in the web app, it says where a cell or a bar leads
@@ -63,6 +64,8 @@ def templates(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
 
 def to_html(page: Page, run: Run, covered: str, made_at: str) -> str:
     environment = templates()
+    # Whatever a report says is masked. The web app masks less, since its pages also hold forms and whole records.
+    environment.finalize = lambda value: printable(mask(value)) if type(value) is str else value
 
     def read(names: list[str]) -> list[Markup]:
         return [Markup(_LOADER.get_source(environment, name)[0]) for name in names]

@@ -139,5 +139,7 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, code: int) -> int:
-    click.echo("trawl: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    from analysis.masking import mask
+
+    click.echo("trawl: " + "\n".join(printable(mask(line)) for line in message.split("\n")), err=True)
     return code

@@ -4,12 +4,13 @@ import shlex
 import sys
 from contextlib import suppress
 
+from analysis.masking import mask
 from core.text import printable
 
 
 def say(message: str = "") -> None:
     with suppress(OSError):  # a closed terminal must not stop the clean-up that follows
-        print(printable(message), file=sys.stderr, flush=True)
+        print(printable(mask(message)), file=sys.stderr, flush=True)
 
 
 def command(*words: str) -> str:

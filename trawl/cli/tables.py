@@ -1,4 +1,4 @@
-"""Rows on standard output, as a table or as JSON."""
+"""Rows on standard output, as a table, as JSON or as CSV. Their secrets are masked here."""
 
 import re
 import sys
@@ -10,6 +10,8 @@ import click
 from rich.cells import cell_len
 
 from analysis.base import Column, plain
+from analysis.export import write_rows
+from analysis.masking import masked
 from core.store.connections import Document
 from core.text import printable, to_json
 from trawl.cli.flags import F, together
@@ -30,10 +32,15 @@ def table_flags(by_default: object) -> Callable[[F], F]:
     )
 
 
-def print_json(rows: Iterable[Document]) -> int:
-    """Print an array, a row a line. Returns the number of rows."""
+def print_csv(columns: Sequence[Column], rows: Iterable[Document]) -> int:
+    """Returns the number of rows."""
+    return write_rows(columns, rows, sys.stdout.buffer)
+
+
+def print_json(rows: Iterable[Document], *, as_stored: bool = False) -> int:
+    """Print an array, a row a line. Returns the number of rows. `as_stored` leaves them unmasked."""
     count = 0
-    for count, row in enumerate(rows, 1):
+    for count, row in enumerate(rows if as_stored else map(masked, rows), 1):
         sys.stdout.write(f"{'[' if count == 1 else ','}\n{to_json(row)}")
     sys.stdout.write("\n]\n" if count else "[]\n")
     sys.stdout.flush()
@@ -67,7 +74,7 @@ def print_table(columns: Sequence[Column], rows: Iterable[Document]) -> int:
 
 
 def _cell(row: Document, column: Column) -> str:
-    text = plain(row.get(column.key), column.style)
+    text = plain(masked(row.get(column.key)), column.style)
     return printable(text if len(text) <= MAX_LENGTH else text[:MAX_LENGTH] + "…")
 
 

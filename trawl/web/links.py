@@ -5,8 +5,11 @@ from typing import Any
 from flask import url_for
 
 from analysis.base import Column
+from analysis.masked_urls import MaskedUrls
 from analysis.query.parser import quote
 from core.store.connections import Document
+from core.store.runs import Run
+from trawl.web.context import store
 
 _COUNTS = ("sites", "pages", "urls", "inlinks")
 
@@ -19,22 +22,23 @@ class NoLinks:
 
 
 class Links:
-    def __init__(self, name: str) -> None:
-        self.name = name  # of the run
+    def __init__(self, run: Run, where: str = "") -> None:
+        self.name, self.where = run.name, where  # the query that the page is narrowed to
+        self._urls = MaskedUrls(store(), run)
 
     def find(self, query: str | None) -> str | None:
         return url_for("find.find", name=self.name, q=query) if query else None
 
     def term(self, name: str, text: object) -> str | None:
-        return self.find(f"{name}:{quote(str(text))}")
+        return self.find(self._urls.refer(f"{name}:{quote(str(text))}"))
 
     def page(self, url: str | None) -> str:
-        return url_for("urls.page", name=self.name, url=url)
+        return url_for("urls.page", name=self.name, url=url and self._urls.refer(url))
 
     def subject(self, name: str) -> str | None:
         """The page of a record, by its domain or URL."""
         if name.startswith(("http://", "https://")):
-            return self.page(name.partition("#")[0]) if " " not in name else None  # or it is "URL and 3 more"
+            return self.page(name.partition(" ")[0].partition("#")[0])  # it may be "URL and 3 more"
         return None
 
     def cell(self, row: Document, column: Column, value: Any) -> str | None:

@@ -1,5 +1,6 @@
 """`trawl analyze`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -15,7 +16,7 @@ from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import kinds_by_run, run_names
 from trawl.cli.messages import command, say
 from trawl.cli.session import connected
-from trawl.cli.tables import print_json, print_table, table_flags
+from trawl.cli.tables import print_csv, print_json, print_table, table_flags
 from trawl.operations.find import analysed
 from trawl.operations.query import find_analysis
 
@@ -35,6 +36,7 @@ def _analysis_names(context: click.Context, _parameter: click.Parameter, typed: 
 @click.argument("name", required=False, shell_complete=_analysis_names)
 @click.option("--analysis", "scripted", hidden=True)  # NAME, as `python -m analysis.NAME` gives it
 @table_flags("a screenful")
+@click.option("--csv", "as_csv", is_flag=True, help="The rows of --json as CSV, which is safe in a spreadsheet.")
 @where_flag
 @click.option("--queries", is_flag=True, help="Add the query for which `trawl find` lists all that is behind a row.")
 @click.option("--pipeline", is_flag=True, help="Print the aggregation's stages, for mongosh or Compass.")
@@ -44,6 +46,7 @@ def analyze(
     scripted: str | None,
     top: int | None,
     as_json: bool,
+    as_csv: bool,
     where: str | None,
     queries: bool,
     pipeline: bool,
@@ -58,7 +61,10 @@ def analyze(
       trawl analyze top servers --where 'tld:fr rank:<=100000'
       trawl analyze top values --header server --top 10
       trawl analyze top search --pattern 'coffee|tea' --json
+      trawl analyze docs audit --csv > findings.csv
     """
+    if as_csv and (as_json or pipeline or not (scripted or name) or STDOUT in flags.values()):
+        raise click.UsageError("--csv needs an analysis's NAME, and standard output to itself: no --json or --pipeline")
     name = scripted or name
     with connected() as session:
         run = runs.named(session.store, run_name)
@@ -67,14 +73,16 @@ def analyze(
             return
         given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
         analysis = find_analysis(run, name, given)
-        most = top if top is not None else 0 if as_json else analysis.top
+        most = top if top is not None else 0 if as_json or as_csv else analysis.top
         with asking(session.store, run, most, given) as whole, analysed(whole, where, keep=pipeline) as query:
             if pipeline:
                 _print_pipeline(analysis, query)
                 return
             if STDOUT not in given.values():  # or an option writes there, in place of the rows
-                _print_rows(analysis, query, as_json=as_json, queries=queries, is_cut_unasked=top is None)
-            analysis.conclude(query)
+                _print_rows(
+                    analysis, query, as_json=as_json, as_csv=as_csv, queries=queries, is_cut_unasked=top is None
+                )
+            analysis.conclude(replace(query, asked_as=run_name))
 
 
 analyze.params.extend(_OPTIONS.values())
@@ -87,7 +95,9 @@ def _print_pipeline(analysis: Analysis, query: Query) -> None:
     say(f"Run it as {target}.aggregate(STAGES), in the database {collection.database.name}")
 
 
-def _print_rows(analysis: Analysis, query: Query, *, as_json: bool, queries: bool, is_cut_unasked: bool) -> None:
+def _print_rows(
+    analysis: Analysis, query: Query, *, as_json: bool, as_csv: bool, queries: bool, is_cut_unasked: bool
+) -> None:
     asked: list[Document] = []
 
     def noted(row: Document) -> Document:
@@ -97,6 +107,8 @@ def _print_rows(analysis: Analysis, query: Query, *, as_json: bool, queries: boo
 
     if as_json:
         count = print_json(analysis.rows(query))
+    elif as_csv:
+        count = print_csv(analysis.columns, analysis.rows(query))
     else:
         columns, rows = analysis.table(query)
         count = print_table([*columns, *[Column("query", "code")] * queries], map(noted, rows))

@@ -9,6 +9,7 @@ from werkzeug.exceptions import ServiceUnavailable
 from analysis import export
 from analysis.base import Query
 from analysis.changes import CHANGES, DIRECTIONS
+from analysis.masking import masked
 from core.store import status
 from core.store.connections import Document
 from core.store.runs import Run
@@ -108,7 +109,7 @@ def list_records(asked: Document, name: str) -> Response:
     run, page = run_named(name), _page(asked)
     found = _ready(ask(run, questions.matches, asked.get("q", "").strip(), wait=PATIENTLY))
     records = _ready(ask(run, _records, found, page, asked["details"], wait=PATIENTLY))
-    return _paged(page, found.selection.count, "records", records, notes=found.notes)
+    return _paged(page, found.selection.count, "records", records, notes=masked(found.notes))
 
 
 @blueprint.endpoint("GET", "/runs/<name>/analyses/<analysis>/", 200, Rows)
@@ -121,7 +122,7 @@ def list_rows(asked: Document, name: str, analysis: str) -> Response:
     run, page = run_named(name), _page(asked)
     analysis, _ = questions.analysis_named(run, analysis)
     found = _ready(questions.ask_analysis(run, analysis, request.args, page.skip, page.size, PATIENTLY, grouped=False))
-    return _paged(page, found.total, "rows", found.rows, notes=found.coverage.split("\n"))
+    return _paged(page, found.total, "rows", masked(found.rows), notes=masked(found.coverage.split("\n")))
 
 
 @blueprint.endpoint("GET", "/runs/<name>/changes/", 200, Changes)
@@ -133,7 +134,7 @@ def list_changes(asked: Document, name: str) -> Response:
     if found is None:
         return _paged(page, 0, "changes", [], against=None, notes=["It is the first finished run of its series"])
     total = sum(found.counts.values())
-    return _paged(page, total, "changes", list(found.table.rows), against=found.against, notes=found.notes)
+    return _paged(page, total, "changes", list(found.table.rows), against=found.against, notes=masked(found.notes))
 
 
 def _records(query: Query, found: questions.Matches, page: Paging, details: bool) -> list[Document]:
@@ -143,7 +144,7 @@ def _records(query: Query, found: questions.Matches, page: Paging, details: bool
 
 
 def _described(found: list[Run]) -> list[Document]:
-    described = (each.to_json() for each in status.of_runs(store(), found))
+    described = (masked(each.to_json()) for each in status.of_runs(store(), found))
     return [
         ({name: each[name] for name in _PUBLISHED} if context().public else each)
         | {"analyses": list(questions.offered_analyses(run))}

@@ -70,7 +70,7 @@ def render_run(template: str, run: Run, /, **facts: Any) -> str:
         run_title=progress.titles(store(), [run])[run.id],
         tabs=[*tabs, *[("Analyses", "analyses.index")] * has_analyses, ("Downloads", "downloads.index")],
         has_analyses=has_analyses,
-        links=of_kind(run.kind, "LINKS", Links)(run.name),
+        links=of_kind(run.kind, "LINKS", Links)(run),
         example=of_kind(run.kind, "EXAMPLE", "status:4xx url:/blog/"),
         **facts,
     )

@@ -74,7 +74,7 @@ def show(name: str) -> str:
         page=page,
         total=total,
         run=latest,
-        links=of_kind(latest.kind, "LINKS", Links)(latest.name) if latest else NoLinks(),
+        links=of_kind(latest.kind, "LINKS", Links)(latest) if latest else NoLinks(),
         changes=changes,
         fault=fault,
         trend=trend,
