@@ -19,7 +19,7 @@ from core.text import counted
 AT_ONCE = 1000
 
 
-def compare(query: Query, earlier: Run, _gaps: Gaps) -> Found:
+def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
     store, run = query.store, query.run
     if bool(groups.members(run)) != bool(groups.members(earlier)):
         raise InputError(
@@ -27,6 +27,7 @@ def compare(query: Query, earlier: Run, _gaps: Gaps) -> Found:
         )
     if run.created_at < earlier.created_at:
         raise InputError(f"{earlier.name} is the later run; name it first, and the earlier one after --against")
+    gaps["compared"] += sum(not blog["error"] for blog in groups.members(run) or [{"error": run.error}])
     yield from _blogs(earlier, run)
     events: dict[str, list[Document]] = defaultdict(list)
     for feed, passes in _passes_since(store, earlier, run).items():

@@ -29,6 +29,7 @@ class PostsOptions(RenderOptions):
     task: str = "backfill"  # or, for given posts only: "add", "reindex"
     feed_only: bool = False
     wayback: str | None = None  # the archive's address, if it is to be used
+    wayback_if_public: bool = False  # nobody asked for the archive, so it is told of no blog that may be private
     force: bool = False
     include_remote: bool = False
 

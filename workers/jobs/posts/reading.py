@@ -58,9 +58,12 @@ class Reader:
         is_no_post = self._is_listing(page.url, article) or (is_login_wall(page.url) and not is_login_wall(entry.url))
         if moved and is_no_post and not self._is_listing(entry.url, None):
             return self.fail(entry, page, f"it redirects to {page.url}, which is no post", is_gone=True)
-        if revising.says_not_found(article):
+        if revising.is_stand_in(article, "not_found"):
             return self.fail(entry, page, f'it answers {page.status} with a "not found" page', is_gone=True)
         stored = posts.by_key(self._blog.store, key)
+        if wall := _wall(article, entry.url, stored):
+            self.fail(entry, page, wall, is_final=False)
+            return False
         gap = BROKE_OFF if page.lacks_end else None
         if not (gap or is_no_post):
             is_split = self._row(key).get("paged") or (stored or {}).get("pages", 1) > 1
@@ -84,7 +87,11 @@ class Reader:
     def read_copy(self, entry: Entry, page: Response) -> None:
         if not page.succeeded or page.body is None:
             self._blog.failed("wayback", f"the Wayback Machine did not give every copy that it lists ({trouble(page)})")
-        elif (article := _article(page, entry.data["original"])).text and not revising.says_not_found(article):
+            return
+        article = _article(page, entry.data["original"])
+        if article.text and not (
+            revising.is_stand_in(article, "not_found") or _wall(article, entry.data["link"], None)
+        ):
             self._keep(entry.data["key"], entry.data["key"], entry.data["link"], page, article, archived=True)
 
     def fail(self, entry: Entry, page: Response, cause: str, *, is_gone: bool = False, is_final: bool = True) -> bool:
@@ -240,6 +247,15 @@ class Reader:
         blog = self._blog
         link = post["link"] if post and post["_id"] == key else url
         job_urls.report(blog.store, job_urls.row(blog.job, blog.feed_id, key, link, state, post), error)
+
+
+def _wall(article: Article, url: str, stored: Document | None) -> str | None:
+    """What keeps a visitor from the post. One that had its text and now asks for a login has vanished instead."""
+    if revising.is_stand_in(article, "bot_wall"):
+        return "a bot wall"
+    if (stored and stored["is_full_text"]) or is_login_wall(url):
+        return None
+    return "a login page" if revising.is_stand_in(article, "login_page") else None
 
 
 def _article(page: Response, url: str) -> Article:

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from core.parse.dates import parse_moment
 from core.store.connections import Document
@@ -186,12 +187,12 @@ def _is_teaser(old: str, new: str) -> bool:
     return new[:_OPENING] in old[: 3 * _OPENING] or bool(PATTERNS["paywall"].search(new))
 
 
-def says_not_found(article: Article) -> bool:
-    """Whether it is an error page, which some sites send with a 200."""
+def is_stand_in(article: Article, kind: Literal["not_found", "bot_wall", "login_page"]) -> bool:
+    """Whether it is such a page, which some sites send with a 200 in place of a post."""
     clues = article.metadata
     headings = [*clues.headings[:1], *segments(clues.titles.get("title", ""))[:1]]
     is_undated = not clues.dates.keys() & DECLARED
-    return is_undated and len(article.text) < 1000 and any(PATTERNS["not_found"].match(key(text)) for text in headings)
+    return is_undated and len(article.text) < 1000 and any(PATTERNS[kind].match(key(text)) for text in headings)
 
 
 def with_metadata(post: Document, profile: SiteProfile) -> Document:
