@@ -36,7 +36,7 @@ def report(name: str, output: Path | None, where: str | None) -> None:
     with connected() as session:
         run = runs.named(session.store, name)
         path = output or Path(re.sub(r"[^\w.-]+", "-", run.name) + ".html")
-        with asking(session.store, run) as query, files.output(path) as stream:
+        with files.output(path, "html") as stream, asking(session.store, run) as query:
             stream.write(render(query, where).encode())
     if str(path) not in ("-", "/dev/stdout"):
         partial = "" if run.state is runs.State.DONE else f" ({run.name} is {run.state}, so it is not complete)"
