@@ -60,7 +60,7 @@ PRIVATE = {
         "rq_dashboard.web:requeue_all",
         "rq_dashboard.web:requeue_job_view",
     ],
-    "pymongo": ["pymongo.synchronous.monitor:_shutdown_resources"],
+    "pymongo": ["pymongo:MongoClient._select_server", "pymongo.synchronous.monitor:_shutdown_resources"],
     "flask-smorest": ["flask_smorest:Api._register_error_handlers"],
 }
 

@@ -1,4 +1,4 @@
-"""The connections to MongoDB and Redis, and what to say when they fail."""
+"""The connections to MongoDB and Redis, and which of their errors pass by themselves."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,10 +9,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pymongo
 from pymongo.collection import Collection
-from pymongo.errors import BulkWriteError, ConnectionFailure, OperationFailure, PyMongoError
+from pymongo.errors import (
+    BulkWriteError,
+    ConnectionFailure,
+    OperationFailure,
+    PyMongoError,
+    ServerSelectionTimeoutError,
+)
 
 from core.errors import InputError, TrawlError
 from core.settings import Settings, redact_url
+from core.store.explaining import OUT_OF_DISK_SPACE, UNAUTHORIZED, explain, is_from_redis
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -21,30 +28,46 @@ Document = dict[str, Any]
 T = TypeVar("T")
 
 DUPLICATE_KEY = 11000
+SERVER_WAIT_SECONDS = 5  # for a MongoDB that does not answer
+ELECTION_WAIT_SECONDS = 40  # for a replica set that answers, but has no primary
 # Shutdowns, elections, lost cursors and a full disk: all pass by themselves or with an operator's help.
-_PASSING = {6, 7, 43, 64, 89, 91, 175, 189, 237, 262, 9001, 10107, 11600, 11602, 13435, 13436, 14031}
-_NOT_ALLOWED = {13, 18}
+_PASSING = {6, 7, 43, 64, 89, 91, 175, 189, 237, 262, 9001, 10107, 11600, 11602, 13435, 13436, OUT_OF_DISK_SPACE}
 _NAMESPACE_EXISTS = 48
 _ZSTD = {"wiredTiger": {"configString": "block_compressor=zstd"}}
 _ESCAPING = "Characters such as @ : / # in a password must be percent-encoded."
+_REDIS_PASSING = ("MISCONF", "NOREPLICAS", "BUSY ")  # replies for which redis-py has no exception
+
+
+class _PatientClient(pymongo.MongoClient[Document]):
+    """Waits for an election longer than for a server that is absent. PyMongo has one limit for both."""
+
+    def _select_server(self, *arguments: Any, **options: Any) -> Any:
+        for _ in range(ELECTION_WAIT_SECONDS // SERVER_WAIT_SECONDS - 1):
+            try:
+                return super()._select_server(*arguments, **options)
+            except ServerSelectionTimeoutError:
+                if not self.topology_description.has_known_servers:
+                    raise
+        return super()._select_server(*arguments, **options)
 
 
 class Store:
     """The connections to MongoDB and Redis. Each opens at first use. After a fork, make a new Store."""
 
-    def __init__(self, settings: Settings, **client_options: Any) -> None:
+    def __init__(self, settings: Settings, *, awaits_election: bool = True, **client_options: Any) -> None:
         self.settings, self._client_options = settings, client_options
+        self._client_type = _PatientClient if awaits_election else pymongo.MongoClient[Document]
 
     @cached_property
     def db(self) -> "pymongo.database.Database[Document]":
         try:
             with warnings.catch_warnings(action="ignore"):  # they quote parts of the URL
-                client: pymongo.MongoClient[Document] = pymongo.MongoClient(
+                client = self._client_type(
                     self.settings.mongo_url,
                     journal=True,  # an acknowledged write survives kill -9
                     tz_aware=True,
-                    serverSelectionTimeoutMS=5000,
-                    connectTimeoutMS=5000,
+                    serverSelectionTimeoutMS=SERVER_WAIT_SECONDS * 1000,
+                    connectTimeoutMS=SERVER_WAIT_SECONDS * 1000,
                     appname="trawl",
                     **self._client_options,
                 )
@@ -59,10 +82,13 @@ class Store:
 
     @cached_property
     def redis(self) -> "Redis":
-        from redis import Redis  # commands that only read results never need it
+        from redis import Redis, backoff, exceptions, retry  # commands that only read results never need it
 
+        # After a failover, an open connection is to a replica, and a new one is to the new primary.
+        reconnect = retry.Retry(backoff.NoBackoff(), 1, (exceptions.ReadOnlyError, exceptions.MasterDownError))
+        url = self.settings.redis_url
         try:
-            client = Redis.from_url(self.settings.redis_url, socket_connect_timeout=5, socket_timeout=15)
+            client = Redis.from_url(url, socket_connect_timeout=5, socket_timeout=15, retry=reconnect)
             pool = client.connection_pool
             pool.connection_class(**pool.connection_kwargs)  # an unknown option in the URL shows only here
             return client
@@ -71,6 +97,18 @@ class Store:
                 f"TRAWL_REDIS_URL ({redact_url(self.settings.redis_url)}) is not a usable Redis URL. "
                 f"It should look like redis://:password@host:6379/0, or rediss:// for TLS. {_ESCAPING}"
             ) from None
+
+    def check_redis(self) -> None:
+        """Raise unless Redis does what workers need. A replica, a cluster and a full server all answer PING."""
+        keys = "trawl:probe", "rq:probe"  # a cluster keeps them apart, and so refuses both in one command
+        self.redis.mset(dict.fromkeys(keys, ""))
+        self.redis.delete(*keys)
+        self.redis.eval("return redis.call('TIME')", 0)
+        self.redis.publish("rq:pubsub:probe", "")
+
+    def check_mongodb(self) -> None:
+        """Raise unless MongoDB takes writes from this user. It changes nothing."""
+        self.db.meta.delete_one({"_id": "probe"})
 
     def retry(self, operation: Callable[[], T], *, whole: bool = False) -> T:
         """Run an operation that is safe to repeat. A `RetryingStore` repeats it until an outage is over.
@@ -102,25 +140,7 @@ class Store:
 
     def explain(self, error: BaseException) -> TrawlError | None:
         """What to tell the user about an error from either server; None for any other error."""
-        settings = self.settings
-        if isinstance(error, PyMongoError):
-            name, variable, external = "MongoDB", "TRAWL_MONGO_URL", settings.external_mongo
-            refused = isinstance(error, OperationFailure) and error.code in _NOT_ALLOWED
-        elif _from_redis(error):
-            name, variable, external = "Redis", "TRAWL_REDIS_URL", settings.external_redis
-            refused = type(error).__name__ in ("AuthenticationError", "NoPermissionError")
-        else:
-            return None
-        cause = settings.redact(str(error)).split(" (configured timeouts")[0].split(", full error")[0][:300]
-        if not external:
-            return TrawlError(f"no database: Trawl's own {name} failed ({cause}). Its log is in {settings.logs}.")
-        if refused:
-            advice = f"Check the user and password in {variable}."
-            return TrawlError(f"{name} at {redact_url(external)} refused the login. {advice}")
-        return TrawlError(
-            f"no database: cannot use {name} at {redact_url(external)} ({cause}). Check that it runs and "
-            f"that this machine may reach it, or unset {variable} to let Trawl run its own."
-        )
+        return explain(self.settings, error)
 
 
 def _is_dns_outage(error: BaseException | None) -> bool:
@@ -130,10 +150,6 @@ def _is_dns_outage(error: BaseException | None) -> bool:
     return isinstance(error, exception.Timeout | resolver.NoNameservers | resolver.NoResolverConfiguration)
 
 
-def _from_redis(error: BaseException) -> bool:
-    return type(error).__module__.partition(".")[0] == "redis"
-
-
 def is_outage(error: BaseException) -> bool:
     """Whether a server is away or full, as opposed to refusing what was asked of it."""
     if isinstance(error, BulkWriteError):
@@ -141,11 +157,12 @@ def is_outage(error: BaseException) -> bool:
         return any(fault["code"] in _PASSING for fault in faults)
     if isinstance(error, OperationFailure):
         return error.code in _PASSING
-    if _from_redis(error):
+    if is_from_redis(error):
         from redis import exceptions
 
         away = exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError
-        return isinstance(error, (*away, exceptions.OutOfMemoryError)) or "MISCONF" in str(error)
+        unfit = exceptions.OutOfMemoryError, exceptions.MasterDownError
+        return isinstance(error, away + unfit) or any(word in str(error) for word in _REDIS_PASSING)
     return isinstance(error, ConnectionFailure)
 
 
@@ -183,5 +200,5 @@ def create_collection(store: Store, name: str, *, sharded: bool = False) -> None
         try:
             store.db.client.admin.command("shardCollection", f"{store.db.name}.{name}", key={"_id": "hashed"})
         except OperationFailure as error:
-            if error.code != 13:  # a user who may not shard still gets a working collection
+            if error.code != UNAUTHORIZED:  # a user who may not shard still gets a working collection
                 raise

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from core.store import derived
+from core.store import derived, space
 from core.store.connections import Document, Store, create_collection
 from core.store.runs import Run
 
@@ -28,9 +28,9 @@ def note_use(store: Store, run: Run, edition: str) -> bool:
 
 
 def fill(store: Store, copy: Run, part: str, documents: Iterable[Document]) -> None:
-    """Safe to repeat."""
+    """Store one part of a copy. Safe to repeat."""
     create_collection(store, copy.collection_name(part))
-    derived.save(copy.collection(store, part), documents)
+    derived.save(space.Watched(store, copy.collection_name(part)), documents)
 
 
 def mark_whole(store: Store, run: Run, edition: str) -> None:

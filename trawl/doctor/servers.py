@@ -49,16 +49,17 @@ def _guarded(store: Store, name: str, checks: Callable[[Store], Iterator[Finding
 
 def failure(name: str, error: TrawlError) -> Finding:
     """Turn an error into a finding. Trawl's errors end with what to do about them."""
-    message, *advice = re.split(r"(?:\. |\n)(?=Check |It should |Its log |Set |Run |Upgrade )", str(error), maxsplit=1)
+    message, *advice = re.split(
+        r"(?:\. |\n)(?=Check |It should |Its log |Set |Run |Upgrade |Make )", str(error), maxsplit=1
+    )
     return Finding(name, "failed", message.removeprefix("no database: "), *advice or ["Mend that, and try again."])
 
 
 def _mongodb(store: Store) -> Iterator[Finding]:
-    marker = store.db.meta.find_one({"_id": "format"})
+    schema.stored_format(store)
+    store.check_mongodb()
     external = store.settings.external_mongo
     yield _release("MongoDB", store.db.client.server_info()["version"], OLDEST["mongod"], external)
-    if marker and marker["version"] > schema.FORMAT:
-        schema.prepare(store)  # refuses, and says why
     if external and any(port and not is_loopback(host) for host, port in store.db.client.nodes):
         with suppress(OperationFailure):
             if not store.db.command("connectionStatus")["authInfo"]["authenticatedUsers"]:
@@ -85,17 +86,15 @@ def _descriptors(store: Store) -> Finding:
 
 def _redis(store: Store) -> Iterator[Finding]:
     redis: Any = store.redis
-    redis.ping()
+    store.check_redis()
     try:
         info = redis.info()
     except ResponseError:  # INFO is denied to this user, or renamed; Trawl works without it
         info = {}
-        unchecked = "its version, role, eviction policy and number of clients"
+        unchecked = "its version, eviction policy and number of clients"
         yield Finding("Redis", "ok", f"it answers, but refuses INFO to this user, so could not check {unchecked}")
     else:
         yield _release("Redis", str(info["redis_version"]), OLDEST["redis-server"], store.settings.external_redis)
-    if info.get("role") == "slave":
-        yield Finding("Redis", "failed", "it is a read-only replica", "Point TRAWL_REDIS_URL at the primary.")
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         message = f"it evicts keys when full ({info['maxmemory_policy']}), which makes workers and jobs vanish"
         yield Finding("Redis", "warning", message, "Set `maxmemory-policy noeviction` in redis.conf.")
@@ -114,6 +113,8 @@ def _release(name: str, version: str, oldest: tuple[int, int], external: str | N
 
 
 def _fleet(store: Store) -> Iterator[Finding]:
+    if schema.stored_format(store) not in (None, schema.FORMAT) and (earlier := schema.workers_in_redis(store)):
+        raise schema.InUse(earlier)
     alive = presence.workers(store)
     machines = counted(len({worker.machine for worker in alive}), "machine")
     yield Finding("fleet", "ok", f"{counted(len(alive), 'worker')} on {machines}" if alive else "no workers are up")

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
+from pymongo.errors import OperationFailure
+
 from core.browser import chromium
 from core.settings import Settings
 from core.store import schema
 from core.store.connections import Store
+from core.store.explaining import OUT_OF_DISK_SPACE
 from core.store.queue import presence
 from deploy import programs
 from deploy.fleet import Fleet
@@ -68,15 +71,24 @@ def local_servers(settings: Settings, *, redis: bool, keep: bool = False, hooks:
 
 
 @contextmanager
-def connected(*, redis: bool = False, keep: bool = False, hooks: Hooks = SILENT) -> Iterator[Session]:
-    """Open a session. Errors from either server leave the block as a TrawlError that says what to do."""
+def connected(
+    *, redis: bool = False, keep: bool = False, makes_room: bool = False, hooks: Hooks = SILENT
+) -> Iterator[Session]:
+    """Open a session. Errors from either server leave the block as a TrawlError that says what to do.
+
+    One that `makes_room` on a full disk also opens a database whose migration has to wait for that room.
+    """
     settings = Settings.from_environment()
     store = Store(settings)
     with local_servers(settings, redis=redis, keep=keep, hooks=hooks) as fleet:
         try:
-            schema.prepare(store, hooks.say)
+            try:
+                schema.prepare(store, hooks.say)
+            except OperationFailure as error:
+                if not (makes_room and error.code == OUT_OF_DISK_SPACE):
+                    raise
             if redis:
-                store.redis.ping()
+                store.check_redis()
             yield Session(store, fleet)
         except Exception as error:
             if explained := store.explain(error):

@@ -46,12 +46,14 @@ class RetryWorker:
         self.pause = SWEEP_EVERY
         self._missing: dict[str, float] = {}
         self._trusts_leases_from = 0.0
+        self._redis_is_away = False
         self._last: dict[Callable[[], None], float] = {}
 
     def sweep(self) -> None:
         """Try each chore, so that Redis being away does not stop those that need only MongoDB."""
         chores: list[tuple[Callable[[], None], float]] = [
             (self._announce, 0),
+            (self._check_space, history.INTERVAL),  # before any chore that a full disk can stop
             (self._collect_lapsed, 0),
             (lambda: dead_letters.absorb(self.store), 0),
             (self._judge_failed, 0),
@@ -77,6 +79,9 @@ class RetryWorker:
             except RedisError as error:
                 if not is_outage(error):
                     log.exception("Redis refused a request")
+                elif not self._redis_is_away:
+                    self._redis_is_away = True
+                    log.warning("%s", self.store.explain(error))
             except Exception as error:
                 if not is_outage(error):
                     log.exception("a sweep failed")
@@ -88,7 +93,13 @@ class RetryWorker:
 
     def _announce(self) -> None:
         presence.announce_retry_worker(self.store, self.name)
+        if self._redis_is_away:
+            log.info("Redis works again")
+            self._redis_is_away = False
         self.pause = min(SLOWEST_SWEEP, max(SWEEP_EVERY, presence.retry_workers(self.store) / 2))
+
+    def _check_space(self) -> None:
+        space.check(self.store)
 
     def _collect_lapsed(self) -> None:
         if monotonic() >= self._trusts_leases_from:
@@ -123,7 +134,6 @@ class RetryWorker:
     def _sample(self) -> None:
         """Sample the active runs, but for those that have not had their first turn."""
         store = self.store
-        space.check(store)
         active = store.db.runs.distinct("_id", {"state": {"$in": runs.ACTIVE}})
         started = store.db.batches.distinct("run", {"run": {"$in": active}, "started": True})
         history.record_all(store, store.now(), ledger.tallies(store, runs.listing(store, {"_id": {"$in": started}})))
@@ -145,7 +155,7 @@ def run_retry_worker(settings: Settings, guest: Guest) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    worker = RetryWorker(Store(settings), guest)
+    worker = RetryWorker(Store(settings, awaits_election=False), guest)
     log.info("retry worker %s has started", worker.name)
     while not stop.is_set():
         worker.sweep()

@@ -126,7 +126,9 @@ class TrawlWorker(Worker):
     def perform_job(self, job: Job, queue: Queue, execution: Any) -> bool:
         die_with_parent(self._parent, signal.SIGKILL)
         spare = self._batches_left - 1
-        context = JobContext(Store(self._settings, maxPoolSize=MAX_CONNECTIONS), job.id, self.name, spare)
+        # The context waits for an election itself, in steps that are short enough for the watchdog.
+        store = Store(self._settings, awaits_election=False, maxPoolSize=MAX_CONNECTIONS)
+        context = JobContext(store, job.id, self.name, spare)
 
         def wind_down(*_: object) -> None:
             context.stopping = True
@@ -180,17 +182,18 @@ def process_name() -> str:
 
 
 def wait_for_servers(settings: Settings) -> None:
-    """Wait until both servers answer, or supervisor would restart this process in a tight loop."""
+    """Wait until both servers can be used, or supervisor would restart this process in a tight loop."""
     told = None
     while True:
         store = Store(settings)
         try:
             schema.prepare(store)
-            store.redis.ping()
+            store.check_mongodb()
+            store.check_redis()
         except InputError:
             raise
         except Exception as error:
-            explained = store.explain(error)
+            explained = error if isinstance(error, schema.InUse) else store.explain(error)
             if explained is None:
                 time.sleep(2)
                 raise
@@ -227,12 +230,15 @@ def run_worker(settings: Settings, queue: str, max_jobs: int | None) -> None:
             wait_for_browser(settings)
         wait_for_servers(settings)
         gc.freeze()  # the collector would otherwise copy the parent's pages into every horse
-        with suppress(RedisError):
-            worker = TrawlWorker(Store(settings), queue, max_jobs)
+        store = Store(settings)
+        try:
+            worker = TrawlWorker(store, queue, max_jobs)
             try:
                 worker.work()
             finally:
                 if worker.leaving:
                     sys.exit(0)
-        log.warning("lost touch with Redis; starting afresh")
+        except RedisError as error:
+            log.warning("%s", store.explain(error))
+        log.warning("starting afresh")
         time.sleep(1)

@@ -10,7 +10,7 @@ from bson.raw_bson import RawBSONDocument
 from pymongo.errors import PyMongoError
 
 from core.errors import TrawlError
-from core.store import runs
+from core.store import runs, space
 from core.store.connections import Document, Store
 from core.store.parts import layout
 from core.store.runs import Run
@@ -27,7 +27,8 @@ class Draft:
         self.id = secrets.token_hex(6)
         self.count = 0
         self._store = store
-        self._results = store.journaled_later(layout.own_name(self.id, "results"))
+        name = layout.own_name(self.id, "results")
+        self._results = space.Watched(store, name, store.journaled_later(name).write_concern)
         self._waiting: list[RawBSONDocument] = []
         self._size = 0
 
@@ -72,6 +73,7 @@ class Draft:
 def drafting(store: Store) -> Iterator[Draft]:
     """A draft that is dropped when the block ends, unless it has been published."""
     clear_abandoned(store)
+    space.require(store)
     draft = Draft(store)
     try:
         store.db.imports.insert_one({"_id": draft.id, "at": store.now()})

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from core.store import space
 from core.store.connections import Document, Store, insert_new
 from core.store.queue import ledger
 from core.store.queue.ledger import Batch
 from core.store.runs import Run
+
+_LOOK_AT_THE_DISK_EVERY = 100_000  # domains; a shorter list is stored even while work is on hold
 
 
 class Piece(NamedTuple):
@@ -24,6 +27,8 @@ def add(store: Store, run: Run, piece: Piece) -> None:
         insert_new(store.journaled_later("inputs"), [document | {"ranks": piece.ranks}])
         ledger.add(store, [batch])
 
+    if piece.first % _LOOK_AT_THE_DISK_EVERY + len(piece.domains) >= _LOOK_AT_THE_DISK_EVERY:
+        store.retry(lambda: space.require(store))
     store.retry(write, whole=True)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from bson import ObjectId
 from gridfs import GridFS, GridFSBucket
 
+from core.store import space
 from core.store.connections import Document, Store
 from core.store.schedules import records
 
@@ -13,6 +14,7 @@ _BUCKET = "schedule_files"
 
 
 def put(store: Store, schedule: str, path: Path) -> ObjectId:
+    space.require(store, path.stat().st_size)
     with path.open("rb") as file:
         return GridFSBucket(store.db, _BUCKET).upload_from_stream(schedule, file)
 

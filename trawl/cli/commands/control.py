@@ -45,7 +45,7 @@ def cancel(name: str) -> None:
 @run_argument
 def delete(name: str) -> None:
     """Stop a run, and remove it with all its results."""
-    with connected() as session:
+    with connected(makes_room=True) as session:
         run = runs.named(session.store, name)
         control.delete(session.store, run)
         say(f"{run.name} is deleted.")

@@ -33,7 +33,7 @@ from trawl.operations.find import sliced
     "--output",
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
-    help="In place of standard output.",
+    help="In place of standard output. A name that ends in .gz, .bz2 or .xz is packed.",
 )
 @where_flag
 @click.option("--public", is_flag=True, help="Mask secrets, cookie values, e-mail addresses and the crawler's address.")
@@ -64,17 +64,16 @@ def export(
       trawl export top --where 'tld:fr grade:F' -o french.csv
       trawl export top --details | jq -c '{domain, grade}'
       trawl export top --public -o top.parquet
-      trawl export top --public --provenance | gzip > top.jsonl.gz
+      trawl export top --public --provenance -o top.jsonl.gz
     """
-    suffix = output.suffix.lstrip(".").lower() if output else ""
-    format_name = format_name or (suffix if suffix in exporting.FORMATS else "jsonl")
+    format_name = files.format_named(output, [format_name] if format_name else exporting.FORMATS)
     if format_name == "parquet" and output is None and sys.stdout.isatty():
         raise InputError("Parquet is not for a terminal: add -o FILE")
     rules = fingerprinting.load(*fingerprints) if fingerprints else None
-    with connected() as session:
+    with connected(makes_room=True) as session:
         with asking(session.store, runs.named(session.store, name), options={"fingerprints": fingerprints}) as query:
             run = sliced(query, where)
-        with files.output(output) as stream:
+        with files.output(output, format_name) as stream:
             written = exporting.export(
                 session.store,
                 run,
