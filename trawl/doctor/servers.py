@@ -118,6 +118,8 @@ def _fleet(store: Store) -> Iterator[Finding]:
     alive = presence.workers(store)
     machines = counted(len({worker.machine for worker in alive}), "machine")
     yield Finding("fleet", "ok", f"{counted(len(alive), 'worker')} on {machines}" if alive else "no workers are up")
+    for trouble in presence.strangers(store, alive):
+        yield Finding("fleet", "warning", trouble, "Set both URLs, the same on every machine.")
     # A run's lasting warnings are about its sites, and not about the fleet.
     troubles = (
         (run.name, [*status.waiting, *(each for each in status.warnings if each not in run.warnings)])

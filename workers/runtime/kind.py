@@ -46,7 +46,7 @@ class Kind(ABC):
 @cache
 def kind_named(name: str) -> Kind:
     if name not in KINDS:
-        raise TrawlError(f"this Trawl has no job called '{name}'; upgrade it on this machine")
+        raise TrawlError(f"this Trawl has no job called '{name}'; set TRAWL_KINDS or upgrade it on this machine")
     kind: Kind = load(name, KINDS[name].module).KIND
     return kind
 

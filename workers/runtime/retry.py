@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,6 +30,10 @@ log = logging.getLogger(__name__)
 
 SWEEP_EVERY = 2.0  # seconds
 SLOWEST_SWEEP = 8.0  # in a large fleet they take turns; each must still show itself before its presence lapses
+_UNKNOWN_KIND = (
+    "a batch failed, and the retry worker on {machine} cannot try it again, since it has no job called '{kind}'. "
+    "Set TRAWL_KINDS on every machine, and restart its workers"
+)
 
 
 class Guest(Protocol):
@@ -108,8 +113,10 @@ class RetryWorker:
     def _judge_failed(self) -> None:
         store = self.store
         failed = store.db.batches.distinct("run", {"state": BatchState.FAILED})
-        known = runs.select(store, {"_id": {"$in": failed}, "kind": {"$in": list(KINDS)}}) if failed else []
-        for run in known:
+        for run in runs.select(store, {"_id": {"$in": failed}}) if failed else []:
+            if run.kind not in KINDS:
+                runs.warn(store, run.id, _UNKNOWN_KIND.format(machine=socket.gethostname(), kind=run.kind))
+                continue
             for _ in range(100):  # the other chores must not starve
                 batch = ledger.lease(store, {"run": run.id, "state": BatchState.FAILED}, None, self.name)
                 if batch is None:

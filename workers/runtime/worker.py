@@ -24,7 +24,7 @@ from core.processes import die_with_parent, machine_memory, raise_descriptor_lim
 from core.settings import Settings
 from core.store import schema
 from core.store.connections import Store
-from core.store.queue import dead_letters, queues
+from core.store.queue import dead_letters, presence, queues
 from core.store.queue.presence import PRESENCE_SECONDS, RENDER
 from workers.runtime import kind, work_horse
 from workers.runtime.context import JobContext
@@ -39,7 +39,7 @@ MAX_CONNECTIONS = 16  # of a work horse to MongoDB, which spends a descriptor on
 class TrawlWorker(Worker):
     max_connection_wait_time = 3.0
 
-    def __init__(self, store: Store, queue: str, max_jobs: int | None) -> None:
+    def __init__(self, store: Store, queue: str, max_jobs: int | None, database: str) -> None:
         super().__init__(
             [queues.queue(store, queue)],
             name=process_name(),
@@ -51,7 +51,7 @@ class TrawlWorker(Worker):
             maintenance_interval=60,
             log_job_description=True,
         )
-        self._settings = store.settings
+        self._settings, self._database = store.settings, database
         self._batches_left = max_jobs or sys.maxsize
         self._adopted = memoryview(mmap.mmap(-1, 8)).cast("q")  # written by the horse
         self._death: str | None = None
@@ -66,7 +66,7 @@ class TrawlWorker(Worker):
             super().heartbeat(PRESENCE_SECONDS, pipeline)
             return
         with self.connection.pipeline() as own:
-            own.hset(self.key, mapping=self.serialize() | {"state": self.get_state()})
+            own.hset(self.key, mapping=self.serialize() | {"state": self.get_state(), "database": self._database})
             own.sadd(Queue.redis_queues_keys, self.queues[0].key)
             worker_registration.register(self, own)
             super().heartbeat(PRESENCE_SECONDS, own)
@@ -181,8 +181,11 @@ def process_name() -> str:
     return f"{socket.gethostname()}.{os.getpid()}.{secrets.token_hex(2)}"
 
 
-def wait_for_servers(settings: Settings) -> None:
-    """Wait until both servers can be used, or supervisor would restart this process in a tight loop."""
+def wait_for_servers(settings: Settings) -> str:
+    """Wait until both servers can be used, or supervisor would restart this process in a tight loop.
+
+    Returns the database's id.
+    """
     told = None
     while True:
         store = Store(settings)
@@ -190,6 +193,7 @@ def wait_for_servers(settings: Settings) -> None:
             schema.prepare(store)
             store.check_mongodb()
             store.check_redis()
+            return presence.database_id(store)
         except InputError:
             raise
         except Exception as error:
@@ -200,8 +204,6 @@ def wait_for_servers(settings: Settings) -> None:
             if str(explained) != told:
                 log.warning("%s", told := str(explained))
             time.sleep(0.5)
-        else:
-            return
         finally:
             store.close()  # a MongoDB client must not be carried across a fork
 
@@ -228,11 +230,11 @@ def run_worker(settings: Settings, queue: str, max_jobs: int | None) -> None:
             signal.signal(number, lambda *_: sys.exit(0))
         if queue == RENDER:
             wait_for_browser(settings)
-        wait_for_servers(settings)
+        database = wait_for_servers(settings)
         gc.freeze()  # the collector would otherwise copy the parent's pages into every horse
         store = Store(settings)
         try:
-            worker = TrawlWorker(store, queue, max_jobs)
+            worker = TrawlWorker(store, queue, max_jobs, database)
             try:
                 worker.work()
             finally:

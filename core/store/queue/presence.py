@@ -18,6 +18,7 @@ class WorkerSighting:
     machine: str
     pid: int
     busy: bool
+    database: str | None  # its `database_id`; workers of earlier releases do not say
 
 
 def workers(store: Store, queue: str | None = None) -> list[WorkerSighting]:
@@ -25,14 +26,36 @@ def workers(store: Store, queue: str | None = None) -> list[WorkerSighting]:
     keys = sorted(redis.smembers(f"rq:workers:{queue}" if queue else "rq:workers"))
     with redis.pipeline(transaction=False) as pipeline:
         for key in keys:
-            pipeline.hmget(key, "queues", "hostname", "pid", "state", "death")
+            pipeline.hmget(key, "queues", "hostname", "pid", "state", "death", "database")
         rows = pipeline.execute()
     return [
         WorkerSighting(
-            key.decode().removeprefix("rq:worker:"), name.decode(), host.decode(), int(pid), state == b"busy"
+            key.decode().removeprefix("rq:worker:"),
+            name.decode(),
+            host.decode(),
+            int(pid),
+            state == b"busy",
+            database and database.decode(),
         )
-        for key, (name, host, pid, state, death) in zip(keys, rows, strict=True)
+        for key, (name, host, pid, state, death, database) in zip(keys, rows, strict=True)
         if name and host and pid and not death
+    ]
+
+
+def database_id(store: Store) -> str:
+    """What tells this MongoDB database from any other, under whatever URL it is reached."""
+    return "".join(each["info"]["uuid"].hex() for each in store.db.list_collections(filter={"name": "meta"}))
+
+
+def strangers(store: Store, alive: list[WorkerSighting]) -> list[str]:
+    """Why jobs get lost, if some of these workers share our Redis but not our MongoDB."""
+    ours = database_id(store)
+    machines = ", ".join(sorted({worker.machine for worker in alive if worker.database not in (ours, None)}))
+    if not machines:
+        return []
+    return [
+        f"workers on {machines} use this Redis with another MongoDB database, so the jobs that they take are lost; "
+        "give them the same TRAWL_MONGO_URL, or another Redis database"
     ]
 
 
