@@ -56,6 +56,8 @@ class Options:
         parse=values.to_resolvers,
     )
     allow_private: bool = option(False, "Also connect to loopback and private addresses.")
+    # The options that the user gave, if that is known. It tells a typed default from none, and is not stored.
+    typed: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     @classmethod
     @cache
@@ -71,7 +73,18 @@ class Options:
         return found
 
     def to_document(self) -> dict[str, Any]:
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+        stored = {name: value for name, value in asdict(self).items() if name != "typed"}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in stored.items()}
+
+    def is_given(self, name: str) -> bool:
+        """Whether the user chose this option's value."""
+        return name in self.typed or getattr(self, name) != getattr(type(self), name)
+
+    @classmethod
+    def spelling(cls, name: str) -> str:
+        """An option's flag, as it is typed."""
+        flag = cls.flags().get(name)
+        return (flag and flag.spelling) or f"--{name.replace('_', '-')}"
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from core.errors import InputError, TrawlError
 from core.jobs.options import Options
@@ -11,6 +12,7 @@ from core.store.connections import Document, Store
 from core.store.queue import control, ledger
 from core.store.queue.dispatch import dispatch
 from core.store.runs import Run, State
+from producer.plans import carrying_on
 
 
 class Plan(ABC):
@@ -21,6 +23,8 @@ class Plan(ABC):
     options: Options
     source: Document  # stored with the run, to tell its list or seeds from others
     replans = False  # feeding it again adds work, so the run must not end before `planned`
+    is_gate = False  # a gate judges the site as it is now, so it takes over nothing from an earlier command
+    option_notes: Sequence[str] = ()  # for a run that is carried on: which options change, and which stay
 
     @abstractmethod
     def default_name(self) -> str:
@@ -73,7 +77,7 @@ def open_run(
     run = runs.find(store, name)
     if run and run.kind != plan.kind:
         raise InputError(f"'{name}' is a {run.kind} run. Choose another --name, or `trawl delete` it first")
-    if run and not fresh and plan.replaces(run):
+    if run and not fresh and (plan.is_gate or plan.replaces(run)):
         plan.check_same(store, run)
         fresh = True
     if run and fresh:
@@ -89,6 +93,7 @@ def open_run(
         raise TrawlError(f"the run '{name}' was cancelled. Add --fresh to start it again")
     if run.queue != queue and run.state in runs.ACTIVE:
         raise TrawlError(f"the run '{name}' is under way on the {run.queue} queue. `trawl pause` it first")
+    plan.options, plan.option_notes = carrying_on.options_for(run, plan.options)
     if run.state is State.DONE and not plan.reopen(store, run):
         return run, True
     if run.queue != queue:  # --render was added, or left out

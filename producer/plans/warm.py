@@ -70,4 +70,5 @@ class WarmPlan(SitePlan):
             for url in given:
                 entry = page_entry(url, options, priority)
                 entry.priority = positions.get(entry.url, priority)
+                entry.data["typed"] = True
                 yield entry

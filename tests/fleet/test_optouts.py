@@ -71,3 +71,9 @@ def test_what_requeue_excluded_stays_with_the_run(trawl, web, run, tmp_path):
 def test_an_empty_exclusion_file_gets_a_warning(tenant):
     (tenant.folder / "none.txt").write_text("# nobody yet\n")
     assert "excludes nothing" in tenant("census", "-", "--dry-run", "--exclude-file", "none.txt", stdin="a.test").stderr
+
+
+def test_head_asks_nobody_while_the_opt_outs_cannot_be_read(machine, web):
+    away = {"TRAWL_MONGO_URL": "mongodb://127.0.0.1:1/trawl?serverSelectionTimeoutMS=200"}
+    assert "opt-outs are not known" in machine("head", web.url("a.test"), *web.flags, env=away, code=1).stderr
+    assert not web.requests

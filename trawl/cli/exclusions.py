@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pymongo.errors import PyMongoError
 
+from core.errors import TrawlError
 from core.files import replacing
 from core.settings import Settings
 from core.store import optouts
@@ -29,8 +30,10 @@ def fleet_optouts(settings: Settings) -> list[str]:
         with closing(Store(settings)) as store:
             return optouts.entries(store)
     except PyMongoError:
-        say("Warning: the database does not answer, so the fleet's opt-outs could not be checked")
-        return []
+        raise TrawlError(
+            "the database does not answer, so the fleet's opt-outs are not known. "
+            "Unset TRAWL_MONGO_URL to work apart from the fleet"
+        ) from None
 
 
 def keep_copy(store: Store) -> None:

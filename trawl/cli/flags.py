@@ -97,7 +97,7 @@ def read_certificates(path: Path) -> str:
 def flag(options: type[Options], name: str, **overrides: Any) -> Callable[[F], F]:
     """The flag of one option, as it is declared. `overrides` are further arguments of click.option, or `spelling`."""
     declared, annotation = options.flags()[name], get_type_hints(options)[name]
-    spelling = overrides.pop("spelling", declared.spelling or f"--{name.replace('_', '-')}")
+    spelling = overrides.pop("spelling", options.spelling(name))
     given: dict[str, Any] = {"help": declared.help, "metavar": declared.metavar}
     if declared.default not in (None, ()):
         given["default"] = declared.default
@@ -114,6 +114,8 @@ def flag(options: type[Options], name: str, **overrides: Any) -> Callable[[F], F
     else:
         given["multiple"] = declared.repeated or get_origin(annotation) is tuple
         given["type"] = _type_of(declared, {annotation, *get_args(annotation)})
+        if annotation == tuple[str, ...]:  # an empty pattern, as from a variable that is not set, would match anything
+            given.setdefault("callback", checked(lambda texts: tuple(filter(None, texts))))
     return click.option(spelling, name, **given | overrides)
 
 
