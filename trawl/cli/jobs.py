@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 import click
+from click.core import ParameterSource
 
 from analysis.registry import module_of
 from core.errors import InputError, TrawlError
@@ -68,8 +69,11 @@ class JobCommand(click.Command):
         given = dict(ctx.params)
         chosen = {field.name: given.pop(field.name) for field in fields(self._options_type) if field.name in given}
         launch = Launch.take_from(given)
+        typed = [name for name in ctx.params if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE]
+        # --exclude-file gives the option `exclude`.
+        options = self._options_type(**chosen, typed=frozenset(name.removesuffix("_file") for name in typed))
         assert self.callback
-        job: JobSpec | GroupSpec | None = ctx.invoke(self.callback, self._options_type(**chosen), launch, **given)
+        job: JobSpec | GroupSpec | None = ctx.invoke(self.callback, options, launch, **given)
         return job
 
     def invoke(self, ctx: click.Context) -> None:
@@ -116,6 +120,8 @@ def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_
             say("Add --fresh to replace it, or --series NAME to make a new run each time and keep the old ones.")
         else:
             say(f"{'Carrying on with' if existed else 'Starting'} run {run.name}")
+            for line in plan.option_notes:
+                say(f"  {line}")
             if launch.detach:
                 _detach(session, plan, run)
                 return
@@ -157,6 +163,8 @@ def sum_up(session: Session, run: Run) -> None:
     say(f"{run.name}: {counted(now.done, run.noun)} in {took}")
     if now.outcomes:
         say(f"  {outcomes_line(now.outcomes)}")
+    for shortfall in now.shortfalls:
+        say(f"  {shortfall}")
     for warning in now.warnings:
         say(f"Warning: {warning}")
     if now.dead_letters:

@@ -1,17 +1,18 @@
-"""Where a run stands, and why it is not moving. It reads the ledger, never the results."""
+"""Where a run stands, and why it is not moving. It reads the ledger, and the results only once, when it is done."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from core.store import space
 from core.store.connections import Document, Store, is_outage
+from core.store.explaining import is_from_redis
 from core.store.parts import layout
 from core.store.queue import ledger, outlook, presence
 from core.store.runs import ACTIVE, Run, State
-from core.store.status import history
+from core.store.status import history, shortfalls
 from core.store.status.schedules import ScheduleStatus, of_schedules
 from core.text import timestamp
 
@@ -44,6 +45,7 @@ class Status:
     limit: str | None = None  # the same in a sentence
     series: str | None = None
     schedule: ScheduleStatus | None = None  # of its series
+    shortfalls: list[str] = field(default_factory=list)  # what the outcomes of a run that is done do not show
 
     def to_json(self) -> dict[str, Any]:
         own = {name: timestamp(v) if isinstance(v, datetime) else v for name, v in asdict(self).items()}
@@ -73,8 +75,16 @@ def of_runs(store: Store, found: Sequence[Run], now: datetime | None = None) -> 
     activities = _activities(store, [run for run in found if run.state in ACTIVE], tallies, now)
     series = list({run.series for run in found if run.series})
     schedules = {each.name: each for each in of_schedules(store, series)} if series else {}
+    short = shortfalls.of_runs(store, found)
     return [
-        _status(run, tallies[run.id], letters.get(run.id, 0), activities.get(run.id), schedules.get(run.series or ""))
+        _status(
+            run,
+            tallies[run.id],
+            letters.get(run.id, 0),
+            activities.get(run.id),
+            schedules.get(run.series or ""),
+            short[run.id].lines(),
+        )
         for run in found
     ]
 
@@ -102,7 +112,12 @@ def _activities(
 
 
 def _status(
-    run: Run, outcomes: dict[str, int], dead_letters: int, activity: _Activity | None, schedule: ScheduleStatus | None
+    run: Run,
+    outcomes: dict[str, int],
+    dead_letters: int,
+    activity: _Activity | None,
+    schedule: ScheduleStatus | None,
+    shortfalls: list[str],
 ) -> Status:
     done = sum(outcomes.values())
     total = max(run.total, done)
@@ -140,14 +155,17 @@ def _status(
         limit=limit.text if limit else None,
         series=run.series,
         schedule=schedule,
+        shortfalls=shortfalls,
     )
 
 
 def _workers(store: Store, queue: str) -> tuple[int | None, list[str]]:
     """How many are alive on a queue, and what its runs lack."""
-    reasons = []
     try:
-        workers = len(presence.workers(store, queue))
+        alive = presence.workers(store, queue)
+        workers, reasons = len(alive), presence.strangers(store, alive)
+        if not workers:
+            store.check_redis()  # it may be why
         if not workers and queue == presence.RENDER:
             reasons.append("no worker with a browser is alive; `trawl up` starts one on a machine that has Chromium")
         elif not workers:
@@ -155,9 +173,9 @@ def _workers(store: Store, queue: str) -> tuple[int | None, list[str]]:
         elif not presence.retry_workers(store):
             reasons.append("no retry worker is alive, so failed batches stay failed; `trawl up` starts one")
     except Exception as error:
-        if not is_outage(error):
+        if not is_from_redis(error):
             raise
-        if store.settings.external_redis:
+        if store.settings.external_redis or not is_outage(error):
             return None, [str(store.explain(error))]
         return 0, ["no worker can get work while Trawl's Redis is down; `trawl up` starts both"]
     return workers, reasons

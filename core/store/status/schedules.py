@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
+from core.store import space
 from core.store.connections import Document, Store
 from core.store.schedules import records
 from core.store.schedules.records import Schedule
 from core.text import counted, duration, timestamp
+from core.verdict import Result
 
 GRACE = timedelta(minutes=1)  # more than a takeover from a killed retry worker takes
 
@@ -28,6 +30,7 @@ class ScheduleStatus:
     running: str | None  # the name of the run that is under way
     last_run: str | None
     last_state: str | None  # done, failed or cancelled
+    last_result: str | None  # a verdict's Result; None too if an earlier release concluded the run
     last_ended_at: datetime | None
     last_error: str | None
     last_changes: dict[str, int] | None  # rows by direction; None if there was nothing to compare with
@@ -41,11 +44,13 @@ class ScheduleStatus:
 def of_schedules(store: Store, names: list[str] | None = None) -> list[ScheduleStatus]:
     """Of all schedules, or of those among `names`; by name."""
     found = records.select(store, None if names is None else {"_id": {"$in": names}})
-    now = store.now() if found else None
-    return [describe(schedule, now) for schedule in found if now]
+    if not found:
+        return []
+    now, hold = store.now(), space.hold(store)
+    return [describe(schedule, now, hold) for schedule in found]
 
 
-def describe(schedule: Schedule, now: datetime) -> ScheduleStatus:
+def describe(schedule: Schedule, now: datetime, hold: str | None = None) -> ScheduleStatus:
     last, late = schedule.last or {}, now - schedule.due_at
     overdue = late.total_seconds() if late > GRACE else 0
     return ScheduleStatus(
@@ -62,22 +67,26 @@ def describe(schedule: Schedule, now: datetime) -> ScheduleStatus:
         running=schedule.firing.run if schedule.firing else None,
         last_run=last.get("run"),
         last_state=last.get("state"),
+        last_result=last.get("result"),
         last_ended_at=last.get("ended_at"),
         last_error=last.get("error"),
         last_changes=last.get("changes"),
         undelivered=sum(bool(digest.errors) for digest in schedule.outbox),
-        warnings=list(_warnings(schedule, overdue)),
+        warnings=list(_warnings(schedule, overdue, hold)),
     )
 
 
-def _warnings(schedule: Schedule, overdue: float) -> Iterator[str]:
-    if overdue and schedule.firing:
+def _warnings(schedule: Schedule, overdue: float, hold: str | None) -> Iterator[str]:
+    if overdue and hold:
+        yield f"it is overdue by {duration(overdue)}: {hold}"
+    elif overdue and schedule.firing:
         asking = shlex.join(["trawl", "status", schedule.firing.run])
         yield f"it is overdue by {duration(overdue)}, because its last run has not ended; see `{asking}`"
     elif overdue:
         yield f"it is overdue by {duration(overdue)}. A retry worker starts it, and `trawl up` starts one of those"
     if schedule.last and schedule.last["error"]:
-        yield f"its last run failed: {schedule.last['error']}"
+        ending = "could not be judged" if schedule.last.get("result") == Result.UNJUDGED else "failed"
+        yield f"its last run {ending}: {schedule.last['error']}"
     if failed := [digest for digest in schedule.outbox if digest.errors]:
         since, again = timestamp(failed[0].created_at), timestamp(min(digest.retry_at for digest in failed))
         yield (

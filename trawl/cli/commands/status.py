@@ -5,6 +5,7 @@ import time
 
 import click
 
+from analysis.masking import mask, masked
 from core.errors import InputError
 from core.store import runs, series
 from core.store.connections import Store, is_outage
@@ -69,14 +70,14 @@ def _asked_for(store: Store, name: str, watch: bool) -> runs.Run | None:
 def _lines(store: Store, name: str | None, run: runs.Run | None, as_json: bool) -> list[str]:
     if run:
         [now] = of_runs(store, [run])
-        return [to_json(now.to_json())] if as_json else _details(store, run, now)
+        return [to_json(masked(now.to_json()))] if as_json else list(map(mask, _details(store, run, now)))
     schedules = of_schedules(store, [name] if name else None)
     if name:
-        return [to_json(each.to_json()) for each in schedules] if as_json else schedule_lines.table(schedules)
+        return [to_json(masked(each.to_json())) for each in schedules] if as_json else schedule_lines.table(schedules)
     statuses = of_runs(store, runs.listing(store, {}))
     if as_json:
-        return [to_json([each.to_json() for each in statuses])]
-    return [*_listing(statuses), *(["", *schedule_lines.table(schedules)] if schedules else [])]
+        return [to_json([masked(each.to_json()) for each in statuses])]
+    return [*masked(_listing(statuses)), *(["", *schedule_lines.table(schedules)] if schedules else [])]
 
 
 def _listing(statuses: list[Status]) -> list[str]:
@@ -85,7 +86,7 @@ def _listing(statuses: list[Status]) -> list[str]:
     rows = [("RUN", "KIND", "STATE", "STARTED", "PROGRESS")]
     for each in statuses:
         letters_note = f", {counted(each.dead_letters, 'dead letter')}" if each.dead_letters else ""
-        progress = counts_line(each, each.rate) + letters_note
+        progress = "; ".join([counts_line(each, each.rate) + letters_note, *each.shortfalls])
         rows.append((each.name, each.kind, each.state, timestamp(each.created_at), progress))
     table = aligned(rows)
     return table + [f"{names}: {reason}" for reason, names in by_reason((each.name, each.waiting) for each in statuses)]
@@ -96,6 +97,7 @@ def _details(store: Store, run: runs.Run, now: Status) -> list[str]:
     facts = [
         ("progress", counts_line(now, now.rate)),
         ("outcomes", outcomes_line(now.outcomes)),
+        *(("but", shortfall) for shortfall in now.shortfalls),
         ("workers", "" if now.workers is None else str(now.workers)),
         ("limited by", now.limit or ""),
         ("started", timestamp(now.created_at)),
