@@ -1,7 +1,9 @@
 """What a change is, and the comparison of two answers that every kind of job shares.
 
 A kind's package may have a module `changes`, with `compare(query, earlier, gaps)`. It yields each subject that differs
-between the run `earlier` and the query's run, with its changes, and counts in `gaps` what it could not compare.
+between the run `earlier` and the query's run, with its changes. In `gaps` it counts what it could not compare, and
+under COMPARED what it could. Where runs share their records, it also has `matching(query, earlier, where)`: the keys of
+the subjects that a query matched at either time.
 """
 
 import json
@@ -11,6 +13,8 @@ from typing import NamedTuple
 
 from analysis import lexicon
 from analysis.base import Column
+from core.links import CLOSED
+from core.links import is_turned_away as is_turned_away
 from core.outcomes import TRANSIENT, Outcome
 from core.store import derived
 from core.store.connections import Document, Store
@@ -27,11 +31,12 @@ COLUMNS = (
     Column("after", "code"),
     Column("detail"),
 )
+COMPARED = "compared"
+TURNED_AWAY = "the crawler is turned away"  # the detail of a change after which no other can be seen
 MAX_LISTED = 8  # things of one sort in a detail
 
 _NO_VERDICT = (Outcome.FAILED, Outcome.BLOCKED)
 _BY_CHANCE = TRANSIENT | {Outcome.UNREACHABLE}
-_CLOSED = (401, 403)
 
 
 class Change(NamedTuple):
@@ -61,9 +66,11 @@ def stamp_against(store: Store, earlier: Run) -> str:
 
 
 def is_whole(run: Run) -> bool:
-    """Whether what a run lacks was not on its list. One that is unfinished, or an imported slice, may lack anything."""
-    noted = json.loads((run.imported or {}).get("provenance") or "{}")
-    return run.state is State.DONE and noted.get("state") in (State.DONE, None) and not noted.get("where")
+    """Whether what a run lacks was not on its list. An import is whole only if its provenance says so."""
+    if not run.imported:
+        return run.state is State.DONE
+    noted = json.loads(run.imported["provenance"] or "{}")
+    return noted.get("state") == State.DONE and not noted.get("where")
 
 
 def side_by_side(store: Store, earlier: Run, run: Run, fields: list[str]) -> Iterator[Pair]:
@@ -99,11 +106,6 @@ def has_verdict(record: Document) -> bool:
     return record["outcome"] not in _NO_VERDICT
 
 
-def is_turned_away(record: Document) -> bool:
-    """Whether the answer is one that a site keeps for crawlers."""
-    return bool(record.get("challenged")) or record.get("status") in (429, 999)
-
-
 def answer_of(record: Document) -> str:
     """A record's status, or else its outcome."""
     return str(record.get("status") if record["outcome"] == Outcome.OK else record["outcome"])
@@ -126,11 +128,11 @@ def _status_change(before: Document, after: Document) -> Change | None:
     old, new = before.get("status") or 0, after.get("status") or 0
     was_away, is_away = is_turned_away(before), is_turned_away(after)
     if was_away != is_away:
-        detail = "the crawler is turned away" if is_away else "the crawler is no longer turned away"
+        detail = TURNED_AWAY if is_away else "the crawler is no longer turned away"
         return Change("status", NEUTRAL, str(old), str(new), detail=detail)
     if old == new or is_away or min(old, new) >= 500:
         return None
-    if old in _CLOSED and 200 <= new < 300:
+    if old in CLOSED and 200 <= new < 300:
         return Change("status", WORSE, str(old), str(new), detail="it was closed, and is now open to anyone")
     return Change("status", direction_of(_health(before), _health(after)), str(old), str(new), None, after.get("error"))
 

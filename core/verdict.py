@@ -30,8 +30,10 @@ class Verdict:
         reasons = "; ".join([*self.faults, *self.gaps])
         if self.result is Result.PASSED:
             return f"Passed: {self.covered}, and {self.gate} is met"
-        opening = f"Failed: {self.gate} is not met" if self.faults else f"Could not judge {self.gate}"
-        return f"{opening}: {reasons} ({self.covered})" if self.covered else f"{opening}: {reasons}"
+        covered = f" ({self.covered})" if self.covered else ""
+        if self.result is Result.FAILED:
+            return f"Failed{covered}: {self.gate} is not met: {reasons}"
+        return f"Could not judge {self.gate}{covered}: {reasons}"
 
 
 class GateError(TrawlError):

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 
 from analysis.base import Analysis, Column, Pipeline, Query
 from analysis.query.parser import quote
+from analysis.slices import filter_of
 from analysis.spider.redirects import chain_from, redirects_of
+from core import links
 from core.net.urls import NO_LINK
 from core.outcomes import Outcome
+from core.spider_entries import ASSETS, EXTERNAL, Reference
 from core.store.connections import Document
+from core.store.crawl.packing import unpack_rows
 
 MAX_SOURCES = 100  # named for one URL; all are counted
 _AT_ONCE = 1000
-# These say nothing about whether the link works for a visitor.
-_NO_VERDICT = [Outcome.OK.value, Outcome.FAILED.value, Outcome.BLOCKED.value, Outcome.TOO_LARGE.value]
 
 
 class Broken(Analysis):
@@ -27,25 +29,27 @@ class Broken(Analysis):
     )
 
     def pipeline(self, query: Query) -> Pipeline:
-        failing = [{"status": {"$gte": 400, "$ne": 429}}, {"outcome": {"$nin": _NO_VERDICT}}]
-        fields = dict.fromkeys(("url", "status", "outcome", "error"), True)
-        return [
-            {"$match": {"challenged": False, "$or": failing, "url": {"$not": {"$regex": NO_LINK.pattern}}}},
-            {"$project": fields | {"_id": False, "external": {"$eq": ["$role", "external"]}, "sitemap": True}},
-        ]
+        fields = dict.fromkeys((*links.FIELDS, "url", "sitemap"), True)
+        return [{"$match": links.SUSPECT | {"url": {"$not": {"$regex": NO_LINK.pattern}}}}, {"$project": fields}]
+
+    def stages(self, query: Query) -> Pipeline:
+        return self.pipeline(query)  # a slice's links may lead out of it
 
     def finish(self, query: Query, rows: Iterator[Document]) -> list[Document]:
-        broken: dict[str, Document] = {
-            row["url"]: row | {"sitemap": row.get("sitemap"), "inlinks": 0, "linked_from": []} for row in rows
-        }
+        """Of a slice: its broken URLs, with all their pages; and the broken links on its pages."""
+        judged = {row["url"]: (row, judgement) for row in rows if (judgement := links.judge(row)).problem}
+        broken = {url: _to_row(row) for url, (row, _) in judged.items()}
+        closed = {url for url, (_, judgement) in judged.items() if judgement.closed}
+        results, sliced = query.run.collection(query.store), filter_of(query.run)
+        inside = {each["url"] for each in results.find(sliced, ["url"])} if sliced else None
         redirects = redirects_of(query) if broken else {}
         ends = {url: end for url in redirects if (end := chain_from(url, redirects)[-1]) in broken}
         via = defaultdict(list)
         for url, end in ends.items():
             via[end].append(url)
         ends |= {url: url for url in broken}
-        for source, targets in _pages_linking(query, ends):
-            for url in targets:
+        for source, targets in _pages_linking(query, ends, closed):
+            for url in targets if inside is None or source in inside else targets & inside:
                 row = broken[url]
                 row["inlinks"] += 1
                 if len(row["linked_from"]) < MAX_SOURCES:
@@ -54,16 +58,29 @@ class Broken(Analysis):
             row["linked_from"].sort()
             row["via"] = sorted(via[url])[:MAX_SOURCES]
             row["query"] = f"leads-to:{quote(url)}"
-            row["problem"] = str(row["status"]) if row["outcome"] == Outcome.OK else row["outcome"]
-        return sorted(broken.values(), key=lambda row: (-row["inlinks"], row["url"]))
+        # A seed, or a page that only a sitemap lists, is broken without any link.
+        unlinked = broken.keys() - closed if inside is None else (broken.keys() - closed) & inside
+        found = (row for url, row in broken.items() if row["inlinks"] or url in unlinked)
+        return sorted(found, key=lambda row: (-row["inlinks"], row["url"]))
 
 
-def _pages_linking(query: Query, ends: dict[str, str]) -> Iterator[tuple[str, set[str]]]:
-    """Each page that has one of these links, and where they end. A few links are quicker for MongoDB to find."""
-    matching = {"$in": list(ends)} if len(ends) <= _AT_ONCE else {"$exists": True}
+def _to_row(record: Document) -> Document:
+    row = {name: record.get(name) for name in ("url", "status", "outcome", "error", "sitemap")}
+    problem = str(record["status"]) if record["outcome"] == Outcome.OK else record["outcome"]
+    return row | {"external": record["role"] == EXTERNAL, "problem": problem, "inlinks": 0, "linked_from": []}
+
+
+def _pages_linking(query: Query, ends: dict[str, str], closed: set[str]) -> Iterator[tuple[str, set[str]]]:
+    """Each page that has one of these links, and where they end. One that is `closed` counts only as an asset."""
+    matching = {"$in": list(ends)} if len(ends) <= _AT_ONCE else {"$exists": True}  # MongoDB finds a few sooner
     either = {"$or": [{"links": matching}, {"checks": matching}]}  # `checks` holds an audited page's assets
-    for page in query.run.collection(query.store).find(either, ["url", "links", "checks"]) if ends else ():
-        yield page["url"], {ends[link] for link in (*page.get("links", ()), *page.get("checks", ())) if link in ends}
+    fields = ["url", "links", "checks", *(["references"] if closed else [])]
+    for page in query.run.collection(query.store).find(either, fields) if ends else ():
+        reached = {ends[link] for link in (*page.get("links", ()), *page.get("checks", ())) if link in ends}
+        if reached & closed:
+            named = map(Reference._make, unpack_rows(page["references"])) if "references" in page else ()
+            reached -= closed - {ends.get(each.url) for each in named if each.use in ASSETS}
+        yield page["url"], reached
 
 
 ANALYSIS = Broken()

@@ -5,6 +5,7 @@ from collections import Counter
 from analysis.base import Query, plain
 from analysis.changes import (
     BETTER,
+    COMPARED,
     WORSE,
     Change,
     Found,
@@ -13,9 +14,9 @@ from analysis.changes import (
     answer_change,
     direction_of,
     has_verdict,
-    is_turned_away,
     side_by_side,
 )
+from core.links import is_turned_away
 from core.parse.caches import Cache
 from core.store.connections import Document
 from core.store.runs import Run
@@ -49,6 +50,7 @@ def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
         if change:
             variant = None if after["variant"] == "default" else after["variant"]
             yield Subject(after["url"], after["_id"], before["_id"]), [change._replace(name=variant)]
+    gaps[COMPARED] = tally["urls"]
     if tally["urls"]:
         was, now, is_verified = tally["before"] / tally["urls"], tally["after"] / tally["urls"], tally["verified"] > 0
         if round(abs(now - was), 6) >= (MIN_MOVE if is_verified else MIN_FIRST_MOVE):

@@ -80,16 +80,16 @@ def test_a_plain_run_becomes_an_audited_one_and_its_findings_follow(trawl, web, 
     assert "Not checked: 2 URLs past --max" in said
     assert "Not checked: 1 URL on other hosts; --check-external asks them" in said
     assert "Not checked: sitemaps and orphans" in said
-    assert "is not met: 2 pages were fetched without --audit" in said
+    assert "Could not judge" in said and "2 pages were fetched without --audit" in said
 
     (ignored := tmp_path / "ignore.txt").write_text("broken-anchor /a#no\nbroken-link /gone on /a\n/mended\n")
-    said = trawl(*spider, "--fail-on", "error", "--ignore-file", ignored).stderr
+    said = trawl(*spider, "--ignore-file", ignored).stderr
     assert "0 errors and 1 warning, in 1 place. Ignored: 2 findings" in said
     assert "matches nothing: /mended" in said
     assert audit()[0] == ["missing-alt"]
     assert site.asked == {"/": 2, "/a": 2, "/b": 1, "/gone": 1, "/a.png": 1}
 
-    assert "is not met: the audit has 2 errors" in trawl(*spider, "--fail-on", "error", code=1).stderr
+    assert "has 2 errors" in trawl(*spider, "--audit").stderr
     assert site.asked.total() == 7
 
 

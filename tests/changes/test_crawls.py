@@ -51,15 +51,15 @@ def test_a_spider_tells_pages_statuses_titles_and_findings(store, web):
         ("/breaks", "worse", "status", None),
         ("/", "worse", "finding", "broken-link"),
         ("/new", "worse", "finding", "missing-title"),
+        ("/old", "worse", "removed", None),
         ("/mended", "better", "status", None),
         ("/", "better", "finding", "broken-link"),
         ("/moves", "neutral", "status", None),
         ("/moves", "neutral", "redirect", None),
-        ("/old", "neutral", "removed", None),
         ("/new", "neutral", "added", None),
         ("/renamed", "neutral", "title", None),
     ]
-    assert told(store, site, first, second, "url:/old") == [("/old", "neutral", "removed", None)]
+    assert told(store, site, first, second, "url:/old") == [("/old", "worse", "removed", None)]
 
 
 def test_pages_that_a_spider_did_not_reach_have_not_gone(store, web):

@@ -28,4 +28,6 @@ def _last(schedule: ScheduleStatus) -> str:
         return "running"
     if schedule.last_state == "done" and schedule.last_changes is not None:
         return ", ".join(f"{n:,} {direction}" for direction, n in schedule.last_changes.items() if n) or "no change"
+    if schedule.last_error and schedule.last_result:
+        return schedule.last_result
     return schedule.last_state or "none yet"

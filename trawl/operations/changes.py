@@ -13,16 +13,28 @@ from itertools import islice
 
 from pymongo.collection import Collection
 
-from analysis import masking
+from analysis import gates, masking
 from analysis.base import Query, coverage
 from analysis.census.freshness import made_fresh
-from analysis.changes import CHANGES, DIRECTIONS, GAPS, Found, Gaps, is_whole, stamp_against
+from analysis.changes import (
+    CHANGES,
+    COMPARED,
+    DIRECTIONS,
+    GAPS,
+    TURNED_AWAY,
+    WORSE,
+    Found,
+    Gaps,
+    is_whole,
+    stamp_against,
+)
 from analysis.registry import module_of
 from core.errors import InputError
-from core.store import derived, series
-from core.store.connections import Document
+from core.store import derived, runs, series
+from core.store.connections import Document, Store
 from core.store.runs import Run
 from core.text import counted
+from core.verdict import GateError, Verdict
 from trawl.operations import find
 
 FIELDS = ("subject", "change", "direction", "before", "after", "name", "detail")  # of a row
@@ -45,7 +57,8 @@ class Changes:
     def __init__(
         self, query: Query, earlier: Run, stored: Collection[Document], facts: Document, matching: Document, where: str
     ) -> None:
-        self.run, self.earlier = query.run, earlier
+        self.run, self.earlier, self._query, self._where = query.run, earlier, query, where
+        self._own_matching = getattr(module_of(query.run.kind, "changes"), "matching", None)
         self._store, self._stored, self._facts, self._matching = query.store, stored, facts, matching
         # Compiled at once, so that a bad query is refused even when nothing has changed.
         both = {"key": query, "key_before": replace(query, run=earlier, memo={})}
@@ -66,8 +79,15 @@ class Changes:
         return sum(self.counts.values())
 
     @property
+    def compared(self) -> int:
+        """How many subjects both runs have evidence of, whatever the query."""
+        return int(self._facts["gaps"].get(COMPARED, 0))
+
+    @property
     def summary(self) -> str:
         span = f"from {self.earlier.name} to {self.run.name}"
+        if not self.compared and not self.total:
+            return f"Nothing could be compared {span}."
         if not self.total:
             is_narrowed = self._selections or self._matching != _ROWS
             return f"No such change {span}." if is_narrowed else f"Nothing changed {span}."
@@ -89,6 +109,42 @@ class Changes:
         left_out = [f"Not compared: {counted(gaps[gap], noun)} {text}" for gap, text in GAPS.items() if gaps.get(gap)]
         return partial + left_out
 
+    def verdict(self, fail_on: str) -> Verdict:
+        """Of --fail-on, which is `worse` or `any`."""
+        failing = self.counts[WORSE] if fail_on == WORSE else self.total
+        found = counted(failing, "change is", "changes are") + (" for the worse" if fail_on == WORSE else " listed")
+        noun = "blog" if self.run.kind == "posts" else self.run.noun
+        covered = f"{counted(self.compared, f'{noun} was', f'{noun}s were')} compared"
+        return Verdict(f"--fail-on {fail_on}", covered, [found] if failing else [], self._gaps())
+
+    def incomparable(self) -> list[str]:
+        """Why the two runs say next to nothing of each other, if that is so."""
+        if self.run.id == self.earlier.id:
+            return [f"{self.run.name} is compared with itself"]
+        return [] if self.compared else [f"nothing of {self.earlier.name} could be compared with {self.run.name}"]
+
+    def _gaps(self) -> list[str]:
+        """Why a change could have gone unseen."""
+        left_out = self._facts["gaps"]
+        both = self._query, replace(self._query, run=self.earlier, asked_as="")
+        gaps = [*self.incomparable(), *dict.fromkeys(gap for each in both for gap in gates.gaps(each))]
+        for run in (self.run, self.earlier):
+            if run.imported and left_out.get("uncovered") and not is_whole(run):
+                gaps.append(f"{run.name} may be only a part of a run")
+        if away := self._tally["turned_away"]:
+            gaps.append(f"{counted(away, self.run.noun)} began to turn the crawler away")
+        if self.run.options.get("audit") is False and self.earlier.options.get("audit"):
+            gaps.append(f"{self.run.name} was crawled without --audit")
+        unseen = sum(left_out.get(gap, 0) for gap in ("uncovered", "no_verdict", "no_signal"))
+        if unseen > self.compared > 0:
+            gaps.append(f"{counted(unseen, self.run.noun)}, which is most, could not be compared")
+        if left_out.get("unrecorded") and "change" in self._matching:
+            gaps.append("one of the runs did not record all that --change may ask about")
+        # A search of posts is a watch for words, which may well be in none.
+        if self._selections and not self._own_matching and not any(each.count for each in self._selections.values()):
+            gaps.append("--where matches nothing in either run")
+        return gaps
+
     @cached_property
     def _tally(self) -> Document:
         if not self._selections and self._matching == _ROWS:
@@ -101,6 +157,8 @@ class Changes:
     @cached_property
     def _keys(self) -> dict[str, set[int]]:
         """In each run, the keys of the changed records that the query matches."""
+        if self._own_matching:
+            return {"key": self._own_matching(self._query, self.earlier, self._where)}
         changed = list(self._stored.find(self._matching, list(self._selections)))
         return {
             field: {row[field] for row in changed}.intersection(selection.keys() if changed else ())
@@ -137,7 +195,10 @@ def between(
     def build(draft: Collection[Document], _stored: int) -> Document:
         gaps: Gaps = Counter()
         tally = _Tally()
-        derived.save(draft, map(tally.add, _to_rows(module.compare(query, earlier, gaps))))
+        try:
+            derived.save(draft, map(tally.add, _to_rows(module.compare(query, earlier, gaps))))
+        finally:
+            _refuse_deleted(query.store, run, earlier)
         derived.index(draft, *_ORDER)
         return tally.to_document() | {"gaps": dict(gaps)}
 
@@ -147,18 +208,28 @@ def between(
     return Changes(query, earlier, run.collection(query.store, part), facts, _ROWS | wanted, (where or "").strip())
 
 
+def _refuse_deleted(store: Store, *compared: Run) -> None:
+    """What is left of a deleted run would look like a run in which nothing was found."""
+    for run in compared:
+        if not runs.brief(store, run.id):
+            raise GateError([Verdict("what changed", "", gaps=[f"{run.name} was deleted meanwhile"])])
+
+
 class _Tally:
     def __init__(self) -> None:
+        self._turned_away = 0
         self._counts = dict.fromkeys(DIRECTIONS, 0)
         self._subjects: dict[str, set[int]] = {direction: set() for direction in DIRECTIONS}
 
     def add(self, row: Document) -> Document:
         self._counts[row["direction"]] += 1
         self._subjects[row["direction"]].add(hash(row["subject"]))
+        self._turned_away += row["detail"] == TURNED_AWAY
         return row
 
     def to_document(self) -> Document:
-        return {"counts": self._counts, "subjects": {name: len(each) for name, each in self._subjects.items()}}
+        subjects = {name: len(each) for name, each in self._subjects.items()}
+        return {"counts": self._counts, "subjects": subjects, "turned_away": self._turned_away}
 
 
 def _to_rows(found: Found) -> Iterator[Document]:

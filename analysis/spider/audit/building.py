@@ -4,7 +4,7 @@ import pickle
 import tempfile
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 from pymongo.collection import Collection
 
@@ -15,7 +15,7 @@ from analysis.spider.audit import pages, references
 from analysis.spider.audit.faults import Faults
 from analysis.spider.audit.ignore import Rules
 from analysis.spider.audit.issues import ISSUES, Finding
-from analysis.spider.audit.site import FIELDS, Resource, Site
+from analysis.spider.audit.site import FIELDS, Resource, Site, is_login
 from core.chunks import chunked
 from core.entries import Skip, key_of
 from core.net.urls import NO_LINK
@@ -29,6 +29,14 @@ from core.store.runs import Run, State
 
 MIN_FAMILY = 10  # causes, from which on those that look alike are taken for one fault in a template
 Found = tuple[Resource, Finding]  # a finding, after the record under which it is shown
+
+
+class Family(NamedTuple):
+    """What the findings of one template have in common."""
+
+    issue: str
+    likeness: str
+    problem: str
 
 
 def build(store: Store, run: Run, draft: Collection[Document]) -> Document:
@@ -123,16 +131,20 @@ def _no_page(site: Site, seed: str) -> str | None:
     if route.loop or route.end is None:
         return route.loop or f"{route.url} was not requested"
     if route.end.is_read:
-        return None
+        return "it leads to a login" if is_login(route.url) and not is_login(seed) else None
     return route.end.problem or (route.end.doubt or "not an HTML page that answers 200").replace("_", " ")
 
 
 def _save(draft: Collection[Document], found: Iterable[Found], rules: Rules) -> Document:
-    families: dict[Hashable, set[int]] = defaultdict(set)
+    families: dict[Family, set[int]] = defaultdict(set)
     faults = Faults()
 
-    def fault_of(row: Document, family: Hashable) -> Hashable:
-        return family if len(families.get(family, ())) == MIN_FAMILY else (row["issue"], row["cause"])
+    def place(row: Document, family: Family | None) -> Hashable:
+        """The key of a finding's fault. The finding takes that fault's name."""
+        if family and len(families.get(family, ())) == MIN_FAMILY:
+            row["name"] = f"many like {family.likeness}" + (f" ({family.problem})" if family.problem else "")
+            return family
+        return row["issue"], row["cause"]
 
     with tempfile.TemporaryFile() as spool:
         for piece in chunked(found, derived.BATCH):
@@ -143,10 +155,10 @@ def _save(draft: Collection[Document], found: Iterable[Found], rules: Rules) -> 
             pickle.dump(rows, spool)
         for row, family in _unspooled(spool):
             if row["part"] == "finding":
-                faults.add(fault_of(row, family), row)
+                faults.add(place(row, family), row)
         ordered = faults.worst_first()
         numbers = {key: number for number, key in enumerate(ordered, 1)}
-        derived.save(draft, (row | {"fault": numbers.get(fault_of(row, each))} for row, each in _unspooled(spool)))
+        derived.save(draft, ({"fault": numbers.get(place(row, each))} | row for row, each in _unspooled(spool)))
     derived.save(
         draft, ({"_id": f"fault {n}", "part": "fault", "fault": n} | row for n, row in enumerate(ordered.values(), 1))
     )
@@ -156,17 +168,18 @@ def _save(draft: Collection[Document], found: Iterable[Found], rules: Rules) -> 
     return {"issues": faults.by_issue(), "ignored": rules.matched, "unused_rules": rules.unused()}
 
 
-def _to_row(page: Resource, finding: Finding, rules: Rules) -> tuple[Document, Hashable]:
+def _to_row(page: Resource, finding: Finding, rules: Rules) -> tuple[Document, Family | None]:
     """A finding as it is stored, and its family. The same finding has the same `_id` in every run."""
     issue, url, target, text, problem, final, cause, family = finding
     row = {"_id": key_of(url, issue, target or ""), "issue": issue, "severity": ISSUES[issue].severity, "url": url}
     row |= {"target": target, "text": text, "problem": problem, "final": final}
     row |= {"rank": page.rank if page.url == url else 0.0, "page": page.key, "cause": key_of(cause, issue)}
+    row["name"] = cause or issue  # of its fault. It depends on no rank, so CI servers can follow the fault by it
     row["part"] = "ignored" if rules.ignores(issue, url, target) else "finding"
-    return row, None if family is None or row["part"] == "ignored" else (issue, family, problem)
+    return row, None if family is None or row["part"] == "ignored" else Family(issue, family, problem)
 
 
-def _unspooled(spool: IO[bytes]) -> Iterator[tuple[Document, Hashable]]:
+def _unspooled(spool: IO[bytes]) -> Iterator[tuple[Document, Family | None]]:
     end = spool.seek(0, 2)
     spool.seek(0)
     while spool.tell() < end:

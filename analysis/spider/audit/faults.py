@@ -40,7 +40,7 @@ class _Fault:
         best = sorted(self.best, key=_best_first)[:MAX_EXAMPLES]
         counts = {"pages": self.pages, "targets": len(self.causes), "findings": self.findings}
         examples = [{"url": each["url"], "target": each["target"]} for each in best]
-        first = {name: best[0][name] for name in ("issue", "severity", *_EXAMPLE)}
+        first = {name: best[0][name] for name in ("issue", "severity", "name", *_EXAMPLE)}
         return first | counts | {"weight": round(min(1.0, self.weight), 12), "examples": examples}
 
 

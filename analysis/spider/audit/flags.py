@@ -17,10 +17,10 @@ def _read_rules(_context: click.Context, _parameter: click.Parameter, path: Path
         raise click.BadParameter(printable(str(error))) from None
 
 
-def _writable(_context: click.Context, _parameter: click.Parameter, path: Path | None) -> Path | None:
+def _writable(_context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     """Refuse it now, and not after the crawl."""
     if path and path != files.STDOUT:
-        files.check_writable(path)
+        files.check_writable(path, parameter.name)
     return path
 
 
@@ -43,7 +43,7 @@ GATE = (
     click.Option(
         ["--fail-on"],
         type=click.Choice(SEVERITIES, case_sensitive=False),
-        help="Exit with 1 if the audit finds this or worse, or a seed gave no page.",
+        help="Exit with 1 if the audit finds this or worse, or could not see the whole site.",
     ),
     click.Option(
         ["--ignore-file", "ignored"],

@@ -2,38 +2,54 @@
 
 from importlib import import_module
 
+from analysis import gates
 from analysis.base import Query
 from analysis.spider.audit import stored, wording
-from analysis.spider.audit.issues import SEVERITIES, reaches
+from analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS, SEVERITIES, reaches
 from core import files
-from core.errors import TrawlError
+from core.errors import InputError
 from core.store.connections import Document
-from core.store.runs import Run, State
 from core.text import counted
+from core.verdict import Verdict, enforce
 
 
 def conclude(query: Query) -> None:
-    """Write the files that the query's options ask for. Then raise TrawlError if the run fails --fail-on."""
+    """Write the files that the query's options ask for. Then raise GateError unless the run passes --fail-on."""
     for name in ("junit", "markdown"):
         if path := query.options.get(name):
             with files.output(path) as stream:
                 import_module(f"{__package__}.{name}").write(query, stream)
-    if threshold := query.options.get("fail_on"):
-        if failure := verdict(query.run, stored.summary(query), threshold):
-            raise TrawlError(f"--fail-on {threshold} is not met: {failure}")
-        query.say(f"Passed: --fail-on {threshold} is met")
+    if query.options.get("fail_on"):
+        query.say(enforce([verdict(query)]))
 
 
-def verdict(run: Run, facts: Document, threshold: str) -> str | None:
-    """Why the run fails, if it does."""
+def verdict(query: Query) -> Verdict:
+    threshold, facts = query.options.get("fail_on", ERROR), stored.summary(query)
     faults = wording.by_severity(facts)
     found = [counted(faults[each], each) for each in SEVERITIES if faults[each] and reaches(each, threshold)]
-    return "; ".join([*obstacles(run, facts), *([f"the audit has {' and '.join(found)}"] if found else [])]) or None
+    issues = query.options.get("issues")
+    if issues and "fail_on" in query.options and not any(reaches(ISSUES[each].severity, threshold) for each in issues):
+        raise InputError(f"--fail-on {threshold} could never fail, as --issue keeps only warnings")
+    return Verdict(
+        f"--fail-on {threshold}",
+        f"{counted(facts['pages'], 'page was', 'pages were')} audited",
+        [f"the audit has {' and '.join(found)}"] if found else [],
+        _gaps(query, facts),
+    )
 
 
-def obstacles(run: Run, facts: Document) -> list[str]:
-    """Why a run cannot pass even without a finding."""
-    unfinished = [f"{run.name} is {run.state}"] if run.state is not State.DONE else []
-    plain = (each["count"] for each in facts["unchecked"] if each["reason"] == "unaudited")
-    unaudited = [f"{counted(count, 'page was', 'pages were')} fetched without --audit" for count in plain]
-    return [*unfinished, *unaudited, *wording.dead_seeds(facts)]
+def _gaps(query: Query, facts: Document) -> list[str]:
+    gaps = [*wording.dead_seeds(facts), *gates.gaps(query)]
+    unchecked = {each["reason"]: each["count"] for each in facts["unchecked"]}
+    if count := unchecked.get("unaudited"):
+        gaps.append(f"{counted(count, 'page was', 'pages were')} fetched without --audit")
+    if count := unchecked.get("cut_short"):
+        gaps.append(f"{counted(count, 'page has', 'pages have')} more references than the limit")
+    issues = query.options.get("issues")
+    if facts["unread"]:
+        gaps.append(f"{counted(len(facts['unread']), 'sitemap')} could not be read whole")
+    elif not facts["sitemaps"] and (query.run.options.get("sitemap") or (issues and OF_SITEMAPS.issuperset(issues))):
+        gaps.append("no sitemap was read")
+    elif issues and "orphan" in issues and not facts["orphans"]:
+        gaps.append("orphans were not checked")
+    return gaps or ([] if facts["pages"] else ["there is no page to audit"])

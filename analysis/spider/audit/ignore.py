@@ -12,11 +12,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from analysis.masking import MASK, mask
 from analysis.spider.audit.issues import ISSUES
 from core.net import scope, urls
 
 MAX_BYTES = 4 * 2**20  # the rules are stored with the run
 MAX_WILDCARDS = 1000  # rules that have no whole URL to be looked up by
+MAX_LINES = 100_000
+MAX_RULE_LENGTH = 2 * urls.MAX_URL_LENGTH + 100  # an issue, a target and a page
+MAX_WILDCARD_LENGTH = 100_000  # characters, in all the patterns with a `*`, each of which is compiled
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*|$)|^#.*").sub
 _PADDING = "\"'<>\u201c\u201d\u2018\u2019\ufeff\u200b"
 _IS_URL = re.compile(r"https?://[^/]+/").match
@@ -66,14 +70,20 @@ def read(path: Path) -> tuple[str, ...]:
     if len(data) > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB; a pattern can stand for many findings")
     text = data.decode(encoding_of(data), "replace").lstrip("\ufeff").rstrip("\x1a")
-    rules = []
-    for number, line in enumerate(_as_lines(text, path) if text.lstrip().startswith("[") else text.splitlines(), 1):
+    rules, lines = [], _as_lines(text, path) if text.lstrip().startswith("[") else text.splitlines()
+    if len(lines) > MAX_LINES:
+        raise ValueError(f"{path} is over the limit of {MAX_LINES:,} lines; a pattern can stand for many findings")
+    for number, line in enumerate(lines, 1):
         try:
+            if len(line) > MAX_RULE_LENGTH:
+                raise ValueError(f"it is over the limit of {MAX_RULE_LENGTH:,} characters")
             rules += [parse_rule(line)] if (line := _COMMENT("", line.strip()).strip()) else []
         except ValueError as error:
             raise ValueError(f"line {number:,} of {path}: {error}") from None
     if sum(not _index_of(rule) for rule in rules) > MAX_WILDCARDS:
         raise ValueError(f"{path} is over the limit of {MAX_WILDCARDS:,} rules that name no whole URL or path")
+    if sum(len(each) for each in {part for rule in rules for part in rule} if _is_wild(each)) > MAX_WILDCARD_LENGTH:
+        raise ValueError(f"{path} is over the limit of {MAX_WILDCARD_LENGTH:,} characters in patterns with a *")
     return tuple(dict.fromkeys(map(str, rules)))
 
 
@@ -116,23 +126,28 @@ class Rules:
         return list(map(str, self._unused))
 
 
+def _is_wild(pattern: str) -> bool:
+    return "*" in pattern.replace(MASK, "")
+
+
 def _index_of(rule: Rule) -> str:
     """A name that any finding which the rule matches must have; empty if there is none."""
-    return next((_spelled(each) for each in (rule.page, rule.subject) if each and "*" not in each), "")
+    return next((_spelled(each) for each in (rule.page, rule.subject) if each and not _is_wild(each)), "")
 
 
 @lru_cache(maxsize=10_000)
 def _names(target: str) -> tuple[str, ...]:
     """What a pattern may match: a URL's forms, with and without its fragment; its fragment; its host."""
     if not _IS_URL(target):
-        return (" ".join(target.split()),)
+        return " ".join(target.split()), mask(" ".join(target.split()))
     url, mark, fragment = target.partition("#")
     whole = [*scope.forms(target), *scope.forms((mark and url) or target), *([mark + fragment] if mark else [])]
+    whole += [mask(each) for each in whole] if mask(target) != target else []  # as the audit's own output has it
     return tuple(dict.fromkeys([*whole, urls.host_of(url), urls.hostname_of(url)]))
 
 
 def _matches(pattern: str, names: tuple[str, ...]) -> bool:
-    if "*" in pattern:
+    if _is_wild(pattern):
         return pattern in names or any(map(_glob(pattern), names))
     return not pattern or pattern in names or _spelled(pattern) in names
 

@@ -15,6 +15,7 @@ class Issue(NamedTuple):
 
 _WORDS = tomllib.loads(files("analysis").joinpath("data/audit.toml").read_text("utf-8"))
 ISSUES = {word: Issue(**values) for word, values in _WORDS["issues"].items()}
+OF_SITEMAPS = frozenset({"noindex-in-sitemap", "redirect-in-sitemap", "orphan"})
 UNCHECKED: dict[str, list[str]] = _WORDS["unchecked"]
 LANGUAGES = frozenset(_WORDS["hreflang"]["languages"].split())
 

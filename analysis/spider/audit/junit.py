@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from analysis.base import Query
+from analysis.masking import mask
 from analysis.spider.audit import gate, stored, wording
 from analysis.spider.audit.issues import ERROR, ISSUES, reaches
 from core.store.connections import Document
@@ -18,28 +19,22 @@ MAX_CASES = 5000  # the worst faults
 def write(query: Query, stream: BinaryIO) -> None:
     facts, threshold = stored.summary(query), query.options.get("fail_on", ERROR)
     suites: dict[str, list[Element]] = defaultdict(list)
-    obstacles = "; ".join(gate.obstacles(query.run, facts))
+    obstacles = "; ".join(gate.verdict(query).gaps)
     suites["crawl"].append(_case("crawl", "the site was crawled", "failure" if obstacles else None, obstacles))
     for fault in islice(stored.faults(query), MAX_CASES):
         outcome = "failure" if reaches(fault["severity"], threshold) else "system-out"
-        suites[fault["issue"]].append(_case(fault["issue"], _name(fault), outcome, _message(fault), _details(fault)))
+        suites[fault["issue"]].append(_case(fault["issue"], fault["name"], outcome, _message(fault), _details(fault)))
     if (left := wording.by_severity(facts).total() - MAX_CASES) > 0:
         more = f"{counted(left, 'more fault')}, which `trawl analyze RUN audit --json` lists"
         suites["crawl"].append(_case("crawl", "not listed", "skipped", more))
-    for gap, example in wording.unchecked(facts):
-        suites["not-checked"].append(_case("not-checked", gap, "skipped", example and f"such as {example}"))
-    root = Element("testsuites", _counts([case for cases in suites.values() for case in cases]), name=query.run.name)
+    for gap in wording.unchecked(facts):
+        suites["not-checked"].append(_case("not-checked", gap.name, "skipped", str(gap)))
+    title = query.run.series or query.run.name
+    root = Element("testsuites", _counts([case for cases in suites.values() for case in cases]), name=title)
     for name, cases in suites.items():
         SubElement(root, "testsuite", _counts(cases), name=name).extend(cases)
     ElementTree.indent(root)
     stream.write(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
-
-
-def _name(fault: Document) -> str:
-    """Unique within its suite, and the same from run to run: CI servers follow a case by its name."""
-    if ISSUES[fault["issue"]].of_page or not fault["target"]:
-        return str(fault["url"])
-    return f"{fault['target']} on {fault['url']}"
 
 
 def _message(fault: Document) -> str:
@@ -64,7 +59,7 @@ def _case(suite: str, name: str, outcome: str | None, message: str, lines: list[
 
 def _safe(text: str) -> str:
     """Jenkins and GitLab attach the file that `[[ATTACHMENT|path]]` names."""
-    return for_xml(printable(text)).replace("[[ATTACHMENT", "[ [ATTACHMENT")
+    return for_xml(printable(mask(text))).replace("[[ATTACHMENT", "[ [ATTACHMENT")
 
 
 def _counts(cases: list[Element]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import BinaryIO
 import jinja2
 
 from analysis.base import Query
+from analysis.masking import mask
 from analysis.spider.audit import gate, stored, wording
 from analysis.spider.audit.issues import ISSUES
 from core.text import printable
@@ -21,12 +22,11 @@ def write(query: Query, stream: BinaryIO) -> None:
         loader=jinja2.PackageLoader(__package__, ""), undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     environment.filters |= {"code": code, "number": "{:,}".format}
-    facts, threshold = stored.summary(query), query.options.get("fail_on")
+    facts = stored.summary(query)
     text = environment.get_template("markdown.md.jinja").render(
         run=query.run,
         facts=facts,
-        threshold=threshold,
-        failure=threshold and gate.verdict(query.run, facts, threshold),
+        verdict=gate.verdict(query) if query.options.get("fail_on") else None,
         faults=list(islice(stored.faults(query), MAX_FAULTS)),
         left=max(0, wording.by_severity(facts).total() - MAX_FAULTS),
         issues=ISSUES,
@@ -40,6 +40,7 @@ def code(text: str | None) -> str:
     """Any text as a code span in a table's cell. There it can be no markup, link or @mention."""
     if not text:
         return ""
+    text = mask(text)
     text = printable(text if len(text) <= MAX_CODE_LENGTH else text[:MAX_CODE_LENGTH] + "…")
     text = re.sub(r"\\*\|", r"\\|", text)  # a backslash before it would undo the escape
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

@@ -65,6 +65,8 @@ def _twins(site: Site, pages: list[Resource], issue: str, trait: Callable[[Resou
             continue
         identities = [min([site.canonical_of(page), *(page.translations or ())]) for page in group]
         if second := next((page for page, each in zip(group, identities, strict=True) if each != identities[0]), None):
+            # A text's fingerprint changes with each edit, and its pages stay.
+            cause = str(value) if issue == "duplicate-title" else min(page.url for page in group)
             for page, identity in zip(group, identities, strict=True):
                 rival = second if identity == identities[0] else group[0]
-                yield Finding(issue, page.url, rival.url, page.title or "", cause=str(value))
+                yield Finding(issue, page.url, rival.url, page.title or "", cause=cause)

@@ -1,5 +1,6 @@
 """What a spider run knows of each URL, where a reference ends up, and what could not be checked."""
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -7,17 +8,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from analysis.spider.audit.issues import UNCHECKED
+from core import links
 from core.entries import PAGE
 from core.net.redirects import MAX_REDIRECTS
-from core.outcomes import Outcome
-from core.spider_entries import EXTERNAL
 from core.store.connections import Document
 
-FIELDS = ["url", "role", "outcome", "status", "error", "challenged", "location", "refresh", "fragment", "is_page"]
-FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint", "dead_end", "routed_to"]
-_NO_VERDICT = (Outcome.FAILED, Outcome.BLOCKED)
-_TURNED_AWAY = (429, 999)  # the second is LinkedIn's answer to any robot
-_CLOSED = (401, 403)
+FIELDS = [*links.FIELDS, "url", "location", "refresh", "fragment", "is_page"]
+FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint", "routed_to"]
+_LOGIN = re.compile(r"(?i)/(?:wp-)?(?:log[-_]?[io]n|sign[-_]?in|sso|authorize)(?:\.\w+)?/?(?:\?|$)").search
 
 
 @dataclass(slots=True)
@@ -44,19 +42,7 @@ class Resource:
 
     @classmethod
     def of(cls, record: Document) -> "Resource":
-        made, outcome, status = cls(record["_id"], record["url"]), record["outcome"], record["status"] or 0
-        if outcome in _NO_VERDICT:
-            made.doubt = outcome
-        elif record["challenged"] or status in _TURNED_AWAY:
-            made.doubt = "turned_away"
-        elif status >= 400:
-            made.problem, made.closed = str(status), status in _CLOSED and record["role"] == EXTERNAL
-        elif outcome == Outcome.TOO_LARGE:
-            made.doubt = outcome
-        elif outcome != Outcome.OK:
-            made.problem = f"{outcome}: {record['error']}"
-        elif "dead_end" in record:
-            made.problem = f"{status} with a Location that is missing or malformed"
+        made = cls(record["_id"], record["url"], *links.judge(record))
         made.location, made.fragment = record.get("location") or record.get("refresh"), record.get("fragment")
         made.is_read = "title" in record
         made.is_page = made.is_read or "is_page" in record
@@ -64,9 +50,17 @@ class Resource:
         made.routed_to = record.get("routed_to")
         if "hreflang" in record:
             made.translations = tuple(sys.intern(each["url"]) for each in record["hreflang"])
-        made.noindex = not {"noindex", "none"}.isdisjoint(record.get("robots", ()))
+        made.noindex = is_noindex(record)
         made.title, made.fingerprint = record.get("title"), record.get("fingerprint")
         return made
+
+
+def is_noindex(record: Document) -> bool:
+    return not {"noindex", "none"}.isdisjoint(record.get("robots", ()))
+
+
+def is_login(url: str) -> bool:
+    return bool(_LOGIN(url))
 
 
 class Route(NamedTuple):

@@ -1,7 +1,9 @@
 """The sentences about an audit that the terminal, the report, JUnit and Markdown share."""
 
 from collections import Counter
+from typing import NamedTuple
 
+from analysis.masking import mask
 from analysis.spider.audit.issues import SEVERITIES, UNCHECKED
 from core.store.connections import Document
 from core.text import counted
@@ -35,24 +37,35 @@ def dead_seeds(facts: Document) -> list[str]:
     return [f"{seed['url']} gave no page ({seed['problem']})" for seed in facts["dead_seeds"]]
 
 
-def unchecked(facts: Document) -> list[tuple[str, str]]:
-    """What was not checked, each with an example if there is one."""
+class Gap(NamedTuple):
+    """Something that was not checked."""
+
+    name: str  # the same in every run
+    text: str
+    example: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} (such as {self.example})" if self.example else self.text
+
+
+def unchecked(facts: Document) -> list[Gap]:
     gaps = []
     for each in facts["unchecked"]:
         noun, why = UNCHECKED[each["reason"]]
-        gaps.append((f"{counted(each['count'], noun)} {why}", each["example"][:200]))
+        gaps.append(Gap(f"{noun}s {why}", f"{counted(each['count'], noun)} {why}", mask(each["example"])[:200]))
     if unread := facts["unread"]:
-        gaps.append((f"{counted(len(unread), 'sitemap')} that could not be read whole", unread[0][:300]))
+        text = f"{counted(len(unread), 'sitemap')} that could not be read whole"
+        gaps.append(Gap("sitemaps", text, mask(unread[0])[:300]))
     if not facts["sitemaps"]:
-        gaps.append(("sitemaps and orphans, as no sitemap has been read; --sitemap reads them", ""))
+        gaps.append(Gap("orphans", "sitemaps and orphans, as no sitemap has been read; --sitemap reads them"))
     elif not facts["orphans"]:
-        gaps.append(("orphans, as a page that was not fetched may link to them", ""))
+        gaps.append(Gap("orphans", "orphans, as a page that was not fetched may link to them"))
     return gaps
 
 
 def notes(facts: Document) -> list[str]:
     """All that a reader must know besides the findings."""
-    gaps = [f"Not checked: {gap}" + (example and f" (such as {example})") for gap, example in unchecked(facts)]
+    gaps = [f"Not checked: {gap}" for gap in unchecked(facts)]
     unused = facts["unused_rules"]
     rules = [f"This rule of the ignore file matches nothing: {rule}" for rule in unused[:MAX_UNUSED_RULES]]
     more = [f"Nor do {len(unused) - MAX_UNUSED_RULES:,} more"] if len(unused) > MAX_UNUSED_RULES else []

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from analysis import noise
 from analysis.base import Query
 from analysis.changes import (
+    COMPARED,
     NEUTRAL,
+    WORSE,
     Change,
     Found,
     Gaps,
@@ -15,9 +17,12 @@ from analysis.changes import (
     has_verdict,
     side_by_side,
 )
+from analysis.spider.audit.site import is_login, is_noindex
 from analysis.spider.changes import findings, ranks
 from analysis.spider.changes.crawls import FIELDS, Crawl
+from analysis.spider.changes.indexing import INDEXABLE, LEAVES, is_served
 from core.entries import PAGE
+from core.net.urls import target_of
 from core.store.connections import Document
 from core.store.runs import Run
 
@@ -29,21 +34,45 @@ def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
         new.meet(after, before)
         if before and after:
             if has_verdict(before) and has_verdict(after):
-                yield _subject(before, after), list(_changes(before, after))
+                changes = list(_changes(before, after))
+                gaps[COMPARED] += after["role"] == PAGE
+                if is_served(before) and is_served(after):
+                    changes += filter(None, [new.indexing.change(before, old.indexing, after)])
+                    gaps["indexing"] += any("title" in each and "robots" not in each for each in (before, after))
+                yield _subject(before, after), changes
             else:
                 gaps["no_verdict"] += 1
     removed, added = old.truly_own(new), new.truly_own(old)
-    gaps["uncovered"] += len(old.own) + len(new.own) - len(removed) - len(added)
+    gone = {record["_id"] for record in removed}
+    barred = [each for each in old.own.values() if each["_id"] not in gone and _is_newly_barred(each, old, new)]
+    for record in barred:
+        change = Change("indexing", WORSE, INDEXABLE, new.indexing.forbidden(record["url"]), None, LEAVES)
+        yield _subject(record, None), [change]
+    gaps["uncovered"] += len(old.own) + len(new.own) - len(removed) - len(added) - len(barred)
     # A URL with a session or a timestamp in it is another in each run.
     renamed = set(map(_identity, removed)) & set(map(_identity, added))
     removed, added = ([each for each in side if _identity(each) not in renamed] for side in (removed, added))
     for record in removed:
-        yield _subject(record, None), [Change("removed", NEUTRAL, answer_of(record), None, None, record.get("title"))]
+        yield _subject(record, None), [_removal(record)]
     for record in added:
         yield _subject(None, record), [Change("added", NEUTRAL, None, answer_of(record), None, record.get("title"))]
     yield from findings.compare(old, new, {record["_id"] for record in added}, gaps)
-    if not gaps["uncovered"]:  # a rank is a share of the whole site
+    if not (gaps["uncovered"] or barred):  # a rank is a share of the whole site
         yield from ranks.compare(old, new)
+
+
+def _is_newly_barred(record: Document, old: Crawl, new: Crawl) -> bool:
+    """For a page that the later run did not fetch, perhaps because its robots.txt forbids everyone."""
+    return is_served(record) and not old.indexing.exclusion(record) and bool(new.indexing.forbidden(record["url"]))
+
+
+def _removal(record: Document) -> Change:
+    """Nobody misses an error, a redirect, or a page that stood for another or kept out of search engines."""
+    stood_for_another = record.get("canonical") and target_of(record["canonical"]) != target_of(record["url"])
+    if not is_served(record) or is_noindex(record) or stood_for_another:
+        return Change("removed", NEUTRAL, answer_of(record), None, None, record.get("title"))
+    detail = ": ".join(filter(None, [record.get("title"), "nothing leads to it any more, and no redirect was seen"]))
+    return Change("removed", WORSE, answer_of(record), None, None, detail)
 
 
 def _identity(record: Document) -> tuple[str, str | None]:
@@ -63,7 +92,10 @@ def _changes(before: Document, after: Document) -> Iterator[Change]:
     old, new = before.get("location"), after.get("location")
     both_answer = all(each["outcome"] == "ok" and each["status"] < 400 for each in (before, after))
     if both_answer and (old or new) and noise.steady_url(old or "") != noise.steady_url(new or ""):
-        yield Change("redirect", NEUTRAL, old, new)
+        if new and is_login(new) and not is_login(old or after["url"]):
+            yield Change("redirect", WORSE, old, new, detail="it now leads to a login")
+        else:
+            yield Change("redirect", NEUTRAL, old, new)
     if after["role"] == PAGE and "title" in before and "title" in after:
         old, new = before["title"], after["title"]
         if old != new and noise.steady_title(old or "") != noise.steady_title(new or ""):

@@ -1,8 +1,10 @@
 """Tells the pages that came or went between two spider runs from those that a run did not reach."""
 
-from analysis.changes import has_verdict, is_turned_away
+from analysis.changes import has_verdict
+from analysis.spider.changes import indexing
 from core.chunks import chunked
 from core.entries import PAGE, key_of
+from core.links import is_turned_away
 from core.store.connections import Document, Store
 from core.store.crawl import listings
 from core.store.crawl.frontier import Frontier
@@ -21,6 +23,7 @@ FIELDS = [
     "seed",
     "sitemap",
     "truncated",
+    *indexing.FIELDS,
 ]
 AT_ONCE = 1000
 
@@ -35,6 +38,7 @@ def is_blind(record: Document) -> bool:
 class Crawl:
     def __init__(self, store: Store, run: Run) -> None:
         self.store, self.run, self.results = store, run, run.collection(store)
+        self.indexing = indexing.Indexing(store, run)
         self.own: dict[int, Document] = {}  # the pages that the other run has no record of
         self._unread: list[int] = []  # the pages that the other run asked for, and could not read
 

@@ -8,11 +8,12 @@ from analysis import noise
 from analysis.base import Query
 from analysis.changes import BETTER, WORSE, Change, Found, Gaps, Subject
 from analysis.spider.audit import stored
-from analysis.spider.audit.issues import ERROR, ISSUES
+from analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS
 from analysis.spider.audit.site import FIELDS, Resource
 from analysis.spider.changes.crawls import Crawl
 from core.entries import key_of
 from core.net.redirects import MAX_REDIRECTS
+from core.net.urls import is_same_site
 from core.spider_entries import ROLES, Reference
 from core.store.connections import Document
 from core.store.crawl.packing import unpack_rows
@@ -21,7 +22,8 @@ MAX_PAGES = 10  # that get a row each for one issue and target; more share the r
 
 _WITHOUT_AUDIT = ("broken-link", "redirect-loop", "redirect-chain", "missing-title", "duplicate-title", "orphan")
 _IN_THE_MARKUP = ("malformed-link", "mixed-content", "missing-alt")  # found with no request for the target
-_OF_SITEMAPS = ("noindex-in-sitemap", "redirect-in-sitemap")
+# These are looked for only in a page that asks to be listed in search engines.
+_OF_LISTED_PAGES = ("missing-description", "duplicate-title", "duplicate-content", "hreflang-not-returned", "orphan")
 _SHOWN = ["part", "issue", "severity", "url", "target", "problem", "page", "rank"]
 
 
@@ -42,22 +44,31 @@ class _Audit:
     def could_find(self, finding: Document) -> bool:
         """Whether this run would have had the other run's finding, if it had been so."""
         issue, target = finding["issue"], (finding["target"] or "").partition("#")[0]
-        if issue in _OF_SITEMAPS or issue == "orphan":
-            is_checked = self._facts["orphans" if issue == "orphan" else "sitemaps"]
+        own = self._resource(finding["url"])
+        if own and (issue in _OF_LISTED_PAGES or issue == "canonical-conflict") and _is_withdrawn(own):
+            return False
+        if issue in OF_SITEMAPS:
+            is_checked = self._facts["orphans" if issue == "orphan" else "sitemaps"] and not self._facts["unread"]
             return bool(
                 is_checked and self._end(finding["target"] if issue == "redirect-in-sitemap" else finding["url"])
             )
         page = self._page(finding["page"])
         if page is None or not (page[0] or issue in _WITHOUT_AUDIT):
             return False
+        if own and own.location and ISSUES[issue].of_page:  # it only sends its visitors on
+            return False
         if issue in _IN_THE_MARKUP or not target or not (target in page[1] or ISSUES[issue].of_page):
             return True
         end = self._end(target)
-        return bool(end and not (end.problem and issue == "broken-anchor"))
+        if end and issue == "broken-anchor":
+            return end.anchors is not None and not end.problem
+        return bool(end and (issue == "broken-asset" or not end.closed))
 
     def _load_page(self, key: int) -> tuple[bool, set[str]] | None:
-        """Whether a page was audited, and the URLs that it names. None if it was not read."""
-        record = self._results.find_one({"_id": key}, ["links", "references"]) or {}
+        """Whether a page was audited, and the URLs that it names. None if it was not read whole."""
+        record = self._results.find_one({"_id": key}, ["links", "references", "cut_short"]) or {}
+        if record.get("cut_short"):
+            return None
         if "references" in record:
             return True, {Reference._make(row).url for row in unpack_rows(record["references"])}
         return (False, set(record["links"])) if "links" in record else None
@@ -94,6 +105,11 @@ def compare(old: Crawl, new: Crawl, added: Collection[int], gaps: Gaps) -> Found
                 best = max(group, key=lambda finding: finding["rank"])
                 yield _told(best, direction, f", also on {len(group) - 1:,} other pages")
     gaps["unchecked"] += len(unchecked)
+
+
+def _is_withdrawn(page: Resource) -> bool:
+    """Whether a page keeps out of search engines, or leaves its place in them to another site."""
+    return page.noindex or bool(page.canonical and not is_same_site(page.url, page.canonical))
 
 
 def _identity(finding: Document) -> int:

@@ -1,12 +1,13 @@
 """`trawl changes`."""
 
+from dataclasses import replace
+
 import click
 
 from analysis.base import Query
 from analysis.changes import CHANGES, COLUMNS, DIRECTIONS, WORSE
-from core.errors import TrawlError
 from core.store import runs
-from core.text import counted
+from core.verdict import Verdict, enforce
 from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import run_argument, run_names
 from trawl.cli.messages import say
@@ -32,7 +33,7 @@ TOP = 100
     multiple=True,
     help="Only this sort of change, such as certificate. Repeatable.",
 )
-@click.option("--fail-on", type=click.Choice([WORSE, "any"]), help="Exit 1 if there is such a change.")
+@click.option("--fail-on", type=click.Choice([WORSE, "any"]), help="Exit 1 if there is such a change, or may be.")
 def changes(
     name: str,
     against: str | None,
@@ -52,25 +53,28 @@ def changes(
       trawl changes nightly --against nightly~7 --change certificate
       trawl changes after-deploy --against before-deploy --fail-on worse
     """
+    if fail_on == WORSE and directions and WORSE not in directions:
+        raise click.UsageError("--fail-on worse could never fail, as --direction leaves those rows out.")
     with connected() as session:
         run = runs.named(session.store, name)
         earlier = baseline(Query(session.store, run), against)
         if earlier is None:
             if as_json:
                 print_json(())
-            say(f"{run.name} is the first finished run of its series, so there is nothing to compare it with yet.")
+            reason = f"{run.name} is the first finished run of its series, so there is nothing to compare it with yet"
+            if fail_on:
+                enforce([Verdict(f"--fail-on {fail_on}", "", gaps=[reason])])
+            say(f"{reason}.")
             return
         with asking(session.store, run) as query:
-            found = between(query, earlier, where, directions=directions, words=words)
+            found = between(replace(query, asked_as=name), earlier, where, directions=directions, words=words)
             rows = found.rows(skip=skip, top=top if top is not None else 0 if as_json else TOP)
             shown = print_json(rows) if as_json else print_table(COLUMNS, rows)
         say(_tally(found, skip, shown))
         for note in found.notes():
             say(note)
-        if failing := {WORSE: found.counts[WORSE], "any": found.total}.get(fail_on or ""):
-            raise TrawlError(
-                f"--fail-on {fail_on}: {counted(failing, 'change')}{' for the worse' * (fail_on == WORSE)}"
-            )
+        if fail_on:
+            say(enforce([found.verdict(fail_on)]))
 
 
 def _tally(found: Changes, skip: int, shown: int) -> str:

@@ -47,9 +47,10 @@ def spider(options: SpiderOptions, launch: Launch, seeds: site_flags.Seeds, **ga
       trawl spider https://example.com/docs/ --include '/docs/*' --exclude '*.pdf'
       trawl spider http://localhost:8000 --delay 0 --sitemap --check-external
       trawl spider example.com --audit --sitemap
-      trawl spider http://localhost:8000 --delay 0 --fresh --fail-on error --junit audit.xml
+      trawl spider http://localhost:8000 --delay 0 --fail-on error --junit audit.xml
 
-    --fail-on, --ignore-file, --junit and --markdown each imply --audit.
+    --fail-on, --ignore-file, --junit and --markdown each imply --audit. With any but --ignore-file, the site is
+    always crawled anew.
     """
     gate = {name: value for name, value in gate.items() if value}
     if gate and launch.detach:
@@ -59,7 +60,9 @@ def spider(options: SpiderOptions, launch: Launch, seeds: site_flags.Seeds, **ga
         )
     options = replace(options, audit=options.audit or bool(gate or options.ignored))
     options = replace(options, trusted=site_flags.trusted(seeds.urls), logins=seeds.logins)
-    return JobSpec(SpiderPlan(seeds.urls, options), launch, partial(_sum_up, gate if options.audit else None))
+    plan = SpiderPlan(seeds.urls, options)
+    plan.is_gate = bool(gate)
+    return JobSpec(plan, launch, partial(_sum_up, gate if options.audit else None))
 
 
 def _sum_up(gate: Document | None, session: Session, run: Run) -> None:

@@ -99,5 +99,6 @@ def warm(
     plan = sources.to_plan(seeds.urls, typed_sitemaps, list_path, options)
     if min_pages and 0 < options.max * len(plan.options.homes) < min_pages:
         raise click.UsageError(f"--min-pages {min_pages} cannot be met with --max {options.max}. Add --max 0.")
-    finish = partial(sum_up, min_hit_rate=min_hit_rate, min_pages=min_pages)
+    plan.is_gate = min_hit_rate is not None or bool(min_pages)
+    finish = partial(sum_up, min_hit_rate=min_hit_rate, min_pages=min_pages, chose_max=options.is_given("max"))
     return JobSpec(plan, launch, finish, partial(watching, debug=debug))

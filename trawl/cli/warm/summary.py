@@ -4,7 +4,7 @@ from dataclasses import replace
 from shlex import quote
 
 from analysis.base import Query, plain
-from analysis.warm import causes, failures, hits, vary
+from analysis.warm import causes, failures, gate, hits, vary
 from core.entries import key_of
 from core.jobs.warm import WarmOptions
 from core.net import urls
@@ -12,18 +12,18 @@ from core.parse.caches import Cache
 from core.store.connections import Document
 from core.store.runs import Run
 from core.text import counted
+from core.verdict import enforce
 from core.warm_entries import is_own, page_entry
 from trawl.cli.messages import command, say
 from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
-from trawl.cli.warm import threshold
 
 _MAX_LINES = 8
 _MAX_FAILURES = 1000  # among which the most used assets are looked for
 _MAX_PAGES = 3  # named for each
 
 
-def sum_up(session: Session, run: Run, min_hit_rate: float | None, min_pages: int | None = None) -> None:
+def sum_up(session: Session, run: Run, min_hit_rate: float | None, min_pages: int | None, chose_max: bool) -> None:
     query, options = Query(session.store, run), WarmOptions.from_document(run.options)
     passes = {row["when"]: row for row in hits.ANALYSIS.rows(query) if row["of"] == hits.ALL}
     _say_passes(passes)
@@ -43,11 +43,11 @@ def sum_up(session: Session, run: Run, min_hit_rate: float | None, min_pages: in
         say(f"Next: {command('analyze', run.name, 'cold')}, or {command('report', run.name)}")
     else:
         say(f"Next: add --verify to see what the cache kept, or {command('report', run.name)}")
-    enough = threshold.check_pages(query, min_pages) if min_pages else None
+    verdicts = [gate.of_pages(query, min_pages)] if min_pages else []
     if min_hit_rate is not None:
-        threshold.check(query, options, passes.get(hits.AFTER), min_hit_rate)
-    if enough:
-        say(enough)
+        verdicts.append(gate.of_hit_rate(query, min_hit_rate, chose_max=chose_max))
+    for line in enforce(verdicts).splitlines():
+        say(line)
 
 
 def _say_passes(passes: dict[str, Document]) -> None:

@@ -8,6 +8,7 @@ from time import monotonic
 
 from pymongo.errors import PyMongoError
 
+from analysis.masking import mask
 from core.store import runs
 from core.store.connections import Document, Store
 from core.store.crawl.frontier import UNFINISHED, EntryState, Frontier
@@ -65,7 +66,7 @@ class _Watcher:
         return f"{record['status'] or '-':<3} {result:<7} {record['elapsed_ms']:>6} ms  {record['url']}{variant}"
 
     def _print(self, line: str) -> None:
-        print(printable(line), file=self._redirected or sys.stdout, flush=True)
+        print(printable(mask(line)), file=self._redirected or sys.stdout, flush=True)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import re
 import secrets
 import shlex
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from core.store.connections import Document, Store
 from core.store.runs import Run
 from core.store.schedules.records import Digest
 from core.text import counted, printable
+from core.verdict import Result
 from trawl.operations import changes
 
 MAX_ROWS = 20
@@ -30,6 +32,7 @@ class Report(NamedTuple):
     rows: list[Document]  # the first few
     notes: list[str]
     command: list[str]  # that shows all the rows
+    gaps: Sequence[str] = ()  # why the runs could not be compared
 
 
 def compare(store: Store, run: Run, earlier: Run | None, where: str | None) -> Report | None:
@@ -43,15 +46,18 @@ def compare(store: Store, run: Run, earlier: Run | None, where: str | None) -> R
         if len(shown) < MAX_ROWS and (has_room or found.total <= MAX_ROWS):
             shown.append(row)
     command = ["trawl", "changes", run.name, "--against", earlier.name, *(["--where", where] if where else [])]
-    return Report(found.counts, shown, [*found.notes(), *run.warnings[:3]], command)
+    return Report(found.counts, shown, [*found.notes(), *run.warnings[:3]], command, found.incomparable())
 
 
-def write(schedule: str, run: str, report: Report | None, error: str | None, now: datetime) -> Digest | None:
-    """The digest; None if nothing failed and nothing changed."""
+def write(
+    schedule: str, run: str, report: Report | None, error: str | None, now: datetime, result: Result = Result.FAILED
+) -> Digest | None:
+    """The digest; None if nothing failed and nothing changed. `result` is what the error comes to."""
     changed = report if report and report.rows else None
     if not (error or changed):
         return None
-    headlines, parts = (["the run failed"], [f"{run} failed: {error}"]) if error else ([], [])
+    ending = "failed" if result is Result.FAILED else "could not be judged"
+    headlines, parts = ([f"the run {ending}"], [f"{run}: {error}"]) if error else ([], [])
     if changed:
         headlines.append(in_words(changed.counts))
         more = sum(changed.counts.values()) - len(changed.rows)

@@ -16,7 +16,9 @@ from core.store.connections import Document, Store, is_outage
 from core.store.runs import ENDED, Run, State
 from core.store.schedules import files, leases
 from core.store.schedules.leases import Lease
-from core.store.schedules.records import Digest, Firing, Job, Schedule
+from core.store.schedules.records import Firing, Job, Schedule
+from core.store.status import shortfalls
+from core.verdict import GateError, Result, Verdict, enforce
 from trawl.operations import control
 from trawl.operations.schedules import digests, notifying, retention
 from trawl.operations.session import Session
@@ -60,6 +62,7 @@ def tend(session: Session, lease: Lease, load: Loader) -> None:
 @dataclass
 class _Failure:
     error: str | None = None
+    result: Result = Result.UNJUDGED  # if there is an error
 
 
 @contextmanager
@@ -70,6 +73,7 @@ def _attempt(store: Store, schedule: Schedule) -> Iterator[_Failure]:
         yield failure
     except TrawlError as error:
         failure.error = store.settings.redact(str(error))
+        failure.result = error.result if isinstance(error, GateError) else Result.UNJUDGED
     except Exception as error:
         if is_outage(error):
             raise
@@ -81,7 +85,9 @@ def _start(session: Session, lease: Lease, schedule: Schedule, firing: Firing, l
     store = session.store
     with _attempt(store, schedule) as failure:
         run = runs.find(store, firing.run)
-        if run and (run.planned or run.state in ENDED):  # by a process that then died, or by hand with --series
+        is_stale = run and run.created_at < firing.began_at and firing.job.has_checks  # so its gate begins it anew
+        # It may have been planned by a process that then died, or by hand with --series.
+        if run and not is_stale and (run.planned or run.state in ENDED):
             if run.state is State.PAUSED and run.created_at < firing.began_at:
                 control.resume(store, run)
         elif schedule.crashes >= MAX_CRASHES:
@@ -99,6 +105,7 @@ def _conclude(session: Session, lease: Lease, schedule: Schedule, firing: Firing
     store, report = session.store, None
     run = runs.find(store, firing.run)
     errors = [firing.error or (run.error if run else None)]
+    has_failed = bool(errors[0])
     if schedule.crashes >= MAX_CRASHES:
         errors.append(_CRASHED)
     elif run and run.state is State.DONE:
@@ -106,15 +113,28 @@ def _conclude(session: Session, lease: Lease, schedule: Schedule, firing: Firing
             if firing.job.has_checks:
                 with load(store, firing.job) as job:
                     job.check(session, run)
+            enforce([_verdict(store, run)])
         with _attempt(store, schedule) as comparing:
             report = digests.compare(store, run, _baseline(store, schedule, run), schedule.where)
         errors += [checking.error, comparing.error and f"its changes could not be found: {comparing.error}"]
+        if report and report.gaps and not checking.error:
+            errors.append(str(Verdict("what changed", "", gaps=report.gaps)))
+        has_failed = checking.result is Result.FAILED
     if schedule.keep and schedule.crashes < MAX_CRASHES:
         with _attempt(store, schedule) as pruning:
             retention.prune(store, schedule.name, schedule.keep)
         errors.append(pruning.error and f"old runs could not be removed: {pruning.error}")
-    _record(store, lease, schedule, firing, run, report, digests.inert("; ".join(filter(None, errors))) or None)
+    error = digests.inert("; ".join(filter(None, errors))) or None
+    is_whole = run and run.state is State.DONE and not error
+    result = Result.FAILED if has_failed else Result.PASSED if is_whole else Result.UNJUDGED
+    _record(store, lease, schedule, firing, run, report, error, result)
     files.drop_unused(store, schedule.name, firing.job.files)
+
+
+def _verdict(store: Store, run: Run) -> Verdict:
+    """Of the work itself, whatever the job's flags ask: a watch that sees nothing must not stay silent."""
+    short = shortfalls.of_run(store, run)
+    return Verdict("the run", "", gaps=short.lines() if short.is_empty or short.dead_seeds else [])
 
 
 def _baseline(store: Store, schedule: Schedule, run: Run) -> Run | None:
@@ -131,14 +151,18 @@ def _record(
     run: Run | None,
     report: digests.Report | None,
     error: str | None,
+    result: Result,
 ) -> None:
     now = store.now()
     ended_at: datetime = (run and run.finished_at) or now
     state = State.FAILED if error else run.state if run else State.CANCELLED
     changes = report.counts if report else None
     last: Document = {"run": firing.run, "state": state, "ended_at": ended_at, "error": error, "changes": changes}
-    digest: Digest | None = digests.write(schedule.name, firing.run, report, error, now) if schedule.notify else None
-    baseline = run.id if run and run.state is State.DONE else schedule.baseline
+    last["result"] = result
+    digest = digests.write(schedule.name, firing.run, report, error, now, result) if schedule.notify else None
+    # Against a night on which nothing answered, what changed meanwhile would never be told.
+    is_baseline = run and run.state is State.DONE and not (schedule.baseline and shortfalls.of_run(store, run).is_empty)
+    baseline = run.id if run and is_baseline else schedule.baseline
     # A time that passed while the run was under way is skipped.
     leases.conclude(store, lease, last, baseline, schedule.cron.after(ended_at), digest)
     log.info("schedule %s: %s is %s", schedule.name, firing.run, state)

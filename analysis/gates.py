@@ -1,0 +1,26 @@
+"""What keeps any gate from passing: a run that is not whole, or not the latest."""
+
+from collections.abc import Collection
+
+from analysis.base import Query
+from core.entries import Skip
+from core.store import runs
+from core.store.runs import State
+from core.store.status import shortfalls
+
+
+def gaps(query: Query, accepted: Collection[str] = ()) -> list[str]:
+    """Why the query's run is no evidence of how its site is. `accepted` are causes that the gate allows for itself."""
+    run = query.run
+    if run.state is not State.DONE:
+        return [f"{run.name} is {run.state}"]
+    found = []
+    if query.asked_as == run.series != run.name:
+        newest = runs.newest(query.store, {"series": run.series})
+        if newest and newest.id != run.id:
+            found.append(f"the newest run of the series, {newest.name}, is {newest.state}")
+    short = shortfalls.of_run(query.store, run)
+    if short.is_empty:
+        found.append(f"{run.name} could read nothing")
+    # A trap has no end, so no crawl could see all of it.
+    return found + [text for cause, text in short.unseen().items() if cause not in (Skip.TRAP, *accepted)]

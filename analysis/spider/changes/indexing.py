@@ -1,0 +1,87 @@
+"""Whether search engines may list a page, and how that differs between two spider runs."""
+
+from functools import lru_cache
+
+from analysis.changes import BETTER, NEUTRAL, WORSE, Change
+from analysis.spider.audit.site import is_noindex
+from core.entries import PAGE, key_of, robots_entry
+from core.net import urls
+from core.parse.robots import Robots
+from core.store.connections import Document, Store
+from core.store.crawl.frontier import Frontier
+from core.store.runs import Run
+
+FIELDS = ["robots", "canonical", "fingerprint", "content_type"]
+SEARCH_ENGINES = ("Googlebot", "Bingbot")
+INDEXABLE = "indexable"
+LEAVES = "it leaves search engines"
+
+
+def is_served(record: Document) -> bool:
+    return record["role"] == PAGE and record["outcome"] == "ok" and record["status"] == 200 and not record["challenged"]
+
+
+class Indexing:
+    """What one run saw of the ways in which a page is kept out of search engines."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        self._frontier = Frontier(store, run)
+        self._robots = lru_cache(maxsize=1000)(self._load_robots)
+
+    def forbidden(self, url: str) -> str | None:
+        robots = self._robots(robots_entry(url).url)
+        barred = [engine for engine in SEARCH_ENGINES if robots and not robots.allows(url, engine)]
+        return f"robots.txt forbids {' and '.join(barred)}" if barred else None
+
+    def exclusion(self, record: Document) -> str | None:
+        """Why search engines do not list a page that is served, if that is so."""
+        if is_noindex(record):
+            return "noindex"
+        return self.forbidden(record["url"]) or (f"canonical {other}" if (other := _other_canonical(record)) else None)
+
+    def change(self, before: Document, old: "Indexing", after: Document) -> Change | None:
+        """For a page that both runs were served. `self` is of the later."""
+        if "title" in before and "title" not in after:
+            return Change("indexing", WORSE, INDEXABLE, after["content_type"], detail="it is no longer an HTML page")
+        if not ("robots" in before and "robots" in after):  # only robots.txt is known of both
+            before, after = ({"url": each["url"]} for each in (before, after))
+        was, now = old.exclusion(before), self.exclusion(after)
+        if was and not now:
+            return Change("indexing", BETTER, was, INDEXABLE, detail="search engines may list it now")
+        if now and not was and self._defers_to_twin(after, now):
+            return Change("indexing", NEUTRAL, INDEXABLE, now, detail="it defers to a page that is the same")
+        if now and not was:
+            return Change("indexing", WORSE, INDEXABLE, now, detail=LEAVES)
+        # On staging, each page names production from the start. It is lost once it names anything else.
+        if was and now and was != now and was.startswith("canonical") and _loses_more(before, after, now):
+            return Change("indexing", WORSE, was, now, detail=LEAVES)
+        return None
+
+    def _defers_to_twin(self, record: Document, exclusion: str) -> bool:
+        """Naming a duplicate's original is how a duplicate is mended."""
+        if not exclusion.startswith("canonical") or not urls.is_same_site(record["url"], record["canonical"]):
+            return False
+        twin = self._frontier.results.find_one({"_id": key_of(record["canonical"])}, ["title", "fingerprint"]) or {}
+        return "title" in twin and all(twin.get(name) == record.get(name) for name in ("title", "fingerprint"))
+
+    def _load_robots(self, url: str) -> Robots | None:
+        stored = self._frontier.stored_robots(url)
+        return Robots(**stored) if stored and not stored["error"] else None
+
+
+def _other_canonical(record: Document) -> str | None:
+    """The canonical URL, if it is another page's. Another scheme, or `www.`, is the same page."""
+    canonical, url = record.get("canonical"), record["url"]
+    is_same = canonical and urls.is_same_site(url, canonical) and _path(url) == _path(canonical)
+    return None if is_same else canonical
+
+
+def _path(url: str) -> str:
+    return urls.target_of(url).removesuffix("/")
+
+
+def _loses_more(before: Document, after: Document, now: str) -> bool:
+    if not now.startswith("canonical"):
+        return True
+    old, new = before["canonical"], after["canonical"]
+    return not urls.is_same_site(old, new) or (_path(old) == _path(before["url"]) and _path(new) != _path(old))
