@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from core.net.urls import MAX_URL_LENGTH
+from core.parse import endings
 from core.parse.dates import parse_moment
 from core.parse.sitemap_bytes import CUT_OFF, SitemapError
 
@@ -132,9 +133,10 @@ class XmlScanner:
 
     def close(self) -> Iterator[SitemapEntry]:
         if not self._root:
-            raise SitemapError("is an HTML page, not a sitemap" if self._is_html else "is not a sitemap")
+            kind = "is an HTML page, not a sitemap" if self._is_html else "is not a sitemap"
+            raise SitemapError(endings.php_error(self._rest) or kind)
         if not self._is_closed:
-            raise SitemapError("is cut off; its complete entries were read")
+            raise SitemapError(f"{endings.cut_off(self._rest)}; its complete entries were read")
         return iter(())
 
     def _tag(self, closes: bool, prefix: str, name: str, attributes: str) -> None:

@@ -242,8 +242,8 @@ def test_the_flags_of_sitemap2posts(blog, backfill):
 
 
 def test_a_wrong_url_is_answered_with_the_prefixes_that_were_found(blog, backfill):
-    done = backfill(url=f"{blog.origin}/news/")
-    assert done.file == []
+    done = backfill(url=f"{blog.origin}/news/", code=1)
+    assert done.file is None
     assert f"The commonest prefixes found: {blog.url} (5)" in done.stderr
 
 

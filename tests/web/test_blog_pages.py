@@ -84,7 +84,7 @@ def test_a_post_without_its_text_says_so_and_why(trawl, web, run, tmp_path):
 
     trawl(*posts, "--list-only")
     assert reasons() == ["--list-only fetches no post"] * 2
-    trawl(*posts)
+    trawl(*posts, code=1)
     assert ["robots.txt" in each or "500" in each for each in reasons()] == [True, True]
     record = json.loads(trawl("show", run, blog.link(blog.posts[1]), "--json").stdout)
     for path in (f"/runs/{run}/page?url={quote(record['url'])}", f"/api/v1/posts/{record['id']}/html/"):

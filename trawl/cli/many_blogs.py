@@ -8,11 +8,11 @@ from time import monotonic
 import click
 from click.core import ParameterSource
 
-from core.errors import TrawlError
 from core.jobs.posts import PostsOptions
 from core.store.connections import Document
 from core.store.runs import Run
 from core.text import counted, duration
+from core.verdict import enforce
 from deploy.programs import WEB
 from producer.inputs import blog_list
 from trawl.cli import site_flags
@@ -75,6 +75,7 @@ def _see_through(make: Callable[[Session], Round], launch: Launch, notes: list[s
             say(f"This round is the run {blogs.join(launch.series).name}")
         if not blogs.members:
             say("There are no feeds to refresh. `trawl posts --list FILE` adds some.")
+            enforce([blogs.verdict()])
         elif launch.detach:
             blogs.start()
             say(f"Enqueued {counted(sum(bool(each.run) for each in blogs.members), 'blog')}. Follow with: trawl feeds")
@@ -117,9 +118,8 @@ def _sum_up(blogs: Round, seconds: float) -> None:
         say(f"One blog was added twice, as {' and as '.join(pair)}, so its posts are stored twice.")
     if warned := sum(bool(run.warnings) for run in read):
         say(f"{counted(warned, 'blog has', 'blogs have')} warnings; `trawl feeds --json` gives them.")
-    if not read:
-        raise TrawlError("no blog could be read")
     say("Next: `trawl feeds` shows their health, and `trawl posts --all` refreshes them.")
+    say(enforce([blogs.verdict()]))
 
 
 def _say_failures(blogs: Round) -> None:

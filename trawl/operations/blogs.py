@@ -15,9 +15,10 @@ from core.store.posts import feed_jobs, feeds
 from core.store.queue import ledger
 from core.store.retrying import RetryingStore
 from core.store.runs import ENDED, Run, State
+from core.verdict import Verdict
 from producer.inputs.blog_list import ListedBlog
 from producer.plans import blogs
-from trawl.operations import control
+from trawl.operations import control, posts_verdict
 from trawl.operations.follow import Keeper
 from trawl.operations.session import Session
 
@@ -114,6 +115,10 @@ class Round:
         for run in filter(None, [*self.unfinished, self.run]):
             with suppress(StateError):
                 control.pause(self._store, run)
+
+    def verdict(self) -> Verdict:
+        members = [(each.run.id if each.run else None, each.error) for each in self.members]
+        return posts_verdict.of_round(self._store, members)
 
     def new_posts(self) -> int:
         added = {"feed": {"$in": list(self._by_feed)}, "added_at": {"$gte": self.began}}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from core.store.connections import Document, Store
-from core.store.posts import feed_jobs, feeds
+from core.store.posts import feed_answers, feed_jobs, feeds
 from core.store.posts.feed_jobs import JobState
 from core.text import printable
 
@@ -19,13 +19,14 @@ def health(store: Store) -> list[Document]:
         [
             {"$unset": ["habits", "bulk_days", "options", "given"]},
             *feeds.with_counts(),
+            _newest_post(),
             *map(_latest_job, JobState),
         ]
     )
-    rows = [
-        _row(feed, [job | unrecorded.get(job["_id"], {}) for state in JobState for job in feed[state]])
-        for feed in found
-    ]
+    rows = []
+    for feed in found:
+        jobs = [job | unrecorded.get(job["_id"], {}) for state in JobState for job in feed[state]]
+        rows.append(_row(feed, jobs if "refuses" in feed else [_judged(store, feed, job) for job in jobs]))
     return sorted(rows, key=lambda row: (row["health"] != "failing", row["title"].casefold(), row["url"]))
 
 
@@ -47,6 +48,12 @@ def to_opml(rows: Iterable[Document]) -> bytes:
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
+def _newest_post() -> Document:
+    newest = [{"$match": feeds.SHOWN}, {"$sort": {"pubdate": -1}}, {"$limit": 1}, {"$project": {"published": True}}]
+    joined = {"from": "posts", "localField": "_id", "foreignField": "feed", "pipeline": newest, "as": "newest"}
+    return {"$lookup": joined}
+
+
 def _latest_job(state: JobState) -> Document:
     fields = dict.fromkeys(["state", "at", "ended_at", "error", "warnings", "run_name"], True)
     latest = [{"$match": {"state": state} | _PASS}, {"$sort": {"at": -1}}, {"$limit": 1}, {"$project": fields}]
@@ -54,12 +61,25 @@ def _latest_job(state: JobState) -> Document:
     return {"$lookup": joined}
 
 
+def _judged(store: Store, feed: Document, job: Document) -> Document:
+    """Earlier releases stored `success` for a pass that could read no post."""
+    if job["state"] != JobState.SUCCESS or feed_answers.has_any_text(store, feed["_id"]):
+        return job
+    answers = feed_answers.of_job(store, job["_id"])
+    return job | {"state": JobState.FAILED, "error": str(answers)} if answers.unread else job
+
+
 def _row(feed: Document, jobs: list[Document]) -> Document:
     jobs.sort(key=lambda job: job["at"])
     by_state = {job["state"]: job for job in jobs}
     success, failure = by_state.get(JobState.SUCCESS, {}), by_state.get(JobState.FAILED, {})
     verdict = next((job for job in reversed(jobs) if job is success or job is failure), {})
-    is_reading = JobState.PENDING in by_state or JobState.RUNNING in by_state
+    if JobState.PENDING in by_state or JobState.RUNNING in by_state:
+        word = "reading"
+    elif not verdict:
+        word = "unread"
+    else:  # a pass that asked for no post, as with --list-only, does not show that they can be read again
+        word = "failing" if verdict is failure or feed.get("refuses") else "ok"
     return {
         "id": feed["_id"],
         "title": feed["title"],
@@ -67,9 +87,10 @@ def _row(feed: Document, jobs: list[Document]) -> Document:
         "site_url": feed.get("pretty_url"),
         "feed_url": next(iter(feed.get("sources", [])), None),
         "categories": feeds.categories(feed),
-        "health": "reading" if is_reading else "unread" if not verdict else "ok" if verdict is success else "failing",
+        "health": word,
         "posts": feed["count"],
         "last_post": feed.get("latest"),
+        "last_post_day": next((post["published"][:10] for post in feed["newest"] if post.get("published")), None),
         "last_success": success.get("ended_at"),
         "last_error": failure.get("error"),
         "last_error_at": failure.get("ended_at"),

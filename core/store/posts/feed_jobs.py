@@ -19,7 +19,7 @@ class JobState(StrEnum):
 
 
 OPEN = {"state": {"$in": [JobState.PENDING, JobState.RUNNING]}}
-_ASKED = ("force", "feed_only", "include_remote", "lastmod_min")  # the options that a job tells of
+_ASKED = ("force", "feed_only", "include_remote", "lastmod_min", "list_only")  # the options that a job tells of
 _LEFT_AS = {
     JobState.SUCCESS: UrlState.SKIPPED,  # by robots.txt
     JobState.FAILED: UrlState.FAILED,

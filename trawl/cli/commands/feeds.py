@@ -22,6 +22,7 @@ _COLUMNS = [
     Column("last_post"),
     Column("last_success"),
     Column("last_error"),
+    Column("warnings"),
 ]
 
 
@@ -62,7 +63,7 @@ def feeds(as_json: bool, opml: Path | None) -> None:
 
 def _for_a_table(row: Document) -> Document:
     return row | {
-        "last_post": row["last_post"] and f"{row['last_post']:%Y-%m-%d}",
+        "last_post": row["last_post_day"],
         "last_success": row["last_success"] and f"{row['last_success']:%Y-%m-%d %H:%M}",
         "last_error": row["last_error"] and f"{row['last_error_at']:%Y-%m-%d %H:%M}: {row['last_error']}",
     }

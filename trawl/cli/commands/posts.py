@@ -16,9 +16,10 @@ from core.net import urls
 from core.net.credentials import split_login
 from core.parse.dates import parse_moment
 from core.settings import Settings
-from core.store.posts import feed_jobs, history, job_urls
+from core.store.posts import feed_answers, feed_jobs, history, job_urls
 from core.store.runs import Run
 from core.text import counted
+from core.verdict import enforce
 from producer.plans.posts import PostsPlan
 from trawl.cli import flags, many_blogs, site_flags
 from trawl.cli.flags import Launch
@@ -26,6 +27,7 @@ from trawl.cli.jobs import GroupSpec, JobCommand, JobSpec
 from trawl.cli.messages import command, say
 from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
+from trawl.operations.posts_verdict import verdict
 
 
 class _AsSitemap2posts(JobCommand):
@@ -184,5 +186,10 @@ def _finish(output: Path, remove_404: bool, session: Session, run: Run) -> None:
     with files.output(output) as stream:
         written, listings = sitemap2posts.write(session.store, run, stream, remove_404=remove_404)
     others = f" and {counted(listings, 'listing')} (tag pages and the like)" if listings else ""
-    say(f"Wrote {counted(written, 'post')}{others} to {'standard output' if str(output) == '-' else output}")
+    answers = feed_answers.of_job(session.store, run.details["job"])
+    if answers.unread and str(answers) not in run.warnings:
+        say(str(answers))
+    what = f"the URLs of {counted(written, 'post')}" if answers.unread else counted(written, "post")
+    say(f"Wrote {what}{others} to {'standard output' if str(output) == '-' else output}")
     say(f"Next: {command('export', run.name)} gives the text; its feed is /api/v1/feeds/{run.details['feed']}/")
+    say(enforce([verdict(session.store, run)]))

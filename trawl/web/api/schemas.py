@@ -118,6 +118,9 @@ class Post(Schema):
     description = fields.String(attribute="html", required=True, **about("The article, as clean HTML."))
     link = fields.String(required=True)
     pubdate = _maybe(Moment)
+    published = fields.String(
+        required=True, allow_none=True, dump_default=None, **about("`pubdate` in the post's own offset.")
+    )
     author = _maybe(fields.String)
     is_full_text = fields.Boolean(required=True)
     content_type = _maybe(fields.String)

@@ -120,7 +120,7 @@ class Blog:
 
     def failed(self, source: str, warning: str) -> None:
         self.crawl.warn(warning)
-        self.crawl.remember(**{f"{source}_failed": True})
+        self.crawl.remember(**{f"{source}_failed": warning})
 
 
 class Outsiders:

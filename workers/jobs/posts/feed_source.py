@@ -15,7 +15,7 @@ from core.store.posts.listed import Mention
 from workers.jobs.posts import anchors, revising, wordpress
 from workers.jobs.posts.articles.listings import is_about_site, is_on_top
 from workers.jobs.posts.blog import FEED, Blog, Outsiders, trouble
-from workers.jobs.posts.syndication import JSON, Channel, Item, paged, read_channel
+from workers.jobs.posts.syndication import JSON, Channel, Item, paged, read_channel, why_no_feed
 
 USUAL_NAMES = ("feed/", "feed.xml", "rss.xml", "atom.xml", "index.xml", "rss/", "feed.json")
 MAX_PAGES = 5000
@@ -52,11 +52,16 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
     is_guess = "guesses" in entry.data or entry.data.get("guessed")
     is_absent = page.status is not None and page.status < 500 and page.status != 429
     if not (is_guess and is_absent) and not entry.data.get("told"):
-        blog.failed("feed", f"feed {entry.url} could not be read ({'not a feed' if page.succeeded else trouble(page)})")
+        note_unread(blog, entry, page)
     guesses = _guess(entry.data.get("guesses", [])) if page.status is not None else []
     for guess in guesses:
         guess.data |= {"told": entry.data.get("told") or not is_absent, "purpose": entry.data.get("purpose")}
     return guesses
+
+
+def note_unread(blog: Blog, entry: Entry, page: Response) -> None:
+    why = why_no_feed(page.body or b"") if page.succeeded else f"could not be read ({trouble(page)})"
+    blog.failed("feed", f"feed {entry.url} {why}")
 
 
 def take(blog: Blog, entry: Entry, channel: Channel, url: str) -> list[Entry]:
@@ -75,8 +80,10 @@ def take(blog: Blog, entry: Entry, channel: Channel, url: str) -> list[Entry]:
     items = list(_kept(blog, channel, url))
     mentions = [_mention(blog, item, "feed", *_facts(item, purpose, name)) for item in items]
     blog.list(mentions)
+    if channel.problem and not purpose:
+        blog.failed("feed", f"feed {url} {channel.problem}")
     # A server that ignores the page number gives the first page again, or the last.
-    if not channel.items or mark in marks:
+    if channel.problem or not channel.items or mark in marks:
         return further
     if not purpose:
         blog.crawl.remember(**{f"reach.{name}": _reach(channel.items)})
@@ -109,7 +116,8 @@ def _hash(texts: Iterable[str]) -> str:
 
 def _describe(blog: Blog, entry: Entry, channel: Channel) -> None:
     """Note what the first page of its own feed shows of the blog."""
-    blog.worked("feed")
+    if not channel.problem:
+        blog.worked("feed")
     feeds.note_source(blog.store, blog.feed_id, entry.url)
     kind = None if channel.type == JSON else channel.type  # the API has no word for it
     feeds.describe(blog.store, blog.feed_id, title=channel.title, description=channel.description, type=kind)
@@ -137,7 +145,8 @@ def _facts(item: Item, purpose: str | None, feed_name: str) -> tuple[Document, D
     facts: Document = {"updated": item.said["updated"]} if "updated" in item.said else {}
     if purpose:
         return facts | ({"paged": True} if purpose == wordpress.SPLIT else {}), {"entry": item.said}
-    return facts | {"entry": item.said, f"{revising.DIGEST}{feed_name}": item.digest}, {}
+    name = f"{revising.DIGEST}{feed_name}"
+    return facts | {"entry": item.said, name: item.digest, f"{name}_details": item.details_digest}, {}
 
 
 def _mention(blog: Blog, item: Item, source: str, facts: Document, defaults: Document) -> Mention:

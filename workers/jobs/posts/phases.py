@@ -16,6 +16,7 @@ from workers.jobs.posts import (
     departures,
     due,
     feed_source,
+    judging,
     links_source,
     notices,
     revising,
@@ -30,12 +31,13 @@ from workers.jobs.posts.revising import SiteProfile
 
 SAMPLE = 500  # the pages from which a site's boilerplate is learnt
 SOURCES = ("sitemap", "feed", "links", "wayback")
+Phase = Callable[[Blog, Document], Iterator[Entry] | None]
 
 
 def advance(blog: Blog) -> bool:
     """Begin the next phase that has anything to fetch. False once the pass is over."""
     crawl, details = blog.crawl, blog.details()
-    phases = _BACKFILL if blog.options.task == "backfill" else [_learn] if blog.options.task == "add" else []
+    phases = _PHASES[blog.options.task]
     if details.get("shortcut"):
         phases = [shortcut.ask, shortcut.judge, *phases]
     for number in range(details.get("phase", 0), len(phases)):
@@ -81,7 +83,7 @@ def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
     for entry in blog.crawl.frontier.select({"state": EntryState.SKIPPED, "role": {"$in": [SITEMAP, FEED]}}):
         if "guesses" not in entry.data and not entry.data.get("guessed"):
             blog.failed(entry.role, f"{entry.role} {entry.url} was not read: robots.txt does not allow it")
-            details[f"{entry.role}_failed"] = True
+            details |= blog.crawl.details
     crawls = details.get("crawls") or _needs_links(blog, details)
     if crawls:
         details["crawls"] = True
@@ -117,11 +119,18 @@ def _learn(blog: Blog, _details: Document) -> None:
 
 def _conclude(blog: Blog, details: Document) -> None:
     crawl = blog.crawl
-    if not any(details.get(f"{source}_worked") for source in SOURCES):
-        if blog.options.feed_only and not details.get("feed_failed") and not details.get("start_error"):
-            crawl.warn(f"{blog.url} has no feed; without use_feed_url_only, its sitemaps and links are read")
-        else:
-            crawl.stop(f"no source gave any post of {blog.url}: {_why_nothing(blog, details)}")
+    has_worked = any(details.get(f"{source}_worked") for source in SOURCES)
+    has_posts = judging.lists_a_post(blog) or details.get("filter_worked")
+    troubles = _troubles(details)
+    if not has_posts:
+        crawl.remember(found_nothing=True)
+    if not (has_worked or troubles) and blog.options.feed_only:
+        crawl.warn(f"{blog.url} has no feed; without use_feed_url_only, its sitemaps and links are read")
+        return
+    if not has_worked or (troubles and not has_posts):
+        lack = "gave all the posts" if has_posts else "gave any post"
+        troubles += [_none_kept(blog)] if blog.listed.outside(1) and not has_posts else []
+        crawl.stop(f"no source {lack} of {blog.url}: {'; '.join(troubles) or _why_nothing(blog)}")
         return
     if not blog.listed.any(blog.listed.of_pass(blog.job)):
         crawl.warn(_none_kept(blog))
@@ -138,16 +147,23 @@ def _conclude(blog: Blog, details: Document) -> None:
     crawl.remember(covered=covered)
 
 
-_BACKFILL: list[Callable[[Blog, Document], Iterator[Entry] | None]] = [
+_BACKFILL: list[Phase] = [
     _ask_for_robots,
     _ask_sources,
     _ask_further,
     _fetch_posts,
     _ask_archive,
     _fetch_archived_posts,
+    judging.ask_witnesses,
     _learn,
+    judging.judge_posts,
     _conclude,
 ]
+_PHASES: dict[str, list[Phase]] = {
+    "backfill": _BACKFILL,
+    "add": [_learn, judging.judge_posts],
+    "reindex": [judging.judge_posts],
+}
 
 
 def _feed_urls(blog: Blog, details: Document) -> list[str]:
@@ -198,7 +214,7 @@ def _note_standing_pages(blog: Blog) -> None:
     if (
         blog.options.path_allow_list
         or not listed.any(pages)
-        or listed.any(pages | {"entry.published": {"$exists": True}})
+        or listed.any(pages | {"entry.published": {"$exists": True}, "paged": {"$ne": True}})
     ):
         return
     if listed.any({"job": blog.job, "sitemap": {"$not": pattern}, "listing": {"$ne": True}}):
@@ -215,9 +231,14 @@ def _with_metadata(profile: SiteProfile, post: Document | None) -> Document | No
     return post and revising.with_metadata(post, profile)
 
 
-def _why_nothing(blog: Blog, details: Document) -> str:
-    if details.get("start_error"):
-        return f"its page could not be read ({details['start_error']})"
+def _troubles(details: Document) -> list[str]:
+    """What went wrong with the blog's own sources."""
+    start = [f"its page could not be read ({details['start_error']})"] if details.get("start_error") else []
+    failures = (details.get(f"{source}_failed") for source in ("feed", "sitemap"))
+    return [*start, *(each for each in failures if isinstance(each, str))]
+
+
+def _why_nothing(blog: Blog) -> str:
     skipped = blog.crawl.frontier.skipped()
     if skipped[Skip.ROBOTS_UNAVAILABLE]:
         return "its robots.txt is unavailable, so nothing is allowed for now"

@@ -1,5 +1,6 @@
 """Posts from sitemaps. Each file is an entry of the frontier, and is streamed into the run's list."""
 
+import re
 from collections.abc import Iterator
 
 from core.blogs import ids
@@ -12,6 +13,8 @@ from core.store.posts.listed import Mention
 from workers.crawler.sitemaps import SitemapWalk, guess
 from workers.jobs.posts.articles.listings import is_listing
 from workers.jobs.posts.blog import Blog, Outsiders, trouble
+
+_BROKEN = re.compile(r"is cut off|ends in a PHP error")  # so there is a sitemap, even at a place that was only guessed
 
 
 def first_entries(blog: Blog) -> Iterator[Entry]:
@@ -50,7 +53,7 @@ def consume(blog: Blog, entry: Entry, response: Response, body: Body) -> tuple[i
     outsiders.save()
     if limit := walk.queue_children():
         blog.crawl.warn(f"sitemap {entry.url} goes past the limit of {limit}; what lies past it is left out")
-    if walk.count > len(walk.children) or not (walk.problem or walk.children or walk.failure):
+    if not (walk.problem or walk.failure) and (walk.count > len(walk.children) or not walk.children):
         blog.worked("sitemap")
     if walk.failure:
         raise walk.failure
@@ -60,9 +63,8 @@ def consume(blog: Blog, entry: Entry, response: Response, body: Body) -> tuple[i
 def read(blog: Blog, entry: Entry, response: Response) -> list[Entry]:
     count, problem = response.consumed if response.succeeded else (0, f"could not be read ({trouble(response)})")
     guesses = entry.data.get("guesses")
-    is_absent = (
-        response.status is not None and response.status < 500 and not count and not isinstance(problem, OverLimit)
-    )
+    is_broken = count or isinstance(problem, OverLimit) or _BROKEN.match(str(problem))
+    is_absent = response.status is not None and response.status < 500 and not is_broken
     if problem and (guesses is None or not is_absent):
         if guesses is None or not entry.data.get("told"):
             blog.failed("sitemap", f"sitemap {entry.url} {problem}")

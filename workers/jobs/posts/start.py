@@ -7,6 +7,7 @@ from core.blogs.scope import is_same_domain
 from core.entries import Entry
 from core.net import urls
 from core.net.fetch.fetcher import Response
+from core.parse import endings
 from core.parse.html import Markup
 from core.store.posts import feeds
 from workers.jobs.posts import feed_source
@@ -25,12 +26,12 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
         _note_home(blog, home)
         return feed_source.take(blog, entry, channel, page.url)
     homes = list(dict.fromkeys([entry.url, page.url]))
-    if page.succeeded:
-        _read_front_page(blog, page, homes)
-    elif entry.url in blog.feed().get("sources", []) or _FEED_PATH.search(_path(entry.url)):
+    is_page = page.is_page and not endings.php_error((page.body or b"").decode(errors="replace"))
+    if entry.url in blog.feed().get("sources", []) or (_FEED_PATH.search(_path(entry.url)) and not is_page):
         blog.crawl.remember(homes=[_folder(entry.url)], feeds=[entry.url], starts_as_feed=True)
-        blog.crawl.remember(start_error=trouble(page))
-        blog.failed("feed", f"feed {entry.url} could not be read ({trouble(page)})")
+        feed_source.note_unread(blog, entry, page)
+    elif page.succeeded:
+        _read_front_page(blog, page, homes)
     else:
         blog.crawl.remember(homes=homes, start_error=trouble(page))
         if page.status not in (403, 404):  # many a blog's folder has no page of its own

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
@@ -12,6 +12,7 @@ import feedparser
 
 from core.blogs.ids import without_tracking
 from core.net import urls
+from core.parse import endings
 from core.parse.dates import parse_moment
 from core.store.connections import Document
 from workers.jobs.posts import json_feed
@@ -23,6 +24,9 @@ JSON = "json"  # a type of channel, like "rss" and "atom"
 MAX_CONTENT_LENGTH = 1_000_000
 _NULL_DATE = " Jan 0001 "
 _ROOT = re.compile(rb"<(?:\w+:)?(rss|feed|rdf|html)[\s>]", re.IGNORECASE)
+_ITEM_END = re.compile(rb"</(?:\w+:)?(?:item|entry)\s*>", re.IGNORECASE)
+_FEED_END = re.compile(rb"</(?:\w+:)?(?:rss|feed|rdf)\s*>|</channel>\s*\Z|<feed\b[^<>]*/>", re.IGNORECASE)
+_HREF = re.compile(r'href="([^"?#]*)')
 _REFERENCES = re.compile(rb"(?:&#(?:[0-9]{1,20}|[xX][0-9a-fA-F]{1,20});)+")
 
 
@@ -34,6 +38,7 @@ class Item:
     anchor: str  # the fragment of its link
     guid: str
     digest: str  # of its title and text
+    details_digest: str  # of its author, date, categories and the targets of its links
     has_null_date: bool  # the year 1, which Hugo writes for a page without a date
 
     @property
@@ -50,6 +55,7 @@ class Channel:
     older: str | None  # by RFC 5005
     items: list[Item]
     is_wordpress: bool
+    problem: str | None = None  # why it has not all its items, as "is cut off"
 
 
 def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | None:
@@ -72,7 +78,26 @@ def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | Non
     # Many sites hide the generator, but few the namespace of WordPress's comment feeds.
     is_wordpress = "wordpress" in parsed.feed.get("generator", "").lower() or "wfw" in parsed.namespaces
     kind = "atom" if root[1].lower() == b"feed" else "rss"
-    return _channel(kind, parsed.feed, parsed.entries, url, is_wordpress=is_wordpress)
+    complete, problem = _ending(body.replace(b"\0", b""))
+    entries = parsed.entries[:complete] if problem else parsed.entries
+    return replace(_channel(kind, parsed.feed, entries, url, is_wordpress=is_wordpress), problem=problem)
+
+
+def why_no_feed(body: bytes) -> str:
+    """Completes a sentence about what `read_channel` could not read."""
+    text = body.decode(errors="replace").strip()
+    if text.startswith(("{", "<?xml")) and not text.endswith(("}", ">")):
+        return endings.cut_off(text)
+    return endings.php_error(text) or ("is not a feed" if text else "is empty")
+
+
+def _ending(body: bytes) -> tuple[int, str | None]:
+    """How many items are complete, and what is wrong with the feed's end. feedparser reads on past any fault."""
+    ends = [found.end() for found in _ITEM_END.finditer(body)]
+    rest = body[ends[-1] :] if ends else body
+    if not _FEED_END.search(rest):
+        return len(ends), endings.cut_off(rest.decode(errors="replace"))
+    return len(ends), None if ends else endings.php_error(rest.decode(errors="replace"))
 
 
 def _channel(kind: str, head: Any, entries: list[Any], url: str, *, is_wordpress: bool = False) -> Channel:
@@ -119,10 +144,11 @@ def _item(entry: Any, base: str) -> Item | None:
         "title": _plain(entry.get("title_detail"))[:MAX_TITLE_LENGTH],
         "published": _moment(entry, "published") or _moment(entry, "created"),
         "updated": _moment(entry, "updated"),
-        "author": "; ".join(dict.fromkeys(filter(None, map(tidy, names[:10])))),
-        "categories": [tidy(tag["term"])[:200] for tag in entry.get("tags", [])[:30] if tag.get("term")],
+        "author": "; ".join(dict.fromkeys(filter(None, map(tidy, names)))),
+        "categories": [tidy(tag["term"])[:200] for tag in entry.get("tags", [])[:1000] if tag.get("term")],
         "html": html,
     }
+    details = [said["author"], said["published"], sorted(said["categories"] or []), _HREF.findall(html or "")]
     written = without_tracking(written if "://" in written else url)
     return Item(
         without_tracking(url),
@@ -131,6 +157,7 @@ def _item(entry: Any, base: str) -> Item | None:
         anchor=quote(anchor[:200], safe="%!$&'()*+,/:;=?@"),
         guid=tidy(entry.get("id", "")),
         digest=hashlib.sha256(" ".join(f"{said['title']} {text}".split()).encode()).hexdigest()[:16],
+        details_digest=hashlib.sha256(ascii(details).encode()).hexdigest()[:16],
         has_null_date=_NULL_DATE in (dict.get(entry, "published") or ""),
     )
 
