@@ -12,7 +12,7 @@ blueprint = Blueprint("health", __name__)
 @blueprint.get("/healthz")
 def healthz() -> tuple[dict[str, str | bool], int]:
     mongodb = _answers(lambda: store().now())
-    redis = _answers(lambda: context().store.redis.ping())
+    redis = _answers(lambda: context().store.check_redis())
     healthy = mongodb and redis
     return {"status": "ok" if healthy else "unavailable", "mongodb": mongodb, "redis": redis}, 200 if healthy else 503
 

@@ -5,7 +5,7 @@ import click
 from analysis.spider import graph as graphs
 from analysis.spider import pagerank
 from core.errors import InputError, TrawlError
-from core.store import runs
+from core.store import runs, space
 from core.store.crawl import ranks as stored_ranks
 from core.store.crawl.ranks import Ranks
 from core.text import counted
@@ -57,6 +57,7 @@ def rank(name: str, damping: float, iterations: int | None, reset: bool, top: in
         say(f"{name} has {counted(len(graph), 'page')} and {counted(graph.links.nnz, 'link')}{partial}")
         start = pagerank.starting(graph, None if reset else stored_ranks.load(store, run), damping)
         ranks, changes = pagerank.iterate(graph, start, iterations)
+        space.require(store)
         stored_ranks.save(store, run, ranks)
         _say_convergence(start.rounds, ranks, changes)
         rows = pagerank.rows(store, run, graph, ranks.values, top if top is not None else 0 if as_json else SCREENFUL)
