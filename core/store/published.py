@@ -15,6 +15,10 @@ def copy_id(run: Run, edition: str) -> str:
     return f"public-{edition}_{run.id}"
 
 
+def is_copy(run: Run) -> bool:
+    return run.id.startswith("public-")
+
+
 def note_use(store: Store, run: Run, edition: str) -> bool:
     """Keep this copy, and drop those that nobody shows. Returns whether this one is whole."""
     copies = run.collection(store, "published")
