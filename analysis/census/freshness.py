@@ -9,6 +9,7 @@ from pymongo.collection import Collection
 from analysis.base import Query
 from core.store import derived
 from core.store.connections import Document
+from core.store.derived import Edition
 from core.store.runs import ACTIVE
 
 LARGE = 50_000  # results, from which on deriving takes long enough to be worth a word, and worth keeping a while
@@ -17,7 +18,7 @@ _LOCKS: "WeakValueDictionary[str, Lock]" = WeakValueDictionary()
 _GUARD = Lock()
 
 
-def if_fresh(query: Query, part: str, rules: str) -> Document | None:
+def if_fresh(query: Query, part: str, rules: str) -> Edition | None:
     """The facts of a part, unless it has to be made first. This never takes long."""
     if part not in query.memo:
         facts = derived.facts(query.store, query.run, part)
@@ -26,11 +27,11 @@ def if_fresh(query: Query, part: str, rules: str) -> Document | None:
         if not _is_fresh(query, facts["stamp"], derived.stamp(query.store, query.run, rules)):
             return None
         query.memo[part] = facts
-    known: Document = query.memo[part]
+    known: Edition = query.memo[part]
     return known
 
 
-def made_fresh(query: Query, part: str, rules: str, build: Callable[[Collection[Document], int], Document]) -> Document:
+def made_fresh(query: Query, part: str, rules: str, build: Callable[[Collection[Document], int], Document]) -> Edition:
     """The facts of a part, which `build(draft, results)` makes if need be. One query sees one edition of a part."""
     if facts := if_fresh(query, part, rules):
         return facts

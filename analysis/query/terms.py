@@ -27,6 +27,8 @@ class Term:
     caveat: Callable[[Sequence[Value], Query], str | None] | None = None
     # What in a stored result answers to a value, for the column `matched`.
     evidence: Callable[[Value, Document, Query], Iterable[str]] | None = None
+    # Of the term for bare words: rewrites the whole query before it is parsed.
+    prepare: Callable[[str, Query], str] = lambda text, _: text
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def compile_query(text: str, terms: Sequence[Term], query: Query, asked_of: str 
     by_name = {term.name: term for term in terms}
     query = replace(query, top=0)
     try:
-        named = [(clause, _term(text, clause, by_name, asked_of)) for clause in parse(text)]
+        prepared = by_name[""].prepare(text, query) if "" in by_name else text
+        named = [(clause, _term(text, clause, by_name, asked_of)) for clause in parse(prepared)]
         clauses = [(clause._replace(values=tuple(term.expand(clause.values))), term) for clause, term in named]
         return Compiled(text, clauses, [_condition(text, clause, term, query) for clause, term in clauses])
     except QueryError as error:

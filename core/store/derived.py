@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import Any
 
 from pymongo import WriteConcern
 from pymongo.collection import Collection
@@ -20,6 +21,14 @@ BATCH = 2000
 Build = Callable[[Collection[Document]], Document]  # fills an empty collection, and returns the facts about the whole
 
 
+class Edition(dict[str, Any]):
+    """One making of a part: the facts about the whole, and the collection that holds the rest."""
+
+    def __init__(self, facts: Document, collection: Collection[Document]) -> None:
+        super().__init__(facts)
+        self.collection = collection
+
+
 def stamp(store: Store, run: Run, rules: str) -> Document:
     """What changes when a run's results do, or the `rules` by which something is derived from them."""
     return {
@@ -31,12 +40,13 @@ def stamp(store: Store, run: Run, rules: str) -> Document:
     }
 
 
-def facts(store: Store, run: Run, part: str) -> Document | None:
+def facts(store: Store, run: Run, part: str) -> Edition | None:
     """What `replace` last returned for this part."""
-    return run.collection(store, part).find_one({"_id": "about"})
+    about = run.collection(store, part).find_one({"_id": "about"})
+    return Edition(about, run.collection(store, part)) if about else None
 
 
-def replace(store: Store, run: Run, part: str, build: Build) -> Document:
+def replace(store: Store, run: Run, part: str, build: Build) -> Edition:
     """Build a part in a draft that then takes its place, so that nobody reads half of one."""
     draft = run.collection(store, new_draft(store, run))
     try:
@@ -47,7 +57,7 @@ def replace(store: Store, run: Run, part: str, build: Build) -> Document:
     finally:
         with suppress(PyMongoError):
             draft.drop()
-    return about
+    return Edition(about, run.collection(store, part))
 
 
 def new_draft(store: Store, run: Run) -> str:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from analysis import export
 from analysis.base import Query
+from analysis.masked_urls import MaskedUrls
 from analysis.query.common import terms_of
 from analysis.query.parser import quote
 from analysis.query.selection import Selection
@@ -36,6 +37,7 @@ def select(query: Query, text: str) -> Selection:
     """The records that match; all, for an empty text. Nothing is read until its `count` or its `keys` are asked for."""
     module = module_of(query.run.kind, "selection")
     kind: type[Selection] = module.SELECTION if module else Selection
+    text = MaskedUrls(query.store, query.run).restore(text)
     return kind(query, compile_query(text, terms_of(query.run.kind), query))
 
 
@@ -53,7 +55,7 @@ def records(selection: Selection, keys: Sequence[int]) -> list[Document]:
 def show(query: Query, subject: str, *, variant: str | None = None) -> Shown:
     """Raises InputError if the run has no record of the domain or URL. `variant` chooses among a warm run's."""
     everything = select(query, "")
-    keys = everything.look_up(subject)
+    keys = everything.look_up(MaskedUrls(query.store, query.run).restore(subject))
     rows = list(everything.rows(iter(keys)))
     chosen = next((place for place, row in enumerate(rows) if variant in (None, row.get("variant"))), None)
     if chosen is None:
