@@ -1,4 +1,8 @@
-"""What a user gives to be let in, --header and `user:password@`, and which requests carry it."""
+"""What a user gives to be let in, --header and `user:password@`, and which requests carry it.
+
+It goes only to the sites that it is for, and only over verified TLS, unless the user typed `http://`. The site crawler
+makes no request over other TLS; a census does, and looks at each handshake first.
+"""
 
 import re
 from base64 import b64encode
@@ -31,6 +35,24 @@ def may_receive_credentials(url: str, homes: Iterable[str]) -> bool:
     return any(
         urls.is_same_site(home, url) and (url.startswith("https:") or home.startswith("http:")) for home in homes
     )
+
+
+def why_not(url: str, home: str) -> str:
+    """Why a URL on the host of `home` may not receive its credentials."""
+    if url.startswith("http:") and home.startswith("https:"):
+        return "it is not HTTPS, and was not given as http://"
+    return "it is not on the port that was given"
+
+
+def why_withheld(url: str, options: SiteOptions) -> str | None:
+    """Why a URL on one of the user's own hosts gets no credentials. Other hosts are not expected to."""
+    homes = [home for home, _ in options.logins] + list(options.homes if options.headers else ())
+    own = [home for home in homes if _on_same_host(url, home)]
+    return why_not(url, own[0]) if own and not may_receive_credentials(url, own) else None
+
+
+def _on_same_host(url: str, other: str) -> bool:
+    return urls.hostname_of(url).removeprefix("www.") == urls.hostname_of(other).removeprefix("www.")
 
 
 def credentials_for(url: str, options: SiteOptions) -> dict[str, str]:

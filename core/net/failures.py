@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from core.outcomes import Outcome
 
+NO_CERTIFICATE_STATUSES = (400, 496)  # nginx lets the handshake end without one, and then refuses the request
 _SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EAGAIN}
 _OUTCOMES = {errno.ECONNREFUSED: Outcome.REFUSED, errno.ECONNRESET: Outcome.RESET, errno.ETIMEDOUT: Outcome.TIMEOUT}
 
@@ -30,6 +31,13 @@ class Failure(Exception):
         self.outcome = outcome
         self.stage = stage
         self.reason = reason
+
+
+class CertificateWanted(Failure):
+    REASON = "the server wants a client certificate"
+
+    def __init__(self) -> None:
+        super().__init__(Outcome.TLS_ERROR, Stage.REQUEST, self.REASON)
 
 
 class Starved(Exception):

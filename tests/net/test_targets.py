@@ -78,13 +78,13 @@ def test_a_header_goes_only_to_the_listed_host_and_port_and_is_never_downgraded(
     assert [path for _, path, _, token in tokens(web) if token] == ["/", "/own", "/back"]
 
 
-def test_a_header_reaches_a_host_without_tls_but_neither_a_guessed_name_nor_the_check_of_port_80(web):
+def test_a_header_reaches_neither_a_host_without_tls_nor_a_guessed_name_nor_the_check_of_port_80(web):
     for host in ("plain.test", "www.bare.test", "both.test"):
         web.add(host, own_name)
     web.certificates["plain.test"], web.addresses["bare.test"] = None, []
     probe_all(web, ["plain.test", "bare.test", "both.test"], in_turn=True, headers=(["X-Token", "t"],), check_http=True)
     assert tokens(web) == [
-        ("plain.test", "/", False, "t"),
+        ("plain.test", "/", False, None),
         ("www.bare.test", "/", True, None),
         ("www.bare.test", "/", False, None),
         ("both.test", "/", True, "t"),

@@ -37,7 +37,7 @@ class Connector:
         """Whether an outage of ours caused this outcome. Waits until our side is known to work."""
         if outcome is Outcome.REFUSED and not self.monitor.network.canaries:
             return False  # there is no canary to check, and a refusal is itself an answer
-        return outcome in MAY_BE_OURS and self._await(self.monitor.network.was_our_fault(began))
+        return outcome in MAY_BE_OURS and self.run(self.monitor.network.was_our_fault(began))
 
     def connect(self, host: str, port: int) -> tuple[socket.socket, float]:
         """A socket, and when the attempt that opened it began. Raises Failure."""
@@ -48,7 +48,7 @@ class Connector:
             self.monitor.network.reached((host, address, port), began)
             return connection, began
 
-        return self._await(connect(self.monitor, host, use, {}))
+        return self.run(connect(self.monitor, host, use, {}))
 
     def refusal_if_untrusted(self, host: str) -> str | None:
         """Why the guard would refuse a host, had the user not typed it. No connection is made."""
@@ -57,22 +57,23 @@ class Connector:
             return Guard(allow_private=False).refuses_address(host, address)
 
         try:
-            return self._await(connect(self.monitor, host, judge, {}))
+            return self.run(connect(self.monitor, host, judge, {}))
         except Failure as failure:
             return failure.reason
 
     def close(self) -> None:
-        self._await(self.monitor.close())
+        self.run(self.monitor.close())
         self._loop.call_soon_threadsafe(self._loop.stop)
 
-    def _await(self, work: Coroutine[Any, Any, T]) -> T:
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Wait for it to run on the connector's loop."""
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def _call(self, function: Callable[..., T], *arguments: object, **named: object) -> T:
         async def call() -> T:
             return function(*arguments, **named)
 
-        return self._await(call())
+        return self.run(call())
 
 
 async def _open(address: str, port: int, timeout: float) -> socket.socket:

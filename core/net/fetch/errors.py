@@ -19,6 +19,10 @@ class UnknownIssuer(Failure):
     """The server's certificates lead to no root, perhaps because it left one out."""
 
 
+class TurnedAway(Failure):
+    """The server ended the connection, perhaps because it wants a client certificate."""
+
+
 def to_failure(error: BaseException, exchange: Exchange, late: str) -> Failure:
     """`late` is the reason if time ran out."""
     if isinstance(error, Failure) and not exchange.expired:
@@ -38,11 +42,12 @@ def to_failure(error: BaseException, exchange: Exchange, late: str) -> Failure:
         outcome, reason = Outcome.TLS_ERROR, f"bad certificate: {found.verify_message} (--ca-file adds a root)"
         kind = UnknownIssuer if found.verify_code in _NO_ISSUER else Failure
     elif among(ConnectionResetError, BrokenPipeError, ssl.SSLEOFError):
-        outcome, reason = Outcome.RESET, CLOSED_EARLY
+        kind, outcome, reason = TurnedAway, Outcome.RESET, CLOSED_EARLY
     elif (found := among(ssl.SSLError)) and not exchange.connection:
         outcome, reason = Outcome.TLS_ERROR, f"no TLS handshake: {str(found.reason).lower().replace('_', ' ')}"
+        kind = TurnedAway
     elif among(http.client.HTTPException, ValueError):  # its text may quote a header that was to be sent
         outcome, reason = Outcome.NOT_HTTP, f"not valid HTTP ({type(causes[-1]).__name__})"
     else:
-        outcome, reason = Outcome.RESET, str(causes[-1])[:200]
+        kind, outcome, reason = TurnedAway, Outcome.RESET, str(causes[-1])[:200]
     return kind(outcome, Stage.RESPONSE, reason)

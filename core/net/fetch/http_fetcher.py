@@ -13,17 +13,18 @@ from core.net import ca, urls
 from core.net.browser_headers import browser_headers
 from core.net.challenges import is_challenge
 from core.net.cookies import is_secure
-from core.net.failures import Failure, Stage
+from core.net.credentials import why_withheld
+from core.net.failures import NO_CERTIFICATE_STATUSES, CertificateWanted, Failure, Stage
 from core.net.fetch.bodies import HttpBody
 from core.net.fetch.connector import Connector
-from core.net.fetch.errors import NETWORK_ERRORS, UnknownIssuer, to_failure
+from core.net.fetch.errors import NETWORK_ERRORS, TurnedAway, UnknownIssuer, to_failure
 from core.net.fetch.fetcher import Consumer, Response, keep_html
 from core.net.fetch.transport import Exchange, Transport
 from core.net.guard import Guard
 from core.outcomes import Outcome
 
 if TYPE_CHECKING:
-    from core.net.fetch.issuers import Issuers
+    from core.net.fetch.inspection import Inspector
 
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # it quotes whatever a site got wrong
 
@@ -66,6 +67,12 @@ class HttpFetcher:
                 f"{urls.host_of(url)} does not send its intermediate certificate. Trawl fetched it, as a browser does; "
                 "many other clients will refuse the site"
             )
+        if response.status in NO_CERTIFICATE_STATUSES and self._wants_certificate(exchange):
+            response.error = response.error or CertificateWanted.REASON
+        if response.status and (why := why_withheld(url, self._options)):
+            response.warning = f"--header and logins are withheld from {urls.origin_of(url)}: {why}"
+            if response.status in (401, 403):
+                response.error = response.error or response.warning
         return response
 
     def opt_out(self, entries: list[str]) -> None:
@@ -77,10 +84,10 @@ class HttpFetcher:
         self.connector.close()
 
     @cached_property
-    def _issuers(self) -> "Issuers":
-        from core.net.fetch.issuers import Issuers  # few runs need its libraries
+    def _inspector(self) -> "Inspector":
+        from core.net.fetch.inspection import Inspector  # few runs need its libraries
 
-        return Issuers(self.fetch, self._ca_file)
+        return Inspector(self.connector, self.fetch, self._ca_file)
 
     def _headers(self, url: str, extra: Mapping[str, str]) -> dict[str, str]:
         usual = {"Host": urls.host_of(url), **browser_headers(self._options.agent, secure=is_secure(url))}
@@ -96,20 +103,16 @@ class HttpFetcher:
                 raise TimeoutError
         except (*NETWORK_ERRORS, ValueError, Failure) as error:
             failure = to_failure(error, exchange, late)
-            if not (may_mend and isinstance(failure, UnknownIssuer) and self._complete_chain(exchange)):
-                raise failure from None
-            self._ask(exchange, method, headers, may_mend=False)
+            if may_mend and isinstance(failure, UnknownIssuer) and (found := self._inspector.intermediates(exchange)):
+                self._transport.add_intermediates(exchange.url, found)
+                exchange.began = monotonic()
+                return self._ask(exchange, method, headers, may_mend=False)
+            if isinstance(failure, TurnedAway) and not exchange.reused and self._wants_certificate(exchange):
+                raise CertificateWanted from None
+            raise failure from None
 
-    def _complete_chain(self, exchange: Exchange) -> bool:
-        """Whether the server's missing intermediates are now known. Raises Failure if they are not to be had."""
-        try:
-            leaf = self._transport.certificate(exchange)
-        except (OSError, ValueError):
-            return False
-        if intermediates := self._issuers.intermediates(leaf):
-            self._transport.add_intermediates(exchange.url, intermediates)
-        exchange.began = monotonic()
-        return bool(intermediates)
+    def _wants_certificate(self, exchange: Exchange) -> bool:
+        return exchange.url.startswith("https:") and self._inspector.wants_certificate(exchange)
 
     def _receive(self, response: Response, exchange: Exchange, consume: Consumer, min_timeout: float) -> None:
         assert exchange.response

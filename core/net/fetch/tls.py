@@ -1,7 +1,7 @@
 """The crawler's TLS: it talks to every server that a browser talks to, and verifies each."""
 
 import ssl
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 # Python's own, and then those that Chromium still offers. Level 1 admits its shortest keys, but no SHA-1 signature.
@@ -15,20 +15,8 @@ _LEGACY_SERVER_CONNECT = 0x4  # servers that predate RFC 5746; `ssl` names it fr
 @lru_cache(maxsize=16)
 def verifying(ca_file: Path, intermediates: str = "") -> ssl.SSLContext:
     """`intermediates`, in PEM, must be known to lead to one of the roots."""
-    context = _like_a_browser(ssl.create_default_context(cafile=ca_file, cadata=intermediates or None))
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # browsers do not ask for it
-    return context
-
-
-@cache
-def unverifying() -> ssl.SSLContext:
-    """Only for looking at a certificate. Nothing may be sent with it."""
-    context = _like_a_browser(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
-
-
-def _like_a_browser(context: ssl.SSLContext) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=ca_file, cadata=intermediates or None)
     context.set_ciphers(_CIPHERS)
     context.options |= _LEGACY_SERVER_CONNECT
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # browsers do not ask for it
     return context

@@ -138,12 +138,6 @@ class Transport(HTTPAdapter):
         exchange.pooled = self.send(request, stream=True, timeout=exchange.timeout).raw
         exchange.allow(None)
 
-    def certificate(self, exchange: Exchange) -> bytes:
-        """The server's own certificate, in DER. `ssl` shows none that has failed, so this takes a new handshake."""
-        name = urls.hostname_of(exchange.url).strip("[].")
-        with exchange.connect() as plain, tls.unverifying().wrap_socket(plain, server_hostname=name) as secure:
-            return secure.getpeercert(binary_form=True) or b""
-
     def add_intermediates(self, url: str, pem: str) -> None:
         with self._pools.lock:
             if self.intermediates.get(origin := urls.origin_of(url)) != pem:

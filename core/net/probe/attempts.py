@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from core.net.challenges import WALL_HEADERS, is_challenge
-from core.net.failures import Failure
+from core.net.failures import NO_CERTIFICATE_STATUSES, CertificateWanted, Failure
 from core.net.probe.dialer import Hop, HostCache
 from core.net.probe.pages import unread
 from core.net.targets import Target
@@ -15,7 +15,7 @@ from core.net.targets import Target
 class Purpose(NamedTuple):
     """What all attempts at one target share."""
 
-    listed: str  # the host that the user named, which alone gets --header
+    listed: Target  # as the user gave it; its host alone gets --header
     page: bool = False
     after: "Attempt | None" = None  # for --check-http: the attempt at the target itself
 
@@ -39,7 +39,7 @@ class Attempt:
 
 
 def _hop_record(hop: Hop, known: HostCache) -> dict[str, Any]:
-    record = {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": hop.handshake}
+    record = {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": hop.tls}
     record["cname"] = known.cname(hop.target.host)
     return record
 
@@ -57,6 +57,8 @@ def to_record(attempt: Attempt) -> dict[str, Any]:
             record["challenged"] = True
         if head.unterminated:
             attempt.error = attempt.error or "the connection closed before the head's blank line"
+        if last.asked_for_certificate and head.status in NO_CERTIFICATE_STATUSES:
+            attempt.error = attempt.error or CertificateWanted.REASON
         if attempt.purpose.page:
             record["title"], record["page"], _ = last.page or unread("the last response is a redirect")
     else:

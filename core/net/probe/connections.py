@@ -5,6 +5,7 @@ import errno
 import os
 import socket
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 from time import monotonic
@@ -12,7 +13,7 @@ from typing import Protocol
 
 from OpenSSL import SSL
 
-from core.net.failures import Failure, Stage, Starved, not_connected
+from core.net.failures import CertificateWanted, Failure, Stage, Starved, not_connected
 from core.net.heads import Head, HeadReader
 from core.net.probe import tls
 from core.net.probe.verifier import Handshake, Verifier
@@ -21,6 +22,7 @@ from core.processes import descriptor_budget
 
 _TICK = 0.05
 _CONNECTED = (0, errno.ECONNRESET, errno.EPIPE)  # a server that has hung up already may have left a head
+_CLOSED = (OSError, SSL.SysCallError, SSL.ZeroReturnError)  # as opposed to an alert
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _QUICKACK = getattr(socket, "TCP_QUICKACK", None)
 
@@ -46,6 +48,7 @@ class Connection:
         "_future",
         "_poller",
         "_reader",
+        "_reword",
         "_socket",
         "_stage",
         "_stream",
@@ -81,8 +84,9 @@ class Connection:
         """Make the exchange begin with a handshake."""
         self._stream, self._verifier = tls.Session(host, legacy, self._socket), verifier
 
-    async def exchange(self, request: bytes) -> Head:
-        """Send a request, and read the response's head."""
+    async def exchange(self, request: bytes, reword: Callable[[Handshake], bytes] | None = None) -> Head:
+        """Send a request, and read the response's head. Over TLS, `reword` gives what to send in its place."""
+        self._reword = reword
         self._future, self._alarm, self._unsent = self._poller.loop.create_future(), self._deadline, request
         self._stage = Stage.REQUEST if self._stream is self._socket else Stage.HANDSHAKE
         self._advance()
@@ -101,6 +105,10 @@ class Connection:
         self._deadline = self._alarm = monotonic() + timeout
         self._advance()
         await self._future
+
+    @property
+    def asked_for_certificate(self) -> bool:
+        return isinstance(self._stream, tls.Session) and self._stream.asked_for_certificate
 
     def pause(self) -> None:
         """Leave what arrives unread, until the next `receive`."""
@@ -141,6 +149,8 @@ class Connection:
                 self._stream.do_handshake()
                 self._stage = Stage.REQUEST
                 self.handshake = self._verifier.inspect(self._stream)  # now, while it is in the CPU's cache
+                if self._reword:
+                    self._unsent = self._reword(self.handshake)
                 if self._stream.server_spoke_last:  # it may have answered and gone; after a failed send, no read works
                     with suppress(SSL.WantReadError):
                         return self._resolve(self._read())
@@ -199,16 +209,25 @@ class Connection:
             self._unsent = self._unsent[self._stream.send(self._unsent) :]
         except BlockingIOError:
             pass
-        except (OSError, SSL.SysCallError, SSL.ZeroReturnError):
+        except _CLOSED:
             tls.forget_errors()
+            self._check_client_certificate()
             self._unsent = b""
             return False
         return True
 
+    def _check_client_certificate(self) -> None:
+        """The server has refused to take a request. Raise Failure if it had asked for a certificate first."""
+        if isinstance(self._stream, tls.Session) and self.asked_for_certificate:
+            self.handshake = self.handshake or self._verifier.inspect(self._stream)
+            raise CertificateWanted from None
+
     def _broken(self, error: OSError | SSL.Error) -> Head | bool:
         tls.forget_errors()
         stage = Stage.RESPONSE if self._reader.began else self._stage
-        if not isinstance(error, OSError | SSL.SysCallError | SSL.ZeroReturnError):
+        if stage is Stage.HANDSHAKE or (stage is Stage.REQUEST and not isinstance(error, _CLOSED)):
+            self._check_client_certificate()
+        if not isinstance(error, _CLOSED):
             words = tls.reason(error)
             outcome = Outcome.TLS_ERROR if stage is Stage.HANDSHAKE or "alert" in words else Outcome.RESET
             raise Failure(outcome, stage, f"TLS failed: {words}") from None

@@ -1,8 +1,8 @@
 """Gets one response from one URL: a turn at the address, and TLS from strict to lenient."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from contextvars import Context
 from dataclasses import dataclass
 from functools import partial
@@ -10,19 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from core.jobs.census import CensusOptions
-from core.net import concurrency
+from core.net import concurrency, urls
 from core.net.connect import Resolutions, connect
 from core.net.connectivity import ConnectivityMonitor, Host
 from core.net.failures import Failure, Stage, Starved
 from core.net.guard import Guard
 from core.net.heads import Head
 from core.net.probe.address_limiter import AddressLimiter, Ticket
+from core.net.probe.bodies import BodyReader
 from core.net.probe.connections import Connection, Poller
+from core.net.probe.issuers import MAX_ISSUER_BYTES, Download, Issuers, Untrusted
+from core.net.probe.messages import Messages, Request, distrust
 from core.net.probe.pages import Page, PageReader
-from core.net.probe.verifier import Handshake, Verifier
+from core.net.probe.verifier import INCOMPLETE, Handshake, Verifier
 from core.net.redirects import location
-from core.net.targets import Target
-from core.outcomes import Outcome
+from core.net.targets import Target, from_url
+from core.outcomes import TRANSIENT, Outcome
 
 STALL = 1.0  # seconds without an answer to a connection attempt
 
@@ -30,13 +33,22 @@ STALL = 1.0  # seconds without an answer to a connection attempt
 class HostCache:
     """What one attempt at a domain has learnt of its hosts, and need not ask twice."""
 
-    __slots__ = ("resolved", "scouts", "stalled", "unanswered")
+    __slots__ = ("completed", "resolved", "scouts", "stalled", "unanswered", "unfinished")
 
     def __init__(self) -> None:
         self.resolved: Resolutions = {}
         self.scouts: dict[str, asyncio.Task[Failure | None]] = {}  # by address, each trying its HTTP port
         self.stalled = False  # a connection attempt is going unanswered
         self.unanswered: dict[str, Any] = {}  # the `ip` and `tls` of a handshake that no response followed
+        self.unfinished: Handshake | None = None  # one whose missing intermediates have yet to be looked for
+        self.completed: tuple[str, str] | None = None  # a host and its certificate, for which they were found
+
+    def note(self, host: str, handshake: Handshake) -> None:
+        """Take a handshake whose chain leads to no root."""
+        if self.completed == (host, handshake.tls["sha256"]):
+            handshake.tls.update(error=INCOMPLETE, incomplete=True)
+        else:
+            self.unfinished = handshake
 
     def cname(self, host: str) -> list[str] | None:
         """The names that a host is an alias for, in order; None if no address of it has been found."""
@@ -57,9 +69,11 @@ class Hop:
 
     target: Target
     address: str
-    handshake: Handshake | None
+    tls: dict[str, Any] | None
     head: Head
+    asked_for_certificate: bool
     page: Page | None = None
+    body: bytes = b""
 
 
 class Dialer:
@@ -71,6 +85,8 @@ class Dialer:
         self._poller = Poller()
         self._verifier = Verifier(ca_file)
         self._pages = PageReader()
+        self._messages = Messages(options)
+        self._issuers = Issuers(self._download)
         self._dialling = 0
         probe, busy = partial(self._hang_up, urgent=True), lambda: bool(self._poller.open)
         self.monitor = ConnectivityMonitor(options.resolver, guard, shared, probe, for_list=True, busy=busy)
@@ -80,26 +96,52 @@ class Dialer:
         return self._dialling > 0 or self.monitor.resolver.busy
 
     async def close(self) -> None:
+        self._issuers.close()
         self._poller.close()
         await self.monitor.close()
 
-    def request(
-        self, target: Target, message: bytes, known: HostCache, *, scouting: bool = False, page: bool = False
-    ) -> Awaitable[Hop]:
-        """Send `message` to a target that has a scheme. Raises Failure. `scouting` says that HTTP would be tried next.
+    async def request(self, target: Target, request: Request, known: HostCache) -> Hop:
+        """Ask a target that has a scheme. Raises Failure."""
+        use = partial(self._at_address, target, request, known)
+        known.unfinished = None
+        try:
+            hop = await connect(self.monitor, target.host, use, known.resolved)
+        except Failure:
+            await self._complete_chain(target.host, known)
+            raise
+        # Not before now: the issuer may be at the same address, and need this request's turn there.
+        if await self._complete_chain(target.host, known) and request.secret:
+            return await connect(self.monitor, target.host, use, known.resolved)  # with the secret, this time
+        return hop
 
-        If HTTPS then stalls, the HTTP port is tried alongside, so a silent host costs one timeout and not two.
-        With `page`, the body is read too, unless the response is a redirect.
-        """
-        use = partial(self._at_address, target, message, known, scouting, page)
-        return connect(self.monitor, target.host, use, known.resolved)
+    async def _complete_chain(self, host: str, known: HostCache) -> bool:
+        """Whether the last handshake only lacked intermediates that a browser would fetch. If so, it is marked."""
+        if handshake := known.unfinished:
+            concurrency.step_aside()
+            with suppress(Untrusted, Starved):
+                if await self._issuers.complete(handshake.unfinished, partial(self._verifier.accept, host)):
+                    known.completed = host, handshake.tls["sha256"]
+                    known.note(host, handshake)
+                    return True
+        return False
 
-    async def _at_address(
-        self, target: Target, message: bytes, known: HostCache, scouting: bool, page: bool, address: str
-    ) -> Hop:
+    async def _download(self, url: str) -> Download:
+        try:
+            target = from_url(url)
+            hop = await self.request(
+                target, Request(self._messages.message("GET", target), max_body=MAX_ISSUER_BYTES), HostCache()
+            )
+        except ValueError as reason:
+            return Download(str(reason))
+        except Failure as failure:
+            return Download(failure.reason, may_pass=failure.outcome in TRANSIENT)
+        written = location(hop.head)
+        return Download(f"status {hop.head.status}", hop.body, written and urls.resolve(written, url))
+
+    async def _at_address(self, target: Target, request: Request, known: HostCache, address: str) -> Hop:
         options, host, secure = self._options, target.host, target.scheme == "https"
         port = target.port or (options.https_port if secure else options.http_port)
-        on_stall = partial(self._stalled, host, address, known, scouting)
+        on_stall = partial(self._stalled, host, address, known, request.scouting)
         legacy = hung_up_on = False
         ticket = self._limiter.ticket(address, port, options.per_address)
         self._dialling += 1
@@ -113,28 +155,44 @@ class Dialer:
                     with closing(await self._connect(host, ticket, options.timeout, on_stall)) as connection:
                         if secure:
                             connection.start_tls(host, legacy, self._verifier)
-                        try:
-                            head = await connection.exchange(message)
-                        except Failure:
-                            if connection.handshake:
-                                known.unanswered = {"ip": address, "tls": connection.handshake}
-                            raise
-                        finally:
-                            self.monitor.network.reached((host, address, port), connection.began)
-                        if head.status == 429:
-                            self._limiter.rate_limited(address)
-                        hop = Hop(target, address, connection.handshake, head)
-                        if page and location(head) is None:
-                            hop.page = await self._pages.read(connection, target.url, head, options.timeout)
-                        return hop
+                        hop = await self._exchange(connection, target, port, request, known)
                 except Failure as failure:
                     if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT or legacy:
                         raise
                     # One reset may be chance, and is no sign of old TLS.
                     legacy, hung_up_on = hung_up_on or failure.outcome is not Outcome.RESET, True
+                else:
+                    if hop.head.status == 429:
+                        self._limiter.rate_limited(address)
+                    return hop
         finally:
             self._dialling -= 1
             ticket.close()
+
+    async def _exchange(
+        self, connection: Connection, target: Target, port: int, request: Request, known: HostCache
+    ) -> Hop:
+        host, address, timeout = target.host, connection.address, self._options.timeout
+        reword = partial(_wording, host, request, known) if request.secret else None
+        try:
+            head = await connection.exchange(request.message, reword)
+        except Failure:
+            if connection.handshake:
+                known.unanswered = {"ip": address, "tls": connection.handshake.tls}
+            raise
+        finally:
+            self.monitor.network.reached((host, address, port), connection.began)
+            if (handshake := connection.handshake) and handshake.unfinished:
+                known.note(host, handshake)
+        hop = Hop(target, address, handshake.tls if handshake else None, head, connection.asked_for_certificate)
+        if request.page and location(head) is None:
+            hop.page = await self._pages.read(connection, target.url, head, timeout)
+        elif request.max_body and head.status == 200:
+            reader = BodyReader(head, request.max_body)
+            if not reader.feed(connection.after_head):
+                await connection.receive(reader, timeout)
+            hop.body = reader.body().data[: request.max_body]
+        return hop
 
     async def _connect(
         self, host: str, ticket: Ticket, timeout: float, on_stall: Callable[[], None] | None, urgent: bool = False
@@ -197,3 +255,9 @@ class Dialer:
         host, address, port = where
         with closing(self._limiter.ticket(address, port, self._options.per_address)) as ticket:
             (await self._connect(host, ticket, timeout, None, urgent)).abort()
+
+
+def _wording(host: str, request: Request, known: HostCache, handshake: Handshake) -> bytes:
+    if handshake.unfinished:
+        known.note(host, handshake)
+    return request.secret if request.secret and not distrust(handshake.tls) else request.message

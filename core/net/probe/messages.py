@@ -1,13 +1,13 @@
 """The requests that a census sends, and where the user's own headers go."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from core.jobs.census import CensusOptions
 from core.net.browser_headers import browser_headers, navigation_headers
-from core.net.credentials import may_receive_credentials
+from core.net.credentials import may_receive_credentials, why_not
 from core.net.targets import Target
 
 MASK = "********"
@@ -15,33 +15,55 @@ FOREIGN_ORIGIN = "https://cors-check.invalid"  # no site can have a reason to tr
 MIN_SECRET_LENGTH = 6
 # What these hold is no secret, and how a site echoes it may be the very thing that a census is for.
 _HARMLESS = re.compile(
-    r"accept|sec-|if-|(user-agent|origin|referer|host|cache-control|pragma|connection|range|upgrade|x-requested-with)$"
+    r"(accept(-\w+)?|sec-(ch|fetch)-.*|sec-gpc|if-.*|user-agent|origin|referer|host|from|cache-control|pragma|connection"
+    r"|range|upgrade(-insecure-requests)?|dnt|save-data|x-requested-with|x-forwarded-(for|host|proto))$"
 ).match
 _NOT_THE_SITES_WORDS = frozenset({"outcome", "ip", "tls", "cname"})
+
+
+class Request(NamedTuple):
+    """What to send to one URL, and how much of the answer to read."""
+
+    message: bytes
+    secret: bytes | None = None  # sent in its place, if the server proves who it is
+    scouting: bool = False  # HTTP would be tried next, so its port is tried alongside if HTTPS stalls
+    page: bool = False  # read the page too, unless the response is a redirect
+    max_body: int = 0  # or this much of any body
 
 
 class Messages:
     def __init__(self, options: CensusOptions) -> None:
         self._options = options
         self._usual = {secure: _lines(_usual_headers(options.agent, secure).items()) for secure in (False, True)}
+        self._harmless = [pair for pair in options.headers if _HARMLESS(pair[0].lower())]
+        self._has_secrets = len(self._harmless) < len(options.headers)
         self._secrets = _secrets(options.headers)
 
-    def after_method(self, target: Target, cookie: str, home: Target | None) -> bytes:
-        """A request, less its first word. --header is added if the target is on the host and port of `home`."""
-        secure = target.scheme == "https"
-        if self._options.headers and home and self._is_at(home, target):
-            usual = {"Host": target.authority, **_usual_headers(self._options.agent, secure)}
-            merged = {name.lower(): (name, value) for name, value in (*usual.items(), *self._options.headers)}
-            given = merged.pop("cookie", ("", ""))[1].encode()
-            cookies = _with_cookies(given, cookie.encode("latin-1"))
-            start = f" {target.path} HTTP/1.1\r\n".encode() + _lines(merged.values())
-            return start + (b"Cookie: %b\r\n\r\n" % cookies if cookies else b"\r\n")
-        start = f" {target.path} HTTP/1.1\r\nHost: {target.authority}\r\n".encode() + self._usual[secure]
-        return start + (f"Cookie: {cookie}\r\n\r\n".encode("latin-1") if cookie else b"\r\n")
+    def wordings(self, method: str, target: Target, cookie: str, listed: Target) -> tuple[bytes, bytes | None]:
+        """A Request's `message` and `secret`. `listed` is the target as the user gave it."""
+        if target.host != listed.host:
+            return self.message(method, target, cookie), None
+        public = self.message(method, target, cookie, self._harmless)
+        if not self._has_secrets or self._barred(target, listed):
+            return public, None
+        whole = self.message(method, target, cookie, self._options.headers)
+        return (public, whole) if target.scheme == "https" else (whole, None)
 
-    def from_foreign_origin(self, target: Target) -> bytes:
-        """The whole request of --check-cors."""
-        return b"GET" + self.after_method(target, "", None)[:-2] + _lines([("Origin", FOREIGN_ORIGIN)]) + b"\r\n"
+    def message(self, method: str, target: Target, cookie: str = "", added: Sequence[Sequence[str]] = ()) -> bytes:
+        secure, start = target.scheme == "https", f"{method} {target.path} HTTP/1.1\r\n"
+        if added:
+            usual = {"Host": target.authority, **_usual_headers(self._options.agent, secure)}
+            merged = {name.lower(): (name, value) for name, value in (*usual.items(), *added)}
+            cookies = _with_cookies(merged.pop("cookie", ("", ""))[1].encode(), cookie.encode("latin-1"))
+            return start.encode() + _lines(merged.values()) + (b"Cookie: %b\r\n\r\n" % cookies if cookies else b"\r\n")
+        end = f"Cookie: {cookie}\r\n\r\n".encode("latin-1") if cookie else b"\r\n"
+        return f"{start}Host: {target.authority}\r\n".encode() + self._usual[secure] + end
+
+    def why_withheld(self, target: Target, tls: dict[str, Any] | None, listed: Target) -> str | None:
+        """Why the request that got an answer from `target` went without the user's secrets, if it did."""
+        if not self._has_secrets:
+            return None
+        return self._barred(target, listed) or (distrust(tls) if tls else None)
 
     def without_echoes(self, record: dict[str, Any], target: Target) -> dict[str, Any]:
         """The record, with the values of --header masked wherever the site has repeated them."""
@@ -58,10 +80,22 @@ class Messages:
 
         return mask(record) if secrets else record
 
-    def _is_at(self, home: Target, target: Target) -> bool:
+    def _barred(self, target: Target, listed: Target) -> str | None:
+        """Why a URL may have no secrets, whatever its certificate."""
+        if target.host != listed.host:
+            return "it is not the listed host"
+        if not listed.scheme:  # then only HTTPS will do, which port 80 leaves to its usual port
+            listed = Target(listed.host, "https", None if listed.port == 80 else listed.port)
         ports = {"https": self._options.https_port, "http": self._options.http_port}
-        old, new = (each._replace(port=each.port or ports[each.scheme or "https"]).url for each in (home, target))
-        return home.host == target.host and may_receive_credentials(new, [old])
+        url, home = (each._replace(port=each.port or ports[each.scheme or "https"]).url for each in (target, listed))
+        return None if may_receive_credentials(url, [home]) else why_not(url, home)
+
+
+def distrust(tls: dict[str, Any]) -> str | None:
+    """Why a handshake is not fit for secrets. One that a browser would accept is."""
+    if not (tls["verified"] or tls.get("incomplete")):
+        return "its certificate did not verify"
+    return "it needs old TLS" if tls.get("legacy") and tls["version"] != "TLSv1.3" else None
 
 
 def _usual_headers(agent: str, secure: bool) -> dict[str, str]:

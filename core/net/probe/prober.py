@@ -8,11 +8,11 @@ from core.jobs.census import FIELDS, CensusOptions
 from core.net import concurrency
 from core.net.challenges import is_challenge, requested_pause
 from core.net.connectivity import MAX_OUTAGES, MAY_BE_OURS
-from core.net.failures import Failure, Stage
+from core.net.failures import CertificateWanted, Failure, Stage
 from core.net.names import is_address
 from core.net.probe.attempts import Attempt, Purpose, to_http_record, to_record
 from core.net.probe.dialer import STALL, Dialer, Hop, HostCache
-from core.net.probe.messages import FOREIGN_ORIGIN, Messages
+from core.net.probe.messages import FOREIGN_ORIGIN, Messages, Request
 from core.net.redirects import MAX_REDIRECTS, Cookies, location
 from core.net.targets import Target, from_url
 from core.outcomes import TRANSIENT, Outcome, may_replace
@@ -44,7 +44,7 @@ class Prober:
     async def probe(self, target: Target) -> dict[str, Any]:
         """The record of a target: that of its best attempt."""
         options = self._options
-        purpose = Purpose(target.host, options.page)
+        purpose = Purpose(target, options.page)
         best, record = await self._best_attempt(target, purpose)
         if not best.responses and options.www and _may_live_at_www(best):
             www = await self._outlast_outages(target._replace(host=f"www.{target.host}"), purpose, 0)
@@ -54,7 +54,10 @@ class Prober:
             record["http"] = to_http_record(await self._check_http(best))
         if options.check_cors and best.responses:
             record["cors"] = await self._check_cors(best)
-        return self._messages.without_echoes(record, target) if options.headers else record
+        if not options.headers:
+            return record
+        self._tell_withheld(record, best)
+        return self._messages.without_echoes(record, target)
 
     async def _best_attempt(self, target: Target, purpose: Purpose) -> tuple[Attempt, dict[str, Any]]:
         retries = self._options.retries
@@ -92,8 +95,9 @@ class Prober:
         target, known = done.responses[-1].target, HostCache()
         known.resolved |= done.known.resolved
         cors = dict.fromkeys(FIELDS["cors"]) | {"origin": FOREIGN_ORIGIN}
+        message = self._messages.message("GET", target, added=[("Origin", FOREIGN_ORIGIN)])
         try:
-            head = (await self._dialer.request(target, self._messages.from_foreign_origin(target), known)).head
+            head = (await self._dialer.request(target, Request(message), known)).head
         except Failure as failure:
             return cors | {"error": f"{failure.outcome}: {failure.reason}"}
         finally:
@@ -134,7 +138,7 @@ class Prober:
             try:
                 response = await self._hop(attempt, target.over(scheme or "https"), scouting=not (scheme or one_port))
             except Failure as secure:
-                if scheme or secure.stage < Stage.CONNECT or (one_port and not _may_be_plain(secure)):
+                if scheme or not _falls_back(secure, one_port):
                     raise
                 attempt.fell_back = attempt.began + STALL if known.scouts else monotonic()
                 try:
@@ -181,27 +185,25 @@ class Prober:
             attempt.error = "redirect not followed: it has no Location"
 
     async def _hop(self, attempt: Attempt, target: Target, cookie: str = "", *, scouting: bool = False) -> Hop:
-        known, page = attempt.known, attempt.purpose.page
-        rest = self._messages.after_method(target, cookie, _home(attempt, target) if self._options.headers else None)
+        known, (listed, page, _) = attempt.known, attempt.purpose
         if self._options.method == "head" and not page:
+            request = Request(*self._messages.wordings("HEAD", target, cookie, listed), scouting)
             try:
-                response = await self._dialer.request(target, b"HEAD" + rest, known, scouting=scouting)
+                response = await self._dialer.request(target, request, known)
                 if not _may_differ_from_get(response):
                     return response
             except Failure as failure:
-                if failure.stage < Stage.REQUEST:
+                if failure.stage < Stage.REQUEST or isinstance(failure, CertificateWanted):
                     raise
-        return await self._dialer.request(target, b"GET" + rest, known, scouting=scouting, page=page)
+        request = Request(*self._messages.wordings("GET", target, cookie, listed), scouting, page)
+        return await self._dialer.request(target, request, known)
 
-
-def _home(attempt: Attempt, target: Target) -> Target | None:
-    """Where --header may go: where the listed host first answered. So --check-http sends no secret in the clear."""
-    leading = attempt.purpose.after or attempt
-    if leading.responses:
-        target = leading.responses[0].target
-    elif leading is not attempt:
-        return None
-    return target if target.host == attempt.purpose.listed else None
+    def _tell_withheld(self, record: dict[str, Any], attempt: Attempt) -> None:
+        for hop in attempt.responses:
+            if why := self._messages.why_withheld(hop.target, hop.tls, attempt.purpose.listed):
+                note = f"--header withheld from {hop.target.scheme}://{hop.target.authority}: {why}"
+                record["error"] = f"{record['error']}; {note}" if "error" in record else note
+                return
 
 
 def _seen(attempt: Attempt, target: Target) -> Hop | None:
@@ -216,9 +218,12 @@ def _page_timed_out(attempt: Attempt) -> bool:
     return page is not None and page.timed_out
 
 
-def _may_be_plain(failure: Failure) -> bool:
-    """Whether the port of a failed HTTPS attempt may speak plain HTTP. One that speaks TLS would only give a 400."""
-    return failure.stage is Stage.HANDSHAKE and "alert" not in failure.reason
+def _falls_back(failure: Failure, one_port: bool) -> bool:
+    """Whether to try HTTP after this failure of HTTPS."""
+    if failure.stage < Stage.CONNECT or isinstance(failure, CertificateWanted):
+        return False
+    # A port that speaks TLS would only give a 400.
+    return not one_port or (failure.stage is Stage.HANDSHAKE and "alert" not in failure.reason)
 
 
 def _may_differ_from_get(response: Hop) -> bool:

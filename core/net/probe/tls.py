@@ -6,9 +6,10 @@ handshakes are far slower; libcurl builds a context for each connection, where o
 
 import socket
 from functools import cache
+from typing import Any, cast
 
 from OpenSSL import SSL
-from OpenSSL._util import lib  # pyOpenSSL does not wrap the lists below
+from OpenSSL._util import ffi, lib  # pyOpenSSL does not wrap the lists and the callback below
 
 from core.net.names import MAX_NAME_LENGTH, is_address
 
@@ -21,6 +22,14 @@ _ALL_SIGNATURES = b"ed25519:" + b":".join(
     for digest in (b"SHA256", b"SHA384", b"SHA512", b"SHA224", b"SHA1")
     for key in (b"ECDSA", b"RSA-PSS", b"RSA", b"DSA")
 )
+
+
+def _note_request(ssl: Any, _: Any) -> int:
+    cast("Session", SSL.Connection._reverse_mapping[ssl]).asked_for_certificate = True
+    return 1  # go on without one
+
+
+_ON_CERTIFICATE_REQUEST = ffi.callback("int (*)(SSL *, void *)", _note_request)
 
 
 @cache
@@ -36,6 +45,7 @@ def _context(legacy: bool) -> SSL.Context:
     made.set_tls13_ciphersuites(_CHEAPEST_FIRST)
     made.set_min_proto_version(SSL.TLS1_VERSION if legacy else SSL.TLS1_2_VERSION)
     lib.SSL_CTX_set1_curves_list(made._context, _ALL_GROUPS if legacy else _CLASSIC_GROUPS)
+    lib.SSL_CTX_set_cert_cb(made._context, _ON_CERTIFICATE_REQUEST, ffi.NULL)
     if legacy:
         made.set_cipher_list(b"ALL:!aNULL:@SECLEVEL=0")
         lib.SSL_CTX_set1_sigalgs_list(made._context, _ALL_SIGNATURES)
@@ -49,6 +59,8 @@ def forget_errors() -> None:
 
 
 class Session(SSL.Connection):
+    asked_for_certificate = False  # the server did; it may still do without one
+
     def __init__(self, host: str, legacy: bool, connected: socket.socket) -> None:
         """`legacy` allows every protocol and cipher that OpenSSL knows."""
         super().__init__(_context(legacy), connected)

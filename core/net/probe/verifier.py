@@ -22,10 +22,13 @@ from core.net.failures import Starved
 from core.net.names import is_address
 from core.net.probe import certificates
 from core.net.probe.certificates import X509, to_der
+from core.net.probe.issuers import Untrusted
 from core.net.probe.tls import Session, forget_errors
 
 MAX_ISSUERS = 500  # that are remembered
 _ANY_LABEL = secrets.token_hex(16)  # only a wildcard covers it
+INCOMPLETE = "the chain is incomplete: the server did not send its intermediate certificate"
+_NO_ISSUER = "unable to get local issuer certificate"  # OpenSSL's words
 _MISMATCH = "hostname mismatch"
 _AS_BROWSERS_DO = lib.X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | lib.X509_CHECK_FLAG_NEVER_CHECK_SUBJECT
 _BINDS_THE_LEAF = {ExtensionOID.NAME_CONSTRAINTS, ExtensionOID.POLICY_CONSTRAINTS}
@@ -34,7 +37,9 @@ _SOUND_SIGNATURES = {b"RSA-SHA256", b"RSA-SHA384", b"ecdsa-with-SHA256", b"ecdsa
 _WEAK_KEY, _WEAK_DIGEST = "certificate key too weak", "CA signature digest algorithm too weak"
 
 
-Handshake = dict[str, Any]  # a record's `tls`
+class Handshake(NamedTuple):
+    tls: dict[str, Any]  # as in a record
+    unfinished: list[bytes]  # the certificates that were sent, in DER, if their issuer is not known
 
 
 class _Issuer(NamedTuple):
@@ -53,18 +58,30 @@ class Verifier:
     def inspect(self, session: Session) -> Handshake:
         """Verify the server's certificate, and note what was agreed. Raises Starved if the roots cannot be read."""
         facts = {"version": session.get_protocol_version_name(), "cipher": session.get_cipher_name()}
-        complaint = self._verify(session, facts)
+        stack = lib.SSL_get_peer_cert_chain(session._ssl)
+        sent = _members(stack)
+        complaint = self._verify(stack, sent, session.host, facts) if sent else "the server sent no certificate"
         verdict: dict[str, Any] = {"verified": False, "error": complaint} if complaint else {"verified": True}
         if session.legacy:
             verdict["legacy"] = True
-        return verdict | facts
+        lacks_issuer = complaint and complaint.startswith((INCOMPLETE, _NO_ISSUER))
+        return Handshake(verdict | facts, [to_der([each]) for each in sent] if lacks_issuer else [])
 
-    def _verify(self, session: Session, facts: dict[str, Any]) -> str | None:
-        stack = lib.SSL_get_peer_cert_chain(session._ssl)
-        sent = _members(stack)
-        if not sent:
-            return "the server sent no certificate"
-        leaf, host = sent[0], session.host.removesuffix(".")
+    def accept(self, host: str, chain: list[x509.Certificate]) -> bool:
+        """Judge a chain as if the host had sent it. Raises Untrusted."""
+        try:
+            owners = [crypto.X509.from_cryptography(each) for each in chain]
+        except crypto.Error:
+            raise Untrusted("a certificate is malformed") from None
+        stack = ffi.gc(lib.sk_X509_new_null(), lib.sk_X509_free)
+        for each in owners:
+            lib.sk_X509_push(stack, each._x509)
+        if complaint := self._verify(stack, _members(stack), host, {}):
+            raise Untrusted(complaint)
+        return True
+
+    def _verify(self, stack: Any, sent: list[X509], host: str, facts: dict[str, Any]) -> str | None:
+        leaf, host = sent[0], host.removesuffix(".")
         der, (algorithm, bits) = to_der([leaf]), certificates.key(leaf)
         facts["key"] = f"{algorithm} {bits}" if algorithm in _MIN_BITS else algorithm
         try:
@@ -166,5 +183,5 @@ def _in_words(code: int, depth: int, der: bytes) -> str:
     if code != lib.X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY or depth:
         return words
     if certificates.points_to_issuer(der):
-        return "the chain is incomplete: the server did not send its intermediate certificate"
+        return INCOMPLETE
     return f"{words}: the chain is incomplete, or its root is not trusted"
