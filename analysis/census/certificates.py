@@ -5,53 +5,71 @@ from typing import Any
 
 from analysis import masking
 from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.census import detector
+from analysis.census import detector, listed, trust
 from analysis.census.counting import EXAMPLES, SITE
 from analysis.census.summary.stages import count_if, share, shown, some_of_each
 from analysis.query.parser import quote
 from core.store.connections import Document
 
-SOON = 30  # days
 MAX_SOON = 1000  # sites that are listed one by one
 NOT_RECORDED = "not recorded"
-OVER_TLS = {"outcome": "ok", "tls": {"$type": "object"}}
 _DAY = 24 * 3600 * 1000
 
 
-def _within(days: int) -> Document:
-    return {"$lt": ["$tls.not_after", {"$add": ["$$NOW", days * _DAY]}]}
+def _within(milliseconds: Any) -> Document:
+    return {"$lt": ["$$tls.not_after", {"$add": ["$$NOW", milliseconds]}]}
 
 
 def _fact(*choices: str) -> Document:
     """A result without a protocol version is from before the facts were kept."""
-    return {"$ifNull": [*choices, {"$cond": ["$tls.version", "none given", NOT_RECORDED]}]}
+    return {"$ifNull": [*choices, {"$cond": ["$$tls.version", "none given", NOT_RECORDED]}]}
+
+
+def _is_faulty(tls: str) -> Document:
+    return {"$or": [{"$eq": [f"{tls}.verified", False]}, f"{tls}.error"]}
+
+
+def _is_another_bad_one(tls: str) -> Document:
+    return {"$and": [_is_faulty(tls), {"$not": f"{tls}.incomplete"}, {"$ne": [tls, "$$tls"]}]}
+
+
+def _last_labels(host: Any) -> Document:
+    return {"$slice": [{"$split": [host, "."]}, -2]}
 
 
 _EXPIRY = {
     "$switch": {
         "branches": [
-            {"case": {"$not": "$tls.not_after"}, "then": _fact("$tls.not_after")},
-            {"case": {"$lt": ["$tls.not_after", "$fetched_at"]}, "then": "expired when fetched"},
+            {"case": {"$not": "$$tls.not_after"}, "then": NOT_RECORDED},
+            {"case": {"$lt": ["$$tls.not_after", "$fetched_at"]}, "then": "expired when fetched"},
             {"case": _within(0), "then": "expired since"},
-            {"case": _within(7), "then": "in under 7 days"},
-            {"case": _within(SOON), "then": f"in 7 to {SOON} days"},
-            {"case": _within(90), "then": f"in {SOON} to 90 days"},
+            {"case": _within(7 * _DAY), "then": "in under 7 days"},
+            {"case": _within(30 * _DAY), "then": "in 7 to 30 days"},
+            {"case": _within(90 * _DAY), "then": "in 30 to 90 days"},
         ],
         "default": "in over 90 days",
     }
 }
-_BAD_HOP = {"$in": [False, {"$ifNull": ["$hops.tls.verified", []]}]}
-# Each topic with a site's label. A site with a null label is not counted there.
-TOPICS: list[tuple[str, Any]] = [
-    ("authority", _fact("$tls.issuer_org", "$tls.issuer")),
-    ("issuer", _fact("$tls.issuer", "$tls.issuer_org")),
-    ("protocol", _fact("$tls.version")),
-    ("key", _fact("$tls.key")),
-    ("fault", {"$cond": ["$tls.verified", None, {"$ifNull": ["$tls.error", "not verified"]}]}),
-    ("fault", {"$cond": ["$tls.legacy", "needs an old protocol or a rare cipher", None]}),
-    ("fault", {"$cond": [_BAD_HOP, "a redirect on the way has a bad certificate", None]}),
+_LIFE = {"$subtract": ["$$tls.not_after", "$$tls.not_before"]}
+_NEAR_END = {"$min": [trust.NEAR_END.days * _DAY, {"$multiply": [_LIFE, trust.NEAR_END_OF_LIFE]}]}
+_FAULT = {"$cond": ["$$tls.incomplete", trust.INCOMPLETE, {"$ifNull": ["$$tls.error", trust.NOT_VERIFIED]}]}
+# MongoDB has no Public Suffix List, so the last host is taken for the listed one's kin by two labels.
+_ENDS_NEARBY = {"$eq": [_last_labels(listed.LAST_HOST), _last_labels("$domain")]}
+_BAD_HOP = {"$anyElementTrue": {"$map": {"input": {"$ifNull": ["$hops", []]}, "in": _is_another_bad_one("$$this.tls")}}}
+_BAD_WAY = {"$or": [_BAD_HOP, {"$and": [_is_another_bad_one("$tls"), _ENDS_NEARBY]}]}
+# Each topic with a site's label, where `$$tls` is the listed host's. A site with a null label is not counted there.
+_LABELS: list[tuple[str, Any]] = [
+    ("authority", _fact("$$tls.issuer_org", "$$tls.issuer")),
+    ("issuer", _fact("$$tls.issuer", "$$tls.issuer_org")),
+    ("protocol", _fact("$$tls.version")),
+    ("key", _fact("$$tls.key")),
+    ("fault", {"$cond": [_is_faulty("$$tls"), _FAULT, None]}),
+    ("fault", {"$cond": ["$$tls.legacy", "needs an old protocol or a rare cipher", None]}),
+    ("fault", {"$cond": [_BAD_WAY, "a redirect on the way has a bad certificate", None]}),
     ("expiry", _EXPIRY),
 ]
+# The same, for any pipeline or filter.
+TOPICS = [(topic, listed.of_own_tls({"$cond": ["$$tls", label, None]})) for topic, label in _LABELS]
 _SECTIONS = [*dict.fromkeys(topic for topic, _ in TOPICS), "expires soon"]
 
 
@@ -87,7 +105,7 @@ class Certificates(Analysis):
 
     def coverage(self, query: Query) -> str:
         return (
-            f"{super().coverage(query)}. Shares are of the sites whose last response came over HTTPS; "
+            f"{super().coverage(query)}. Shares are of the sites whose own host was reached over HTTPS; "
             f"at most {MAX_SOON:,} are listed as expiring soon"
         )
 
@@ -95,16 +113,18 @@ class Certificates(Analysis):
 def _alike_sites() -> Pipeline:
     """Sites that share all their labels. There are few such groups, so the later stages have little to do."""
     site = {"position": "$_id", "domain": SITE}
-    is_soon = {"$and": [_within(SOON), {"$gte": ["$tls.not_after", "$$NOW"]}]}
-    soon = {"$cond": [is_soon, {"expires": "$tls.not_after", "site": site}, None]}
+    is_soon = {"$and": [{"$gte": ["$$tls.not_after", "$$NOW"]}, _within(_NEAR_END)]}
+    soon = {"$cond": [is_soon, {"expires": "$$tls.not_after", "site": site}, None]}
+    described = {"labels": [label for _, label in _LABELS], "site": site, "soon": soon}
     return [
-        {"$match": OVER_TLS},
+        {"$replaceWith": listed.of_own_tls({"$cond": ["$$tls", described, {}]})},
+        {"$match": {"labels": {"$exists": True}}},
         {
             "$group": {
-                "_id": [label for _, label in TOPICS],
+                "_id": "$labels",
                 "sites": {"$sum": 1},
-                "examples": {"$minN": {"input": site, "n": EXAMPLES}},
-                "soon": {"$minN": {"input": soon, "n": MAX_SOON}},
+                "examples": {"$minN": {"input": "$site", "n": EXAMPLES}},
+                "soon": {"$minN": {"input": "$soon", "n": MAX_SOON}},
             }
         },
     ]
@@ -120,13 +140,13 @@ def _by_label() -> Pipeline:
         }
         for place, (topic, _) in enumerate(TOPICS)
     ]
-    listed = {
+    expiring = {
         "key": {"section": len(_SECTIONS) - 1, "label": "$$this.site.domain", "expires": "$$this.expires"},
         "sites": 1,
         "examples": ["$$this.site"],
     }
     return [
-        {"$project": {"row": {"$concatArrays": [counted, {"$map": {"input": "$soon", "in": listed}}]}}},
+        {"$project": {"row": {"$concatArrays": [counted, {"$map": {"input": "$soon", "in": expiring}}]}}},
         {"$unwind": "$row"},
         {"$match": {"row.key.label": {"$ne": None}}},
         {

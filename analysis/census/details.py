@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from analysis import masking
-from analysis.census import fingerprinting, grading
+from analysis.census import fingerprinting, grading, listed
 from analysis.census.fingerprinting import Fingerprints
 from core.jobs import Fields
 from core.store.connections import Document
@@ -58,6 +58,8 @@ def _technologies_note(record: Document) -> str | None:
     if reason == "no-answer":
         return "The site did not answer."
     notes = ["These may be a bot wall's or an error page's."] if reason in ("bot-wall", "error-status") else []
+    if listed.is_elsewhere(listed.host_of(record), record):
+        notes.append("These are of the site that it redirects to.")
     if record.get("cname") is None:
         notes.append("CNAMEs are not recorded.")
     if not (page := record.get("page")):

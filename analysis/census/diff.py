@@ -14,11 +14,13 @@ from analysis.base import Analysis, Column, Pipeline, Query, coverage
 from analysis.census.detector import EXAMPLES, NAME, SITES
 from analysis.census.freshness import made_fresh
 from analysis.census.references import name_query
-from analysis.changes import stamp_against
+from analysis.changes import GAPS, stamp_against
 from analysis.query.parser import quote
 from core.errors import InputError
 from core.store import runs
 from core.store.connections import Document
+from core.store.derived import Edition
+from core.text import counted
 
 EVENTS = ("gained", "lost", "changed")  # counted on the domains that answered in both runs
 
@@ -27,7 +29,7 @@ def differing(query: Query, name: str) -> list[int]:
     """The positions of the sites that gained, lost or changed a header since the run of the option `against`."""
     from pyroaring import BitMap
 
-    found = _compared(query).find_one({"name": name}, ["positions"])
+    found = _compared(query).collection.find_one({"name": name}, ["positions"])
     return list(BitMap.deserialize(found["positions"])) if found else []
 
 
@@ -38,13 +40,11 @@ def _earlier(query: Query) -> runs.Run:
     return other
 
 
-def _compared(query: Query) -> Collection[Document]:
+def _compared(query: Query) -> Edition:
     from analysis.census.changes.by_header import build
 
     earlier = _earlier(query)
-    part = f"diff-{earlier.id}"
-    made_fresh(query, part, stamp_against(query.store, earlier), partial(build, query, earlier))
-    return query.run.collection(query.store, part)
+    return made_fresh(query, f"diff-{earlier.id}", stamp_against(query.store, earlier), partial(build, query, earlier))
 
 
 class Diff(Analysis):
@@ -63,7 +63,7 @@ class Diff(Analysis):
     required = ("against",)
 
     def collection(self, query: Query) -> Collection[Document]:
-        return _compared(query)
+        return _compared(query).collection
 
     def pipeline(self, query: Query) -> Pipeline:
         return [
@@ -81,7 +81,9 @@ class Diff(Analysis):
             yield row | {"query": asked if row["sites"] or row["lost"] else None}
 
     def coverage(self, query: Query) -> str:
-        return f"{super().coverage(query)}. {coverage(query.store, _earlier(query))}"
+        gaps = _compared(query)["gaps"]
+        left_out = [f"Not compared: {counted(gaps[gap], query.run.noun)} {GAPS[gap]}" for gap in gaps if gaps[gap]]
+        return ". ".join([super().coverage(query), coverage(query.store, _earlier(query)), *left_out])
 
 
 ANALYSIS = Diff()

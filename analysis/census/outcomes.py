@@ -8,12 +8,15 @@ from analysis.census.summary import Summarised, about
 from analysis.census.summary.stages import share, shown, some_of_each
 
 _OK = {"$eq": ["$outcome", "ok"]}
+_WITHHELD = {"$eq": ["$reason", "--header withheld"]}
 _TRANSPORT = {
     "$switch": {
         "branches": [
             {"case": {"$not": "$https"}, "then": "plain HTTP"},
-            {"case": {"$not": "$verified"}, "then": "HTTPS, bad certificate"},
+            {"case": "$incomplete", "then": "HTTPS, intermediate omitted"},
+            {"case": {"$eq": ["$verified", False]}, "then": "HTTPS, bad certificate"},
             {"case": "$legacy", "then": "HTTPS, old protocol"},
+            {"case": {"$not": "$verified"}, "then": "HTTPS, certificate not recorded"},
         ],
         "default": "HTTPS",
     }
@@ -24,9 +27,10 @@ TOPICS: dict[str, tuple[Any, Any]] = {
     "failure": ({"$not": _OK}, {"$concat": ["$outcome", ": ", {"$ifNull": ["$reason", "other"]}]}),
     "status": (_OK, {"$toString": "$status"}),
     "redirects": (_OK, {"$toString": "$redirects"}),
-    "cut short": ({"$and": [_OK, "$reason"]}, "$reason"),
+    "cut short": ({"$and": [_OK, "$reason", {"$not": _WITHHELD}]}, "$reason"),
     "https": (_OK, _TRANSPORT),
     "bot wall": (_OK, {"$cond": ["$challenged", "challenged", "let in"]}),
+    "credentials": ({"$and": [_OK, _WITHHELD]}, "withheld"),
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from analysis.slices import in_order
 from core.jobs.census import FIELDS
+from core.net.challenges import is_challenge
 from core.store.connections import Document, Store
 from core.store.runs import Run
 
@@ -26,6 +27,8 @@ def as_stored(record: Document) -> Document:
         del result["target"]
     if result["outcome"] == "ok":
         names = list(dict.fromkeys([name.lower() for name, _ in record["headers"]]))
+        if record.get("challenged") is None and is_challenge(record["status"], record["headers"]):
+            result["challenged"] = True
         result = {"headers": [], "ip": None, "tls": None} | result | {"names": names}
     return result
 

@@ -17,8 +17,13 @@ from core.store.connections import Document
 from core.text import counted
 
 PART, BATCH = "policies", 5000
-_FIELDS = ("outcome", "status", "challenged", "title", "url", "tls.verified", "rank")
-_LEFT_OUT = {"bot-wall": "bot wall", "error-status": "error or block page", "redirect": "unfollowed redirect"}
+_FIELDS = ("domain", "outcome", "status", "challenged", "title", "url", "rank", *grading.TRUST_FIELDS)
+_LEFT_OUT = {
+    "offsite": "offsite redirect",
+    "bot-wall": "bot wall",
+    "error-status": "error or block page",
+    "redirect": "unfollowed redirect",
+}
 
 
 def band_names() -> list[str]:
@@ -55,7 +60,7 @@ def _to_document(adoption: grading.Adoption) -> Document:
 
 def projection() -> Document:
     """What adoption reads of a result, for a pipeline."""
-    names = sorted({rule["name"] for rule in POLICIES})
+    names = sorted({"location", *(rule["name"] for rule in POLICIES)})
     headers = {"$filter": {"input": "$headers", "cond": among({"$toLower": {"$first": "$$this"}}, names)}}
     return {**dict.fromkeys(_FIELDS, 1), "headers": headers}
 
@@ -71,10 +76,14 @@ def _count(query: Query, draft: Collection[Document], total: int) -> Document:
     if total >= LARGE:
         query.progress("Reading policies", total, total)
     derived.save(draft, [_to_document(adoption)])
-    return {"sites": adoption.sites.total(), "left_out": dict(adoption.left_out)}
+    return {
+        "sites": adoption.sites.total(),
+        "left_out": dict(adoption.left_out),
+        "without_certificate": adoption.without_certificate,
+    }
 
 
-def _counted(query: Query) -> Document:
+def _counted(query: Query) -> derived.Edition:
     """It has a pass of its own, so that it neither waits for the summary nor holds that up."""
     return made_fresh(query, PART, grading.rules_version(), partial(_count, query))
 
@@ -94,8 +103,7 @@ class Security(Analysis):
     top = 0
 
     def collection(self, query: Query) -> Collection[Document]:
-        _counted(query)
-        return query.run.collection(query.store, PART)
+        return _counted(query).collection
 
     def pipeline(self, query: Query) -> Pipeline:
         return [
@@ -128,7 +136,10 @@ class Security(Analysis):
     def base(self, query: Query) -> str:
         """Which sites the shares are of, in a sentence."""
         part = _counted(query)
-        return own_answers(part["sites"], part["left_out"])
+        base = own_answers(part["sites"], part["left_out"])
+        if sites := part["without_certificate"]:
+            base += f". For {counted(sites, 'site')} the certificate is not recorded, so HSTS goes by its header alone"
+        return base
 
     def coverage(self, query: Query) -> str:
         return f"{super().coverage(query)}. {self.base(query)}"

@@ -63,11 +63,16 @@ def registrable_domain(host: str) -> str:
     return host if is_address(host) else _public_suffixes().privatesuffix(host) or host
 
 
+def provider_of(host: str) -> str:
+    """As `registrable_domain`, but a provider's customers are not told apart: cloudfront.net for d1.cloudfront.net."""
+    return _public_suffixes(only_icann=True).privatesuffix(host) or host
+
+
 @cache
-def _public_suffixes() -> Any:
+def _public_suffixes(only_icann: bool = False) -> Any:
     from publicsuffixlist import PublicSuffixList
 
-    return PublicSuffixList()
+    return PublicSuffixList(only_icann=only_icann)
 
 
 def _international(host: str) -> str:

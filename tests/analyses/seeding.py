@@ -33,7 +33,8 @@ def add(store, run, results):
     documents = []
     for position, result in enumerate(results, first):
         known = {"_id": position, "domain": f"s{position}.test", "rank": position + 1, "fetched_at": datetime.now(UTC)}
-        documents.append(known | ({"url": f"https://s{position}.test/"} if "headers" in result else {}) | result)
+        url = f"https://{result.get('domain', known['domain'])}/"
+        documents.append(known | ({"url": url} if "headers" in result else {}) | result)
     insert_new(run.collection(store), documents)
 
 
@@ -48,7 +49,7 @@ def census(store, results, state="done", total=None, kind="census"):
 
 
 def named(**records):
-    return [record | {"domain": name.replace("_", "."), "url": f"https://{name}/"} for name, record in records.items()]
+    return [record | {"domain": name.replace("_", ".")} for name, record in records.items()]
 
 
 def night(store, series, **records):

@@ -21,7 +21,7 @@ def test_each_topic_is_counted_and_old_records_are_not_recorded(trawl):
         certified(60) | {"hops": [{"tls": None}, {"tls": {"verified": False}}]},
         site(tls={"verified": True}),
         site(tls={"verified": False, "error": "hostname mismatch"}),
-        site(tls=None),
+        site(tls=None, url="http://s8.test/"),
         {"outcome": "timeout"},
     ]
     rows = ask(trawl.store, census(trawl.store, results), "certificates")
@@ -43,10 +43,10 @@ def test_each_topic_is_counted_and_old_records_are_not_recorded(trawl):
         "expiry": dict.fromkeys(["expired when fetched", "expired since", "in under 7 days", "in 7 to 30 days"], 1)
         | {"in 30 to 90 days": 1, "in over 90 days": 1}
         | old,
-        "expires soon": {"s2.test": 1, "s1.test": 1},
+        "expires soon": {"s2.test": 1},
     }
     assert pick(rows[:1], "share", "examples") == [(5 / 8, ["s0.test", "s1.test", "s2.test"])]
-    assert pick(rows[-2:-1], "label", "expires") == [("s2.test", f"{NOW + timedelta(3):%Y-%m-%dT%H:%M:%SZ}")]
+    assert pick(rows[-1:], "label", "expires") == [("s2.test", f"{NOW + timedelta(3):%Y-%m-%dT%H:%M:%SZ}")]
 
 
 def test_a_cut_keeps_every_topic_and_the_soonest(trawl, monkeypatch):

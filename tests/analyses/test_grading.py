@@ -13,6 +13,8 @@ from tests.analyses.seeding import site
 
 CSP, HSTS, XFO = "Content-Security-Policy: ", "Strict-Transport-Security: ", "X-Frame-Options: "
 COOKIE, YEAR = "Set-Cookie: ", f"{HSTS}max-age=31536000"
+COOP, COEP = "Cross-Origin-Opener-Policy: ", "Cross-Origin-Embedder-Policy: "
+INCOMPLETE = {"verified": False, "error": "unable to get local issuer certificate", "incomplete": True}
 NONCE, HASH = "'nonce-rAnd0m123456'", "sha384-oqVuAfXRKap7fdgc"
 STRICT = "default-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 SELF = "default-src 'self'"
@@ -47,6 +49,8 @@ CASES = {
     "csp-implemented-with-no-unsafe": [
         CSP + SELF,
         f"{CSP}{SELF}; script-src {NONCE} 'unsafe-inline'",
+        f"{CSP}{SELF}; style-src-elem {NONCE} 'unsafe-inline'",
+        f"{CSP}{SELF}; style-src * 'unsafe-inline'; style-src-elem 'self'; style-src-attr 'none'",
         f"{CSP}{SELF}; script-src {NONCE} 'strict-dynamic' http: https: 'unsafe-inline'",
         f"{CSP}{SELF}\n{CSP}default-src * http: 'unsafe-inline' 'unsafe-eval'",
         f"{CSP}script-src 'self', object-src 'none'; style-src 'self'",
@@ -54,7 +58,14 @@ CASES = {
         meta(("content-security-policy", "default-src\n  'self'")),
         (f"{CSP}script-src *", meta(("content-security-policy", SELF))),
     ],
-    "csp-implemented-with-unsafe-inline-in-style-src-only": [f"{CSP}{SELF}; style-src 'unsafe-inline'"],
+    "csp-implemented-with-unsafe-inline-in-style-src-only": [
+        f"{CSP}{SELF}; style-src 'unsafe-inline'",
+        f"{CSP}{SELF}; style-src-elem 'unsafe-inline'",
+        f"{CSP}{SELF}; style-src-elem https:",
+        f"{CSP}{SELF}; style-src-attr 'unsafe-inline'",
+        f"{CSP}{SELF}; style-src 'unsafe-inline'; style-src-elem 'self'",
+        f"{CSP}script-src 'self'; object-src 'none'; style-src-elem 'self'",
+    ],
     "csp-implemented-but-duplicate-directives": [f"{CSP}{SELF}; default-src *"],
     "csp-implemented-with-insecure-scheme-in-passive-content-only": [f"{CSP}{SELF}; img-src http:"],
     "csp-implemented-with-unsafe-eval": [f"{CSP}{SELF} 'unsafe-eval'"],
@@ -81,7 +92,11 @@ CASES = {
         f"{COOKIE}sess=deleted; expires=Thu, 01-Jan-1970 00:00:01 GMT",
         f"{COOKIE}heroku-session-affinity=1",
     ],
-    "cookies-without-secure-flag-but-protected-by-hsts": [f"{COOKIE}a=1\n{YEAR}"],
+    "cookies-without-secure-flag-but-protected-by-hsts": [
+        f"{COOKIE}a=1\n{YEAR}",
+        (f"{COOKIE}a=1\n{YEAR}", {"tls": None}),
+        (f"{COOKIE}a=1\n{YEAR}", {"tls": INCOMPLETE}),
+    ],
     "cookies-session-without-secure-flag-but-protected-by-hsts": [f"{COOKIE}login=1; HttpOnly\n{YEAR}"],
     "cookies-without-secure-flag": [
         f"{COOKIE}secure=secure; Path=/secure",
@@ -104,7 +119,10 @@ CASES = {
         "Access-Control-Allow-Origin: null\nAccess-Control-Allow-Credentials: true",
         cors("https://foreign.invalid", "true"),
     ],
-    "redirection-to-https": [http("https://A.test:443/", "https://www.a.test/")],
+    "redirection-to-https": [
+        http("https://A.test:443/", "https://www.a.test/"),
+        http("https://a.test/") | {"url": "https://a.test/", "tls": INCOMPLETE},
+    ],
     "redirection-not-needed-no-http": [http(outcome="refused", status=None)],
     "redirection-off-host-from-http": [http("https://www.a.test/")],
     "redirection-not-to-https-on-initial-redirection": [http("http://www.a.test/", "https://www.a.test/")],
@@ -121,6 +139,7 @@ CASES = {
     "hsts-implemented-max-age-at-least-six-months": [
         f"{HSTS}max-age=15552000",
         f"{YEAR}\n{HSTS}max-age=0",
+        (YEAR, {"tls": INCOMPLETE}),
         f'{HSTS}preload; ; Max-Age = "{"9" * 5000}";',
     ],
     "hsts-implemented-max-age-less-than-six-months": [f"{HSTS}max-age=15551999", f"{HSTS}max-age=0"],
@@ -160,6 +179,17 @@ CASES = {
     "corp-implemented-with-cross-origin": ["Cross-Origin-Resource-Policy: cross-origin"],
     "corp-not-implemented": [""],
     "corp-header-invalid": ["Cross-Origin-Resource-Policy: same-site\nCross-Origin-Resource-Policy: same-site"],
+    "coop-implemented-with-same-origin": [f"{COOP}same-origin", f'{COOP}same-origin; report-to="coop"'],
+    "coop-implemented-with-same-origin-allow-popups": [f"{COOP}same-origin-allow-popups"],
+    "coop-implemented-with-noopener-allow-popups": [f"{COOP}noopener-allow-popups"],
+    "coop-implemented-with-unsafe-none": [f"{COOP}unsafe-none"],
+    "coop-not-implemented": ["", COOP, "Cross-Origin-Opener-Policy-Report-Only: same-origin"],
+    "coop-header-invalid": [f"{COOP}Same-Origin", f'{COOP}"same-origin"', f"{COOP}same-origin\n{COOP}same-origin"],
+    "coep-implemented-with-require-corp": [f'{COEP}require-corp; report-to="coep"'],
+    "coep-implemented-with-credentialless": [f"{COEP}credentialless"],
+    "coep-implemented-with-unsafe-none": [f"{COEP}unsafe-none"],
+    "coep-not-implemented": [""],
+    "coep-header-invalid": [f"{COEP}same-origin", f"{COEP}require-corp, credentialless"],
 }
 
 
@@ -199,6 +229,15 @@ def test_bonuses_count_only_from_ninety_points():
     assert scored(("cookies-session-without-secure-flag",) * 3) == ("F", 0)
 
 
+def test_frame_options_and_isolation_earn_their_bonuses():
+    def score(lines):
+        return grading.grade(record(f"{CSP}{SELF}\n{YEAR}\nX-Content-Type-Options: nosniff\n{lines}")).score
+
+    assert score(f"{XFO}DENY") == score(f"{CSP}frame-ancestors 'none'") == 110
+    assert score(f"{XFO}SAMEORIGIN\n{COOP}same-origin-allow-popups\n{COEP}credentialless") == 130
+    assert score(f"{XFO}DENY\n{COOP}on\n{COEP}on") == 100
+
+
 def test_a_grade_says_what_it_did_not_check_and_what_to_change():
     grade = grading.grade(complete(record(YEAR)))  # as release 1.0 stored it
     assert grade.not_checked == ["cross-origin-resource-sharing", "redirection", "subresource-integrity"]
@@ -221,6 +260,7 @@ def test_a_grade_says_what_it_did_not_check_and_what_to_change():
         ("cross-origin-resource-sharing", cors(status=None)),
         ("subresource-integrity", scripts(error="timed out")),
         ("strict-transport-security", {"tls": None}),
+        ("strict-transport-security", {"tls": {"verified": None, "version": "TLSv1.3"}}),
     ],
 )
 def test_missing_evidence_is_never_guessed(test, fields):
@@ -261,6 +301,7 @@ FINDINGS = {
     f"{STRICT}; script-src 'strict-dynamic'": ["medium strict-dynamic-alone"],
     f"{STRICT}; font-src self img-src": ["medium missing-semicolon", "medium unquoted-keyword"],
     f"{STRICT}; font-src http://a.test; img-src http:": ["medium http-source", "low http-media"],
+    f"{STRICT}; style-src * 'unsafe-inline'": ["low unsafe-styles"],
     f"{STRICT}; style-src *; style-src; x": ["low unsafe-styles", "low repeated-directive", "low unknown-directive"],
     SELF: ["low base-uri-unrestricted", "low forms-unrestricted", "low framing-unrestricted"],
 }
@@ -303,6 +344,7 @@ def test_browsers_join_a_repeated_header(title, line, twice):
 
 def test_policies_that_need_a_secure_connection_are_void_without_one():
     assert verdict("HSTS", YEAR, tls={"verified": False}) == "void"
+    assert verdict("HSTS", YEAR, tls=None) == verdict("HSTS", YEAR, tls=INCOMPLETE) == "valid"
     assert verdict("COOP", "Cross-Origin-Opener-Policy: same-origin", url="http://plain.test/") == "void"
 
 
@@ -339,7 +381,7 @@ def test_any_head_gets_a_grade(headers, text):
     each = record(page=page, **http(text)) | {"headers": headers}
     grading.Adoption().add(each)
     grade = grading.grade(each)
-    assert grade.letter in grading.letters() and len(grading.explained(grade.tests)) == 10
+    assert grade.letter in grading.letters() and len(grading.explained(grade.tests)) == 12
 
 
 def test_a_memo_is_bounded_by_the_size_of_its_keys():

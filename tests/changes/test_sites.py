@@ -104,6 +104,7 @@ ALIKE = [
     (site(status=502), site("Server: other", status=503)),
     (site(url="https://www1.a.test/?sid=1"), site(url="https://www2.a.test/?sid=2")),
     (certified(10), certified(10, night=1)),
+    (certified(30), certified(90, night=1)),
     (site(), certified(5) | {"cname": ["a.cloudfront.net"]}),
     (site(), site(page=PAGE)),
     (site(page=PAGE), site(page={"error": "timeout"})),

@@ -14,6 +14,7 @@ from analysis.census.changes.heads import SET_COOKIE, Heads, head_of
 from analysis.census.changes.pairs import Pairs
 from analysis.census.counting import EXAMPLES
 from analysis.census.summary import passes
+from analysis.changes import Gaps, has_verdict, is_whole
 from analysis.slices import Slice
 from core.store import derived
 from core.store.connections import Document
@@ -49,17 +50,24 @@ class _Header:
 
 
 def build(query: Query, earlier: Run, draft: Collection[Document], _stored: int) -> Document:
-    """Fill an empty collection with a row for each header that differs."""
+    """Fill an empty collection with a row for each header that differs, and count the sites that are not compared."""
     headers: dict[str, _Header] = defaultdict(_Header)
+    left_out: Counter[str] = Counter()  # the later run's sites that are not compared, by header
 
     def add_lone(event: str, record: Document) -> None:
         for name, lines in head_of(record).items() if record["outcome"] == "ok" else ():
             if noise.class_of(name) is not noise.Class.FLEETING:
                 headers[name].add(event, record, *(([], lines) if event == _ONLY_NOW else (lines, [])))
 
-    pairs = Pairs(query, earlier)
+    def leave_out(record: Document) -> None:
+        left_out.update(head_of(record).keys())
+
+    pairs, gaps = Pairs(query, earlier), Gaps()
     for before, after in pairs.differing():
-        if before["outcome"] == after["outcome"] == "ok":
+        if not (has_verdict(before) and has_verdict(after)):
+            gaps["no_verdict"] += 1
+            leave_out(after)
+        elif before["outcome"] == after["outcome"] == "ok":
             heads = Heads(before, after)
             for name in _differing(heads):
                 old, new = heads.old.get(name, []), heads.new.get(name, [])
@@ -68,14 +76,22 @@ def build(query: Query, earlier: Run, draft: Collection[Document], _stored: int)
             add_lone(_ONLY_BEFORE, before)
             add_lone(_ONLY_NOW, after)
     for record in pairs.records(query.run, pairs.only_after, _FIELDS):
-        add_lone(_ONLY_NOW, record)
-    if not isinstance(query.run, Slice):  # the other run is whole, and its sites outside the slice have not vanished
-        for record in pairs.records(earlier, pairs.only_before, _FIELDS):
+        if is_whole(earlier):
+            add_lone(_ONLY_NOW, record)
+        else:
+            gaps["uncovered"] += 1
+            leave_out(record)
+    # The other run's sites outside a slice have not vanished, and were not asked about.
+    only_before = pairs.only_before[:0] if isinstance(query.run, Slice) else pairs.only_before
+    if is_whole(query.run):
+        for record in pairs.records(earlier, only_before, _FIELDS):
             add_lone(_ONLY_BEFORE, record)
+    else:
+        gaps["uncovered"] += len(only_before)
     counted = query.run.collection(query.store).aggregate(passes.names(), allowDiskUse=True) if headers else ()
-    sites = {group["_id"]: group["sites"] for group in counted if group["_id"] in headers}
+    sites = {group["_id"]: group["sites"] - left_out[group["_id"]] for group in counted if group["_id"] in headers}
     derived.save(draft, (header.to_row(name, sites.get(name, 0)) for name, header in headers.items()))
-    return {}
+    return {"gaps": dict(gaps)}
 
 
 def _differing(heads: Heads) -> Iterator[str]:

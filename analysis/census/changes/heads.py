@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from analysis import noise
+from analysis.census import listed
 from analysis.census.grading.cookies import Cookie, cookies_of
+from analysis.census.grading.inputs import is_trusted
 from analysis.changes import BETTER, WORSE, Change
 from core.parse import caches
 from core.store.connections import Document
@@ -58,12 +60,15 @@ class Heads:
                 )
                 yield Change("cookie", direction, _flags(old[name]), _flags(new[name]), new[name].name, detail)
 
-    def like_for_like(self) -> tuple[Document, Document]:
+    def like_for_like(self, *, keep_trust: bool) -> tuple[Document, Document]:
         """The two records without their noise, and without the evidence that only one has.
 
-        Grades and technologies are derived from these, so they move only when something real does.
+        Grades and technologies are derived from these, so they move only when something real does. Unless
+        `keep_trust`, both get one verdict on their certificates: a run may have recorded less of them.
         """
         lone = dict.fromkeys(self.unrecorded())
+        verdicts = is_trusted(self.after), is_trusted(self.before)
+        trusted = next((each for each in verdicts if each is not None), None)
         real = {*self.differing, SET_COOKIE}
         shared = [[name, value] for name in self.new.keys() & self.old.keys() - real for value in self.new[name]]
         old, new = self.jars
@@ -75,19 +80,16 @@ class Heads:
 
         def cleaned(record: Document) -> Document:
             hops = [hop | {"headers": own(hop, {SET_COOKIE})} for hop in record.get("hops") or ()]
-            tls = record.get("tls")
-            if tls and "tls" in lone:
-                tls = {"verified": tls.get("verified")}
-            return record | lone | {"headers": shared + own(record, real), "hops": hops, "tls": tls}
+            if not keep_trust:
+                record, hops = record | {"tls": {"verified": trusted}}, [hop | {"tls": None} for hop in hops]
+            return record | lone | {"headers": shared + own(record, real), "hops": hops}
 
         return cleaned(self.before), cleaned(self.after)
 
     def unrecorded(self) -> list[str]:
         """The fields that only one of the runs recorded, or could read."""
         before, after = self.before, self.after
-        lone = [name for name in OPTIONAL if _is_recorded(before.get(name)) != _is_recorded(after.get(name))]
-        old, new = before.get("tls"), after.get("tls")
-        return [*lone, "tls"] if old and new and bool(old.get("version")) != bool(new.get("version")) else lone
+        return [name for name in OPTIONAL if _is_recorded(before.get(name)) != _is_recorded(after.get(name))]
 
 
 def _is_recorded(evidence: object) -> bool:
@@ -102,7 +104,8 @@ def _cookie_name(line: str) -> str:
 
 def _jar(record: Document) -> dict[str, Cookie]:
     """The cookies that a visit leaves, by their names without ids. Of several with one name, the weakest stands."""
-    heads = (each.get("headers") or () for each in (*(record.get("hops") or ()), record))
+    own = (each for origin, each in listed.responses(record) if not listed.is_elsewhere(origin.host, record))
+    heads = (each.get("headers") or () for each in own)
     cookies = cookies_of(value for head in heads for name, value in head if name.lower() == SET_COOKIE)
     strongest_first = sorted(cookies, key=lambda cookie: tuple(_protection(cookie).values()), reverse=True)
     return {noise.cookie_name(cookie.name): cookie for cookie in strongest_first}

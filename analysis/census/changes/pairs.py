@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 
 from analysis import noise
 from analysis.base import Query
-from analysis.census import fingerprinting, grading
-from analysis.census.changes.connection import expires_soon
+from analysis.census import fingerprinting, grading, listed, trust
+from analysis.census.changes import aliases, sites
 from analysis.census.changes.heads import SET_COOKIE
 from analysis.census.freshness import LARGE
+from analysis.changes import has_verdict
 from analysis.memo import Memo
 from analysis.noise import Class
 from core.store.connections import Document
@@ -28,13 +29,17 @@ from core.store.runs import Run
 
 AT_ONCE = 1000
 SAMPLE = 2000
-_FIELDS = ["domain", "target", "outcome", "status", "challenged", "url", "headers", "hops", "title"]
-_FIELDS += ["tls.verified", "tls.legacy"]
+_FIELDS = ["domain", "target", "outcome", "status", "challenged", "url", "headers", "hops", "title", "fetched_at"]
+_FIELDS += ["tls.verified", "tls.error", "tls.incomplete", "tls.legacy"]
+_TLS_FACTS = ("verified", "error", "incomplete", "legacy", "version", "not_after", "issuer_org", "issuer")
 # What a run may not have recorded, by the field that shows whether it has.
 _OPTIONAL = {
-    "tls.version": ["tls.version", "tls.sha256", "tls.not_after", "fetched_at"],
+    "tls.version": ["tls.version", "tls.not_before", "tls.not_after", "tls.issuer_org", "tls.issuer"],
     **{name: [name] for name in ("cname", "page", "http", "cors")},
 }
+# An imported file may lack these, which a record leaves out when they are empty. The other run's then serve for both.
+_BORROWED = frozenset({"hops", "title", "error"})
+_UNSURE = 0
 _COOKIE_FLAGS = re.compile(r";\s*+(secure|httponly|samesite\s*+=\s*+\w++)").findall
 
 Keys = NDArray[np.int64]
@@ -54,11 +59,13 @@ class Pairs:
         had, has = (self._recorded(run) for run in self._runs)
         self.unrecorded = had ^ has if had is not None and has is not None else set()
         fields = [*_FIELDS, *(each for name in _OPTIONAL.keys() - self.unrecorded for each in _OPTIONAL[name])]
+        self._absent = [_BORROWED.intersection((run.imported or {}).get("absent", ())) for run in self._runs]
+        self.unrecorded |= (self._absent[0] ^ self._absent[1]) & {"hops"}
         self._total = sum(run.collection(query.store).estimated_document_count() for run in self._runs)
         self._read = 0
         old, new = (self._hashes(run, fields) for run in self._runs)
         _, at_old, at_new = np.intersect1d(old.names, new.names, assume_unique=True, return_indices=True)
-        differs = old.contents[at_old] != new.contents[at_new]
+        differs = (old.contents[at_old] != new.contents[at_new]) | (new.contents[at_new] == _UNSURE)
         self.common = len(at_new)
         order = np.argsort(new.keys[at_new[differs]])
         self._differing = old.keys[at_old[differs]][order], new.keys[at_new[differs]][order]
@@ -67,12 +74,15 @@ class Pairs:
     def differing(self) -> Iterator[tuple[Document, Document]]:
         """The records of each site that both runs have, unless they are surely alike."""
         old, new = self._differing
-        for done, pair in enumerate(
+        for done, (before, after) in enumerate(
             zip(self.records(self._runs[0], old), self.records(self._runs[1], new), strict=True)
         ):
             if done % AT_ONCE == 0 and len(new) >= LARGE // 10:
                 self._query.progress("Comparing sites", done, len(new))
-            yield pair
+            yield (
+                before | {name: after.get(name) for name in self._absent[0]},
+                after | {name: before.get(name) for name in self._absent[1]},
+            )
 
     def records(self, run: Run, keys: Keys, fields: list[str] | None = None) -> Iterator[Document]:
         results = run.collection(self._query.store)
@@ -132,24 +142,25 @@ _READERS = Memo(_reader, 40_000_000)
 
 
 def _content(record: Document) -> int:
+    """_UNSURE for a record that may not be comparable, which is counted even if the other run's is just like it."""
+    own = listed.until_it_leaves(record)
+    if not has_verdict(record) or (record["outcome"] == "ok" and sites.page_class(own) is None):
+        return _UNSURE
     get, readers = record.get, _READERS
-    if record["outcome"] != "ok":
-        return hash(record["outcome"])
     lines = {(reader[0], reader[1](value)) for name, value in get("headers") or () if (reader := readers[name])}
-    facts = [get("status"), get("challenged") or False, get("url")]
-    for hop in get("hops") or ():
-        lines.update([("", _cookie(value)) for name, value in hop.get("headers") or () if name.lower() == SET_COOKIE])
-        facts.append((hop.get("tls") or {}).get("verified"))
-    if tls := get("tls"):
-        facts += (
-            tls.get("verified"),
-            tls.get("legacy") or False,
-            tls.get("version"),
-            tls.get("sha256"),
-            expires_soon(record),
-        )
-    if cname := get("cname"):
-        facts += [name.partition(".")[2] for name in cname]
+    facts = [record["outcome"], get("status"), get("challenged") or False, get("url")]
+    if own is not record:
+        facts.append(_content(own))
+    for origin, response in listed.responses(record):
+        if response is not record:
+            headers = response.get("headers") or ()
+            lines.update([("", _cookie(value)) for name, value in headers if name.lower() == SET_COOKIE])
+        facts.append(origin)
+        if tls := response.get("tls"):
+            facts += [tls.get(name) or False for name in _TLS_FACTS]
+            facts.append(trust.is_near_end(tls, record["fetched_at"]))
+        if cname := response.get("cname"):
+            facts += [aliases.provider(origin.host, cname), *(name.partition(".")[2] for name in cname)]
     if get("page") or get("http") or get("cors"):
         facts += grading.grade(record).results, fingerprinting.load().detect(record)
     return hash((frozenset(lines), *facts))

@@ -34,8 +34,6 @@ def changes(heads: Heads) -> Iterator[Change]:
 
 def moved_tests(before: grading.Grade, after: grading.Grade, told: Sequence[Change]) -> Iterator[Change]:
     """The tests whose points moved for a reason that is not `told`: markup, port 80, CORS or a new cookie."""
-    if any(change.change in ("scheme", "certificate") and change.direction != NEUTRAL for change in told):
-        return
     explained = {"cookies" if change.change == "cookie" else change.name for change in told}
     if CSP in explained:
         explained.add("x-frame-options")

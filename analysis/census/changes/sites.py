@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from analysis import masking
-from analysis.census import fingerprinting, grading
-from analysis.census.changes import connection, policies
+from analysis.census import fingerprinting, grading, listed
+from analysis.census.changes import aliases, certificates, connection, policies
 from analysis.census.changes.heads import Heads
 from analysis.census.fingerprinting import Technology
+from analysis.census.grading.answers import is_bot_wall
 from analysis.changes import NEUTRAL, WORSE, Change, Gaps, answer_change, direction_of, has_verdict, is_turned_away
 from core.store.connections import Document
 
@@ -19,35 +20,51 @@ def compare(before: Document, after: Document, gaps: Gaps) -> list[Change]:
         gaps["no_verdict"] += 1
         return []
     before, after = _marked(before), _marked(after)
-    found = [change] if (change := answer_change(before, after)) else []
+    own = listed.until_it_leaves(before), listed.until_it_leaves(after)
+    is_walled = is_turned_away(before) or is_turned_away(after)
+    answers = own if is_walled else (before, after)  # another site's bot wall says nothing of the listed host
+    found = [change] if (change := answer_change(*answers)) else []
+    found += [*certificates.changes(before, after), *aliases.changes(before, after)]
     if before["outcome"] != "ok" or after["outcome"] != "ok":
         return found
-    found += connection.changes(before, after)
-    if not (is_turned_away(before) or is_turned_away(after)) and (moved := connection.redirect_change(before, after)):
+    if scheme := connection.scheme_change(before, after):
+        found.append(scheme)
+    if not any(map(is_turned_away, own)) and (moved := connection.redirect_change(*answers)):
         found.append(moved)
-    if _page_class(before) is None or _page_class(before) != _page_class(after):
+    if page_class(own[0]) is None or page_class(own[0]) != page_class(own[1]):
         gaps["other_page"] += 1
         return found
-    heads = Heads(before, after)
-    gaps["unrecorded"] += bool(heads.unrecorded())
-    found += [*policies.changes(heads), *heads.cookie_changes()]
-    old, new = heads.like_for_like()
+    heads = Heads(*own)
+    gaps["unrecorded"] += bool(heads.unrecorded()) or certificates.is_unrecorded(*own) or aliases.is_unrecorded(*own)
+    return found + _page_changes(heads, found)
+
+
+def faults(record: Document) -> list[Change]:
+    """What is wrong with a host that only the later run has."""
+    return [*certificates.faults(record), *aliases.faults(record)]
+
+
+def _page_changes(heads: Heads, told: list[Change]) -> list[Change]:
+    found = [*policies.changes(heads), *heads.cookie_changes()]
+    is_trust_told = any(each.change in ("scheme", "certificate") and each.direction != NEUTRAL for each in told)
+    old, new = heads.like_for_like(keep_trust=is_trust_told)
     grades = grading.grade(old), grading.grade(new)
-    found += list(policies.moved_tests(*grades, found))
+    if not is_trust_told:
+        found += list(policies.moved_tests(*grades, found))
     found += _grade_changes(*grades)
     was, now = ({each.name: each for each in fingerprinting.load().detect(record)} for record in (old, new))
     found += _technology_changes(was, now)
-    if connection.host_of(before) == connection.host_of(after):  # or they are another site's headers
+    if connection.host_of(old) == connection.host_of(new):  # or they are another host's headers
         found += _header_changes(heads, told=_showing_versions(was, now))
     return found
 
 
 def _marked(record: Document) -> Document:
     """A block page that only its title gives away is a bot wall too."""
-    return record | {"challenged": True} if grading.why_not_graded(record) == "bot-wall" else record
+    return record | {"challenged": True} if is_bot_wall(record) else record
 
 
-def _page_class(record: Document) -> int | None:
+def page_class(record: Document) -> int | None:
     """Two answers' headers are comparable if these are equal: an error page's say nothing of the site's own."""
     status = record.get("status") or 0
     return None if is_turned_away(record) or status >= 500 else status if status >= 400 else status // 100

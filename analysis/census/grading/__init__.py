@@ -4,7 +4,7 @@ from analysis.census.grading.adoption import Adoption, verdicts
 from analysis.census.grading.answers import why_not_graded
 from analysis.census.grading.csp_findings import FINDINGS, SEVERITIES, Finding
 from analysis.census.grading.grades import Grade, explained, grade
-from analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, rules_version
+from analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, TRUST_FIELDS, rules_version
 from analysis.census.grading.scores import NOT_CHECKED, TESTS, letters, results
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "NOT_CHECKED",
     "SEVERITIES",
     "TESTS",
+    "TRUST_FIELDS",
     "Adoption",
     "Finding",
     "Grade",

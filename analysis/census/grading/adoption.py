@@ -9,7 +9,7 @@ from analysis.census.grading import policies
 from analysis.census.grading.answers import why_not_graded
 from analysis.census.grading.cookies import cookies_of
 from analysis.census.grading.csp import csp_of
-from analysis.census.grading.inputs import Head, head_of, is_https, is_verified
+from analysis.census.grading.inputs import Head, head_of, is_https, is_trusted
 from core.store.connections import Document
 
 POLICIES: list[Document] = lexicon.table("policies")["policies"]
@@ -19,8 +19,8 @@ _IS_VALID: dict[str, Callable[[str], object]] = {
     "x-content-type-options": policies.forbids_sniffing,
     "referrer-policy": policies.referrer_policy,
     "permissions-policy": policies.sets_permissions,
-    "cross-origin-opener-policy": policies.sets_opener_policy,
-    "cross-origin-embedder-policy": policies.sets_embedder_policy,
+    "cross-origin-opener-policy": policies.opener_policy,
+    "cross-origin-embedder-policy": policies.embedder_policy,
     "cross-origin-resource-policy": policies.resource_policy,
 }
 _TITLES = {rule["name"]: rule["title"] for rule in POLICIES}
@@ -35,14 +35,14 @@ class Count(NamedTuple):
     valid: int
 
 
-def _present(head: Head, verified: bool) -> Iterator[tuple[str, object]]:
+def _present(head: Head, trusted: bool | None) -> Iterator[tuple[str, object]]:
     """The title of each policy that a head has, and whether it is valid."""
     framing = None
     for name, lines in head.items():
         if is_valid := _IS_VALID.get(name):
             yield _TITLES[name], is_valid(",".join(lines))
         elif name == "strict-transport-security":
-            yield "HSTS", verified and policies.hsts_max_age(lines[0])
+            yield "HSTS", trusted is not False and policies.hsts_max_age(lines[0])
         elif name == "content-security-policy":
             csp = csp_of(lines)
             framing = csp.forbids_framing
@@ -60,7 +60,7 @@ def verdicts(record: Document) -> tuple[list[Verdict], list[Verdict] | None]:
     def judged(found: Iterable[tuple[str, object]]) -> list[Verdict]:
         return [(title, bool(valid) and (https or title not in _HTTPS_ONLY)) for title, valid in found]
 
-    sent = judged(_present(head, bool(is_verified(record))))
+    sent = judged(_present(head, is_trusted(record)))
     if "set-cookie" not in head or not (cookies := cookies_of(head["set-cookie"])):
         return sent, None
     flags = []
@@ -79,6 +79,7 @@ class Adoption:
     def __init__(self) -> None:
         self.left_out: Counter[str] = Counter()  # by the reason
         self.sites: Counter[int] = Counter()
+        self.without_certificate = 0  # sites on HTTPS whose certificate is not recorded
         self._with_cookies: Counter[int] = Counter()
         self._verdicts: Counter[tuple[int, str, bool]] = Counter()
 
@@ -87,6 +88,7 @@ class Adoption:
             self.left_out[reason] += 1
             return
         self.sites[group] += 1
+        self.without_certificate += is_https(record) and is_trusted(record) is None
         policies, cookie_flags = verdicts(record)
         self._with_cookies[group] += cookie_flags is not None
         for title, valid in (*policies, *(cookie_flags or ())):

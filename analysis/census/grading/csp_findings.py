@@ -92,7 +92,9 @@ _eval = _allows("script-src", frozenset({"'unsafe-eval'"}), "unsafe-eval", _NO_S
 _any_object = _allows(
     "object-src", _ANY_CONTENT, "objects-from-anywhere", Finding("objects-unrestricted", "object-src")
 )
-_any_style = _allows("style-src", _ANY_CONTENT | _INLINE, "unsafe-styles", Finding("unsafe-styles", "style-src"))
+_NO_STYLE_SRC = Finding("unsafe-styles", "style-src")
+_any_style = _allows("style-src-elem", _ANY_CONTENT | _INLINE, "unsafe-styles", _NO_STYLE_SRC)
+_inline_styles = _allows("style-src-attr", _INLINE, "unsafe-styles", _NO_STYLE_SRC)
 _any_form = _allows("form-action", ANY_HOST, "forms-unrestricted", Finding("forms-unrestricted", "form-action"))
 _any_parent = _allows(
     "frame-ancestors", ANY_HOST, "framing-unrestricted", Finding("framing-unrestricted", "frame-ancestors")
@@ -158,6 +160,7 @@ _CHECKS = (
     _base,
     _eval,
     _any_style,
+    _inline_styles,
     _any_form,
     _any_parent,
 )
@@ -170,8 +173,8 @@ def findings_of(policies: Sequence[Policy]) -> tuple[Finding, ...]:
         gaps = [gap for policy in policies if (gap := check(policy))]
         if len(gaps) == len(policies):
             # A policy that is silent on the matter says less about it than one that names a source.
-            findings.append(
-                gaps[0] if len(gaps) == 1 else min(gaps, key=lambda gap: (not gap.sources, _ORDER[gap.code]))
-            )
+            clearest = min(gaps, key=lambda gap: (not gap.sources, _ORDER[gap.code]))
+            if not any((each.code, each.directive) == (clearest.code, clearest.directive) for each in findings):
+                findings.append(clearest)
     findings += [slip for policy in policies for slip in _slips(policy) if slip][:MAX_SLIPS]
     return tuple(sorted(dict.fromkeys(findings), key=lambda finding: _ORDER[finding.code]))

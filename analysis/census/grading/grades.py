@@ -1,14 +1,16 @@
 """Grades one census record by the tests of MDN's HTTP Observatory."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from analysis import lexicon
+from analysis.census import listed
 from analysis.census.grading import header_tests
 from analysis.census.grading.answers import why_not_graded
 from analysis.census.grading.cookies import cookies_result
 from analysis.census.grading.csp import csp_of
 from analysis.census.grading.csp_findings import Finding
-from analysis.census.grading.inputs import head_of, is_https, is_old, is_verified, meta_contents
+from analysis.census.grading.inputs import head_of, is_https, is_old, is_trusted, meta_contents
 from analysis.census.grading.integrity import subresource_integrity
 from analysis.census.grading.redirection import redirection
 from analysis.census.grading.scores import NOT_CHECKED, TESTS, results, scored
@@ -22,7 +24,7 @@ class Grade(NamedTuple):
     score: int | None
     results: tuple[str, ...] = ()  # one for each test, in the order of `tests`
     csp_findings: tuple[Finding, ...] = ()
-    not_graded: str | None = None  # why: no-answer, bot-wall, redirect or error-status
+    not_graded: str | None = None  # why: no-answer, offsite, bot-wall, redirect or error-status
     page_read: str = "none"  # or: start, whole
     old: bool = False  # stored by release 1.0, which could collect less
 
@@ -79,15 +81,11 @@ def grade(record: Document) -> Grade:
     head, https, page = head_of(record.get("headers") or ()), is_https(record), record.get("page")
     csp_lines, csp_metas = head.get("content-security-policy", ()), meta_contents(page, "content-security-policy")
     csp = csp_of(csp_lines, csp_metas) if csp_lines or csp_metas else None
-    hsts = header_tests.strict_transport_security(head, https, is_verified(record))
-    cookies = head.get("set-cookie", [])
-    if hops := record.get("hops"):
-        cookies = [
-            value for hop in hops for name, value in hop.get("headers") or () if name.lower() == "set-cookie"
-        ] + cookies
+    hsts = header_tests.strict_transport_security(head, https, is_trusted(record))
+    cookies = [*_cookies_on_the_way(record), *head.get("set-cookie", ())]
     names = (
         header_tests.content_security_policy(head, csp, https),
-        cookies_result(cookies, hsts == header_tests.HSTS_PASSES) if cookies else "cookies-not-found",
+        cookies_result(cookies, hsts in (header_tests.HSTS_PASSES, NOT_CHECKED)) if cookies else "cookies-not-found",
         header_tests.cross_origin_resource_sharing(head, record.get("cors")),
         redirection(record),
         header_tests.referrer_policy(head, meta_contents(page, "referrer")),
@@ -96,9 +94,17 @@ def grade(record: Document) -> Grade:
         header_tests.x_content_type_options(head),
         header_tests.x_frame_options(head, csp),
         header_tests.cross_origin_resource_policy(head),
+        header_tests.cross_origin_opener_policy(head),
+        header_tests.cross_origin_embedder_policy(head),
     )
     letter, score = scored(names)
     return Grade(letter, score, names, csp.findings if csp else (), None, _page_read(page), is_old(record))
+
+
+def _cookies_on_the_way(record: Document) -> Iterator[str]:
+    for hop in record.get("hops") or ():
+        if not listed.is_elsewhere(listed.host_of(hop), record):
+            yield from (value for name, value in hop.get("headers") or () if name.lower() == "set-cookie")
 
 
 def _page_read(page: Document | None) -> str:

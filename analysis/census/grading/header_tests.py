@@ -1,5 +1,7 @@
 """Observatory's tests of single headers. Each gives the name of its result."""
 
+from collections.abc import Callable, Sequence
+
 from analysis import lexicon
 from analysis.census.grading import policies
 from analysis.census.grading.csp import Csp
@@ -20,18 +22,18 @@ def content_security_policy(head: Head, csp: Csp | None, https: bool) -> str:
     return "csp-not-implemented"
 
 
-def strict_transport_security(head: Head, https: bool, verified: bool | None) -> str:
+def strict_transport_security(head: Head, https: bool, trusted: bool | None) -> str:
     if not https:
         return "hsts-not-implemented-no-https"
-    if verified is False:
+    if trusted is False:
         return "hsts-invalid-cert"
     if not (lines := head.get("strict-transport-security")):
         return "hsts-not-implemented"
     if (max_age := policies.hsts_max_age(lines[0])) is None:
         return "hsts-header-invalid"
-    if verified is None:
-        return NOT_CHECKED
-    return HSTS_PASSES if max_age >= SIX_MONTHS else "hsts-implemented-max-age-less-than-six-months"
+    if max_age < SIX_MONTHS:
+        return "hsts-implemented-max-age-less-than-six-months"
+    return HSTS_PASSES if trusted else NOT_CHECKED
 
 
 def referrer_policy(head: Head, metas: list[str]) -> str:
@@ -63,10 +65,22 @@ def x_frame_options(head: Head, csp: Csp | None) -> str:
 
 
 def cross_origin_resource_policy(head: Head) -> str:
-    if not (lines := head.get("cross-origin-resource-policy")):
-        return "corp-not-implemented"
-    policy = policies.resource_policy(",".join(lines))
-    return f"corp-implemented-with-{policy}" if policy else "corp-header-invalid"
+    return _isolation("corp", head.get("cross-origin-resource-policy", ()), policies.resource_policy)
+
+
+def cross_origin_opener_policy(head: Head) -> str:
+    return _isolation("coop", head.get("cross-origin-opener-policy", ()), policies.opener_policy)
+
+
+def cross_origin_embedder_policy(head: Head) -> str:
+    return _isolation("coep", head.get("cross-origin-embedder-policy", ()), policies.embedder_policy)
+
+
+def _isolation(test: str, lines: Sequence[str], read: Callable[[str], str | None]) -> str:
+    if not (value := ",".join(lines)):
+        return f"{test}-not-implemented"
+    policy = read(value)
+    return f"{test}-implemented-with-{policy}" if policy else f"{test}-header-invalid"
 
 
 def cross_origin_resource_sharing(head: Head, check: Document | None) -> str:

@@ -4,17 +4,21 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from analysis import lexicon
+from analysis.census import trust
 from core.store.connections import Document
 
+TRUST_FIELDS = [f"{tls}.{fact}" for tls in ("tls", "hops.tls") for fact in ("verified", "error", "incomplete")]
 # A MongoDB projection. Of `headers`, only the names in HEADERS are read, and of `hops.headers` only HOP_HEADERS.
 FIELDS = (
+    "domain",
     "outcome",
     "status",
     "challenged",
     "url",
     "headers",
+    "hops.url",
     "hops.headers",
-    "tls.verified",
+    *TRUST_FIELDS,
     "cname",
     "http",
     "cors",
@@ -31,6 +35,7 @@ HEADERS = frozenset(
         "access-control-allow-origin",
         "content-security-policy-report-only",
         "content-type",
+        "location",
     }
 )
 HOP_HEADERS = frozenset({"set-cookie"})
@@ -54,10 +59,11 @@ def is_https(record: Document) -> bool:
     return url.startswith("https:")
 
 
-def is_verified(record: Document) -> bool | None:
-    """Whether the certificate verified. None if that is not recorded."""
-    tls = record.get("tls")
-    return None if tls is None else bool(tls.get("verified"))
+def is_trusted(record: Document) -> bool | None:
+    """Whether a browser gets to the last response without a warning. None if that is not recorded."""
+    if any(trust.is_trusted(hop.get("tls")) is False for hop in record.get("hops") or ()):
+        return False
+    return trust.is_trusted(record.get("tls"))
 
 
 def is_old(record: Document) -> bool:
@@ -72,4 +78,4 @@ def meta_contents(page: Document | None, name: str) -> list[str]:
 @cache
 def rules_version() -> str:
     """Changes with the code or the data files of grading, so that stored grades can be known for stale."""
-    return lexicon.version_of(__package__, "policies", "grades", "csp")
+    return f"{lexicon.version_of(__package__, 'policies', 'grades', 'csp')} {lexicon.version_of('analysis.census')}"

@@ -6,6 +6,7 @@ line counts.
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import http_sf
@@ -78,9 +79,9 @@ def _sets_permissions(value: str) -> bool:
     )
 
 
-def _token(value: str) -> str | None:
+def _token_among(words: list[str], value: str) -> str | None:
     item = _structured(value, "item")
-    return str(item[0]) if item and isinstance(item[0], http_sf.Token) else None
+    return str(item[0]) if item and isinstance(item[0], http_sf.Token) and str(item[0]) in words else None
 
 
 def resource_policy(value: str) -> str | None:
@@ -93,5 +94,5 @@ forbids_framing = Memo(_forbids_framing).__getitem__
 forbids_sniffing = Memo(_forbids_sniffing).__getitem__
 referrer_policy = Memo(_referrer_policy).__getitem__
 sets_permissions = Memo(_sets_permissions).__getitem__
-sets_opener_policy = Memo(lambda value: _token(value) in _WORDS["opener"]).__getitem__
-sets_embedder_policy = Memo(lambda value: _token(value) in _WORDS["embedder"]).__getitem__
+opener_policy = Memo(partial(_token_among, _WORDS["opener"])).__getitem__
+embedder_policy = Memo(partial(_token_among, _WORDS["embedder"])).__getitem__

@@ -1,18 +1,14 @@
 """Observatory's test of the way from http://HOST/ to HTTPS, on the evidence of `--check-http`."""
 
-import re
-
-from analysis.census.grading.inputs import is_verified
+from analysis.census import listed, trust
 from analysis.census.grading.scores import NOT_CHECKED
 from core.store.connections import Document
 
 _NO_HTTP = frozenset({"refused", "timeout", "reset", "not_http"})  # other failures say nothing of port 80
-_HOST = re.compile(r"(?:\w+://)?(\[[^\]]*\]|[^/:?#]*)").findall
 
 
 def _host(url: str) -> str:
-    host: str = _HOST(url)[0]
-    return host.lower()
+    return listed.origin_of(url.lower()).host
 
 
 def redirection(record: Document) -> str:
@@ -26,7 +22,8 @@ def redirection(record: Document) -> str:
         return NOT_CHECKED if http.get("to_https") else "redirection-missing"
     if not chain[-1].startswith("https:"):
         return "redirection-not-to-https"
-    if is_verified(record) is False and _host(chain[-1]) == _host(record["url"]):
+    untrusted = {origin.host for origin, each in listed.responses(record) if trust.is_trusted(each.get("tls")) is False}
+    if any(url.startswith("https:") and _host(url) in untrusted for url in chain):
         return "redirection-invalid-cert"
     if not chain[1].startswith("https:"):
         return "redirection-not-to-https-on-initial-redirection"

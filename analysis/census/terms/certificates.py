@@ -1,4 +1,4 @@
-"""The terms that ask about the TLS of a census's last responses."""
+"""The terms that ask about the TLS of a census's listed hosts."""
 
 import operator
 import re
@@ -7,19 +7,29 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from analysis.base import Query
-from analysis.census.certificates import OVER_TLS, TOPICS
+from analysis.census import listed, trust
+from analysis.census.certificates import TOPICS
 from analysis.query.parser import Value
-from analysis.query.terms import Term, any_of
+from analysis.query.terms import Term
 from analysis.query.values import compared, one_of, text_in
 from core.store.connections import Document
 
-_NOT_RECORDED = {"tls": {"$type": "object"}, "tls.version": None}  # by release 1.0
 _VERSIONS = {"SSLv3": 0.3, "TLSv1": 1.0, "TLSv1.1": 1.1, "TLSv1.2": 1.2, "TLSv1.3": 1.3}
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
 
 
+def _own(condition: object, *facts: str) -> Document:
+    """The filter for a listed host of whose TLS one of these facts meets a condition."""
+    return {"$expr": listed.of_own_tls({"$or": [listed.holds(f"$$tls.{fact}", condition) for fact in facts]})}
+
+
+def _lacking(*facts: str) -> Document:
+    """The filter for a listed host on HTTPS of which none of these facts is recorded."""
+    return {"$expr": listed.of_own_tls({"$and": ["$$tls", *({"$not": f"$$tls.{fact}"} for fact in facts)]})}
+
+
 def _issuer(value: Value, _query: Query) -> Document:
-    return any_of([{"tls.issuer": text_in(value)}, {"tls.issuer_org": text_in(value)}])
+    return _own(text_in(value), "issuer", "issuer_org")
 
 
 def _version(text: str) -> float:
@@ -36,7 +46,7 @@ def _tls(value: Value, _query: Query) -> Document:
         for name, bound in compared(value.text, _version).items()
     ]
     names = [name for name, number in _VERSIONS.items() if all(test(number, bound) for test, bound in tests)]
-    return {"tls.version": {"$in": names}}
+    return _own({"$in": names}, "version")
 
 
 def _expires(value: Value, query: Query) -> Document:
@@ -58,7 +68,7 @@ def _expires(value: Value, query: Query) -> Document:
         if whole[0] == whole[1]:
             raise ValueError(f"say before or after, as in <{value.text} or >{value.text}")
         bounds = {"$gte": whole, "$lte": whole}
-    return {"tls.not_after": {name: ends[name in ("$lte", "$gt")] for name, ends in bounds.items()}}
+    return _own({name: ends[name in ("$lte", "$gt")] for name, ends in bounds.items()}, "not_after")
 
 
 def _cert(value: Value, _query: Query) -> Document:
@@ -68,12 +78,12 @@ def _cert(value: Value, _query: Query) -> Document:
     if not equals and topic != "fault":
         raise ValueError(f"write cert:{topic}=LABEL, with a label of the analysis certificates")
     tests = [{"$eq": [each, {"$literal": label}]} if equals else each for each in labels]
-    return OVER_TLS | {"$expr": {"$or": tests}}
+    return {"$expr": {"$or": tests}}
 
 
 def _facts(*names: str) -> Callable[[Value, Document, Query], Iterator[str]]:
     def evidence(_value: Value, result: Document, _query: Query) -> Iterator[str]:
-        for fact in filter(None, map((result.get("tls") or {}).get, names)):
+        for fact in filter(None, map((listed.own_tls(result) or {}).get, names)):
             yield f"until {fact:%Y-%m-%d}" if isinstance(fact, datetime) else fact
 
     return evidence
@@ -83,19 +93,19 @@ TERMS = [
     Term(
         "issuer",
         "issuer:encrypt",
-        "Text in the name or the organisation of the certificate's issuer.",
+        "Text in the name or the organisation of the issuer of the listed host's certificate.",
         _issuer,
-        _NOT_RECORDED,
+        _lacking("issuer", "issuer_org"),
         evidence=_facts("issuer", "issuer_org"),
     ),
-    Term("tls", "tls:<1.3", "The version of TLS: 1.2 or <1.2.", _tls, _NOT_RECORDED, evidence=_facts("version")),
+    Term("tls", "tls:<1.3", "The version of TLS: 1.2 or <1.2.", _tls, _lacking("version"), evidence=_facts("version")),
     Term(
         "expires",
         "expires:<30d",
-        "When the certificate expires, from now in h, d, w or y, or as a date: <30d, 0d..2w or >2027-01-31. "
-        "One that has expired is <0d, and so is also <30d.",
+        "When the listed host's certificate expires, from now in h, d, w or y, or as a date: <30d, 0d..2w or "
+        ">2027-01-31. One that has expired is <0d, and so is also <30d.",
         _expires,
-        _NOT_RECORDED,
+        _lacking("not_after"),
         evidence=_facts("not_after"),
     ),
     Term(
@@ -103,6 +113,7 @@ TERMS = [
         'cert:key="RSA 1024"',
         "TOPIC=LABEL, a row of the analysis certificates. cert:fault alone is any fault.",
         _cert,
-        evidence=_facts("error"),
+        _lacking("verified", "error"),
+        evidence=lambda _value, result, _query: filter(None, [trust.fault_of(listed.own_tls(result))]),
     ),
 ]

@@ -6,12 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from analysis.base import Query
+from analysis.census import listed
+from analysis.census.index.details import DETAILS
 from analysis.query import common
 from analysis.query.parser import Value
 from analysis.query.terms import Term, any_of
-from analysis.query.values import compared, text_in
+from analysis.query.values import compared, one_of, text_in
 from core.net.names import to_domain
 from core.store.connections import Document
+
+_STATES: dict[str, Document] = {
+    "challenged": {"challenged": True},
+    **{scheme: {"url": {"$regex": f"^{scheme}:"}} for scheme in ("https", "http")},
+    "dangling": {"outcome": "dns_not_found", "cname.0": {"$exists": True}},
+}
 
 
 def _at_or_below(name: str) -> Document:
@@ -39,17 +47,37 @@ def _target(value: Value, _query: Query) -> Document:
 
 def _ip(value: Value, _query: Query) -> Document:
     if re.fullmatch(r"(?:\d{1,3}\.){1,3}\*|(?:[0-9a-f]{1,4}:){1,7}\*", value.text, re.ASCII | re.IGNORECASE):
-        return {"ip": {"$regex": f"^{re.escape(value.text[:-1].lower())}"}}
+        return _own_ip({"$regex": f"^{re.escape(value.text[:-1].lower())}"})
     try:
-        return {"ip": str(ipaddress.ip_address(value.text.strip("[]")))}
+        return _own_ip(str(ipaddress.ip_address(value.text.strip("[]"))))
     except ValueError:
         raise ValueError(f"'{value.text}' is not an address, such as 192.0.2.7, 192.0.2.* or 2001:db8::1") from None
+
+
+def _own_ip(condition: object) -> Document:
+    return {"$expr": listed.of_own_response(listed.holds("$$own.ip", condition))}
+
+
+def _cname(value: Value, _query: Query) -> Document:
+    fitting = {"$map": {"input": {"$ifNull": ["$$own.cname", []]}, "in": listed.holds("$$this", text_in(value))}}
+    return {"$expr": listed.of_own_response({"$anyElementTrue": fitting})}
+
+
+def _lacking(fact: str) -> Document:
+    return {"$expr": listed.of_own_response({"$not": f"$$own.{fact}"})}
 
 
 def _redirects(value: Value, _query: Query) -> Document:
     hops = {"$size": {"$ifNull": ["$hops", []]}}
     tests = [{operator: [hops, number]} for operator, number in compared(value.text).items()]
     return {"outcome": "ok", "$expr": {"$and": tests}}
+
+
+def _is(value: Value, query: Query) -> Document:
+    word = one_of(value.text, [*_STATES, "offsite"])
+    if word == "offsite":  # by positions, since a filter may not name an index's field beside a result's own
+        return {"_id": {"$in": list(DETAILS.positions(query, "not_graded", "offsite"))}}
+    return _STATES[word]
 
 
 def _without_pages(_values: Sequence[Value], query: Query) -> str | None:
@@ -65,23 +93,25 @@ TERMS = [
     Term(
         "ip",
         "ip:192.0.2.*",
-        "The address of the last response, or its beginning and *.",
+        "The address of the listed host, or its beginning and *.",
         _ip,
-        evidence=lambda _value, result, _query: filter(None, [result.get("ip")]),
+        unrecorded={"outcome": "ok"} | _lacking("ip"),
+        evidence=lambda _value, result, _query: filter(None, [listed.own_response(result).get("ip")]),
     ),
     Term(
         "cname",
         "cname:cloudfront.net",
-        "Text in a name that the last host is an alias for.",
-        lambda value, _: {"cname": text_in(value)},
-        unrecorded={"outcome": "ok", "cname": None},
-        evidence=lambda _value, result, _query: result.get("cname") or (),
+        "Text in a name that the listed host is an alias for.",
+        _cname,
+        unrecorded={"outcome": "ok"} | _lacking("cname"),
+        evidence=lambda _value, result, _query: listed.own_response(result).get("cname") or (),
     ),
     Term("redirects", "redirects:>2", "The number of redirects before the last response.", _redirects),
-    common.choice_term(
+    Term(
         "is",
         "is:challenged",
-        "challenged, for a bot wall; https or http, for the scheme of the last response.",
-        {"challenged": {"challenged": True}, **{each: {"url": {"$regex": f"^{each}:"}} for each in ("https", "http")}},
+        "challenged, for a bot wall; https or http, for the scheme of the last response; offsite, if it redirects "
+        "out of its registrable domain; dangling, if it is an alias for a name without an address.",
+        _is,
     ),
 ]
