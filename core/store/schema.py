@@ -21,7 +21,7 @@ FORMAT = 3
 # MIGRATIONS[n] turns format n into n + 1. Each must be safe to repeat, and to run twice at once.
 MIGRATIONS: dict[int, Callable[[Store], None]] = {
     1: lambda store: _to_format_2(store),
-    2: lambda store: None,  # the data stays; the number keeps out workers that lack the newer rules of conduct
+    2: lambda store: _to_format_3(store),
 }
 RETRY_WORKER_WAIT_SECONDS = 10  # longer than any retry worker's pause
 _UPGRADING = "the database is about to be upgraded"
@@ -112,6 +112,12 @@ def _to_format_2(store: Store) -> None:
     moving.move_in(store, {"state": {"$in": ENDED}})
 
 
+def _to_format_3(store: Store) -> None:
+    """Add an index. No record changes: the number keeps out workers that lack the newer rules for visiting sites."""
+    space.require(store)
+    _create_feeds(store)
+
+
 def _create(store: Store) -> None:
     for name in ("runs", "batches", "inputs", "history", "deleted", "optouts", "series", "schedules"):
         create_collection(store, name)
@@ -136,7 +142,9 @@ def _create_feeds(store: Store) -> None:
     for name in ("feeds", "posts", "post_history", "feed_jobs", "job_urls", "feed_urls"):
         create_collection(store, name)
     shown = {"shown": True}
-    store.db.feeds.create_indexes([IndexModel("address", unique=True), IndexModel("sources"), IndexModel("home")])
+    store.db.feeds.create_indexes(
+        [IndexModel("address", unique=True), *map(IndexModel, ("sources", "home", "pretty_url"))]
+    )
     store.db.posts.create_indexes(
         [
             IndexModel("keys", unique=True),
