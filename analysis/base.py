@@ -1,5 +1,6 @@
 """What an analysis is: a MongoDB aggregation that answers one question about a run."""
 
+import json
 import os
 import sys
 from abc import ABC, abstractmethod
@@ -16,9 +17,11 @@ from analysis.masked_urls import MaskedUrls
 from analysis.masking import mask
 from analysis.registry import ANALYSES, module_of
 from analysis.slices import Slice, filter_of
-from core.store import runs, status
+from core.store import published, runs, status
 from core.store.connections import Document, Store
 from core.store.runs import Run, State
+
+MASKED_NOTE = "Secrets, cookie values, e-mail addresses and IP addresses are masked, so none is found or counted"
 
 Pipeline = list[Document]
 Progress = Callable[[str, int, int], None]  # told of slow work: its name, how much is done, and of what
@@ -61,6 +64,7 @@ class Analysis(ABC):
     # Without defaults, so that `Query.options` holds only what was given. Analyses may share an option.
     options: Sequence[Any] = ()  # each a click.Option
     required: Sequence[str] = ()  # names of options
+    needs_secrets = False  # so that a masked run would seem to have none of what it looks for
 
     @property
     def name(self) -> str:
@@ -123,7 +127,12 @@ def coverage(store: Store, run: Run) -> str:
 
 def with_origin(covered: str, run: Run) -> str:
     """An imported run may be a slice, or masked."""
-    return f"{covered}. {run.origin}" if run.origin else covered
+    return ". ".join(filter(None, [covered, run.origin, published.is_copy(run) and MASKED_NOTE]))
+
+
+def is_masked(run: Run) -> bool:
+    """Whether it is a published copy, or an import of `export --public`."""
+    return published.is_copy(run) or bool(json.loads((run.imported or {}).get("provenance") or "{}").get("masked"))
 
 
 def as_fetched(store: Store, run: Run, projection: Document | None = None) -> Iterator[Document]:

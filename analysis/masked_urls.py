@@ -16,11 +16,13 @@ from core.store.connections import Store
 from core.store.runs import Run
 
 MAX_OFFERED = 20  # of the URLs that are masked alike
+_MAX_PATTERN = 2000  # characters; MongoDB refuses a very long one
 _URL = re.compile(r'https?://[^\s"]+')
 # The fields that hold a URL, by the part of a run.
 _FIELDS = {
     "results": ("url", "links", "checks", "location", "canonical", "sitemap"),
     "frontier": ("url",),
+    "findings": ("url", "target", "final"),
     "listed": ("url",),
 }
 
@@ -30,6 +32,20 @@ class MaskedAlike(InputError):
         self.references = references[:MAX_OFFERED]
         lead = f"{len(references):,} URLs differ only in what is masked. Name one of them:"
         super().__init__("\n".join([lead, *self.references]))
+
+
+def mentions(store: Store, run: Run, url: str) -> bool:
+    """Whether a run holds this URL anywhere, be it only as a link."""
+    return url in _beginning_with(store, run, url)
+
+
+def _beginning_with(store: Store, run: Run, start: str) -> Iterator[str]:
+    for part, fields in _FIELDS.items():
+        matching = {"$or": [{field: {"$regex": f"^{re.escape(start[:_MAX_PATTERN])}"}} for field in fields]}
+        for document in run.collection(store, part).find(matching, fields):
+            for value in map(document.get, fields):
+                values = value if isinstance(value, list) else [value]
+                yield from (each for each in values if isinstance(each, str) and each.startswith(start))
 
 
 class MaskedUrls:
@@ -54,20 +70,14 @@ class MaskedUrls:
         masked, _, check = reference.partition("#")
         if MASK not in masked:
             return reference
-        alike = (url for url in self._beginning_with(masked.partition(MASK)[0]) if mask(url) == masked)
+        similar = _beginning_with(self._store, self._run, masked.partition(MASK)[0])
+        alike = (url for url in similar if mask(url) == masked)
         if check:
             return next((url for url in alike if self._reference(url) == reference), reference)
         found = sorted(set(alike))
         if len(found) > 1:
             raise MaskedAlike([self._reference(url) for url in found])
         return found[0] if found else reference
-
-    def _beginning_with(self, start: str) -> Iterator[str]:
-        for part, fields in _FIELDS.items():
-            matching = {"$or": [{field: {"$regex": f"^{re.escape(start)}"}} for field in fields]}
-            for document in self._run.collection(self._store, part).find(matching, fields):
-                for value in filter(None, map(document.get, fields)):
-                    yield from (url for url in ([value] if isinstance(value, str) else value) if url.startswith(start))
 
     @cached_property
     def _key(self) -> bytes:

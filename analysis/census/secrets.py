@@ -12,6 +12,7 @@ from core.store.connections import Document
 class Secrets(Finds):
     question = "Which keys, tokens and passwords leak? Always masked."
     part = "secrets"
+    needs_secrets = True
     details = (Column("kind"),)
 
     def hint(self) -> str:

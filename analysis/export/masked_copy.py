@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from analysis import export, masking
 from analysis.census import records as census
-from core.entries import key_of
+from core.entries import SITEMAP, key_of
 from core.store.connections import Document, Store
 from core.store.crawl.frontier import EntryState
 from core.store.crawl.packing import pack_keys, pack_rows, unpack_keys, unpack_rows
@@ -44,7 +44,7 @@ class _Crawl:
         self._keys: dict[int, int] = {}
 
     def parts(self) -> Parts:
-        return {"results": self._results(), "frontier": self._skipped(), "listings": self._listings()}
+        return {"results": self._results(), "frontier": self._without_records(), "listings": self._listings()}
 
     def _results(self) -> Iterator[Document]:
         results, taken = self._run.collection(self._store), set[int]()
@@ -68,10 +68,9 @@ class _Crawl:
             masked["targets"] = pack_keys(self._known(unpack_keys(masked["targets"])))
         return masked | ({"uses": self._known(masked["uses"])} if "uses" in masked else {})
 
-    def _skipped(self) -> Iterator[Document]:
-        found = self._run.collection(self._store, "frontier").find(
-            {"state": EntryState.SKIPPED}, ["url", "state", "reason"]
-        )
+    def _without_records(self) -> Iterator[Document]:
+        matching = {"$or": [{"state": EntryState.SKIPPED}, {"role": SITEMAP}]}
+        found = self._run.collection(self._store, "frontier").find(matching, ["url", "role", "state", "reason"])
         return (masking.public(each) | {"_id": key} for key, each in enumerate(found))
 
     def _listings(self) -> Iterator[Document]:

@@ -161,7 +161,9 @@
     const aside = part("aside");
     element("h3", aside, "", node.title ?? "No title");
     const href = panel.dataset.pages ? `${panel.dataset.pages}?${new URLSearchParams({ url: node.url })}` : node.url;
-    Object.assign(element("a", aside, "", node.url), { href, rel: "noopener noreferrer nofollow" });
+    const link = element("a", aside, "", node.url);
+    // On the site itself, a masked URL leads nowhere.
+    if (panel.dataset.pages || !href.includes("********")) Object.assign(link, { href, rel: "noopener noreferrer nofollow" });
     const depth = node.depth === null ? "" : ` · depth ${node.depth}`;
     element("p", aside, "", `No. ${node.number.toLocaleString("en")} · rank ${node.rank.toPrecision(3)}${depth}`);
     const among = (some, all) => (some.length < all ? `${all.toLocaleString("en")} (${some.length} drawn)` : all);

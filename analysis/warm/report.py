@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 
 from analysis import skipped
-from analysis.base import Query
+from analysis.base import Pipeline, Query
 from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
 from analysis.slices import filter_of
 from analysis.warm import causes, cold, failures, hits, slow, vary
@@ -63,12 +63,22 @@ def readings(query: Query) -> list[Bars]:
 
 
 def cold_counts(query: Query) -> str:
-    """Accounts for every URL, by its last answer."""
-    results, within = query.run.collection(query.store), filter_of(query.run)
-    urls, stayed, hit = (results.count_documents({"$and": [within, each]}) for each in ({}, COLD, LAST_WAS_A_HIT))
+    """Accounts for every URL, by its last answers. It is cold if any variant is, and a hit only if all are."""
+
+    def urls_with(condition: Document) -> int:
+        stages: Pipeline = [{"$match": {"$and": [filter_of(query.run), condition]}}, {"$group": {"_id": "$url"}}]
+        found = query.run.collection(query.store).aggregate([*stages, {"$count": "urls"}], allowDiskUse=True)
+        return sum(row["urls"] for row in found)
+
+    urls, stayed = urls_with({}), urls_with(COLD)
+    hit = urls - urls_with({"$or": [COLD, {"$nor": [LAST_WAS_A_HIT]}]})
     others = f", and {urls - stayed - hit:,} showed neither" if urls > stayed + hit else ""
     counts = f"Of {counted(urls, 'URL')}, {hit:,} came from the cache and {stayed:,} stayed cold{others}."
-    return f"{counts} A URL that failed is cold, and one may have several causes." if stayed else counts
+    return (
+        f"{counts} A URL is cold if it failed or is cold in any variant, and it may have several causes."
+        if stayed
+        else counts
+    )
 
 
 def _passes(query: Query) -> dict[str, Document]:

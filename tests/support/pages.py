@@ -10,7 +10,7 @@ from werkzeug.serving import make_server
 
 MARKUP = '<img src=x onerror="alert(1)"></textarea><script>alert(2)</script>'
 AS_BROWSER = {"Accept": "text/html"}
-_SIDEWAYS = """() => [document.documentElement, ...document.querySelectorAll(".scroll")]
+_SIDEWAYS = """() => [document.documentElement, ...document.querySelectorAll(".scroll, nav div")]
     .some((each) => each.scrollWidth > each.clientWidth + 1)"""
 
 
@@ -67,7 +67,7 @@ def walk(client, start, most=120):
     while waiting and len(pages) < most:
         path = waiting.pop(0)
         answer = pages[path] = client.get(path, headers=AS_BROWSER, follow_redirects=True)
-        assert answer.status_code == 200 or "no record of this" in answer.text, (path, answer.status_code)
+        assert answer.status_code == 200, (path, answer.status_code)
         assert not parsed(answer).css("img[onerror], main script"), path
         for link in parsed(answer).css("#page a[href^='/']"):
             path = link.attributes["href"].partition("#")[0]

@@ -19,7 +19,7 @@ from tests.posts.blog import Blog
 from tests.sites.inline import crawl, reachable
 from tests.sites.support import Site, html
 from tests.support.app import serve
-from tests.support.pages import Visitor, walk
+from tests.support.pages import Visitor, texts, walk
 from trawl.operations import control
 from trawl.web import questions
 from trawl.web.app import create_public_app
@@ -86,6 +86,24 @@ def test_a_masked_value_is_on_no_page_and_in_no_count(own_store, run):
     assert client.get(f"/api/v1/runs/{run.name}/analyses/search/?pattern={AWS[4:]}").json["rows"] == []
     export(own_store, run, "jsonl", expected := io.BytesIO(), public=True)
     assert client.get(f"/runs/{run.name}/export").data == expected.getvalue()
+
+
+def test_what_is_masked_is_said_to_be_and_never_to_be_absent(own_store, run):
+    _, client = published(own_store, run.name)
+    report = client.get(f"/runs/{run.name}/report")
+    absent = texts(report, ".masthead .lead")[0].partition("not found")[2]
+    assert "profanity" in absent and "secrets" not in absent and "internals" not in absent
+    assert "masked" in texts(report, ".notice")[0] and not texts(report, "#secrets")
+    for path in ("analyses/secrets", "analyses/secrets?format=csv"):
+        assert "is masked" in client.get(f"/runs/{run.name}/{path}").text
+    for path in ("internals/", f"search/?pattern={AWS[4:]}"):
+        assert "are masked" in client.get(f"/api/v1/runs/{run.name}/analyses/{path}").json["notes"][0]
+
+
+def test_of_the_reports_folder_only_assets_are_served(own_store, run):
+    _, client = published(own_store, run.name)
+    names = ["shell.css", "graph.js", "page.py", "table.html", "page.py/.js", "..%2fbase.py", "__pycache__/"]
+    assert [client.get(f"/static/report/{name}").status_code for name in names] == [200, 200] + [404] * 5
 
 
 @pytest.mark.parametrize("kind", ["spider", "warm"])

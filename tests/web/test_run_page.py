@@ -23,8 +23,10 @@ def test_a_run_is_paused_requeued_cancelled_and_deleted_from_its_page(store, see
             page.get_by_role("button", name=button).press("Enter")
             expect(page.locator("#answer")).to_have_text(f"{said} a run@1.")
             expect(page.locator("article .state")).to_have_text(state)
+            expect(page.locator("article button").first).to_be_focused()
         page.click("text=Requeue 1 dead letter")
         expect(page.locator("#letters")).to_have_count(0)
+        expect(page.locator("main")).to_be_focused()
 
         visitor.follow("text=Cancel…")
         assert runs.by_id(store, run.id).state == "running"

@@ -1,15 +1,17 @@
-"""Access control: the token, and the defence against other sites' pages in the operator's browser.
+"""Access control: the token or else the owner, and the defence against other sites' pages in the operator's browser.
 
 A browser says where a request comes from, in headers that a page cannot forge. Other clients say nothing, and pass.
 """
 
 import hmac
+import os
 import re
 
 from flask import Request, Response, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
+from trawl.web import peers
 from trawl.web.address import is_loopback
 from trawl.web.context import context
 
@@ -36,6 +38,10 @@ def check_request() -> None:
         raise Forbidden("Without TRAWL_API_TOKEN, this app answers only as localhost or a loopback address.")
     if from_another_site(request):
         raise Forbidden("This request came from another site's page.")
+    if not token and request.path != "/healthz" and not from_the_owner(request, context().listens_on):
+        raise Forbidden(
+            "Without TRAWL_API_TOKEN, this app answers only the user who started it. Set that to let others in."
+        )
     if token and request.path != "/healthz" and not shows_token(request, token):
         raise Unauthorized(
             "Send TRAWL_API_TOKEN as `Authorization: Bearer TOKEN`, or as the password with any user name.",
@@ -52,6 +58,14 @@ def add_security_headers(response: Response) -> Response:
 def addressed_to_loopback(asked: Request) -> bool:
     match = _AUTHORITY(asked.headers.get("Host", "localhost"))
     return bool(match and is_loopback(match[1]))
+
+
+def from_the_owner(asked: Request, server: peers.Endpoint | None) -> bool:
+    """Whether the client is known to run as this process's user. An app with no socket has only its own process."""
+    return (
+        server is None
+        or peers.user_of((asked.remote_addr or "", int(asked.environ["REMOTE_PORT"])), server) == os.geteuid()
+    )
 
 
 def from_another_site(asked: Request) -> bool:

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from urllib.parse import quote
 
-from flask import Blueprint, Flask, redirect, url_for
+from flask import Flask, Response, redirect, send_from_directory, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.routing import BaseConverter
 
@@ -12,6 +12,7 @@ from analysis import report
 from core.store.connections import Store
 from trawl.web import access, api, errors
 from trawl.web.context import Context
+from trawl.web.peers import Endpoint
 from trawl.web.public import Public
 
 # Each of these modules has a `blueprint`, which carries its own URL prefix.
@@ -25,6 +26,7 @@ OF_A_RUN = [
     "trawl.web.pages.urls",
     "trawl.web.pages.census",
     "trawl.web.pages.spider",
+    "trawl.web.pages.audit",
 ]
 OF_THE_FLEET = [
     "trawl.web.overview",
@@ -49,8 +51,8 @@ class _Text(BaseConverter):
         return quote(value, safe=":@")
 
 
-def create_app(store: Store, *, allow_private: bool = False) -> Flask:
-    app = _assembled(Context(store, allow_private), [*OF_A_RUN, *OF_THE_FLEET])
+def create_app(store: Store, *, allow_private: bool = False, listens_on: Endpoint | None = None) -> Flask:
+    app = _assembled(Context(store, allow_private, listens_on), [*OF_A_RUN, *OF_THE_FLEET])
     app.before_request(access.check_request)
     api.mount(app)
     return app
@@ -75,6 +77,11 @@ def create_public_app(store: Store, public: Public) -> Flask:
     return app
 
 
+def _asset_of_reports(name: str, suffix: str) -> Response:
+    """Their folder also holds code and templates."""
+    return send_from_directory(Path(report.__file__).parent, f"{name}.{suffix}")
+
+
 def _assembled(context: Context, modules: list[str]) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
@@ -83,8 +90,7 @@ def _assembled(context: Context, modules: list[str]) -> Flask:
     app.url_map.converters["text"] = _Text
     app.after_request(access.add_security_headers)
     app.register_error_handler(Exception, errors.answer)
-    shared_files = Path(report.__file__).parent
-    app.register_blueprint(Blueprint("report", __name__, shared_files, "/static/report"))
+    app.add_url_rule("/static/report/<name>.<any(css, js):suffix>", "report.static", _asset_of_reports)
     for module in modules:
         app.register_blueprint(import_module(module).blueprint)
     return app

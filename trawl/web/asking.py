@@ -12,6 +12,7 @@ from analysis.base import Query
 from core.errors import InputError
 from core.store import runs
 from core.store.runs import ACTIVE, Run
+from trawl.web.advice import advice
 from trawl.web.context import context, store
 from trawl.web.tasks import Pending, Task
 
@@ -30,7 +31,7 @@ def run_named(name: str) -> Run:
     try:
         return runs.named(store(), name)
     except InputError as error:
-        hint = str(error).replace("`trawl status` lists the runs.", "It may have been deleted.")
+        hint = advice(error)
         raise NotFound(hint[0].upper() + hint[1:]) from None
 
 

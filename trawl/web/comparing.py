@@ -16,7 +16,7 @@ from trawl.web.tasks import Pending
 
 
 class Comparison(NamedTuple):
-    against: str
+    earlier: Run
     summary: str
     counts: dict[str, int]  # by direction
     table: Table
@@ -48,7 +48,7 @@ def _compare(
 ) -> Comparison:
     found = changes.between(query, query.named(query.store, against), where, directions=directions, words=words)
     rows = list(found.rows(skip=skip, top=size))
-    return Comparison(against, found.summary, found.counts, Table(filled(COLUMNS, rows), rows), found.notes())
+    return Comparison(found.earlier, found.summary, found.counts, Table(filled(COLUMNS, rows), rows), found.notes())
 
 
 def _among(given: "MultiDict[str, str]", name: str, known: tuple[str, ...]) -> tuple[str, ...]:

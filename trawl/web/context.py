@@ -8,6 +8,7 @@ from flask import current_app
 from core.store import schema
 from core.store.connections import Store
 from core.store.status.survey import Survey
+from trawl.web.peers import Endpoint
 from trawl.web.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 class Context:
     store: Store
     allow_private: bool
+    listens_on: Endpoint | None = None
     prepared: bool = False
     survey: Survey = field(default_factory=Survey)
     tasks: Tasks = field(default_factory=Tasks)

@@ -7,6 +7,7 @@ from flask import request
 from werkzeug import Response
 from werkzeug.exceptions import BadRequest, Conflict, HTTPException, InternalServerError, ServiceUnavailable
 
+from analysis.masking import mask
 from core.errors import InputError, StateError, TrawlError
 from core.store.connections import is_outage
 from trawl.web.context import context
@@ -42,7 +43,7 @@ def _as_refusal(error: Exception) -> HTTPException:
     if isinstance(error, HTTPException):
         return error
     if isinstance(error, InputError):
-        return BadRequest(str(error))
+        return BadRequest(mask(str(error)))
     if isinstance(error, StateError):
         return Conflict(f"{error}.")
     if isinstance(error, TrawlError):
@@ -51,7 +52,7 @@ def _as_refusal(error: Exception) -> HTTPException:
     if not is_outage(error):
         log.error("%s %r failed", request.method, request.path, exc_info=error)
     if explained and context().public:  # the explanation names the server
-        return ServiceUnavailable("The database is away. Ask again shortly.", retry_after=10)
+        return ServiceUnavailable("The database cannot answer this now. Ask again shortly.", retry_after=10)
     if explained:
         return ServiceUnavailable(str(explained))
     return InternalServerError("Trawl failed to answer this. The web app's log has the cause.")

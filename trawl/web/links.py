@@ -22,18 +22,24 @@ class NoLinks:
 
 
 class Links:
-    def __init__(self, run: Run, where: str = "") -> None:
-        self.name, self.where = run.name, where  # the query that the page is narrowed to
-        self._urls = MaskedUrls(store(), run)
+    def __init__(self, run: Run, where: str = "", earlier: Run | None = None) -> None:
+        """`where` is the query that the page is narrowed to, and `earlier` the run that it compares this one with."""
+        self.name, self.where = run.name, where
+        self.earlier = earlier and type(self)(earlier, where)
+        self.refer = MaskedUrls(store(), run).refer
 
     def find(self, query: str | None) -> str | None:
         return url_for("find.find", name=self.name, q=query) if query else None
 
-    def term(self, name: str, text: object) -> str | None:
-        return self.find(self._urls.refer(f"{name}:{quote(str(text))}"))
+    def within(self, *terms: str | None) -> str | None:
+        """The records of the page's slice that also have these terms."""
+        return self.find(" ".join(filter(None, [self.where, *terms])))
 
-    def page(self, url: str | None) -> str:
-        return url_for("urls.page", name=self.name, url=url and self._urls.refer(url))
+    def term(self, name: str, text: object) -> str | None:
+        return self.find(self.refer(f"{name}:{quote(str(text))}"))
+
+    def page(self, url: str | None, **more: Any) -> str:
+        return url_for("urls.page", name=self.name, url=url and self.refer(url), **more)
 
     def subject(self, name: str) -> str | None:
         """The page of a record, by its domain or URL."""
@@ -43,8 +49,10 @@ class Links:
 
     def cell(self, row: Document, column: Column, value: Any) -> str | None:
         """`value` is the cell's, or one item of it. A count leads to the records behind it, and a URL to its own."""
-        if column.key == "subject" and row.get("change") in ("removed", "hit-rate"):
+        if column.key == "subject" and row.get("change") == "hit-rate":
             return None
+        if column.key == "subject" and row.get("change") == "removed":
+            return self.earlier.subject(value) if self.earlier else None
         if column.key == "domain":
             return self.page(value)
         if column.style == "url":

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import click
+from flask import request
 from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import Forbidden, NotFound
 
-from analysis.base import Analysis, Column, Query, analyses_of
+from analysis.base import Analysis, Column, Query, analyses_of, is_masked
 from analysis.query.facets import Facets, facets_of
 from analysis.query.selection import Selection
 from analysis.report.page import Table
@@ -23,7 +24,6 @@ from trawl.web.tasks import Pending
 
 STRETCH = 1000  # rows of an analysis. Two stretches are worked out at a time, so that any page lies within them
 _NOT_OFFERED = ("refresh", "fail_on")  # one changes what is stored, and the other only an exit code
-_NOT_PUBLIC = ("secrets",)  # in masked records it would find none, and say so
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,7 @@ class Answer(NamedTuple):
     columns: Sequence[Column]
     rows: list[Document]
     total: int
+    ungrouped: int  # the rows that `--json` and the CSV have
     coverage: str
 
 
@@ -66,12 +67,13 @@ def filled(columns: Sequence[Column], shown: Sequence[Document]) -> list[Column]
 
 
 def offered_analyses(run: Run) -> dict[str, Analysis]:
-    withheld = _NOT_PUBLIC if context().public else ()
-    return {name: analysis for name, analysis in analyses_of(run.kind).items() if name not in withheld}
+    return {name: each for name, each in analyses_of(run.kind).items() if not (each.needs_secrets and is_masked(run))}
 
 
 def analysis_named(run: Run, typed: str) -> tuple[str, Analysis]:
     name, offered = typed.lower().replace("_", "-"), offered_analyses(run)
+    if name in analyses_of(run.kind).keys() - offered.keys():
+        raise NotFound(f"The analysis {name} is left out: what it looks for is masked in {run.name}.")
     if name not in offered:
         raise NotFound(f"{run.name} has no analysis named '{typed}'. It has {', '.join(offered) or 'none'}.")
     return name, offered[name]
@@ -90,6 +92,11 @@ def is_on(arguments: "MultiDict[str, str]", name: str) -> bool:
     return bool(_converted(name, click.BOOL, arguments.get(name) or "no"))
 
 
+def where() -> str:
+    """The query that the request is narrowed to."""
+    return request.args.get("where", "").strip()
+
+
 def slice_to_analyse(arguments: "MultiDict[str, str]") -> str:
     """The query in `where`. A census's slice is copied and summarised, which is more than a visitor may ask for."""
     where = arguments.get("where", "").strip()
@@ -98,15 +105,19 @@ def slice_to_analyse(arguments: "MultiDict[str, str]") -> str:
     return where
 
 
+def options_given(analysis: Analysis, arguments: "MultiDict[str, str]") -> Document:
+    given: Document = {}
+    for word, option in offered_options(analysis).items():
+        if typed := [_converted(word, option.type, each) for each in arguments.getlist(word) if each]:
+            given[str(option.name)] = tuple(typed) if option.multiple else typed[-1]
+    return {key: value for key, value in given.items() if value is not False}
+
+
 def ask_analysis(
     run: Run, name: str, arguments: "MultiDict[str, str]", skip: int, size: int, wait: float, *, grouped: bool
 ) -> Answer | Pending:
     """A page of an analysis's rows. With `grouped` they are those of the terminal's table, and else of `--json`."""
-    given: Document = {}
-    for word, option in offered_options(analyses_of(run.kind)[name]).items():
-        if typed := [_converted(word, option.type, each) for each in arguments.getlist(word) if each]:
-            given[str(option.name)] = tuple(typed) if option.multiple else typed[-1]
-    options = tuple((key, value) for key, value in given.items() if value is not False)
+    options = tuple(options_given(analyses_of(run.kind)[name], arguments).items())
     find_analysis(run, name, dict(options))
     where, first = slice_to_analyse(arguments), skip // STRETCH * STRETCH
     answer = ask(run, _analyse, name, options, where, first, grouped, wait=wait, typed=bool(options or where or first))
@@ -120,7 +131,8 @@ def _analyse(query: Query, name: str, options: Any, where: str, first: int, grou
         for total, row in enumerate(found, 1):
             if first < total <= first + 2 * STRETCH:
                 kept.append(row)
-        return Answer(filled(columns, kept), kept, total, analysis.coverage(part))
+        ungrouped = total if columns is analysis.columns else sum(1 for _ in analysis.rows(part))
+        return Answer(filled(columns, kept), kept, total, ungrouped, analysis.coverage(part))
 
 
 def _converted(name: str, kind: Any, text: str) -> Any:

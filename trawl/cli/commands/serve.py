@@ -47,7 +47,7 @@ def serve(
 ) -> None:
     """Run the web app in the foreground: every run's results, the blogs, rq-dashboard, /metrics and the API.
 
-    Beyond loopback it needs TRAWL_API_TOKEN, or --public. With a token, every path but /healthz asks for it.
+    It answers only you, on loopback. For other users or machines it needs TRAWL_API_TOKEN, or --public.
 
     \b
     Examples:
@@ -70,8 +70,12 @@ def serve(
     ):
         _ = store.db, store.redis  # a malformed URL is refused now; a server that is away is waited for
         behind: Document = {"trusted_proxy": proxy, "trusted_proxy_headers": {"x-forwarded-for"}} if proxy else {}
+        if published:
+            app = _public_app(store, published)
+        else:
+            app = create_app(store, allow_private=allow_private, listens_on=listener.getsockname()[:2])
         server = create_server(
-            _public_app(store, published) if published else create_app(store, allow_private=allow_private),
+            app,
             sockets=[listener],
             threads=PUBLIC_THREADS if published else THREADS,
             connection_limit=500,

@@ -134,7 +134,7 @@ def list_changes(asked: Document, name: str) -> Response:
     if found is None:
         return _paged(page, 0, "changes", [], against=None, notes=["It is the first finished run of its series"])
     total = sum(found.counts.values())
-    return _paged(page, total, "changes", list(found.table.rows), against=found.against, notes=masked(found.notes))
+    return _paged(page, total, "changes", list(found.table.rows), against=found.earlier.name, notes=masked(found.notes))
 
 
 def _records(query: Query, found: questions.Matches, page: Paging, details: bool) -> list[Document]:

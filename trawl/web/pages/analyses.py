@@ -1,13 +1,21 @@
-"""Every analysis of a run, or of a slice of it, a page at a time."""
+"""Every analysis of a run, or of a slice of it: a page at a time, or whole as CSV."""
+
+from dataclasses import replace
+from typing import BinaryIO
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
+from analysis import export
+from analysis.base import Analysis
 from core.errors import InputError
-from trawl.web import questions
-from trawl.web.asking import A_WHILE, run_named
-from trawl.web.pages import paging
+from core.store.runs import Run
+from trawl.operations.find import analysed
+from trawl.web import questions, streaming
+from trawl.web.asking import A_WHILE, query_of, run_named
+from trawl.web.pages import downloads, paging
 from trawl.web.pages.runs import render_run
+from trawl.web.tasks import Pending
 
 blueprint = Blueprint("analyses", __name__, url_prefix="/runs/<name>/analyses")
 
@@ -15,7 +23,7 @@ blueprint = Blueprint("analyses", __name__, url_prefix="/runs/<name>/analyses")
 @blueprint.get("/")
 def index(name: str) -> str:
     run = run_named(name)
-    return render_run("runs/analyses.html", run, analyses=questions.offered_analyses(run), where=_where())
+    return render_run("runs/analyses.html", run, analyses=questions.offered_analyses(run), where=questions.where())
 
 
 @blueprint.get("/<analysis>", strict_slashes=False)
@@ -26,15 +34,28 @@ def show(name: str, analysis: str) -> ResponseReturnValue:
     needed = [word for word, option in options.items() if option.name in chosen.required and not request.args.get(word)]
     answer = fault = None
     try:
+        if request.args.get("format") == "csv":
+            return _download(run, analysis, chosen)
         if not needed:
             answer = questions.ask_analysis(run, analysis, request.args, page.skip, page.size, A_WHILE, grouped=True)
     except InputError as error:
-        fault = str(error)
-    facts = {"analysis": analysis, "chosen": chosen, "options": options, "where": _where(), "page": page}
-    analyses = questions.offered_analyses(run)
-    status = 400 if fault else 200
-    return render_run("runs/analysis.html", run, analyses=analyses, answer=answer, fault=fault, **facts), status
+        fault = error
+    facts = {"analysis": analysis, "chosen": chosen, "options": options, "where": questions.where(), "page": page}
+    facts["analyses"] = questions.offered_analyses(run)
+    if answer and (against := questions.options_given(chosen, request.args).get("against")):
+        facts["earlier"] = run_named(against)
+    return render_run("runs/analysis.html", run, answer=answer, fault=fault, **facts), 400 if fault else 200
 
 
-def _where() -> str:
-    return request.args.get("where", "").strip()
+def _download(run: Run, analysis: str, chosen: Analysis) -> ResponseReturnValue:
+    # Asked first as a page is, which waits for a summary and holds a visitor to the public app's limits.
+    answer = questions.ask_analysis(run, analysis, request.args, 0, 0, downloads.patience(), grouped=False)
+    if isinstance(answer, Pending):
+        return downloads.not_yet(run, answer)
+    query, where = replace(query_of(run), options=questions.options_given(chosen, request.args)), questions.where()
+
+    def write(stream: BinaryIO) -> None:
+        with analysed(query, where) as part:
+            export.write_rows(chosen.columns, chosen.rows(part), stream)
+
+    return streaming.download(write, f"{run.name} {analysis} {where}", "csv")

@@ -2,15 +2,19 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from flask import Blueprint, url_for
 from werkzeug.exceptions import NotFound
 
 from analysis.base import Column, Query
-from analysis.census import detector, grading, names, references, values, weight
+from analysis.census import detector, diff, grading, listed, names, references, trust, values, weight
+from analysis.census.counting import BANDS
 from analysis.census.report import Census
+from analysis.census.security import band_names
 from analysis.census.summary import about
+from analysis.census.terms import policies
 from analysis.report.page import Figure, Section, Table
 from core.errors import InputError
 from core.store.connections import Document
@@ -23,6 +27,14 @@ from trawl.web.pages.runs import render_run
 from trawl.web.tasks import Pending
 
 VALUES_SHOWN = 15
+# The term for each band of ranks. A site without a rank counts in the first.
+_RANKS = [
+    None,
+    f"-rank:>{BANDS[0]}",
+    *(f"rank:{low + 1}..{high}" for low, high in pairwise(BANDS)),
+    f"rank:>{BANDS[-1]}",
+]
+_BANDS = dict(zip(band_names(), _RANKS, strict=True))
 
 blueprint = Blueprint("census", __name__, url_prefix="/runs/<name>")
 
@@ -40,6 +52,10 @@ class Links(links.Links):
 
     def cell(self, row: Document, column: Column, value: Any) -> str | None:
         asked = row.get("query") or ""
+        if "valid_share" in row:
+            return self._of_policy(row, column) if value else None
+        if "sites_before" in row:
+            return self._of_difference(row, column, value)
         if column == detector.NAME:
             return self.header(value)
         if column.key == "subject":
@@ -52,6 +68,32 @@ class Links(links.Links):
             return self.find(re.sub(r"(^| )sent:(?=(?:[^\s\"]|\"(?:\\.|[^\"\\])*\")*$)", r"\1header:", asked))
         is_counted = column.key in ("sites", "hop_sites", "name", "value", "label", "product", "version")
         return self.find(asked) if is_counted else None
+
+    def _of_policy(self, row: Document, column: Column) -> str | None:
+        """For a row of the analysis `security`."""
+        sent = f"policy:{policies.name_of(row['policy'])}"
+        base = f"policy:{policies.COOKIES}" if row["name"] == "set-cookie" else "-grade:none"
+        term = {"of": base, "policy": sent, "present": sent, "valid": f"{sent}=valid"}.get(column.key)
+        return term and self.within(term, _BANDS[row["band"]])
+
+    def _of_difference(self, row: Document, column: Column, value: Any) -> str | None:
+        """For a row of the analysis `diff`. What has vanished is found in the earlier run."""
+        sent, differing = references.name_query(row["name"]), row.get("query")
+        where_sent = self if row["sites"] else self.earlier
+        if not value or where_sent is None:
+            return None
+        if column.key in ("name", "examples"):
+            return where_sent.header(value) if column.key == "name" else where_sent.site(value)
+        if not (sent and (differing or column.key == "sites_before")):
+            return None
+        if column.key == "sites_before" and self.earlier:
+            return self.earlier.find(sent)
+        if column.key == "sites":
+            return self.within(sent)
+        if column.key == "lost":
+            return self.find(f"{differing} -{sent}")
+        is_alone = value == row["gained"] + row["changed"]  # no query tells these two apart
+        return self.find(f"{differing} {sent}") if column.key in diff.EVENTS and is_alone else None
 
 
 def figures(query: Query) -> list[Figure]:
@@ -83,7 +125,9 @@ FINDINGS = [_finds, _details]
 def site(name: str, subject: str) -> tuple[str, int]:
     run = _census(name)
     shown = ask(run, _site, subject)
-    page = render_run("census/site.html", run, subject=subject, shown=shown, explained=grading.explained)
+    page = render_run(
+        "census/site.html", run, subject=subject, shown=shown, explained=grading.explained, listed=listed, trust=trust
+    )
     return page, 200 if shown is not None else 404
 
 

@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from core.errors import InputError
 from core.store import series
 from core.store.runs import State
-from trawl.web import comparing
+from trawl.web import comparing, questions
 from trawl.web.asking import A_WHILE, run_named
 from trawl.web.context import store
 from trawl.web.pages import paging
@@ -26,6 +26,9 @@ def changes(name: str) -> ResponseReturnValue:
     try:
         found = comparing.ask_changes(run, request.args, page.skip, page.size, A_WHILE)
     except InputError as error:
-        fault = str(error)
+        fault = error
     facts = {"found": found, "fault": fault, "page": page, "others": others[::-1][:MAX_OFFERED]}
-    return render_run("runs/changes.html", run, **facts), 400 if fault else 200
+    earlier = found.earlier if isinstance(found, comparing.Comparison) else None
+    return render_run(
+        "runs/changes.html", run, where=questions.where(), earlier=earlier, **facts
+    ), 400 if fault else 200

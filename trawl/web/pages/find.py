@@ -30,7 +30,7 @@ def find(name: str) -> ResponseReturnValue:
     except InputError as error:
         facts |= {"fault": error.reason, "place": error.place} if isinstance(error, QueryError) else {"fault": error}
         return render_run("runs/find.html", run, **facts), 400
-    return render_run("runs/find.html", run, facets=facets, **facts, **found)
+    return render_run("runs/find.html", run, where=text, facets=facets, **facts, **found)
 
 
 def listing(run: Run, text: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Blueprint
+from flask import Blueprint, url_for
 
 from analysis import skipped
 from analysis.base import Query, analyses_of
@@ -19,6 +19,9 @@ from trawl.web.questions import offered_analyses, rows
 from trawl.web.rendering import render
 
 FIRST_ROWS = 10
+# The argument in which each tab takes a query. The public app analyses only whole runs.
+_NARROWED_BY = {"find.find": "q", "changes.changes": "where", "downloads.index": "where"}
+_ANALYSED_BY = {"audit.show": "where", "analyses.index": "where"}
 
 blueprint = Blueprint("runs", __name__, url_prefix="/runs")
 
@@ -36,11 +39,14 @@ def show(name: str) -> str:
     run, is_public = run_named(name), bool(context().public)
     [card] = progress.cards(store(), [(run, status.of_run(store(), run))])
     figures, questions = of_kind(run.kind, "figures", None), of_kind(run.kind, "FINDINGS", [_first_records])
-    has_results = card.status.done > 0
+    news = of_kind(run.kind, "news", lambda *_: None)(store(), run)
+    has_results = card.status.done > 0 or news is not None
     return render_run(
         "runs/run.html",
         run,
         card=card,
+        news=news,
+        has_results=has_results,
         live=not is_public and run.state in UNFINISHED,
         letters=progress.letters(store(), {"run": run.id}) if card.status.dead_letters else [],
         figures=ask(run, figures, wait=BRIEFLY) if figures and has_results else [],
@@ -59,18 +65,23 @@ def listed(page: Paging) -> tuple[list[Run], int]:
     return runs.listing(store(), {}, order, page.size, page.skip), store().db.runs.count_documents({})
 
 
-def render_run(template: str, run: Run, /, **facts: Any) -> str:
-    """Draw a page that extends `runs/base.html`."""
+def render_run(template: str, run: Run, /, where: str = "", earlier: Run | None = None, **facts: Any) -> str:
+    """Draw a page that extends `runs/base.html`. Its links and tabs keep to the query `where`."""
     tabs = [("Summary", "runs.show"), ("Explore", "find.find"), *of_kind(run.kind, "TABS", [])]
     tabs += [("Changes", "changes.changes")] * bool(run.series)
     has_analyses = bool(analyses_of(run.kind))
+    tabs += [("Analyses", "analyses.index")] if has_analyses else []
+    tabs.append(("Downloads", "downloads.index"))
+    narrowed = _NARROWED_BY if context().public else _NARROWED_BY | _ANALYSED_BY
+    kept = {view: {argument: where} for view, argument in narrowed.items() if where and not facts.get("fault")}
     return render(
         template,
         run=run,
         run_title=progress.titles(store(), [run])[run.id],
-        tabs=[*tabs, *[("Analyses", "analyses.index")] * has_analyses, ("Downloads", "downloads.index")],
+        where=where,
+        tabs=[(label, view, url_for(view, name=run.name, **kept.get(view, {}))) for label, view in tabs],
         has_analyses=has_analyses,
-        links=of_kind(run.kind, "LINKS", Links)(run),
+        links=of_kind(run.kind, "LINKS", Links)(run, where, earlier),
         example=of_kind(run.kind, "EXAMPLE", "status:4xx url:/blog/"),
         **facts,
     )

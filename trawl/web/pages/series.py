@@ -8,6 +8,7 @@ from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import NotFound
 
 from analysis.base import Query, analyses_of
+from analysis.census.terms import policies
 from analysis.query.parser import quote
 from analysis.registry import module_of
 from analysis.trends import TrendAnalysis
@@ -48,7 +49,8 @@ class Trend(NamedTuple):
 def index() -> str:
     schedules = {each.name: each for each in of_schedules(store())}
     found = {each["_id"]: each for each in series.tallies(store())}
-    return render("series/index.html", names=sorted({*found, *schedules}), found=found, schedules=schedules)
+    names = sorted({*found, *schedules})
+    return render("series/index.html", names=names, page=paging.asked(), found=found, schedules=schedules)
 
 
 @blueprint.get("/<name>", strict_slashes=False)
@@ -66,6 +68,7 @@ def show(name: str) -> str:
         except InputError as error:
             fault = str(error)
         trend = ask(latest, _trend, questions.is_on(request.args, "panel"), total, wait=BRIEFLY)
+    earlier = changes.earlier if isinstance(changes, comparing.Comparison) else None
     return render(
         "series/series.html",
         name=name,
@@ -74,7 +77,7 @@ def show(name: str) -> str:
         page=page,
         total=total,
         run=latest,
-        links=of_kind(latest.kind, "LINKS", Links)(latest) if latest else NoLinks(),
+        links=of_kind(latest.kind, "LINKS", Links)(latest, earlier=earlier) if latest else NoLinks(),
         changes=changes,
         fault=fault,
         trend=trend,
@@ -98,4 +101,6 @@ def _trend(query: Query, panel: bool, _runs: int) -> Trend:
 def _query(query: Query, row: Document) -> str | None:
     """For the records of the latest run that have a label. The outcomes of posts are those of blogs."""
     term = "outcome" if row["topic"] == "outcome" and query.run.kind != "posts" else _TERMS.get(row["topic"])
+    if row["topic"] in ("adoption", "cookies"):
+        return f"policy:{policies.name_of(row['label'])}=valid"
     return term and f"{term}:{quote(row['label'])}"

@@ -1,20 +1,18 @@
-"""The pages of a spider run: its findings, its audit and its graph."""
+"""The pages of a spider run: its best findings, one of its URLs, and its graph."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from flask import Blueprint, request, url_for
-from werkzeug.exceptions import BadRequest, NotFound
+from werkzeug.exceptions import NotFound
 
-from analysis.base import Column, Pipeline, Query
+from analysis.base import Column, Query
+from analysis.masked_urls import MaskedUrls
+from analysis.masking import masked
 from analysis.query.parser import quote
 from analysis.report.page import Fragment, Section, Table
 from analysis.spider.audit import ANALYSIS as AUDIT
 from analysis.spider.audit import FAULT_COLUMNS, stored, wording
-from analysis.spider.audit.issues import ERROR, ISSUES
-from analysis.spider.audit.section import ISSUE_COLUMNS, by_issue
 from core.entries import key_of
 from core.spider_entries import ROLES
 from core.store.connections import Document
@@ -22,43 +20,30 @@ from core.store.runs import Run
 from trawl.operations.find import Shown
 from trawl.web import links
 from trawl.web.asking import ask, run_named
-from trawl.web.pages import paging
-from trawl.web.pages.paging import Paging
 from trawl.web.pages.runs import FIRST_ROWS, render_run
 from trawl.web.questions import filled
 
-_PAGE_COLUMNS = [
-    Column("url", "url", "page"),
-    *(Column(name, "number") for name in ("errors", "warnings")),
-    Column("issues"),
-]
-_FINDING_COLUMNS = [column for column in AUDIT.columns if column.key != "url"]
 _LINK_COLUMNS = [Column("url", "url"), Column("answer"), Column("text")]
 
 blueprint = Blueprint("spider", __name__, url_prefix="/runs/<name>")
 
 
 class Links(links.Links):
+    def audit(self, **narrowing: Any) -> str:
+        return url_for("audit.show", name=self.name, where=self.where or None, **narrowing)
+
     def cell(self, row: Document, column: Column, value: Any) -> str | None:
         if column.key in ("issue", "issues") or (column.key == "faults" and "issue" in row):
-            return url_for("spider.audit", name=self.name, issue=row["issue"] if column.key == "faults" else value)
+            return self.audit(issue=row["issue"] if column.key == "faults" else value)
         if column.key == "pages" and "fault" in row:
-            return url_for("spider.audit", name=self.name, fault=row["fault"])
+            return self.audit(fault=row["fault"])
         if column.key == "pages" and "issue" in row:
-            return url_for("spider.audit", name=self.name, issue=row["issue"], by="page")
-        if column.key == "pages" and "depth" in row:
-            return self.find(f"is:page depth:{'none' if row['depth'] is None else row['depth']}")
+            return self.audit(issue=row["issue"], by="page")
+        if column.key in ("errors", "warnings") and value:
+            return f"{self.page(row['url'], issue=request.args.get('issue') or None)}#findings"
         if column.key in ("inlinks", "outlinks") and value and not row.get("query"):
             return f"{self.page(row['url'])}#{column.key}"
         return super().cell(row, column, value)
-
-
-class Audit(NamedTuple):
-    totals: str
-    issues: Table
-    table: Table
-    total: int
-    notes: list[str]
 
 
 def figures(query: Query) -> Any:
@@ -90,43 +75,41 @@ def about_url(query: Query, shown: Shown) -> Document:
     found = query.run.collection(query.store).find(keys, ["url", "outcome", "status"])
     answers = {each["url"]: str(each.get("status") or each["outcome"]) for each in found}
 
-    def table(listed: list[str], empty: str) -> Table:
+    def table(listed: list[str]) -> Table:
         rows = [{"url": url, "answer": answers.get(url, "not fetched"), "text": texts.get(url)} for url in listed]
-        return Table(filled(_LINK_COLUMNS, rows), rows, empty=empty)
+        return Table(filled(_LINK_COLUMNS, rows), rows)
 
-    url = quote(record["url"])
-    return {
-        "findings": Table(filled(_FINDING_COLUMNS, record["findings"]), record["findings"]),
-        "outlinks": table(record["links"], "It has no links."),
-        "assets": table(record["assets"] or [], ""),
-        "related": f"leads-to:{url} -url:={url}",
-    }
+    about = {"outlinks": table(record["links"]), "assets": table(record["assets"] or [])}
+    return about | _around(query, record["url"], record["findings"])
+
+
+def about_unfetched(query: Query, url: str) -> Document:
+    """A sitemap has findings of its own, and the target of a link those of the pages that have it."""
+    matching = {"part": "finding", "$or": [{"url": url}, {"target": url}]}
+    findings = stored.collection(query).find(matching, stored.FIELDS).sort(stored.WORST_FIRST)
+    return _around(query, url, list(findings))
+
+
+def _around(query: Query, url: str, findings: list[Document]) -> Document:
+    columns = [each for each in AUDIT.columns if each.key != "url" or any(row["url"] != url for row in findings)]
+    named = quote(MaskedUrls(query.store, query.run).refer(url))
+    return {"findings": Table(filled(columns, findings), findings), "related": f"leads-to:{named} -url:={named}"}
 
 
 LINKS = Links
 EXAMPLE = "issue:error depth:<3 -url:/archive/"
-TABS = [("Audit", "spider.audit"), ("Graph", "spider.graph")]
+TABS = [("Audit", "audit.show"), ("Graph", "spider.graph")]
 FINDINGS = [_findings]
 URL_TEMPLATE = "spider/url.html"
 
 
-@blueprint.get("/audit")
-def audit(name: str) -> str:
-    run, page, given = _spider(name), paging.asked(), request.args
-    issue, fault = given.get("issue") or None, paging.asked(argument="fault").number if given.get("fault") else None
-    if issue not in (None, *ISSUES):
-        raise BadRequest(f"`issue` is one of {', '.join(ISSUES)}.")
-    found = ask(run, _audit, issue, fault, given.get("by") == "page", page)
-    return render_run("spider/audit.html", run, audit=found, page=page, issue=issue, fault=fault, issues=ISSUES)
-
-
 @blueprint.get("/graph")
 def graph(name: str) -> str:
-    run, chosen = _spider(name), request.args.get("url", "")
+    run, chosen = spider_run(name), request.args.get("url", "")
     return render_run("spider/graph.html", run, drawing=ask(run, _drawing, chosen, typed=bool(chosen)))
 
 
-def _spider(name: str) -> Run:
+def spider_run(name: str) -> Run:
     run = run_named(name)
     if run.kind != "spider":
         raise NotFound(f"Only a spider run has an audit and a graph, and {run.name} is a {run.kind} run.")
@@ -137,39 +120,10 @@ def _drawing(query: Query, chosen: str) -> Document | None:
     from analysis.spider import graph as graphs
     from analysis.spider import graph_data
 
-    pages = len(graphs.of_query(query))
-    return {"data": graph_data.of_query(query, chosen), "lead": graph_data.lead(pages)} if pages else None
-
-
-def _audit(query: Query, issue: str | None, fault: int | None, by_page: bool, page: Paging) -> Audit:
-    facts, findings = stored.summary(query), stored.collection(query)
-    matching: Document = {"part": "finding"} | ({"issue": issue} if issue else {})
-    columns: Sequence[Column]
-    if fault:
-        matching["fault"] = fault
-        columns, total = AUDIT.columns, findings.count_documents(matching)
-        rows = list(findings.find(matching, skip=page.skip, limit=page.size).sort(stored.WORST_FIRST))
-    elif by_page:
-        counted = findings.aggregate([*_by_page(matching)[:2], {"$count": "pages"}], allowDiskUse=True)
-        columns, total = _PAGE_COLUMNS, sum(each["pages"] for each in counted)
-        cut: Pipeline = [{"$skip": page.skip}, {"$limit": page.size}]
-        rows = list(findings.aggregate([*_by_page(matching), *cut], allowDiskUse=True))
-    else:
-        columns, faults = AUDIT.table(replace(query, options={"issues": (issue,)} if issue else {}))
-        rows = list(islice(faults, page.skip, page.skip + page.size))
-        total = sum(each["faults"] for each in facts["issues"] if issue in (None, each["issue"]))
-    table, issues = Table(filled(columns, rows), rows), Table(ISSUE_COLUMNS, by_issue(facts))
-    return Audit(wording.totals(facts), issues, table, total, wording.notes(facts))
-
-
-def _by_page(matching: Document) -> Pipeline:
-    """Pages with errors first, and then by PageRank."""
-    is_error = {"$eq": ["$severity", ERROR]}
-    counts = {"errors": {"$sum": {"$toInt": is_error}}, "warnings": {"$sum": {"$toInt": {"$not": is_error}}}}
-    return [
-        {"$match": matching},
-        {"$group": {"_id": "$url", "rank": {"$max": "$rank"}, "issues": {"$addToSet": "$issue"}, **counts}},
-        {"$set": {"url": "$_id", "grave": {"$gt": ["$errors", 0]}}},
-        {"$sort": {"grave": -1, "rank": -1, "url": 1}},
-        {"$set": {"issues": {"$sortArray": {"input": "$issues", "sortBy": 1}}}},
-    ]
+    pages, urls = len(graphs.of_query(query)), MaskedUrls(query.store, query.run)
+    if not pages:
+        return None
+    data = graph_data.of_query(query, urls.restore(chosen))
+    for each in data["pages"]:
+        each["url"] = urls.refer(each["url"])  # the script makes a link of it
+    return {"data": masked(data | {"chosen": urls.refer(data["chosen"])}), "lead": graph_data.lead(pages)}

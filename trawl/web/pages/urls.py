@@ -6,9 +6,14 @@ from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest
 
+from analysis import skipped
 from analysis.base import Query
+from analysis.masked_urls import MaskedAlike, MaskedUrls, mentions
+from analysis.masking import mask
+from core.entries import SITEMAP
 from core.errors import InputError
 from core.store.connections import Document
+from core.store.crawl.frontier import EntryState
 from trawl.operations import find as finding
 from trawl.web.asking import ask, run_named
 from trawl.web.pages import of_kind
@@ -28,11 +33,14 @@ def page(name: str) -> ResponseReturnValue:
         raise BadRequest("Name the page with `url`, as a URL or as a path on the site.")
     if run.kind == "census":
         return redirect(url_for("census.site", name=run.name, subject=url))
-    found = ask(run, _about, url)
+    try:
+        found = ask(run, _about, url)
+    except MaskedAlike as alike:
+        return render_run("runs/alike.html", run, url=url, references=alike.references)
     related: dict[str, Any] = {}
     if found and not isinstance(found, Pending):
-        if run.kind == "posts" and found["record"]["id"] and not found["record"]["listing"]:
-            return redirect(url_for("reading.post", post_id=found["record"]["id"]))
+        if run.kind == "posts" and (record := found["record"]) and record["id"] and not record["listing"]:
+            return redirect(url_for("reading.post", post_id=record["id"]))
         related = {"text": found["related"], **listing(run, found["related"])} if found.get("related") else {}
     template = of_kind(run.kind, "URL_TEMPLATE", "runs/url.html")
     return render_run(template, run, url=url, found=found, **related), 404 if found is None else 200
@@ -40,15 +48,33 @@ def page(name: str) -> ResponseReturnValue:
 
 def _about(query: Query, url: str) -> Document | None:
     """`record`, its plain `facts`, and what its kind adds. `related` is a query, whose matches the page lists."""
+    url = MaskedUrls(query.store, query.run).restore(url)
     try:
         shown = finding.show(query, url)
     except InputError:
-        return None
+        return _about_unfetched(query, url)
     facts = {
-        name: value[:MAX_TEXT] if isinstance(value, str) else value
+        name: mask(value)[:MAX_TEXT] if isinstance(value, str) else value
         for name, value in shown.record.items()
         if value not in (None, "", [], {}) and value is not False and name != "html"
     }
     more = of_kind(query.run.kind, "about_url", lambda *_: {})
     found: Document = {"record": shown.record, "facts": facts} | more(query, shown)
+    return found
+
+
+def _about_unfetched(query: Query, url: str) -> Document | None:
+    """For a URL that the run's pages lead to, though it has no record. None for any other."""
+    if not mentions(query.store, query.run, url):
+        return None
+    entry = query.run.collection(query.store, "frontier").find_one({"url": url}) or {}
+    if entry.get("role") == SITEMAP and entry["state"] == EntryState.DONE:
+        why = "It is a sitemap, and so has no record of its own."
+    elif reason := entry.get("reason"):
+        why = f"It was not fetched: {skipped.explanations(query.run).get(reason, reason)}."
+    else:
+        why = "It was not fetched." if query.run.finished_at else "It has not been fetched so far."
+    found: Document = {"record": None, "why": why} | of_kind(query.run.kind, "about_unfetched", lambda *_: {})(
+        query, url
+    )
     return found

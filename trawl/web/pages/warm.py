@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from analysis.base import Analysis, Column, Query
+from analysis.masked_urls import MaskedUrls
 from analysis.query.parser import quote
 from analysis.report.page import Section, Table
 from analysis.warm import causes, cold, failures, report
+from analysis.warm.terms import COLD
 from core.store.connections import Document
 from trawl.operations import find as finding
 from trawl.web.pages.runs import FIRST_ROWS
@@ -31,17 +33,26 @@ def _findings(query: Query) -> list[Section]:
 
 def about_url(query: Query, shown: finding.Shown) -> Document:
     url, everything = shown.record["url"], finding.select(query, "")
+    keys = everything.look_up(url)
+    cold_variants = sorted(everything.results.distinct("variant", {"$and": [{"_id": {"$in": keys}}, COLD]}))
+    records = finding.records(everything, keys)
     answers = [
         {"variant": record["variant"], "when": when} | {name: record[prefix + name] for name in _ANSWER}
-        for record in finding.records(everything, everything.look_up(url))
+        for record in records
         for when, prefix in (("before", ""), ("after", "verify_"))
         if record[f"{prefix}outcome"]
     ]
     last = {answer["variant"]: answer for answer in answers}.values()
     return {
+        # A URL that is cold in one variant is cold, so that one's answer heads the page.
+        "record": next((each for each in records if each["variant"] in cold_variants), shown.record),
+        "cold_variants": cold_variants,
+        "variants": len(records),
         "answers": Table(filled(_ANSWER_COLUMNS, answers), answers),
         "advice": {cause: causes.cure_of(cause) for answer in last for cause in answer["causes"] or ()},
-        "related": None if shown.record["kind"] == "page" else f"uses:{quote(url)}",
+        "related": None
+        if shown.record["kind"] == "page"
+        else f"uses:{quote(MaskedUrls(query.store, query.run).refer(url))}",
     }
 
 

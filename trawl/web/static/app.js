@@ -53,7 +53,12 @@ async function refresh() {
     const fresh = page.getElementById("page");
     const isPassing = response.status >= 429 && !fresh?.dataset.refresh;
     if (!fresh || isPassing) throw new Error(`it says ${response.status}`);
+    const focused = document.activeElement;
     patch(document.getElementById("page"), fresh);
+    // A browser blurs an element that is moved. One that is gone hands on to the content.
+    if (document.activeElement !== focused) {
+      (focused.isConnected ? focused : document.getElementById("content")).focus({ preventScroll: true });
+    }
     document.title = page.title;
     heard = new Date();
     stale.hidden = true;
