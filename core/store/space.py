@@ -16,6 +16,7 @@ from core.store.explaining import OUT_OF_DISK_SPACE
 T = TypeVar("T")
 
 RESERVE = 600 * 2**20  # MongoDB builds no index with under 500 MB, and a journal file takes 100
+_TO_START = 200 * 2**20  # two journal files
 _LOOK_EVERY = 0.25  # seconds, during a long write
 
 
@@ -60,8 +61,8 @@ def as_room_allows(store: Store, work: Iterable[T], every: int) -> Iterator[T]:
 
 def of_home(settings: Settings) -> str | None:
     """For when Trawl's own MongoDB cannot be asked."""
-    if shutil.disk_usage(settings.home).free < RESERVE:
-        return f"the disk of {settings.home} is full (under {RESERVE >> 20} MB free); work goes on once there is room"
+    if (free := shutil.disk_usage(settings.home).free) < _TO_START:
+        return f"the disk of {settings.home} is full ({free >> 20} MB free); work goes on once there is room"
     return None
 
 

@@ -12,7 +12,7 @@ from typing import Protocol
 from pymongo.errors import PyMongoError
 from redis import RedisError
 
-from core.kinds import KINDS
+from core.errors import TrawlError
 from core.settings import Settings
 from core.store import runs, space
 from core.store.connections import Store, is_outage
@@ -24,16 +24,13 @@ from core.store.queue.dispatch import dispatch, lost_jobs, unqueue
 from core.store.queue.ledger import BatchState
 from core.store.status import history
 from workers.runtime.failed_batches import judge
+from workers.runtime.kind import kind_named
 from workers.runtime.worker import process_name, wait_for_servers
 
 log = logging.getLogger(__name__)
 
 SWEEP_EVERY = 2.0  # seconds
 SLOWEST_SWEEP = 8.0  # in a large fleet they take turns; each must still show itself before its presence lapses
-_UNKNOWN_KIND = (
-    "a batch failed, and the retry worker on {machine} cannot try it again, since it has no job called '{kind}'. "
-    "Set TRAWL_KINDS on every machine, and restart its workers"
-)
 
 
 class Guest(Protocol):
@@ -114,8 +111,10 @@ class RetryWorker:
         store = self.store
         failed = store.db.batches.distinct("run", {"state": BatchState.FAILED})
         for run in runs.select(store, {"_id": {"$in": failed}}) if failed else []:
-            if run.kind not in KINDS:
-                runs.warn(store, run.id, _UNKNOWN_KIND.format(machine=socket.gethostname(), kind=run.kind))
+            try:
+                kind_named(run.kind)
+            except TrawlError as error:
+                runs.warn(store, run.id, f"the retry worker on {socket.gethostname()} cannot retry a batch: {error}")
                 continue
             for _ in range(100):  # the other chores must not starve
                 batch = ledger.lease(store, {"run": run.id, "state": BatchState.FAILED}, None, self.name)

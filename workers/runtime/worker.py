@@ -154,6 +154,8 @@ class TrawlWorker(Worker):
             self._death = f"crashed: its work horse on {self.name} {how}"
 
     def handle_job_failure(self, job: Job, queue: Queue, *args: Any, **kwargs: Any) -> None:
+        if self._death:
+            log.error("%s %s", job.description, self._death)
         cause = self._death or kwargs.get("exc_string", "")
         kwargs["exc_string"] = dead_letters.inert(self._settings.redact(cause)[-3500:])
         super().handle_job_failure(job, queue, *args, **kwargs)
