@@ -11,11 +11,12 @@ from aiosmtpd.smtp import SMTP
 
 
 class Webhook(ThreadingHTTPServer):
-    """It answers with `status`, and keeps a POST only if that is 200."""
+    """It answers with `status`, and keeps a POST only if that is 200. One of over `limit` bytes gets 413."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Post)
         self.status, self.received, self.paths = 200, [], []
+        self.limit, self.logins = 2**20, []
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/hooks/private-path?token=private-token"
 
@@ -31,7 +32,9 @@ class Webhook(ThreadingHTTPServer):
 class _Post(BaseHTTPRequestHandler):
     def do_POST(self):
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+        status = 413 if len(body) > self.server.limit else status
         self.server.paths.append(self.path)
+        self.server.logins.append(self.headers["Authorization"])
         if status == 200:
             self.server.received.append(json.loads(body))
         self.send_response(status)

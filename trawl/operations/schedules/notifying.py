@@ -1,17 +1,18 @@
-"""Delivers digests through Apprise. An address is a secret, so it is only ever named by its place and its service."""
+"""Delivers digests. An address is a secret, so it is only ever named by its place and its service."""
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from http.client import HTTPException
+from typing import TYPE_CHECKING, NamedTuple
 
 from core.errors import InputError
 from core.store.connections import Store
 from core.store.schedules import leases
 from core.store.schedules.leases import Lease
 from core.store.schedules.records import Digest, Schedule
+from trawl.operations.schedules import webhooks
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -21,8 +22,18 @@ log = logging.getLogger(__name__)
 MAX_ADDRESSES = 20
 MAX_SECONDS = 60  # for one delivery
 FIRST_WAIT, MAX_WAIT = timedelta(seconds=5), timedelta(hours=1)
+GIVE_UP_AFTER = timedelta(days=3)
+# These refuse the message itself. A 403 or a 404 may pass, as while a service is being deployed.
+_FINAL_STATUSES = {400, 405, 410, 413, 414, 415, 422}
+_TITLE_MARKUP = 20  # characters, where a service has the title within the message
+_CUT = "(cut short to fit here)"
 _STATUS = re.compile(r"error=(\d{3})\b").search  # the one part of Apprise's messages that cannot hold the address
 _EXAMPLES = "https://example.com/hook, a Slack webhook's URL, or mailtos://USER:PASSWORD@example.com?to=ADDRESS"
+
+
+class _Failure(NamedTuple):
+    cause: str
+    is_final: bool = False  # the service will never take this digest, though it may take others
 
 
 def check_addresses(typed: Sequence[str]) -> list[str]:
@@ -31,70 +42,113 @@ def check_addresses(typed: Sequence[str]) -> list[str]:
     if len(addresses) > MAX_ADDRESSES:
         raise InputError(f"a schedule can notify at most {MAX_ADDRESSES} addresses")
     for place, address in enumerate(addresses, 1):
-        if not address.isprintable() or _service(address) is None:
+        if not address.isprintable() or not _is_usable(address):
             raise InputError(f"--notify number {place} is no address that Trawl can send to. Give {_EXAMPLES}")
     return addresses
 
 
 def deliver(store: Store, lease: Lease, schedule: Schedule, now: datetime) -> None:
-    """Send each digest that is due to the addresses that lack it. One that fails is tried again later, for ever."""
-    failed: dict[str, str] = {}  # so that an address that is down costs one timeout
+    """Send each digest that is due to the addresses that lack it. One that fails is tried again for some days."""
+    down: dict[str, _Failure] = {}  # so that an address that is down costs one timeout
     for digest in schedule.outbox:
         if digest.retry_at > now:
             continue
-        lacking = [address for address in schedule.notify if address not in digest.delivered]
-        for address in lacking:
-            if address in failed:
+        failures = {}
+        for place, address in enumerate(schedule.notify, 1):
+            if address in digest.delivered:
                 continue
-            if cause := _send(address, digest):
-                failed[address] = f"address {schedule.notify.index(address) + 1}, {cause}"
-                log.warning("schedule %s: not delivered to %s", schedule.name, failed[address])
+            if failure := down.get(address) or _send(address, digest):
+                failures[f"address {place}, {failure.cause}"] = failure
+                if not failure.is_final:
+                    down[address] = failure
             else:
                 leases.note_delivered(store, lease, digest, address)
-        if errors := [failed[address] for address in lacking if address in failed]:
-            wait = min(MAX_WAIT, FIRST_WAIT * 2 ** min(digest.attempts, 20))
-            leases.postpone(store, lease, digest, errors, store.now() + wait)
-        else:
+        last_try = digest.created_at + GIVE_UP_AFTER
+        if failures:
+            fate = "given up" if now >= last_try else "not delivered"
+            log.warning("schedule %s: %s: %s", schedule.name, fate, "; ".join(failures))
+        if not failures or now >= last_try:
             leases.drop_digest(store, lease, digest)
+        elif all(failure.is_final for failure in failures.values()):
+            leases.postpone(
+                store, lease, digest, list(failures), last_try
+            )  # kept for its warning, and a mended address
+        else:
+            wait = min(MAX_WAIT, FIRST_WAIT * 2 ** min(digest.attempts, 20))
+            leases.postpone(store, lease, digest, list(failures), store.now() + wait)
 
 
-def _send(address: str, digest: Digest) -> str | None:
+def shortened(body: str, fits: Callable[[str], bool]) -> str:
+    """A digest's body with as many of its first lines as fit, and with its closing notes, or else their last line."""
+    if fits(body):
+        return body
+    rows, _, notes = body.rpartition("\n\n")
+    lines = rows.split("\n") if rows else []
+    for ending in (notes, notes.rpartition("\n")[2]):
+        for count in range(len(lines), 0, -1):
+            if fits(text := "\n".join([*lines[:count], _CUT, "", ending])):
+                return text
+    return body  # not even one line fits, as in an SMS, so Apprise cuts it
+
+
+def _is_usable(address: str) -> bool:
+    try:
+        return _service(address) is not None or webhooks.is_webhook(address)
+    except ValueError:
+        return False
+
+
+def _send(address: str, digest: Digest) -> _Failure | None:
     """Send a digest, and return why that failed, if it did."""
-    from apprise import Apprise, NotifyFormat, NotifyType
+    if not _is_usable(address):
+        return _Failure("this machine's Apprise cannot use it")
+    if (service := _service(address)) is not None:
+        return _notify(service, digest)
+    try:
+        status = webhooks.post(address, digest, MAX_SECONDS)
+    except (OSError, HTTPException, UnicodeError):  # their messages may quote the address
+        return _failure("webhook", None)
+    return None if 200 <= status < 300 else _failure("webhook", status)
 
-    service = _service(address)
-    if service is None:
-        return "this machine's Apprise cannot use it"
+
+def _notify(service: "NotifyBase", digest: Digest) -> _Failure | None:
+    from apprise import Apprise, NotifyFormat, NotifyType, OverflowMode
+
+    body = digest.body
+    if service.overflow_mode != OverflowMode.SPLIT:  # which the address can ask for
+        service.overflow_mode = OverflowMode.TRUNCATE
+        body = shortened(body, lambda text: _fits(service, digest.title, text))
     with Apprise(service).notify(
-        digest.body,
-        digest.title,
-        NotifyType(digest.level),
-        NotifyFormat.TEXT,
-        timeout=MAX_SECONDS,
-        log_level=logging.WARNING,
+        body, digest.title, NotifyType(digest.level), NotifyFormat.TEXT, timeout=MAX_SECONDS, log_level=logging.WARNING
     ) as result:
         if result:
             return None
-        statuses = [found[1] for entry in result.logs() if (found := _STATUS(entry.message))]
-    name = str(service.service_name).replace("JSON", "webhook")
-    return f"{name}: it answered {statuses[-1]}" if statuses else f"{name}: it could not be reached, or refused"
+        statuses = [int(found[1]) for entry in result.logs() if (found := _STATUS(entry.message))]
+    return _failure(str(service.service_name).replace("JSON", "webhook"), statuses[-1] if statuses else None)
+
+
+def _fits(service: "NotifyBase", title: str, body: str) -> bool:
+    """Whether a service takes this much, once it is in that service's markup. Most count an emoji as two."""
+    from apprise import NotifyFormat
+    from apprise.conversion import convert_between
+
+    shares_the_limit = service.overflow_amalgamate_title or service.title_maxlen <= 0
+    text = f"{title}\n{body}" if shares_the_limit else body
+    sent = convert_between(NotifyFormat.TEXT, service.resolve_format(NotifyFormat.TEXT), text)
+    return bool(len(sent.encode("utf-16-le", "replace")) // 2 + _TITLE_MARKUP <= service.body_maxlen)
+
+
+def _failure(service: str, status: int | None) -> _Failure:
+    if status is None:
+        return _Failure(f"{service}: it could not be reached, or refused")
+    return _Failure(f"{service}: it answered {status}", status in _FINAL_STATUSES)
 
 
 def _service(address: str) -> "NotifyBase | None":
+    """Apprise's service for an address, if it knows one. Raises ValueError for some malformed addresses."""
     from apprise import Apprise, AppriseAsset
 
     logging.getLogger("apprise").propagate = False  # its messages quote addresses
     # A redirect would turn the POST into a GET without the digest, and could lead anywhere.
     asset = AppriseAsset(app_id="Trawl", app_desc="Trawl", app_url="", image_url_mask="", http_redirects=False)
-    try:
-        return Apprise.instantiate(address, asset) or Apprise.instantiate(_as_webhook(address), asset)
-    except ValueError:
-        return None
-
-
-def _as_webhook(address: str) -> str:
-    """Apprise's spelling of a POST of JSON to an HTTP URL. To it, a query's names are options, unless after `-`."""
-    parts = urlsplit(address)
-    scheme = {"http": "json", "https": "jsons"}.get(parts.scheme, parts.scheme)
-    query = "&".join(f"-{pair}" for pair in parts.query.split("&") if pair)
-    return parts._replace(scheme=scheme, query=query, fragment="").geturl() if scheme != parts.scheme else address
+    return Apprise.instantiate(address, asset)
