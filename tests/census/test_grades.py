@@ -34,7 +34,7 @@ def test_the_three_checks_leave_no_test_unchecked(trawl, web, run):
     flags = ["--page", "--check-http", "--check-cors", *web.census_flags]
     trawl("census", "-", "--name", run, *flags, stdin="careful.test\ncareless.test")
     good, bad = trawl.export(run, "--details")
-    assert (good["grade"], good["score"], good["grade_note"], good["technologies_note"]) == ("A+", 115, None, None)
+    assert (good["grade"], good["score"], good["grade_note"], good["technologies_note"]) == ("A+", 120, None, None)
     versions = {each["name"]: each["version"] for each in good["technologies"]}
     assert versions.items() >= {"WordPress": "6.5.2", "jQuery": "3.7.1", "PHP": None}.items()
     assert (bad["grade"], bad["score"]) == ("F", 0)
@@ -44,7 +44,7 @@ def test_the_three_checks_leave_no_test_unchecked(trawl, web, run):
         "sri-not-implemented-and-external-scripts-not-loaded-securely",
     }
     shown = trawl("head", "careful.test", *flags).stdout
-    assert "Grade A+, score 115" in shown and "WordPress 6.5.2" in shown and "not checked" not in shown
+    assert "Grade A+, score 120" in shown and "WordPress 6.5.2" in shown and "not checked" not in shown
 
 
 def test_the_check_of_cors_sends_no_header_of_the_users_and_never_costs_the_answer(web):

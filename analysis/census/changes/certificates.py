@@ -16,9 +16,9 @@ def by_host(record: Document) -> dict[str | None, Document]:
     own = listed.own_https(record)
     found: dict[str | None, Document] = {}
     for origin, tls in listed.tls_by_origin(record).items():
-        is_foreign = listed.is_elsewhere(origin.host, record)
+        facts = _VERDICT if listed.is_elsewhere(origin.host, record) else tls
         name = None if origin == own else origin.host + origin.port
-        found[name] = {fact: tls.get(fact) for fact in _VERDICT} if is_foreign else tls
+        found[name] = {fact: tls[fact] for fact in facts if tls.get(fact) is not None}
     return found
 
 

@@ -18,7 +18,7 @@ _NUMBERS = re.compile(r"\d{1,9}").findall
 def compare(before: Document, after: Document, gaps: Gaps) -> list[Change]:
     if not (has_verdict(before) and has_verdict(after)):
         gaps["no_verdict"] += 1
-        return []
+        return faults(after)  # or no later comparison would tell of them
     before, after = _marked(before), _marked(after)
     own = listed.until_it_leaves(before), listed.until_it_leaves(after)
     is_walled = is_turned_away(before) or is_turned_away(after)
@@ -40,7 +40,7 @@ def compare(before: Document, after: Document, gaps: Gaps) -> list[Change]:
 
 
 def faults(record: Document) -> list[Change]:
-    """What is wrong with a host that only the later run has."""
+    """What is wrong with a host of which the earlier run says nothing."""
     return [*certificates.faults(record), *aliases.faults(record)]
 
 

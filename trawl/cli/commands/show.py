@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from analysis.base import Column, plain
+from analysis.census import listed
 from analysis.census.fingerprinting.option import FINGERPRINTS
 from core.errors import InputError
 from core.store import runs
@@ -76,8 +77,10 @@ def _print_site(record: Document) -> None:
     facts += [f"fetched {timestamp(record['fetched_at'])}"] if record["fetched_at"] else []
     click.echo(f"{click.style(printable(record['target']), bold=True)} ({', '.join(facts)})\n")
     print_heads(record)
+    if listed.is_dangling(record):
+        click.echo("It is a dangling alias: whoever gets the last of those names can answer for it.")
     if record["outcome"] == "ok":
-        if record["tls"] and not record["tls"].get("version"):
+        if (tls := listed.own_tls(record)) is not None and not tls.get("not_after"):
             click.echo("\nThe facts of its certificate are not recorded.")
         print_details(record)
 
