@@ -33,7 +33,9 @@ PRIVATE = {
         "OpenSSL._util:ffi",
         "OpenSSL._util:lib",
         "OpenSSL.SSL:Context._context",
+        "OpenSSL.SSL:Connection._reverse_mapping",
         "OpenSSL.SSL:Connection._ssl",
+        "OpenSSL.crypto:X509._x509",
         "OpenSSL.crypto:X509Store._store",
     ],
     "rq": [
