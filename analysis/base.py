@@ -127,7 +127,7 @@ def coverage(store: Store, run: Run) -> str:
 
 def with_origin(covered: str, run: Run) -> str:
     """An imported run may be a slice, or masked."""
-    return ". ".join(filter(None, [covered, run.origin, published.is_copy(run) and MASKED_NOTE]))
+    return ". ".join(filter(None, [covered, run.origin, MASKED_NOTE if published.is_copy(run) else None]))
 
 
 def is_masked(run: Run) -> bool:

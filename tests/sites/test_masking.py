@@ -41,7 +41,9 @@ def leaky(trawl, tmp_path_factory):
         audit = ["--audit", "--exclude", "/no*", "--fail-on", "error", *files]
         said = [
             trawl("spider", seed, "--name", "leaky-spider", *audit, *flags, code=1),
-            trawl("warm", seed, "--name", "leaky-warm", "--assets", "--verify", "--debug", "--max", 4, *flags),
+            trawl(
+                "warm", "--seed", seed, "--name", "leaky-warm", "--assets", "--verify", "--debug", "--max", 4, *flags
+            ),
         ]
     written = [(folder / name).read_text() for name in ("audit.xml", "audit.md")]
     return SimpleNamespace(site=site, outputs=[*(each.stdout + each.stderr for each in said), *written])

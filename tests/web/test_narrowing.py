@@ -38,6 +38,7 @@ def get(own_store, shared_app, tmp_path_factory):
         )
         served = Site(web, "narrow.test", pages | {"/": sound(links(*pages))})
         served.pages["/sitemap.xml"] = text(served.url("/lost"))
+        served.pages["/robots.txt"] = text(f"Sitemap: {served.url('/sitemap.xml')}")
         options = SpiderOptions(**reachable(web, audit=True, sitemap=True))
         crawled(own_store, SpiderPlan([served.url()], options), spider.KIND, "narrow")
 

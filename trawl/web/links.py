@@ -1,6 +1,6 @@
 """Where the cells of a run's tables and the bars of its charts lead."""
 
-from typing import Any
+from typing import Any, Self
 
 from flask import url_for
 
@@ -25,7 +25,7 @@ class Links:
     def __init__(self, run: Run, where: str = "", earlier: Run | None = None) -> None:
         """`where` is the query that the page is narrowed to, and `earlier` the run that it compares this one with."""
         self.name, self.where = run.name, where
-        self.earlier = earlier and type(self)(earlier, where)
+        self.earlier: Self | None = type(self)(earlier, where) if earlier else None
         self.refer = MaskedUrls(store(), run).refer
 
     def find(self, query: str | None) -> str | None:

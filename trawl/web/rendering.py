@@ -15,7 +15,6 @@ from core.version import VERSION
 from trawl.web.advice import advice, label_of
 from trawl.web.context import context
 from trawl.web.links import NoLinks
-from trawl.web.pages import paging
 from trawl.web.tasks import Pending
 
 # The bar at the top: each is shown if the app has that view.
@@ -60,6 +59,6 @@ def _templates() -> jinja2.Environment:
     environment.tests["pending"] = lambda value: isinstance(value, Pending)
     environment.globals |= {"url_for": url_for, "url_with": url_with, "version": VERSION, "Table": Table, "Bars": Bars}
     environment.globals |= {"counted": counted, "duration": duration, "timestamp": timestamp, "rate": _rate}
-    environment.globals |= {"quoted": quote, "paging": paging.asked}
+    environment.globals["quoted"] = quote
     environment.filters |= {"advice": advice, "label": label_of}
     return environment

@@ -1,7 +1,7 @@
 """Every analysis of a run, or of a slice of it: a page at a time, or whole as CSV."""
 
 from dataclasses import replace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
@@ -40,7 +40,13 @@ def show(name: str, analysis: str) -> ResponseReturnValue:
             answer = questions.ask_analysis(run, analysis, request.args, page.skip, page.size, A_WHILE, grouped=True)
     except InputError as error:
         fault = error
-    facts = {"analysis": analysis, "chosen": chosen, "options": options, "where": questions.where(), "page": page}
+    facts: dict[str, Any] = {
+        "analysis": analysis,
+        "chosen": chosen,
+        "options": options,
+        "where": questions.where(),
+        "page": page,
+    }
     facts["analyses"] = questions.offered_analyses(run)
     if answer and (against := questions.options_given(chosen, request.args).get("against")):
         facts["earlier"] = run_named(against)

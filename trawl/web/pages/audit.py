@@ -67,7 +67,7 @@ def show(name: str) -> ResponseReturnValue:
         found = ask(run, _audit, narrowing, request.args.get("by") == "page", page)
     except InputError as error:
         fault = error
-    facts = {"page": page, "narrowing": narrowing, "where": questions.where(), "issues": ISSUES}
+    facts: Document = {"page": page, "narrowing": narrowing, "where": questions.where(), "issues": ISSUES}
     return render_run("spider/audit.html", run, audit=found, fault=fault, **facts), 400 if fault else 200
 
 
@@ -82,7 +82,13 @@ def _download(run: Run, narrowing: Narrowing) -> ResponseReturnValue:
             rows = (row for row in AUDIT.rows(part) if narrowing.fault in (None, row["fault"]))
             export.write_rows(AUDIT.columns, rows, stream)
 
-    title = [run.name, "audit", narrowing.issue, narrowing.fault and f"fault {narrowing.fault}", narrowing.where]
+    title = [
+        run.name,
+        "audit",
+        narrowing.issue,
+        f"fault {narrowing.fault}" if narrowing.fault else None,
+        narrowing.where,
+    ]
     return streaming.download(write, " ".join(filter(None, title)), "csv")
 
 

@@ -75,7 +75,11 @@ def not_yet(run: Run, pending: Pending) -> ResponseReturnValue:
 
 def _page(run: Run, matches: questions.Matches | Pending | None = None, fault: InputError | None = None) -> str:
     has_html = hasattr(module_of(run.kind, "records"), "HTML_FIELDS")
-    facts = {"formats": _formats(run), "has_details": bool(module_of(run.kind, "details")), "has_html": has_html}
+    facts: dict[str, Any] = {
+        "formats": _formats(run),
+        "has_details": bool(module_of(run.kind, "details")),
+        "has_html": has_html,
+    }
     return render_run("runs/downloads.html", run, where=questions.where(), matches=matches, fault=fault, **facts)
 
 

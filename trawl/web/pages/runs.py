@@ -73,7 +73,9 @@ def render_run(template: str, run: Run, /, where: str = "", earlier: Run | None 
     tabs += [("Analyses", "analyses.index")] if has_analyses else []
     tabs.append(("Downloads", "downloads.index"))
     narrowed = _NARROWED_BY if context().public else _NARROWED_BY | _ANALYSED_BY
-    kept = {view: {argument: where} for view, argument in narrowed.items() if where and not facts.get("fault")}
+    kept: dict[str, Any] = {
+        view: {argument: where} for view, argument in narrowed.items() if where and not facts.get("fault")
+    }
     return render(
         template,
         run=run,

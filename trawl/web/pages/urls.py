@@ -16,7 +16,7 @@ from core.store.connections import Document
 from core.store.crawl.frontier import EntryState
 from trawl.operations import find as finding
 from trawl.web.asking import ask, run_named
-from trawl.web.pages import of_kind
+from trawl.web.pages import of_kind, paging
 from trawl.web.pages.find import listing
 from trawl.web.pages.runs import render_run
 from trawl.web.tasks import Pending
@@ -43,7 +43,9 @@ def page(name: str) -> ResponseReturnValue:
             return redirect(url_for("reading.post", post_id=record["id"]))
         related = {"text": found["related"], **listing(run, found["related"])} if found.get("related") else {}
     template = of_kind(run.kind, "URL_TEMPLATE", "runs/url.html")
-    return render_run(template, run, url=url, found=found, **related), 404 if found is None else 200
+    return render_run(
+        template, run, url=url, found=found, paging=paging.asked, **related
+    ), 404 if found is None else 200
 
 
 def _about(query: Query, url: str) -> Document | None:
