@@ -4,6 +4,7 @@ import hashlib
 import re
 import uuid
 from datetime import UTC, datetime
+from itertools import product
 
 NAMESPACE = uuid.UUID("6c6e6448-04d4-42a3-9214-4f0f7d02694e")
 _TRACKING = re.compile(r"(?i)(utm_\w*|fbclid|gclid|msclkid|mc_[ce]id|_hs\w+|mkt_tok|ref_src)(=|$)|source=rss").match
@@ -17,6 +18,17 @@ def feed_id(url: str) -> str:
 def feed_url(written: str, address: str) -> str:
     """The URL that names a feed: as it was written if that is a whole one, or else as it is fetched."""
     return written if re.fullmatch(r"https?://\S+", written) and written.isprintable() else address
+
+
+def spellings(address: str) -> list[str]:
+    """The URLs that differ from `address` only in scheme, `www.`, a last slash, an index file or tracking."""
+    place, mark, query = without_tracking(address).partition("?")
+    bare = re.sub(r"^https?://(www\.)?|/(index\.(html?|php))?$", "", place)
+    endings = ["/", "/index.html", "/index.htm", "/index.php"]
+    if "/" in bare:  # a host alone is always followed by one
+        endings.append("")
+    forms = product(("https://", "http://"), ("", "www."), endings)
+    return [f"{scheme}{www}{bare}{ending}{mark}{query}" for scheme, www, ending in forms]
 
 
 def post_id(feed: str, link: str, pubdate: datetime | None) -> str:

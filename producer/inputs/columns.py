@@ -7,7 +7,8 @@ from itertools import pairwise
 from core.errors import InputError
 from core.net.names import host_without_dot, is_address, to_domain
 from core.text import printable
-from producer.inputs.table import SPACES, Row, Separator, is_comment, json_keys, rows_by_line
+from producer.inputs import networks
+from producer.inputs.table import SPACES, Row, Separator, is_comment, json_keys, rows_by_line, without_comment
 
 _SEPARATORS = ("\t", ";", ",", "|", SPACES, None)
 # Header words, the surest first.
@@ -52,6 +53,12 @@ def to_ranks(texts: list[str]) -> list[int | None]:
     if all(texts) and "".join(texts).isdecimal() and max(map(len, texts)) < 16:
         return list(map(int, texts))
     return [int(text) if text.isdecimal() and len(text) < 16 else to_rank(text) for text in texts]
+
+
+def to_host(text: str) -> str | None:
+    """A cell's domain or address; of a network or a range, its first."""
+    span = networks.to_span(without_comment(text))
+    return next(span.hosts()) if span else to_domain(text)
 
 
 def count_domains(lines: list[str]) -> int:
@@ -126,7 +133,7 @@ def _domains_by_column(rows: list[Row]) -> dict[int, dict[int, str]]:
     for place, row in enumerate(rows):
         if row and not is_comment(row[0]):
             for column, cell in enumerate(row):
-                if domain := to_domain(cell) or host_without_dot(cell):
+                if domain := to_host(cell) or host_without_dot(cell):
                     found.setdefault(column, {})[place] = domain
     return found
 
@@ -136,7 +143,7 @@ def _separator_score(lines: list[str], separator: Separator) -> tuple[int, int]:
     rows = rows_by_line(lines, separator)
     best = max(_domains_by_column(rows).values(), key=len, default={})
     divided = sum(len(rows[place]) > 1 for place in best)
-    plain = sum(to_domain(line) is not None and separator not in (line[-1:], None) for line in lines)
+    plain = sum(to_host(line) is not None and separator not in (line[-1:], None) for line in lines)
     if isinstance(separator, str) and 2 * divided < max(len(best), plain):
         return 0, 0
     if separator == SPACES and 3 * len(best) <= sum(bool(row) and not is_comment(row[0]) for row in rows):

@@ -7,18 +7,23 @@ from itertools import compress, islice
 from operator import itemgetter
 from typing import NamedTuple
 
+from core.chunks import chunked
 from core.errors import InputError
 from core.net.guard import to_exclusion
 from core.net.names import to_domain, to_domains
 from core.text import counted, printable
-from producer.inputs.columns import Columns, count_domains, detect_columns, to_ranks
+from producer.inputs import networks
+from producer.inputs.columns import Columns, count_domains, detect_columns, to_host, to_ranks
 from producer.inputs.duplicates import DuplicateFilter
+from producer.inputs.left_out import EXAMPLES, example
 from producer.inputs.table import LOOK_AHEAD, Row, Table, has_data, is_blank, is_comment, split, without_comment
 
 MAX_ROWS = 100_000_000
+MAX_NETWORK, MAX_IN_NETWORKS = 2**16, 2**24  # the addresses of one row, and of all
+MAX_EXCLUSIONS_SIZE = 16 * 2**20
 MAX_EXCLUSIONS = 100_000  # they are stored in the run's one document
 _SAMPLE = 200
-_EXAMPLES = 5
+_BLOCK = 20_000  # rows
 _EMPTY, _INVALID, _COMMENTED = "empty", "without a valid domain", "beginning with #"
 _NO_LIST = re.compile(r"\s*<(!doctype|html|\?xml|head|body|!--)", re.IGNORECASE).match
 _EXCLUSION_HEADER = re.compile(r"[^\w.]*(domain|name|host|network|exclude)s?\W*", re.IGNORECASE).fullmatch
@@ -46,6 +51,7 @@ class DomainList:
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
         self._choice: str | None = None
         self._table = Table(path)
+        self._networks = self._in_networks = 0
         self._last_found = 0  # the line of the latest domain
         self._guessed: str | None = None  # the first name whose letters had to be guessed
 
@@ -53,7 +59,7 @@ class DomainList:
         columns = detect_columns(self._sample(), self.column, whole_urls=self.whole_urls)
         self._choice = columns.choice
         seen = DuplicateFilter()
-        for numbers, rows in self._table.blocks(columns.separator):
+        for numbers, rows in self._expanded(columns):
             if numbers and numbers[-1] - columns.header_line > MAX_ROWS:
                 raise InputError(f"{self._table.name} has more than {MAX_ROWS:,} rows, the limit; split it")
             at = sum(number <= columns.header_line for number in numbers[: columns.header_line])
@@ -75,9 +81,12 @@ class DomainList:
         """What was left out, for the user."""
         notes = [
             f"Skipped {counted(count, 'empty row') if why == _EMPTY else counted(count, 'row') + ' ' + why}: "
-            f"{'line' if count == 1 else 'lines'} {', '.join(self._examples[why])}{', ...' * (count > _EXAMPLES)}"
+            f"{'line' if count == 1 else 'lines'} {', '.join(self._examples[why])}{', ...' * (count > EXAMPLES)}"
             for why, count in self.skipped.items()
         ]
+        if self._networks:
+            rows = counted(self._networks, "network or range stands", "networks or ranges stand")
+            notes.append(f"{rows} for {counted(self._in_networks, 'address', 'addresses')}")
         if self.repeats:
             notes.append(f"Dropped {counted(self.repeats, 'repeat')}")
         if self._choice:
@@ -88,6 +97,41 @@ class DomainList:
                 "If that is wrong, save it as UTF-8"
             )
         return notes
+
+    def _expanded(self, columns: Columns) -> Iterator[tuple[Sequence[int], list[Row]]]:
+        """The table's blocks, with a row for each address in place of that of a network or a range."""
+        at = columns.domain
+        for numbers, rows in self._table.blocks(columns.separator):
+            if not networks.may_hold_one("\n".join(_column(rows, at))):
+                yield numbers, rows
+                continue
+            # All are measured first, so that nothing of a list that is too large is fetched.
+            spans = [self._span(number, row, columns) for number, row in zip(numbers, rows, strict=True)]
+            each_address = (
+                (number, [*row[:at], host, *row[at + 1 :]] if host else row)
+                for number, row, span in zip(numbers, rows, spans, strict=True)
+                for host in (span.hosts() if span else [None])
+            )
+            for piece in chunked(each_address, _BLOCK):
+                yield [number for number, _ in piece], [row for _, row in piece]
+
+    def _span(self, number: int, row: Row, columns: Columns) -> networks.Span | None:
+        if number <= columns.header_line or columns.domain >= len(row) or is_comment(row[0]):
+            return None
+        cell, *remarks = re.split(r"[,;\t]", without_comment(row[columns.domain]))
+        span = networks.to_span(cell)
+        if span is None or any(map(to_host, remarks)):
+            return None
+        self._networks, self._in_networks = self._networks + 1, self._in_networks + span.size
+        where = f"{self._table.name}, line {number:,}"
+        if span.size > MAX_NETWORK:
+            raise InputError(
+                f"{where}: {printable(cell.strip())} has {span.size:,} addresses, over the limit of {MAX_NETWORK:,} "
+                "for one network or range; split it"
+            )
+        if self._in_networks > MAX_IN_NETWORKS:
+            raise InputError(f"{where}: its networks are over the limit of {MAX_IN_NETWORKS:,} addresses; split it")
+        return span
 
     def _sample(self) -> list[str]:
         """The first lines, with enough domains to tell the columns by. A slow pipe is awaited no longer than that."""
@@ -110,9 +154,9 @@ class DomainList:
         return InputError(f"found no domain in {where}{self._table.name}{detail}")
 
     def _block(self, numbers: Sequence[int], rows: list[Row], columns: Columns, seen: DuplicateFilter) -> DomainBlock:
-        if len(rows) > _EXAMPLES and is_blank(list(map("".join, rows))):  # in bulk, since there may be a million
-            self.skipped[_EMPTY] += len(rows) - _EXAMPLES
-            numbers, rows = numbers[:_EXAMPLES], rows[:_EXAMPLES]
+        if len(rows) > EXAMPLES and is_blank(list(map("".join, rows))):  # in bulk, since there may be a million
+            self.skipped[_EMPTY] += len(rows) - EXAMPLES
+            numbers, rows = numbers[:EXAMPLES], rows[:EXAMPLES]
         cells = _column(rows, columns.domain)
         if columns.backwards:
             cells = [".".join(reversed(cell.strip().split("."))) for cell in cells]
@@ -160,9 +204,8 @@ class DomainList:
 
     def _skip(self, number: int, why: str, cell: str) -> None:
         self.skipped[why] += 1
-        if len(self._examples[why]) < _EXAMPLES:
-            shown = re.sub(r"(?<=//)[^/]*@", "", cell.strip())[:40]  # without a password
-            self._examples[why].append(f"{number} ({printable(shown)})" if shown else str(number))
+        if len(self._examples[why]) < EXAMPLES:
+            self._examples[why].append(example(number, cell))
 
 
 def _column(rows: list[Row], column: int) -> list[str]:
@@ -174,25 +217,32 @@ def _column(rows: list[Row], column: int) -> list[str]:
 
 def read_exclusions(path: str) -> tuple[str, ...]:
     """Names and networks that asked to be left alone. An entry that cannot be read is an error, never skipped."""
-    table = Table(path)
+    table = Table(path, MAX_EXCLUSIONS_SIZE)
     table.read_ahead()
     first = without_comment(next((line for line in table.head if has_data([line])), ""))
     separator = next((each for each in "\t;," if _is_exclusion_header(split(first, each))), None)
     header = split(first, separator) if separator else []
     notes = {place for place, name in enumerate(header) if not _EXCLUSION_HEADER(name)}  # such as a reason
-    found: dict[str, None] = {}
+    found: list[str] = []
     for number, row in islice(table.rows(separator), bool(header), None):
-        cells = (cell for place, cell in enumerate(row) if place not in notes or to_exclusion(cell))
-        for word in re.findall(r"[^\s,;\"']+", without_comment(" ".join(cells))):
-            if not (entry := to_exclusion(word)):
+        cells = (cell for place, cell in enumerate(row) if place not in notes or to_exclusions(cell))
+        for word in re.findall(r"[^\s,;\"']+", networks.as_one_word(without_comment(" ".join(cells)))):
+            if not (entries := to_exclusions(word)):
                 raise InputError(
                     f"{table.name}, line {number}: '{printable(word[:80])}' is not a name, an address or a network. "
                     "Put # before a remark"
                 )
-            found[entry] = None
+            found += entries
         if len(found) > MAX_EXCLUSIONS:
             raise InputError(f"{table.name} has more than {MAX_EXCLUSIONS:,} entries, the limit")
-    return tuple(found)
+    return tuple(dict.fromkeys(found))
+
+
+def to_exclusions(text: str) -> list[str]:
+    """What a name, an address, a network or a range excludes; nothing, if it is none of these."""
+    if span := networks.to_span(text):
+        return span.networks()
+    return [entry] if (entry := to_exclusion(text)) else []
 
 
 def _is_exclusion_header(row: Row) -> bool:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import shutil
 import tempfile
 import zipfile
@@ -40,9 +41,10 @@ def label(path: str) -> str:
 class TextFile:
     """A file's lines without their ends, in lists of whatever has arrived. Raises InputError."""
 
-    def __init__(self, path: str, max_line_length: int = MAX_LINE_LENGTH) -> None:
+    def __init__(self, path: str, max_line_length: int = MAX_LINE_LENGTH, max_size: float = math.inf) -> None:
+        """`max_size` is in characters, unpacked, for a reader that holds what it reads."""
         self.path = path
-        self._max_line_length = max_line_length
+        self._max_line_length, self._max_size = max_line_length, max_size
         self._decoder = Decoder()
         self._count = 0
 
@@ -73,7 +75,11 @@ class TextFile:
 
     def lines(self, blocks: Iterator[bytes]) -> Iterator[list[str]]:
         newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
+        size = 0
         for text in self._decoder.decode(blocks):
+            if (size := size + len(text)) > self._max_size:
+                limit = f"{self._max_size / 2**20:g} MiB"
+                raise InputError(f"{label(self.path)} is over the limit of {limit} for such a list; split it")
             if not self._count and len(start := text[:4096]) - len(start.translate(_CONTROLS)) > 2 + len(start) / 50:
                 raise InputError(f"{label(self.path)} is a binary file, not text")
             *lines, rest = (rest + newlines.decode(text)).split("\n")

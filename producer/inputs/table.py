@@ -5,17 +5,20 @@ A stray quote spoils one row, never the rest of the file.
 
 import csv
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
 
 from core.errors import InputError
-from producer.inputs import streams
+from producer.inputs import networks, streams
 
 SPACES = " "  # as a separator: any run of white space
 LOOK_AHEAD = 10_000  # lines, in which the data must begin
 MAX_GAP = 1_100_000  # lines in a row without data. A spreadsheet may pad its export to 1,048,576 rows
 MAX_LINES_A_ROW = 50
+_MAX_PIECES = 50  # of one URL
+_IS_REST = re.compile(r'(?!\w+://)[^\s"]+|[0-9].*').fullmatch  # of a URL, and perhaps a remark
 _NO_COMMENT = re.compile(r"#\d.*|#N/?[AV]|#[A-Z/0]+[!?]")  # a rank, or a spreadsheet's error
 
 Row = list[str]
@@ -25,8 +28,8 @@ Separator = str | tuple[str, ...] | None  # a tuple: the keys of JSON Lines. Non
 class Table:
     """A user's file, read once. Choose a separator from `head`, then read its rows. Raises InputError."""
 
-    def __init__(self, path: str) -> None:
-        self.file = streams.TextFile(path)
+    def __init__(self, path: str, max_size: float = math.inf) -> None:
+        self.file = streams.TextFile(path, max_size=max_size)
         self.name = streams.label(path)
         self.head: list[str] = []
         self._blocks = iter(self.file)
@@ -72,6 +75,27 @@ def without_comment(text: str) -> str:
     return re.split(r"(?:^|\s)#", text)[0].strip()
 
 
+def rejoined(row: Row, width: int, separator: Separator, line: str) -> Row:
+    """Put a URL together again that holds the separator, was not quoted, and so gave its row over `width` cells."""
+    if len(row) <= width or separator not in (",", ";", "|"):
+        return row
+    joined, surplus = row[:1], min(len(row) - width, _MAX_PIECES)
+    for cell in row[1:]:
+        whole = f"{joined[-1]}{separator}{cell}" if surplus and cell else ""
+        if whole and _may_go_on(joined[-1]) and _IS_REST(without_comment(cell)) and whole in line:
+            joined[-1], surplus = whole, surplus - 1
+        else:
+            joined.append(cell)
+    return joined
+
+
+def _may_go_on(cell: str) -> bool:
+    """Whether it ends in a URL that has more than a host or a folder."""
+    host, slash, path = cell.rpartition(" ")[2].split("://")[-1].partition("/")
+    is_url = not host or "." in host or ":" in host
+    return is_url and ("?" in host + path or bool(slash and path and not path.endswith("/")))
+
+
 def json_keys(lines: list[str]) -> tuple[str, ...]:
     """The columns of JSON Lines; empty unless most of these lines are JSON objects."""
     objects = [_json_object(line) for line in lines if has_data([line])]
@@ -88,7 +112,7 @@ def split(line: str, separator: Separator) -> Row:
         row = [str(value) if isinstance(value, str | int) else "" for value in values]
         return row if any(row) else [line]
     if separator == SPACES:
-        return line.split()
+        return networks.as_one_word(line).split()
     rows = _parse_csv([line], separator)
     return rows[0] if rows else line.split(separator)
 

@@ -8,12 +8,25 @@ from core.errors import InputError
 from core.net import urls
 from core.net.names import to_domain
 from core.text import counted
-from producer.inputs.table import LOOK_AHEAD, Row, Separator, Table, has_data, json_keys, rows_by_line, without_comment
+from producer.inputs import networks
+from producer.inputs.left_out import LeftOut
+from producer.inputs.table import (
+    LOOK_AHEAD,
+    Row,
+    Separator,
+    Table,
+    has_data,
+    json_keys,
+    rejoined,
+    rows_by_line,
+    without_comment,
+)
 
-MAX_URLS = 1_000_000
+MAX_URLS, MAX_UNUSABLE, MAX_SIZE = 1_000_000, 100_000, 256 * 2**20
 _SEPARATORS = "\t;,|"
 _PADDING = ' \t\xa0\ufeff\u200b"<>\u201c\u201d'
 _IS_ABSOLUTE = re.compile(r"https?://", re.IGNORECASE).match
+_HAS_ANOTHER = re.compile(r"\shttps?://|^[^?]*[,;|]https?://", re.IGNORECASE).search
 _HEADING = re.compile(r"(?:[\w ]* )?(?:urls?|pages?|paths?|address|links?|loc)", re.IGNORECASE).fullmatch
 
 
@@ -25,28 +38,34 @@ class UrlList:
 
 def read(path: str, seeds: Sequence[str]) -> UrlList:
     """The file's URLs. A line that begins with / is a path on each of `seeds`. Raises InputError."""
-    table = Table(path)
+    table = Table(path, MAX_SIZE)
     table.read_ahead()
     name = table.name
-    start, separator, column = _find_column(table.head[:LOOK_AHEAD], name)
+    start, separator, column, width = _find_column(table.head[:LOOK_AHEAD], name)
     found: dict[str, None] = {}
-    unusable = []
+    unusable = LeftOut()
     for count, (number, row) in enumerate(table.rows(separator), 1):
         if count > MAX_URLS:
             raise InputError(f"{name} is over the limit of {MAX_URLS:,} lines; a sitemap may be larger")
         if number <= start:
+            if any("://" in cell and " " not in cell.strip() for cell in row):  # no title, but a mistyped first entry
+                unusable.add(number, row[0])
             continue
+        if isinstance(separator, str):
+            row = rejoined(row, width or len(row), separator, separator.join(row))
         cell = "".join(_clean(row[column : column + 1]))
         if cell.startswith("/") and not cell.startswith("//") and not seeds:
             raise InputError(f"line {number:,} of {name} is a path, '{cell[:100]}'; --seed says of which site")
         addresses = _to_urls(cell, seeds)
         found |= dict.fromkeys(addresses)
         if not addresses:
-            unusable.append(number)
+            unusable.add(number, cell)
+        if unusable.count > MAX_UNUSABLE:
+            raise InputError(f"{name} is over the limit of {MAX_UNUSABLE:,} lines without a URL, such as {unusable}")
     if not found:
         raise InputError(f"{name} holds no URL, such as https://example.com/about")
-    note = f"{name}: left out {counted(len(unusable), 'line')} without a URL, such as line " if unusable else None
-    return UrlList(list(found), note and f"{note}{unusable[0]:,}")
+    note = f"{name}: left out {counted(unusable.count, 'line')} without a URL, such as {unusable}"
+    return UrlList(list(found), note if unusable.count else None)
 
 
 def _clean(row: Row) -> Row:
@@ -60,7 +79,7 @@ def _looks_like_url(cell: str) -> bool:
 
 
 def _to_urls(cell: str, seeds: Sequence[str]) -> list[str]:
-    if not _looks_like_url(cell):
+    if not _looks_like_url(cell) or _HAS_ANOTHER(cell) or networks.to_span(cell):
         return []
     if cell.startswith("/") and seeds:
         return list(filter(None, (urls.resolve(cell, seed) for seed in seeds)))
@@ -70,8 +89,8 @@ def _to_urls(cell: str, seeds: Sequence[str]) -> list[str]:
         return []
 
 
-def _find_column(head: list[str], name: str) -> tuple[int, Separator, int]:
-    """How many lines come before the data, the separator if it is a table, and the column of URLs.
+def _find_column(head: list[str], name: str) -> tuple[int, Separator, int, int]:
+    """How many lines come before the data, the separator if it is a table, the column of URLs, and the header's width.
 
     A comma or a semicolon may be part of a URL, so it separates columns only where something shows that.
     """
@@ -79,7 +98,7 @@ def _find_column(head: list[str], name: str) -> tuple[int, Separator, int]:
     if lines and lines[0][1].startswith(("<?xml", "<urlset", "<sitemapindex")):
         raise InputError(f"{name} is XML, not a URL a line. For a sitemap, give its address to --sitemap")
     if keys := json_keys(head[:100]):
-        return 0, keys, next((place for place, key in enumerate(keys) if _HEADING(key)), 0)
+        return 0, keys, next((place for place, key in enumerate(keys) if _HEADING(key)), 0), 0
     tables = {separator: rows_by_line(head, separator) for separator in _SEPARATORS}
     above = ""
     for at, line in lines:
@@ -90,7 +109,7 @@ def _find_column(head: list[str], name: str) -> tuple[int, Separator, int]:
                 continue
             header = next(filter(has_data, reversed(tables[separator][:at])), [])
             if len(header) == len(cells) or column or separator == "\t" or line.startswith('"') or not any(cells[1:]):
-                return at, separator, column
+                return at, separator, column, len(header) if len(header) > 1 else 0
             rest = [text for place, text in lines if place >= at and tables[separator][place]]
             if not _HEADING(above) and len(rest) > 1 and all(separator in text for text in rest):
                 raise InputError(
@@ -98,6 +117,6 @@ def _find_column(head: list[str], name: str) -> tuple[int, Separator, int]:
                     f"Put a first line above them: 'url' if it is, or 'url{separator}...' to name each column"
                 )
         if _looks_like_url(line.strip(_PADDING)):
-            return at, None, 0
+            return at, None, 0, 0
         above = line
-    return 0, None, 0
+    return 0, None, 0, 0

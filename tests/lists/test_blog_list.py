@@ -76,3 +76,81 @@ def test_a_file_that_is_no_list_is_refused(tmp_path, monkeypatch, content, messa
     monkeypatch.setattr(blog_list, "MAX_BLOGS", 2)
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+def outline(attributes, url=B):
+    return f'<outline {attributes} type="rss" xmlUrl="{url}" />'
+
+
+@pytest.mark.parametrize(
+    ("written", "title"),
+    [
+        (outline('text="Bob "the" builder"'), 'Bob "the" builder'),
+        (outline('text=""Quoted""'), '"Quoted"'),
+        (outline('text="12" singles"'), '12" singles'),
+        (outline('text="B" description="By <a href="https://c.example/" title="C" rel="me">C</a>."'), "B"),
+        (outline('text="B" description="<img src="x.png"/> <!-- and\n<br> more"'), "B"),
+        (outline('text="The <outline> tag, and </outline> too"'), "The <outline> tag, and </outline> too"),
+        (outline('text="I <3 x > y"'), "I <3 x > y"),
+        (outline('text="Say "hi"> there"'), 'Say "hi"> there'),
+        (outline('text="Q&notes &amp; R&D"'), "Q&notes & R&D"),
+        (outline('text="B" text="again" checked'), "B"),
+        (f"<OUTLINE TEXT='Bob's' XMLURL='{B}'></Outline>", "Bob's"),
+        (f"<outline text=B xmlUrl={B} >\n</outline>", "B"),
+        (f'<outline text = "B"xmlUrl = " {B} ">', "B"),
+        (f'<outline text="B" xmlUrl="{B}"', "B"),
+        (f'<outline text="B" xmlUrl="{B}"><note by="me"/></outline>', "B"),
+        (f"<!-- {outline('', 'https://off.example/')} -->" + outline('text="B"'), "B"),
+    ],
+)
+def test_an_odd_outline_costs_neither_its_feed_nor_its_folder(tmp_path, written, title):
+    last, top = outline('text="A"', A), outline('text="C"', "https://c.example/")
+    found = read(tmp_path, f'<opml><body><outline text="A "big" & <b>odd</b>">{written}{last}</outline>{top}</opml>')
+    folder = ['A "big" & <b>odd</b>']
+    assert [(each.address, each.title, each.categories) for each in found.blogs] == [
+        (B, title, folder),
+        (A, "A", folder),
+        ("https://c.example/", "C", []),
+    ]
+    assert found.notes == []
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (f'<opml>{outline("")}\n<outline text="Empty"></outline></opml>', "line 2 (Empty)"),
+        (f'<opml>{outline("")}\n<outline text="Lost" xmlUrl=""/></opml>', "line 2 (Lost)"),
+        (f'<opml>{outline("")}\n<outline text="More" type="include" url="{A}"/></opml>', "line 2 (More)"),
+        (f'<opml>{outline("")}\n<outlin text="Typo" xmlUrl="{A}"/></opml>', "1 entry without a usable URL"),
+        (f'<opml><outline text="Open">{outline("")}</opml>', "do not pair up"),
+        (f"htp://a.example/\n{B}", "line 1 (htp://a.example/)"),
+        (f"{B}\nhttps://me:hunter2@a.example/", "line 2 (https://a.example/)"),
+        (f"{B}\n192.0.2.0/29", "line 2 (192.0.2.0/29)"),
+        (f"{B} {A}", "several URLs in 1 row"),
+        ("b.example/blog/, a.example", "several URLs in 1 row"),
+        (f"url,tags\n{B},{'x' * 201}", "some were cut"),
+    ],
+)
+def test_no_entry_is_lost_unsaid(tmp_path, content, said):
+    found = read(tmp_path, content)
+    assert [each.address for each in found.blogs] == [B]
+    assert said in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "url", ["https://a.example/feed.xml?cat=3,7", "https://a.example/rss;id=1", "https://a.example/?t=a|b,c"]
+)
+@pytest.mark.parametrize("layout", ["{}", "{}\n" + B, "- {}  # mine\n" + B, "url\n{}", "name,url,tags\nA,{},x"])
+def test_a_url_that_holds_a_separator_stays_whole(tmp_path, url, layout):
+    found = read(tmp_path, layout.format(url))
+    assert (found.blogs[0].address, found.notes) == (url, [])
+    assert [each.address for each in blog_list.of_typed(f" {url}, {B}").blogs] == [url, B]
+
+
+def test_spellings_of_one_blog_are_one_entry(tmp_path):
+    found = read(tmp_path, f"{B}\nhttp://www.b.example/blog\n{B}index.html?utm_source=x\nb.example:8443/blog/\n")
+    assert [each.address for each in found.blogs] == [B, "https://b.example:8443/blog/"]
+
+
+def test_a_spreadsheets_padding_is_no_lines(tmp_path):
+    assert len(read(tmp_path, f"url,name\n{B},B\n" + ",\n" * 1_000_000).blogs) == 1

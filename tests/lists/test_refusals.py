@@ -4,7 +4,7 @@ import random
 import pytest
 
 from core.errors import InputError
-from producer.inputs import domain_list, table, url_list
+from producer.inputs import blog_list, domain_list, table, url_list
 from producer.inputs.domain_list import DomainList, read_exclusions
 from tests.lists.test_formats import zipped
 
@@ -98,3 +98,25 @@ def test_the_limit_on_lines_without_a_domain_is_on_lines_in_a_row(tmp_path, monk
     (tmp_path / "list").write_bytes(b"a.test\n" + b"word\n" * 101)
     with pytest.raises(InputError, match="100 lines in a row without a domain"):
         list(DomainList(str(tmp_path / "list")))
+
+
+@pytest.mark.parametrize(
+    ("read", "start", "line", "limit"),
+    [
+        (blog_list.read, b"", b"a\n", "200,000 lines"),
+        (blog_list.read, b"", b"a.test\n", "200,000 lines"),
+        (blog_list.read, b"<opml>", b"<outline>", "limit of 16"),
+        (blog_list.read, b"a.test\n", b"\n", "200,000 lines"),
+        (read_exclusions, b"", b"a.test " * 100 + b"\n", "100,000 entries"),
+        (read_exclusions, b"", b"#" * 1000 + b"\n", "16 MiB"),
+        (lambda path: url_list.read(path, []), b"https://a.test/\n", b"a\n", "100,000 lines without a URL"),
+    ],
+    ids=range(7),
+)
+def test_a_list_that_is_held_in_memory_is_refused_at_its_limit_and_not_read_to_its_end(
+    tmp_path, read, start, line, limit
+):
+    megabyte = gzip.compress(line * (2**20 // len(line)))
+    (tmp_path / "list").write_bytes(gzip.compress(start) + megabyte * 20 + b"damaged")
+    with pytest.raises(InputError, match=limit):
+        read(str(tmp_path / "list"))

@@ -3,10 +3,10 @@
 import click
 
 from core.errors import InputError
-from core.net.guard import Guard, to_exclusion
+from core.net.guard import Guard
 from core.store import optouts
 from core.text import counted, printable, timestamp, to_json
-from producer.inputs.domain_list import MAX_EXCLUSIONS
+from producer.inputs.domain_list import MAX_EXCLUSIONS, to_exclusions
 from trawl.cli.exclusions import exclusions_in, keep_copy
 from trawl.cli.messages import say
 from trawl.cli.session import connected
@@ -87,9 +87,9 @@ def _entries(typed: tuple[str, ...], path: str | None) -> list[str]:
         raise click.UsageError("Give a name, an address or a network, or --file.")
     found = []
     for text in typed:
-        if not (entry := to_exclusion(text.strip())):
+        if not (entries := to_exclusions(text.strip())):
             raise InputError(f"'{printable(text[:80])}' is not a name, an address or a network")
-        found.append(entry)
+        found += entries
     return list(dict.fromkeys([*found, *exclusions_in(path)]))
 
 

@@ -8,9 +8,11 @@ from tempfile import TemporaryDirectory
 
 from flask import Blueprint, Response, request, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import FileStorage
 from werkzeug.utils import secure_filename
 
 from core.errors import InputError
+from core.store.posts import feeds
 from core.store.queue import presence
 from core.text import counted
 from producer.inputs import blog_list
@@ -57,19 +59,23 @@ def add() -> ResponseReturnValue:
     upload, typed = request.files.get("list"), request.form.get("url", "").strip()
     if not (upload or typed):
         raise InputError("Type a blog's URL, or choose a file that lists some.")
+    listed = _uploaded(upload) if upload else blog_list.of_typed(typed)
+    followed = sum(feeds.known_as(store(), blog.address) is not None for blog in listed.blogs)
+    for blog in listed.blogs:
+        feed_for(store(), blog)  # so that all are listed at once, and a refresh finds any that a crash leaves unread
+    notes = [f"{counted(followed, 'blog was', 'blogs were')} followed already"] if followed else []
+    return _start(Round.of_list(store(), listed.blogs, {}, allow_private=allow_private()), [*notes, *listed.notes])
+
+
+def _uploaded(upload: FileStorage) -> blog_list.BlogList:
     with TemporaryDirectory() as folder:
-        path = Path(
-            folder, (secure_filename(upload.filename or "")[-100:] or "the-file") if upload else "What you typed"
-        )
-        path.write_bytes(upload.read() if upload else typed.encode(errors="replace"))
+        path = Path(folder, secure_filename(upload.filename or "")[-100:] or "the-file")
+        upload.save(path)
         try:
             listed = blog_list.read(str(path))
         except InputError as error:
             raise InputError(str(error).replace(f"{folder}/", "")) from None
-    for blog in listed.blogs:
-        feed_for(store(), blog)  # so that all are listed at once, and a refresh finds any that a crash leaves unread
-    notes = [note.replace(f"{folder}/", "") for note in listed.notes]
-    return _start(Round.of_list(store(), listed.blogs, {}, allow_private=allow_private()), notes)
+    return blog_list.BlogList(listed.blogs, [note.replace(f"{folder}/", "") for note in listed.notes])
 
 
 @blueprint.post("/feeds/refresh")
