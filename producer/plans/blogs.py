@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from core.blogs import archive
 from core.jobs.posts import PostsOptions
 from core.store import runs
 from core.store.connections import Document, Store
 from core.store.posts import feeds
 from core.store.runs import Run
 from producer.inputs.blog_list import ListedBlog
-from producer.plans import Plan, another_input, feed_work, planned
+from producer.plans import Plan, another_input, planned
 from producer.plans.posts import PostsPlan
 
 
@@ -34,24 +33,22 @@ def feed_for(store: Store, listed: ListedBlog) -> Document:
 
 
 def plan(store: Store, feed: Document, changes: Document, *, allow_private: bool) -> Pass:
-    """Plan a pass with the options of the blog's last one, but for `changes` and `allow_private`, which only adds."""
+    """Plan a pass with the flags of the blog's last one, but for `changes` and `allow_private`, which only adds."""
     of_feed = store.db.feed_jobs.distinct("run", {"feed": feed["_id"], "task": "backfill"})
     latest = {bool(run.source.get("api")): run for run in runs.select(store, {"_id": {"$in": of_feed}, "series": None})}
     sent, typed = latest.get(True), latest.get(False)
     if sent and sent.state not in runs.ENDED:
         return Pass(None, sent)
-    is_sent = sent is not None and "options" not in feed
-    last = PostsOptions.from_document(sent.options if sent and is_sent else feed.get("options", {}))
-    if is_sent and last.wayback:
-        last = replace(last, wayback=archive.address(store.settings.wayback))
+    # What the API was asked for one job held for that job alone. Leave to reach the blog's address stays.
+    unasked = {"crawl": feed["type"] == "search_index", "allow_private": bool(sent and sent.options["allow_private"])}
+    last = PostsOptions.from_document(feed.get("options", unasked))
     added: dict[str, Any] = {
         "trusted": tuple({*last.trusted, *changes.get("trusted", ())}),
         "allow_private": last.allow_private or allow_private,
     }
     options = replace(replace(last, force=False, list_only=False), **changes | added)
-    if is_sent:
-        return Pass(feed_work.plan(store, feed, **vars(options)), None)
-    return Pass(PostsPlan(feed["url"], feed["address"], options), typed)
+    seed = typed.source["seeds"][0] if typed else feed["address"]  # it may have been typed as another of its URLs
+    return Pass(PostsPlan(feed["url"], seed, options, feed["_id"]), typed)
 
 
 class RoundPlan(Plan):

@@ -22,7 +22,7 @@ Posts = Callable[[str], Iterable[Document]]
 
 class _ApiPlan(PostsPlan):
     def __init__(self, feed: Document, options: PostsOptions, posts: Posts | None) -> None:
-        super().__init__(feed["url"], feed["address"], options)
+        super().__init__(feed["url"], feed["address"], options, feed["_id"])
         self.source["api"] = True
         self._feed, self._posts = feed["_id"], posts
 

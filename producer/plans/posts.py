@@ -21,10 +21,11 @@ FULL_PASS_EVERY = timedelta(days=7)
 class PostsPlan(SitePlan):
     options: PostsOptions
 
-    def __init__(self, url: str, seed: str, options: PostsOptions) -> None:
-        """`url` is as the user wrote it, since the feed's id is made from that."""
+    def __init__(self, url: str, seed: str, options: PostsOptions, feed_id: str | None = None) -> None:
+        """`url` is as the user wrote it, since a new feed's id is made from that."""
         super().__init__("posts", [seed], options)
-        self._url = url
+        self._url, self._feed_id = url, feed_id
+        self._notes: list[str] = []
         self.job = feed_jobs.new_id()
 
     def entries(self, store: Store, run: Run) -> Iterable[Entry]:
@@ -46,8 +47,7 @@ class PostsPlan(SitePlan):
         super().feed(store, run)
 
     def begin_pass(self, store: Store, run: Run) -> Run:
-        feed = feeds.create(store, self._url, self.seeds[0]) or feeds.at(store, self.seeds[0])
-        assert feed
+        feed = self._find_feed(store, run)
         earlier = run.details
         if "job" in earlier:
             runs.update(store, run.id, planned=False)
@@ -70,6 +70,18 @@ class PostsPlan(SitePlan):
             feeds.update(store, feed["_id"], **changes)
         runs.update(store, run.id, details=details, warnings=[], total=0, created_at=store.now())
         return runs.named(store, run.name)
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+    def _find_feed(self, store: Store, run: Run) -> Document:
+        seed = self.seeds[0]
+        feed = feeds.get(store, self._feed_id or run.details.get("feed", "")) or feeds.known_as(store, seed)
+        feed = feed or feeds.create(store, self._url, seed) or feeds.at(store, seed)
+        assert feed
+        if feed["address"] != seed:
+            self._notes = [f"This blog is followed already, as {feed['url']}, so it is the same feed"]
+        return feed
 
     def _shortcut(self, store: Store, feed: Document) -> Document | None:
         """What the last full pass found to be enough to ask, if that was recent and had the same options."""

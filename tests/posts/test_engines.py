@@ -175,7 +175,12 @@ def test_standing_pages_are_no_posts_and_a_blog_added_twice_is_named(trawl, web,
     blog.special["/blog/feed/"] = blog.feed([blog.posts[0], Post("about", "2020-01-01")])
     assert set(shown(done := backfill())) == blog.links
     assert "also added" not in done.stderr
-    again = trawl("posts", f"{blog.url}feed/", "--delay", 0, "-o", "-", *web.flags)
+    web.add("moved.test", lambda asked: Response(301, [("Location", blog.origin + asked.path)]))
+    moved = web.url("moved.test", blog.folder, secure=False)
+    again = trawl("posts", moved, "--delay", 0, "-o", "-", *web.flags)
     assert f"this blog was also added as {blog.url}, so its posts are stored twice" in again.stderr
     listed = trawl("posts", "--list", "-", "--delay", 0, *web.flags, stdin=blog.url)
-    assert f"One blog was added twice, as {blog.url} and as {blog.url}feed/" in listed.stderr
+    assert f"One blog was added twice, as {blog.url} and as {moved}" in listed.stderr
+    for feed in trawl.store.db.feeds.find({"url": {"$in": [blog.url, moved]}}):
+        [warning] = runs.newest(trawl.store, {"details.feed": feed["_id"]}).warnings
+        assert f"delete {moved}" in warning

@@ -9,7 +9,7 @@ from threading import Event
 from typing import Self
 
 from core.errors import StateError, TrawlError
-from core.store import groups, runs, status
+from core.store import groups, runs, space, status
 from core.store.connections import Document, Store, is_outage
 from core.store.posts import feed_jobs, feeds
 from core.store.queue import ledger
@@ -24,6 +24,7 @@ from trawl.operations.session import Session
 
 _STARTED_AT_ONCE = 4  # so that MongoDB journals their writes together
 _POLL_EVERY = 0.5
+_ROOM_EVERY = 500  # blogs, after which a list waits while the disk is full
 
 
 @dataclass
@@ -139,13 +140,15 @@ class Round:
 
         store, pool = RetryingStore(self._store, give_up_if_leaving), ThreadPoolExecutor(_STARTED_AT_ONCE)
         try:
-            yield [pool.submit(self._start, store, member) for member in self._members]
+            yield [pool.submit(self._start, store, member, place) for place, member in enumerate(self._members, 1)]
         finally:
             leaving.set()
             pool.shutdown(cancel_futures=True)
 
-    def _start(self, store: Store, member: Member) -> None:
+    def _start(self, store: Store, member: Member, place: int) -> None:
         try:
+            if place % _ROOM_EVERY < _STARTED_AT_ONCE and place >= _ROOM_EVERY:  # so that every thread waits
+                store.retry(lambda: space.require(store))
             feed = member.find_feed(store)
             if feed is None or self._by_feed.setdefault(feed["_id"], member) is not member:
                 member.is_left_out = True

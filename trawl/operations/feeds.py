@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from core.store.connections import Document, Store
-from core.store.posts import feed_answers, feed_jobs, feeds
+from core.store.posts import feed_answers, feed_jobs, feeds, history
 from core.store.posts.feed_jobs import JobState
-from core.text import printable
+from core.store.runs import Run, State
+from core.text import counted, printable
 
 _PASS = {"task": "backfill"}  # a job that reads the blog, and not only some posts that it was given
 _ESCAPES = str.maketrans({",": "%2C", "/": "%2F", "%": "%25"})  # OPML's `category` is a list of paths
@@ -28,6 +29,18 @@ def health(store: Store) -> list[Document]:
         jobs = [job | unrecorded.get(job["_id"], {}) for state in JobState for job in feed[state]]
         rows.append(_row(feed, jobs if "refuses" in feed else [_judged(store, feed, job) for job in jobs]))
     return sorted(rows, key=lambda row: (row["health"] != "failing", row["title"].casefold(), row["url"]))
+
+
+def nothing_new(store: Store, run: Run) -> str | None:
+    """A sentence for a finished pass that found no new or changed post; None for any other run."""
+    feed, job = run.details.get("feed"), run.details.get("job")
+    is_pass = run.options.get("task") == "backfill" and not run.options.get("list_only")
+    if not (feed and job and is_pass) or run.state is not State.DONE or next(history.changes(store, feed, [job]), None):
+        return None
+    count = store.db.posts.count_documents({"feed": feed} | feeds.SHOWN)
+    said = f"This pass found nothing new. The blog has {counted(count, 'post')}."
+    answers = feed_answers.of_job(store, job)
+    return f"{said} {answers}." if answers.unread else said
 
 
 def to_opml(rows: Iterable[Document]) -> bytes:

@@ -35,14 +35,22 @@ def at(store: Store, address: str) -> Document | None:
 
 
 def known_as(store: Store, address: str) -> Document | None:
-    """The feed at an address, or else one that has it as its RSS or Atom URL."""
-    return at(store, address) or store.db.feeds.find_one({"sources": address})
+    """The feed at an address, or else the earliest that has a spelling of it as its URL, feed or front page.
+
+    One whose URL has never led to a blog does not count: the other spelling may be the right one.
+    """
+    if feed := at(store, address):
+        return feed
+    spellings = ids.spellings(address)
+    alike = [{name: {"$in": spellings}} for name in ("address", "sources", "pretty_url")]
+    working = {"type": {"$ne": "skeleton"}, "is_dead_end": {"$ne": True}}
+    return store.db.feeds.find_one({"$or": alike} | working, sort=[("added_at", 1)])
 
 
 def of_same_blog(store: Store, feed: Document) -> list[Document]:
     """Other feeds that have the same front page, or one of the same RSS or Atom URLs."""
     alike = [{"sources": {"$in": feed.get("sources", [])}}, *([{"home": feed["home"]}] if "home" in feed else [])]
-    return list(store.db.feeds.find({"$or": alike, "_id": {"$ne": feed.get("_id")}}, ["url"], limit=5))
+    return list(store.db.feeds.find({"$or": alike, "_id": {"$ne": feed.get("_id")}}, ["url", "added_at"], limit=5))
 
 
 def categories(feed: Document) -> list[str]:

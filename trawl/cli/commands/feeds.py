@@ -50,7 +50,7 @@ def feeds(as_json: bool, opml: Path | None) -> None:
     with connected() as session:
         rows = health(session.store)
     if opml:
-        with files.output(opml) as stream:
+        with files.output(opml, "opml") as stream:
             stream.write(to_opml(rows))
         say(f"Wrote {counted(len(rows), 'feed')} to {'standard output' if opml == files.STDOUT else opml}")
     elif as_json:

@@ -157,7 +157,7 @@ def posts(
     if not options.use_robots_txt and not options.sitemap_urls:
         raise click.UsageError("--no-use-robots-txt reads only the given sitemaps, so it needs --sitemap_urls")
     if str(output) != "-":
-        files.check_writable(output)
+        files.check_writable(output, "json")
     url, ([seed], logins) = blog
     typed = [seed, *options.sitemap_urls, *([f"{address}/"] if address else [])]
     options = replace(options, trusted=site_flags.trusted(typed), logins=logins, wayback=address, force=launch.fresh)

@@ -25,4 +25,4 @@ def mount(app: Flask, *, public: bool = False) -> None:
         # marshmallow has no way to say "these three, or that one".
         api.spec.components.schemas["NewPosts"]["anyOf"] = [{"required": schemas.ONE_POST}, {"required": ["posts"]}]
     app.register_blueprint(docs.blueprint)
-    app.extensions["openapi"] = api.spec
+    app.extensions["openapi"] = api.document()

@@ -84,6 +84,18 @@ class Api(flask_smorest.Api):  # type: ignore[misc]
     def _register_error_handlers(self) -> None:
         """Register none: the web app has its own."""
 
+    def document(self) -> Document:
+        """The OpenAPI document, less each filter that has the name of a part of its path: Swagger UI mixes them up."""
+        document: Document = self.spec.to_dict()
+        for path, item in document["paths"].items():
+            for operation in (each for each in item.values() if "parameters" in each):
+                operation["parameters"] = [each for each in operation["parameters"] if not _shadows(each, path)]
+        return document
+
+
+def _shadows(parameter: Document, path: str) -> bool:
+    return parameter["in"] == "query" and f"{{{parameter['name']}}}" in path
+
 
 def found(document: Document | None, noun: str) -> Document:
     if document is None:

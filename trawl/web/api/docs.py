@@ -19,7 +19,7 @@ blueprint = Blueprint(
 @blueprint.get("/api/schema/")  # where history4feed has it
 @blueprint.get(f"{PREFIX}/openapi.json")
 def openapi() -> Any:
-    return current_app.extensions["openapi"].to_dict()
+    return current_app.extensions["openapi"]
 
 
 @blueprint.get("/api/schema/swagger-ui/")

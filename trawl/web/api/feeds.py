@@ -85,6 +85,8 @@ def refresh_feed(sent: Document, feed_id: UUID) -> Document:
     """Fetch what is new or changed"""
     feeds.edit(store(), str(feed_id), _given(sent))
     feed = named(feed_id)
+    if feed["type"] == "blog" and not feed.get("sources") and "use_feed_url_only" not in sent:  # it has no feed
+        sent = {"use_feed_url_only": False, "use_wayback_machine": False} | sent
     sent.setdefault("use_feed_url_only", feed["type"] != "search_index")
     return _fetch(feed, sent, _archive(sent))
 
@@ -116,15 +118,21 @@ def _given(sent: Document) -> Document:
 
 def _create(sent: Document, feed_type: str) -> Document:
     address, given = urls.to_seed(sent["url"]), {name: value for name, value in _given(sent).items() if value}
-    feed = feeds.create(store(), sent["url"], address, feed_type, **given)
+    other = None if feed_type == "skeleton" else feeds.known_as(store(), address)
+    feed = None if other else feeds.create(store(), sent["url"], address, feed_type, **given)
     if feed is None:
-        other = feeds.at(store(), address) or {}
-        raise Invalid({"url": [f"A feed with this URL exists already: {other.get('_id')}."]})
+        other = other or feeds.at(store(), address) or {}
+        raise Invalid({"url": [f"A feed with this URL, or of the same blog, exists already: {other.get('_id')}."]})
     return feed
 
 
 def _archive(sent: Document) -> str | None:
-    return None if sent["use_feed_url_only"] else archive.address(store().settings.wayback)
+    if not sent.get("use_wayback_machine", not sent["use_feed_url_only"]):
+        return None
+    address = archive.address(store().settings.wayback)
+    if address is None and sent.get("use_wayback_machine"):
+        raise Invalid({"use_wayback_machine": ["The app's TRAWL_WAYBACK_URL is off."]})
+    return address
 
 
 def _fetch(feed: Document, sent: Document, wayback: str | None) -> Document:
@@ -132,6 +140,7 @@ def _fetch(feed: Document, sent: Document, wayback: str | None) -> Document:
         feed,
         "backfill",
         wayback=wayback,
+        wayback_if_public="use_wayback_machine" not in sent,
         feed_only=sent["use_feed_url_only"],
         include_remote=sent["include_remote_blogs"],
         force=sent["force_full_fetch"],

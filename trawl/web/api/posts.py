@@ -8,6 +8,7 @@ from flask import Response, render_template
 
 from core.blogs import ids
 from core.net import urls
+from core.store import space
 from core.store.connections import Document
 from core.store.posts import posts
 from core.store.posts.feeds import SHOWN
@@ -47,6 +48,7 @@ def add_posts(sent: Document, feed_id: UUID) -> Document:
 
     If any link is in the feed already, nothing is added.
     """
+    space.require(store())
     feed = feeds.named(feed_id)
     new = sent.get("posts", [sent])
     keys = [ids.post_key(feed["_id"], urls.to_seed(post["link"])) for post in new]
@@ -129,6 +131,7 @@ def reindex_post(post_id: UUID) -> Document:
 @blueprint.endpoint("PATCH", f"{_OF_FEED}reindex/", 201, schemas.Job)
 def reindex_feed(feed_id: UUID) -> Document:
     """Fetch the text of every post of a feed again"""
+    space.require(store())
     feed = feeds.named(feed_id)
     return jobs.start(feed, "reindex", lambda _: store().db.posts.find({"feed": feed["_id"]} | SHOWN, ["id", "link"]))
 
@@ -139,6 +142,7 @@ def _named(post_id: UUID, feed_id: UUID | None = None) -> Document:
 
 
 def _edited(post: Document, sent: Document) -> Document:
+    space.require(store())
     if "title" in sent and not (sent["title"] or "").strip():
         from workers.jobs.posts import revising
 

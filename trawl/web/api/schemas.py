@@ -94,7 +94,10 @@ class Skeleton(FeedEdit):
 
 
 class Refresh(_Categorised):
-    use_feed_url_only = Boolean(**about(f"{_FEED_ONLY} By default true, but for a `search_index` feed."))
+    use_feed_url_only = Boolean(**about(f"{_FEED_ONLY} By default true, but for a `blog` or `search_index` feed."))
+    use_wayback_machine = Boolean(
+        **about("By default it is asked unless `use_feed_url_only` is true, or the blog may be private.")
+    )
     include_remote_blogs = Boolean(load_default=False, **about("Keep the feed's entries that are on other domains."))
     force_full_fetch = Boolean(load_default=False, **about("Fetch every post again, changed or not."))
     use_search_index = Boolean(

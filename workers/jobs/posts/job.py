@@ -1,5 +1,6 @@
 """The posts job's hooks on the site crawler: each entry goes to the source or the reader that its role names."""
 
+from http import HTTPStatus
 from typing import Any
 
 from core.entries import PAGE, SITEMAP, START, Entry
@@ -11,6 +12,7 @@ from workers.crawler.crawl import Crawl
 from workers.crawler.job import Request, SiteJob, Visit, basic_record
 from workers.crawler.kind import SiteKind
 from workers.jobs.posts import feed_source, links_source, phases, sitemap_source, start, wayback_source
+from workers.jobs.posts.articles.listings import is_login_wall
 from workers.jobs.posts.blog import ARCHIVED, COPY, FEED, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
 from workers.jobs.posts.links_source import HUB
 from workers.jobs.posts.reading import REDIRECTS, Reader
@@ -57,6 +59,8 @@ class Posts(SiteJob):
 
     def read(self, entry: Entry, response: Response) -> Visit:
         blog = self._blog
+        if response.status == HTTPStatus.UNAUTHORIZED or (response.hops and is_login_wall(response.url)):
+            blog.note("wants_login")
         if entry.role == PAGE:
             found = wayback_source.look_up(blog, entry) if self._reader.read(entry, response) else []
             found += links_source.read(blog, response) if entry.data.get("crawls") else []

@@ -19,9 +19,10 @@ def _of_duplicates(blog: Blog) -> None:
     feed = blog.feed()
     same = [other for other in feeds.of_same_blog(blog.store, feed) if _shares_posts(blog, other)]
     for other in same:
+        later = max(feed, other, key=lambda each: each["added_at"])
         blog.crawl.warn(
-            f"this blog was also added as {other['url']}, so its posts are stored twice. "
-            f"To keep only one, delete the other through the API: DELETE /api/v1/feeds/{other['_id']}/"
+            f"this blog was also added as {other['url']}, so its posts are stored twice. The earlier feed has the "
+            f"longer history, so to keep only one, delete {later['url']}: DELETE /api/v1/feeds/{later['_id']}/"
         )
     if (named := [other["url"] for other in same]) != feed.get("same_as", []):
         feeds.update(blog.store, blog.feed_id, same_as=named)

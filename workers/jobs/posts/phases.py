@@ -129,6 +129,8 @@ def _conclude(blog: Blog, details: Document) -> None:
         return
     if not has_worked or (troubles and not has_posts):
         lack = "gave all the posts" if has_posts else "gave any post"
+        if "home" not in blog.feed():
+            feeds.update(blog.store, blog.feed_id, is_dead_end=True)
         troubles += [_none_kept(blog)] if blog.listed.outside(1) and not has_posts else []
         crawl.stop(f"no source {lack} of {blog.url}: {'; '.join(troubles) or _why_nothing(blog)}")
         return

@@ -51,7 +51,7 @@ def _read_front_page(blog: Blog, page: Response, homes: list[str]) -> None:
 def _note_home(blog: Blog, url: str) -> None:
     """Keep the front page's URL, and a key for it by which a blog that is added twice is known."""
     feeds.describe(blog.store, blog.feed_id, pretty_url=url)
-    feeds.update(blog.store, blog.feed_id, home=ids.post_key("", url))
+    feeds.update(blog.store, blog.feed_id, home=ids.post_key("", url), is_dead_end=False)
 
 
 def _path(url: str) -> str:

@@ -80,7 +80,10 @@ def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | Non
     kind = "atom" if root[1].lower() == b"feed" else "rss"
     complete, problem = _ending(body.replace(b"\0", b""))
     entries = parsed.entries[:complete] if problem else parsed.entries
-    return replace(_channel(kind, parsed.feed, entries, url, is_wordpress=is_wordpress), problem=problem)
+    channel = _channel(kind, parsed.feed, entries, url, is_wordpress=is_wordpress)
+    if complete and not channel.items:
+        problem = problem or "has no entry with a usable link"
+    return replace(channel, problem=problem)
 
 
 def why_no_feed(body: bytes) -> str:

@@ -11,8 +11,10 @@ from core.net.fetch.fetcher import Response
 from core.outcomes import TRANSIENT
 from core.store.connections import Document
 from core.store.posts.listed import Mention
+from workers.crawler.pipeline import Pipeline
 from workers.jobs.posts.articles.listings import is_listing, is_non_post
 from workers.jobs.posts.blog import COPY, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
+from workers.jobs.posts.tokens import has_token
 
 MAX_INDEX_PAGES = 100
 MAX_ATTEMPTS = 3  # besides those that were answered with 429
@@ -23,6 +25,10 @@ FIRST_PAUSE, MAX_PAUSE = 60.0, 3600.0  # after a 429. It bans an address that go
 
 def first_entries(blog: Blog, feed_urls: list[str]) -> Iterator[Entry]:
     if not blog.options.wayback:
+        return
+    if reason := _why_private(blog, [*blog.scope.homes, *feed_urls]):
+        blog.crawl.warn(f"the Wayback Machine was not asked, since {reason}; use_wayback_machine asks it anyway")
+        blog.note("wayback_failed")
         return
     for home in blog.scope.homes:
         yield from _index(blog, {"prefix": urls.host_of(home).removeprefix("www.") + blog.scope.folder(home) + "/"})
@@ -64,7 +70,7 @@ def read_index(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
 
 def look_up(blog: Blog, entry: Entry) -> list[Entry]:
     """Ask for a copy of a post that is gone."""
-    if not blog.options.wayback:
+    if not blog.options.wayback or _why_private(blog, [*blog.scope.homes, entry.url]):
         return []
     data = {"key": entry.data["key"], "link": entry.url}
     return _entries(archive.latest_of(blog.options.wayback, entry.url), LOOKUP, data)
@@ -73,6 +79,21 @@ def look_up(blog: Blog, entry: Entry) -> list[Entry]:
 def read_lookup(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
     found, _ = _captures(blog, page)
     return [_copy(blog, max(found), COPY, entry.data)] if found else []
+
+
+def _why_private(blog: Blog, told: list[str]) -> str | None:
+    """Why the archive may not hear of these URLs of the blog, if nobody has asked for it."""
+    options, crawl, told = blog.options, blog.crawl, [blog.url, *told]
+    if not options.wayback_if_public:
+        return None
+    if options.logins or options.headers or blog.details().get("wants_login"):
+        return "the blog has a login"
+    if any(map(has_token, told)):
+        return "a URL of the blog may hold a token"
+    assert isinstance(crawl, Pipeline)
+    if any(map(crawl.fetcher.connector.refusal_if_untrusted, set(map(urls.hostname_of, told)))):
+        return "the blog is not known to have a public address"
+    return None
 
 
 def _index(blog: Blog, data: Document, resume: str | None = None) -> list[Entry]:
