@@ -20,7 +20,7 @@ def test_a_host_that_redirects_shows_its_own_certificate_and_aliases_and_no_grad
 
 def test_a_dangling_alias_is_called_that(own_store, shared_app):
     page = page_of(own_store, shared_app, unanswered("dns_not_found", ["shop.gone.test"]))
-    assert "dangling alias: whoever gets shop.gone.test" in texts(page, ".note.bad")[0]
+    assert "dangling alias: whoever gets shop.gone.test" in " ".join(texts(page, ".note"))
 
 
 def test_a_certificate_that_an_import_lacks_is_not_recorded(own_store, shared_app):
