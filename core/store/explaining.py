@@ -3,6 +3,7 @@
 import re
 
 from pymongo.errors import (
+    BulkWriteError,
     ConnectionFailure,
     NotPrimaryError,
     OperationFailure,
@@ -27,6 +28,9 @@ _CLUSTER = "{server} is a cluster, which Trawl cannot use. Set {variable} to a R
 
 def explain(settings: Settings, error: BaseException) -> TrawlError | None:
     """The cause and its cure; None for an error that comes from neither server."""
+    if isinstance(error, BulkWriteError):  # its own text says only that something failed
+        first = [*error.details["writeErrors"], *error.details["writeConcernErrors"]][0]
+        error = OperationFailure(first["errmsg"], first["code"])
     cause = _DRIVER_DETAILS.split(settings.redact(str(error)))[0][:300]
     if isinstance(error, PyMongoError):
         name, variable, external = "MongoDB", "TRAWL_MONGO_URL", settings.external_mongo

@@ -28,7 +28,7 @@ def post(address: str, digest: Digest, timeout: float) -> int:
     if login:
         credentials = unquote_to_bytes(login if ":" in login else f"{login}:")
         headers["Authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
-    target = quote(address.partition(parts.netloc)[2].partition("#")[0], safe=string.punctuation)
+    target = quote(address.partition(f"//{parts.netloc}")[2].partition("#")[0], safe=string.punctuation)
     url = f"{parts.scheme}://{host.encode('idna').decode()}{'' if target.startswith('/') else '/'}{target}"
     body = {"version": "1.0", "title": digest.title, "message": digest.body, "attachments": [], "type": digest.level}
     with closing(_opener().open(request.Request(url, json.dumps(body).encode(), headers), timeout=timeout)) as answer:
