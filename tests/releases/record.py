@@ -6,6 +6,7 @@ Copy this folder into a checkout of the release, and there run:
 """
 
 import gzip
+import json
 import sys
 import tempfile
 import time
@@ -13,8 +14,9 @@ from pathlib import Path
 
 from bson import json_util
 
-from tests.releases.stored_web import RUNS, StoredWeb
+from tests.releases.stored_web import RUNS, SERIES, StoredWeb
 from tests.support.app import serve
+from tests.support.inboxes import Webhook
 from tests.support.machine import Machine, eventually
 from tests.support.web import LoggedWeb
 
@@ -26,6 +28,7 @@ def record(machine, sites):
         machine(*sites.command(run))
     machine("analyze", "census-whole", "names")
     machine("rank", "spider-whole")
+    record_series(machine, sites)
     for run in RUNS[1::2]:
         machine(*sites.command(run), "--detach")
         eventually(lambda run=run: machine.progress(run).done >= 4)
@@ -35,10 +38,29 @@ def record(machine, sites):
     db = machine.store.db
     return {
         "exports": {run: machine.export(run, *["--html"] * run.startswith("spider")) for run in RUNS},
+        "series": {name: machine.export(name) for name in (SERIES, f"{SERIES}~1", "imported")},
+        "changes": json.loads(machine("changes", SERIES, "--json").stdout),
+        "schedules": json.loads(machine("schedule", "list", "--json").stdout),
         "answers": answers,
         "collections": {name: list(db[name].find()) for name in db.list_collection_names()},
         "indexes": {name: list(db[name].list_indexes()) for name in db.list_collection_names()},
     }
+
+
+def record_series(machine, sites):
+    """A schedule with two runs that differ, whose digest was not delivered; an import; and what was derived."""
+    with Webhook() as hook:
+        hook.status = 503
+        machine("schedule", "add", SERIES, "--cron", "0 0 29 2 *", "--notify", hook.url, "--", *sites.scheduled())
+        machine("schedule", "run", SERIES)
+        sites.extra_headers = [("X-Powered-By", "PHP/8.1.2")]
+        machine("schedule", "run", SERIES)
+        sites.extra_headers = []
+        eventually(lambda: hook.paths)
+    machine("export", SERIES, "--provenance", "-o", "nightly.jsonl")
+    machine("import", "nightly.jsonl", "--name", "imported")
+    machine("find", SERIES, "tech:PHP")
+    machine("report", SERIES)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from tests.sites.support import html, tree
 from trawl.demo.loopback import Response
 
 PORT, SIZE = 18013, 12
+SERIES = "nightly"
 RUNS = [f"{kind}-{half}" for kind in ("census", "spider", "warm", "posts") for half in ("whole", "half")]
 POSTS = {f"/blog/p{n}/": Post(f"p{n}", f"2024-03-{n + 1:02}", words=f"Report number {n} " * 20) for n in range(SIZE)}
 
@@ -17,6 +18,7 @@ class StoredWeb:
 
     def __init__(self, web, folder):
         self.web, self.folder, self.held = web, folder, threading.Event()
+        self.extra_headers = []
         address = f"127.77.{random.SystemRandom().randrange(256)}.{random.SystemRandom().randrange(1, 255)}"
         web.listen(address, PORT, secure=False)
         for run in RUNS:
@@ -38,12 +40,18 @@ class StoredWeb:
         }
         return [kind, *words[kind], "--name", run, "--timeout", 300, "--resolver", self.web.resolver, "--allow-private"]
 
+    def scheduled(self):
+        words = self.command("census-whole")
+        at = words.index("--name")
+        return words[:at] + words[at + 2 :]
+
     def _answer(self, request):
         number = "".join(filter(str.isdigit, request.host + request.path.partition("?")[0]))
         if "-half" in request.host and int(number or 0) >= SIZE // 2:
             self.held.wait()
         if "census" in request.host:
-            return Response(200, [("X-Site", request.host), ("X-Hacker", "If you can read this, apply for a job")])
+            headers = [("X-Site", request.host), ("X-Hacker", "If you can read this, apply for a job")]
+            return Response(200, headers + self.extra_headers)
         if "posts" not in request.host:
             return tree(SIZE).get(request.path, Response(404))
         if request.path == "/sitemap.xml":

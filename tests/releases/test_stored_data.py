@@ -1,14 +1,17 @@
 """A database that a release wrote opens whole, and its unfinished runs carry on. record.py made the files."""
 
 import gzip
+import json
 from pathlib import Path
 
 import pytest
 from bson import json_util
 
 from core.store import schema
-from tests.releases.stored_web import RUNS, SIZE, StoredWeb
+from core.store.schedules import records
+from tests.releases.stored_web import RUNS, SERIES, SIZE, StoredWeb
 from tests.support.app import serve
+from trawl.cli import stored_jobs
 
 
 def restore(db, recorded):
@@ -17,6 +20,8 @@ def restore(db, recorded):
         db.command("createIndexes", name, indexes=recorded["indexes"][name])
         if documents:
             db[name].insert_many(documents)
+    # The clock of the machine that recorded them may have been ahead of this one's.
+    db.batches.update_many({"state": "running"}, [{"$set": {"until": {"$min": ["$until", "$$NOW"]}}}])
 
 
 def as_before(now, before):
@@ -28,7 +33,21 @@ def as_before(now, before):
     return now
 
 
-@pytest.mark.parametrize("file", ["database-1.0.json.gz"])
+def assert_series_and_schedule_are_whole(tenant, recorded):
+    for run, before in recorded["series"].items():
+        assert as_before(tenant.export(run), before) == before, run
+    changes = json.loads(tenant("changes", SERIES, "--json").stdout)
+    assert {row["subject"] for row in changes} == {row["subject"] for row in recorded["changes"]} != set()
+    assert len(tenant.export(SERIES, "--where", "tech:PHP")) == SIZE
+    [now], [before] = json.loads(tenant("schedule", "list", "--json").stdout), recorded["schedules"]
+    for field in ("command", "cron", "next_at", "last_run", "last_state", "last_changes", "undelivered"):
+        assert now[field] == before[field], field
+    with stored_jobs.load(tenant.store, records.named(tenant.store, SERIES).job) as job:
+        job.spec.plan.check_input()
+    tenant("schedule", "remove", SERIES)  # its webhook is long gone
+
+
+@pytest.mark.parametrize("file", ["database-1.0.json.gz", "database-format-2.json.gz"])
 def test_every_record_is_whole_and_every_run_carries_on(tenant, web, file):
     recorded = json_util.loads(gzip.decompress(Path(__file__).with_name(file).read_bytes()))
     restore(tenant.store.db, recorded)
@@ -39,6 +58,8 @@ def test_every_record_is_whole_and_every_run_carries_on(tenant, web, file):
         for path, before in recorded["answers"].items():
             assert as_before(app.get(f"/api/v1/{path}/").json(), before) == before, path
     assert "x-hacker" in tenant("analyze", "census-whole", "names").stdout
+    if "schedules" in recorded:
+        assert_series_and_schedule_are_whole(tenant, recorded)
 
     sites = StoredWeb(web, tenant.folder)
     sites.held.set()
