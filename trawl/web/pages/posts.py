@@ -3,6 +3,7 @@
 from analysis.base import Query
 from analysis.posts import report
 from analysis.report.page import Figure, Page, Section, Table
+from trawl.operations.feeds import nothing_new
 from trawl.web.pages.runs import FIRST_ROWS
 
 
@@ -26,5 +27,6 @@ def _report(query: Query) -> Page:
     return report.page(query.store, query.run)
 
 
+news = nothing_new
 EXAMPLE = '"cobalt strike" after:2024-01-01'
 FINDINGS = [_findings]
