@@ -26,7 +26,7 @@ class CensusOptions(ListOptions):
     page: bool = option(False, "Also read the start of the page, for its title, scripts and software.")
     check_http: bool = option(False, "Also ask port 80, and record whether it leads to HTTPS.")
     check_cors: bool = option(False, "Ask again from a foreign origin, and record whether that may read the answer.")
-    per_address: int = option(16, "Connections to one address, each worker.", "N", within=(1, 10_000))
+    per_address: int = option(16, "Connections to one address, from the whole fleet.", "N", within=(1, 10_000))
     method: str = option("get", "HEAD falls back to GET. --page always uses GET.", choices=("get", "head"))
     www: bool = option(True, "Try www. when a name has no address or takes no connection.")
     https_port: int = option(443, "Where a URL names none.", "PORT", within=(1, 65535))

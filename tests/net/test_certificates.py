@@ -160,6 +160,7 @@ def test_a_name_that_leads_to_no_address_keeps_its_aliases(web):
     aliases |= {"empty.test": "bare.test", "six.test": "only6.test", "loop.test": "loop.test"}
     zone(web, aliases, lame=["lame.test"])
     web.add("six.test", own_name)
+    web.add("www.empty.test", own_name)
     web.addresses |= {"bare.test": [], "only6.test": ["::ffff:127.0.0.1"]}
     expected = {
         "six.test": ("ok", ["only6.test"]),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import click
 
+from analysis.census.trust import fault_of, is_trusted, is_verified
 from core.store.connections import Document
 from core.text import counted, printable
 from trawl.cli.messages import say
@@ -12,6 +13,7 @@ from trawl.cli.messages import say
 def print_heads(record: Document) -> None:
     if record["outcome"] != "ok":
         click.echo(printable(f"{record['target']}: {record['outcome']}: {record.get('error')}"))
+        _print_facts(record)
     else:
         for place, response in enumerate([*record.get("hops", ()), record]):
             click.echo("\n" * bool(place), nl=False)
@@ -27,25 +29,28 @@ def print_heads(record: Document) -> None:
 def _print_head(response: Document) -> None:
     marks = [response["ip"]] if response.get("ip") else []
     if tls := response.get("tls"):
-        marks += ["certificate verified" if tls["verified"] else f"bad certificate: {tls.get('error')}"]
+        if is_verified(tls):
+            marks.append("certificate verified")
+        elif fault := fault_of(tls):
+            marks.append(fault if is_trusted(tls) else f"bad certificate: {fault}")
         marks += ["old TLS"] * bool(tls.get("legacy"))
-    title = click.style(printable(f"{response['status']} {response['url']}"), bold=True)
+    title = click.style(printable(f"{response.get('status') or '?'} {response.get('url') or '?'}"), bold=True)
     click.echo(f"{title} ({printable(', '.join(marks))})" if marks else title)
-    if facts := _certificate_line(response):
-        click.echo(click.style(printable(facts), dim=True))
+    _print_facts(response)
     for name, value in response["headers"]:
         click.echo(f"{click.style(printable(name), fg='cyan')}: {printable(value)}")
     for line in response.get("malformed") or ():
         click.echo(printable(line))
 
 
-def _certificate_line(response: Document) -> str:
+def _print_facts(response: Document) -> None:
     tls = response.get("tls") or {}
     facts = [f"alias of {' > '.join(response['cname'])}"] if response.get("cname") else []
     facts += filter(None, (tls.get("version"), tls.get("key")))
     if tls.get("not_after"):
         facts.append(f"issued by {tls.get('issuer') or tls.get('issuer_org') or '?'} until {tls['not_after']:%Y-%m-%d}")
-    return f"({', '.join(facts)})" if facts else ""
+    if facts:
+        click.echo(click.style(printable(f"({', '.join(facts)})"), dim=True))
 
 
 def _further_facts(record: Document) -> Iterator[str]:

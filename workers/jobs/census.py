@@ -7,7 +7,6 @@ from core.jobs.census import CensusOptions
 from core.net import ca
 from core.net.canaries import SILENCE_PATIENCE
 from core.net.guard import Guard
-from core.net.probe.address_limiter import AddressLimiter
 from core.net.probe.dialer import Dialer
 from core.net.probe.prober import Prober
 from core.net.targets import from_name
@@ -19,9 +18,9 @@ from core.text import counted
 from workers.runtime.context import JobContext
 from workers.scanner.batch_runner import Visitor
 from workers.scanner.kind import ListKind
+from workers.scanner.sharing import Sharing
 
 MAX_HOLD_SECONDS = SILENCE_PATIENCE + 20  # seconds for which a worker that is cut off keeps its batches
-_LIMITER = AddressLimiter()  # --per-address holds for a worker, across its runs
 
 
 class CensusVisitor(Visitor):
@@ -34,11 +33,13 @@ class CensusVisitor(Visitor):
         self._run = run
         self.bulky = options.page
         self._concurrency = options.concurrency
-        self._dialer = Dialer(options, guard, ca_file, _LIMITER, run.witnesses)
+        self._sharing = Sharing(store, options.per_address)
+        self._dialer = Dialer(options, guard, ca_file, self._sharing.limiter, run.witnesses)
         self._monitor = self._dialer.monitor
         self._prober = Prober(options, self._dialer)
 
     async def visit(self, domain: str) -> Document:
+        await self._sharing.join()
         return await self._prober.probe(from_name(domain))
 
     @property
@@ -59,7 +60,7 @@ class CensusVisitor(Visitor):
         return down_for > MAX_HOLD_SECONDS or (down_for > 10 and monotonic() - answered_at < down_for)
 
     def queue(self, visits: int) -> Limit | None:
-        resolver, crowds = self._monitor.resolver, _LIMITER.crowds()
+        resolver, crowds = self._monitor.resolver, self._sharing.limiter.crowds()
         if resolver.backlog > max(0.5, crowds[0].seconds if crowds else 0):
             return Limit(Cause.RESOLVER, "the resolver, which takes no more queries than this", resolver.backlog)
         if crowds and (crowds[0].seconds > 5 or 2 * sum(crowd.waiting for crowd in crowds) > visits):
@@ -89,6 +90,7 @@ class CensusVisitor(Visitor):
 
     async def close(self) -> None:
         await self._dialer.close()
+        await self._sharing.close()
 
 
 class Census(ListKind):

@@ -1,4 +1,4 @@
-"""Holds one worker to --per-address connections at each address that accepts any.
+"""Holds one worker to its share of --per-address connections at each address that accepts any.
 
 A port that neither accepts nor refuses is silent. Attempts at it go outside the limit, since they burden nobody;
 its first answer puts everyone back in the queue.
@@ -6,26 +6,19 @@ its first answer puts everyone back in the queue.
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import NamedTuple
 
 from core.net import concurrency
+from core.net.probe.backoff import MEMORY_SECONDS, Backoff
+from core.net.probe.shares import Need
 
 SILENT_AFTER = 1.9  # seconds, in which a connection has been asked for twice
-BURST = 3  # this many 429s, close together, slow an address
-MAX_GAP = 1.0
 MAX_QUEUE_SECONDS = 120.0  # an address that answers only 429 must not hold up a whole worker
-_MEMORY = 30.0
-
-
-@dataclass(slots=True)
-class _Backoff:
-    refusals: int = 0
-    last: float = 0.0
-    gap: float = 0.0
-    widened: float = 0.0
-    next_turn: float = 0.0
+REPEAT_PAUSE = 0.5  # seconds before a refused request is made again, and so much more each time
+MAX_REPEAT_PAUSE = 5.0  # a site that asks for more is left to --retries
 
 
 @dataclass(slots=True)
@@ -49,9 +42,11 @@ class Crowd(NamedTuple):
 
 
 class AddressLimiter:
-    def __init__(self) -> None:
+    def __init__(self, share: Callable[[str], int] | None = None) -> None:
+        """`share` tells how much of the limit this worker has at an address. Without it, there are no others."""
+        self._share = share
         self._addresses: dict[str, _Address] = {}
-        self._backoffs: dict[str, _Backoff] = {}
+        self._backoffs: dict[str, Backoff] = {}
 
     def ticket(self, address: str, port: int, limit: int) -> "Ticket":
         """For one connection at a time. Close it after the last."""
@@ -60,32 +55,42 @@ class AddressLimiter:
             state = self._addresses[address] = _Address()
         state.tickets += 1
         state.limit = limit
-        return Ticket(self, state, address, port, limit)
+        return Ticket(self, state, address, port)
 
     def crowds(self) -> list[Crowd]:
         """The addresses that have a queue, the longest wait first."""
         found = (
-            Crowd(address, len(state.queue), len(state.queue) * state.mean_seconds / state.limit)
+            Crowd(address, len(state.queue), len(state.queue) * state.mean_seconds / max(1, state.taken))
             for address, state in self._addresses.items()
             if state.queue
         )
         return sorted(found, key=lambda crowd: (crowd.seconds, crowd.waiting), reverse=True)
 
-    def rate_limited(self, address: str) -> None:
-        """Note that the address answered 429. A burst of those puts a gap between its connections."""
-        now = monotonic()
-        if address not in self._backoffs:
-            self._backoffs = {key: old for key, old in self._backoffs.items() if now - old.last < _MEMORY}
-        backoff = self._backoffs.setdefault(address, _Backoff())
-        backoff.refusals += 1
+    def needs(self) -> dict[str, Need]:
+        return {address: Need(each.taken + len(each.queue), each.taken) for address, each in self._addresses.items()}
+
+    def call_waiting(self) -> None:
+        """Let the queues move up, since the shares may have grown."""
+        for state in self._addresses.values():
+            _call_next(state)
+
+    def _allowed(self, address: str, limit: int) -> int:
+        if self._share:
+            limit = self._share(address)
+        backoff = self._backoffs.get(address)
+        return backoff.cap(limit, monotonic()) if backoff else limit
+
+    def _note_refusal(self, address: str, now: float) -> Backoff:
+        if address not in self._backoffs or now - self._backoffs[address].last > MEMORY_SECONDS:
+            self._backoffs = {key: old for key, old in self._backoffs.items() if now - old.last < MEMORY_SECONDS}
+        backoff = self._backoffs.setdefault(address, Backoff())
         backoff.last = now
-        if backoff.refusals >= BURST and now - backoff.widened > 1:
-            backoff.gap, backoff.widened = min(MAX_GAP, max(0.05, 2 * backoff.gap)), now
+        return backoff
 
     async def _keep_gap(self, address: str, waiting: int) -> None:
         while backoff := self._backoffs.get(address):
             now = monotonic()
-            if now - backoff.last > _MEMORY:
+            if now - backoff.last > MEMORY_SECONDS:
                 del self._backoffs[address]
             elif backoff.next_turn <= now:
                 backoff.next_turn = now + min(backoff.gap, MAX_QUEUE_SECONDS / (waiting + 1))
@@ -98,12 +103,14 @@ class AddressLimiter:
 class Ticket:
     """The right to connect to one port of an address."""
 
-    __slots__ = ("_called", "_limit", "_limiter", "_since", "_state", "address", "counted", "port")
+    __slots__ = ("_called", "_limiter", "_since", "_state", "_urgent", "address", "counted", "port", "refusals")
 
-    def __init__(self, limiter: AddressLimiter, state: _Address, address: str, port: int, limit: int) -> None:
-        self._limiter, self._state, self._limit = limiter, state, limit
+    def __init__(self, limiter: AddressLimiter, state: _Address, address: str, port: int) -> None:
+        self._limiter, self._state = limiter, state
         self.address, self.port = address, port
         self.counted = False  # toward the limit
+        self.refusals = 0  # after which the request was made again
+        self._urgent = False
         self._since = 0.0
         self._called: asyncio.Future[None]
 
@@ -112,22 +119,48 @@ class Ticket:
         return self.counted or self.port in self._state.silent
 
     async def wait(self, *, urgent: bool = False) -> None:
-        """Wait until the ticket is `valid`."""
-        state = self._state
+        """Wait until the ticket is `valid`. An `urgent` one goes first, even where the worker has no share."""
+        state, self._urgent = self._state, urgent
         while not self.valid and not self.try_count():
             concurrency.step_aside()
             self._called = asyncio.get_running_loop().create_future()
-            (state.queue.appendleft if urgent else state.queue.append)(self)
+            (state.queue.appendleft if urgent or self.refusals else state.queue.append)(self)
             await self._called
         if self.counted and not urgent and self.address in self._limiter._backoffs:
             await self._limiter._keep_gap(self.address, len(state.queue))
 
     def try_count(self) -> bool:
         """Come within the limit, if there is room now."""
-        if not self.counted and self._state.taken < self._limit:
-            self._state.taken += 1
+        state = self._state
+        allowed = self._limiter._allowed(self.address, state.limit)
+        if not self.counted and (state.taken < allowed or (self._urgent and not state.taken)):
+            state.taken += 1
             self.counted, self._since = True, monotonic()
         return self.counted
+
+    def served(self, status: int) -> None:
+        """The request has had an answer, and it was no 503."""
+        if status == 429:
+            now = monotonic()
+            self._limiter._note_refusal(self.address, now).rate_limited(now)
+        elif self.refusals and (backoff := self._limiter._backoffs.get(self.address)):
+            backoff.recovered()
+
+    async def may_repeat(self, requested_pause: float = 0) -> bool:
+        """Note a 503 or a reset. If our own load may have caused it, wait a little and return True."""
+        limiter, state, now = self._limiter, self._state, monotonic()
+        in_company = state.tickets > 1 or limiter._allowed(self.address, state.limit) < state.limit
+        if not (in_company or self.address in limiter._backoffs):
+            return False
+        backoff = limiter._note_refusal(self.address, now)
+        repeats = backoff.refused(now, began=self._since, at_once=state.taken, first=not self.refusals)
+        if self.refusals >= repeats or requested_pause > MAX_REPEAT_PAUSE:
+            return False
+        self.refusals += 1
+        self._uncount()
+        concurrency.step_aside()
+        await asyncio.sleep(max(requested_pause, REPEAT_PAUSE * self.refusals))
+        return True
 
     def answered(self) -> None:
         """The port has accepted or refused."""
@@ -164,7 +197,11 @@ class Ticket:
         state = self._state
         state.taken -= self.counted
         self.counted = False
-        while state.queue and state.taken < state.queue[0]._limit:
-            if not (successor := state.queue.popleft())._called.done():
-                successor.try_count()
-                successor._called.set_result(None)
+        _call_next(state)
+
+
+def _call_next(state: _Address) -> None:
+    queue = state.queue
+    while queue and (queue[0]._called.done() or queue[0].try_count()):
+        if not (called := queue.popleft()._called).done():
+            called.set_result(None)

@@ -11,6 +11,7 @@ from typing import Any
 
 from core.jobs.census import CensusOptions
 from core.net import concurrency, urls
+from core.net.challenges import is_challenge, requested_pause
 from core.net.connect import Resolutions, connect
 from core.net.connectivity import ConnectivityMonitor, Host
 from core.net.failures import Failure, Stage, Starved
@@ -33,12 +34,13 @@ STALL = 1.0  # seconds without an answer to a connection attempt
 class HostCache:
     """What one attempt at a domain has learnt of its hosts, and need not ask twice."""
 
-    __slots__ = ("completed", "resolved", "scouts", "stalled", "unanswered", "unfinished")
+    __slots__ = ("completed", "repeats", "resolved", "scouts", "stalled", "unanswered", "unfinished")
 
     def __init__(self) -> None:
         self.resolved: Resolutions = {}
         self.scouts: dict[str, asyncio.Task[Failure | None]] = {}  # by address, each trying its HTTP port
         self.stalled = False  # a connection attempt is going unanswered
+        self.repeats = 0  # requests that a crowded address turned away, and that were made again
         self.unanswered: dict[str, Any] = {}  # the `ip` and `tls` of a handshake that no response followed
         self.unfinished: Handshake | None = None  # one whose missing intermediates have yet to be looked for
         self.completed: tuple[str, str] | None = None  # a host and its certificate, for which they were found
@@ -157,15 +159,23 @@ class Dialer:
                             connection.start_tls(host, legacy, self._verifier)
                         hop = await self._exchange(connection, target, port, request, known)
                 except Failure as failure:
+                    reset = failure.outcome is Outcome.RESET
+                    if reset and not hung_up_on and await ticket.may_repeat():
+                        continue
                     if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT or legacy:
                         raise
                     # One reset may be chance, and is no sign of old TLS.
-                    legacy, hung_up_on = hung_up_on or failure.outcome is not Outcome.RESET, True
+                    legacy, hung_up_on = hung_up_on or bool(ticket.refusals) or not reset, True
                 else:
-                    if hop.head.status == 429:
-                        self._limiter.rate_limited(address)
-                    return hop
+                    head = hop.head
+                    if head.status != 503 or is_challenge(head.status, head.headers):
+                        if head.status == 429 or not legacy:  # old TLS may be all that the resets meant
+                            ticket.served(head.status)
+                        return hop
+                    if not await ticket.may_repeat(pause_asked_by(head) or 0):
+                        return hop
         finally:
+            known.repeats += ticket.refusals
             self._dialling -= 1
             ticket.close()
 
@@ -255,6 +265,10 @@ class Dialer:
         host, address, port = where
         with closing(self._limiter.ticket(address, port, self._options.per_address)) as ticket:
             (await self._connect(host, ticket, timeout, None, urgent)).abort()
+
+
+def pause_asked_by(head: Head) -> float | None:
+    return requested_pause(head.status, next(iter(head.values("retry-after")), None))
 
 
 def _wording(host: str, request: Request, known: HostCache, handshake: Handshake) -> bytes:

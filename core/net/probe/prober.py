@@ -6,12 +6,12 @@ from typing import Any
 
 from core.jobs.census import FIELDS, CensusOptions
 from core.net import concurrency
-from core.net.challenges import is_challenge, requested_pause
+from core.net.challenges import is_challenge
 from core.net.connectivity import MAX_OUTAGES, MAY_BE_OURS
 from core.net.failures import CertificateWanted, Failure, Stage
 from core.net.names import is_address
 from core.net.probe.attempts import Attempt, Purpose, to_http_record, to_record
-from core.net.probe.dialer import STALL, Dialer, Hop, HostCache
+from core.net.probe.dialer import STALL, Dialer, Hop, HostCache, pause_asked_by
 from core.net.probe.messages import FOREIGN_ORIGIN, Messages, Request
 from core.net.redirects import MAX_REDIRECTS, Cookies, location
 from core.net.targets import Target, from_url
@@ -46,7 +46,8 @@ class Prober:
         options = self._options
         purpose = Purpose(target, options.page)
         best, record = await self._best_attempt(target, purpose)
-        if not best.responses and options.www and _may_live_at_www(best):
+        dangles = record["outcome"] == Outcome.DNS_NOT_FOUND and record["cname"]  # www. would hide that
+        if not best.responses and options.www and not dangles and _may_live_at_www(best):
             www = await self._outlast_outages(target._replace(host=f"www.{target.host}"), purpose, 0)
             if www.responses:
                 best, record = www, to_record(www) | {"attempts": record["attempts"]}
@@ -63,6 +64,7 @@ class Prober:
         retries = self._options.retries
         attempt = best = await self._outlast_outages(target, purpose, retries)
         record, attempts, aliases = to_record(attempt), 1, None
+        repeats = attempt.known.repeats
         if attempt.failure and attempt.failure.stage <= Stage.NO_ADDRESS and not attempt.responses:
             aliases = await self._dialer.monitor.resolver.aliases(target.host)
         while attempts <= retries and (pause := _pause_before_retry(attempt)) is not None:
@@ -70,12 +72,12 @@ class Prober:
             concurrency.step_aside()
             await asyncio.sleep(pause)
             attempt = await self._outlast_outages(target, purpose, retries - attempts)
-            attempts += 1
+            attempts, repeats = attempts + 1, repeats + attempt.known.repeats
             if may_replace(again := to_record(attempt), record):
                 best, record = attempt, again
         if record["cname"] is None:
             record["cname"] = aliases
-        record["attempts"] = attempts
+        record["attempts"] = attempts + repeats
         return best, record
 
     async def _check_http(self, done: Attempt) -> Attempt:
@@ -228,8 +230,7 @@ def _falls_back(failure: Failure, one_port: bool) -> bool:
 
 def _may_differ_from_get(response: Hop) -> bool:
     """Whether to repeat a HEAD as GET. Applications with no route for HEAD give all sorts of errors."""
-    head = response.head
-    return head.status >= 400 and requested_pause(head.status, next(iter(head.values("retry-after")), None)) is None
+    return response.head.status >= 400 and pause_asked_by(response.head) is None
 
 
 def _pause_before_retry(attempt: Attempt) -> float | None:
@@ -239,7 +240,7 @@ def _pause_before_retry(attempt: Attempt) -> float | None:
     head = attempt.responses[-1].head
     if head.status not in (429, 503) or is_challenge(head.status, head.headers):
         return None
-    pause = requested_pause(head.status, next(iter(head.values("retry-after")), None))
+    pause = pause_asked_by(head)
     return pause if pause is not None and pause <= MAX_PAUSE else None
 
 
