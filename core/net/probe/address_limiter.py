@@ -72,7 +72,8 @@ class AddressLimiter:
     def call_waiting(self) -> None:
         """Let the queues move up, since the shares may have grown."""
         for state in self._addresses.values():
-            _call_next(state)
+            if state.queue:
+                _call_next(state)
 
     def _allowed(self, address: str, limit: int) -> int:
         if self._share:
@@ -131,9 +132,10 @@ class Ticket:
 
     def try_count(self) -> bool:
         """Come within the limit, if there is room now."""
+        if self.counted:
+            return True
         state = self._state
-        allowed = self._limiter._allowed(self.address, state.limit)
-        if not self.counted and (state.taken < allowed or (self._urgent and not state.taken)):
+        if state.taken < self._limiter._allowed(self.address, state.limit) or (self._urgent and not state.taken):
             state.taken += 1
             self.counted, self._since = True, monotonic()
         return self.counted

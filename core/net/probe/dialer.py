@@ -112,7 +112,7 @@ class Dialer:
             await self._complete_chain(target.host, known)
             raise
         # Not before now: the issuer may be at the same address, and need this request's turn there.
-        if await self._complete_chain(target.host, known) and request.secret:
+        if known.unfinished and await self._complete_chain(target.host, known) and request.secret:
             return await connect(self.monitor, target.host, use, known.resolved)  # with the secret, this time
         return hop
 
