@@ -95,7 +95,7 @@ def test_urls_that_are_masked_alike_each_lead_to_their_own_page(trawl, leaky, cl
     for row in rows:
         source = [row.css_first("[data-label='linked from']").text()]
         for link in (row.css_first("a"), row.css_first(".number a")):
-            assert texts(client.get(link.attributes["href"]), ":is(#inlinks, #matches) td.url") == source
+            assert texts(client.get(link.attributes["href"]), "#inlinks td.url, #matches td.url") == source
     assert len(texts(client.get("/runs/leaky-spider/page", query_string={"url": masked}), "main li a")) == 2
     assert "2 URLs differ only in what is masked" in trawl("show", "leaky-spider", masked, code=2).stderr
     shown = trawl("show", "leaky-spider", leaky.site.url(f"/landing?token={masking.MASK}"), "--json")

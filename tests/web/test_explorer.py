@@ -34,6 +34,9 @@ def test_a_census_is_explored_with_the_keyboard_and_by_its_links(visitor, top):
     with page.expect_navigation():
         page.keyboard.press("Enter")
     expect(visitor.check().locator("#tally")).to_have_text("61 of 63 records match")
+    for key in ("Tab", "Tab", "Enter", "Tab"):
+        page.keyboard.press(key)
+    expect(page.locator("#facets a").first).to_be_focused()
     expect(visitor.follow("[rel=next]").locator("#matches tbody tr")).to_have_count(11)
     expect(visitor.follow("#facets a[title='header:x-joke']").locator("#tally")).to_contain_text("1 of 63")
     expect(visitor.follow("#matches tbody a").locator("main")).to_contain_text(MARKUP)

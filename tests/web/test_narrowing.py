@@ -9,6 +9,7 @@ import pytest
 from analysis.base import Query
 from core.jobs.spider import SpiderOptions
 from core.jobs.warm import WarmOptions
+from core.store import runs
 from producer.plans.spider import SpiderPlan
 from producer.plans.warm import WarmPlan
 from tests.analyses.seeding import census, night, site
@@ -106,7 +107,7 @@ def test_a_urls_long_lists_are_paged_but_the_csv_is_whole(get):
 
 
 def test_what_has_no_record_still_has_a_page(get):
-    sitemap = get(href(get("/runs/narrow/audit"), "#findings a[href$='sitemap.xml']"))
+    sitemap = get(href(get("/runs/narrow/audit", issue="broken-link"), "#findings a[href$='sitemap.xml']"))
     assert sitemap.status_code == 200 and "/lost" in texts(sitemap, "#findings")[0]
     assert "It is a sitemap" in texts(sitemap, "#unfetched")[0]
     outside = get("/runs/narrow/page", url="http://out.test/7")
@@ -135,16 +136,29 @@ def test_advice_names_the_pages_own_controls(own_store, get):
     assert advice("--page reads it; 'a--against'", ["against"]) == "--page reads it; 'a--against'"
 
 
+def assert_counts_lead_to_their_records(store, run, counts):
+    assert counts
+    for count in (each for each in counts if each.text() != "0"):
+        [asked] = parse_qs(urlsplit(count.css_first("a").attributes["href"]).query)["q"]
+        assert find.select(Query(store, run), asked).count == int(count.text()), asked
+
+
+def test_the_counts_of_a_warming_lead_to_their_urls(own_store, get):
+    for analysis, columns in (("hits", ["urls", "hit", "miss"]), ("trend", ["now"])):
+        counts = parsed(get(f"/runs/varied/analyses/{analysis}")).css("td.number")
+        wanted = [each for each in counts if each.attributes["data-label"] in columns]
+        assert_counts_lead_to_their_records(own_store, runs.named(own_store, "varied"), wanted)
+
+
 def test_each_count_of_the_security_table_leads_to_its_sites(own_store, get):
     heads = ["Strict-Transport-Security: max-age=99", "Strict-Transport-Security: no", "Set-Cookie: a=b; Secure"]
     results = [site(head, rank=rank) for head in heads for rank in (1, 500)]
     run = census(own_store, [*results, site(heads[0], status=404), site("X-Frame-Options: DENY")])
     for where in ("", "rank:>1"):
         counts = parsed(get(f"/runs/{run.name}/analyses/security", where=where)).css("td.number")
-        assert counts
-        for count in (each for each in counts if each.text() != "0"):
-            [asked] = parse_qs(urlsplit(count.css_first("a").attributes["href"]).query)["q"]
-            assert find.select(Query(own_store, run), asked).count == int(count.text()), asked
+        assert_counts_lead_to_their_records(own_store, run, counts)
+    outcomes = parsed(get(f"/runs/{run.name}/analyses/outcomes")).css("td.number:has(a)")
+    assert_counts_lead_to_their_records(own_store, run, outcomes)
 
 
 def test_what_has_vanished_leads_to_the_earlier_run(own_store, shared_app, get):

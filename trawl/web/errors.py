@@ -22,7 +22,7 @@ def answer(error: Exception) -> Response:
     response = refusal.get_response()
     if refusal.response is not None:
         return response
-    message = refusal.description or refusal.name
+    message = mask(refusal.description or refusal.name)
     if request.path.startswith("/api/") or request.path.endswith(".json") or request.path == "/healthz":
         details = getattr(refusal, "details", None)
         body = {"code": response.status_code, "message": message} | ({"details": details} if details else {})
@@ -43,7 +43,7 @@ def _as_refusal(error: Exception) -> HTTPException:
     if isinstance(error, HTTPException):
         return error
     if isinstance(error, InputError):
-        return BadRequest(mask(str(error)))
+        return BadRequest(str(error))
     if isinstance(error, StateError):
         return Conflict(f"{error}.")
     if isinstance(error, TrawlError):

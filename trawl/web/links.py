@@ -2,9 +2,10 @@
 
 from typing import Any, Self
 
-from flask import url_for
+from flask import request, url_for
 
 from analysis.base import Column
+from analysis.census.terms import policies
 from analysis.masked_urls import MaskedUrls
 from analysis.query.parser import quote
 from core.store.connections import Document
@@ -12,6 +13,17 @@ from core.store.runs import Run
 from trawl.web.context import store
 
 _COUNTS = ("sites", "pages", "urls", "inlinks")
+_TERMS = {"technology": "tech", "before": "cache", "after": "verify"} | {
+    each: each for each in ("grade", "issue", "status", "outcome", "redirects")
+}
+
+
+def term_of_label(kind: str, row: Document) -> str | None:
+    """For the records that a row counts under its `topic` and `label`. The outcomes of posts are those of blogs."""
+    if row["topic"] in ("adoption", "cookies"):
+        return f"policy:{policies.name_of(row['label'])}=valid"
+    term = _TERMS.get(row["topic"]) if kind != "posts" else None
+    return term and f"{term}:{quote(row['label'])}"
 
 
 class NoLinks:
@@ -24,16 +36,16 @@ class NoLinks:
 class Links:
     def __init__(self, run: Run, where: str = "", earlier: Run | None = None) -> None:
         """`where` is the query that the page is narrowed to, and `earlier` the run that it compares this one with."""
-        self.name, self.where = run.name, where
+        self.name, self.kind, self.where = run.name, run.kind, where
         self.earlier: Self | None = type(self)(earlier, where) if earlier else None
         self.refer = MaskedUrls(store(), run).refer
 
     def find(self, query: str | None) -> str | None:
         return url_for("find.find", name=self.name, q=query) if query else None
 
-    def within(self, *terms: str | None) -> str | None:
+    def within(self, term: str | None, *more: str | None) -> str | None:
         """The records of the page's slice that also have these terms."""
-        return self.find(" ".join(filter(None, [self.where, *terms])))
+        return term and self.find(" ".join(filter(None, [self.where, term, *more])))
 
     def term(self, name: str, text: object) -> str | None:
         return self.find(self.refer(f"{name}:{quote(str(text))}"))
@@ -53,6 +65,8 @@ class Links:
             return None
         if column.key == "subject" and row.get("change") == "removed":
             return self.earlier.subject(value) if self.earlier else None
+        if column.key == "count" and row.get("run") == self.name:  # of a trend
+            return self.within(term_of_label(self.kind, row)) if value and not request.args.get("panel") else None
         if column.key == "domain":
             return self.page(value)
         if column.style == "url":

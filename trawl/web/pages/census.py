@@ -58,12 +58,14 @@ class Links(links.Links):
             return self._of_difference(row, column, value)
         if column == detector.NAME:
             return self.header(value)
-        if column.key == "subject":
+        if column.key in ("subject", "count"):
             return super().cell(row, column, value)
         if column.key in ("examples", "target", "domain"):
             return self.site(value)
         if column.style == "number" and not value:
             return None
+        if column.key in ("sites", "label") and "topic" in row and not asked:
+            return self.within(links.term_of_label(self.kind, row))
         if column.key == "sites" and "hop_sites" in row:  # it counts last responses alone
             return self.find(re.sub(r"(^| )sent:(?=(?:[^\s\"]|\"(?:\\.|[^\"\\])*\")*$)", r"\1header:", asked))
         is_counted = column.key in ("sites", "hop_sites", "name", "value", "label", "product", "version")
@@ -74,7 +76,7 @@ class Links(links.Links):
         sent = f"policy:{policies.name_of(row['policy'])}"
         base = f"policy:{policies.COOKIES}" if row["name"] == "set-cookie" else "-grade:none"
         term = {"of": base, "policy": sent, "present": sent, "valid": f"{sent}=valid"}.get(column.key)
-        return term and self.within(term, _BANDS[row["band"]])
+        return self.within(term, _BANDS[row["band"]])
 
     def _of_difference(self, row: Document, column: Column, value: Any) -> str | None:
         """For a row of the analysis `diff`. What has vanished is found in the earlier run."""

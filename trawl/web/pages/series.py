@@ -8,8 +8,6 @@ from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import NotFound
 
 from analysis.base import Query, analyses_of
-from analysis.census.terms import policies
-from analysis.query.parser import quote
 from analysis.registry import module_of
 from analysis.trends import TrendAnalysis
 from core.errors import InputError
@@ -20,7 +18,7 @@ from core.store.status.schedules import of_schedules
 from trawl.web import chart, comparing, progress, questions
 from trawl.web.asking import BRIEFLY, ask
 from trawl.web.context import store
-from trawl.web.links import Links, NoLinks
+from trawl.web.links import Links, NoLinks, term_of_label
 from trawl.web.pages import of_kind, paging
 from trawl.web.rendering import render
 
@@ -33,9 +31,6 @@ _TITLES = {
 }
 _TITLES |= {"grade": "Grades", "status": "Statuses", "outcome": "Outcomes"}
 _TITLES |= {"before": "The cache before warming", "after": "The cache after warming"}
-_TERMS = {"technology": "tech", "before": "cache", "after": "verify"} | {
-    each: each for each in ("grade", "issue", "status")
-}
 
 blueprint = Blueprint("series", __name__, url_prefix="/series")
 
@@ -92,15 +87,9 @@ def _trend(query: Query, panel: bool, _runs: int) -> Trend:
     for line in analysis.lines(query, LINES):
         by_topic.setdefault(line[0]["topic"], []).append(line)
     charts = [
-        chart.of_trend(_TITLES.get(topic, topic.capitalize()), lines, [_query(query, line[0]) for line in lines])
+        chart.of_trend(
+            _TITLES.get(topic, topic.capitalize()), lines, [term_of_label(query.run.kind, line[0]) for line in lines]
+        )
         for topic, lines in by_topic.items()
     ]
     return Trend(charts, analysis.coverage(query).split("\n"))
-
-
-def _query(query: Query, row: Document) -> str | None:
-    """For the records of the latest run that have a label. The outcomes of posts are those of blogs."""
-    term = "outcome" if row["topic"] == "outcome" and query.run.kind != "posts" else _TERMS.get(row["topic"])
-    if row["topic"] in ("adoption", "cookies"):
-        return f"policy:{policies.name_of(row['label'])}=valid"
-    return term and f"{term}:{quote(row['label'])}"

@@ -1,20 +1,38 @@
 """The pages of a warm run: what the cache kept, what stayed cold, and why."""
 
 from dataclasses import replace
+from typing import Any
 
 from analysis.base import Analysis, Column, Query
 from analysis.masked_urls import MaskedUrls
 from analysis.query.parser import quote
 from analysis.report.page import Section, Table
-from analysis.warm import causes, cold, failures, report
+from analysis.warm import causes, cold, failures, hits, report
 from analysis.warm.terms import COLD
+from core.parse.caches import Cache
 from core.store.connections import Document
 from trawl.operations import find as finding
+from trawl.web import links
 from trawl.web.pages.runs import FIRST_ROWS
 from trawl.web.questions import filled
 
 _ANSWER = ("outcome", "status", "cache", "tier", "signal", "causes", "error", "elapsed_ms")
 _ANSWER_COLUMNS = [*map(Column, ("variant", "when", *_ANSWER[:-1])), Column("elapsed_ms", "number", "ms")]
+
+
+class Links(links.Links):
+    def cell(self, row: Document, column: Column, value: Any) -> str | None:
+        if "hit_rate" in row and column.key in ("urls", *Cache) and value:  # of the analysis hits
+            term = "verify" if row["when"] == hits.AFTER else "cache"
+            return self.within(f"{term}:{','.join(Cache) if column.key == 'urls' else column.key}", _part(row["of"]))
+        return super().cell(row, column, value)
+
+
+def _part(label: str) -> str | None:
+    """The term for what a row of the analysis hits is of."""
+    sort, _, name = label.partition(" ")
+    terms = {"variant": f"variant:{quote(name)}", "host": f"url:{quote(f'://{name}/')}"}
+    return (terms | {"pages": "is:page", "assets": "is:asset"}).get(sort)
 
 
 def _findings(query: Query) -> list[Section]:
@@ -56,6 +74,7 @@ def about_url(query: Query, shown: finding.Shown) -> Document:
     }
 
 
+LINKS = Links
 figures = report.figures
 EXAMPLE = "is:cold cause:set-cookie"
 FINDINGS = [_findings]
