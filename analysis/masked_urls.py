@@ -36,7 +36,7 @@ class MaskedAlike(InputError):
 
 def mentions(store: Store, run: Run, url: str) -> bool:
     """Whether a run holds this URL anywhere, be it only as a link."""
-    return url in _beginning_with(store, run, url)
+    return any(each.partition("#")[0] == url for each in _beginning_with(store, run, url))
 
 
 def _beginning_with(store: Store, run: Run, start: str) -> Iterator[str]:

@@ -34,6 +34,7 @@ def get(own_store, shared_app, tmp_path_factory):
     """Asks the app as a browser does. It has the runs `narrow`, an audit, and `varied`, a warming in two variants."""
     with LoggedWeb(tmp_path_factory.mktemp("web")) as web:
         pages = {path: sound(links("/gone")) for path in ("/blog/1", "/blog/2", "/shop/1")}
+        pages["/shop/1"] = sound(links("/gone", "http://no host/#top"))
         pages["/many"] = sound(
             links(*(f"/blog/1#no{n}" for n in range(ANCHORS)), *(f"http://out.test/{n}" for n in range(60)))
         )
@@ -110,6 +111,7 @@ def test_what_has_no_record_still_has_a_page(get):
     sitemap = get(href(get("/runs/narrow/audit", issue="broken-link"), "#findings a[href$='sitemap.xml']"))
     assert sitemap.status_code == 200 and "/lost" in texts(sitemap, "#findings")[0]
     assert "It is a sitemap" in texts(sitemap, "#unfetched")[0]
+    assert get(href(get("/runs/narrow/audit", issue="malformed-link"), "[data-label=target] a")).status_code == 200
     outside = get("/runs/narrow/page", url="http://out.test/7")
     assert texts(outside, "#inlinks td.url")[0].endswith("/many")
     assert get("/runs/narrow/page", url="http://out.test/").status_code == 404

@@ -56,7 +56,7 @@ class Links:
     def subject(self, name: str) -> str | None:
         """The page of a record, by its domain or URL."""
         if name.startswith(("http://", "https://")):
-            return self.page(name.partition(" ")[0].partition("#")[0])  # it may be "URL and 3 more"
+            return self.page(name.partition("#")[0])
         return None
 
     def cell(self, row: Document, column: Column, value: Any) -> str | None:

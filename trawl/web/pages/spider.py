@@ -35,7 +35,7 @@ class Links(links.Links):
     def cell(self, row: Document, column: Column, value: Any) -> str | None:
         if column.key in ("issue", "issues") or (column.key == "faults" and "issue" in row):
             return self.audit(issue=row["issue"] if column.key == "faults" else value)
-        if column.key == "pages" and "fault" in row:
+        if (column.key == "pages" and "fault" in row) or (column.key == "what" and row["targets"] > 1):
             return self.audit(fault=row["fault"])
         if column.key == "pages" and "issue" in row:
             return self.audit(issue=row["issue"], by="page")
