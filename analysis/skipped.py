@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from analysis.masking import mask
 from core.entries import Skip
-from core.net.urls import MAX_REPEATS, MAX_SEGMENTS
 from core.store.connections import Store
 from core.store.crawl.frontier import EntryState, Frontier
 from core.store.runs import Run
@@ -18,7 +18,7 @@ def reasons(store: Store, run: Run, own: Mapping[str, str] | None = None) -> Ite
     for reason, number in frontier.skipped().most_common():
         example = frontier.entries.find_one({"state": EntryState.SKIPPED, "reason": reason}, ["url"]) or {}
         sentence = f"Not fetched: {counted(number, 'URL')}: {explained.get(reason, reason)}"
-        yield sentence, example.get("url", "")[:200] if reason != Skip.MAX else None
+        yield sentence, mask(example.get("url", ""))[:200] if reason != Skip.MAX else None
 
 
 def notes(store: Store, run: Run) -> list[str]:
@@ -40,7 +40,8 @@ def explanations(run: Run) -> dict[str, str]:
     return {
         Skip.MAX: f"--max {options['max']} cut the crawl short; {more}",
         Skip.QUERIES: f"over the limit of {options['max_queries']:,} query strings for one path (--max-queries)",
-        Skip.TRAP: f"past the limit of {MAX_SEGMENTS} path segments, or {MAX_REPEATS} of the same, as in a link trap",
+        Skip.TRAP: "in a link trap, such as a calendar without end or a path that grows (--allow-endless goes on)",
+        Skip.ACTION: "not checked, as a link that seems to do something, such as log out (--allow-action follows it)",
         Skip.ROBOTS: f"forbidden by robots.txt ({remedy})",
         Skip.ROBOTS_UNAVAILABLE: "robots.txt was unavailable, so nothing is allowed for now",
         "depth": "deeper than --depth",

@@ -8,6 +8,7 @@ from typing import Any
 PAGE, ROBOTS, SITEMAP = "page", "robots", "sitemap"
 SUBREQUEST = "subrequest"  # what a rendered page asks for; it is never in the frontier
 START = "start"  # of a posts run: the blog's front page, or its feed
+ACTS = "acts"  # the doubt about a link whose markup or text says that it does something
 
 
 class Skip(StrEnum):
@@ -16,13 +17,14 @@ class Skip(StrEnum):
     MAX = "max"
     QUERIES = "queries"
     TRAP = "trap"
+    ACTION = "action"
     ROBOTS = "robots"
     ROBOTS_UNAVAILABLE = "robots_unavailable"
 
 
 @dataclass(slots=True)
 class Entry:
-    """A URL to request, known by its URL, role and variant. Adding it again can only lower its priority."""
+    """A URL to request, known by its URL, role and variant. Adding it again can only make it more wanted."""
 
     url: str  # as core.net.urls.resolve gives it
     role: str = PAGE
@@ -33,6 +35,8 @@ class Entry:
     data: dict[str, Any] = field(default_factory=dict)  # belongs to the job
     attempts: int = 0
     again: bool = False  # requeued: its earlier record stands if that is better
+    doubt: str = ""  # ACTS, or its family of URLs that may be endless; a link without a doubt lifts it
+    steps: int = 0  # the links in a row that led here, each from one numbered page to another
 
     @property
     def key(self) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import socket
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
+from typing import Self
 
 from playwright.async_api import Browser, Error, Playwright, async_playwright
 
@@ -22,6 +24,7 @@ START_SECONDS = 90.0
 HANG_SECONDS = 15.0  # for the browser itself to answer, whatever its pages do
 PAGES_A_TAB = 100  # a renderer grows with each
 _WATCH_EVERY = 0.25
+_NO_SANDBOX = "its sandbox is not available. Permit user namespaces, or install the package chromium-sandbox"
 _INHERITED = ("PATH", "TZ", "PYTHONPATH", "LD_LIBRARY_PATH", "CHROME_DEVEL_SANDBOX")  # and no secret of Trawl's
 
 
@@ -29,8 +32,25 @@ class Interrupted(TabFailed):
     """The cause may lie with another page."""
 
 
+async def launch(setting: str | None, max_memory: int) -> "RunningBrowser":
+    """Start the first Chromium that does start. Raises NoBrowser, with what each one said."""
+    causes = []
+    for path in chromium.candidates(setting) or [chromium.find(setting).path]:
+        try:
+            try:
+                return await RunningBrowser(path, max_memory, sandbox=True).start()
+            except chromium.NoSandbox:
+                if os.geteuid() != 0:  # the scripts would have this user's files within reach
+                    raise
+                return await RunningBrowser(path, max_memory, sandbox=False).start()
+        except chromium.NoBrowser as error:
+            causes.append(str(error))
+    raise chromium.NoBrowser("; ".join(causes))
+
+
 class RunningBrowser:
-    def __init__(self, max_memory: int) -> None:
+    def __init__(self, path: str, max_memory: int, *, sandbox: bool) -> None:
+        self.path, self.has_sandbox = path, sandbox
         self.trouble: str | None = None  # why it has ended
         self.navigation_headers: dict[str, dict[str, str]] = {}  # by scheme
         self._max_memory = max_memory
@@ -42,12 +62,13 @@ class RunningBrowser:
         self._killed_at = float("-inf")  # a process that took too much memory
         self._watcher: asyncio.Task[None] | None = None
 
-    async def start(self, path: str) -> None:
+    async def start(self) -> Self:
         """Raises NoBrowser."""
-        folder = self._folder.path
-        command = chromium.command(path, folder / "profile", self._proxy.port, self._proxy.key_hash)
+        folder, proxy = self._folder.path, self._proxy
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         try:
+            profile = self._folder.hand_over()
+            command = chromium.command(self.path, profile, proxy.port, proxy.key_hash, sandbox=self.has_sandbox)
             async with asyncio.timeout(START_SECONDS):
                 with _temporary_files_in(folder):
                     self._driver = await async_playwright().start()
@@ -55,17 +76,27 @@ class RunningBrowser:
                     executable_path=sys.executable,
                     args=["-P", "-m", keeper.__name__, str(folder), *command],
                     ignore_default_args=True,
-                    env={**inherited, "HOME": str(folder), "TMPDIR": str(folder)},
+                    env={**inherited, "HOME": str(profile), "TMPDIR": str(folder)},
                     handle_sigint=False,
                     handle_sigterm=False,  # a worker that is told to stop ends its pages first
                     timeout=0,
                 )
                 self._idle.append(tab := await Tab.open(self._browser, self._proxy))
                 self.navigation_headers = {each: await tab.navigation_headers(each) for each in ("http", "https")}
-        except (Error, TimeoutError) as error:
+        except (Error, OSError) as error:
             await self.close()
-            raise chromium.NoBrowser(f"{path} does not start on {socket.gethostname()}: {_cause(error)}") from None
+            as_whom = f" as the user {keeper.UNPRIVILEGED}" if os.geteuid() == 0 else ""
+            failure = chromium.NoSandbox if (cause := _cause(error)) == _NO_SANDBOX else chromium.NoBrowser
+            raise failure(f"{self.path} does not start{as_whom} on {socket.gethostname()}: {cause}") from None
+        except asyncio.CancelledError:
+            await self.close()
+            raise
         self._watcher = asyncio.create_task(self._watch())
+        return self
+
+    @property
+    def version(self) -> str:
+        return self._browser.version
 
     async def render(self, load: PageLoad, brief: Brief) -> Snapshot:
         """Raises TabFailed."""
@@ -164,7 +195,7 @@ def _temporary_files_in(folder: Path) -> Iterator[None]:
 def _cause(error: Exception) -> str:
     """The gist of Playwright's long message, which quotes what Chromium said."""
     text = str(error)
-    if "sandbox" in text.replace("--no-sandbox", "").lower():
-        return "its sandbox is not available. Permit user namespaces, or install the package chromium-sandbox"
     said = [line.partition("[err] ")[2] for line in text.splitlines() if "[err] " in line]
+    if re.search(r"(?i)sandbox|new namespace|zygote", text.replace("--no-sandbox", "")):
+        return _NO_SANDBOX
     return (said[-1] if said else text.partition("\n")[0])[:300] or f"no answer within {START_SECONDS:g} s"

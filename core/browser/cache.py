@@ -24,15 +24,19 @@ class ResponseCache:
         self._slots: dict[Hashable, _Slot] = {}
         self._size = 0
 
-    def get(self, url: str, headers: Mapping[str, str], fetch: Callable[[], Response]) -> Response:
-        """Of several pages that want the same at once, one fetches it."""
+    def get(self, url: str, headers: Mapping[str, str], fetch: Callable[[], Response], wait: float = -1) -> Response:
+        """Of several pages that want the same at once, one fetches it. The others `wait` that long, or for ever."""
         key = url, frozenset(pair for pair in headers.items() if pair[0].lower() not in _OF_ONE_PAGE)
         slot = self._slots.setdefault(key, _Slot())
-        with slot.lock:
+        if not slot.lock.acquire(timeout=wait):
+            return fetch()
+        try:
             if slot.response:
                 return slot.response
             response = fetch()
             slot.response = response if is_reusable(response) else None
+        finally:
+            slot.lock.release()
         self._size += _OVERHEAD + len(slot.response.body or b"" if slot.response else b"")
         if self._size > MAX_BYTES:
             self._slots, self._size = {}, 0

@@ -7,8 +7,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from html import escape
 from typing import Any, TypeVar
 
-from core.browser import chromium
-from core.browser.browser import Interrupted, RunningBrowser
+from core.browser.browser import Interrupted, RunningBrowser, launch
 from core.browser.load import Gateway, PageLoad
 from core.browser.tab import Brief, Snapshot, TabFailed
 from core.browser.tunnels import Tunnel
@@ -36,12 +35,17 @@ class BrowserFetcher(HttpFetcher):
         self._width = min(MAX_TABS, 2 * usable_cores())
         self._tabs, self._door, self._starting = asyncio.Semaphore(self._width), asyncio.Lock(), asyncio.Lock()
         self._closed = False
+        self._launch: asyncio.Task[RunningBrowser] | None = None
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="browser", daemon=True).start()
 
+    @property
+    def is_starting(self) -> bool:
+        return bool(self._launch and not self._launch.done())
+
     def navigation_headers(self, url: str) -> dict[str, str]:
         """How this Chromium asks for a page, but for its name: a cache may key on any of it. Raises NoBrowser."""
-        browser = self._browser if self._browser and self._browser.navigation_headers else self._await(self._running())
+        browser = self._browser or self._await(self._running())
         headers = browser.navigation_headers["https" if is_secure(url) else "http"]
         return {name: value for name, value in headers.items() if name.lower() != "user-agent"}
 
@@ -104,13 +108,14 @@ class BrowserFetcher(HttpFetcher):
             if self._browser and self._browser.trouble:
                 await self._browser.close()
             if not self._browser or self._browser.trouble:
-                path = chromium.locate(self._setting) or chromium.find(self._setting).path
-                self._browser = RunningBrowser(self._max_memory)
-                await self._browser.start(path)
+                self._launch = asyncio.create_task(launch(self._setting, self._max_memory))
+                self._browser = await self._launch
             return self._browser
 
     async def _close(self) -> None:
         self._closed = True
+        if self._launch and self._launch.cancel():
+            await asyncio.wait([self._launch])
         if self._browser:
             await self._browser.close()
 

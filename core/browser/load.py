@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from time import monotonic
 from typing import Protocol
 
 from core.browser import messages
@@ -14,6 +15,7 @@ from core.browser.messages import Answer, BrowserRequest
 from core.browser.tunnels import Tunnel
 from core.net import urls
 from core.net.fetch.fetcher import Fetcher, Response, Send, Subrequest
+from core.net.names import registrable_domain
 from core.outcomes import Outcome
 from core.parse.assets import AssetType
 
@@ -35,6 +37,9 @@ class Gateway(Protocol):
     def may_send(self, url: str) -> bool:
         """Whether the user lets scripts send data there."""
 
+    def patience(self, request: BrowserRequest) -> float | None:
+        """The seconds after which a request without an answer is taken for a long poll. None if it cannot be one."""
+
     def ask(self, request: BrowserRequest, send: Send, until: threading.Event) -> Response:
         """Have `send` make the request when it is its turn. Give up waiting once `until` is set."""
 
@@ -55,6 +60,8 @@ class PageLoad:
         self._made: Counter[str] = Counter()
         self._under_way: Counter[str] = Counter()
         self._bytes = 0
+        self._frames: Counter[str] = Counter()  # that the browser is about to ask for
+        self._polls_from: dict[int, tuple[str, float]] = {}  # by thread: its task, and from when it is a long poll
 
     @property
     def is_busy(self) -> bool:
@@ -65,13 +72,29 @@ class PageLoad:
         """Whether it only waits for its turn at a site. That time is not the page's."""
         return self.is_busy and not self._under_way["sent"]
 
+    @property
+    def long_polls(self) -> Counter[str]:
+        """How many requests seem to be held open by their server, by task."""
+        return Counter(task for task, since in list(self._polls_from.values()) if since < monotonic())
+
+    @property
+    def is_busy_besides_polls(self) -> bool:
+        return self._under_way["awaited"] > self.long_polls["awaited"]
+
+    def expect_frame(self, url: str) -> None:
+        """Over plain HTTP, nothing in a request tells a frame from where the page itself tries to go."""
+        with self._lock:
+            self._frames[url] += 1
+
     def answer(self, request: BrowserRequest, browser: socket.socket) -> Answer | None:
-        if request.is_navigation:  # frames, and where a script goes next, are pages of their own
+        if request.is_navigation and not self._is_frame(request):  # where a script goes next is a page of its own
             is_first = not self.begun and urls.origin_of(request.url) == urls.origin_of(self.url)
             self.begun |= is_first
             return messages.to_document(self._page) if is_first else messages.STAY
         if not self.begun or self.over.is_set() or request.is_chromiums_own:
             return messages.REFUSED
+        if request.is_navigation and domain_of(request.url) != domain_of(self.url):  # a player or an advertisement
+            return messages.BLANK_FRAME
         forbidden = request.sends_data and not self._gateway.may_send(request.url)
         if reason := self._gateway.refusal(request) or (SENDS_DATA if forbidden else None):
             self._refuse(request, reason)
@@ -92,9 +115,15 @@ class PageLoad:
         if request.is_stream or request.method not in messages.SAFE_METHODS:
             return self._tunnel(request, browser, task)
         with self._doing(task):
-            response = self._ask(request, lambda headers, fresh: self._fetch(request, headers, fresh))
+            response = self._ask(request, task, lambda headers, fresh: self._fetch(request, headers, fresh))
             self._bytes += response.size
             return messages.to_answer(response)
+
+    def _is_frame(self, request: BrowserRequest) -> bool:
+        with self._lock:
+            is_expected = self._frames[request.url] > 0
+            self._frames[request.url] -= is_expected
+        return is_expected
 
     def _fetch(self, request: BrowserRequest, headers: Mapping[str, str], fresh: bool) -> Response:
         return self._fetcher.fetch(request.url, lambda _, body: body.keep(), headers, request.method, fresh=fresh)
@@ -107,16 +136,21 @@ class PageLoad:
 
         with closing(self._new_tunnel()) as tunnel:
             with self._doing(task):
-                response = self._ask(request, lambda headers, _: tunnel.open(request, headers))
+                response = self._ask(request, task, lambda headers, _: tunnel.open(request, headers))
             if response.outcome is not Outcome.OK:
                 return messages.FAILED
             tunnel.relay(browser, self.over, may_send)
         return None
 
-    def _ask(self, request: BrowserRequest, send: Send) -> Response:
+    def _ask(self, request: BrowserRequest, task: str, send: Send) -> Response:
         def timed(headers: Mapping[str, str], fresh: bool) -> Response:
-            with self._doing("sent"):
-                return send(headers, fresh)
+            if patience := self._gateway.patience(request):
+                self._polls_from[threading.get_ident()] = task, monotonic() + patience
+            try:
+                with self._doing("sent"):
+                    return send(headers, fresh)
+            finally:
+                self._polls_from.pop(threading.get_ident(), None)
 
         response = self._gateway.ask(request, timed, self.over)
         self._note(request, replace(response, body=None))
@@ -130,7 +164,9 @@ class PageLoad:
         needs_login = kind is AssetType.OTHER and response and response.status in (401, 403)
         is_personal = needs_login or request.header("authorization")
         is_refused = response and response.outcome in (Outcome.BLOCKED, Outcome.FAILED)
-        is_repeatable = request.method == "GET" and not (request.is_stream or is_personal or is_refused)
+        is_repeatable = request.method == "GET" and not (
+            request.is_stream or request.is_navigation or is_personal or is_refused
+        )
         is_awaited = request.is_needed and not (request.sends_data and request.header("sec-fetch-mode") == "no-cors")
         noted = Subrequest(request.url, kind.value, request.headers, is_repeatable, is_awaited, response)
         with self._lock:
@@ -151,3 +187,7 @@ class PageLoad:
         with self._lock:
             self._under_way[task] += change
             self.progress += task == "awaited"
+
+
+def domain_of(url: str) -> str:
+    return registrable_domain(urls.hostname_of(url))

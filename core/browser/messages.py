@@ -21,6 +21,7 @@ _WITHHELD |= {"cross-origin-opener-policy"}
 _SANDBOX = ("Content-Security-Policy", "sandbox allow-scripts allow-same-origin")
 _DESTINATIONS = {kind.value: kind for kind in AssetType} | dict.fromkeys(("audio", "video"), AssetType.MEDIA)
 _DESTINATIONS |= dict.fromkeys(("worker", "sharedworker", "serviceworker"), AssetType.SCRIPT)
+_POLL = re.compile(r"poll(?!s\b|[a-hj-z])|comet|signalr|sockjs|\b(?:listen|subscribe)\b", re.IGNORECASE).search
 _LINE_BREAKS = re.compile(r"[\r\n\0]+").sub
 
 
@@ -69,6 +70,19 @@ class BrowserRequest:
         return not is_for_later and self.kind not in (AssetType.IMAGE, AssetType.FONT, AssetType.MEDIA)
 
     @property
+    def is_for_data(self) -> bool:
+        return self.kind is AssetType.OTHER and not (self.is_stream or self.is_navigation)
+
+    @property
+    def looks_like_a_poll(self) -> bool:
+        return bool(_POLL(urls.target_of(self.url)))
+
+    @property
+    def address(self) -> str:
+        """Its URL without the query."""
+        return self.url.partition("?")[0]
+
+    @property
     def is_stream(self) -> bool:
         return self.is_websocket or self.header("accept") == "text/event-stream"
 
@@ -91,6 +105,7 @@ class Answer(NamedTuple):
 
 REFUSED, FAILED = Answer(403), Answer(502)
 STAY = Answer(204)  # the browser leaves the page or frame as it is
+BLANK_FRAME = Answer(200, [("Content-Type", "text/html")])
 BLANK_IMAGE = Answer(
     200,
     [("Content-Type", "image/svg+xml"), ("Access-Control-Allow-Origin", "*")],

@@ -1,6 +1,8 @@
 // Runs in each page before its own scripts. It tells when they have come to rest, and reads the result.
 // Nothing here guards anything: a page may undo it all, and only spoils its own rendering.
 (() => {
+  // The sandbox makes an assignment throw, where a visitor's Chromium ignores it.
+  Object.defineProperty(Document.prototype, "domain", { set() {} });
   if (window !== top) return;
   const LONGEST_TIMER = 3000; // ms; a later one is a time-out or a pop-up, and is not waited for
   const DEEPEST_TIMER = 3; // a timer that a timer set, and so on; a deeper one is a loop
@@ -78,6 +80,25 @@
   onUse(window, "IntersectionObserver", () => (watchesScrolling = true));
   onUse(EventTarget.prototype, "addEventListener", (type) => (watchesScrolling ||= type === "scroll"));
 
+  // No service worker is loaded, so a page that waits for its own is told that it is ready.
+  if (navigator.serviceWorker) {
+    const resolved = (value) => async () => value;
+    const registration = Object.assign(new EventTarget(), {
+      scope: `${origin}/`,
+      active: Object.assign(new EventTarget(), { state: "activated", postMessage() {} }),
+      installing: null,
+      waiting: null,
+      update: resolved(),
+      unregister: resolved(true),
+      pushManager: { getSubscription: resolved(null) },
+    });
+    const ready = Promise.resolve(registration);
+    Object.defineProperty(ServiceWorkerContainer.prototype, "ready", { get: () => ready });
+    wrap(ServiceWorkerContainer.prototype, "register", {
+      apply: (target, self, args) => (Reflect.apply(target, self, args).catch(() => {}), ready),
+    });
+  }
+
   const changes = new MutationObserver(() => (changedAt = now()));
   const watch = (root) =>
     changes.observe(root, { subtree: true, childList: true, characterData: true, attributeFilter: ["href", "src"] });
@@ -116,6 +137,13 @@
       await idle();
       const quiet = isEmpty() ? EMPTY_QUIET : hasHiddenWork ? QUIET : 0;
       return document.readyState === "complete" && !awaited.size && changedAt < Math.min(began, now() - quiet);
+    },
+
+    // Whether it shows something, and no sign that more is to come.
+    isDrawn() {
+      const signs = '[aria-busy="true"], [role="progressbar"], [class*="spinner" i], [class*="skeleton" i]';
+      const isWaiting = /^\s*(loading|please wait)\b.{0,30}$/im.test(document.body?.innerText);
+      return !isEmpty() && !isWaiting && ![...document.querySelectorAll(signs)].some((e) => e.checkVisibility());
     },
 
     // Brings each new screen into view, for what is loaded only then. Returns whether there was any.

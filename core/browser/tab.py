@@ -77,7 +77,7 @@ class Tab:
         await context.add_init_script(_SCRIPT)
         page = await context.new_page()
         tab = cls(page, await context.new_cdp_session(page))
-        await tab._log_in(proxy.admit(tab._answer))
+        await tab._connect(proxy.admit(tab._answer))
         return tab
 
     async def close(self) -> None:
@@ -154,11 +154,19 @@ class Tab:
         waited, progress = 0.0, load.progress
         while waited < PATIENCE and not self._snapshot.is_late:
             began, events = monotonic(), self._events
-            if not load.is_busy and await self._call("isAtRest") and not self._pending and events == self._events:
+            polls = load.long_polls.total()
+            ignored = polls if polls and await self._call("isDrawn") else 0
+            is_busy = load.is_busy_besides_polls if ignored else load.is_busy
+            if (
+                not is_busy
+                and await self._call("isAtRest")
+                and len(self._pending) <= ignored
+                and events == self._events
+            ):
                 return
-            await asyncio.sleep(0.005 if load.is_busy or waited < 0.1 else _TICK)
+            await asyncio.sleep(0.005 if (is_busy or waited < 0.1) and not polls else _TICK)
             # A script that computes for long is at work, so one round counts for little.
-            waited = 0 if load.is_busy or progress != load.progress else waited + min(monotonic() - began, 0.2)
+            waited = 0 if is_busy or progress != load.progress else waited + min(monotonic() - began, 0.2)
             progress = load.progress
 
     async def _visit_hash_routes(self, load: PageLoad) -> None:
@@ -188,12 +196,16 @@ class Tab:
             raise TabFailed("its scripts kept it from being read")
         return reply["result"].get("value")
 
-    async def _log_in(self, password: str) -> None:
-        """Give the proxy's password once, and the context remembers it. Playwright would intercept every request."""
+    async def _connect(self, password: str) -> None:
+        """Give the proxy's password once, and then watch for frames. Playwright would intercept every request."""
         session, login = self._session, {"response": "ProvideCredentials", "username": USER, "password": password}
+        top = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
         async def proceed(event: dict[str, Any]) -> None:
-            await session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
+            if self._load and event["frameId"] != top and (url := urls.resolve(event["request"]["url"])):
+                self._load.expect_frame(url)
+            with suppress(Error):  # the frame may be gone
+                await session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
 
         async def authenticate(event: dict[str, Any]) -> None:
             await session.send(
@@ -205,7 +217,7 @@ class Tab:
         await session.send("Fetch.enable", {"handleAuthRequests": True})
         if not await self.navigation_headers("http"):
             raise Error("it does not use Trawl's proxy; a policy on this machine may name another")
-        await session.send("Fetch.disable")
+        await session.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
 
     def _answer(self, request: BrowserRequest, browser: socket.socket) -> Answer | None:
         if load := self._load:

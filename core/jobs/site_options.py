@@ -21,7 +21,13 @@ class SiteOptions(Options):
     )
     body_timeout: float = option(60.0, "For the whole of a page's body.", "SECONDS", within=(0, 3600), min_open=True)
     max_bytes: int = option("16M", "For a page's body, unpacked.", "SIZE", parse=values.to_size)
-    max_queries: int = option(500, "Query strings to follow for one path; 0 for no limit.", "N", within=(0, 10**9))
+    max_queries: int = option(100_000, "Query strings to follow for one path; 0 for no limit.", "N", within=(0, 10**9))
+    allow_action: tuple[str, ...] = option(
+        (), "Follow links that match, though they seem to do something, such as log out. Repeatable.", "PATTERN"
+    )
+    allow_endless: tuple[str, ...] = option(
+        (), "Follow links that match, though they seem to have no end, as in a calendar. Repeatable.", "PATTERN"
+    )
     robot: str = option("Trawl", "The name to look up in robots.txt.", "NAME", parse=values.to_robot)
     ignore_robots: bool = option(False, "For a site of your own: disregard its robots.txt.")
     headers: tuple[list[str], ...] = option(  # each a name and a value

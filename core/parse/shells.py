@@ -1,6 +1,7 @@
 """Tells a page that is an empty shell, which scripts fill, from one that is only short."""
 
 import re
+from codecs import BOM_UTF8
 from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser
@@ -11,6 +12,7 @@ _CONTENT = re.compile(rb"</[ap]>").finditer
 # Where the usual frameworks mount an app.
 _ROOTS = "#root, #app, #__next, #__nuxt, #___gatsby, #q-app, app-root, [ng-view], [ui-view]"
 _CODE = 'script[src], script:not([type]), script[type="module" i], script[type*="javascript" i]'
+_WAITING = re.compile(r"loading|please wait|\.\.\.|…", re.IGNORECASE).search
 
 
 def is_shell(body: bytes) -> bool:
@@ -21,8 +23,25 @@ def is_shell(body: bytes) -> bool:
     tree = LexborHTMLParser(body)
     if not tree.body or not tree.css_first(_CODE):
         return False
-    tree.strip_tags(["script", "style", "noscript", "template"])
-    if len(" ".join(tree.body.text().split())) > MAX_TEXT:
+    if len(_text(tree)) > MAX_TEXT:
         return False
     is_unmounted = any(not root.text().strip() for root in tree.css(_ROOTS))
     return is_unmounted or not tree.body.css_first("a[href], p, h1, img, form, frame, iframe")
+
+
+def stayed_a_shell(sent: bytes, rendered: bytes) -> bool:
+    """Whether a page's scripts drew nothing, or only a sign to wait. A frame that they added is not the page's own."""
+    sent, rendered = sent.removeprefix(BOM_UTF8), rendered.removeprefix(BOM_UTF8)
+    before, after = LexborHTMLParser(sent), LexborHTMLParser(rendered)
+    if after.css_first("a[href]") and not is_shell(rendered):
+        return False
+    before.strip_tags(["iframe"])
+    text = _text(after)
+    is_undrawn = not after.css_first("canvas, form") and len(text) <= MAX_TEXT
+    return is_undrawn and is_shell((before.html or "").encode()) and (text == _text(before) or bool(_WAITING(text)))
+
+
+def _text(tree: LexborHTMLParser) -> str:
+    """What a visitor can read. This drops scripts from the tree."""
+    tree.strip_tags(["script", "style", "noscript", "template"])
+    return " ".join(tree.body.text().split()) if tree.body else ""

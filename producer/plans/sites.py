@@ -8,7 +8,7 @@ from core.chunks import chunked
 from core.entries import Entry, Skip, site_of
 from core.jobs.site_options import SiteOptions
 from core.net.credentials import home_of
-from core.store import runs
+from core.store import runs, space
 from core.store.connections import Store
 from core.store.crawl import tasks
 from core.store.crawl.frontier import Frontier
@@ -50,7 +50,7 @@ class SitePlan(Plan):
             frontier.unskip()
             kept = [warning for warning in run.warnings if "robots.txt is unavailable" not in warning]
             runs.update(store, run.id, warnings=kept)
-        frontier.add(self.entries(store, run))
+        frontier.add(space.as_room_allows(store, self.entries(store, run), every=20_000))
         tasks.add_coordinator(store, run)
         planned(store, run, max(run.total, frontier.remaining(self.options.max)))
 
@@ -60,6 +60,8 @@ class SitePlan(Plan):
         changed: dict[str, bool] = {
             Skip.MAX: is_higher(new.max, old.max),
             Skip.QUERIES: is_higher(new.max_queries, old.max_queries),
+            Skip.ACTION: not set(new.allow_action) <= set(old.allow_action),
+            Skip.TRAP: not set(new.allow_endless) <= set(old.allow_endless),
             Skip.ROBOTS: (new.ignore_robots and not old.ignore_robots) or new.robot != old.robot,
             Skip.ROBOTS_UNAVAILABLE: True,
         }

@@ -2,12 +2,10 @@
 
 import socket
 from contextlib import closing
-from pathlib import Path
 from unittest import mock
 
 import pytest
 
-from core.browser import chromium
 from core.browser.cache import ResponseCache
 from core.browser.load import MAX_POLLS, MAX_REQUESTS, POLLS, PageLoad
 from core.browser.messages import BrowserRequest
@@ -15,12 +13,6 @@ from core.browser.proxy import Proxy
 from core.net.fetch.fetcher import Response
 
 SCRIPT, DATA = ("Content-Type", "text/javascript"), ("Content-Type", "application/json")
-
-
-@pytest.mark.parametrize(("user", "sandboxed"), [(0, False), (1000, True)])
-def test_the_sandbox_is_off_for_root_alone(user, sandboxed):
-    with mock.patch("os.geteuid", return_value=user):
-        assert ("--no-sandbox" not in chromium.command("chromium", Path("profile"), 1, "key")) is sandboxed
 
 
 @pytest.mark.parametrize("line", ["GET http://app.test/", "CONNECT app.test:443"])

@@ -134,7 +134,7 @@ def test_a_single_page_app_is_spidered_whole(crawl):
     assert "The moon pulls" in post["html"]
     asked = ["/main.js", "/chunks/posts.js", "/api/tides.json", "/img/tides.svg"]
     assert post["requests"] == [crawl.site.url(path) for path in asked]
-    assert {record["error"] for record in crawl.records.values()} == {None}
+    assert {path: record["error"] for path, record in crawl.records.items() if record["error"]} == {}
 
 
 def test_a_page_is_asked_for_once_its_scripts_are_shared_and_its_images_are_left(crawl):

@@ -3,6 +3,7 @@
 import asyncio
 
 from core.browser import chromium
+from core.browser.keeper import UNPRIVILEGED
 from core.jobs.site_options import RenderOptions
 from trawl.doctor.findings import Finding
 
@@ -12,17 +13,19 @@ def check(setting: str | None) -> Finding:
         message = "there is no Chromium on PATH, so this machine takes no work with --render"
         return Finding("browser", "ok", message, f"{chromium.HOW_TO_GET}.")
     try:
-        found = chromium.find(setting)
-        asyncio.run(_start(found.path))
+        return asyncio.run(_start(setting))
     except chromium.NoBrowser as error:
         message, _, advice = str(error).partition(". ")
         return Finding("browser", "warning", message, f"{advice or chromium.HOW_TO_GET}.")
-    return Finding("browser", "ok", f"{found.version} starts, for --render")
 
 
-async def _start(path: str) -> None:
-    from core.browser.browser import RunningBrowser  # it loads Playwright
+async def _start(setting: str | None) -> Finding:
+    from core.browser.browser import launch  # it loads Playwright
 
-    browser = RunningBrowser(RenderOptions.render_memory << 20)
-    await browser.start(path)
+    browser = await launch(setting, RenderOptions.render_memory << 20)
     await browser.close()
+    message = f"Chromium {browser.version} ({browser.path}) starts, for --render"
+    if browser.has_sandbox:
+        return Finding("browser", "ok", message)
+    advice = "Permit user namespaces, or install the package chromium-sandbox."
+    return Finding("browser", "warning", f"{message}, as the user {UNPRIVILEGED} but without its sandbox", advice)

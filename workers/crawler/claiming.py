@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Container
 
 from core.entries import ROBOTS, Entry, Skip
-from core.net import urls
 from core.store.connections import Document
 from core.store.crawl.claims import Claims
 from core.store.crawl.frontier import to_entry
 from core.store.queue.ledger import Batch, Key
+from workers.crawler.actions import ActionPolicy
 from workers.crawler.job import LATER, SiteJob
 from workers.crawler.robots import RobotsPolicy
+from workers.crawler.traps import TrapPolicy
 
 _WHILE_SKIPPING = 1000  # entries read at once
 
@@ -19,6 +20,7 @@ class Claimer:
     def __init__(self, job: SiteJob, robots: RobotsPolicy, batch: Batch) -> None:
         self._job, self._robots, self._options = job, robots, job.crawl.options
         self._claims = Claims(job.crawl.frontier, batch, self._options.max)
+        self._actions, self._traps = ActionPolicy(job), TrapPolicy(job.crawl)
         self._skipping = False
 
     def claim(self, site: str, most: int, held: Container[int]) -> tuple[list[Entry], bool]:
@@ -39,8 +41,9 @@ class Claimer:
         skipped: dict[str, list[Key]] = defaultdict(list)
         cap = self._options.max_queries
         queries: dict[int, int] = {}
+        idle: dict[str, int] = {}
         for document in candidates:
-            reason = self._refusal(to_entry(document))
+            reason = self._refusal(to_entry(document), idle)
             costs = document.get("unplaced", False)
             path = document.get("path") if costs and cap else None
             if reason is None and path is not None:
@@ -58,9 +61,11 @@ class Claimer:
                 queries[path] += 1
         return chosen, skipped
 
-    def _refusal(self, entry: Entry) -> str | None:
+    def _refusal(self, entry: Entry, idle: dict[str, int]) -> str | None:
         if entry.role == ROBOTS:
             return None
-        if entry.linked and urls.is_trap(entry.url):
+        if self._traps.refuses(entry, idle):
             return Skip.TRAP
-        return self._job.refusal(entry) or self._robots.refusal(entry)
+        if reason := self._job.refusal(entry):
+            return reason
+        return Skip.ACTION if self._actions.refuses(entry) else self._robots.refusal(entry)

@@ -23,6 +23,7 @@ class Visit:
     record: Document | None = None  # stored and counted; it needs an `outcome`
     found: Sequence[Entry] = ()
     body: Document | None = None  # stored under the same `_id` in `bodies`, so that records stay small
+    shown: set[int] | None = None  # by a page that may be part of a trap; the crawler sets this
 
 
 def basic_record(entry: Entry, response: Response) -> Document:
@@ -56,6 +57,10 @@ class SiteJob(ABC):
     def refusal(self, entry: Entry) -> str | None:
         """A word for why the entry is to be skipped. It is asked before --max counts the entry, and must be quick."""
         return None
+
+    def is_typed(self, entry: Entry) -> bool:
+        """Whether the user named this very URL, so that it is requested even if it seems to do something."""
+        return entry.url in self.crawl.run.source.get("seeds", ())
 
     def obeys_robots(self, entry: Entry) -> bool:
         return not self.crawl.options.ignore_robots

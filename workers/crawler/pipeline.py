@@ -1,16 +1,19 @@
 """Takes one claimed entry through the steps of a visit, up to the job's reading of the response."""
 
+from dataclasses import replace
 from functools import partial
 from threading import get_ident
 from time import monotonic
 
-from core.entries import ROBOTS, Entry
+from core.entries import ACTS, ROBOTS, Entry
 from core.jobs.site_options import RenderOptions, SiteOptions, is_rendered
 from core.net.fetch.fetcher import Consumer, Fetcher, Response
+from core.outcomes import Outcome
 from core.parse.shells import is_shell
 from core.store.connections import Store
 from core.store.runs import Run
-from workers.crawler import redirects
+from workers.crawler import redirects, traps
+from workers.crawler.actions import DOES_SOMETHING, ActionPolicy
 from workers.crawler.crawl import Crawl, Request
 from workers.crawler.job import SiteJob, Visit
 from workers.crawler.politeness import Slots
@@ -27,6 +30,7 @@ class Pipeline(Crawl):
         super().__init__(store, run, options)
         self.job, self.fetcher, self.slots = job_type(self), fetcher, Slots(self)
         self._downloader = Downloader(self.job, self.slots, fetcher)
+        self._actions = ActionPolicy(self.job)
         self.robots_policy = RobotsPolicy(self.job, self._downloader)
         self.renderer = None
         if is_rendered(options):
@@ -40,17 +44,20 @@ class Pipeline(Crawl):
         if entry.role == ROBOTS:
             return Visit(found=list(self.job.robots_read(self.robots_policy.load(entry, self.halted))))
         fetch = partial(self._fetch_one, partial(self.job.consume, entry), entry)
-        response = self._get(entry, self.job.request(entry), fetch)
+        response, is_empty = self._get(entry, self.job.request(entry), fetch)
         self._reading[get_ident()] = entry.url, monotonic()
         try:
-            return self.job.read(entry, response)
+            visit = self.job.read(entry, response)
+            if is_empty and visit.record:
+                visit.record["shell"] = True
+            return self._with_doubts(entry, response, visit)
         finally:
             self._reading.pop(get_ident(), None)
 
     def fetch(self, entry: Entry, request: Request, consume: Consumer) -> Response:
         reading = self._reading.pop(get_ident(), None)
         try:
-            return self._get(entry, request, partial(self._fetch_one, consume, None))
+            return self._get(entry, request, partial(self._fetch_one, consume, None))[0]
         finally:
             if reading:
                 self._reading[get_ident()] = reading[0], monotonic()
@@ -61,21 +68,45 @@ class Pipeline(Crawl):
             if monotonic() - since > MAX_READ_SECONDS:
                 raise TimeoutError(f"overran: reading {url} took over {MAX_READ_SECONDS:g} s")
 
-    def _get(self, entry: Entry, request: Request, fetch: redirects.Fetch) -> Response:
-        """Fetch a URL through its redirects, and with --render run it in the browser, if it is a page."""
+    def _with_doubts(self, entry: Entry, response: Response, visit: Visit) -> Visit:
+        """Mark the links that do something or may lead on for ever, going by the page that has them."""
+        links = [each for each in visit.found if each.linked and each.counted]
+        if response.location:
+            for target in links:
+                target.doubt, target.steps = entry.doubt, entry.steps
+        if not response.is_page:
+            return visit
+        acting = self._actions.marked_in(response) if links else set()
+        for link in links:
+            if link.url in acting:
+                link.doubt = ACTS
+            else:
+                traps.mark(entry, response.url, link)
+        return replace(visit, shown=traps.shown_by(entry, response))
+
+    def _get(self, entry: Entry, request: Request, fetch: redirects.Fetch) -> tuple[Response, bool]:
+        """Fetch a URL through its redirects, and with --render run it in the browser, if it is a page.
+
+        Also returns whether the page is left as an empty shell, so that its text and links are not known.
+        """
         follow = partial(redirects.follow, self.job, fetch=fetch)
         if not self.job.is_page(entry):
-            return follow(entry, request)
+            return follow(entry, request), False
         if self.renderer:
             return self.renderer.visit(entry, request, follow)
         response = follow(entry, request)
-        if isinstance(self.options, RenderOptions) and response.is_page and is_shell(response.body or b""):
+        is_empty = isinstance(self.options, RenderOptions) and response.is_page and is_shell(response.body or b"")
+        if is_empty:
             self.warn_of("--render runs scripts, and would find more on", f"{response.url}: it is an empty shell", 1)
-        return response
+        return response, is_empty
 
     def _fetch_one(self, consume: Consumer, first: Entry | None, entry: Entry, request: Request) -> Response:
         # A visit that has begun outlasts its task, or one with long waits between its requests would never end.
         url, until = (entry.url, self.halted) if entry is first else (request.url, self.stopped)
+        # A round trip for a cookie, the only kind that a request without `follow` makes, has nonces of its own.
+        if entry is not first and self._actions.forbids(url, entry.role, by_token=request.follow > 0):
+            self._actions.tell_of(url)
+            return Response(url, Outcome.BLOCKED, DOES_SOMETHING)
         if refusal := self.robots_policy.check(entry, url, until):
             return refusal
         return self._downloader.fetch(entry, request, consume, self.robots_policy.delay(entry, request.url), until)

@@ -39,10 +39,12 @@ class Slots:
             if not self._may_reuse(site):
                 self.release()
 
-    def release(self) -> None:
-        if held := self._held.get(get_ident()):
+    def release(self, thread: int | None = None) -> None:
+        """Give up the slot of this thread, or of another."""
+        thread = thread or get_ident()
+        if held := self._held.get(thread):
             self._limiter.release(held[0])
-            del self._held[get_ident()]
+            self._held.pop(thread, None)
 
     def renew(self, *, last: bool = False) -> None:
         """Keep the slots from lapsing; or with `last`, give up those of threads that are left behind."""

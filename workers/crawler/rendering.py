@@ -3,25 +3,28 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from time import monotonic
 from typing import Any
 
 from core.browser.cache import ResponseCache
 from core.browser.chromium import NoBrowser
 from core.browser.fetcher import BrowserFetcher
-from core.browser.load import SENDS_DATA
+from core.browser.load import SENDS_DATA, domain_of
 from core.browser.messages import BrowserRequest
 from core.browser.tab import Brief
-from core.entries import SUBREQUEST, Entry
+from core.entries import PAGE, SUBREQUEST, Entry
 from core.jobs.site_options import RenderOptions
 from core.net import urls
 from core.net.cookies import ChainCookies, Cookie
 from core.net.credentials import may_receive_credentials, visitor_headers
 from core.net.fetch.fetcher import Fetcher, Rendering, Response, Send
-from core.net.names import registrable_domain
 from core.net.scope import matcher
 from core.outcomes import Outcome
+from core.parse.shells import stayed_a_shell
+from workers.crawler.actions import DOES_SOMETHING, ActionPolicy
 from workers.crawler.crawl import Halted, Request
 from workers.crawler.job import SiteJob
 from workers.crawler.politeness import Slots
@@ -29,22 +32,37 @@ from workers.crawler.retries import Downloader
 from workers.crawler.robots import RobotsPolicy
 from workers.runtime.context import Stopped
 
+# Seconds without an answer, after which a request for data is taken for a long poll: if it looks like one, and if not.
+POLL_SECONDS, SLOW_DATA_SECONDS = 1.0, 5.0
+
 
 class Renderer:
     """One task's browser, and what its pages share."""
 
     def __init__(
-        self, job: SiteJob, fetcher: Fetcher, slots: Slots, downloader: Downloader, robots: RobotsPolicy
+        self,
+        job: SiteJob,
+        fetcher: Fetcher,
+        slots: Slots,
+        downloader: Downloader,
+        robots: RobotsPolicy,
     ) -> None:
         assert isinstance(job.crawl.options, RenderOptions) and isinstance(fetcher, BrowserFetcher)
         self._job, self._crawl, self._options = job, job.crawl, job.crawl.options
         self._fetcher, self._slots, self._downloader, self._robots = fetcher, slots, downloader, robots
-        self._cache = ResponseCache()
+        self._actions, self._cache = ActionPolicy(job), ResponseCache()
+        self._held_open: set[str] = set()  # URLs, without their queries, that last gave no answer in good time
         self._may_send = matcher(self._options.allow_send)
         self._robots_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def visit(self, entry: Entry, request: Request, fetch: Callable[[Entry, Request], Response]) -> Response:
-        """Fetch a page as this Chromium would ask for it, and render it. Raises Halted.
+    @property
+    def is_starting(self) -> bool:
+        return self._fetcher.is_starting
+
+    def visit(
+        self, entry: Entry, request: Request, fetch: Callable[[Entry, Request], Response]
+    ) -> tuple[Response, bool]:
+        """Fetch a page as this Chromium would, and render it. Also returns whether it stayed a shell. Raises Halted.
 
         A script's redirect is followed if the request follows redirects; otherwise it is one of the page's links.
         """
@@ -53,7 +71,8 @@ class Renderer:
             for _ in range(2):  # a script may set a cookie, and load the page again to have it sent
                 page = fetch(entry, replace(request, headers=headers))
                 if not page.is_page:
-                    break
+                    return page, False
+                sent = page.body or b""
                 self._render(entry, page)
                 if not self._keep_cookies(page):
                     break
@@ -61,11 +80,17 @@ class Renderer:
             self._crawl.stop(f"{error}. The same command carries on")
             raise Halted from None
         target, left = page.rendering and page.rendering.moved_to, request.follow - len(page.hops) - 1
+        if not target and stayed_a_shell(sent, page.body or b""):
+            self._crawl.warn_of("a page stayed an empty shell in the browser, so its links are not known:", page.url)
+            return page, True
         if not target or left < 0 or not urls.is_same_site(page.url, target):
-            return page
-        onward = self.visit(replace(entry, attempts=0), replace(request, url=target, follow=left), fetch)
+            return page, False
+        if self._actions.forbids(target, entry.role):
+            self._actions.tell_of(target)
+            return page, False
+        onward, is_empty = self.visit(replace(entry, attempts=0), replace(request, url=target, follow=left), fetch)
         onward.hops[:0] = [*page.hops, page]
-        return onward
+        return onward, is_empty
 
     def _render(self, entry: Entry, page: Response) -> None:
         self._slots.release()  # the page's own requests need it
@@ -83,6 +108,9 @@ class Renderer:
         assert page.rendering
         page.error = page.error or page.rendering.error
         self._warn(page.url, page.rendering)
+        for asked in [] if page.rendering.error else list(gateway.unanswered):
+            if asked.address in self._held_open and not asked.looks_like_a_poll:
+                self._crawl.warn_of("a page was read without waiting for", f"{asked.address[:200]}, as for a long poll")
 
     def _keep_cookies(self, page: Response) -> bool:
         """Keep those that a script set before it tried to leave. Returns whether to load the page again with them."""
@@ -93,8 +121,10 @@ class Renderer:
         return page.rendering.reloads
 
     def refusal(self, page: str, request: BrowserRequest) -> str | None:
-        """Whoever types a private host vouches for that site, and not for the machine's other ports."""
         options, url = self._options, request.url
+        if not request.sends_data and self._actions.forbids(url, PAGE if request.is_navigation else SUBREQUEST):
+            return DOES_SOMETHING
+        # Whoever types a private host vouches for that site, and not for the machine's other ports.
         host = urls.hostname_of(url)
         if options.allow_private or host not in options.trusted or urls.host_of(url) == urls.host_of(page):
             return None
@@ -103,6 +133,11 @@ class Renderer:
 
     def may_send(self, url: str) -> bool:
         return self._may_send(url)
+
+    def patience(self, request: BrowserRequest) -> float | None:
+        if not request.is_for_data:
+            return None
+        return POLL_SECONDS if request.looks_like_a_poll or request.address in self._held_open else SLOW_DATA_SECONDS
 
     def ask(self, page: Entry, asked: BrowserRequest, send: Send, until: threading.Event) -> Response:
         if self._crawl.stopped.is_set():
@@ -116,10 +151,33 @@ class Renderer:
         cookies = ChainCookies(self._crawl.cookies) if job.keeps_cookies and is_own else None
         request = Request(url, headers, method=asked.method, cookies=cookies)
         entry = Entry(
-            url, SUBREQUEST, data={"kind": asked.kind.value, "same_domain": _domain_of(url) == _domain_of(page.url)}
+            url, SUBREQUEST, data={"kind": asked.kind.value, "same_domain": domain_of(url) == domain_of(page.url)}
         )
+        if asked.is_for_data:
+            send = partial(self._send_for_data, asked, send)
         fetch = partial(self._fetch, entry, request, send, until)
-        return self._cache.get(url, headers, fetch) if asked.method == "GET" and not asked.is_stream else fetch()
+        if asked.method != "GET" or asked.is_stream:
+            return fetch()
+        return self._cache.get(url, headers, fetch, POLL_SECONDS if asked.is_for_data else -1)
+
+    def _send_for_data(self, asked: BrowserRequest, send: Send, headers: Mapping[str, str], fresh: bool) -> Response:
+        """A long poll gives up its slot, or no other request could go to the site while it is open."""
+        thread, began = threading.get_ident(), monotonic()
+
+        def stand_aside() -> None:
+            self._held_open.add(asked.address)
+            with suppress(Stopped):
+                self._slots.release(thread)
+
+        timer = threading.Timer(self.patience(asked) or 0, stand_aside)
+        timer.daemon = True
+        timer.start()
+        try:
+            return send(headers, fresh)
+        finally:
+            timer.cancel()
+            if monotonic() - began < SLOW_DATA_SECONDS:
+                self._held_open.discard(asked.address)
 
     def _fetch(self, entry: Entry, request: Request, send: Send, until: threading.Event) -> Response:
         try:
@@ -149,6 +207,7 @@ class _Gateway:
     def __init__(self, renderer: Renderer, entry: Entry, url: str) -> None:
         self._renderer, self._entry, self._url = renderer, entry, url
         self.error: Exception | None = None  # of our own, on one of the proxy's threads
+        self.unanswered: list[BrowserRequest] = []
 
     def refusal(self, request: BrowserRequest) -> str | None:
         return self._renderer.refusal(self._url, request)
@@ -156,18 +215,20 @@ class _Gateway:
     def may_send(self, url: str) -> bool:
         return self._renderer.may_send(url)
 
+    def patience(self, request: BrowserRequest) -> float | None:
+        return self._renderer.patience(request)
+
     def ask(self, request: BrowserRequest, send: Send, until: threading.Event) -> Response:
+        self.unanswered.append(request)
         try:
             return self._renderer.ask(self._entry, request, send, until)
         except (Halted, Stopped):
             pass
         except Exception as error:
             self.error = error
+        finally:
+            self.unanswered.remove(request)
         return Response(request.url, Outcome.FAILED, "it was not asked for")
-
-
-def _domain_of(url: str) -> str:
-    return registrable_domain(urls.hostname_of(url))
 
 
 def _merged(*layers: Mapping[str, str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from core.outcomes import Outcome
 from core.parse.robots import MAX_BYTES, Robots, to_text
 from core.text import duration
 from workers.crawler import redirects
+from workers.crawler.actions import ActionPolicy
 from workers.crawler.crawl import Halted, Request
 from workers.crawler.job import LATER, SiteJob
 from workers.crawler.retries import Downloader
@@ -20,7 +21,7 @@ EXTRA_ATTEMPTS = 3  # besides --retries, 1, 2 and 4 s apart, when a server takes
 
 class RobotsPolicy:
     def __init__(self, job: SiteJob, downloader: Downloader) -> None:
-        self._job, self._downloader = job, downloader
+        self._job, self._downloader, self._actions = job, downloader, ActionPolicy(job)
         self._crawl, self._options = job.crawl, job.crawl.options
 
     def refusal(self, entry: Entry) -> str | None:
@@ -76,6 +77,8 @@ class RobotsPolicy:
 
     def _ask(self, entry: Entry, until: Event) -> Response:
         def fetch(hop: Entry, request: Request) -> Response:
+            if hop is not entry and self._actions.forbids(request.url, ROBOTS):
+                return Response(request.url, status=404)  # no rules are to be had there
             waits = until if hop is entry else self._crawl.stopped
             return self._downloader.fetch(hop, request, _read, self.delay(hop, request.url), waits)
 

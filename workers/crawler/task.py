@@ -11,6 +11,7 @@ from core.store.crawl.frontier import UNFINISHED
 from core.store.queue import ledger
 from core.store.queue.dispatch import dispatch
 from core.store.queue.ledger import Batch
+from workers.crawler import traps
 from workers.crawler.claiming import Claimer
 from workers.crawler.coordinator import Coordinator
 from workers.crawler.host_queues import MAX_THREADS, MIN_CLAIMED, HostQueues
@@ -18,8 +19,8 @@ from workers.crawler.pipeline import Pipeline
 from workers.runtime.context import JobContext
 
 SECONDS = 20.0
-BROWSER_FACTOR = 6  # a task with a browser lasts this many times as long, since each starts its own
 MIN_SECONDS = 2.0  # before it makes way for a run that has no worker
+BROWSER_FACTOR = 6  # both are this many times as long for a task with a browser, since each starts its own
 GRACE = 3.0  # for requests under way, when the worker or the run is told to stop
 IDLE = 1.0  # with nothing to claim, before it frees its worker
 _TICK = 0.25
@@ -38,10 +39,11 @@ class CrawlTask:
         self._queues = HostQueues(crawl)
         self._coordinator = Coordinator(crawl.job, batch)
         self._optouts = optouts.Subscription()
-        self._known: dict[tuple[str, str, str], float] = {}  # entries that are in the frontier, and their priorities
+        self._known: dict[tuple[str, str, str, bool], float] = {}  # entries in the frontier, and their priorities
         self._counts = self._frontier.count(batch.id)
         self._began = self._busy = self._polled = self._claimed = monotonic()
-        self._seconds = SECONDS * (BROWSER_FACTOR if crawl.renderer else 1)
+        factor = BROWSER_FACTOR if crawl.renderer else 1
+        self._seconds, self._min_seconds = SECONDS * factor, MIN_SECONDS * factor
         self._stopped: float | None = None
         self._crowded = self._planned = False
         self._width = 1 if batch.suspect else crawl.options.per_host  # a crash should take little with it
@@ -147,7 +149,7 @@ class CrawlTask:
         found = []
         for _, visit in visited:
             for entry in visit.found:
-                identity = entry.url, entry.role, entry.variant
+                identity = entry.url, entry.role, entry.variant, not entry.doubt
                 if identity not in known or entry.priority < known[identity]:
                     known[identity] = entry.priority
                     found.append(entry)
@@ -158,6 +160,7 @@ class CrawlTask:
         records = [(entry, visit.record) for entry, visit in visited]
         bodies = {entry.key: visit.body for entry, visit in visited if visit.body}
         self._counts += self._frontier.finish(self._batch, records, found, bodies)
+        traps.note(self._frontier, visited)
         if loops.reopen(self._frontier, records):
             self._counts = self._frontier.count(self._batch.id)
         for entry, _ in visited:
@@ -171,7 +174,10 @@ class CrawlTask:
 
     def _poll(self) -> None:
         """Renew the lease, and follow what has changed in the run and the fleet."""
-        self._polled = monotonic()
+        now, renderer = monotonic(), self._crawl.renderer
+        if renderer and renderer.is_starting:  # or a task with a slow browser would give way before its first page
+            self._began += now - self._polled
+        self._polled = now
         self._renew()
         if not self._follow_run() or space.hold(self._store):
             self._stop()
@@ -196,7 +202,7 @@ class CrawlTask:
 
     def _share_work(self, age: float) -> None:
         store, crawl, queues, coordinator = self._store, self._crawl, self._queues, self._coordinator
-        makes_way = not self._context.takes_more and age > (MIN_SECONDS if coordinator.active else 0)
+        makes_way = not self._context.takes_more and age > (self._min_seconds if coordinator.active else 0)
         if makes_way and tasks.is_awaited(store, self._batch):
             crawl.halted.set()
         running, opened = tasks.under_way(store, self._run)

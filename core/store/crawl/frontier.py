@@ -55,6 +55,8 @@ def to_entry(document: Document) -> Entry:
         document.get("data", {}),
         document.get("attempts", 0),
         document.get("again", False),
+        document.get("doubt", ""),
+        document.get("steps", 0),
     )
 
 
@@ -62,6 +64,7 @@ def _to_document(key: int, entry: Entry, added: int) -> Document:
     document = {"_id": key, "url": entry.url, "role": entry.role, "site": entry.site, "state": EntryState.TODO.value}
     document |= {"priority": entry.priority, "added": added, "counted": entry.counted}
     optional = {"variant": entry.variant, "data": entry.data, "linked": entry.linked, "unplaced": entry.counted}
+    optional |= {"doubt": entry.doubt, "steps": entry.steps}
     if entry.counted and entry.linked and "?" in entry.url:
         optional["path"] = key_of(entry.url.partition("?")[0], entry.role, entry.variant)
     return document | {name: value for name, value in optional.items() if value}
@@ -94,12 +97,18 @@ class Frontier:
         for piece in chunked(entries, _AT_ONCE):
             fresh: dict[int, Entry] = {}
             for entry in piece:
-                if fresh.setdefault(key := entry.key, entry).priority > entry.priority:
+                other = fresh.setdefault(key := entry.key, entry)
+                if other.priority > entry.priority:
                     fresh[key] = entry
+                if bool(other.doubt) != bool(entry.doubt):
+                    fresh[key] = replace(fresh[key], doubt="")
             sooner = []
-            for known in collection.find({"_id": {"$in": list(fresh)}}, ["priority", "state"]):
+            for known in collection.find({"_id": {"$in": list(fresh)}}, ["priority", "state", "doubt"]):
                 entry = fresh.pop(known["_id"])
                 waiting = {"$in": [EntryState.TODO, EntryState.SKIPPED]}
+                if "doubt" in known and not entry.doubt and known["state"] in waiting["$in"]:
+                    lifted = {"$set": {"state": EntryState.TODO}, "$unset": {"doubt": "", "reason": ""}}
+                    sooner.append(UpdateOne({"_id": known["_id"], "state": waiting}, lifted))
                 if entry.priority < known["priority"] and known["state"] in waiting["$in"]:
                     later = {"_id": known["_id"], "state": waiting, "priority": {"$gt": entry.priority}}
                     values = {"priority": entry.priority, "data": entry.data, "state": EntryState.TODO}

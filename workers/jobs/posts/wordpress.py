@@ -1,7 +1,6 @@
 """Asks WordPress what its RSS feed and its sitemaps leave out: which posts were edited, and which are split."""
 
 import re
-from urllib.parse import quote
 
 from core.entries import Entry
 from workers.jobs.posts.blog import FEED, Blog
@@ -19,7 +18,7 @@ def further_feeds(blog: Blog, rss_url: str, mark: str) -> list[Entry]:
         return []
     atom = _RSS.sub(lambda found: "/feed/atom/" if found[1] else f"{found[2]}atom", rss_url)
     edits = [url for url in (_with_query(atom, "orderby=modified"), atom) if blog.allows(url)]
-    split = _with_query(rss_url, f"s={quote('<!--nextpage-->', safe='')}")
+    split = _with_query(rss_url, "s=nextpage")  # a firewall takes the whole mark, an HTML comment, for an attack
     return [*_first_of(edits, EDITS), *_first_of([split] if blog.allows(split) else [], SPLIT, marks=[mark])]
 
 

@@ -58,6 +58,12 @@ def read_page(markup: Markup, response: Response) -> tuple[Document, list[Refere
     return fields | {"headings": outline.headings(markup), "fingerprint": outline.fingerprint(markup)}, found
 
 
+def indexing(markup: Markup, response: Response) -> Document:
+    """What a page tells search engines. A crawl without --audit records this much, for `changes`."""
+    canonical = _versions(references.of_relations(markup, response.headers))["canonical"]
+    return {"robots": outline.robots(response.headers, markup), "canonical": canonical}
+
+
 def read_other(entry: Entry, response: Response) -> tuple[Document, list[Reference]]:
     """As `read_page`, for any other response: a file, a style sheet, or a page that is not the site's."""
     if response.status in REDIRECTS:

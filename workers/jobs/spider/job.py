@@ -138,6 +138,8 @@ class Spider(SiteJob):
             fields, references = audit.read_page(markup, response)
             record |= fields
             found += self._versions(entry, references)
+        else:
+            record |= audit.indexing(markup, response)
         return Visit(record, found, self._stored(response, markup))
 
     def _versions(self, entry: Entry, references: list[Reference]) -> list[Entry]:

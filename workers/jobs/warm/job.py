@@ -44,6 +44,10 @@ class Warmer(SiteJob):
             return "redirects"
         return LATER if entry.counted and self._awaits_sitemaps(entry.site) else None
 
+    def is_typed(self, entry: Entry) -> bool:
+        """A check only repeats a request that was allowed."""
+        return entry.role == CHECK or "typed" in entry.data or super().is_typed(entry)
+
     def request(self, entry: Entry) -> Request:
         if entry.role == SITEMAP:
             return replace(self.robots_request(entry.url), follow=sitemaps.REDIRECTS)
