@@ -17,16 +17,18 @@ def test_every_route_can_be_executed(tenant, page):
         for block in page.locator(".opblock").all():
             method = block.locator(".opblock-summary-method").inner_text()
             path = block.locator(".opblock-summary-path").get_attribute("data-path")
-            block.locator(".opblock-summary-control").click()
+            block.locator(".opblock-summary-control").dispatch_event("click")
             values = {name: str(uuid.uuid4()) for name in re.findall(r"\{(\w+)\}", path)}
-            block.get_by_role("button", name="Try it out").click()
+            block.locator(".try-out__btn").dispatch_event("click")
             for name, value in values.items():
-                block.locator(f"tr[data-param-name={name}][data-param-in=path] input").fill(value)
+                field = block.locator(f"tr[data-param-name={name}][data-param-in=path] input")
+                field.fill(value)
+                field.blur()
             with page.expect_response(lambda answer: "/api/v1/" in answer.url) as waiting:
-                block.get_by_role("button", name="Execute").click()
+                block.locator(".execute").dispatch_event("click")
             answer = waiting.value
             assert (answer.request.method, answer.url.partition("?")[0]) == (method, app.url + path.format(**values))
             assert answer.status in ((404,) if values else (200, 201)), (path, answer.text())
             executed.add((method, path))
-            block.locator(".opblock-summary-control").click()
+            block.locator(".opblock-summary-control").dispatch_event("click")
     assert executed == routes
