@@ -14,6 +14,9 @@ _USES = {3: 5000, 4: 500, 5: 300, 6: 100}
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]*(?:'[a-z]{1,2}\b)?")
 _MACHINERY = re.compile(r"\d|://|\w[.:/|@=;,]\w|[={}\[\]]|^/|\*\*").search
 _LETTER_RUNS = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}").findall
+_WORDS_ALONE = re.compile(r"[A-Za-z']+(?:[-_ ][A-Za-z']+)*[.!?]*").fullmatch
+_PROSE_WORD = re.compile(r"[\"'(¡¿«„“]*([^\W\d_]+(?:['\u2019][^\W\d_]+)?)[\"')»”,.:!?…]*").fullmatch
+_VOWEL = re.compile("[aeiouyæøœ\u0131]", re.IGNORECASE).search
 _URL = re.compile(r"://\S*")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]{3,}")
 
@@ -140,6 +143,32 @@ def is_phrase(name: str) -> bool:
     *first, last = name.removeprefix("x-").split("-")
     known = lexicon.words("jargon"), lexicon.words("small_words"), _everyday_words()
     return len(first) >= 2 and last in _everyday_words() and all(any(w in group for group in known) for w in first)
+
+
+def is_saying(name: str, value: str) -> bool:
+    """Whether a name and its value are one phrase without trade talk, as `X-Kilroy: was-here` is."""
+    if not _WORDS_ALONE(name) or (value and not _WORDS_ALONE(value)):
+        return False
+    phrase = re.sub("[-_]", " ", f"{name.removeprefix('x-')} {value}")
+    words = read(phrase)
+    has_jargon = not inflected("jargon").isdisjoint(map(str.lower, _WORD.findall(phrase)))
+    is_sentence = words.small + words.personal and words.human + words.technical >= 3
+    return bool(is_sentence and words.human >= 2 * words.technical and not has_jargon)
+
+
+def is_foreign_prose(text: str) -> bool:
+    """Whether it has the shape of a sentence, in words of the Latin alphabet that are mostly not English."""
+    chunks = text[:MAX_LENGTH].split()
+    words = [found[1] for chunk in chunks if (found := _PROSE_WORD(chunk))]
+    is_marked = not text.isascii() or text.endswith(("!", "?"))
+    if len(words) < (3 if is_marked else 4) or len(words) < 0.7 * len(chunks) or 2 * text.count(",") >= len(words):
+        return False
+    spoken = [word for word in words if word[1:] == word[1:].lower() and _VOWEL(unicodedata.normalize("NFD", word))]
+    unknown = [word for word in spoken if word.lower() not in _known_words()]
+    # A list of tags has neither short words nor a capital, and a product's name has capitals throughout.
+    has_grammar = is_marked or text[0].isupper() or any(len(word) <= 3 for word in words)
+    is_titled = 3 * sum(map(str.islower, words)) < len(words)
+    return has_grammar and not is_titled and len(spoken) >= 0.6 * len(words) and len(unknown) >= 0.4 * len(words)
 
 
 def is_long_list(name: str, value: str) -> bool:

@@ -13,6 +13,7 @@ from analysis.census.detector import DECODED, DECODING, NAME, VALUE, WHERE, Dete
 from analysis.census.diagnostics import is_diagnostic, is_error_code
 from analysis.census.injections import ANALYSIS as INJECTIONS
 from analysis.census.links import ANALYSIS as LINKS
+from analysis.census.powered_by import ANALYSIS as POWERED_BY
 from analysis.census.profanity import ANALYSIS as PROFANITY
 from analysis.census.recruiting import ANALYSIS as RECRUITING
 from analysis.census.summary import REFRESH, about
@@ -23,6 +24,7 @@ from core.store.connections import Document
 
 MIN_POINTS = 0.65  # points, under which a header is no candidate
 FAME = 1.5
+SAYING = 2.5  # points for a phrase that nothing else has noticed
 # So that no name and no kind of find floods the list, each further row of one keeps this part of the last one's weight.
 SAME_NAME, SAME_NAME_PAST_FIVE, ADVERTS = 0.9, 0.5, 0.7
 ADVERT, INJECTION, FACE, PICTURE = "a job advert", "an injection joke", "a face", "a picture"
@@ -32,7 +34,9 @@ _CHANT = re.compile(r"([a-z]{2,3})\1\1|([aeiouyz])\2\2\2").search
 _LIST = re.compile(r"^\S*$|[;=|*]| '|\w-\w|^[^ ]+,").search
 _ID = re.compile(r"\d\D*\d\D*\d").search
 _NUMBERED = re.compile(r"[\w.:-]*\d[\w.:-]*")
-_SWITCH = re.compile(r"\d*|true|false", re.IGNORECASE).fullmatch
+_JOINED = re.compile(r"[A-Za-z']+(?:[-_+][A-Za-z']+){2,}[.!?]*").fullmatch
+_MODEL_NUMBER = re.compile(r" \d{2,4}$")  # as in "Toaster 3000"; a version has a dot or one digit
+_SWITCH = re.compile(r"\d*|true|false|yes", re.IGNORECASE).fullmatch
 _EXCLAIMS = re.compile(r"[a-z][!?]+(?:$|[\s\"])|[a-z]\.\.\.").search
 
 
@@ -48,6 +52,8 @@ def signals(name: str, value: str) -> list[Signal]:
         # An odd name over an id or a switch is more often a product's name.
         weight = 1.0 if found else 0.3 if _ID(value) else 0.75 if _SWITCH(value) else 1.0
         found += [(points * weight, why) for points, why in _of_name(name)]
+        if sum(points for points, _ in found) < SAYING and language.is_saying(name, "" if _SWITCH(value) else value):
+            found.append((SAYING, "name and value read as one phrase"))
     if found and pattern("eggs.boilerplate").search(value):
         found = [(points * 0.25, why) for points, why in found]
     return sorted(found, reverse=True)
@@ -62,13 +68,20 @@ def _of_value(name: str, value: str, standard: bool) -> Iterator[Signal]:
         value = value.partition(";")[0].partition("=")[2]
     elif standard and fits("eggs.lists", name) and _LIST(value):
         return
-    words = language.read(value.replace('="', " "))
-    spaced = " " in value
+    names_a_maker = fits("eggs.makers", name)
+    words = language.read(_MODEL_NUMBER.sub("", value) if names_a_maker else value.replace('="', " "))
+    spaced = " " in value or bool(not standard and _JOINED(value))
     if words.everyday:
         points = (1.2, 2.6, 3.2, 3.6)[min(len(words.everyday), 4) - 1] * words.purity
         yield points, f"everyday words ({', '.join(words.everyday[:3])})"
     if spaced and words.human >= 3 and (words.small or words.personal or words.foreign >= 3):
         yield 2.5 * words.purity**0.5, "reads like a sentence"
+    if not words.foreign and not fits("eggs.tags", name) and language.is_foreign_prose(value):
+        yield 2.5, "a sentence in another language"
+    if not words.everyday and any(find["kind"] == "whimsical" for find in POWERED_BY.detect(Line(name, value, value))):
+        yield 1, "an unlikely thing to run on"
+    if names_a_maker and pattern("eggs.relics").search(value):
+        yield 3, "a machine from a museum or a story"
     if words.personal and (spaced or words.everyday) and words.human >= 2:
         yield 1.5 * words.purity**0.5, "speaks to the reader"
     if words.human and _EXCLAIMS(value):

@@ -36,6 +36,8 @@ class PoweredBy(Finds):
             language.pictures(claim)
             or pattern("eggs.faces").search(claim)
             or pattern("finds.powered_by.whims").search(rest)
+            or pattern("eggs.relics").search(claim)
+            or language.is_foreign_prose(rest.strip())
             or (spoken and not versioned)
         ):
             yield {"kind": "whimsical", "stack": None}

@@ -2,7 +2,7 @@ import pytest
 
 from analysis import masking
 from analysis.base import analyses_of
-from analysis.census.eggs import signals
+from analysis.census.eggs import MIN_POINTS, signals
 from analysis.census.summary.lines import Line, read
 from tests.analyses.cases import FIELDS, FINDS, MISSES
 from tests.analyses.seeding import AWS
@@ -42,6 +42,16 @@ def points(header):
         "X-Lalala: 1",
         "X-Privet: привет всем кто это читает",
         "X-Salut: bonjour et merci de votre visite",
+        "X-Powered-By: Commodore 64",
+        "Server: ZX Spectrum 48K",
+        "X-Kilroy: was-here",
+        "X-Winter: is_coming",
+        "X-Kilroy-Was-Here: 1",
+        "X-Hygge: Hvis du læser dette, så skylder du os en øl",
+        "X-Besked: vi ses i morgen til kaffe og kage",
+        "X-Terve: Miksi luet näitä otsakkeita?",
+        "X-Witaj: Nie ma tu nic ciekawego, idź dalej",
+        "Server: Selamat datang di rumah kami",
         "Set-Cookie: flavour=oatmeal and raisin; Path=/",
     ],
 )
@@ -61,10 +71,24 @@ def test_what_a_person_wrote_scores_well(header):
         "X-Cache-Reason: page is not cached for logged in users",
         "X-Backend-Server: production-frontend",
         "Server: Apache/2.4.58 (Debian)",
+        "X-Powered-By: Chamilo 1",
+        "X-Served-By: nes-web01.corp.test",
+        "X-Device: is-mobile",
+        "X-Acme: not-in-cache",
+        "X-Acme-Mode: on",
+        "Surrogate-Key: accueil une actualites rubrique meteo",
+        "X-Regions: norge, sverige, danmark, suomi",
+        "Server: Zorvex Anwendungs Dienst Plattform",
+        "X-Error: forbindelsen til databasen blev afbrudt",
     ],
 )
 def test_ids_dates_policies_and_boilerplate_sink(header):
     assert points(header) < 1
+
+
+@pytest.mark.parametrize("header", ["X-Powered-By: Toaster 3000", "X-Powered-By: Unicorns"])
+def test_a_whimsical_stack_is_an_egg(header):
+    assert points(header) >= MIN_POINTS
 
 
 @pytest.mark.parametrize("piece", ["a", "a.", "://a:", "eyJ-", "10.", "<a ", " "])
