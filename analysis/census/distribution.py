@@ -52,8 +52,8 @@ def shares(row: Document, whole: list[int]) -> Document:
     bands = [(band, sites, of) for band, sites, of in zip(_BANDS, row["bands"][1:], whole[1:], strict=True) if of]
     return {
         "sites": row["sites"],
-        "of": whole[0],
-        "share": round(row["sites"] / max(1, whole[0]), 8),
+        "of": whole[0] or None,
+        "share": round(row["sites"] / whole[0], 8) if whole[0] else None,
         "bands": [{"band": band, "sites": sites, "of": of} for band, sites, of in bands],
         **{f"share {band}": round(sites / of, 8) for band, sites, of in bands if len(bands) > 1},
         "examples": row["examples"],

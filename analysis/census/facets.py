@@ -7,24 +7,23 @@ from pyroaring import BitMap
 
 from analysis import masking
 from analysis.base import Pipeline, Query
-from analysis.census import grading, references
+from analysis.census import grading, listed, references
 from analysis.census.certificates import NOT_RECORDED, TOPICS
 from analysis.census.index import Index
 from analysis.census.index.details import DETAILS
 from analysis.census.index.stored import STORED
 from analysis.census.selection import PIECE, CensusSelection
-from analysis.query.facets import Choice, Facet, Facets, commonest, term_named
+from analysis.query.facets import Choice, Facet, Facets, commonest, status_term, term_named
 from analysis.query.parser import quote
 
 MAX_READ = 50_000  # matches
-_OVER_TLS = {"$and": [{"$eq": ["$outcome", "ok"]}, {"$eq": [{"$type": "$tls"}, "object"]}]}
 _VALUES = {  # of one result, by facet
     "names": {"$ifNull": ["$names", []]},
     "outcome": ["$outcome"],
     "status": ["$status"],
     "tld": [{"$last": {"$split": ["$domain", "."]}}],
-    "tls": ["$tls.version"],
-    "authority": [{"$cond": [_OVER_TLS, dict(TOPICS)["authority"], None]}],
+    "tls": [listed.of_own_tls("$$tls.version")],
+    "authority": [dict(TOPICS)["authority"]],
 }
 
 
@@ -44,7 +43,7 @@ def facets(query: Query, selection: CensusSelection) -> Facets:
         Facet("Grade", [Choice(each, grades[each], f"grade:{each}") for each in grading.letters() if grades[each]]),
         commonest("Technology", _indexed(query, DETAILS, "tech", within), term_named("tech")),
         commonest("Header", narrowing, lambda name: references.name_query(masking.mask_name(name))),
-        commonest("Status", counts["status"], term_named("status")),
+        commonest("Status", counts["status"], status_term),
         commonest("Outcome", counts["outcome"], term_named("outcome")),
         commonest("Ending", counts["tld"], lambda end: f"tld:{end}" if re.fullmatch(r"[a-z][\w-]*", end) else None),
         commonest("Authority", counts["authority"], _authority),

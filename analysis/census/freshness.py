@@ -17,33 +17,32 @@ GROWTH = 1.1  # a large run that is still going keeps what was derived until it 
 _LOCKS: "WeakValueDictionary[str, Lock]" = WeakValueDictionary()
 _GUARD = Lock()
 
+Build = Callable[[Collection[Document], int], Document]
 
-def if_fresh(query: Query, part: str, rules: str) -> Edition | None:
-    """The facts of a part, unless it has to be made first. This never takes long."""
+
+def made_fresh(query: Query, part: str, rules: str, build: Build) -> Edition:
+    """A fresh edition of a part, which `build(draft, results)` makes if need be. One query sees one edition."""
     if part not in query.memo:
-        facts = derived.facts(query.store, query.run, part)
-        if facts is None or query.options.get("refresh"):
-            return None
-        if not _is_fresh(query, facts["stamp"], derived.stamp(query.store, query.run, rules)):
-            return None
-        query.memo[part] = facts
-    known: Edition = query.memo[part]
-    return known
+        query.memo[part] = _if_fresh(query, part, rules) or _made(query, part, rules, build)
+    edition: Edition = query.memo[part]
+    return edition
 
 
-def made_fresh(query: Query, part: str, rules: str, build: Callable[[Collection[Document], int], Document]) -> Edition:
-    """The facts of a part, which `build(draft, results)` makes if need be. One query sees one edition of a part."""
-    if facts := if_fresh(query, part, rules):
-        return facts
+def _if_fresh(query: Query, part: str, rules: str) -> Edition | None:
+    if query.options.get("refresh"):
+        return None
+    stamp = derived.stamp(query.store, query.run, rules)
+    return derived.find(query.store, query.run, part, lambda facts: _is_fresh(query, facts["stamp"], stamp))
+
+
+def _made(query: Query, part: str, rules: str, build: Build) -> Edition:
     with _lock_of(query.run.collection(query.store, part).full_name):
-        if facts := if_fresh(query, part, rules):  # another thread has just made it
-            return facts
+        if edition := _if_fresh(query, part, rules):  # another thread has just made it
+            return edition
         stamp = derived.stamp(query.store, query.run, rules)
-        facts = derived.replace(
+        return derived.make(
             query.store, query.run, part, lambda draft: build(draft, stamp["stored"]) | {"stamp": stamp}
         )
-    query.memo[part] = facts
-    return facts
 
 
 def _lock_of(collection: str) -> Lock:

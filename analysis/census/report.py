@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from analysis.base import Query, analyses_of
+from analysis.base import Query, analyses_of, is_masked
 from analysis.census import grades, security, technologies
 from analysis.census.summary import about
 from analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
@@ -53,7 +53,7 @@ class Census:
         return [
             Figure(facts["results"], f"{run.noun}s asked"),
             Figure(facts["answered"] / max(1, facts["results"]), "answered", "share"),
-            Figure(run.collection(self.query.store, "summary").count_documents({"part": "name"}), "header names"),
+            Figure(facts.collection.count_documents({"part": "name"}), "header names"),
         ]
 
     def eggs(self) -> Section:
@@ -103,7 +103,8 @@ class Census:
         table = self.table("technologies", "Every technology", 500)
 
         def chart(title: str, *categories: str) -> Bars:
-            return self.bars(title, [row for row in table.rows if set(categories) & set(row["categories"])])
+            comparable = (row for row in table.rows if row["share"] is not None)
+            return self.bars(title, [row for row in comparable if set(categories) & set(row["categories"])])
 
         charts = [
             chart("Content and shops", "CMS", "Ecommerce", "Blogs", "Page builders", "Wikis"),
@@ -160,9 +161,11 @@ def _queries(rows: Sequence[Document], label: str) -> dict[str, str | None]:
 def page(store: Store, run: Run) -> Page:
     query = Query(store, run)
     census = Census(query)
-    finds = [Section(title, [census.table(name)], lead) for name, (title, lead) in FINDS.items()]
-    found = [section for section in finds if any(isinstance(b, Table) and b.rows for b in section.blocks)]
-    missing = ", ".join(section.title.lower() for section in finds if section not in found)
+    masked = ("secrets", "internals") if is_masked(run) else ()  # what they look for is gone, wholly or in part
+    tables = {name: census.table(name) for name in FINDS if not (masked and census.analyses[name].needs_secrets)}
+    found = [Section(FINDS[name][0], [table], FINDS[name][1]) for name, table in tables.items() if table.rows]
+    lacking = [name for name, table in tables.items() if not table.rows and name not in masked]
+    missing = ", ".join(FINDS[name][0].lower() for name in lacking) if census.facts["answered"] else ""
     return Page(
         f"Hidden in the headers of {counted(census.facts['answered'], 'site')}",
         [
@@ -181,5 +184,6 @@ def page(store: Store, run: Run) -> Page:
         + (f" Looked for and not found: {missing}." if missing else ""),
         figures=census.figures(),
         coverage=census.analyses["names"].coverage(query),
+        notes=["Secrets and private addresses are masked here, so they are left out."] if masked else [],
         styles=["census.css"],
     )

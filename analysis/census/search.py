@@ -10,6 +10,7 @@ from analysis.census.detector import NAME, VALUE, WHERE
 from analysis.census.patterns import check_pattern, within_limit
 from analysis.census.references import masked_with_query
 from analysis.census.summary.stages import HOP_HEADERS, lowered, matches, pairs_by_site
+from core.store import counts
 from core.store.connections import Document
 
 MAX_SECONDS, MAX_SECONDS_EACH = 10, 0.001  # the second for each result, of which an ordinary pattern needs a tenth
@@ -43,7 +44,8 @@ class Search(Analysis):
     def rows(self, query: Query) -> Iterator[Document]:
         results = self.collection(query)
         stages = self.stages(query)
-        with within_limit(stages, MAX_SECONDS + results.estimated_document_count() * MAX_SECONDS_EACH) as limit:
+        seconds = MAX_SECONDS + counts.of_results(query.store, query.run) * MAX_SECONDS_EACH
+        with within_limit(stages, seconds) as limit:
             yield from self.answer(query, results.aggregate(stages, allowDiskUse=True, **limit))
 
 

@@ -20,7 +20,8 @@ from analysis.census.freshness import LARGE
 from analysis.census.index.details import technologies_for
 from analysis.census.index.planner import Plan, plan
 from analysis.census.patterns import within_limit
-from analysis.query.selection import Selection, domain_of, page, spellings
+from analysis.query.addresses import domain_of, spellings, www_twin
+from analysis.query.selection import Selection, page
 from analysis.query.terms import Compiled, all_of
 from analysis.slices import Slice
 from core.net.urls import resolve
@@ -57,7 +58,7 @@ class CensusSelection(Selection):
     def whole(self) -> int:
         return self._plan.covered
 
-    def keys(self, *, after: int | None = None, skip: int = 0, top: int = 0) -> Iterator[int]:
+    def _keys_in_order(self, after: int | None, skip: int, top: int) -> Iterator[int]:
         first = 0 if after is None else min(max(after + 1, 0), 2**32 - 1)
         if self._plan.rest:
             pieces = self._pieces(self._plan.candidates.range_cardinality(0, first) // PIECE)
@@ -76,9 +77,9 @@ class CensusSelection(Selection):
         return row | {"matched": self.compiled.evidence(result, self.query)}
 
     def coverage(self) -> str:
-        stored = self.results.estimated_document_count()
-        if self.whole < stored:
-            return f"{self.run.name} is {self.run.state}: this covers {self.whole:,} of its {stored:,} results so far"
+        if self.whole < self.stored:
+            covered = f"{self.whole:,} of its {self.stored:,} results so far"
+            return f"{self.run.name} is {self.run.state}: this covers {covered}"
         return super().coverage()
 
     def slice(self) -> Slice:
@@ -88,12 +89,13 @@ class CensusSelection(Selection):
     def for_analyses(self, *, keep: bool = False) -> Iterator[Slice]:
         """A census's analyses read its summary, so a slice is copied and gets a summary of its own."""
         whole = self._slice()
-        if self.count == self.results.estimated_document_count():
+        if self.count == self.stored:
             yield whole
         elif self.count >= LARGE:
             stamp = repr(derived.stamp(self.store, self.run, "")).encode()
             name = hashlib.sha256(BitMap(self.positions, optimize=True).serialize() + stamp).hexdigest()[:16]
-            yield replace(whole, copy=slices.kept(self.store, self.run, name, self._copying()))
+            with slices.kept(self.store, self.run, name, self._copying()) as prefix:
+                yield replace(whole, copy=prefix)
         else:
             with slices.temporary(self.store, self.run, self._copying(), keep=keep) as prefix:
                 yield replace(whole, copy=prefix)
@@ -102,7 +104,7 @@ class CensusSelection(Selection):
         """A domain may have several targets. A site is also known by its name with or without `www.`."""
         self._index("domain")
         domain, meant = domain_of(subject), spellings(subject, self.run)
-        for name in (domain, domain.removeprefix("www.") if domain.startswith("www.") else f"www.{domain}"):
+        for name in (domain, www_twin(domain)):
             if found := list(self.results.find({"domain": name}, ["domain", "target", "url"])):
                 return _likeliest(found, subject.strip().lower().removesuffix("."), meant)
         return self._keys_where({"url": {"$in": meant}}) if "/" in subject else []
@@ -115,7 +117,7 @@ class CensusSelection(Selection):
         return plan(self.query, self.compiled.conditions)
 
     def _index(self, *names: str) -> None:
-        if self.results.estimated_document_count() >= LARGE:
+        if self.stored >= LARGE:
             derived.index(self.results, *names)
 
     def _pieces(self, first: int = 0) -> Iterator[BitMap]:

@@ -1,20 +1,19 @@
 """Server software, its versions, and CDNs."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from analysis import masking
 from analysis.base import Column, Pipeline, Query
 from analysis.census.detector import SHARE, SITES, Detector
+from analysis.census.fingerprinting.products import product_of
+from analysis.census.index import counts, with_examples
+from analysis.census.index.details import DETAILS
 from analysis.census.summary import about
 from analysis.census.summary.lines import Line
 from analysis.census.summary.stages import share, shown, some_of_each
+from analysis.census.technologies import ANALYSIS as TECHNOLOGIES
 from analysis.query.parser import quote
 from core.store.connections import Document
-
-PRODUCT = r"([^/(,]*?)(?:[/ ]v?(\d+(?:\.\d+)*)|\s*[/(,]|$)"  # and its version; also read by MongoDB, for server:
-PRODUCT_LENGTH = 100
-_PRODUCT = re.compile(PRODUCT, re.ASCII).match
 
 
 class Servers(Detector):
@@ -30,40 +29,58 @@ class Servers(Detector):
     top = 45
 
     def detect(self, line: Line) -> Iterator[Document]:
-        if line.name == "server" and (found := _PRODUCT(line.value[:PRODUCT_LENGTH])) and found[1]:
-            asked = None if masking.MASK in found[1] else f"server:{quote(found[1])}"
-            yield {"kind": "software", "product": found[1], "version": None, "query": asked}
-            if found[2]:
+        product, version = product_of(line.value) if line.name == "server" else ("", None)
+        if product:
+            asked = (
+                None if masking.MASK in product else f"server:{quote(product, always=':' in product or '@' in product)}"
+            )
+            yield {"kind": "software", "product": product, "version": None, "query": asked}
+            if version:
                 yield {
                     "kind": "version",
-                    "product": found[1],
-                    "version": found[2],
-                    "query": asked and f"{asked}={found[2]}",
+                    "product": product,
+                    "version": version,
+                    "query": asked and f"{asked}={version}",
                 }
 
     def pipeline(self, query: Query) -> Pipeline:
-        """The rows of CDNs are counted site by site, in `summary.cdns`."""
         key = {"kind": "$kind", "product": {"$toLower": "$product"}, "version": "$version"}
         commonest = {"sortBy": {"sites": -1, "product": 1, "name": 1}, "output": "$$ROOT"}
+        cdns = [
+            {"$match": {"value": {"$in": DETAILS.fingerprints.cdns}}},
+            *counts("tech"),
+            *with_examples(query),
+            {"$set": {"kind": "cdn", "product": "$value", "version": None}},
+        ]
         return [
             {"$match": {"part": "servers", "sites": {"$gt": 0}}},
             {"$group": {"_id": key, "sites": {"$sum": "$sites"}, "row": {"$top": commonest}}},
             {"$replaceWith": {"$mergeObjects": ["$row", {"sites": "$sites"}]}},
+            {"$unionWith": {"coll": DETAILS.collection(query).name, "pipeline": cdns}},
             {"$set": {"section": {"$indexOfArray": [["software", "version", "cdn"], "$kind"]}}},
             *some_of_each(query, "kind", {"section": 1, "sites": -1, "product": 1, "version": 1}),
-            {"$set": {"share": share("$sites", about(query)["answered"])}},
-            shown(
-                "kind",
-                "product",
-                "version",
-                "sites",
-                "share",
-                "name",
-                "examples",
-                "query",
-                signs={"$ifNull": ["$signs", ["$name"]]},
-            ),
+            {"$set": {"share": share("$sites", about(query)["answered"]), "signs": ["$name"]}},
+            shown("kind", "product", "version", "sites", "share", "name", "examples", "query", "signs"),
         ]
+
+    def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
+        """A CDN's figures are those of the analysis `technologies`."""
+        tally = TECHNOLOGIES.tally(query, "cdn_sign")
+        signs = [str(value).partition("=") for value in sorted(tally, key=lambda value: (-tally[value][0], value))]
+        for row in rows:
+            if row["kind"] == "cdn":
+                cdn = row["product"]
+                own = [sign for name, _, sign in signs if name == cdn]
+                known = TECHNOLOGIES.known(query, cdn)[0]
+                row |= {"share": round(row["sites"] / known, 8) if known else None}
+                row |= {"name": own[0], "signs": own, "query": f"cdn:{quote(cdn)}"}
+            yield row
+
+    def coverage(self, query: Query) -> str:
+        return (
+            f"{super().coverage(query)}. Software is what the Server header names first; "
+            "the analysis technologies also counts where other signs show it"
+        )
 
 
 ANALYSIS = Servers()

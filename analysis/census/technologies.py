@@ -11,7 +11,7 @@ from analysis.census.detector import SHARE, SITES
 from analysis.census.distribution import BAND_COLUMNS, Distribution, shares
 from analysis.census.fingerprinting.option import FINGERPRINTS
 from analysis.census.index import counts, with_examples
-from analysis.census.index.details import Technologies, technologies_for
+from analysis.census.index.details import Technologies, not_checked, technologies_for
 from analysis.census.summary import REFRESH
 from analysis.query.parser import quote
 from core.store.connections import Document
@@ -48,7 +48,7 @@ class TechnologiesUsed(Distribution):
         return [*values, {"$sort": {"sites": -1, "value": 1}}, *query.limit, *with_examples(query)]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        answered, fingerprints = self.whole(query, "answered"), self.index(query).fingerprints
+        fingerprints = self.index(query).fingerprints
         versions = {} if query.options.get("tech") else self._commonest_versions(query)
         for row in rows:
             name, _, version = row["value"].partition("=")
@@ -59,8 +59,23 @@ class TechnologiesUsed(Distribution):
                 "categories": list(fingerprints.categories(name)),
                 "versions": versions.get(name, {}),
                 "query": f"tech:{quote(f'{name}={version}' if version else name)}",
-                **shares(row, answered),
+                **shares(row, self.known(query, name)),
             }
+
+    def known(self, query: Query, name: str) -> list[int]:
+        """The sites that are known to have a technology or not, in all and in each band. 0 if none was checked."""
+        if "technology bases" not in query.memo:
+            tallies = (self.tally(query, field) for field in ("lacks", "tech_unchecked"))
+            query.memo["technology bases"] = self.whole(query, "answered"), *tallies
+        answered, lacks, found_anyway = query.memo["technology bases"]
+        zeros = [0] * len(answered)
+        lacking = lacks.get(self.index(query).fingerprints.needs(name), zeros)
+        if lacking == answered:
+            return zeros
+        return [
+            sites - left_out + found
+            for sites, left_out, found in zip(answered, lacking, found_anyway.get(name, zeros), strict=True)
+        ]
 
     def _commonest_versions(self, query: Query) -> dict[str, dict[str, int]]:
         commonest = {"n": VERSIONS, "sortBy": {"sites": -1, "value": 1}, "output": ["$value", "$sites"]}
@@ -80,6 +95,9 @@ class TechnologiesUsed(Distribution):
         ):
             if evidence in lacking:
                 notes.append(note.format(lacking[evidence][0]))
+        if len(notes) > 1:
+            notes.append("What only that evidence shows has a share of just the sites that have it")
+        notes.append(f"HTTP/2 and HTTP/3 count the sites that announce them: {not_checked('protocol')}")
         return ". ".join([*notes, *self.index(query).about(query)["warnings"]])
 
 

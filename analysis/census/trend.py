@@ -8,11 +8,19 @@ from analysis.census.freshness import LARGE
 from analysis.census.index.details import DETAILS
 from analysis.trends import TrendAnalysis
 from core.entries import key_of
+from core.store import counts
 
 if TYPE_CHECKING:
     from analysis.trends.snapshot import Snapshot
 
-ANALYSIS = TrendAnalysis(
+
+class CensusTrend(TrendAnalysis):
+    def base_of(self, topic: str, label: str) -> tuple[str, str]:
+        needs = DETAILS.fingerprints.needs(label) if topic == "technology" else ""
+        return ("technology evidence", needs) if needs else super().base_of(topic, label)
+
+
+ANALYSIS = CensusTrend(
     "How have adoption, grades, technologies and outcomes moved over its series?",
     ("adoption", "cookies", "grade", "technology", "outcome"),
 )
@@ -25,7 +33,7 @@ def snapshot(query: Query) -> "Snapshot":
     from analysis.trends.snapshot import BASE, Snapshot, of_topic
 
     taken, results = Snapshot(), query.run.collection(query.store)
-    total = results.estimated_document_count()
+    total = counts.of_results(query.store, query.run)
     fields = {"$project": security.projection() | {"domain": 1, "target": 1}}
     for done, record in enumerate(results.aggregate([{"$sort": {"_id": 1}}, fields], batchSize=5000)):
         labels = of_topic("outcome", record["outcome"])
@@ -43,5 +51,11 @@ def snapshot(query: Query) -> "Snapshot":
         taken.sets[topics[each["field"]], each["value"]] |= positions
         if each["field"] == "grade":
             taken.sets["grade", BASE] |= positions
-    taken.sets["technology", BASE] = DETAILS.positions(query, "answered", True)
+    answered = taken.sets["technology", BASE] = DETAILS.positions(query, "answered", True)
+    needed = {name: needs for name in DETAILS.fingerprints.names() if (needs := DETAILS.fingerprints.needs(name))}
+    checked = {needs: answered - DETAILS.positions(query, "lacks", needs) for needs in set(needed.values())}
+    taken.sets |= {("technology evidence", needs): sites for needs, sites in checked.items()}
+    for name, needs in needed.items():
+        if ("technology", name) in taken.sets:
+            taken.sets["technology", name] &= checked[needs]
     return taken

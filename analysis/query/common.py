@@ -2,14 +2,34 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 from analysis.base import Query
+from analysis.query.addresses import near_spellings
 from analysis.query.parser import Value
-from analysis.query.terms import Term
-from analysis.query.values import compared, one_of, text_in
+from analysis.query.terms import Term, any_of
+from analysis.query.values import compared, containing, one_of, text_in, within
 from analysis.registry import module_of
 from core.outcomes import Outcome
 from core.store.connections import Document
+
+NO_ANSWER = {"$nor": [{"outcome": "ok"}]}  # in this form, a census's index answers it
+STATUSES = range(100, 1000)  # servers do send those past 599
+
+
+class Evidence(NamedTuple):
+    """What a job collects only if it is asked to."""
+
+    what: str  # in the plural
+    option: str
+    having: Document  # a filter for results with it. An imported or resumed run may have some without the option
+
+    def require(self, query: Query) -> None:
+        """Raises ValueError if the run has none."""
+        run = query.run
+        if not run.options.get(self.option) and not run.collection(query.store).find_one(self.having, ["_id"]):
+            raise ValueError(f"{run.name} has no {self.what}: only --{self.option.replace('_', '-')} records them")
 
 
 def text_term(name: str, field: str, example: str, help_text: str, unrecorded: Document | None = None) -> Term:
@@ -17,29 +37,64 @@ def text_term(name: str, field: str, example: str, help_text: str, unrecorded: D
     return Term(name, example, help_text, lambda value, _: {field: text_in(value)}, unrecorded)
 
 
-def number_term(name: str, field: str, example: str, help_text: str) -> Term:
+def number_term(name: str, field: str, example: str, help_text: str, least: int = 0) -> Term:
     """A term that compares one field with a whole number. `none` is a result without the field."""
 
     def condition(value: Value, _query: Query) -> Document:
-        return {field: None if value.text.lower() == "none" else compared(value.text)}
+        return {field: None if value.text.lower() == "none" else within(compared(value.text), least)}
 
-    return Term(name, example, help_text, condition)
+    return Term(name, example, help_text, condition, {field: None})
 
 
-def choice_term(name: str, example: str, help_text: str, choices: Mapping[str, Document]) -> Term:
-    """A term with a filter for each word of a closed list."""
-    return Term(name, example, help_text, lambda value, _: choices[one_of(value.text, choices)])
+def choice_term(
+    name: str,
+    example: str,
+    help_text: str,
+    choices: Mapping[str, Document],
+    unrecorded: Mapping[str, Document] | None = None,
+    needs: Mapping[str, Evidence] | None = None,
+) -> Term:
+    """A term with a filter for each word of a closed list. A word may also have its own `unrecorded`, and `needs`."""
+
+    def condition(value: Value, query: Query) -> Document:
+        word = one_of(value.text, choices)
+        if needs and word in needs:
+            needs[word].require(query)
+        return choices[word]
+
+    return Term(
+        name, example, help_text, condition, lambda value, _: (unrecorded or {}).get(one_of(value.text, choices))
+    )
+
+
+def needing(term: Term, evidence: Evidence) -> Term:
+    """The term, refused in a run that never collected this evidence."""
+
+    def condition(value: Value, query: Query) -> Document:
+        found = term.condition(value, query)
+        evidence.require(query)
+        return found
+
+    return replace(term, condition=condition)
 
 
 def _status(value: Value, _query: Query) -> Document:
+    def number(text: str) -> int:
+        if not re.fullmatch(r"\d{1,9}", text, re.ASCII):
+            raise ValueError(f"'{value.text}' is not a status. Write it as 404, 4xx, >=500 or 301..308")
+        return int(text)
+
     if found := re.fullmatch(r"([1-9])xx", value.text, re.IGNORECASE):
         return {"status": {"$gte": int(found[1]) * 100, "$lt": int(found[1]) * 100 + 100}}
-    try:
-        return {"status": compared(value.text)}
-    except ValueError:
-        raise ValueError(f"'{value.text}' is not a status. Write it as 404, 4xx, >=500 or 301..308") from None
+    return {"status": within(compared(value.text, number), STATUSES[0], STATUSES[-1])}
 
 
+def _word(value: Value, query: Query) -> Document:
+    texts = [{field: containing(value.text)} for field in ("domain", "url", "title")]
+    return any_of([*texts, {"url": {"$in": near_spellings(value.text, query.run)}}])
+
+
+WORD = Term("", "pricing", "A bare word, in the URL or the title. The page of a pasted URL or path comes first.", _word)
 STATUS = Term("status", "status:4xx", "The HTTP status: 404, 4xx, >=500 or 301..308.", _status)
 OUTCOME = Term(
     "outcome",
@@ -49,10 +104,14 @@ OUTCOME = Term(
 )
 URL = text_term("url", "url", "url:/blog/", "Text in the URL, in any case. url:=URL is that very URL.")
 TITLE = text_term(
-    "title", "title", 'title:"not found"', 'Text in the title, in any case. title:="Home" is the whole title.'
+    "title",
+    "title",
+    'title:"not found"',
+    'Text in the title, in any case. title:="Home" is the whole title.',
+    {"title": None, **NO_ANSWER},
 )
 ERROR = text_term("error", "error", "error:certificate", "Text in the error message, in any case.")
-TYPE = text_term("type", "content_type", "type:image/", "Text in the media type.")
+TYPE = text_term("type", "content_type", "type:image/", "Text in the media type.", NO_ANSWER)
 BYTES = number_term("bytes", "bytes", "bytes:>500000", "The size of the body.")
 MS = number_term("ms", "elapsed_ms", "ms:>2000", "The milliseconds that the answer took.")
 TERMS = [STATUS, OUTCOME, URL, TITLE, ERROR]
@@ -61,4 +120,4 @@ TERMS = [STATUS, OUTCOME, URL, TITLE, ERROR]
 def terms_of(kind: str) -> list[Term]:
     """The terms of a kind of job, in the order in which help lists them."""
     module = module_of(kind, "terms")
-    return list(module.TERMS) if module else TERMS
+    return list(module.TERMS) if module else [*TERMS, WORD]

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from analysis.base import Pipeline, Query
+from analysis.query.common import STATUSES
 from analysis.query.parser import quote
 from analysis.query.selection import Selection
 from analysis.registry import module_of
@@ -45,12 +46,16 @@ def by_fields(selection: Selection, *names: str) -> list[Facet]:
     for name in names:
         counting: Pipeline = [{"$match": selection.compiled.filter}, {"$sortByCount": f"${name}"}]
         counts = {row["_id"]: row["count"] for row in selection.results.aggregate(counting)}
-        facets.append(commonest(name.capitalize(), counts, term_named(name)))
+        facets.append(commonest(name.capitalize(), counts, status_term if name == "status" else term_named(name)))
     return facets
 
 
 def term_named(name: str) -> Callable[[Any], str]:
     return lambda value: f"{name}:{quote(str(value))}"
+
+
+def status_term(status: int) -> str | None:
+    return f"status:{status}" if status in STATUSES else None
 
 
 def commonest(title: str, counts: Mapping[Any, int], term: Callable[[Any], str | None]) -> Facet:

@@ -25,9 +25,12 @@ _PIECE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 ).match
-_NEEDS_NO_QUOTES = re.compile(r"""[^\s,"“'=~\\]+""").fullmatch
+# A pasted URL keeps its commas, unless another URL follows.
+_PASTED_URL = re.compile(r'https?://(?:[^\s,"“]|,(?!https?://|\s|$))+(?![^\s,])', re.IGNORECASE).match
+_NEEDS_NO_QUOTES = re.compile(r"""[^\s,"“'=~<>*!\\]+""").fullmatch
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]").search
 _INSTEAD = {"or": "for either of two values, write a,b", "not": "to leave something out, put - before it"}
+_SYMBOLS = {"&&": "and", "||": "or"}
 
 
 class QueryError(InputError):
@@ -93,12 +96,18 @@ def _skip_space(text: str, at: int) -> int:
 def _clause(text: str, start: int) -> tuple[Clause, int]:
     head = _HEAD(text, start)
     assert head  # all of it is optional
-    value, at = _value(text, head.end())
+    read = _value if head[2] else _word
+    value, at = read(text, head.end())
     values = [value]
     while text.startswith(",", at):
-        value, at = _value(text, at + 1)
+        value, at = read(text, at + 1)
         values.append(value)
     return Clause((head[2] or "").lower(), tuple(values), bool(head[1]), start), at
+
+
+def _word(text: str, start: int) -> tuple[Value, int]:
+    url = _PASTED_URL(text, start)
+    return (Value(url[0], start, url[0]), url.end()) if url else _value(text, start)
 
 
 def _value(text: str, start: int) -> tuple[Value, int]:
@@ -128,6 +137,7 @@ def _without_conjunctions(text: str, clauses: list[Clause]) -> list[Clause]:
     for clause, following in zip(clauses, [*clauses[1:], None], strict=False):
         word = "" if clause.name or clause.negated or len(clause.values) > 1 else clause.values[0].plain
         operator = word.lower() if following and (word.isupper() or following.name) else ""
+        operator = _SYMBOLS.get(operator, operator)
         if operator in _INSTEAD:
             raise QueryError(f"there is no '{word}': {_INSTEAD[operator]}", text, clause.place)
         if operator != "and":

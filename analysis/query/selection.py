@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, Self
 
 from analysis.base import Column, Query, coverage
-from analysis.query.parser import Value
+from analysis.query.addresses import domain_of, is_address, near_spellings
+from analysis.query.addresses import spellings as spellings
 from analysis.query.terms import Compiled, all_of
 from analysis.slices import Slice
 from core.chunks import chunked
 from core.entries import key_of
 from core.errors import InputError
-from core.net import urls
-from core.store import derived
+from core.store import counts, derived
 from core.store.connections import Document
 from core.store.runs import Run
 
@@ -26,7 +26,8 @@ AT_ONCE = 500
 class Selection:
     """Has MongoDB run the filter on a run's results. A kind of job may have a subclass, as `SELECTION` in `selection`.
 
-    A record's key is its `_id`. Records come in the order of the list, or else of their URLs.
+    A record's key is its `_id`. Records come in the order of the list, or else of their URLs; but first those that a
+    bare word names.
     """
 
     columns: Sequence[Column] = (
@@ -47,10 +48,46 @@ class Selection:
     @cached_property
     def whole(self) -> int:
         """The number of records that the query is asked of."""
-        return self.results.estimated_document_count()
+        return self.stored
+
+    @cached_property
+    def stored(self) -> int:
+        return counts.of_results(self.store, self.run)
 
     def keys(self, *, after: int | None = None, skip: int = 0, top: int = 0) -> Iterator[int]:
         """A page of keys; with `top` 0, all. `after`, the last key of the page before, costs nothing however deep."""
+        named = self._named
+        if not named:
+            return self._keys_in_order(after, skip, top)
+        if after is None or after in named:
+            ahead, after = named if after is None else named[named.index(after) + 1 :], None
+        else:
+            ahead = []
+        others = self._keys_in_order(after, 0, top and skip + top + len(named))
+        return page(chain(ahead, (key for key in others if key not in named)), skip, top)
+
+    @cached_property
+    def _named(self) -> list[int]:
+        """The matches that a bare word is the domain or the URL of."""
+        clauses = (clause for clause, _ in self.compiled.clauses if not (clause.name or clause.negated))
+        words = [value.text for clause in clauses for value in clause.values if is_address(value.text)]
+        keys = list(dict.fromkeys(key for word in words for key in self._named_by(word)))
+        if not keys:
+            return []
+        matching = set(self._asking([{"_id": {"$in": keys}}, *self.compiled.conditions])._keys_in_order(None, 0, 0))
+        return [key for key in keys if key in matching]
+
+    def _named_by(self, word: str) -> list[int]:
+        if self._is_of_a_list:
+            return self.look_up(word)
+        meant = near_spellings(word, self.run)
+        found = self.results.find({"url": {"$in": meant}}, ["url"])
+        return [key for _, key in sorted((meant.index(each["url"]), each["_id"]) for each in found)]
+
+    def _asking(self, conditions: list[Document]) -> Self:
+        return type(self)(self.query, replace(self.compiled, conditions=conditions))
+
+    def _keys_in_order(self, after: int | None, skip: int, top: int) -> Iterator[int]:
         conditions, order = [self.compiled.filter], ["_id"]
         if not self._is_of_a_list:
             order = ["url", "_id"]
@@ -76,8 +113,8 @@ class Selection:
         """What the query could not check."""
         notes = [
             f"What {term.name}: asks is not recorded for {count:,} of the results, so they match neither way"
-            for term in self.compiled.terms
-            if term.unrecorded and (count := self.results.count_documents(term.unrecorded))
+            for (_, term), undecided in zip(self.compiled.clauses, self.compiled.undecided, strict=True)
+            if undecided and (count := self._asking(undecided).count)
         ]
         caveats = (term.caveat(clause.values, self.query) for clause, term in self.compiled.clauses if term.caveat)
         return list(dict.fromkeys([*notes, *filter(None, caveats)]))
@@ -146,29 +183,3 @@ def page(keys: Iterator[int], skip: int, top: int) -> Iterator[int]:
 
 def no_such_key(key: int) -> InputError:
     return InputError(f"no page follows {key}, which is not the key of a record")
-
-
-def domain_of(subject: str) -> str:
-    from core.net.names import to_domain
-
-    return to_domain(subject.strip()) or subject.strip().lower()
-
-
-def spellings(typed: str, run: Run) -> list[str]:
-    """The URLs that a user may mean, the likeliest first. A path is on the site of a seed."""
-    typed = typed.strip().strip("<>")
-    if typed.startswith("/"):
-        moved = [move["to"] for move in run.details.get("moved", {}).values()]
-        meant = [urls.resolve(typed, start) for start in (*moved, *run.source.get("seeds", ()))]
-    else:
-        meant = [
-            urls.resolve(each) for each in ([typed] if "://" in typed else [f"https://{typed}", f"http://{typed}"])
-        ]
-    return list(dict.fromkeys(filter(None, meant)))
-
-
-def urls_meant(value: Value, query: Query) -> list[str]:
-    """The `spellings` of a term's value. Raises ValueError if there are none."""
-    if meant := spellings(value.text, query.run):
-        return meant
-    raise ValueError(f"'{value.text}' is neither a URL nor a path that begins with /")

@@ -4,7 +4,8 @@ A user's text reaches a filter only as a string to compare with, or as a pattern
 """
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.base import Query
@@ -19,8 +20,9 @@ class Term:
     help: str  # a sentence or two of plain text, for the terminal and the web app
     # The filter on the run's stored results for one value. It refuses the value by raising ValueError.
     condition: Callable[[Value, Query], Document]
-    # The results that were stored without what this term asks about. They match neither it nor its negation.
-    unrecorded: Document | None = None
+    # The filter for the results that lack what this term asks about, such as a site that never answered; or a
+    # function that gives it for one value. They match neither the term nor its negation.
+    unrecorded: Document | Callable[[Value, Query], Document | None] | None = None
     # Rewrites the values of one clause, if later ones lean on earlier ones.
     expand: Callable[[Sequence[Value]], Iterable[Value]] = iter
     # What a reader of the answer should know of these values, such as that some sites were not checked.
@@ -36,6 +38,7 @@ class Compiled:
     text: str
     clauses: list[tuple[Clause, Term]]
     conditions: list[Document]  # one a clause
+    undecided: list[list[Document]]  # for each clause, the conditions for matching neither way; or none
 
     @property
     def terms(self) -> list[Term]:
@@ -63,7 +66,8 @@ def compile_query(text: str, terms: Sequence[Term], query: Query, asked_of: str 
         prepared = by_name[""].prepare(text, query) if "" in by_name else text
         named = [(clause, _term(text, clause, by_name, asked_of)) for clause in parse(prepared)]
         clauses = [(clause._replace(values=tuple(term.expand(clause.values))), term) for clause, term in named]
-        return Compiled(text, clauses, [_condition(text, clause, term, query) for clause, term in clauses])
+        filters = [_filters(text, clause, term, query) for clause, term in clauses]
+        return Compiled(text, clauses, [condition for condition, _ in filters], [undecided for _, undecided in filters])
     except QueryError as error:
         raise QueryError(error.reason, text, error.place, tuple(filter(None, by_name))) from None
 
@@ -77,6 +81,8 @@ def any_of(conditions: Sequence[Document]) -> Document:
 
 
 def _term(text: str, clause: Clause, by_name: dict[str, Term], asked_of: str) -> Term:
+    if not clause.name:
+        _refuse_misspelt_term(text, clause.values[0], by_name)
     if term := by_name.get(clause.name):
         return term
     if not clause.name:
@@ -86,13 +92,26 @@ def _term(text: str, clause: Clause, by_name: dict[str, Term], asked_of: str) ->
     raise QueryError(f"{asked_of} has no term '{clause.name}:'. {hint}", text, clause.place + clause.negated)
 
 
-def _condition(text: str, clause: Clause, term: Term, query: Query) -> Document:
-    either = []
+def _refuse_misspelt_term(text: str, word: Value, names: Collection[str]) -> None:
+    """As a bare word, `status>400` or `!grade:F` would match nothing, and look like an answer."""
+    found = re.fullmatch(r"([!+(]*)([a-z-]+)(:|!=|[<>=]=?)(.+)", word.plain, re.IGNORECASE)
+    if found and found[2].lower() in names:
+        minus = "-" if "!" in found[1] + found[3] else ""
+        right = f"{minus}{found[2]}:{found[3] if found[3][0] in '<>' else ''}{word.text[found.start(4) :].rstrip(')')}"
+        raise QueryError(f"write it as {right}, or quote it to look for these very characters", text, word.place)
+
+
+def _filters(text: str, clause: Clause, term: Term, query: Query) -> tuple[Document, list[Document]]:
+    """A clause's condition, and its entry in `Compiled.undecided`."""
+    either: list[Document] = []
+    unknown: list[Document] = []
     for value in clause.values:
         try:
             either.append(term.condition(value, query))
+            lacking = term.unrecorded(value, query) if callable(term.unrecorded) else term.unrecorded
         except ValueError as error:
             raise QueryError(str(error), text, value.place) from None
-    if clause.negated:
-        return {"$nor": either + ([term.unrecorded] if term.unrecorded else [])}
-    return any_of(either)
+        if lacking and lacking not in unknown:
+            unknown.append(lacking)
+    undecided = [any_of(unknown), {"$nor": either}] if unknown else []
+    return {"$nor": either + unknown} if clause.negated else any_of(either), undecided

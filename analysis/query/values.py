@@ -1,8 +1,10 @@
 """Reads the values of terms into conditions on one field. Each function refuses a value by raising ValueError."""
 
 import difflib
+import math
 import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from analysis.query.parser import Value
 from core.store.connections import Document
@@ -20,9 +22,20 @@ def containing(text: str) -> Document:
 
 def text_in(value: Value) -> object:
     """TEXT anywhere in a field, in any case; or =TEXT, the whole field exactly. Nothing after = is a missing field."""
-    if not value.plain.startswith("="):
-        return containing(value.text)
-    return value.text[1:] or {"$in": ["", None]}
+    if value.plain.startswith("="):
+        return value.text[1:] or {"$in": ["", None]}
+    if "*" in value.plain:
+        raise ValueError("there is no wildcard here, since text is found anywhere. Leave the * out, or quote it")
+    if value.plain.startswith("!="):
+        raise ValueError("there is no !=. To leave something out, put - before the term")
+    if is_comparison(value.plain):
+        raise ValueError("this is text, which has no less or greater. Quote it to look for these very characters")
+    return containing(value.text)
+
+
+def is_comparison(plain: str) -> bool:
+    """Whether a value ends like one, outside quotes."""
+    return bool(re.search(r"[<>]=?\d[\d.]*$", plain))
 
 
 def whole_number(text: str) -> int:
@@ -31,14 +44,32 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
-def compared(text: str, read: Callable[[str], object] = whole_number) -> Document:
+def compared(text: str, read: Callable[[str], Any] = whole_number) -> Document:
     """One of 3, <3, <=3, >3, >=3 and 3..10, which includes both ends."""
     first, dots, last = text.partition("..")
     if dots:
+        if not (first and last):
+            raise ValueError(f"a range has two ends. For one, write {f'>={first}' if first else f'<={last}'}")
+        if read(first) > read(last):
+            raise ValueError(f"this range ends before it begins. Write it as {last}..{first}")
         return {"$gte": read(first), "$lte": read(last)}
+    if text.startswith(("=<", "=>")):
+        raise ValueError(f"write it as {text[1]}={text[2:].removeprefix('=')}")
+    if text.startswith("!"):
+        raise ValueError("there is no !=. To leave something out, put - before the term")
     found = _COMPARISON(text)
     assert found  # it fits any text
     return {_OPERATORS[found[1]]: read(found[2])}
+
+
+def within(bounds: Document, least: int, most: float = math.inf) -> Document:
+    """The bounds of `compared`, if a whole number from `least` to `most` can meet them."""
+    lowest = max(least, bounds.get("$eq", least), bounds.get("$gte", least), bounds.get("$gt", least - 1) + 1)
+    highest = min(most, bounds.get("$eq", most), bounds.get("$lte", most), bounds.get("$lt", most + 1) - 1)
+    if lowest > highest:
+        span = f"{least} or more" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"nothing can match this: the number is always {span}")
+    return bounds
 
 
 def one_of(text: str, choices: Iterable[str]) -> str:

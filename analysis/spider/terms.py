@@ -2,13 +2,16 @@
 
 from analysis.base import Query
 from analysis.query import common
+from analysis.query.addresses import urls_meant
 from analysis.query.parser import Value
-from analysis.query.selection import urls_meant
 from analysis.query.terms import Term
 from analysis.spider.audit import terms as audit
 from analysis.spider.pages import NODES
 from analysis.spider.redirects import referring_to
 from core.store.connections import Document
+
+# A page whose links nobody has seen.
+_UNREAD = {"links": None, "$or": [common.NO_ANSWER, {"challenged": True}, {"role": "external"}]}
 
 
 def _leads_to(value: Value, query: Query) -> Document:
@@ -17,6 +20,7 @@ def _leads_to(value: Value, query: Query) -> Document:
 
 TERMS = [
     *common.TERMS,
+    common.WORD,
     *audit.TERMS,
     common.number_term("depth", "depth", "depth:>3", "Clicks from a seed: 2, >3 or 1..3. none is not linked at all."),
     Term(
@@ -24,12 +28,14 @@ TERMS = [
         "links-to:/pricing",
         "Pages with a link to this URL, or to this path on the site.",
         lambda value, query: {"links": {"$in": urls_meant(value, query)}},
+        _UNREAD,
     ),
     Term(
         "leads-to",
         "leads-to:/pricing",
         "As links-to:, but also by way of redirects, or as an audited asset.",
         _leads_to,
+        _UNREAD,
     ),
     common.choice_term(
         "is",
@@ -43,6 +49,15 @@ TERMS = [
             "asset": {"role": "asset"},
             "noindex": {"robots": {"$in": ["noindex", "none"]}},
             "challenged": {"challenged": True},
+        },
+        unrecorded={
+            **dict.fromkeys(("page", "redirect", "challenged"), common.NO_ANSWER),
+            "noindex": {"robots": None},
+        },
+        needs={
+            "external": common.Evidence("records of other sites' URLs", "check_external", {"role": "external"}),
+            "asset": common.Evidence("records of assets", "audit", {"role": "asset"}),
+            "noindex": common.Evidence("pages' rules for robots", "audit", {"robots": {"$ne": None}}),
         },
     ),
     common.TYPE,

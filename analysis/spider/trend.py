@@ -5,12 +5,21 @@ from typing import TYPE_CHECKING
 from analysis.base import Pipeline, Query
 from analysis.slices import in_order
 from analysis.spider.audit import stored
+from analysis.spider.audit.terms import needs_audit
 from analysis.trends import TrendAnalysis
 
 if TYPE_CHECKING:
     from analysis.trends.snapshot import Snapshot
 
-ANALYSIS = TrendAnalysis(
+_AUDITED = ("issue evidence", "audit")
+
+
+class SpiderTrend(TrendAnalysis):
+    def base_of(self, topic: str, label: str) -> tuple[str, str]:
+        return _AUDITED if topic == "issue" and needs_audit(label) else super().base_of(topic, label)
+
+
+ANALYSIS = SpiderTrend(
     "How have the pages with each issue, statuses and outcomes moved over its series?", ("issue", "status", "outcome")
 )
 
@@ -24,9 +33,11 @@ def snapshot(query: Query) -> "Snapshot":
     ]
     issues = {each["_id"]: each["issues"] for each in stored.collection(query).aggregate(by_page, allowDiskUse=True)}
     taken = Snapshot()
-    for record in in_order(query.store, query.run, dict.fromkeys(("outcome", "status", "title"), True)):
+    for record in in_order(query.store, query.run, dict.fromkeys(("outcome", "status", "title", "cut_short"), True)):
         labels = of_topic("outcome", record["outcome"])
         labels += of_topic("status", f"{record['status'] // 100}xx") if record.get("status") else []
-        labels += of_topic("issue", *issues.get(record["_id"], ())) if "title" in record else []
+        if "title" in record:
+            labels += of_topic("issue", *issues.get(record["_id"], ()))
+            labels += [_AUDITED] if "cut_short" in record else []  # the audit gives every page this field
         taken.add(record["_id"], labels)
     return taken

@@ -42,6 +42,10 @@ class TrendAnalysis(Analysis):
     def __init__(self, question: str, topics: Sequence[str]) -> None:
         self.question, self.topics = question, topics
 
+    def base_of(self, topic: str, label: str) -> tuple[str, str]:
+        """The label of the subjects in which this one was looked for."""
+        return topic, ""
+
     def collection(self, query: Query) -> Collection[Document]:
         return trends.collection(query.store)
 
@@ -95,8 +99,12 @@ class TrendAnalysis(Analysis):
             for label in sorted(commonest, key=_by_grade) if topic == "grade" else commonest:
                 line = []
                 for point in points:
-                    count, whole = (point.counts.get((topic, each), 0) for each in (label, ""))
-                    figures = {"count": count, "of": whole, "share": round(count / whole, 8) if whole else None}
+                    count, whole = (point.counts.get(each, 0) for each in ((topic, label), self.base_of(topic, label)))
+                    figures = {
+                        "count": count if whole else None,
+                        "of": whole,
+                        "share": round(count / whole, 8) if whole else None,
+                    }
                     line.append(
                         {"run": point.name, "at": timestamp(point.at), "topic": topic, "label": label} | figures
                     )

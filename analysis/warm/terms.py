@@ -1,12 +1,11 @@
 """The query terms of a warm run."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from analysis.base import Query
 from analysis.query import common
+from analysis.query.addresses import urls_meant
 from analysis.query.parser import Value
-from analysis.query.selection import urls_meant
 from analysis.query.terms import Term, all_of, any_of
 from analysis.query.values import one_of, text_in
 from analysis.warm.cold import UNEXPLAINED
@@ -23,6 +22,8 @@ def _in_last(field: str, condition: object) -> Document:
 
 COLD = any_of([_in_last("causes", {"$ne": []}), _in_last("cache", "bypass"), {"verify.cache": "miss"}])
 LAST_WAS_A_HIT = _in_last("cache", "hit")
+_NO_VERDICT = {"$in": [None, Cache.UNKNOWN]}
+_ASSETS = common.Evidence("records of assets", "assets", {"role": "asset"})
 
 
 def _cause(value: Value, _query: Query) -> Document:
@@ -31,43 +32,60 @@ def _cause(value: Value, _query: Query) -> Document:
     return _in_last("causes", text_in(value))
 
 
-def _unverified(_values: Sequence[Value], query: Query) -> str | None:
-    return None if query.run.options.get("verify") else "No second answer is recorded without --verify"
+def _title(_value: Value, _query: Query) -> Document:
+    raise ValueError("a warm run records no titles. Ask for url:, or make a spider run")
+
+
+def _variant(value: Value, query: Query) -> Document:
+    names = [each["name"] for each in query.run.options["variants"]]
+    return {"variant": value.text if value.text in names else one_of(value.text, names)}
+
+
+def _cache_term(name: str, field: str, help_text: str) -> Term:
+    def condition(value: Value, _query: Query) -> Document:
+        return {field: one_of(value.text, Cache)}
+
+    return Term(name, f"{name}:miss", help_text, condition, {field: _NO_VERDICT})
 
 
 TERMS = [
     common.STATUS,
     common.OUTCOME,
     common.URL,
-    replace(common.TITLE, help="A warm run records no titles.", caveat=lambda *_: "A warm run records no titles"),
+    replace(common.WORD, help="A bare word, in the URL. A pasted URL or path comes first."),
+    replace(common.TITLE, help="A warm run records no titles.", condition=_title),
     common.ERROR,
-    Term(
-        "cache",
-        "cache:miss",
-        f"What the cache did with the first request: {', '.join(Cache)}.",
-        lambda value, _: {"cache": one_of(value.text, Cache)},
+    _cache_term("cache", "cache", f"What the cache did with the first request: {', '.join(Cache)}."),
+    common.needing(
+        _cache_term("verify", "verify.cache", "What the cache did with the second request, that of --verify."),
+        common.Evidence("second answers", "verify", {"verify": {"$ne": None}}),
     ),
+    Term("cause", "cause:set-cookie", "Text in a cause for which the URL stays cold.", _cause, common.NO_ANSWER),
     Term(
-        "verify",
-        "verify:miss",
-        "What the cache did with the second request, that of --verify.",
-        lambda value, _: {"verify.cache": one_of(value.text, Cache)},
-        caveat=_unverified,
+        "vary",
+        "vary:cookie",
+        "A header that Vary names.",
+        lambda value, _: {"vary": value.text.lower()},
+        {"$nor": [{"status": {"$gte": 200, "$lt": 300}}]},
     ),
-    Term("cause", "cause:set-cookie", "Text in a cause for which the URL stays cold.", _cause),
-    Term("vary", "vary:cookie", "A header that Vary names.", lambda value, _: {"vary": value.text.lower()}),
-    Term(
-        "uses",
-        "uses:/logo.png",
-        "Pages that use this asset, also through style sheets and redirects. It needs --assets.",
-        lambda value, query: using(query, urls_meant(value, query)),
+    common.needing(
+        Term(
+            "uses",
+            "uses:/logo.png",
+            "Pages that use this asset, also through style sheets and redirects. It needs --assets.",
+            lambda value, query: using(query, urls_meant(value, query)),
+            common.NO_ANSWER,
+        ),
+        _ASSETS,
     ),
-    Term("variant", "variant:mobile", "The name of a --variant.", lambda value, _: {"variant": value.text}),
+    Term("variant", "variant:mobile", "The name of a --variant.", _variant),
     common.choice_term(
         "is",
         "is:cold",
         "cold or failed, as the analyses cold and failures list them; page or asset.",
         {"cold": COLD, "failed": FAILED, "page": {"role": "page"}, "asset": {"role": "asset"}},
+        unrecorded={"cold": _in_last("cache", _NO_VERDICT)},
+        needs={"asset": _ASSETS},
     ),
     common.TYPE,
     common.BYTES,

@@ -1,9 +1,12 @@
-"""Collections that are derived from a run's results. Each can be dropped at any time, and is then made again."""
+"""Collections that are derived from a run's results. Each can be dropped at any time, and is then made again.
+
+An edition of a part never changes, and stays while a command uses it. So no command takes data from under another.
+"""
 
 import secrets
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pymongo import WriteConcern
@@ -11,22 +14,27 @@ from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
 
 from core.chunks import chunked
-from core.store import status
+from core.store import counts, derived_leases, space, status
 from core.store.connections import Document, Store, create_collection, insert_new
+from core.store.derived_leases import Lease
 from core.store.runs import Run
 
-ABANDONED = 24 * 3600  # seconds, after which a draft belongs to no living command
 BATCH = 2000
 
 Build = Callable[[Collection[Document]], Document]  # fills an empty collection, and returns the facts about the whole
 
 
 class Edition(dict[str, Any]):
-    """One making of a part: the facts about the whole, and the collection that holds the rest."""
+    """One making of a part: the facts about the whole. Its collection stays for as long as this object does."""
 
-    def __init__(self, facts: Document, collection: Collection[Document]) -> None:
+    def __init__(self, store: Store, facts: Document, lease: Lease) -> None:
         super().__init__(facts)
-        self.collection = collection
+        self._store, self._lease = store, lease
+
+    @property
+    def collection(self) -> Collection[Document]:
+        self._lease.confirm()
+        return self._store.db[self._lease.name]
 
 
 def stamp(store: Store, run: Run, rules: str) -> Document:
@@ -35,37 +43,67 @@ def stamp(store: Store, run: Run, rules: str) -> Document:
         "rules": rules,
         "revision": run.revision,
         "finished_at": run.finished_at,
-        "stored": run.collection(store).estimated_document_count(),
+        "stored": counts.of_results(store, run),
         "done": status.of_run(store, run).done,  # moves when a result is replaced, too
     }
 
 
-def facts(store: Store, run: Run, part: str) -> Edition | None:
-    """What `replace` last returned for this part."""
-    about = run.collection(store, part).find_one({"_id": "about"})
-    return Edition(about, run.collection(store, part)) if about else None
+def find(store: Store, run: Run, part: str, is_fresh: Callable[[Document], bool]) -> Edition | None:
+    """The newest edition of a part whose facts are fresh."""
+    for entry in derived_leases.newest_first(store, {"group": run.collection_name(part)}):
+        facts = store.db[entry["_id"]].find_one({"_id": "about"})
+        same_entry = {key: entry[key] for key in ("_id", "first_made")}
+        if facts and is_fresh(facts) and (lease := derived_leases.join(store, same_entry)):
+            return Edition(store, facts, lease)
+    return None
 
 
-def replace(store: Store, run: Run, part: str, build: Build) -> Edition:
-    """Build a part in a draft that then takes its place, so that nobody reads half of one."""
-    draft = run.collection(store, new_draft(store, run))
-    try:
+def make(store: Store, run: Run, part: str, build: Build) -> Edition:
+    """Build an edition in a draft, so that nobody reads half of one. It gets the part's own name, if that is free."""
+    own_name = run.collection_name(part)
+    with drafting(store, run) as (prefix, drafted):
+        draft = run.collection(store, prefix + part)
         create_collection(store, draft.name)
-        about = {"_id": "about", "part": "about", **build(draft.with_options(write_concern=WriteConcern(w=1)))}
-        draft.insert_one(about)
-        draft.rename(run.collection_name(part), dropTarget=True)
+        facts = {"_id": "about", "part": "about", **build(space.Watched(store, draft.name, WriteConcern(w=1)))}
+        draft.insert_one(facts)
+        drafted.confirm()
+        for earlier in derived_leases.newest_first(store, {"group": own_name}):
+            derived_leases.drop_if_idle(store, earlier["_id"])
+        name = own_name
+        while not (lease := derived_leases.create(store, name, own_name, keep=1) or _shared(store, name)):
+            name = run.collection_name(f"{part}-{secrets.token_hex(4)}")
+        draft.rename(name, dropTarget=True)
+    return Edition(store, facts, lease)
+
+
+def _shared(store: Store, name: str) -> Lease | None:
+    """The audit and the changes are still read by their own names."""
+    return derived_leases.join(store, {"_id": name}) if name.startswith(("findings_", "changes-")) else None
+
+
+@contextmanager
+def drafting(store: Store, run: Run, *, keep: bool = False) -> Iterator[tuple[str, Lease]]:
+    """A prefix for parts that are dropped when the block ends; with `keep`, a day later."""
+    sweep(store)  # a retry worker does too, but none may be running
+    space.require(store)
+    prefix = f"draft-{time.time():.0f}-{secrets.token_hex(4)}-"
+    lease = derived_leases.create(store, run.collection_name(f"{prefix}*"))
+    assert lease  # its name is new
+    try:
+        yield prefix, lease
     finally:
-        with suppress(PyMongoError):
-            draft.drop()
-    return Edition(about, run.collection(store, part))
+        with suppress(PyMongoError):  # then a sweep drops it
+            if keep:
+                lease.renew(derived_leases.A_DAY)
+            else:
+                lease.release()
+                derived_leases.drop_if_idle(store, lease.name)
 
 
-def new_draft(store: Store, run: Run) -> str:
-    """A name for a part that is being made. It also drops the run's drafts that were abandoned."""
-    for name in store.db.list_collection_names(filter={"name": {"$regex": rf"^draft-\d+-.+_{run.id}$"}}):
-        if int(name.split("-")[1]) < time.time() - ABANDONED:
-            store.db.drop_collection(name)
-    return f"draft-{time.time():.0f}-{secrets.token_hex(4)}"
+def sweep(store: Store) -> None:
+    """Clear away all derived data that nobody needs."""
+    derived_leases.sweep(store)
+    counts.forget_dropped(store)
 
 
 def secret_key(store: Store) -> bytes:

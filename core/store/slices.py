@@ -4,46 +4,58 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from pymongo import WriteConcern
-from pymongo.errors import PyMongoError
+from pymongo.errors import OperationFailure, PyMongoError
 
-from core.store import derived
+from core.store import derived, derived_leases, space
 from core.store.connections import Document, Store, create_collection
 from core.store.runs import Run
 
 MAX_KEPT = 3  # of one run
+_NAMESPACE_EXISTS = 48
 
 
 @contextmanager
 def temporary(store: Store, run: Run, pieces: Iterable[Document], *, keep: bool = False) -> Iterator[str]:
-    """The prefix of a copy of the results that match any of `pieces`. With `keep`, it is left as an abandoned draft."""
-    prefix = f"{derived.new_draft(store, run)}-"
-    try:
+    """The prefix of a copy of the results that match any of `pieces`. With `keep`, it stays for a day."""
+    with derived.drafting(store, run, keep=keep) as (prefix, lease):
         name = run.collection_name(f"{prefix}results")
         create_collection(store, name)
         results = run.collection(store).with_options(write_concern=WriteConcern(w=1))
         for matching in pieces:
+            space.require(store)
             results.aggregate([{"$match": matching}, {"$merge": {"into": name, "whenMatched": "fail"}}])
+        lease.confirm()
         yield prefix
-    finally:
-        if not keep:
-            with suppress(PyMongoError):
-                _drop(store, run, prefix)
+        lease.confirm()
 
 
-def kept(store: Store, run: Run, name: str, pieces: Iterable[Document]) -> str:
-    """The prefix of a copy that stays until it is not among the last few in use. `name` must stand for its content."""
-    prefix, uses = f"slice-{name}-", run.collection(store, "slices")
-    uses.update_one({"_id": prefix}, {"$currentDate": {"used": True}}, upsert=True)
-    for old in uses.find().sort("used", -1).skip(MAX_KEPT):
-        _drop(store, run, old["_id"])
-        uses.delete_one(old)
-    results = run.collection_name(f"{prefix}results")
-    if not store.db.list_collection_names(filter={"name": results}):
+@contextmanager
+def kept(store: Store, run: Run, name: str, pieces: Iterable[Document]) -> Iterator[str]:
+    """The prefix of a copy that stays while it is among the last few in use. `name` must stand for its content."""
+    prefix = f"slice-{name}-"
+    pattern, results = run.collection_name(f"{prefix}*"), run.collection_name(f"{prefix}results")
+    lease = derived_leases.create(store, pattern, run.collection_name("slices"), MAX_KEPT)
+    lease = lease or derived_leases.join(store, {"_id": pattern}, as_newest=True)
+    if lease is None:  # it is just being dropped
         with temporary(store, run, pieces) as draft:
-            run.collection(store, f"{draft}results").rename(results, dropTarget=True)
-    return prefix
+            yield draft
+        return
+    try:
+        if not store.db.list_collection_names(filter={"name": results}):
+            with temporary(store, run, pieces) as draft:
+                _rename_unless_taken(store, run.collection_name(f"{draft}results"), results)
+            derived.sweep(store)
+        yield prefix
+        lease.confirm()
+    finally:
+        with suppress(PyMongoError):
+            lease.release()
 
 
-def _drop(store: Store, run: Run, prefix: str) -> None:
-    for name in store.db.list_collection_names(filter={"name": {"$regex": f"^{prefix}.*_{run.id}$"}}):
-        store.db.drop_collection(name)
+def _rename_unless_taken(store: Store, draft: str, name: str) -> None:
+    """Another command may have made the same copy meanwhile, and be reading it."""
+    try:
+        store.db[draft].rename(name)
+    except OperationFailure as error:
+        if error.code != _NAMESPACE_EXISTS:
+            raise

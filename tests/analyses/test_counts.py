@@ -124,8 +124,8 @@ def test_a_site_with_any_sign_of_a_cdn_counts_once(store):
     rows = [row for row in ask(store, census(store, results), "servers") if row["kind"] == "cdn"]
     assert pick(rows, "product", "sites", "signs", "examples") == [
         ("Cloudflare", 4, ["cf-ray", "server"], ["s0.test", "s1.test", "s2.test"]),
-        ("Amazon CloudFront", 1, ["via"], ["s2.test"]),
-        ("Google Cloud", 1, ["via"], ["s2.test"]),
+        ("Amazon Cloudfront", 1, ["via"], ["s2.test"]),
+        ("Google Cloud CDN", 1, ["via"], ["s2.test"]),
     ]
 
 
@@ -194,7 +194,7 @@ def test_security_counts_present_apart_from_valid(store):
         for value in values
     ]
     results += [
-        site("Strict-Transport-Security: max-age=9", rank=1001, url="http://plain.test/"),
+        site("Strict-Transport-Security: max-age=9", rank=1001, domain="plain.test", url="http://plain.test/"),
         site("Strict-Transport-Security: max-age=9", rank=1001, challenged=True),
         site("Set-Cookie: a=1; Secure; HttpOnly; SameSite=None", rank=1001),
         site("Set-Cookie: a=1; secure", "Set-Cookie: httponly=secure; SameSite=None", rank=1001),

@@ -18,6 +18,7 @@ from tests.analyses.seeding import site
 
 RULES = {name: rule for named in lexicon.table("technologies").values() for name, rule in named.items()}
 EXAMPLES = tomllib.loads(Path(__file__).with_name("technology_examples.toml").read_text("utf-8"))
+NO_PATTERNS = {"has", "cookies", "implies", "meta", "weak", "cdn", "protocol"}
 
 
 def found(record, fingerprints=None):
@@ -41,7 +42,7 @@ def showing(key, text):
 def test_every_sign_of_every_rule_finds_its_example():
     assert len(RULES) > 300 and set(EXAMPLES) <= set(RULES)
     for name, rule in RULES.items():
-        keys = {*rule, *(f"meta.{each}" for each in rule.get("meta", ()))} - {"has", "cookies", "implies", "meta"}
+        keys = {*rule, *(f"meta.{each}" for each in rule.get("meta", ()))} - NO_PATTERNS
         assert keys == set(EXAMPLES.get(name, ())), name
         for key, (text, *version) in EXAMPLES.get(name, {}).items():
             assert found(showing(key, text)).get(name, "missed") == (version or [None])[0], (name, key)
@@ -57,6 +58,13 @@ def test_every_sign_of_every_rule_finds_its_example():
         ("Server: Apache-Coyote/1.1", {"Apache Tomcat", "Java"}),
         ("Server: OpenBSD httpd", {"OpenBSD httpd"}),
         ("Server: ghs", set()),
+        ("Server: httpd", set()),
+        ("Server: httpd/2.0", set()),
+        ("Server: ECS", set()),
+        ("Server: Apache Coyote/1.0", {"Apache Tomcat", "Java"}),
+        ("X-Timer: 0.25", set()),
+        ("X-Powered-By: PHP/7.2.34-8+ubuntu18.04.1+deb.sury.org+1", {"PHP", "Ubuntu"}),
+        ("Set-Cookie: ASPSESSIONIDQATR=1", {"IIS"}),
         ("X-Powered-By: ExpressionEngine and phpunit", set()),
         ("X-Served-By: cache-server-one", set()),
         ("Set-Cookie: note=PHPSESSID=1", set()),
@@ -65,6 +73,30 @@ def test_every_sign_of_every_rule_finds_its_example():
 )
 def test_look_alikes_are_not_found(line, names):
     assert set(found(site(line))) == names
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "name", "version"),
+    [
+        ("server", "thttpd/2.23beta1 26may2002", "thttpd", "2.23beta1"),
+        ("server", "thttpd/2.25b 29dec2003", "thttpd", "2.25b"),
+        ("server", "Apache/2.2.3 OpenSSL/1.0.2zf-fips", "OpenSSL", "1.0.2zf"),
+        ("server", "Apache/2.4.6-prefork", "Apache", "2.4.6"),
+        ("server", "nginx/1.25.3custom", "Nginx", None),
+        ("x-powered-by", "PHP/8.3.0RC1", "PHP", "8.3.0RC1"),
+        ("x-powered-by", "PHP/8.4.0-dev", "PHP", "8.4.0-dev"),
+        ("x-powered-by", "PHP/8.1.2-1ubuntu2.14", "PHP", "8.1.2"),
+        ("script", "/uploads/2019/05/jquery.js", "jQuery", None),
+    ],
+)
+def test_a_version_is_whole_or_absent(key, text, name, version):
+    assert found(showing(key, text))[name] == version
+
+
+def test_signs_that_other_software_shows_too_give_no_certainty():
+    store = site("X-Amz-Request-Id: 1", "X-Amz-Id-2: 1")
+    assert [each.confidence for each in fingerprinting.load().detect(store)] == [50]
+    assert [each.confidence for each in fingerprinting.load().detect(site("X-Amzn-Trace-Id: 1"))] == [100]
 
 
 def test_a_technology_has_its_most_exact_version_and_says_how_it_was_found():

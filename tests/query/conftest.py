@@ -45,9 +45,16 @@ def varied(count):
                 "issuer_org": draw.choice(["Let's Try", "$Trust, Inc."]),
                 "not_after": now + timedelta(draw.randrange(-20, 100) + 0.5),
             }
-        for extra in ({"challenged": True}, {"title": "Home, sweet"}, {"target": f"{result['domain']}:8443"}):
+        for extra in (
+            {"challenged": True},
+            {"title": "Home, sweet", "page": {"truncated": False}},
+            {"target": f"{result['domain']}:8443"},
+        ):
             result |= extra if draw.random() < 0.1 else {}
-        yield result | ({"url": f"http://{result['domain']}/", "tls": None} if draw.random() < 0.1 else {})
+        is_plain = draw.random() < 0.1
+        for response in (*result.get("hops", ()), result):
+            response["url"] = f"{'http' if is_plain else 'https'}://{result['domain']}/"
+        yield result | ({"tls": None} if is_plain else {})
 
 
 @pytest.fixture(scope="session")

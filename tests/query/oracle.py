@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from analysis.census.grading import results
 from analysis.query.parser import quote
 
 
@@ -111,7 +112,22 @@ def draw_terms(draw, like):
     yield "cert", "fault", lambda r: bool(r["tls"]) and not r["tls"]["verified"]
 
 
-def unrecorded(term, record):
+def unrecorded(term, text, record):
+    if term in ("header", "sent", "tech") and record["outcome"] != "ok":
+        return True
+    if term == "tech":
+        name, _, version = text.strip('"').lower().partition("=")
+        own = [each["version"] for each in record["technologies"] if each["name"].lower() == name]
+        if not own:
+            return name in ("http/2", "http/3")
+        return bool(version) and (not own[0] or version.removesuffix(".x").startswith(f"{own[0]}."))
+    if term in ("grade", "score", "test", "unchecked", "csp"):
+        tests = record["tests"] or {}
+        return not tests or (term == "test" and tests[results()[text].test] == "not-checked")
+    if term in ("url", "ms"):
+        return record["elapsed_ms" if term == "ms" else term] is None
+    if term == "title":
+        return record["outcome"] != "ok"
     if term == "cname":
         return record["outcome"] == "ok" and record["cname"] is None
     return term in ("issuer", "tls", "expires") and is_old(record)
@@ -122,7 +138,7 @@ def clause(term, negated, *alternatives):
 
     def test(record):
         found = any(each(record) for _, each in alternatives)
-        return not found and not unrecorded(term, record) if negated else found
+        return not found and not any(unrecorded(term, text, record) for text, _ in alternatives) if negated else found
 
     return "-" * negated + (term and f"{term}:") + ",".join(text for text, _ in alternatives), test
 

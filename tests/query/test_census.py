@@ -40,8 +40,8 @@ def test_each_term_finds_what_a_plain_scan_finds(own_store, varied_run, request,
         expected = [3 * (record["rank"] - 1) for record in records if test(record)]
         assert (list(matches.keys()), matches.count) == (expected, len(expected)), text
         telling |= {parse(text)[0].name} if 0 < len(expected) < len(records) else set()
-    # The other three are checked against the rows of their analyses.
-    assert telling == {term.name for term in TERMS} - {"server", "cdn", "diff"}
+    # The others are checked against the rows of their analyses.
+    assert telling == {term.name for term in TERMS} - {"server", "cdn", "diff", "policy"}
 
 
 def test_each_example_of_the_help_is_a_query(own_store, varied_run, earlier_run):
@@ -91,7 +91,7 @@ def test_a_slice_is_analysed_as_a_census_of_only_its_sites(own_store, varied_run
         request.getfixturevalue("large")
     where, whole = "tld:fr -grade:D", Query(own_store, varied_run)
     kept = [each for each in exported(own_store, varied_run, details=True) if each["domain"].endswith(".fr")]
-    domains = [each["domain"] for each in kept if each["grade"] != "D"]
+    domains = [each["domain"] for each in kept if each["grade"] not in ("D", None)]
     assert [each["domain"] for each in exported(own_store, find.sliced(whole, where))] == domains
     alone = Query(
         own_store, census(own_store, list(varied_run.collection(own_store).find({"domain": {"$in": domains}})))
@@ -116,8 +116,9 @@ def test_what_was_not_recorded_is_said_and_never_guessed(own_store):
     )
     assert (found(query, "tls:1.2"), found(query, "-tls:1.2")) == ([], ["s1.test"])
     assert "not recorded for 1 of" in find.select(query, "-tls:1.2").notes()[0]
-    assert "redirection for 2 sites" in find.select(query, "test:redirection-missing").notes()[0]
-    assert "--page" in find.select(query, "title:a").notes()[0]
+    assert "redirection for 2 sites" in find.select(query, "grade:F").notes()[0]
+    with pytest.raises(QueryError, match="--page"):
+        find.select(query, "title:a")
 
 
 def test_a_run_that_is_still_going_is_read_as_it_stands(own_store, large):

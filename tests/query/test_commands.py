@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import networkx
@@ -10,6 +11,7 @@ from bson import json_util
 
 from analysis.base import Query, analyses_of
 from analysis.query.common import terms_of
+from analysis.query.parser import QueryError
 from analysis.report import render
 from core.store import runs
 from tests.releases.test_stored_data import restore
@@ -19,14 +21,17 @@ from tests.support.web import LoggedWeb
 from trawl.demo.loopback import Response
 from trawl.operations import find
 
+NOT_COLLECTED = {"spider-whole": ["issue"], "warm-whole": ["title", "verify", "variant", "uses"]}
+
 
 @pytest.fixture(scope="module")
 def old(trawl, tmp_path_factory):
     machine = Machine(
         tmp_path_factory.mktemp("old"),
         TRAWL_MONGO_URL=f"{trawl.settings.mongo_url}_queried",
-        TRAWL_REDIS_URL=trawl.settings.redis_url,
+        TRAWL_REDIS_URL=f"{trawl.settings.redis_url}?db=15",  # no database is upgraded under live workers
     )
+    machine.store.redis.flushdb()
     recorded = Path(__file__).parents[1] / "releases" / "database-1.0.json.gz"
     restore(machine.store.db, json_util.loads(gzip.decompress(recorded.read_bytes())))
     machine("find", "census-whole")  # which migrates it
@@ -89,7 +94,10 @@ def test_where_narrows_an_analysis_and_a_report(old):
 def test_each_kind_is_found_paged_shown_and_sliced(old, name):
     query, records = Query(old.store, runs.named(old.store, name)), old.export(name)
     for term in terms_of(query.run.kind):
-        assert find.select(query, f"-{term.example}").count + find.select(query, term.example).count == len(records)
+        if term.name not in NOT_COLLECTED.get(name, ()):
+            either_way = [find.select(query, sign + term.example) for sign in ("", "-")]
+            left_out = re.search(r"for (\d+) of the results", " ".join(either_way[0].notes()))
+            assert sum(each.count for each in either_way) + int(left_out[1] if left_out else 0) == len(records)
     expected = [each for each in records if "1" in each["url"].partition(":18013")[2] and each["status"] == 200]
     where = "url:/1,/p1 status:2xx outcome:ok"
     assert old.export(name, "--where", where) == expected != []
@@ -124,6 +132,33 @@ def test_a_spider_run_is_asked_about_its_links(trawl, shop):
         assert [len(paths(spider, row["query"])) for row in rows] == [row[size] for row in rows] != []
 
 
+def test_a_word_or_a_pasted_url_finds_its_page_first(shop):
+    site, *queries = shop
+    for query in queries:
+        assert paths(query, site.url("/deep?utm_source=mail#top")) == paths(query, "dee") == ["/deep"]
+        assert paths(query, site.url("/a/").replace("http:", "https:")) == ["/a"]
+        assert paths(query, "/")[0] == "/"
+    assert paths(queries[0], "same") == ["/a", "/b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("spider-whole", "issue:missing-h1", "--audit"),
+        ("spider-whole", "-is:noindex", "--audit"),
+        ("spider-whole", "is:external", "--check-external"),
+        ("spider-whole", "depth:3..1", "1..3"),
+        ("warm-whole", "title:a", "records no titles"),
+        ("warm-whole", "variant:mobile", "default"),
+        ("warm-whole", "uses:/a.png", "--assets"),
+        ("posts-whole", "status:40", "from 100 to 999"),
+    ],
+)
+def test_a_term_that_a_run_cannot_answer_is_refused(old, name, text, advice):
+    with pytest.raises(QueryError, match=advice):
+        find.select(Query(old.store, runs.named(old.store, name)), text)
+
+
 def test_a_slice_of_a_site_keeps_the_links_from_outside_it(trawl, shop):
     _, spider, _ = shop
     for name, path in (("inlinks", "/deep"), ("broken", "/gone"), ("redirects", "/old")):
@@ -138,6 +173,7 @@ def test_a_slice_of_a_site_keeps_the_links_from_outside_it(trawl, shop):
 
 def test_a_warm_run_is_asked_about_its_cache(shop):
     *_, warm = shop
+    assert paths(warm, "-cache:hit") == ["/b"], "no other answer says what a cache did"
     assert paths(warm, "cache:miss") == paths(warm, "verify:MISS cause:cookie") == ["/b"]
     assert len(paths(warm, "is:cold")) == len(list(analyses_of("warm")["cold"].rows(warm)))
     [lost] = [row for row in analyses_of("warm")["failures"].rows(warm) if row["query"]]

@@ -3,10 +3,11 @@
 from analysis import lexicon
 from analysis.census.fingerprinting.patterns import Pattern
 from analysis.census.fingerprinting.rules import CERTAIN, Implied, Rule, RuleSet, Sign
+from analysis.query import versions
 from core.store.connections import Document
 
-ALLOWED_IN_CSP = 50  # the confidence of a vendor that a site allows, and may not use
-_VERSION = r"(\d+(?:\.\d+)*[a-z]?(?![a-z\d]))"
+WEAK = 50  # the confidence of a sign that other software shows too, or of a vendor that a site's CSP only allows
+_NO_PATTERNS = ("has", "cookies", "implies", "weak", "cdn", "protocol")
 
 
 def builtin_rules() -> RuleSet:
@@ -15,12 +16,13 @@ def builtin_rules() -> RuleSet:
         for category, named in lexicon.table("technologies").items()
         for name, fields in named.items()
     ]
-    return RuleSet(rules, lexicon.version_of(__package__, "technologies"))
+    return RuleSet(rules, f"{lexicon.version_of(__package__, 'technologies')} {versions.PATTERN}")
 
 
 def _rule(name: str, category: str, fields: Document) -> Rule:
     def sign(evidence: str, key: str = "", pattern: str = "", confidence: int = CERTAIN) -> Sign:
-        return Sign(evidence, key.lower(), Pattern(pattern.replace("<V>", _VERSION)), confidence)
+        confidence = WEAK if key in fields.get("weak", ()) else confidence
+        return Sign(evidence, key.lower(), Pattern(pattern.replace("<V>", versions.PATTERN)), confidence, adds_up=False)
 
     signs = [sign("header", header) for header in fields.get("has", ())]
     signs += [sign("cookie", cookie) for cookie in fields.get("cookies", ())]
@@ -32,8 +34,9 @@ def _rule(name: str, category: str, fields: Document) -> Rule:
         elif key == "meta":
             signs += [sign("meta", *each) for each in value.items()]
         elif key == "csp":
-            signs.append(sign("header", "content-security-policy", value, ALLOWED_IN_CSP))
-            signs.append(sign("header", "content-security-policy-report-only", value, ALLOWED_IN_CSP))
-        elif key not in ("has", "cookies", "implies"):
+            signs.append(sign("header", "content-security-policy", value, WEAK))
+            signs.append(sign("header", "content-security-policy-report-only", value, WEAK))
+        elif key not in _NO_PATTERNS:
             signs.append(sign("header", key, value))
-    return Rule(name, [category], signs, [Implied(each) for each in fields.get("implies", ())])
+    implies = [Implied(each) for each in fields.get("implies", ())]
+    return Rule(name, [category], signs, implies, is_protocol="protocol" in fields, is_cdn="cdn" in fields)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from analysis.census.fingerprinting.matching import Hit, Index
 from analysis.census.fingerprinting.patterns import TIMEOUT, UserPattern
-from analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, Rule, RuleSet
+from analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, OPTIONAL, Rule, RuleSet
 from core.errors import InputError
 from core.store.connections import Document
 from core.text import counted, printable
@@ -36,6 +36,7 @@ class Fingerprints:
         for implied in [one for each in sets for rule in each.rules for one in rule.implies]:
             self._rules.setdefault(implied.name.lower(), [Rule(implied.name)])
         self._signs = [(rule, sign) for rules in self._rules.values() for rule in rules for sign in rule.signs]
+        self.cdns = [rules[0].name for rules in self._rules.values() if rules[0].is_cdn]
         self._notes = [note for each in sets for note in each.notes]
         signs = [sign for _, sign in self._signs]
         self._index = Index(signs)
@@ -64,6 +65,19 @@ class Fingerprints:
 
     def categories(self, name: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(each for rule in self._rules.get(name.lower(), ()) for each in rule.categories))
+
+    def needs(self, name: str) -> str:
+        """What a record must have one of, for the technology's absence to mean anything: as "page" or "cname page".
+
+        It is empty if headers are enough.
+        """
+        rules = self._rules.get(name.lower(), ())
+        if any(rule.is_protocol for rule in rules):
+            return "protocol"
+        signs = [sign for rule in rules for sign in rule.signs]
+        telling = [sign for sign in signs if not sign.name.startswith("content-security-policy")]
+        kinds = {OPTIONAL.get(sign.evidence, "") for sign in telling or signs}
+        return "" if "" in kinds else " ".join(sorted(kinds))
 
     def warnings(self) -> list[str]:
         """What of a user's rules cannot be used. Ask again after detecting: slow patterns show only then."""
@@ -96,7 +110,8 @@ class Fingerprints:
         found = {}
         for key, own in by_name.items():
             signs = [self._signs[number][1] for number in dict(own)]
-            if confidence := min(CERTAIN, sum(sign.confidence for sign in signs)):
+            best = max((sign.confidence for sign in signs if not sign.adds_up), default=0)
+            if confidence := min(CERTAIN, best + sum(sign.confidence for sign in signs if sign.adds_up)):
                 evidence = tuple(dict.fromkeys(f"{sign.evidence} {sign.name}".strip() for sign in signs))
                 version = max((version for _, version in own), key=len)
                 found[key] = self._technology(key, version or None, confidence, evidence)

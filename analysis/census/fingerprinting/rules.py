@@ -18,6 +18,8 @@ EVIDENCE = {
     "href": ("page.links",),
     "html": ("page.html",),
 }
+# The kinds that a record may lack, each with the name of what it then lacks.
+OPTIONAL = {"cname": "cname", "issuer": "issuer", **dict.fromkeys(("meta", "script", "href", "html"), "page")}
 
 
 class Sign(NamedTuple):
@@ -27,6 +29,7 @@ class Sign(NamedTuple):
     name: str  # of the header, cookie or meta element, in lower case. In a cookie's, * stands for anything
     pattern: Pattern
     confidence: int = CERTAIN
+    adds_up: bool = True  # or only the best of its technology's such signs counts
 
 
 class Implied(NamedTuple):
@@ -45,6 +48,8 @@ class Rule:
     # If either is given, the rule counts only beside one of these technologies, or one of these categories.
     requires: list[str] = field(default_factory=list)
     requires_category: list[str] = field(default_factory=list)
+    is_protocol: bool = False  # a site may announce it, but only a test would show that it is not spoken
+    is_cdn: bool = False  # it stands in front of whole sites
 
 
 class RuleSet(NamedTuple):

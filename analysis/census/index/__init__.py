@@ -9,6 +9,7 @@ size, `bands` its size in each rank band, and `first` its first few members. A v
 each stretch of a large run. Queries read the bitmaps, and analyses the counts, so a record is graded once for both.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ from analysis.base import Pipeline, Query
 from analysis.census import freshness
 from analysis.census.counting import EXAMPLES, SITE
 from core.store.connections import Document
+from core.store.derived import Edition
 
 if TYPE_CHECKING:
     from pyroaring import BitMap
@@ -47,10 +49,7 @@ class Index(ABC):
         """What `describe` could not do. They are kept among the facts of the index."""
         return []
 
-    def is_ready(self, query: Query) -> bool:
-        return freshness.if_fresh(query, self.part, self.rules()) is not None
-
-    def about(self, query: Query) -> Document:
+    def about(self, query: Query) -> Edition:
         """Make the index if it is not fresh. Of its facts, `results` is the number that it covers."""
         from analysis.census.index.building import build
 
@@ -59,8 +58,7 @@ class Index(ABC):
         )
 
     def collection(self, query: Query) -> Collection[Document]:
-        self.about(query)
-        return query.run.collection(query.store, self.part)
+        return self.about(query).collection
 
     def positions(self, query: Query, field: str, condition: object) -> "BitMap":
         """The results with a value in this field that meets a MongoDB condition."""
@@ -70,6 +68,11 @@ class Index(ABC):
         for each in self.collection(query).find({"field": field, "value": condition}, ["positions"]):
             found |= BitMap.deserialize(each["positions"])
         return found
+
+    def values(self, query: Query, field: str, prefix: str) -> list[str]:
+        """What follows the prefix, in each value of this field that has it."""
+        matching = {"field": field, "value": {"$regex": f"^{re.escape(prefix)}"}}
+        return [value.removeprefix(prefix) for value in self.collection(query).distinct("value", matching)]
 
     def covered(self, query: Query) -> "BitMap":
         """The results that the index has read."""

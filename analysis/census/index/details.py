@@ -2,25 +2,43 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
+from itertools import compress
 
 from analysis import lexicon
 from analysis.base import Query
-from analysis.census import fingerprinting, grading
+from analysis.census import fingerprinting, grading, policy_term
 from analysis.census.fingerprinting import Fingerprints, Technology
+from analysis.census.fingerprinting.products import product_of
 from analysis.census.index import Index
 from core.store.connections import Document
 
 Described = Mapping[str, Iterable[object]]
+_LACKS = {
+    "cname": "CNAMEs are not recorded",
+    "issuer": "the certificate's issuer is not recorded",
+    "page": "markup was not checked, which --page does",
+    "protocol": "the protocol was not tested, since a census speaks only HTTP/1.1",
+}
 
 
 class Technologies(Index):
     """By the given rules, or by Trawl's own.
 
-    A value of `tech_version` is a name, `=` and a version. One of `lacks` is evidence that an answer does not have.
+    A value of `tech_version` is a name, `=` and a version. One of `lacks` is what some technologies need and an
+    answer does not have, and one of `tech_unchecked` a technology that was found in spite of that. One of
+    `cdn_sign` is a CDN, `=` and a sign of it.
     """
 
     part = "index-technologies"
-    fields: tuple[str, ...] = ("tech", "tech_version", "tech_category", "answered", "lacks")
+    fields: tuple[str, ...] = (
+        "tech",
+        "tech_version",
+        "tech_category",
+        "tech_unchecked",
+        "cdn_sign",
+        "answered",
+        "lacks",
+    )
     work = "Finding technologies"
 
     def __init__(self, fingerprints: Fingerprints | None = None) -> None:
@@ -34,19 +52,23 @@ class Technologies(Index):
         return f"{lexicon.version_of(__package__)} {self.fingerprints.version}"
 
     def projection(self) -> Document:
-        return _projection([*self.fingerprints.fields, "headers", "cname", "page.truncated"])
+        return _projection([*self.fingerprints.fields, "headers", "cname", "page.truncated", "tls.version"])
 
     def describe(self, result: Document) -> Described:
         if result["outcome"] != "ok":
             return {}
-        return _of_technologies(self.fingerprints.detect(result), result.get("cname") is None, not result.get("page"))
+        has = result.get("cname") is not None, bool(result.get("page")), bool((result.get("tls") or {}).get("version"))
+        return _of_technologies(self.fingerprints, self.fingerprints.detect(result), has)
 
     def warnings(self) -> list[str]:
         return self.fingerprints.warnings()
 
 
 class Details(Technologies):
-    """Grades, and technologies by Trawl's own rules. A value of `not_checked` is a test, and one of `test` a result."""
+    """Grades, and technologies by Trawl's own rules. A value of `not_checked` is a test, and one of `test` a result.
+
+    `server` has what the Server header names first, in lower case.
+    """
 
     part = "index-details"
     fields = (
@@ -58,6 +80,9 @@ class Details(Technologies):
         "has_csp",
         "csp",
         "csp_severity",
+        "policy",
+        "server",
+        "server_version",
         *Technologies.fields,
     )
     work = "Grading and finding technologies"
@@ -71,6 +96,10 @@ class Details(Technologies):
     def describe(self, result: Document) -> Described:
         grade = grading.grade(result)
         described = {**super().describe(result), **_of_grade(grade._replace(csp_findings=()))}
+        if result["outcome"] == "ok":
+            described |= _of_server(result)
+        if not grade.not_graded:
+            described["policy"] = policy_term.index_values(result)
         if grade.csp_findings:
             described["has_csp"] = [True]
             described["csp"] = {finding.code for finding in grade.csp_findings}
@@ -79,13 +108,32 @@ class Details(Technologies):
 
 
 @lru_cache(maxsize=5000)
-def _of_technologies(found: tuple[Technology, ...], no_cname: bool, no_page: bool) -> Described:
+def _of_technologies(fingerprints: Fingerprints, found: tuple[Technology, ...], has: tuple[bool, ...]) -> Described:
+    lacks, cdns = _lacking(fingerprints, has), (each for each in found if each.name in fingerprints.cdns)
     return {
         "answered": [True],
-        "lacks": ["cname"] * no_cname + ["page"] * no_page,
+        "lacks": lacks,
         "tech": [each.name for each in found],
         "tech_version": [f"{each.name}={each.version}" for each in found if each.version],
         "tech_category": {category for each in found for category in each.categories},
+        "tech_unchecked": [each.name for each in found if fingerprints.needs(each.name) in lacks],
+        "cdn_sign": [f"{each.name}={sign.removeprefix('header ')}" for each in cdns for sign in each.evidence],
+    }
+
+
+@lru_cache(maxsize=50)
+def _lacking(fingerprints: Fingerprints, has: tuple[bool, ...]) -> set[str]:
+    kinds = set(compress(("cname", "page", "issuer"), has))
+    return {
+        needs for needs in map(fingerprints.needs, fingerprints.names()) if needs and kinds.isdisjoint(needs.split())
+    }
+
+
+def _of_server(result: Document) -> Described:
+    named = [product_of(value) for name, value in result.get("headers") or () if name.lower() == "server"]
+    return {
+        "server": [product.lower() for product, _ in named if product],
+        "server_version": [f"{product.lower()}={version}" for product, version in named if product and version],
     }
 
 
@@ -106,6 +154,11 @@ def _of_grade(grade: grading.Grade) -> Described:
 def _projection(paths: list[str]) -> Document:
     """MongoDB refuses a path beside its parent."""
     return {path: True for path in paths if path.rpartition(".")[0] not in paths}
+
+
+def not_checked(needs: str) -> str:
+    """Why a site that lacks this cannot be told to be without a technology."""
+    return "; and ".join(_LACKS[kind] for kind in needs.split())
 
 
 DETAILS = Details()

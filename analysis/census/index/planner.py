@@ -8,6 +8,7 @@ from analysis.base import Query
 from analysis.census.index import Index
 from analysis.census.index.details import DETAILS, Technologies, technologies_for
 from analysis.census.index.stored import STORED
+from core.store import counts
 from core.store.connections import Document
 
 # A result meets these if one of its values does, so they can be tried on an index's values.
@@ -35,7 +36,7 @@ def plan(query: Query, conditions: list[Document]) -> Plan:
     if indexes := planner.used or [STORED] * planner.uses_stored:
         covered = BitMap.intersection(*(index.covered(query) for index in indexes))
         return Plan(candidates & covered, rest, len(covered))
-    return Plan(candidates, rest or [{}], query.run.collection(query.store).estimated_document_count())
+    return Plan(candidates, rest or [{}], counts.of_results(query.store, query.run))
 
 
 class _Planner:

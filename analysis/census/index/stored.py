@@ -6,6 +6,7 @@ from analysis import lexicon
 from analysis.base import Query
 from analysis.census import freshness
 from analysis.census.index import Index
+from core.store import counts
 from core.store.connections import Document
 from core.store.runs import ACTIVE
 
@@ -19,8 +20,7 @@ class Stored(Index):
 
     def serves(self, query: Query) -> bool:
         """A run that is small, or still going, is better read as it stands."""
-        stored = query.run.collection(query.store).estimated_document_count()
-        return stored >= freshness.LARGE and query.run.state not in ACTIVE
+        return query.run.state not in ACTIVE and counts.of_results(query.store, query.run) >= freshness.LARGE
 
     def rules(self) -> str:
         return lexicon.version_of(__package__)

@@ -14,6 +14,7 @@ from analysis.census.freshness import LARGE, made_fresh
 from analysis.census.summary.lines import Detects
 from analysis.slices import Slice
 from core.store.connections import Document
+from core.store.derived import Edition
 from core.store.runs import Run, State
 from core.text import counted
 from core.version import VERSION
@@ -27,8 +28,7 @@ class Summarised(Analysis):
     options: tuple[click.Option, ...] = (REFRESH,)
 
     def collection(self, query: Query) -> Collection[Document]:
-        about(query)
-        return query.run.collection(query.store, "summary")
+        return about(query).collection
 
     def coverage(self, query: Query) -> str:
         run, facts = query.run, about(query)
@@ -46,9 +46,9 @@ def _answers(run: Run, facts: Document) -> str:
     return f"of which {facts['answered']:,} answered" + "; each counts as a site" * (run.noun == "target")
 
 
-def about(query: Query) -> Document:
+def about(query: Query) -> Edition:
     """The facts of a fresh summary. One query sees one summary, however fast the run grows."""
-    known: Document | None = query.memo.get("summary")
+    known: Edition | None = query.memo.get("summary")
     return known or made_fresh(query, "summary", _rules(query.run.kind), partial(_build, query))
 
 
@@ -73,4 +73,4 @@ def _build(query: Query, draft: Collection[Document], stored: int) -> Document:
 
     if stored >= LARGE:
         query.say(f"Summarising {stored:,} results. It is done once, and takes about a minute a million.")
-    return build(query, draft, _detectors(query.run.kind))
+    return build(query, draft, stored, _detectors(query.run.kind))

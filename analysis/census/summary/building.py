@@ -16,7 +16,7 @@ from analysis.census.counting import EXAMPLES
 from analysis.census.freshness import LARGE
 from analysis.census.index import counts
 from analysis.census.index.stored import STORED
-from analysis.census.summary import cdns, lines, passes
+from analysis.census.summary import lines, passes
 from analysis.census.summary.lines import Detects
 from core.chunks import chunked
 from core.store.connections import Document, insert_new
@@ -27,10 +27,9 @@ MAX_FINDS = 20  # of one detector in one value
 _COUNTING, _DETECTING = "Counting values", "Looking for finds"
 
 
-def build(query: Query, summary: Collection[Document], detectors: Mapping[str, Detects]) -> Document:
-    """Fill an empty collection, and return the facts about the whole."""
+def build(query: Query, summary: Collection[Document], count: int, detectors: Mapping[str, Detects]) -> Document:
+    """Fill an empty collection from `count` results, and return the facts about the whole."""
     results = query.run.collection(query.store)
-    count = results.estimated_document_count()
     hints = [detector.hint() for detector in detectors.values() if detector.hint()]
     name_sites: dict[str, int] = {}
     progress = query.progress if count >= LARGE else lambda *_: None
@@ -76,7 +75,6 @@ def _count_the_rest(query: Query, summary: Collection[Document]) -> list[Documen
     results = query.run.collection(query.store)
     if STORED.serves(query):
         index(results, "domain")
-    save(summary, cdns.rows(_run(results, cdns.pipeline())))
     # Last, to keep a growing run's shares under the whole.
     outcomes = [{"part": "outcome", **row["_id"], "sites": row["sites"]} for row in _run(results, passes.outcomes())]
     save(summary, outcomes)

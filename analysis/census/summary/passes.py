@@ -164,6 +164,7 @@ def outcomes() -> Pipeline:
         "redirects": {"$size": {"$ifNull": ["$hops", []]}},
         "https": IS_HTTPS,
         "verified": "$tls.verified",
+        "incomplete": "$tls.incomplete",
         "legacy": "$tls.legacy",
         "challenged": "$challenged",
     }

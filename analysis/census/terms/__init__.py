@@ -1,16 +1,21 @@
 """The query terms of a census."""
 
-from analysis.census.terms import certificates, derived, headers, sites
+from dataclasses import replace
+
+from analysis.census import policy_term
+from analysis.census.terms import certificates, derived, headers, sites, software
 from analysis.query import common
 
 TERMS = [
     *headers.TERMS,
+    *software.TERMS,
     *sites.TERMS,
     common.STATUS,
     common.OUTCOME,
-    common.URL,
+    replace(common.URL, unrecorded={"url": None}),
     common.ERROR,
     common.MS,
     *derived.TERMS,
+    replace(policy_term.TERM, unrecorded=derived.NOT_GRADED),
     *certificates.TERMS,
 ]

@@ -1,53 +1,24 @@
 """The terms that ask about what is derived from a census's records. Their filters name the fields of its index."""
 
-import re
 from collections.abc import Iterator, Sequence
 
-from analysis import masking
+from analysis import lexicon, masking
 from analysis.base import Query
 from analysis.census import grading
-from analysis.census.index.details import DETAILS, technologies_for
+from analysis.census.index.details import DETAILS
 from analysis.query.parser import Value
-from analysis.query.terms import Term
-from analysis.query.values import compared, loosely, one_of
+from analysis.query.terms import Term, any_of
+from analysis.query.values import compared, loosely, one_of, within
 from core.store.connections import Document
 from core.text import counted
 
 NONE = "none"
-
-
-def _name_and_version(value: Value, query: Query) -> tuple[str, str]:
-    name, _, version = value.text.partition("=")
-    return one_of(name, technologies_for(query).fingerprints.names()), version
-
-
-def _tech(value: Value, query: Query) -> Document:
-    name, version = _name_and_version(value, query)
-    if not version:
-        return {"tech": name}
-    if series := re.fullmatch(r"(.+)\.[*x]", version):
-        return {"tech_version": {"$regex": f"^{re.escape(f'{name}={series[1]}')}(?:\\.|\\z)"}}
-    return {"tech_version": f"{name}={version}"}
-
-
-def _technologies(value: Value, result: Document, query: Query) -> Iterator[str]:
-    wanted = loosely(value.text.partition("=")[0])
-    for each in technologies_for(query).fingerprints.detect(result):
-        if loosely(each.name) == wanted:
-            yield f"{each.name} {masking.mask(each.version or '')}".strip()
-
-
-def _unseen(_values: Sequence[Value], query: Query) -> str | None:
-    index = technologies_for(query)
-    no_cname, no_page = (len(index.positions(query, "lacks", evidence)) for evidence in ("cname", "page"))
-    notes = [f"CNAMEs are not recorded for {counted(no_cname, 'site')}"] * bool(no_cname)
-    notes += [f"Markup was not checked for {counted(no_page, 'site')}; --page reads it"] * bool(no_page)
-    return ". ".join([*notes, *index.about(query)["warnings"]]) or None
+NOT_GRADED = {"$nor": [{"score": {"$gte": 0}}]}
 
 
 def _grade(value: Value, _query: Query) -> Document:
     letter = one_of(value.text, [*grading.letters(), NONE])
-    return {"$nor": [{"grade": {"$in": grading.letters()}}]} if letter == NONE else {"grade": letter}
+    return NOT_GRADED if letter == NONE else {"grade": letter}
 
 
 def _graded(_value: Value, result: Document, _query: Query) -> list[str]:
@@ -66,8 +37,26 @@ def _any_not_checked(_values: Sequence[Value], query: Query) -> str | None:
 
 
 def _own_not_checked(values: Sequence[Value], query: Query) -> str | None:
-    results = grading.results()
-    return _not_checked([results[one_of(value.text, results)].test for value in values], query)
+    return _not_checked(list(map(_test_of, values)), query)
+
+
+def _score(value: Value, _query: Query) -> Document:
+    results = grading.results().values()
+    best = 100 + sum(max(0, *(each.points for each in results if each.test == test)) for test in grading.TESTS)
+    return {"score": within(compared(value.text), 0, best)}
+
+
+def _test_of(value: Value) -> str:
+    return grading.results()[one_of(value.text, grading.results())].test
+
+
+def _test(value: Value, query: Query) -> Document:
+    test = _test_of(value)
+    unchecked = DETAILS.positions(query, "not_checked", test)
+    if unchecked and unchecked == DETAILS.positions(query, "score", {"$gte": 0}):
+        why = lexicon.table("grades")["not_checked"][test]
+        raise ValueError(f"the test {test} was made for no site of {query.run.name}. {why['meaning']} {why['advice']}")
+    return {"test": one_of(value.text, grading.results())}
 
 
 def _csp(value: Value, _query: Query) -> Document:
@@ -83,18 +72,11 @@ def _findings(value: Value, result: Document, _query: Query) -> Iterator[str]:
 
 TERMS = [
     Term(
-        "tech",
-        "tech:Drupal",
-        "A technology, by its name in any case. tech:PHP=8.1.2 is one version, and tech:PHP=8.x a series.",
-        _tech,
-        caveat=_unseen,
-        evidence=_technologies,
-    ),
-    Term(
         "grade",
         "grade:D,F",
         "The grade, from A+ to F; A is neither A+ nor A-. none is a site that is not graded.",
         _grade,
+        NOT_GRADED,
         caveat=_any_not_checked,
         evidence=_graded,
     ),
@@ -102,7 +84,8 @@ TERMS = [
         "score",
         "score:<50",
         "The score behind the grade.",
-        lambda value, _: {"score": compared(value.text)},
+        _score,
+        NOT_GRADED,
         caveat=_any_not_checked,
         evidence=_graded,
     ),
@@ -110,7 +93,8 @@ TERMS = [
         "test",
         "test:hsts-not-implemented",
         "A result of one of the grade's tests. The analysis grades lists them.",
-        lambda value, _: {"test": one_of(value.text, grading.results())},
+        _test,
+        lambda value, _: any_of([NOT_GRADED, {"not_checked": _test_of(value)}]),
         caveat=_own_not_checked,
     ),
     Term(
@@ -118,12 +102,14 @@ TERMS = [
         "unchecked:redirection",
         "A test for which a graded site has no evidence.",
         lambda value, _: {"not_checked": one_of(value.text, grading.TESTS)},
+        NOT_GRADED,
     ),
     Term(
         "csp",
         "csp:high",
         "A finding in the content security policy, by its severity or its name. The analysis csp lists them.",
         _csp,
+        NOT_GRADED,
         evidence=_findings,
     ),
 ]

@@ -1,21 +1,23 @@
 """The terms that ask about a census's headers."""
 
+import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from analysis import masking
+from analysis import lexicon, masking
 from analysis.base import Query
 from analysis.census import references
 from analysis.census.diff import differing
+from analysis.census.index.stored import STORED
 from analysis.census.patterns import fault_of
-from analysis.census.servers import PRODUCT, PRODUCT_LENGTH
-from analysis.census.summary import cdns
 from analysis.census.summary.stages import HOP_HEADERS, matches
+from analysis.query.addresses import domain_of, is_address, spellings, www_twin
+from analysis.query.common import NO_ANSWER
 from analysis.query.parser import Value
 from analysis.query.terms import Term, any_of
-from analysis.query.values import containing, one_of
+from analysis.query.values import containing, is_comparison
 from core.errors import InputError
 from core.store.connections import Document
 
@@ -69,6 +71,14 @@ def _line(value: Value, query: Query) -> _Line:
         raise ValueError("a header's name may have one *")
     if ":" in named.plain.removesuffix(":"):
         raise ValueError("write = between a header's name and its text, as in header:server=nginx")
+    is_pattern = found and found[0] == "~"
+    if re.search("[<>]", named.plain) or (is_comparison(value.plain) and not is_pattern):
+        raise ValueError(
+            "a header's value is text, which has no less or greater. Write NAME=TEXT, or NAME~REGEX as in "
+            r"header:age~^\d{4,}$; or quote it to look for these very characters"
+        )
+    if found and named.plain.endswith("!"):
+        raise ValueError(f"to leave these out, write -header:{named.text[:-1]}{value.text[found.start() :]}")
     star, whole = named.plain.find("*"), named.text.removesuffix(":")
     name, end = (whole.lower(), None) if star < 0 else (whole[:star].lower(), whole[star + 1 :].lower())
     return _Line(name, found[0], value.text[found.end() :], end) if found else _Line(name, name_end=end)
@@ -111,37 +121,36 @@ def _lines_named(value: Value, heads: Iterable[Document], query: Query) -> Itera
     return _shown(pair for head in heads for pair in head.get("headers") or () if line.may_be(*pair))
 
 
-def _word(value: Value, _query: Query) -> Document:
+def _never_sent(values: Sequence[Value], query: Query) -> str | None:
+    """A misspelt name is a header that every site lacks."""
+    standard, results = lexicon.words("standard_headers"), query.run.collection(query.store)
+    for line in (_line(value, query) for value in values):
+        if line.name_end is not None or line.name in standard:
+            continue
+        if not (
+            STORED.positions(query, "names", line.name)
+            if STORED.serves(query)
+            else results.find_one({"names": line.name}, ["_id"])
+        ):
+            by_spelling = {name: name for name in standard} | lexicon.table("finds")["short_names"]
+            close = difflib.get_close_matches(line.name, by_spelling, n=1, cutoff=0.8)
+            hint = f". Did you mean header:{by_spelling[close[0]]}?" if close else ""
+            return f"No site's last response has a header named {masking.mask_name(line.name)}{hint}"
+    return None
+
+
+def _word(value: Value, query: Query) -> Document:
     anywhere = {"$elemMatch": {"$elemMatch": containing(value.text)}}
-    return any_of([{"domain": containing(value.text)}, {"headers": anywhere}])
+    either: list[Document] = [{"domain": containing(value.text)}, {"headers": anywhere}]
+    if is_address(value.text):
+        domain = domain_of(value.text)
+        either += [{"domain": {"$in": [domain, www_twin(domain)]}}, {"url": {"$in": spellings(value.text, query.run)}}]
+    return any_of(either)
 
 
 def _lines_with(value: Value, result: Document, _query: Query) -> Iterator[str]:
     word = value.text.lower()
     return _shown(pair for pair in result.get("headers") or () if any(word in each.lower() for each in pair))
-
-
-def _server(value: Value, _query: Query) -> Document:
-    at = value.plain.find("=")
-    product, version = (value.text, None) if at < 0 else (value.text[:at], value.text[at + 1 :])
-    found = {"$regexFind": {"input": {"$substrCP": [_VALUE, 0, PRODUCT_LENGTH]}, "regex": f"^{PRODUCT}"}}
-    tests: list[Document] = [
-        {"$eq": [{"$toLower": {"$first": "$$found.captures"}}, {"$toLower": {"$literal": product}}]}
-    ]
-    if version is not None:
-        tests.append({"$eq": [{"$last": "$$found.captures"}, {"$literal": version}]})
-    fits = {"$let": {"vars": {"found": found}, "in": {"$and": tests}}}
-    return {"names": "server"} | _any_line({"$cond": [{"$eq": [{"$toLower": _NAME}, "server"]}, fits, False]})
-
-
-def _cdn(value: Value, _query: Query) -> Document:
-    wanted = one_of(value.text, (cdn for cdn, _, _ in cdns.signs()))
-    either: list[Document] = []
-    for cdn, name, sign in cdns.signs():
-        pair = {"0": {"$regex": _Line(name).name_pattern, "$options": "i"}, "1": {"$regex": sign, "$options": "i"}}
-        if cdn == wanted:
-            either.append({"names": name} | ({"headers": {"$elemMatch": pair}} if sign else {}))
-    return any_of(either)
 
 
 def _diff(value: Value, query: Query) -> Document:
@@ -161,7 +170,9 @@ TERMS = [
         "A header of the last response. NAME alone, with one * at most; NAME=TEXT for text in its value, in any case; "
         "NAME==VALUE for the whole value; NAME~REGEX for a PCRE pattern, in any case unless it says (?-i).",
         lambda value, query: _in_last(_line(value, query), query),
+        NO_ANSWER,
         expand=_expand,
+        caveat=_never_sent,
         evidence=lambda value, result, query: _lines_named(value, [result], query),
     ),
     Term(
@@ -169,23 +180,23 @@ TERMS = [
         "sent:set-cookie=session",
         "As header:, but in the redirects on the way too.",
         _sent,
+        NO_ANSWER,
         expand=_expand,
         evidence=lambda value, result, query: _lines_named(value, [*result.get("hops", ()), result], query),
     ),
     Term(
         "",
         "coffee",
-        "A bare word, in the domain or in a name or value of the last response's headers.",
+        "A bare word, in the domain or in a name or value of the last response's headers. The site of a domain or a "
+        "pasted URL comes first.",
         _word,
         evidence=_lines_with,
     ),
     Term(
-        "server",
-        "server:nginx=1.18.0",
-        "The software that the Server header names first, with its version after =.",
-        _server,
-        evidence=lambda _, result, query: _lines_named(Value("server", 0, "server"), [result], query),
+        "diff",
+        "diff:server@last-week",
+        "NAME@RUN: the header was gained, lost or changed since that census.",
+        _diff,
+        NO_ANSWER,
     ),
-    Term("cdn", "cdn:Fastly", "A CDN, as the analysis servers knows it.", _cdn),
-    Term("diff", "diff:server@last-week", "NAME@RUN: the header was gained, lost or changed since that census.", _diff),
 ]

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 from analysis.base import Query
+from analysis.query.common import NO_ANSWER, Evidence
 from analysis.query.parser import Value
-from analysis.query.terms import Term
-from analysis.query.values import compared, one_of
+from analysis.query.terms import Term, any_of
+from analysis.query.values import compared, one_of, within
 from analysis.spider.audit import stored
-from analysis.spider.audit.issues import ISSUES, SEVERITIES
+from analysis.spider.audit.issues import ISSUES, OF_SITEMAPS, SEVERITIES
 from core.store.connections import Document
+
+WITHOUT_AUDIT = ("broken-link", "redirect-loop", "redirect-chain", "missing-title", "duplicate-title", "orphan")
+_AUDITS = Evidence("checks for this issue", "audit", {"references": {"$exists": True}})
 
 
 def _having(query: Query, matching: Document) -> Document:
@@ -18,8 +22,24 @@ def _having(query: Query, matching: Document) -> Document:
     return {"_id": stored.among(query, {each["_id"] for each in pages})}
 
 
+def _word(value: Value) -> str:
+    return one_of(value.text, [*ISSUES, *SEVERITIES, "any"])
+
+
+def needs_audit(word: str) -> bool:
+    """Whether it is an issue that only --audit looks for."""
+    return word in ISSUES and word not in (*WITHOUT_AUDIT, *OF_SITEMAPS)
+
+
+def _unchecked(value: Value, _query: Query) -> Document:
+    unaudited = {"links": {"$exists": True}, "references": None}
+    return any_of([NO_ANSWER, unaudited]) if needs_audit(_word(value)) else NO_ANSWER
+
+
 def _issue(value: Value, query: Query) -> Document:
-    word = one_of(value.text, [*ISSUES, *SEVERITIES, "any"])
+    word = _word(value)
+    if needs_audit(word):
+        _AUDITS.require(query)
     wanted = [name for name, issue in ISSUES.items() if word in (name, issue.severity, "any")]
     return _having(query, {"issue": {"$in": wanted}})
 
@@ -37,12 +57,13 @@ TERMS = [
         "issue:broken-anchor",
         "Pages with this issue of the audit, or with an error, a warning or any.",
         _issue,
+        _unchecked,
         caveat=_caveat,
     ),
     Term(
         "fault",
         "fault:1",
         "Pages with this fault of the audit; 1 is the worst.",
-        lambda value, query: _having(query, {"fault": compared(value.text)}),
+        lambda value, query: _having(query, {"fault": within(compared(value.text), 1)}),
     ),
 ]

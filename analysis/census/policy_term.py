@@ -1,0 +1,38 @@
+"""The term `policy:`, which lists the sites behind each count of the analysis `security`."""
+
+from analysis.base import Query
+from analysis.census.grading.adoption import POLICIES, verdicts
+from analysis.query.parser import Value
+from analysis.query.terms import Term
+from analysis.query.values import one_of
+from core.store.connections import Document
+
+COOKIES = "cookies"  # the sites among which cookie flags are counted
+_VALID, _VOID = _VERDICTS = "valid", "void"
+
+
+def name_of(title: str) -> str:
+    return title.lower().replace(" ", "-")
+
+
+def index_values(result: Document) -> list[str]:
+    """What the index of details keeps of a graded site, in its field `policy`."""
+    sent, flags = verdicts(result)
+    values = [f"{name_of(title)}={_VALID if is_valid else _VOID}" for title, is_valid in (*sent, *(flags or ()))]
+    return values if flags is None else [*values, COOKIES]
+
+
+def _policy(value: Value, _query: Query) -> Document:
+    typed, _, verdict = value.text.partition("=")
+    if value.text.lower() == COOKIES:
+        return {"policy": COOKIES}
+    name = one_of(typed, [name_of(rule["title"]) for rule in POLICIES])
+    return {"policy": {"$in": [f"{name}={each}" for each in ([one_of(verdict, _VERDICTS)] if verdict else _VERDICTS)]}}
+
+
+TERM = Term(
+    "policy",
+    "policy:hsts=valid",
+    "Graded sites that send a policy of the analysis security. After =, valid or void. policy:cookies sets any cookie.",
+    _policy,
+)

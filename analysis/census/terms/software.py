@@ -1,0 +1,149 @@
+"""The terms that ask what a site runs on, and in which version. Their filters name the fields of a census's index."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from analysis import masking
+from analysis.base import Query
+from analysis.census.index import Index
+from analysis.census.index.details import DETAILS, not_checked, technologies_for
+from analysis.query import versions
+from analysis.query.parser import Value, quote
+from analysis.query.terms import Term, any_of
+from analysis.query.values import loosely, one_of
+from core.store.connections import Document
+from core.text import counted
+
+_NO_ANSWER = {"$nor": [{"answered": True}]}
+
+
+class _Software(NamedTuple):
+    """What a value asks of an index's `field`, and of the field with its versions."""
+
+    query: Query
+    source: Index
+    field: str
+    asked: versions.Asked
+    needs: str = ""  # as `Fingerprints.needs`
+
+    @property
+    def shown(self) -> list[str]:
+        """The versions that the run's sites show."""
+        return self.source.values(self.query, f"{self.field}_version", f"{self.asked.name}=")
+
+    def condition(self) -> Document:
+        name, text, _ = self.asked
+        if self.needs and not self._can_be_told():
+            raise ValueError(f"{self.query.run.name} cannot tell which sites have {name}: {not_checked(self.needs)}")
+        if text and not re.fullmatch(r"\d+(?:\.\d+)*(?:[-.]?[a-zA-Z][\w.]*|\.\*)?", text) and text not in self.shown:
+            raise ValueError(f"'{text}' is not a version. Write it as =8.1.2, =8.x or <8.1")
+        return {self.field: name} if self.asked.any_version else self._with_versions(True)
+
+    def unrecorded(self) -> Document:
+        either: list[Document] = [_NO_ANSWER]
+        if self.needs:
+            either.append({"lacks": self.needs, "$nor": [{self.field: self.asked.name}]})
+        if not self.asked.any_version:
+            either.append({self.field: self.asked.name, "$nor": [self._with_versions(False)]})
+        return any_of(either)
+
+    def caveat(self) -> str | None:
+        name, text, _ = self.asked
+        if text and any(version.startswith(f"{text}.") for version in self.shown):
+            return f"={text} is that very version; {self.field}:{quote(name)}={text}.x is the whole series"
+        return None
+
+    def _with_versions(self, verdict: bool) -> Document:
+        fitting = [f"{self.asked.name}={each}" for each in self.shown if self.asked.verdict(each) is verdict]
+        return {f"{self.field}_version": {"$in": fitting}}
+
+    def _can_be_told(self) -> bool:
+        answered, lacking, found = (
+            self.source.positions(self.query, *each)
+            for each in (("answered", True), ("lacks", self.needs), (self.field, self.asked.name))
+        )
+        return bool(found or not answered or answered - lacking)
+
+
+def _technology(name: str, asked: versions.Asked, query: Query) -> _Software:
+    index = technologies_for(query)
+    return _Software(query, index, "tech", asked._replace(name=name), index.fingerprints.needs(name))
+
+
+def _tech(value: Value, query: Query) -> _Software:
+    """A sign counts within quotes too, as in "Apache Tomcat<9", unless it is part of a name, as in HTTP/2."""
+    names = technologies_for(query).fingerprints.names()
+    is_name = loosely(value.text) in map(loosely, names)
+    asked = versions.Asked(value.text) if is_name else versions.asked("tech", value._replace(plain=value.text))
+    return _technology(one_of(asked.name.strip(), names), asked, query)
+
+
+def _cdn(value: Value, query: Query) -> _Software:
+    return _technology(one_of(value.text, DETAILS.fingerprints.cdns), versions.Asked(""), query)
+
+
+def _server(value: Value, query: Query) -> _Software:
+    if re.fullmatch(r"[\w -]*\w[<>]=?\d[\w.]*", value.text):  # all of it is in quotes, for the space
+        value = value._replace(plain=value.text)
+    asked = versions.asked("server", value)
+    return _Software(query, DETAILS, "server", asked._replace(name=asked.name.lower()))
+
+
+def _technologies(value: Value, result: Document, query: Query) -> Iterator[str]:
+    for each in technologies_for(query).fingerprints.detect(result):
+        if loosely(each.name) == loosely(re.split("[<>=]", value.text)[0].strip()):
+            yield f"{each.name} {masking.mask(each.version or '')}".strip()
+
+
+def _server_lines(_value: Value, result: Document, _query: Query) -> Iterator[str]:
+    for name, value in result.get("headers") or ():
+        if name.lower() == "server":
+            yield f"server: {masking.mask(value, 'server')}"
+
+
+def _tech_caveat(values: Sequence[Value], query: Query) -> str | None:
+    index, asked = technologies_for(query), [_tech(value, query) for value in values]
+    notes = [each.caveat() for each in asked]
+    if protocols := [each.asked.name for each in asked if each.needs == "protocol"]:
+        notes.append(f"These sites only announce {' or '.join(protocols)}: {not_checked('protocol')}")
+    if len(protocols) < len(asked):
+        if no_cname := len(index.positions(query, "lacks", "cname")):
+            notes.append(f"CNAMEs are not recorded for {counted(no_cname, 'site')}")
+        if no_page := len(index.positions(query, "lacks", "page")):
+            notes.append(f"Markup was not checked for {counted(no_page, 'site')}; --page reads it")
+    return ". ".join(filter(None, [*notes, *index.about(query)["warnings"]])) or None
+
+
+def _server_caveat(values: Sequence[Value], query: Query) -> str | None:
+    return ". ".join(filter(None, (_server(value, query).caveat() for value in values))) or None
+
+
+TERMS = [
+    Term(
+        "server",
+        "server:nginx<1.20",
+        "The software that the Server header names first, with a version as in tech:.",
+        lambda value, query: _server(value, query).condition(),
+        lambda value, query: _server(value, query).unrecorded(),
+        caveat=_server_caveat,
+        evidence=_server_lines,
+    ),
+    Term(
+        "cdn",
+        "cdn:Fastly",
+        "A CDN of the analysis servers.",
+        lambda value, query: _cdn(value, query).condition(),
+        lambda value, query: _cdn(value, query).unrecorded(),
+    ),
+    Term(
+        "tech",
+        "tech:Drupal",
+        "A technology, by its name in any case. tech:PHP=8.1.2 is one version, tech:PHP=8.x a series, and tech:PHP<8.1 "
+        "a comparison.",
+        lambda value, query: _tech(value, query).condition(),
+        lambda value, query: _tech(value, query).unrecorded(),
+        caveat=_tech_caveat,
+        evidence=_technologies,
+    ),
+]

@@ -1,0 +1,116 @@
+"""Counts are exact, no command takes derived data from under another, and what nobody needs is swept."""
+
+import json
+import os
+import signal
+import sys
+from datetime import timedelta
+
+import pytest
+
+from analysis.base import Query, analyses_of
+from core.errors import TrawlError
+from core.store import counts, derived, slices
+from tests.analyses.seeding import add, census, pick, site
+from tests.support.machine import eventually
+from trawl.operations import find
+from workers.runtime.retry import RetryWorker
+
+DRAFTING = """
+import time
+from core.settings import Settings
+from core.store import derived, derived_leases, runs
+from core.store.connections import Store
+derived_leases.RENEW_EVERY = 0.05
+store = Store(Settings.from_environment())
+derived.make(store, runs.select(store)[0], "summary", lambda draft: time.sleep(600))
+"""
+
+
+def collections(store, pattern):
+    return store.db.list_collection_names(filter={"name": {"$regex": pattern}})
+
+
+def let_leases_lapse(store):
+    store.db.derived.update_many({}, {"$set": {"until": store.now() - timedelta(seconds=1)}})
+
+
+def test_each_set_of_fingerprints_keeps_its_own_count(store, tmp_path):
+    run, asked = census(store, [site("X-A: 1"), site("X-B: 1"), site("X-B: 1")]), []
+    for header in ("X-A", "X-B"):
+        (path := tmp_path / f"{header}.json").write_text(json.dumps({"Otter": {"headers": {header: ""}}}))
+        asked.append(Query(store, run, options={"fingerprints": [path]}))
+        find.select(asked[-1], "tech:Otter<1")  # which makes its index
+    assert [find.select(query, "tech:Otter").count for query in asked] == [1, 2]
+
+
+def test_a_reader_keeps_its_edition_while_the_run_grows(store):
+    run, names = census(store, [site("A: 1")], state="paused"), analyses_of("census")["names"]
+    first = Query(store, run)
+    before = list(names.rows(first))
+    add(store, run, [site("A: 1")] * 3)
+    assert pick(names.rows(Query(store, run)), "sites") == [(4,)]
+    derived.sweep(store)
+    assert list(names.rows(first)) == before and len(collections(store, "^summary")) == 2
+
+    def is_swept():  # a renewal may come between the two
+        let_leases_lapse(store)
+        derived.sweep(store)
+        return len(collections(store, "^summary")) == 1
+
+    eventually(is_swept)
+    with pytest.raises(TrawlError, match="run it again"):
+        list(names.rows(first))
+    assert pick(names.rows(Query(store, run)), "sites") == [(4,)]
+
+
+def test_a_slice_is_not_evicted_while_it_is_read(store, large, monkeypatch):
+    monkeypatch.setattr(slices, "MAX_KEPT", 1)
+    query = Query(store, census(store, [site("A: 1")] * 12 + [site("B: 1")] * 11))
+    with find.analysed(query, "header:a") as first, find.analysed(query, "header:b"):
+        assert pick(analyses_of("census")["names"].rows(first), "name", "sites") == [("a", 12)]
+    derived.sweep(store)
+    assert len(collections(store, "^slice-")) == 1
+
+
+def test_the_retry_worker_sweeps_the_draft_of_a_killed_command_only(tenant, store):
+    run = census(store, [site("A: 1")])
+    command = tenant.start("-c", DRAFTING, program=[sys.executable], env={"PYTHONPATH": os.getcwd()})
+    [draft] = eventually(lambda: collections(store, "^draft-"))
+    let_leases_lapse(store)
+    eventually(lambda: store.db.derived.find_one({"until": {"$gt": store.now()}}))
+    store.db.create_collection(f"draft-1000-abcd_{run.id}")  # as an earlier release left it
+    RetryWorker(store).sweep()
+    assert collections(store, "^draft-") == [draft]
+
+    command.send_signal(signal.SIGKILL)
+    command.wait()
+    let_leases_lapse(store)
+    RetryWorker(store).sweep()
+    assert collections(store, "^draft-") == [] and not store.db.derived.find_one()
+
+
+def test_a_large_run_is_counted_again_when_it_has_changed(store, monkeypatch):
+    monkeypatch.setattr(counts, "KEPT_FROM", 2)
+    run = census(store, [site("A: 1")] * 3)
+    assert [counts.of_results(store, run) for _ in range(2)] == [3, 3]
+    add(store, run, [site("A: 1")])
+    assert counts.of_results(store, run) == 4
+    run.collection(store).drop()
+    derived.sweep(store)
+    assert not store.db.counts.find_one()
+
+
+@pytest.mark.fault
+def test_counts_and_slices_are_exact_after_mongod_is_killed(machine):
+    machine("up", "--workers", 0, "--site-workers", 0, "--no-web")
+    store = machine.store
+    run = census(store, [site("A: 1")] * 195)
+    store.db.client.admin.command("fsync")
+    add(store, run, [site("B: 1")] * 805)
+    [mongod] = [each for each in machine.processes() if each.name() == "mongod"]
+    mongod.kill()
+    eventually(lambda: not mongod.is_running() and machine.progress(run.name))
+    assert "1,000 of 1,000 records match" in machine("find", run.name, "status:200").stderr
+    rows = json.loads(machine("analyze", run.name, "names", "--where", "header:a", "--json").stdout)
+    assert pick(rows, "name", "sites") == [("a", 195)]
