@@ -14,6 +14,7 @@ PYTHON = os.path.join(VENV, "bin", "python")
 LINK = "import site; open(site.getsitepackages()[0] + '/trawl.pth', 'w').write('../../../..')"
 RUNTIME = "requirements.txt"
 OTHER_PYTHONS = ["python3.15", "python3.14", "python3.13", "python3.12", "python3.11"]
+BEGUN = re.compile(r"(?:Collecting|Processing) (?:\S*/)?(\S+)")  # pip stops at the package that fails
 NO_NETWORK = re.compile(r"connection broken|Could not fetch URL|(Connection|ReadTimeout|Proxy|SSL)Error|HTTP error")
 
 
@@ -70,7 +71,7 @@ def failure(output: str) -> Exception:
     """The cause in what pip printed."""
     missing = re.search(r"No matching distribution found for (\S+)", output)
     if "subprocess-exited-with-error" in output and not missing:
-        names = re.findall(r"Failed building wheel for (\S+)", output) or re.findall(r"Collecting (\S+)", output)[-1:]
+        names = re.findall(r"Failed building wheel for (\S+)", output) or BEGUN.findall(output)[-1:]
         return Unfit(
             f"{', '.join(names) or 'a package'} has no wheel for it, and could not be built here; "
             "that takes a C and C++ compiler, and Python's headers"

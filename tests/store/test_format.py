@@ -1,6 +1,15 @@
-from core.store import schema
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from core.store import schema, space
+from core.store.connections import Store
+from core.store.queue import presence
 from core.store.status import history
 from core.store.status.history import Sample
+from tests.support.machine import eventually
+from trawl.doctor import servers
 
 
 def test_a_newer_format_is_refused(tenant, store):
@@ -15,6 +24,35 @@ def test_an_older_format_is_migrated_once(store, monkeypatch):
     schema.prepare(store)
     schema.prepare(store)
     assert steps == [store]
+
+
+def test_an_older_format_is_not_migrated_until_its_workers_have_stopped(tenant, store):
+    tenant("up", "--workers", 1, "--site-workers", 0, "--no-web")
+    store.db.meta.update_one({"_id": "format"}, {"$set": {"version": 2}})
+    for words in (["status"], ["export", "any"], ["up", "--no-web"]):
+        said = tenant(*words, code=1).stderr
+        assert "1 worker on" in said and "`trawl down`" in said
+    assert [each.check for each in servers.check(store) if each.level == "failed"] == ["fleet"]
+
+    for redis in (None, f"unix://{tenant.folder}/absent.sock"):  # a machine that cannot ask the fleet's Redis
+        settings = replace(store.settings, external_redis=redis)
+        with closing(Store(settings)) as elsewhere, pytest.raises(schema.InUse, match="a retry worker"):
+            schema.prepare(elsewhere)
+
+    newcomer = tenant.start("worker", "sites")
+    eventually(lambda: "cannot be upgraded" in newcomer.log.read_text())
+    assert schema.stored_format(store) == 2
+    tenant("down")
+    eventually(lambda: presence.workers(store, "sites"))
+    assert schema.stored_format(store) == schema.FORMAT
+
+
+def test_a_database_without_workers_is_migrated_though_redis_cannot_be_asked(store, monkeypatch):
+    monkeypatch.setattr(schema, "RETRY_WORKER_WAIT_SECONDS", 1)
+    store.db.meta.update_one({"_id": "format"}, {"$set": {"version": 1}})
+    with closing(Store(replace(store.settings, external_redis=None))) as elsewhere:
+        schema.prepare(elsewhere)
+    assert (schema.stored_format(store), space.hold(store)) == (schema.FORMAT, None)
 
 
 def test_collections_are_compressed(store):
