@@ -7,7 +7,7 @@ from dataclasses import replace
 from analysis import lexicon, masking
 from analysis.base import Progress, Query, analyses_of
 from analysis.export import masked_copy, provenance
-from core.store import derived, published
+from core.store import counts, derived, published
 from core.store.connections import Document, Store
 from core.store.runs import Run
 
@@ -24,7 +24,7 @@ def publish(store: Store, run: Run, edition: str, progress: Progress) -> Run:
     masked = masking.public(typed | ({"source": {}, "options": {}, "details": {}} if run.kind == "posts" else {}))
     private: Document = {"series": None, "warnings": [], "witnesses": {}, "shared": [], "added_exclusions": []}
     copy = replace(run, id=published.copy_id(run, edition), kind=masked_copy.kind_of(run), **masked, **private)
-    total = run.collection(store).estimated_document_count()
+    total = counts.of_results(store, run)
 
     def counting(documents: Iterator[Document]) -> Iterator[Document]:
         for done, document in enumerate(documents):

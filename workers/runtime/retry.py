@@ -14,7 +14,7 @@ from redis import RedisError
 
 from core.errors import TrawlError
 from core.settings import Settings
-from core.store import runs, space
+from core.store import derived, runs, space
 from core.store.connections import Store, is_outage
 from core.store.lists import imports
 from core.store.parts import moving
@@ -65,6 +65,7 @@ class RetryWorker:
             (lambda: self._guest.sweep(self.store) if self._guest else None, 0),
             (self._sample, history.INTERVAL),
             (self._end_feed_jobs, 5),
+            (self._sweep_derived, 20),
             (self._purge_deleted, 30),
             (self._clear_vacated, 60),
         ]
@@ -146,6 +147,9 @@ class RetryWorker:
 
     def _end_feed_jobs(self) -> None:
         feed_jobs.reconcile(self.store)
+
+    def _sweep_derived(self) -> None:
+        derived.sweep(self.store)
 
     def _purge_deleted(self) -> None:
         imports.clear_abandoned(self.store)
