@@ -8,6 +8,7 @@ from tests.posts.blog import Archive, Blog, Post
 from tests.posts.test_api import Api
 from tests.support.app import serve
 from trawl.demo.loopback import Response
+from trawl.operations.feeds import health
 from workers.jobs.posts.tokens import has_token
 
 
@@ -44,6 +45,7 @@ def test_a_typed_url_stays_whole_and_an_option_holds_for_its_job_alone(trawl, ap
     url = f"{blog.url}?cat=3,7"
     feed = api("POST", "feeds/", {"url": url, "use_feed_url_only": True, "include_remote_blogs": True})
     assert api.ended(feed["job_id"])["count_of_items"] == 0
+    assert [row["health"] for row in health(trawl.store) if row["id"] == feed["id"]] == ["unread"]
 
     assert "followed already" in app.post("/feeds", data={"url": url}).text
     job = api.ended(last_job(trawl.store, feed["id"]))

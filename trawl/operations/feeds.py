@@ -68,7 +68,7 @@ def _newest_post() -> Document:
 
 
 def _latest_job(state: JobState) -> Document:
-    fields = dict.fromkeys(["state", "at", "ended_at", "error", "warnings", "run_name"], True)
+    fields = dict.fromkeys(["state", "at", "ended_at", "error", "warnings", "run_name", "asked"], True)
     latest = [{"$match": {"state": state} | _PASS}, {"$sort": {"at": -1}}, {"$limit": 1}, {"$project": fields}]
     joined = {"from": "feed_jobs", "localField": "_id", "foreignField": "feed", "pipeline": latest, "as": state}
     return {"$lookup": joined}
@@ -82,6 +82,10 @@ def _judged(store: Store, feed: Document, job: Document) -> Document:
     return job | {"state": JobState.FAILED, "error": str(answers)} if answers.unread else job
 
 
+def _had_nothing_to_read(feed: Document, job: Document) -> bool:
+    return bool(job.get("asked", {}).get("feed_only")) and not feed.get("sources") and not feed["count"]
+
+
 def _row(feed: Document, jobs: list[Document]) -> Document:
     jobs.sort(key=lambda job: job["at"])
     by_state = {job["state"]: job for job in jobs}
@@ -89,7 +93,7 @@ def _row(feed: Document, jobs: list[Document]) -> Document:
     verdict = next((job for job in reversed(jobs) if job is success or job is failure), {})
     if JobState.PENDING in by_state or JobState.RUNNING in by_state:
         word = "reading"
-    elif not verdict:
+    elif not verdict or (verdict is success and _had_nothing_to_read(feed, success)):
         word = "unread"
     else:  # a pass that asked for no post, as with --list-only, does not show that they can be read again
         word = "failing" if verdict is failure or feed.get("refuses") else "ok"

@@ -10,7 +10,7 @@ from core.store.posts.job_urls import UrlState
 from core.text import counted
 
 GONE = (404, 410)
-_FORBIDDEN = "robots.txt does not allow it"
+_FORBIDDEN = "robots.txt or a rule of the crawler forbids it"
 _CAUSES_NAMED = 3
 _MAX_CAUSE_LENGTH = 300
 
@@ -18,7 +18,7 @@ _MAX_CAUSE_LENGTH = 300
 @dataclass(frozen=True)
 class Answers:
     read: int
-    refused: int  # of the others, those that are neither gone nor forbidden by robots.txt
+    refused: int  # of the others, those that are neither gone nor forbidden
     causes: Counter[str]  # of all that were not read
 
     @property
