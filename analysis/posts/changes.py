@@ -5,18 +5,25 @@ Runs share their blog's posts, so the changes are read from the history of the p
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from analysis.base import Query
 from analysis.changes import BETTER, NEUTRAL, WORSE, Change, Found, Gaps, Subject
+from analysis.posts import versions
+from analysis.posts.selection import PostsSelection
+from analysis.posts.terms import TERMS
+from analysis.query.terms import compile_query
+from core.blogs.edits import Difference
 from core.chunks import chunked
 from core.errors import InputError
 from core.store import groups
 from core.store.connections import Document, Store
-from core.store.posts import feed_jobs, feeds, history
+from core.store.posts import feed_jobs, feeds, history, posts
 from core.store.runs import Run
 from core.text import counted
 
-AT_ONCE = 1000
+AT_ONCE, _EDITED_AT_ONCE = 1000, 100
+_MAX_TOLD = 400  # characters of each of several things that changed
 
 
 def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
@@ -29,14 +36,43 @@ def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
         raise InputError(f"{earlier.name} is the later run; name it first, and the earlier one after --against")
     gaps["compared"] += sum(not blog["error"] for blog in groups.members(run) or [{"error": run.error}])
     yield from _blogs(earlier, run)
+    for post, events in _changed_posts(store, earlier, run):
+        newest_first = -post["pubdate"].timestamp() if post.get("pubdate") else 0
+        yield Subject(post["link"], post["_id"], post["_id"], newest_first), list(_net(store, post, events))
+
+
+def matching(query: Query, earlier: Run, where: str) -> set[int]:
+    """The keys of the changed posts that a query matched at some time between the two runs."""
+    store, unedited = query.store, set()
+    found: set[int] = set()
+    for piece in chunked(_changed_posts(store, earlier, query.run), _EDITED_AT_ONCE):
+        unedited |= {post["_id"] for post, _ in piece if not post.get("edits")}
+        if edited := [each for post, events in piece if post.get("edits") for each in _versions(store, post, events)]:
+            found |= versions.matching(query, where, edited)
+    for each in (query, replace(query, run=earlier, memo={})) if unedited else ():
+        found |= unedited.intersection(PostsSelection(each, compile_query(where, TERMS, each)).keys())
+    return found
+
+
+def _changed_posts(store: Store, earlier: Run, run: Run) -> Iterator[tuple[Document, list[Document]]]:
+    """Each with its events, in their order."""
     events: dict[str, list[Document]] = defaultdict(list)
     for feed, passes in _passes_since(store, earlier, run).items():
         for event in history.changes(store, feed, passes):
             events[event["id"]].append(event)
     for piece in chunked(events, AT_ONCE):
-        for post in store.db.posts.find({"id": {"$in": piece}}, ["id", "link", "pubdate"]):
-            newest_first = -post["pubdate"].timestamp() if post.get("pubdate") else 0
-            yield Subject(post["link"], post["_id"], post["_id"], newest_first), list(_net(events[post["id"]]))
+        for post in store.db.posts.find({"id": {"$in": piece}}, ["id", "link", "pubdate", "edits"]):
+            yield post, events[post["id"]]
+
+
+def _versions(store: Store, post: Document, events: list[Document]) -> list[Document]:
+    """The post as it was before its first event, and after each edit up to its last."""
+    whole = posts.by_key(store, post["_id"])
+    if whole is None:  # deleted meanwhile
+        return []
+    since = [each for each in history.revisions(store, whole) if each["replaced_at"] >= events[0]["at"]]
+    replaced = sum(each["replaced_at"] <= events[-1]["at"] for each in since)
+    return [*(whole | each for each in since), whole][: replaced + 1]
 
 
 def _blogs(earlier: Run, run: Run) -> Found:
@@ -68,7 +104,7 @@ def _passes_since(store: Store, earlier: Run, run: Run) -> dict[str, list[str]]:
     return passes
 
 
-def _net(events: list[Document]) -> Iterator[Change]:
+def _net(store: Store, post: Document, events: list[Document]) -> Iterator[Change]:
     """What one post's events, in their order, come to."""
     words, title = [event["change"] for event in events], events[0]["title"]
     moves = [event for event in events if event["change"] in (history.Change.VANISHED, history.Change.RETURNED)]
@@ -76,10 +112,26 @@ def _net(events: list[Document]) -> Iterator[Change]:
     if history.Change.NEW in words:
         yield Change("added", NEUTRAL, None, title, detail="it has vanished since" if is_gone else "a new post")
         return
-    if edits := [event for event in events if event["change"] is history.Change.EDITED]:
-        yield Change("edited", NEUTRAL, edits[0]["earlier_title"], title, detail=counted(len(edits), "new revision"))
+    if edits := words.count(history.Change.EDITED):
+        yield _edit(history.differences(_versions(store, post, events)), counted(edits, "new revision"))
     if moves and moves[0]["change"] is moves[-1]["change"]:
         if is_gone:
             yield Change("vanished", WORSE, title, None, detail=moves[-1].get("reason"))
         else:
             yield Change("added", NEUTRAL, None, title, detail="it had vanished, and is back")
+
+
+def _edit(differences: list[Difference], detail: str) -> Change:
+    """One row for all that changed in a post. `before` has what went, and `after` what came."""
+
+    def told(values: dict[str, list[str]]) -> str | None:
+        if len(values) == 1:
+            return " | ".join(*values.values()) or None
+        return "; ".join(f"{name}: {_brief(' | '.join(each))}" for name, each in values.items() if each) or None
+
+    before, after = {each.name: each.before for each in differences}, {each.name: each.after for each in differences}
+    return Change("edited", NEUTRAL, told(before), told(after), ", ".join(before) or None, detail)
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= _MAX_TOLD else f"{text[:_MAX_TOLD]}…"

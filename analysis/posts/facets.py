@@ -3,11 +3,21 @@
 from collections import Counter
 
 from analysis.base import Query
+from analysis.posts.selection import PostsSelection
 from analysis.query.facets import Facets, commonest, term_named
-from analysis.query.selection import Selection
+
+_BY_FIELD = [
+    ("Why it is no post", "listing_reason", "reason"),
+    ("Outcome", "outcome", "outcome"),
+    ("Status", "status", "status"),
+]
 
 
-def facets(_query: Query, selection: Selection) -> Facets:
-    rows = list(selection.rows(selection.keys()))
-    counts = {name: Counter(row[name] for row in rows) for name in ("outcome", "status")}
-    return Facets([commonest(name.capitalize(), each, term_named(name)) for name, each in counts.items()])
+def facets(_query: Query, selection: PostsSelection) -> Facets:
+    records = [selection.records[key] for key in selection.keys()]  # noqa: SIM118
+    kinds = Counter("listing" if record["listing"] else "post" for record in records)
+    by_field = [
+        commonest(title, Counter(record[field] for record in records), term_named(term))
+        for title, field, term in _BY_FIELD
+    ]
+    return Facets([commonest("Kind", kinds, term_named("is")), *by_field])

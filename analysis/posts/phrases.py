@@ -1,11 +1,12 @@
 """What a bare word or a phrase of a query looks for, and which posts have it."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from core.blogs import words
-from core.store.connections import Store
+from core.store.connections import Document, Store
 from core.store.posts import search_index
 from core.store.posts.search_index import FEW
 
@@ -28,11 +29,27 @@ class Phrase:
         """Raises ValueError for a prefix that is too short."""
         pieces = words.pieces(text)
         own = tuple(word for piece in pieces for word in piece.words)
-        terms = tuple(dict.fromkeys(term for piece in pieces for term in piece.needed))
-        is_prefix = is_prefix and own[-1:] == terms[-1:]  # in a script without spaces, any word may go on anyway
+        needed = [term for piece in pieces for term in piece.needed]
+        is_prefix = is_prefix and list(own[-1:]) == needed[-1:]  # without spaces in its script, any word may go on
         if is_prefix and len("".join(own)) < MIN_PREFIX:
             raise ValueError(f"a * needs at least {MIN_PREFIX} letters before it")
-        return cls(own, terms[:-1] if is_prefix else terms, is_prefix)
+        return cls(own, tuple(dict.fromkeys(needed[:-1] if is_prefix else needed)), is_prefix)
+
+    @classmethod
+    def readings(cls, text: str) -> list["Phrase"]:
+        """What a word of a query may mean. The start of an indicator, which is one word, would fall into several."""
+        found = words.unfinished_indicator(text)
+        plain = cls.of(text, is_prefix=text.endswith("*"))
+        if not found:
+            return [plain]
+        before, start = cls.of(found[0]), found[1]
+        indicator = cls((*before.words, start), before.terms, is_prefix=True)
+        return [indicator] if start.endswith(".") else [plain, indicator]
+
+    def is_in(self, field: Document) -> bool:
+        """Whether a post has it, by its `search`."""
+        has_terms = set(self.terms) <= {entry.rpartition(" ")[0] for entry in field["terms"]}
+        return has_terms and (self.is_one_term or bool(re.search(self.pattern, field["words"])))
 
     @property
     def pattern(self) -> str:

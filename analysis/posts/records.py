@@ -6,7 +6,7 @@ from datetime import datetime
 from analysis.slices import keys_of
 from core.blogs.scope import is_before
 from core.chunks import chunked
-from core.jobs.posts import FIELDS
+from core.jobs.posts import FIELDS, Listing
 from core.store.connections import Document, Store
 from core.store.posts import feeds, posts
 from core.store.posts.listed import AT_ONCE, Listed, stated_date
@@ -40,12 +40,20 @@ def to_record(row: Document, post: Document) -> Document:
         "pubdate": post.get("published") if post else row.get("entry", {}).get("published"),
         "categories": post.get("categories", []),
         "listing": post.get("listing", row.get("listing", False)),
+        "listing_reason": post.get("listing_reason") if "listing" in post else _why_listing(row),
         "sources": sorted({*row.get("sources", []), *post.get("sources", [])}),
         "is_full_text": post.get("is_full_text", False),
         "error": post.get("error"),
         "edits": post.get("edits", 0),
         "fetched_at": post.get("read_at"),
     }
+
+
+def _why_listing(row: Document) -> str | None:
+    """Of a URL whose page has not been read."""
+    if not row.get("listing"):
+        return None
+    return Listing.SITEMAP.value if row.get("standing") else Listing.URL.value
 
 
 def newest_first(store: Store, run: Run, matching: Document, order: Order, projection: Document) -> Iterator[Pair]:

@@ -16,6 +16,7 @@ from core.store.runs import Run, State
 MAX_POSTS = 5000
 MAX_BARS = 120
 _POSTS = [Column("date", "code"), Column("title"), Column("author"), Column("found_in"), Column("url", "url")]
+_LISTINGS = [Column("url", "url"), Column("title"), Column("why")]
 _MISSING = [Column("url", "url"), Column("why")]
 
 
@@ -24,12 +25,15 @@ def page(store: Store, run: Run) -> Page:
     tallies: dict[str, Counter[str]] = {name: Counter() for name in ("sources", "author", "categories", "date_source")}
     rows: list[Document] = []
     missing: list[Document] = []
+    left_out: list[Document] = []
     count = whole = listings = 0
     light = {"text": False, "html": False, "clues": False}
     for pair in newest_first(store, run, {}, by_pubdate, light):
         record = to_record(*pair)
         if record["listing"]:
             listings += 1
+            if len(left_out) < MAX_POSTS:
+                left_out.append(record | {"why": record["listing_reason"] or "not recorded"})
             continue
         count, whole = count + 1, whole + record["is_full_text"]
         day = (record["pubdate"] or "")[:10]
@@ -55,6 +59,7 @@ def page(store: Store, run: Run) -> Page:
             "Provenance", [bars("Where posts were found", "sources"), bars("Where dates came from", "date_source")]
         ),
         Section("Without full text", [Table(_MISSING, missing, "", count - whole > len(missing), none_missing, rest)]),
+        Section("Listings", [Table(_LISTINGS, left_out, "", listings > len(left_out), "No page was left out.", rest)]),
     ]
     figures = [Figure(count, "posts"), Figure(whole, "with full text"), Figure(listings, "listings left out")]
     figures += [Figure(min(months), "first post", "text"), Figure(max(months), "latest post", "text")] if months else []

@@ -12,8 +12,7 @@ from heapq import nlargest
 from analysis.base import Progress, Query
 from analysis.posts import snippets
 from analysis.posts.phrases import Finder, Phrase, Scores
-from analysis.posts.terms import SEARCH_TERMS, phrase_of
-from analysis.query.parser import QueryError
+from analysis.posts.terms import SEARCH_TERMS, phrases_of
 from analysis.query.terms import any_of, compile_query
 from core.chunks import chunked
 from core.store.connections import Document, Store
@@ -25,7 +24,7 @@ from core.text import counted
 # A term is asked of a run. This stands in for one, and no term of a search looks into it.
 _EVERY_FEED = Run("", "every feed", "posts", "posts", State.DONE, {}, {}, datetime.fromtimestamp(0, UTC))
 MANY = 8000  # candidates of a phrase, which take a fifth of a second to read
-_SHOWN_FIELDS = ["id", "link", "title", "text", "pubdate", "author", "categories", "feed", "is_full_text"]
+_SHOWN_FIELDS = ["id", "link", "title", "text", "pubdate", "published", "author", "categories", "feed", "is_full_text"]
 
 
 class Search:
@@ -41,12 +40,10 @@ class Search:
                 self._excluded.append(any_of(condition["$nor"]))
             elif term.name:
                 self._required.append(condition)
-            elif phrases := [phrase for phrase in map(phrase_of, clause.values) if phrase.words]:
-                self._unwanted += phrases * clause.negated
-                self._wanted += [phrases] * (not clause.negated)
-        # The dash or the ampersand of a pasted title is passed over, unless there is nothing else.
-        if text.strip() and not (self._wanted or self._unwanted or any(term.name for term in self._compiled.terms)):
-            raise QueryError("there is no letter or digit to look for", text, 0)
+            elif clause.negated:
+                self._unwanted += [phrase for value in clause.values for phrase in phrases_of(value)]
+            else:
+                self._wanted.append([phrase for value in clause.values for phrase in phrases_of(value)])
         search_index.catch_up(store, lambda done, total: progress("Indexing posts", done, total))
         self._finder = Finder(store)
         self._known: Scores = {}  # of the matches, or until those are counted, of the candidates
@@ -129,7 +126,7 @@ class Search:
                 notes.append(f"Of {counted(count, 'post')} only the title and any summary could be searched")
             if count := search_index.frequency(self._store, search_index.CUT):
                 notes.append(f"Of {counted(count, 'very long post')} only the start was searched")
-        is_by_date = any(term.name in ("after", "before") and not clause.negated for clause, term in clauses)
+        is_by_date = any(term.name in ("after", "before") for _, term in clauses)
         if is_by_date and (count := self._store.db.posts.count_documents(SHOWN | {"pubdate": None})):
             notes.append(f"{counted(count, 'post')} without a date could not match")
         return list(filter(None, notes))
@@ -141,7 +138,8 @@ class Search:
     def _row(self, post: Document, feed_title: str | None) -> Document:
         title = post.get("title") or post["link"]
         row = {"id": post["id"], "url": post["link"], "title": title, "feed": feed_title, "feed_id": post["feed"]}
-        row |= {name: post.get(name) for name in ("pubdate", "author", "categories", "is_full_text")}
+        row["pubdate"] = post.get("published") or (post.get("pubdate") and post["pubdate"].isoformat())
+        row |= {name: post.get(name) for name in ("author", "categories", "is_full_text")}
         return row | self.evidence(post) | {"title_marks": snippets.marks_in(title, self._phrases)}
 
     @cached_property

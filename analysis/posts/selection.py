@@ -4,20 +4,28 @@ A record joins a listed URL with its post, so it is stored nowhere. MongoDB is h
 and runs the filter on those. A record's `_id` is the key of its post, or of its URL if it has none.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import starmap
 
-from analysis.base import Column
+from analysis.base import Column, Query
 from analysis.posts.records import by_pubdate, key_of_pair, newest_first, to_record
 from analysis.query.selection import AT_ONCE, Selection, no_such_key, page, spellings
+from analysis.query.terms import Compiled
 from analysis.slices import Slice
 from core.chunks import chunked
-from core.store.connections import Document
+from core.store.connections import Document, Store
 
 
 class PostsSelection(Selection):
     columns = (Column("url", "url"), *map(Column, ("pubdate", "title", "author", "outcome", "status")))
+
+    def __init__(self, query: Query, compiled: Compiled) -> None:
+        super().__init__(query, compiled)
+        asked = {(clause.name, value.text.lower()) for clause, _ in compiled.clauses for value in clause.values}
+        if ("is", "listing") in asked or "reason" in dict(asked):
+            self.columns = (*self.columns, Column("listing_reason", title="why it is no post"))
 
     @cached_property
     def count(self) -> int:
@@ -25,7 +33,7 @@ class PostsSelection(Selection):
 
     @cached_property
     def whole(self) -> int:
-        return len(self._records)
+        return len(self.records)
 
     def keys(self, *, after: int | None = None, skip: int = 0, top: int = 0) -> Iterator[int]:
         if after is not None and after not in self._matches:
@@ -33,7 +41,7 @@ class PostsSelection(Selection):
         return page(iter(self._matches), skip + (0 if after is None else self._matches.index(after) + 1), top)
 
     def rows(self, keys: Iterator[int]) -> Iterator[Document]:
-        return (self.row(self._records[key]) for key in keys)
+        return (self.row(self.records[key]) for key in keys)
 
     def coverage(self) -> str:
         return f"{self.run.name} is {self.run.state}"
@@ -48,30 +56,35 @@ class PostsSelection(Selection):
         """By its URL, with or without a last slash, or by its id."""
         meant = spellings(subject, self.run)
         for name in (subject.strip(), *meant, *(url[:-1] if url.endswith("/") else f"{url}/" for url in meant)):
-            if keys := [key for key, record in self._records.items() if name in (record["url"], record["id"])]:
+            if keys := [key for key, record in self.records.items() if name in (record["url"], record["id"])]:
                 return keys
         return []
 
     @cached_property
-    def _records(self) -> dict[int, Document]:
+    def records(self) -> dict[int, Document]:
         pairs = newest_first(self.store, self.run, {}, by_pubdate, {"text": False, "html": False, "clues": False})
         own = self.run.details.get("feed")
         return {key_of_pair(row, post): to_record(row, post) | {"feed": post.get("feed", own)} for row, post in pairs}
 
-    def _as_stored(self, key: int) -> Document:
-        """A record, with what terms ask of a stored post."""
-        record = self._records[key]
-        pubdate = record["pubdate"] and datetime.fromisoformat(record["pubdate"])
-        return record | {"_id": key, "pubdate": pubdate}
-
     @cached_property
     def _matches(self) -> list[int]:
-        stages: list[Document] = [{"$match": self.compiled.filter}, {"$project": {"_id": True}}]
-        return [
-            found["_id"]
-            for piece in chunked(map(self._as_stored, self._records), AT_ONCE)
-            for found in self.store.db.aggregate([{"$documents": {"$literal": piece}}, *stages])
-        ]
+        return keys_matching(self.store, self.compiled.filter, self.records.items())
+
+
+def keys_matching(store: Store, condition: Document, records: Iterable[tuple[int, Document]]) -> list[int]:
+    stages: list[Document] = [{"$match": condition}, {"$project": {"_id": True}}]
+    return [
+        found["_id"]
+        for piece in chunked(starmap(_as_stored, records), AT_ONCE)
+        for found in store.db.aggregate([{"$documents": {"$literal": piece}}, *stages])
+    ]
+
+
+def _as_stored(key: int, record: Document) -> Document:
+    """A record, with what terms ask of a stored post."""
+    published = record["pubdate"]
+    dates = {"published": published, "pubdate": published and datetime.fromisoformat(published)}
+    return record | dates | {"_id": key, "text": None, "html": None}
 
 
 SELECTION = PostsSelection

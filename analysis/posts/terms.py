@@ -3,40 +3,57 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
+from typing import Literal
 
 from analysis.base import Query
+from analysis.posts import pasted
 from analysis.posts.phrases import Finder, Phrase
 from analysis.query import common
 from analysis.query.parser import Value
 from analysis.query.terms import Term
-from core.blogs.words import fold
+from core.blogs.words import fold, words
 from core.store.connections import Document
 from core.store.posts import feeds, search_index
 
 _AGO = re.compile(r"(\d{1,5})([hdw])", re.ASCII).fullmatch
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
+_DAY = timedelta(days=1)
 _YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?", re.ASCII).fullmatch
+_UNDATED: Document = {"pubdate": None}
+_UNSEARCHED: Document = {"$or": [{"is_full_text": False}, {"id": None}]}  # of a run's records
 _ABOUT_WORDS = 'A word or a "phrase" in the title or the text; exploit* also finds longer words.'
 
 
-def phrase_of(value: Value) -> Phrase:
-    """Raises ValueError."""
-    return Phrase.of(value.text, is_prefix=value.text.endswith("*"))
+def phrases_of(value: Value) -> list[Phrase]:
+    """A post must have one of them. Raises ValueError."""
+    phrases = [phrase for phrase in Phrase.readings(value.text) if phrase.words]
+    if not phrases:
+        raise ValueError(f"there is no letter or digit to look for in '{value.text}'")
+    return phrases
+
+
+def _as_meant(text: str, query: Query) -> str:
+    """A post's whole title is only words, even if it is "Why rm -rf is NOT safe"."""
+    title = " ".join(text.split())
+    if " " in title and title.isprintable() and words(title) and search_index.is_title(query.store, title):
+        return pasted.literally(title)
+    return pasted.without_punctuation(text, {term.name for term in TERMS})
 
 
 def _words_in_run(value: Value, query: Query) -> Document:
-    phrase, finder = phrase_of(value), Finder(query.store)
-    if not phrase.words:
-        raise ValueError(f"'{value.text}' has no letter or digit to look for")
+    phrases, finder = phrases_of(value), Finder(query.store)
     search_index.catch_up(query.store, lambda done, total: query.progress("Indexing posts", done, total))
     of_feed = set(search_index.matching(query.store, {"feed": {"$in": feeds.of_run(query.run)}}, None))
-    return {"_id": {"$in": list(finder.confirmed(phrase, finder.candidates(phrase, of_feed)))}}
+    return {
+        "_id": {"$in": [key for each in phrases for key in finder.confirmed(each, finder.candidates(each, of_feed))]}
+    }
 
 
 def _checked_words(value: Value, _query: Query) -> Document:
     """A search ranks posts by their words, so it looks for them itself."""
-    phrase_of(value)
+    phrases_of(value)
     return {}
 
 
@@ -66,25 +83,40 @@ def _unknown_feeds(values: Sequence[Value], query: Query) -> str | None:
     return f"No feed has '{unknown[0]}' as its id, or in its title or URL" if unknown else None
 
 
-def _author(value: Value, query: Query) -> Document:
-    return {"author": {"$in": _meant(value, search_index.values_of(query.store, "author"))}}
+def by_author(value: Value, authors: Iterable[str | None]) -> Document:
+    return {"author": {"$in": _meant(value, authors)}}
 
 
-def _category(value: Value, query: Query) -> Document:
+def in_category(value: Value, query: Query, categories: Iterable[str]) -> Document:
     wanted = fold(value.text.removeprefix("="))
-    own = [name for name in search_index.values_of(query.store, "categories") if fold(name) == wanted]
+    own = [name for name in categories if fold(name) == wanted]
     filed = [feed["_id"] for feed in _all_feeds(query) if wanted in map(fold, feeds.categories(feed))]
     return {"$or": [{"categories": {"$in": own}}, {"feed": {"$in": filed}}]}
 
 
-def _moment(value: Value, query: Query) -> datetime:
+def _time(value: Value, query: Query) -> date:
+    """A day, or a moment."""
     if ago := _AGO(value.text):
         return query.store.now() - timedelta(hours=int(ago[1]) * _HOURS[ago[2]])
     text = f"{value.text}-01-01"[:10] if _YEAR_OR_MONTH(value.text) else value.text.upper().replace("/", "-")
+    with suppress(ValueError):
+        return min(max(date.fromisoformat(text), date.min + _DAY), date.max - _DAY)
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     raise ValueError(f"'{value.text}' is not a date. Write it as 2024-01-31, 2024-01 or 2024, or as 30d for days ago")
+
+
+def _published(sign: Literal["$gte", "$lt"], value: Value, query: Query) -> Document:
+    """A day is the post's own, with which its `published` begins. Only `pubdate` has an index, so that goes first."""
+    when = _time(value, query)
+    if isinstance(when, datetime):
+        return {"pubdate": {sign: when}}
+    midnight = datetime.combine(when, time(), UTC)
+    earliest, latest = midnight - _DAY, midnight + _DAY
+    by_own_day = {"$or": [{"published": {sign: when.isoformat()}}, {"published": None, "pubdate": {sign: midnight}}]}
+    in_every_zone = {"pubdate": {sign: latest if sign == "$gte" else earliest}}
+    return {"$or": [in_every_zone, {"pubdate": {"$gte": earliest, "$lt": latest}} | by_own_day]}
 
 
 _OF_POSTS = [
@@ -95,24 +127,56 @@ _OF_POSTS = [
         lambda value, query: {"feed": {"$in": _feeds_meant(value, query)}},
         caveat=_unknown_feeds,
     ),
-    Term("author", "author:ada", 'Text in the author\'s name. author:="Ada Byron" is the whole name.', _author),
-    Term("category", "category:malware", "A whole category, of the post or of its feed.", _category),
+    Term(
+        "author",
+        "author:ada",
+        'Text in the author\'s name. author:="Ada Byron" is the whole name.',
+        lambda value, query: by_author(value, search_index.values_of(query.store, "author")),
+    ),
+    Term(
+        "category",
+        "category:malware",
+        "A whole category, of the post or of its feed.",
+        lambda value, query: in_category(value, query, search_index.values_of(query.store, "categories")),
+    ),
     Term(
         "after",
         "after:2024-01-01",
-        "Published on that day or later, in UTC. Also 2024-01, 2024, a moment, or 12h, 30d or 2w ago.",
-        lambda value, query: {"pubdate": {"$gte": _moment(value, query)}},
+        "Published on that day or later, in the post's own zone. Also 2024-01, 2024, a moment, or 12h, 30d or 2w ago.",
+        partial(_published, "$gte"),
+        _UNDATED,
     ),
     Term(
         "before",
         "before:2024-01-01",
         "Published before that day. A post without a date is neither before nor after any.",
-        lambda value, query: {"pubdate": {"$lt": _moment(value, query)}},
+        partial(_published, "$lt"),
+        _UNDATED,
     ),
 ]
-TERMS = [Term("", '"cobalt strike"', _ABOUT_WORDS, _words_in_run), *_OF_POSTS, *common.TERMS]
+_IS: dict[str, Document] = {
+    "post": {"listing": False},
+    "listing": {"listing": True},
+    "edited": {"edits": {"$gt": 0}},
+    "vanished": {"vanished": {"$ne": None}},
+}
+TERMS = [
+    Term("", '"cobalt strike"', _ABOUT_WORDS, _words_in_run, _UNSEARCHED, prepare=_as_meant),
+    *_OF_POSTS,
+    common.choice_term(
+        "is", "is:listing", "post; listing, which is any page that is no post; edited; or vanished.", _IS
+    ),
+    common.text_term(
+        "reason",
+        "listing_reason",
+        "reason:sitemap",
+        "Text in the reason why a page is no post.",
+        {"listing": True, "listing_reason": None},
+    ),
+    *common.TERMS,
+]
 SEARCH_TERMS = [
-    Term("", '"cobalt strike"', _ABOUT_WORDS, _checked_words),
+    Term("", '"cobalt strike"', _ABOUT_WORDS, _checked_words, prepare=_as_meant),
     *_OF_POSTS,
     common.text_term("url", "link", common.URL.example, common.URL.help),
     common.TITLE,

@@ -32,6 +32,10 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _UNSEEN = re.compile("[\u0300-\u036f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
 _HYPHENS = re.compile("[\u2010-\u2013\u2212]")
 _IS_WHOLE = re.compile(r"[\d.]+|cve-.*|.*:.*").fullmatch
+_UNFINISHED = re.compile(
+    r"(?<![\w.:])(?:(?P<cve>cve[-_]\d{4})[-_]?|(?P<start>cve[-_]\d{1,4}(?:[-_]\d{1,3})?|(?:\d{1,3}\.){1,3}"
+    r"|(?:[0-9a-f]{1,4}:){2,7}:?[0-9a-f]{0,4})(?=\*))\*?$"
+)
 _JOINERS = re.compile(r"[.@+_-]+")
 _WORD = r"""
     (?:h[tx*]{2}p|f[tx]p)s?:?//  # a URL's scheme is no word
@@ -57,6 +61,13 @@ def pieces(text: str) -> list[Piece]:
 
 def words(text: str) -> list[str]:
     return [word for piece in pieces(text) for word in piece.words]
+
+
+def unfinished_indicator(text: str) -> tuple[str, str] | None:
+    """What goes before it, and the start of a CVE id or an address, for such as `CVE-2024` and `10.0.0.*`."""
+    plain = _REFANG.sub(_refanged, fold(text))
+    found = _UNFINISHED.search(plain)
+    return found and (plain[: found.start()], (found["start"] or f"{found['cve']}-").replace("_", "-"))
 
 
 def placed(text: str) -> Iterator[tuple[str, int, int]]:

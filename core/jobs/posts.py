@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 
 from core.jobs import Fields
 from core.jobs.options import option
@@ -34,6 +35,19 @@ class PostsOptions(RenderOptions):
     include_remote: bool = False
 
 
+class Listing(StrEnum):
+    """Why a page is no post."""
+
+    URL = "its URL is that of a tag, author, archive, pagination or About page"
+    MARKUP = "its markup is that of a list of posts, or of a later page"
+    ABOUT = "its URL is that of a page about the site"
+    PAGE = "its blog's engine marks it as a page"
+    SITEMAP = "a sitemap of pages lists it"
+    UNDATED = "it has no date, and lies among the site's pages"
+    LATER_PAGE = "it is a later page of a post"
+    SECTIONS = "its sections are posts of their own"
+
+
 FIELDS: Fields = {
     "url": str,
     "lastmod": str,
@@ -45,6 +59,7 @@ FIELDS: Fields = {
     "html": str,
     "categories": [str],
     "listing": bool,
+    "listing_reason": str,
     "id": str,
     "feed_id": str,
     "sources": [str],
@@ -59,4 +74,5 @@ FIELDS: Fields = {
     "edits": int,
     "edited_at": datetime,
     "vanished": str,
+    "cut": str,
 }

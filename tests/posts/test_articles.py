@@ -257,4 +257,4 @@ def test_lists_too_deep_to_recurse_into_are_read():
 def test_metadata_is_in_the_pages_order_whichever_rule_finds_it():
     marks = ["<b class='p-category'>{}</b>", "<a rel='category tag'>{}<script>x()</script></a>"]
     page = "".join(marks[number % 2].format(f"c{number}") for number in range(100))
-    assert gather(page).categories == [f"c{number}" for number in range(30)]
+    assert gather(page).categories == [f"c{number}" for number in range(100)]

@@ -43,8 +43,8 @@ def test_each_pass_knows_its_new_edited_and_vanished_posts(store, write):
 
 def test_a_page_that_always_differs_keeps_its_first_and_latest_texts(store, write, monkeypatch):
     monkeypatch.setattr(history, "MAX_REVISIONS", 3)
-    for views in range(7):
-        post = write("a", text=f"{views} views")
-    assert [each["text"] for each in history.revisions(store, post)] == ["0 views", "4 views", "5 views"]
+    for day in range(7):
+        post = write("a", text=f"Quote {day}")
+    assert [each["text"] for each in history.revisions(store, post)] == ["Quote 0", "Quote 4", "Quote 5"]
     feeds.delete(store, post["feed"])
     assert store.db.post_history.count_documents({}) == 0

@@ -156,3 +156,59 @@ def test_a_page_of_a_common_phrase_is_the_same_without_counting(store, monkeypat
         found = search.select(store, '"the end"')
         assert (found.keys(skip=1, top=2, by_date=by_date), found.is_counted, found.at_most) == (keys[1:3], False, 24)
         assert (found.keys(top=9, by_date=by_date), found.count) == (keys[:9], 16)
+
+
+def test_the_start_of_an_indicator_is_found(store):
+    texts = {"cve": "See CVE-2024-3400.", "year": "The CVE 2024 list", "old": "CVE-2023-2024", "v6": "2001:db8::1"}
+    for slug, text in (texts | {"net": "10[.]0.1.7", "other": "10.0.12.7"}).items():
+        write(store, LAB, f"{LAB}{slug}", "T", text)
+    expected = {
+        "CVE-2024*": "cve year",
+        "cve-2024-*": "cve year",
+        "CVE-2024": "cve year",
+        "CVE-2024-34*": "cve",
+        "CVE-202*": "cve old year",
+        '"see CVE-2024*"': "cve",
+        "cve* -CVE-2024*": "old",
+        "10.0.1.*": "net",
+        "2001:db8:*": "v6",
+    }
+    assert {text: " ".join(sorted(slugs(store, text).split())) for text in expected} == expected
+
+
+def test_a_pasted_title_is_found(store):
+    titles = [
+        "Loaders, stealers, and bots: a survey",
+        "CVE-2024-3400: PAN-OS - what now?",
+        "Error: disk full",
+        'A 27" screen \u2014 „wirklich“, R&D',
+        "Inside std::vector",
+        "Why rm -rf is NOT safe",
+        "re:Invent, before and after: A* search",
+    ]
+    for number, title in enumerate(titles):
+        write(store, LAB, f"{LAB}{number}", title, "Text")
+    assert [slugs(store, title) for title in titles] == list("0123456")
+    assert [slugs(store, f"{title} feed:lab") for title in titles[:5]] == list("01234")
+    assert (slugs(store, "rm -rf"), slugs(store, "loaders,screen").count(" ")) == ("", 1)
+    for text in ("author: ada", "category:a, b"):
+        with pytest.raises(QueryError, match="a value is missing"):
+            search.select(store, text)
+
+
+def test_a_post_has_the_day_of_its_own_zone(tenant, store):
+    for slug, published in {"west": "2024-11-08T23:30:00-05:00", "east": "2024-11-09T00:30:00+09:00"}.items():
+        write(store, LAB, f"{LAB}{slug}", slug, "Text", pubdate=datetime.fromisoformat(published), published=published)
+    expected = {
+        "after:2024-11-09": "east",
+        "before:2024-11-09": "west",
+        "after:2024-11-08 -after:2024-11-09": "west",
+        "after:2024-11-09T00:00Z": "west",
+        "after:0001-01-01 before:9999-12-31": "west east",
+    }
+    assert {text: slugs(store, text) for text in expected} == expected
+    assert "2024-11-08 · " in tenant("search", "west").stdout
+    assert [row["pubdate"][:10] for row in search.page(search.select(store, ""), 0).rows] == [
+        "2024-11-08",
+        "2024-11-09",
+    ]

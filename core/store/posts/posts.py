@@ -10,13 +10,13 @@ from datetime import datetime
 from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
-from core.blogs import ids
+from core.blogs import edits, ids
 from core.store.connections import Document, Store
 from core.store.posts import history, search_index
 from core.store.posts.feeds import SHOWN
 
 LIGHT = {"text": False, "html": False, "clues": False}
-_VISIBLE = ("title", "pubdate", "author", "categories", "html", "is_full_text", "shown")
+_VISIBLE = ("title", "pubdate", "author", "categories", "is_full_text", "shown")
 _TITLE = ("title", "title_source")
 _MAX_JOBS = 100
 
@@ -53,10 +53,14 @@ def newest(store: Store, feed: str, most: int) -> list[Document]:
 def change(
     store: Store, key: int, edit: Callable[[Document | None], Document | None], job: str | None = None
 ) -> Document | None:
-    """Store what `edit` makes of the post under `key`; None leaves it. `edit` is called again after a race."""
+    """Store what `edit` makes of the post under `key`; None leaves it. `edit` is called again after a race.
+
+    Under `reread`, which is not stored, it may name the differences that are no edits of the blog's.
+    """
     while True:
         old = by_key(store, key)
         new = edit(old and dict(old))
+        reread = new.pop("reread", ()) if new else ()
         if new is None or new == old:
             return old
         stamps = []
@@ -64,14 +68,21 @@ def change(
             new["id"] = ids.post_id(new["feed"], new["link"], new.get("pubdate"))
             new["added_by"] = job
             stamps.append("added_at")
-        if any(new.get(name) != (old or {}).get(name) for name in _VISIBLE):
+        if _looks_different(old or {}, new):
             stamps.append("updated_at")
         if job and job not in new["jobs"]:
             new["jobs"] = [*new["jobs"][:1], *new["jobs"][1:][2 - _MAX_JOBS :], job]
-        if old:  # before the write, so that a crash between the two loses no text
-            new |= history.record(store, old, new, job)
+        if old and old["shown"] and new["shown"]:  # before the write, so that a crash between the two loses no text
+            new |= history.record(store, old, new, job, history.edited(old, new, reread))
         if written := _write(store, new, stamps, is_new=old is None):
             return written
+
+
+def _looks_different(old: Document, new: Document) -> bool:
+    """Whether a client that has the old post should fetch it again. A counter is no reason to."""
+    if any(old.get(name) != new.get(name) for name in _VISIBLE):
+        return True
+    return old.get("html") != new.get("html") and bool(edits.differences(old, new))
 
 
 def _write(store: Store, post: Document, stamps: list[str], *, is_new: bool) -> Document | None:

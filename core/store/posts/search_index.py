@@ -20,6 +20,7 @@ from pymongo import IndexModel, UpdateOne
 
 from core.blogs import ids, words
 from core.chunks import chunked
+from core.store import space
 from core.store.connections import Document, Store
 from core.store.posts.feeds import SHOWN
 
@@ -96,6 +97,7 @@ def catch_up(store: Store, progress: Callable[[int, int], None] = lambda *_: Non
     total, done = posts.count_documents(lacking, hint=_BY_ADDRESS), 0
     fields = ["title", "text", "link", "is_full_text", "revision"]
     while total and (found := list(posts.find(lacking, fields, hint=_BY_ADDRESS, limit=500))):
+        space.require(store)
         progress(min(done, total - 1), total)
         made = {(post["_id"], post["revision"]): field_of(post) for post in found}
         writes = [
@@ -162,6 +164,10 @@ def matching(store: Store, condition: Document, among: Collection[int] | None) -
 def values_of(store: Store, field: str) -> list[str]:
     """Each author, or each category."""
     return [value for value in store.db.posts.distinct(field, SHOWN) if value]
+
+
+def is_title(store: Store, text: str) -> bool:
+    return store.db.posts.find_one(SHOWN | {"title": text}, _KEY) is not None
 
 
 def copies(store: Store) -> Iterator[list[int]]:

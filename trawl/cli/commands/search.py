@@ -60,7 +60,7 @@ def search(words: tuple[str, ...], top: int | None, as_json: bool, skip: int, co
 def _print_posts(rows: Iterable[Document]) -> int:
     count = 0
     for row in rows:
-        day = f"{row['pubdate']:%Y-%m-%d}" if row["pubdate"] else "no date"
+        day = row["pubdate"][:10] if row["pubdate"] else "no date"
         lines = [
             _marked(row["title"], row["title_marks"], bold=True),
             printable("  " + " · ".join(filter(None, [day, row["feed"], row["author"]]))),

@@ -58,7 +58,8 @@ def post(post_id: UUID, number: int | None = None) -> str:
         feed=feeds.get(store(), stored["feed"]) or {},
         revisions=revisions,
         body=articles.body(shown, images=False),
-        differences=articles.differences(shown["text"], following["text"]) if following else [],
+        differences=history.differences([shown, following]) if following else [],
+        passages=articles.differences(shown["text"] or "", following["text"] or "") if following else [],
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from core.entries import Entry
+from core.jobs.posts import Listing
 from core.net import urls
 from core.net.fetch.fetcher import Response
 from core.net.redirects import MAX_REDIRECTS
@@ -14,7 +15,7 @@ from core.store.posts import job_urls, posts
 from core.store.posts.job_urls import UrlState
 from workers.crawler.job import Request
 from workers.jobs.posts import later_pages, revising
-from workers.jobs.posts.articles.listings import is_about_site, is_among_pages, is_listing, is_login_wall
+from workers.jobs.posts.articles.listings import is_about_site, is_among_pages, is_essay, is_listing, is_login_wall
 from workers.jobs.posts.articles.pages import Article, read_article
 from workers.jobs.posts.articles.words import tidy
 from workers.jobs.posts.blog import Blog, trouble
@@ -101,14 +102,17 @@ class Reader:
 
         def edit(post: Document) -> Document:
             post |= {"outcome": page.outcome.value, "status": page.status, "error": cause}
-            post.setdefault("listing", "entry" not in row and self._is_listing(entry.url, None))
+            if "listing" not in post:
+                by_url = not _is_in_feed(row) and self._is_listing(entry.url, None)
+                reason = Listing.URL if by_url else Listing.SITEMAP if row.get("standing") else None
+                post |= {"listing": bool(reason), "listing_reason": reason}
             if is_gone and post["is_full_text"] and not post.get("archived") and not self._answers_elsewhere(post, key):
                 post["vanished"] = cause
             if is_final and (page.status in GONE or page.succeeded):  # an answer that asking again will not change
                 post = revising.with_versions(post, row)
             if page.succeeded and page.body is None:
                 post["read_at"] = self._blog.store.now()
-            return revising.with_summary(post, row)
+            return revising.with_summary(revising.with_digests(post, row), row)
 
         post = self._change(key, entry.url, row, edit)
         self._report(
@@ -136,7 +140,8 @@ class Reader:
                 return revising.with_text(post, article)
             post = revising.with_versions(revising.with_article(post, article), row)
             is_vouched = post["manual"] or "id" in post
-            post["listing"] = not is_vouched and self._is_no_post(url if archived else page.url, article, post, row)
+            reason = None if is_vouched else self._why_no_post(url if archived else page.url, article, post, row)
+            post |= {"listing": bool(reason), "listing_reason": reason}
             if (article.text and not is_shell(page.body or b"")) or post["listing"]:
                 post["read_at"] = self._blog.store.now()
             if archived:
@@ -158,6 +163,8 @@ class Reader:
         post = self._change(home, url, row, edit)
         if post and key not in post["keys"]:
             posts.alias(self._blog.store, home, key)
+        if post and post["shown"] and post.get("cut"):
+            self._blog.crawl.warn_of("a limit was met in", f"{url}: {post['cut']}")
         if post and not post["shown"]:
             self._report(key, url, post, UrlState.SKIPPED)
         elif article.text:
@@ -206,21 +213,26 @@ class Reader:
     def _is_listing(self, url: str, article: Article | None) -> bool:
         return is_listing(url, self._blog.scope.folder(url), article.metadata.claims if article else None)
 
-    def _is_no_post(self, url: str, article: Article, post: Document, row: Document) -> bool:
-        """Whether it is a listing, a standing page such as About, a post's later page, or a page of anchored posts."""
-        blog, claims, entry = self._blog, article.metadata.claims, row.get("entry")
-        folder, is_chosen = blog.scope.folder(url), bool(blog.options.path_allow_list)
+    def _why_no_post(self, url: str, article: Article, post: Document, row: Document) -> Listing | None:
+        blog, claims = self._blog, article.metadata.claims
+        folder = blog.scope.folder(url)
         if is_about_site(url, folder, claims):
-            return True
-        if entry is None:
-            has_posts = self._details.get("has_anchors") and blog.listed.any({"page": blog.key(url)})
-            is_standing = claims != "post" and not is_chosen and (claims == "page" or row.get("standing"))
-            if has_posts or is_standing or self._is_listing(url, article) or later_pages.is_one(blog, url):
-                return True
-        pages_on_top = bool(self._details.get("pages_on_top"))
-        if claims == "post" or is_chosen or not is_among_pages(url, folder, pages_on_top=pages_on_top):
-            return False
-        return blog.with_metadata(post)["date_source"] in (None, "guess", "lastmod")
+            return Listing.ABOUT
+        if not _is_in_feed(row):
+            if self._details.get("has_anchors") and blog.listed.any({"page": blog.key(url)}):
+                return Listing.SECTIONS
+            if later_pages.is_one(blog, url):
+                return Listing.LATER_PAGE
+            if self._is_listing(url, article):
+                return Listing.MARKUP if claims == "listing" else Listing.URL
+        if claims == "post" or blog.options.path_allow_list or is_essay(article.text, article.metadata):
+            return None
+        if not _is_in_feed(row) and (claims == "page" or row.get("standing")):
+            return Listing.PAGE if claims == "page" else Listing.SITEMAP
+        is_beside_posts = is_among_pages(url, folder, pages_on_top=bool(self._details.get("pages_on_top")))
+        if is_beside_posts and blog.with_metadata(post)["date_source"] in (None, "guess", "lastmod"):
+            return Listing.UNDATED
+        return None
 
     def _answers_elsewhere(self, post: Document, key: int) -> bool:
         """Whether the post has moved, and the blog lists its new URL too."""
@@ -247,6 +259,11 @@ class Reader:
         blog = self._blog
         link = post["link"] if post and post["_id"] == key else url
         job_urls.report(blog.store, job_urls.row(blog.job, blog.feed_id, key, link, state, post), error)
+
+
+def _is_in_feed(row: Document) -> bool:
+    """WordPress's search for split posts gives pages too, so an entry from there alone makes no post."""
+    return "entry" in row and (not row.get("paged") or bool(revising.digests(row)))
 
 
 def _wall(article: Article, url: str, stored: Document | None) -> str | None:

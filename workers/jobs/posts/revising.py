@@ -7,9 +7,10 @@ from typing import Literal
 
 from core.parse.dates import parse_moment
 from core.store.connections import Document
-from workers.jobs.posts.articles import bodies
+from core.store.posts import history
+from workers.jobs.posts.articles import bodies, rereading
 from workers.jobs.posts.articles.boilerplate import Boilerplate
-from workers.jobs.posts.articles.metadata import PageMetadata
+from workers.jobs.posts.articles.metadata import MAX_NAMES, MAX_TITLE_LENGTH, PageMetadata
 from workers.jobs.posts.articles.pages import Article
 from workers.jobs.posts.articles.pubdates import DECLARED, choose_date
 from workers.jobs.posts.articles.titles import choose_title, segments
@@ -18,7 +19,7 @@ from workers.jobs.posts.articles.words import PATTERNS, key
 MAX_BODY_BYTES = 4 * 2**20  # bytes of text, and of HTML: a post must fit MongoDB's 16 MiB
 MAX_RECHECKED = 10  # of a blog's newest posts, where no source would tell of an edit
 GONE = (404, 410)
-DIGEST = "digest_"  # begins the name of a row's field that holds a hash of its entry in one feed
+DIGEST = history.DIGEST
 _LOOSE = ("text", "guess")  # such a date may be the footer's, and so on every page
 _OPENING = 100  # letters
 _FRESH, _RECENT = timedelta(days=30), timedelta(days=365)
@@ -46,7 +47,7 @@ def update_dates(row: Document) -> Document:
     return {name: value for name, value in said.items() if value}
 
 
-def _digests(row: Document) -> Document:
+def digests(row: Document) -> Document:
     return {name: value for name, value in row.items() if name.startswith(DIGEST)}
 
 
@@ -69,8 +70,10 @@ def is_due(row: Document, post: Document | None, force: bool) -> bool:
         return False
     if force or "read_at" not in post or post.get("recheck") or (row.get("paged") and "pages" not in post):
         return True
+    if _lacks_reason(post):
+        return True
     known = post.get("versions", {}).get(str(row["_id"]), {})
-    if any(known.get(name, digest) != digest for name, digest in _digests(row).items()):
+    if any(known.get(name, digest) != digest for name, digest in digests(row).items()):
         return True
     for name, text in update_dates(row).items():
         since = datetime.fromisoformat(known[name]) if name in known else post["read_at"]
@@ -79,9 +82,14 @@ def is_due(row: Document, post: Document | None, force: bool) -> bool:
     return False
 
 
+def _lacks_reason(post: Document) -> bool:
+    """Whether an earlier release took it for a listing, by rules that also took some posts for one."""
+    return bool(post.get("listing") and post["is_full_text"] and "listing_reason" not in post)
+
+
 def validators(post: Document) -> dict[str, str]:
     """The headers that let a server answer 304."""
-    if post.get("pages", 1) > 1:  # the first page says nothing of the others
+    if post.get("pages", 1) > 1 or _lacks_reason(post):  # the first page says nothing of the others
         return {}
     if post.get("etag"):
         return {"If-None-Match": post["etag"]}
@@ -105,9 +113,9 @@ def with_mention(post: Document, row: Document) -> Document:
             "view": row["view"],
             "in_sitemap": hints.get("in_sitemap") or ("sitemap" in row and "news" not in row),
         }
-    if digests := _digests(row):
+    if named := digests(row):
         versions, mine = post.get("versions", {}), str(row["_id"])
-        post = post | {"versions": versions | {mine: digests | versions.get(mine, {})}}
+        post = post | {"versions": versions | {mine: named | versions.get(mine, {})}}
     return post | {"hints": hints, "sources": sorted({*post["sources"], *row.get("sources", [])})}
 
 
@@ -115,8 +123,16 @@ def with_versions(post: Document, row: Document) -> Document:
     """Note that the page has answered for the versions that the sources now name."""
     versions = post.get("versions", {})
     mine = str(row.get("_id"))
-    named = versions.get(mine, {}) | update_dates(row) | _digests(row)
+    named = versions.get(mine, {}) | update_dates(row) | digests(row)
     return post | {"versions": versions | {mine: named}, "recheck": False} if row else post
+
+
+def with_digests(post: Document, row: Document) -> Document:
+    """Note that the post has what its feed entries now say, although its page has yet to answer for them."""
+    versions, mine = post.get("versions", {}), str(row.get("_id"))
+    known = versions.get(mine, {})
+    named = known | digests(row)
+    return post if named == known else post | {"versions": versions | {mine: named}, "recheck": True}
 
 
 def with_summary(post: Document, row: Document) -> Document:
@@ -139,19 +155,70 @@ def with_text(post: Document, article: Article) -> Document:
     text, html = (each.encode()[:MAX_BODY_BYTES].decode(errors="ignore") for each in (article.text, article.html))
     if html != article.html:
         html = bodies.fragment(html, post["link"])[0]  # closes what the cut left open
-    return post | {"text": text, "html": html, "is_full_text": True}
+    reread = {"reread": rereading.unedited(post, article)} if rereading.is_outdated(post) else {}
+    return post | reread | {"text": text, "html": html, "is_full_text": True, "cut": _limits_met(article)}
+
+
+def _limits_met(article: Article) -> str | None:
+    clues = article.metadata
+    limits = {
+        f"{MAX_BODY_BYTES >> 20} MiB of its text and HTML": len(article.html.encode()) > MAX_BODY_BYTES
+        or len(article.text.encode()) > MAX_BODY_BYTES,
+        f"{MAX_TITLE_LENGTH:,} characters of its title": MAX_TITLE_LENGTH in map(len, clues.titles.values()),
+        f"{MAX_NAMES:,} categories, keywords or authors": MAX_NAMES
+        in map(len, (clues.categories, clues.keywords, clues.authors)),
+    }
+    met = [limit for limit, is_met in limits.items() if is_met]
+    return f"no more than {' and '.join(met)} are kept" if met else None
 
 
 def with_article(post: Document, article: Article) -> Document:
     values = {"clues": asdict(article.metadata), "page_author": article.author, "marks": marks_of(article)}
-    return with_text(post, article) | values | {"pages": article.pages}
+    new = with_text(post, article) | values | {"pages": article.pages}
+    if article.text:
+        new["reading_version"] = rereading.VERSION
+    return new | {"retracted": _retracted(post, new)}
+
+
+def _retracted(old: Document, new: Document) -> list[str]:
+    """What the post's feed entry says, and its page has since put something else in place of.
+
+    An entry is kept after it has left the feed, and would hide an edit.
+    """
+    before, now, fed = _stated(old), _stated(new), _values(new.get("hints", {}).get("entry", {}))
+    replaced = {value for name in now if now[name] for value in {*before[name], *old.get("retracted", ())} & fed[name]}
+    return sorted(replaced.difference(*now.values()))
+
+
+def _stated(post: Document) -> dict[str, set[str]]:
+    clues = metadata_of(post)
+    published = next((clues.dates[source] for source in DECLARED if source in clues.dates), None)
+    said = {"author": post.get("page_author"), "published": published, "categories": clues.categories}
+    return _values(said) | {"title": set(map(key, clues.headings))}
+
+
+def _values(said: Document) -> dict[str, set[str]]:
+    """What an entry or a page says, in forms that can be compared."""
+    moment = parse_moment(said.get("published") or "")
+    values = {name: {key(said[name])} if said.get(name) else set() for name in ("title", "author")}
+    values["published"] = {str(int(moment.timestamp()))} if moment else set()
+    return values | {"categories": set(map(key, said.get("categories", [])))}
+
+
+def _current_entry(post: Document) -> Document:
+    """The post's feed entry, less what its page has retracted."""
+    entry, retracted = post.get("hints", {}).get("entry", {}), set(post.get("retracted", ()))
+    outdated = {name for name, values in _values(entry).items() if values & retracted}
+    categories = [name for name in entry.get("categories", []) if key(name) not in retracted]
+    current = {name: value for name, value in entry.items() if name not in outdated}
+    return current | ({"categories": categories} if categories else {})
 
 
 def marks_of(article: Article) -> list[int]:
     """Hashes of the text and the title, by which a post is recognised under a new URL."""
-    texts = [article.text, *list(article.metadata.titles.values())[:1]]
-    digests = (hashlib.blake2b(key(text).encode(), digest_size=8).digest() for text in texts if text)
-    return [int.from_bytes(digest, "little", signed=True) for digest in digests]
+    texts = [article.prose, *list(article.metadata.titles.values())[:1]]
+    hashes = (hashlib.blake2b(key(text).encode(), digest_size=8).digest() for text in texts if text)
+    return [int.from_bytes(each, "little", signed=True) for each in hashes]
 
 
 def holds_text(post: Document, article: Article) -> bool:
@@ -171,6 +238,8 @@ def is_same_article(post: Document, article: Article, *, moved: bool, taken: boo
     `taken` says that the page is stored already, as another post.
     """
     if not post["is_full_text"] or holds_text(post, article):
+        return True
+    if rereading.is_outdated(post) and not moved and rereading.is_on_page(post["text"], article):
         return True
     old, new = key(post["text"]), key(article.text)
     if taken or not new or (len(new) < len(old) and _is_teaser(old, new)):
@@ -198,7 +267,7 @@ def is_stand_in(article: Article, kind: Literal["not_found", "bot_wall", "login_
 def with_metadata(post: Document, profile: SiteProfile) -> Document:
     """Choose the title, date, author and categories anew. What the caller gave stays."""
     clues, hints = metadata_of(post), post.get("hints", {})
-    entry, news = hints.get("entry", {}), hints.get("news", {})
+    entry, news = _current_entry(post), hints.get("news", {})
     titles = {"feed": entry.get("title"), "sitemap": news.get("title")}
     named = {source: text for source, text in titles.items() if text}
     title = choose_title(clues, post["link"], named, profile.boilerplate.brands)

@@ -66,11 +66,15 @@ def article_html(page: HtmlElement, text: str, url: str) -> str:
     """The part of the page that `text` came from. Changes `page`."""
     base = base_of(page, url)
     etree.strip_elements(page, "head", *HTML["dropped"], with_tail=False)
-    letters = _letters(text)
+    letters = letters_of(text)
     known = {letters[start : start + _SHINGLE] for start in range(len(letters))}
     container = _container(page, known)
     _prune(container, letters, known)
     return cleaned(container, base)
+
+
+def markup_of(element: HtmlElement) -> str:
+    return str(tostring(element, encoding="unicode", with_tail=False))
 
 
 def base_of(page: HtmlElement, url: str) -> str:
@@ -79,8 +83,8 @@ def base_of(page: HtmlElement, url: str) -> str:
 
 def with_code_and_tables(text: str, html: str) -> str:
     """`text`, unless it lacks a code block or a table of the article, which often hold what a reader came for."""
-    letters = _letters(text)
-    blocks = (_letters(element.text_content()) for element in parse(html).iter("pre", "td"))
+    letters = letters_of(text)
+    blocks = (letters_of(element.text_content()) for element in parse(html).iter("pre", "td"))
     return text if all(block[:200] in letters for block in blocks) else text_of(html)
 
 
@@ -98,7 +102,7 @@ def text_of(html: str) -> str:
     return re.sub(r"(?: \| )?[ \t]*\n\s*\n|(?: \| )\n", "\n", for_xml(soup.get_text())).strip()
 
 
-def _letters(text: str) -> str:
+def letters_of(text: str) -> str:
     return re.sub(r"[\W_]+", "", text)
 
 
@@ -111,7 +115,7 @@ def _container(page: HtmlElement, known: set[str]) -> HtmlElement:
     """The innermost element with nearly all of the article's text."""
     held: Counter[HtmlElement] = Counter()
     for element in page.iter(etree.Element):
-        own = _letters("".join([element.text or "", *(child.tail or "" for child in element)]))
+        own = letters_of("".join([element.text or "", *(child.tail or "" for child in element)]))
         if count := _found(own, known):
             held.update(dict.fromkeys([element, *element.iterancestors()], count))
     if not held:
@@ -145,12 +149,12 @@ def _prune(container: HtmlElement, letters: str, known: set[str]) -> None:
         element = waiting.pop()
         if element.tag not in _CONTAINERS:
             continue
-        own = _letters(element.text_content())
+        own = letters_of(element.text_content())
         enough = len(own) / 2 if _is_aside(element) else 0  # a comment may quote the article
         is_article = bool(own) and (_found(own, known) > enough if len(own) > 2 * _SHINGLE else own in letters)
         has_block = next(element.iter("pre", "table", "figure"), None) is not None
         has_image = next(element.iter("img"), None) is not None and len(own) < 200
-        linked = sum(len(_letters(link.text_content())) for link in element.iter("a"))
+        linked = sum(len(letters_of(link.text_content())) for link in element.iter("a"))
         if is_article or (not _is_aside(element) and (has_block or (has_image and 2 * linked <= len(own)))):
             waiting.extend(element)
         elif element.tag not in ("p", "ul", "ol", "dl") or _is_aside(element) or _is_link_list(element, linked, own):
@@ -189,5 +193,5 @@ def cleaned(container: HtmlElement, base: str) -> str:
         if language:
             block.set("class", language[0])
     etree.strip_tags(container, "noscript")
-    html = _CLEANER.clean(tostring(container, encoding="unicode", with_tail=False))
+    html = _CLEANER.clean(markup_of(container))
     return re.sub(r"<(div|p)>\s*</\1>", "", for_xml(html)).strip()

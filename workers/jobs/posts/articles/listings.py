@@ -2,7 +2,10 @@
 
 from urllib.parse import urlsplit
 
+from workers.jobs.posts.articles.metadata import PageMetadata
 from workers.jobs.posts.articles.words import PATTERNS
+
+MIN_ESSAY_LENGTH = 3000  # characters
 
 
 def is_listing(url: str, folder: str = "", claims: str | None = None) -> bool:
@@ -20,6 +23,15 @@ def is_listing(url: str, folder: str = "", claims: str | None = None) -> bool:
 def is_about_site(url: str, folder: str, claims: str | None = None) -> bool:
     """Whether it is About, Contact or the like. Some engines put those in the feed, and call them articles."""
     return claims != "post" and bool(PATTERNS["standing_path"].search(_below(url, folder)))
+
+
+def is_essay(text: str, metadata: PageMetadata) -> bool:
+    """Whether a page reads as a post, whatever its engine calls it: a long text with a date, such as an open letter.
+
+    Plug-ins give every page a date in JSON-LD, so that counts only for an article.
+    """
+    is_dated = metadata.dateline or metadata.dates.keys() & {"meta", "markup", "time"} or metadata.is_dated_article
+    return bool(is_dated) and len(text) >= MIN_ESSAY_LENGTH
 
 
 def is_on_top(url: str, folder: str) -> bool:

@@ -20,7 +20,9 @@ from workers.jobs.posts.articles import bodies
 from workers.jobs.posts.articles.selecting import MAX_MATCHES, is_in, outside_asides, select
 from workers.jobs.posts.articles.words import META, PATTERNS, SELECTORS, tidy
 
-MAX_TITLE_LENGTH = 500
+MAX_TITLE_LENGTH = 2000
+MAX_NAMES = 1000  # of one post's categories, of its keywords and of its authors
+_MAX_VALUE_LENGTH = 100_000  # of what a <meta> or JSON-LD says, which may be all its keywords
 _ANCHOR_MARKS = set("#¶§🔗")
 _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-](?!00:?00)\d\d:?\d\d")
 Node = dict[str, Any]
@@ -43,6 +45,7 @@ class PageMetadata:
     keywords: list[str] = field(default_factory=list)
     canonical: str | None = None
     claims: str | None = None  # "post" or "page", by the blog engine's own word; else "article" or "listing"
+    is_dated_article: bool = False  # by its JSON-LD
 
 
 def decode(body: bytes, content_type: str = "") -> str:
@@ -82,7 +85,7 @@ def gather(text: str, parsed: HtmlElement | None = None) -> PageMetadata:
         "time": [_moment_in(tag) for tag in outside_asides(select(page, "time")) if not _is_update(tag)],
     }
     keywords = [word for text in in_json_ld("keywords", article) for word in text.split(",")]
-    linked = [tag.text_content() for tag in outside_asides(select(page, SELECTORS["categories"]))]
+    linked = [tag.text_content() for tag in outside_asides(select(page, SELECTORS["categories"], None))]
     signed = [" ".join(tag.itertext()) for tag in outside_asides(select(page, SELECTORS["byline"]))]
     canonical = [tag.get("href", "") for tag in select(page, "link[rel~=canonical]", 1)] + in_meta("og:url")
     return PageMetadata(
@@ -99,6 +102,7 @@ def gather(text: str, parsed: HtmlElement | None = None) -> PageMetadata:
         keywords=_distinct(word for text in in_meta("keywords") for word in re.split("[,\uff0c\u3001]", text)),
         canonical=tidy(canonical[0]) if canonical else None,
         claims=_page_type(page, bool(article), nodes, is_dated=bool(dates["meta"])),
+        is_dated_article="datePublished" in article,
     )
 
 
@@ -113,7 +117,9 @@ def _meta(page: HtmlElement) -> dict[str, list[str]]:
 
 def _plain(text: str) -> str:
     """Unescapes text that was escaped twice, as metadata often is. Only whole entities count: `R&D&copy` stays."""
-    return tidy(re.sub(r"&#?\w{1,8};", lambda match: html.unescape(match[0]), text[:5000]))
+    return tidy(
+        re.sub(r"&#?\w{1,8};", lambda match: html.unescape(match[0]), text[:_MAX_VALUE_LENGTH]), _MAX_VALUE_LENGTH
+    )
 
 
 def _linked_data(page: HtmlElement) -> Iterator[Node]:
@@ -201,7 +207,7 @@ def _distinct(texts: Iterable[str], longest: int = 200) -> list[str]:
     for text in map(tidy, texts):
         if 0 < len(text) <= longest:
             found.setdefault(text.casefold(), text)
-    return list(found.values())[:MAX_MATCHES]
+    return list(found.values())[:MAX_NAMES]
 
 
 def _page_type(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dated: bool) -> str | None:
@@ -209,6 +215,8 @@ def _page_type(page: HtmlElement, is_article: bool, nodes: list[Node], *, is_dat
     for claim, pattern in (("listing", "later_page_class"), ("page", "page_class"), ("post", "post_class")):
         if any(map(PATTERNS[pattern].search, classes)) and not (claim == "page" and "single-post" in classes):
             return claim
+    if "archive" in classes and {"category", "tag", "author", "date"} & set(classes):  # WordPress's
+        return "listing"
     if any(PATTERNS["listing_type"].search(name) for node in nodes for name in _types(node)) and not is_article:
         return "listing"
     if is_article:

@@ -13,7 +13,7 @@ from htmldate import find_date
 from lxml.html import HtmlElement
 
 from core.net import urls
-from workers.jobs.posts.articles import bodies, pagination, trimming
+from workers.jobs.posts.articles import bodies, captions, comments, pagination, trimming
 from workers.jobs.posts.articles.metadata import PageMetadata, decode, gather, people
 from workers.jobs.posts.articles.pubdates import DECLARED
 from workers.jobs.posts.articles.selecting import select
@@ -27,6 +27,8 @@ with warnings.catch_warnings(action="ignore"):  # that its own downloader, which
 for _noisy in ("trafilatura", "htmldate", "bs4"):
     logging.getLogger(_noisy).setLevel(logging.CRITICAL)
 
+_ALL_TEXT = "//text()[not(parent::script or parent::style)] | //time/@datetime"
+_OPENING = 60  # characters
 _PARSING = threading.Lock()  # threads would gain no speed by it, and trafilatura shares one parser between them
 
 
@@ -38,6 +40,13 @@ class Article:
     html: str
     numbered: tuple[str, ...] = ()  # its links that may lead to a later page of it
     pages: int = 1  # that it was joined from
+    extras: tuple[str, ...] = ()  # the lines of `text` that are its lead or a caption
+    page_text: str = ""  # all that its pages say, readers' comments too
+
+    @property
+    def prose(self) -> str:
+        extras = set(self.extras)
+        return "\n".join(line for line in self.text.split("\n") if line not in extras)
 
 
 def read_article(body: bytes, url: str, content_type: str = "") -> Article:
@@ -47,7 +56,8 @@ def read_article(body: bytes, url: str, content_type: str = "") -> Article:
 
 def _read(markup: str, url: str) -> Article:
     page = bodies.parse(markup)
-    trimming.drop_comments(page)
+    page_text = " ".join(page.xpath(_ALL_TEXT))
+    comments.drop_comments(page)
     trimming.unsign_logo(page)
     metadata = gather(markup, page)
     metadata.dates |= _date_in_text(trimming.without_references(page, url))
@@ -58,25 +68,53 @@ def _read(markup: str, url: str) -> Article:
     numbered = _numbered_links(page, url)
     for links in select(page, SELECTORS["page_links"]):
         links.drop_tree()
-    return Article(metadata, author, *_body(page, url), numbered)
+    text, html, extras = _body(page, url)
+    return Article(metadata, author, text, html, numbered, extras=extras, page_text=page_text)
 
 
 def joined(first: Article, later: Article) -> Article | None:
     """An article with its next page added. None if that page is another post's, or only has more comments."""
     title, theirs = (key((choose_title(each.metadata, "", {}, ()) or [""])[0]) for each in (first, later))
     is_canonical = first.metadata.canonical and first.metadata.canonical == later.metadata.canonical
-    lines = later.text.split("\n")
+    lines = [line for line in later.text.split("\n") if line not in first.extras]  # each page repeats the lead
     if not (is_canonical or f"{theirs} ".startswith(f"{title} ")) or set(lines) <= {"", *first.text.split("\n")}:
         return None
     html = later.html
     if key(lines[0]) in (title, theirs):  # each page repeats it
         lines, html = lines[1:], re.sub(r"(?s)<h1>.*?</h1>", "", html, count=1)
-    text = "\n".join([first.text, *lines])
-    return replace(first, text=text, html=first.html + html, numbered=later.numbered, pages=first.pages + 1)
+    return replace(
+        first,
+        text="\n".join([first.text, *lines]),
+        html=first.html + html,
+        numbered=later.numbered,
+        pages=first.pages + 1,
+        extras=first.extras + later.extras,
+        page_text=first.page_text + later.page_text,
+    )
 
 
-def _body(page: HtmlElement, url: str) -> tuple[str, str]:
-    """The text and the HTML. Changes `page`."""
+def _body(page: HtmlElement, url: str) -> tuple[str, str, tuple[str, ...]]:
+    """The text, the HTML, and the lines that were added to the prose. Changes `page`."""
+    captions.mark(page)
+    opening = [bodies.cleaned(tag, bodies.base_of(page, url)) for tag in trimming.opening(page)]
+    prose, html = _prose(page, url)
+    text = prose
+    for part in reversed(opening) if prose else ():
+        said = bodies.text_of(part)
+        start = key(said)[:_OPENING]  # an excerpt may be the body's own start
+        text = text if start in key(text) else f"{said}\n{text}"
+        html = html if start in key(bodies.text_of(html)) else _after_title(html, part)
+    text = captions.added_to(text, html)
+    return text, html, tuple(set(text.split("\n")) - set(prose.split("\n")))
+
+
+def _after_title(html: str, part: str) -> str:
+    title = re.match(r"(?s)(?:\s|<div>)*<h1>.*?</h1>", html)
+    end = title.end() if title else 0
+    return html[:end] + part + html[end:]
+
+
+def _prose(page: HtmlElement, url: str) -> tuple[str, str]:
     if (short := trimming.short_body(page)) is not None:
         html = bodies.cleaned(short, bodies.base_of(page, url))
         return "\n".join(map(str.rstrip, bodies.text_of(html).split("\n"))), html

@@ -8,7 +8,7 @@ import cssselect
 from lxml import etree
 from lxml.html import HtmlElement
 
-from workers.jobs.posts.articles.words import PATTERNS
+from workers.jobs.posts.articles.words import PATTERNS, SELECTORS, key
 
 MAX_MATCHES = 30
 _MAX_ALL = 2000
@@ -24,6 +24,18 @@ def _compiled(selector: str, most: int) -> etree.XPath:
     """A CSS selector as XPath. Each alternative is cut short first: libxml2 takes quadratic time to merge them."""
     paths = map(cssselect.HTMLTranslator().selector_to_xpath, cssselect.parse(selector))
     return etree.XPath("|".join(f"({path})[position() <= {most}]" for path in paths))
+
+
+def title_headings(page: HtmlElement) -> list[HtmlElement]:
+    """The first heading with each wording that the page's title has."""
+    title = key(" ".join(page.xpath("//title/text() | //meta[@property='og:title']/@content")))
+    found: dict[str, HtmlElement] = {}
+    for heading in select(page, f"h1, h2, h3, {SELECTORS['post_title']}"):
+        words = key(heading.text_content())
+        is_echo = any(words in earlier for earlier in found)  # a comment's heading may be a word of the title
+        if words and f" {words} " in f" {title} " and not is_echo:
+            found[words] = heading
+    return list(found.values())
 
 
 def is_in(tag: HtmlElement, name: str) -> bool:

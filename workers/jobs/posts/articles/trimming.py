@@ -1,26 +1,18 @@
-"""Finds the parts of a page that its theme has marked: the comments, the site's logo, and the post's body."""
+"""Finds the parts of a page that its theme has marked: the site's logo, and the post's body."""
 
 from copy import deepcopy
+from itertools import islice, takewhile
 from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement
 
-from workers.jobs.posts.articles.selecting import is_in, outside_asides, select
-from workers.jobs.posts.articles.words import HTML, SELECTORS, tidy
+from workers.jobs.posts.articles.selecting import is_in, outside_asides, select, title_headings
+from workers.jobs.posts.articles.words import HTML, PATTERNS, SELECTORS, tidy
 
 MAX_SHORT_LENGTH = 500  # characters. On less, trafilatura may fall back on all the text of the page
 _MAX_PROSE_ELSEWHERE = 200
-_BOXES = ("div", "section", "aside", "article", "ol", "ul", "li", "dl", "p", "nav")
-
-
-def drop_comments(page: HtmlElement) -> None:
-    """Remove what readers wrote, which could pass for the post, its author or its date."""
-    bodies = set(select(page, SELECTORS["body"]))
-    for tag in select(page, SELECTORS["comments"], None):
-        # A post may itself have a section "Comments", and code has comments too.
-        is_the_posts = is_in(tag, "pre") or not bodies.isdisjoint(tag.iterancestors())
-        if tag.tag in _BOXES and not is_the_posts and not select(tag, f"h1, main, {SELECTORS['post_title']}", 1):
-            tag.drop_tree()
+_MAX_TAGS_BEFORE_LEAD = 60
+_LEAD_LENGTHS = range(20, 1000)
 
 
 def unsign_logo(page: HtmlElement) -> None:
@@ -41,6 +33,24 @@ def without_references(page: HtmlElement, url: str) -> HtmlElement:
         if "/" in (text := link.text or "") and "." in text and " " not in text.strip():  # a URL, spelt out
             link.text = ""
     return page
+
+
+def opening(page: HtmlElement) -> list[HtmlElement]:
+    """Copies of what a theme shows between a post's title and its body: its lead, and an image with a caption."""
+    title = max(title_headings(page) or select(page, "h1", 1), key=lambda tag: len(tag.text_content()), default=page)
+    bodies, around = set(select(page, SELECTORS["body"])), set(title.iterancestors())
+    following = title.xpath(f"following::*[position() <= {_MAX_TAGS_BEFORE_LEAD}]")
+    before_body = takewhile(lambda tag: tag not in bodies, following)
+    leads = [tag for tag in before_body if _is_lead(tag) and around.issuperset(tag.iterancestors("li", "a"))]
+    figures = [tag for tag in select(page, SELECTORS["lead_image"]) if tag.find(".//figcaption") is not None]
+    return [deepcopy(tag) for found in (leads, figures) for tag in islice(outside_asides(found), 1)]
+
+
+def _is_lead(tag: HtmlElement) -> bool:
+    if tag.tag not in ("p", "div", "h2", "h3") or not PATTERNS["lead"].search(tag.get("class", "")):
+        return False
+    is_teaser = any(each is not tag for each in tag.iter("h2", "h3", "h4", "img", "time", "form"))
+    return not is_teaser and len(tidy(tag.text_content())) in _LEAD_LENGTHS
 
 
 def short_body(page: HtmlElement) -> HtmlElement | None:

@@ -10,6 +10,7 @@ META: dict[str, list[str]] = _ALL["meta"]
 SELECTORS: dict[str, str] = _ALL["selectors"]
 PATTERNS = {name: re.compile(pattern) for name, pattern in _ALL["patterns"].items()}
 HTML: dict[str, Any] = _ALL["html"]
+_UNSEEN = re.compile("[\x00-\x08\x0e-\x1f\xad\u200b\ufeff\ud800-\udfff\ufffe\uffff]")
 
 
 def key(text: str) -> str:
@@ -17,6 +18,6 @@ def key(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.casefold()))
 
 
-def tidy(text: str) -> str:
+def tidy(text: str, longest: int = 5000) -> str:
     """One line that can be stored."""
-    return " ".join(re.sub("[\x00-\x08\x0e-\x1f\xad\u200b\ufeff\ud800-\udfff\ufffe\uffff]", "", text[:5000]).split())
+    return " ".join(_UNSEEN.sub("", text[:longest]).split())
