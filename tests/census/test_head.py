@@ -44,3 +44,11 @@ def test_a_late_answer_over_tls_is_a_timeout_and_no_plain_request_follows(machin
     words = ["head", f"a.test:{web.https_port}", "--json", "--timeout", 3, "--retries", 0, *web.flags]
     assert json.loads(machine(*words).stdout)["outcome"] == "timeout"
     assert [request.secure for request in web.requests] == [True]
+
+
+def test_a_login_in_the_url_goes_only_over_a_verified_connection(machine, web):
+    web.add("a.test", redirect(web.url("a.test", secure=False) + "plain"))
+    done = machine("head", "https://me:s3cr3t@a.test/", *flags(web))
+    sent = [(request.secure, request.headers["Authorization"]) for request in web.requests]
+    assert sent == [(True, "Basic bWU6czNjcjN0"), (False, None)]
+    assert "withheld from http://a.test" in done.stderr and "s3cr3t" not in done.stdout + done.stderr

@@ -146,3 +146,9 @@ def test_hosts_that_are_truly_down_end_so(web, monkeypatch):
     records = probe_all(web, names)
     assert [each["status"] for each in records] == [503] * 29 + [200]
     assert max(each["attempts"] for each in records) <= 3
+
+
+def test_a_503_stands_if_asking_again_gets_nothing(web):
+    names = hosted(web, lambda request: Response(503) if len(web.asked(request.host)) == 1 else None, 2)
+    records = probe_all(web, [f"https://{name}/" for name in names], per_address=1, retries=0)
+    assert [(each["status"], each["attempts"]) for each in records] == [(503, 2)] * 2

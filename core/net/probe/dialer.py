@@ -130,9 +130,8 @@ class Dialer:
     async def _download(self, url: str) -> Download:
         try:
             target = from_url(url)
-            hop = await self.request(
-                target, Request(self._messages.message("GET", target), max_body=MAX_ISSUER_BYTES), HostCache()
-            )
+            request = Request(self._messages.message("GET", target), max_body=MAX_ISSUER_BYTES)
+            hop = await self.request(target, request, HostCache())
         except ValueError as reason:
             return Download(str(reason))
         except Failure as failure:
@@ -145,6 +144,7 @@ class Dialer:
         port = target.port or (options.https_port if secure else options.http_port)
         on_stall = partial(self._stalled, host, address, known, request.scouting)
         legacy = hung_up_on = False
+        hop = None
         ticket = self._limiter.ticket(address, port, options.per_address)
         self._dialling += 1
         try:
@@ -162,6 +162,8 @@ class Dialer:
                     reset = failure.outcome is Outcome.RESET
                     if reset and not hung_up_on and await ticket.may_repeat():
                         continue
+                    if hop:  # its 503 says more than this failure
+                        return hop
                     if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT or legacy:
                         raise
                     # One reset may be chance, and is no sign of old TLS.

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from analysis.census.records import complete
 from core.errors import InputError
 from core.jobs.census import CensusOptions
 from core.net import ca
+from core.net.credentials import split_login
 from core.net.guard import Guard
 from core.net.probe.address_limiter import AddressLimiter
 from core.net.probe.dialer import Dialer
@@ -56,12 +58,15 @@ def head(site: str, times: int, as_json: bool, fingerprints: tuple[Path, ...], *
       trawl head http://localhost:8000/docs --json
     """
     flags.refuse_stray_words("DOMAIN")
+    site, login = split_login(site)
     try:
         target = from_text(site.strip())
     except ValueError as reason:
         raise InputError(f"cannot ask '{site.strip()}': {reason}") from None
     rules = fingerprinting.load(*fingerprints)
     options = CensusOptions(**given)
+    if login:
+        options = replace(options, headers=(["Authorization", login], *options.headers))
     for place, records in enumerate(asyncio.run(_ask(spread(target, options.ports, options.paths), options, times))):
         if as_json:
             for record in records:
