@@ -6,7 +6,7 @@ import re
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from click.core import ParameterSource
 
 from analysis import masking
 from core.errors import InputError
+from core.jobs.options import Options
+from core.kinds import KINDS
 from core.net.credentials import split_login
 from core.store.connections import Document, Store
 from core.store.runs import Run
@@ -37,8 +39,8 @@ _REFUSED = {
 _IGNORED = ("workers", "detach", "debug")
 _CHECKS = ("fail_on", "min_hit_rate", "min_pages")
 _MAY_BE_URL = re.compile(r"\s*\S*[:@]").match  # unlike an agent such as "Bot (me@example.com)"
-# Given a parameter's name and the path that was typed for it, gives the path to read.
-Redirect = Callable[[str, str], str]
+# Given a parameter and what was typed for it, gives what the job is to get in its place.
+Redirect = Callable[[click.Parameter, str], str]
 
 
 @contextmanager
@@ -49,13 +51,15 @@ def checked_job(words: Sequence[str], schedule: str) -> Iterator[Job]:
     found: list[Document] = []
     with tempfile.TemporaryDirectory(prefix="trawl-") as folder:
 
-        def note(param: str, path: str) -> str:
+        def note(param: click.Parameter, path: str) -> str:
             is_stream = path == STDIN or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
+            if not (_is_path(param) or is_stream or os.path.isfile(path)):
+                return path
             source = _spooled(path, Path(folder, f"input-{len(found) + 1}")) if is_stream else Path(path)
             if os.path.isfile(source) and source.stat().st_size > MAX_FILE_BYTES:
                 raise InputError(f"{label(path)} is over the limit of {MAX_FILE_BYTES >> 30} GiB; pack it with gzip")
-            found.append({"param": param, "path": path, "source": source})
-            return str(source)
+            found.append({"param": param.name, "path": path, "source": source})
+            return str(source) if is_stream else path
 
         spec, ctx = _parse(words, note)
         _refuse_flags(ctx, schedule)
@@ -85,12 +89,17 @@ class _Loaded:
 
 @contextmanager
 def load(store: Store, job: Job) -> Iterator[_Loaded]:
-    """A stored job, with its files in a folder that lasts for the block."""
-    with tempfile.TemporaryDirectory(prefix="trawl-") as folder:
+    """A stored job. For the block, the working directory is a folder that holds its files."""
+    with tempfile.TemporaryDirectory(prefix="trawl-") as folder, chdir(folder):
 
-        def fetch(param: str, path: str) -> str:
-            [stored, *_] = (each for each in job.files if (each["param"], each["path"]) == (param, path))
-            place = Path(tempfile.mkdtemp(dir=folder), "stdin" if path == STDIN else Path(path).name)
+        def fetch(param: click.Parameter, path: str) -> str:
+            stored = next((each for each in job.files if (each["param"], each["path"]) == (param.name, path)), None)
+            if stored is None:
+                return path
+            # A word that only happened to name a file, such as example.com, has to stay as it was typed.
+            keeps_its_name = not _is_path(param) and path != STDIN and os.sep not in path
+            name = "stdin" if path == STDIN else Path(path).name
+            place = Path(name) if keeps_its_name else Path(tempfile.mkdtemp(dir=folder), name)
             files.get(store, stored["id"], place)
             return str(place)
 
@@ -100,24 +109,33 @@ def load(store: Store, job: Job) -> Iterator[_Loaded]:
 class _Redirected(click.ParamType[Any]):
     name = "path"
 
-    def __init__(self, original: click.ParamType[Any], redirect: Redirect) -> None:
+    def __init__(self, original: click.Parameter, redirect: Redirect) -> None:
         self._original, self._redirect = original, redirect
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        assert param and param.name
-        return self._original.convert(self._redirect(param.name, str(value)), param, ctx)
+        return self._original.type.convert(self._redirect(self._original, str(value)), param, ctx)
 
 
 def _parse(words: Sequence[str], redirect: Redirect) -> tuple[JobSpec | GroupSpec, click.Context]:
-    """Read a command line, with each parameter that is a path redirected."""
+    """Read a command line, with each parameter that may name a file redirected."""
     command: JobCommand = copy.copy(job_command(words))
     command.params = [copy.copy(each) for each in command.params]
     for param in command.params:
         if param.name in _REFUSED and isinstance(param.type, click.Path):
             param.default = STDIN if isinstance(param.default, str) else param.default  # so no folder need be writable
-        elif isinstance(param.type, click.Path):
-            param.type = _Redirected(param.type, redirect)
+        elif _is_path(param) or (not KINDS[words[0]].analysis and _may_name_a_file(param, command._options_type)):
+            param.type = _Redirected(copy.copy(param), redirect)
     return parse_with(command, words)
+
+
+def _is_path(param: click.Parameter) -> bool:
+    return isinstance(param.type, click.Path | click.File)
+
+
+def _may_name_a_file(param: click.Parameter, options: type[Options]) -> bool:
+    """A plug-in need not declare its files. But an option that is stored as typed is text, whatever it spells."""
+    is_stored_as_typed = param.name in options.flags() and param.callback is None
+    return param.type is click.STRING and param.name not in _REFUSED and not is_stored_as_typed
 
 
 def _refuse_flags(ctx: click.Context, schedule: str) -> None:
