@@ -24,6 +24,7 @@ from analysis.census.freshness import LARGE
 from analysis.changes import has_verdict
 from analysis.memo import Memo
 from analysis.noise import Class
+from core.store import counts
 from core.store.connections import Document
 from core.store.runs import Run
 
@@ -61,7 +62,7 @@ class Pairs:
         fields = [*_FIELDS, *(each for name in _OPTIONAL.keys() - self.unrecorded for each in _OPTIONAL[name])]
         self._absent = [_BORROWED.intersection((run.imported or {}).get("absent", ())) for run in self._runs]
         self.unrecorded |= (self._absent[0] ^ self._absent[1]) & {"hops"}
-        self._total = sum(run.collection(query.store).estimated_document_count() for run in self._runs)
+        self._total = sum(counts.of_results(query.store, run) for run in self._runs)
         self._read = 0
         old, new = (self._hashes(run, fields) for run in self._runs)
         _, at_old, at_new = np.intersect1d(old.names, new.names, assume_unique=True, return_indices=True)

@@ -24,8 +24,8 @@ def _own(condition: object, *facts: str) -> Document:
 
 
 def _lacking(*facts: str) -> Document:
-    """The filter for a listed host on HTTPS of which none of these facts is recorded."""
-    return {"$expr": listed.of_own_tls({"$and": ["$$tls", *({"$not": f"$$tls.{fact}"} for fact in facts)]})}
+    """The filter for a listed host of which none of these facts was seen or recorded."""
+    return {"$expr": listed.of_own_tls({"$and": [{"$lte": [f"$$tls.{fact}", None]} for fact in facts]})}
 
 
 def _issuer(value: Value, _query: Query) -> Document:
@@ -46,6 +46,8 @@ def _tls(value: Value, _query: Query) -> Document:
         for name, bound in compared(value.text, _version).items()
     ]
     names = [name for name, number in _VERSIONS.items() if all(test(number, bound) for test, bound in tests)]
+    if not names:
+        raise ValueError("no version of TLS fits")
     return _own({"$in": names}, "version")
 
 

@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from analysis.base import Query
@@ -11,7 +10,7 @@ from analysis.census.index.details import DETAILS
 from analysis.query import common
 from analysis.query.parser import Value
 from analysis.query.terms import Term, any_of
-from analysis.query.values import compared, one_of, text_in
+from analysis.query.values import compared, loosely, one_of, text_in, within
 from core.net.names import to_domain
 from core.store.connections import Document
 
@@ -20,6 +19,10 @@ _STATES: dict[str, Document] = {
     **{scheme: {"url": {"$regex": f"^{scheme}:"}} for scheme in ("https", "http")},
     "dangling": {"outcome": "dns_not_found", "cname.0": {"$exists": True}},
 }
+_MAY_DANGLE = any_of(
+    [{"outcome": "dns_error"}, {"outcome": {"$in": ["dns_not_found", "blocked", "failed"]}, "cname": None}]
+)
+_TITLES = common.Evidence("titles", "page", {"page": {"$type": "object"}})
 
 
 def _at_or_below(name: str) -> Document:
@@ -67,9 +70,11 @@ def _lacking(fact: str) -> Document:
     return {"$expr": listed.of_own_response({"$not": f"$$own.{fact}"})}
 
 
-def _redirects(value: Value, _query: Query) -> Document:
+def _redirects(value: Value, query: Query) -> Document:
+    if "hops" in (query.run.imported or {}).get("absent", ()):
+        raise ValueError(f"{query.run.name} was imported without `hops`, so its redirects are not recorded")
     hops = {"$size": {"$ifNull": ["$hops", []]}}
-    tests = [{operator: [hops, number]} for operator, number in compared(value.text).items()]
+    tests = [{operator: [hops, number]} for operator, number in within(compared(value.text), 0).items()]
     return {"outcome": "ok", "$expr": {"$and": tests}}
 
 
@@ -80,22 +85,24 @@ def _is(value: Value, query: Query) -> Document:
     return _STATES[word]
 
 
-def _without_pages(_values: Sequence[Value], query: Query) -> str | None:
-    return None if query.run.options.get("page") else "Titles are not recorded without the census's --page"
+def _not_known_if(value: Value, _query: Query) -> Document:
+    return _MAY_DANGLE if loosely(value.text) == "dangling" else common.NO_ANSWER
 
 
 TERMS = [
     Term("domain", "domain:example.com", "A domain and all below it. domain:=NAME is that domain alone.", _domain),
     Term("tld", "tld:fr", "The ending of the domain, such as fr or co.uk.", _tld),
-    common.number_term("rank", "rank", "rank:<=1000", "The rank in the list: 7, <=1000 or 100..200."),
+    common.number_term("rank", "rank", "rank:<=1000", "The rank in the list: 7, <=1000 or 100..200.", least=1),
     Term("target", "target::8443", "Text in what was asked for, with its port and path.", _target),
-    replace(common.TITLE, help=f"{common.TITLE.help} It needs --page.", caveat=_without_pages),
+    common.needing(
+        replace(common.TITLE, help=f"{common.TITLE.help} It needs --page.", unrecorded={"page": None}), _TITLES
+    ),
     Term(
         "ip",
         "ip:192.0.2.*",
         "The address of the listed host, or its beginning and *.",
         _ip,
-        unrecorded={"outcome": "ok"} | _lacking("ip"),
+        unrecorded=_lacking("ip"),
         evidence=lambda _value, result, _query: filter(None, [listed.own_response(result).get("ip")]),
     ),
     Term(
@@ -103,15 +110,18 @@ TERMS = [
         "cname:cloudfront.net",
         "Text in a name that the listed host is an alias for.",
         _cname,
-        unrecorded={"outcome": "ok"} | _lacking("cname"),
+        unrecorded=_lacking("cname"),
         evidence=lambda _value, result, _query: listed.own_response(result).get("cname") or (),
     ),
-    Term("redirects", "redirects:>2", "The number of redirects before the last response.", _redirects),
+    Term(
+        "redirects", "redirects:>2", "The number of redirects before the last response.", _redirects, common.NO_ANSWER
+    ),
     Term(
         "is",
         "is:challenged",
         "challenged, for a bot wall; https or http, for the scheme of the last response; offsite, if it redirects "
         "out of its registrable domain; dangling, if it is an alias for a name without an address.",
         _is,
+        _not_known_if,
     ),
 ]
