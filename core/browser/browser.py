@@ -195,7 +195,7 @@ def _temporary_files_in(folder: Path) -> Iterator[None]:
 def _cause(error: Exception) -> str:
     """The gist of Playwright's long message, which quotes what Chromium said."""
     text = str(error)
-    said = [line.partition("[err] ")[2] for line in text.splitlines() if "[err] " in line]
-    if re.search(r"(?i)sandbox|new namespace|zygote", text.replace("--no-sandbox", "")):
+    if re.search(r"(?i)sandbox|new namespace", text.replace("--no-sandbox", "")):
         return _NO_SANDBOX
+    said = [line.partition("[err] ")[2] for line in text.splitlines() if "[err] " in line]
     return (said[-1] if said else text.partition("\n")[0])[:300] or f"no answer within {START_SECONDS:g} s"

@@ -46,15 +46,20 @@ def is_action(url: str, *, signed_in: bool = False, by_token: bool = True) -> bo
     if by_token and has_token and not _HAS["files"](target):
         return True
     has_id = bool(_ID_PARAMETER(query))
-    if _path_acts(path, has_id=has_id, signed_in=signed_in, in_manual=is_in_manual(url)):
+    # A host such as support.example.com has a sign-out of its own.
+    in_manual = _has_manual_folder(path) if signed_in else is_in_manual(url)
+    if _path_acts(path, has_id=has_id, signed_in=signed_in, in_manual=in_manual):
         return True
     return any(_parameter_acts(name, value, has_id=has_id, signed_in=signed_in) for name, value in _parameters(query))
 
 
 def is_in_manual(url: str) -> bool:
     """Whether a URL lies under a folder or a host such as `docs`."""
-    folders = urls.target_of(url).partition("?")[0].lower().split("/")[:-1]
-    return not _MANUALS.isdisjoint([urls.host_of(url).partition(".")[0], *folders])
+    return urls.host_of(url).partition(".")[0] in _MANUALS or _has_manual_folder(urls.target_of(url).partition("?")[0])
+
+
+def _has_manual_folder(path: str) -> bool:
+    return not _MANUALS.isdisjoint(path.lower().split("/")[:-1])
 
 
 def _words(text: str) -> list[str]:
@@ -68,7 +73,9 @@ def _parameters(query: str) -> Iterator[tuple[str, str]]:
 
 
 def _path_acts(path: str, *, has_id: bool, signed_in: bool, in_manual: bool = False) -> bool:
-    segments = [each.partition(";")[0] for each in _DATE_FOLDERS.sub("", path).split("/") if each]
+    segments = [each.partition(";")[0] for each in _DATE_FOLDERS.sub("/blog", path).split("/") if each]
+    if signed_in and len(segments) > 1 and _ID(segments[-2]) and segments[-1].lower() in _COMMANDS and not in_manual:
+        return True
     for at, segment in enumerate(segments):
         name, is_script = _SCRIPT_ENDING.subn("", segment)
         words = _words(name)

@@ -51,7 +51,7 @@ _STAMP = re.compile(
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     r"|(?<![a-z\d])(?:\d{9,}|(?=[a-z\d]{8})(?:[a-z]*+\d++[a-z]){2}[a-z\d]*+|[0-9a-f]{16,})"
 )
-_VARIABLE = re.compile(rf"[a-z]*+\d[a-z\d]*+|\b(?:{_MONTHS})\b")
+_VARIABLE = re.compile(rf"(?<![a-z])[a-z]*+\d[a-z\d]*+|\b(?:{_MONTHS})\b")
 _MONTH = rf"(?:0?[1-9]|1[0-2]|{_MONTHS}|w\d\d?)"
 _DATE = re.compile(
     rf"(?<![a-z\d])(?:([12]\d{{3}})[-/_.]{_MONTH}(?:[-/_.]\d\d?)?|((?:19|2[01])\d\d)(?:0[1-9]|1[0-2])(?:[0-3]\d)?"
@@ -78,6 +78,7 @@ class _Form(NamedTuple):
     shape: str  # the path, without its numbers
     parameters: frozenset[str]
     unstamped: str | None  # the URL without its stamps, if it has any
+    is_dated: bool
     date: Family | None  # if it is known by a date alone
 
 
@@ -86,7 +87,7 @@ def family_of(page: str, link: str) -> Family | None:
     here, there = _form(page), _form(link)
     if here.unstamped and there.unstamped:
         return Family(Growth.STAMP, there.unstamped)
-    if here.date and there.date:
+    if here.is_dated and there.date:
         return there.date
     if here.shape == there.shape and here.parameters & there.parameters:
         return Family(Growth.QUERY, there.shape)
@@ -134,7 +135,9 @@ def _form(url: str) -> _Form:
     shape = _VARIABLE.sub("#", path)
     unstamped, stamps = _STAMP.subn("#", target)
     parameters = frozenset(_VARIABLE.sub("#", pair.partition("=")[0]) for pair in query.split("&") if pair)
-    return _Form(path, shape, parameters, unstamped if stamps else None, _date(target, path))
+    return _Form(
+        path, shape, parameters, unstamped if stamps else None, bool(_DATE.search(target)), _date(target, path)
+    )
 
 
 def _date(target: str, path: str) -> Family | None:

@@ -33,7 +33,8 @@ PAGES = """
 /subscribe /cart /login /blog-outreach /catalogoutlet /js/logout.js /img/delete.png /app.js?nonce=1 /feed?nonce=1
 /wp-admin/css/login.css /wp-admin/admin-ajax.php?action=get_like_count /wp-login.php?loggedout=true /?page=2&sort=up
 /viewtopic.php?t=7&sid=0123456789abcdef /list?token=next-page /products/nail-polish-remover /?mode=list /?add=milk
-/blog/union-select-explained /api/delete.html /?p=7&preview=true /events?action=view
+/blog/union-select-explained /api/delete.html /?p=7&preview=true /events?action=view /2024/05/logout/ /?annonce=7
+/civicrm/event/info?reset=1&id=7
 """.split()  # noqa: SIM905
 
 
@@ -42,9 +43,13 @@ def test_a_link_that_does_something_is_told_from_a_page_about_it():
     assert [path for path in PAGES if is_action(f"https://a.test{path}")] == []
 
 
-@pytest.mark.parametrize("path", ["/users/ann/follow", "/comment/reply?token=0a1b2c3d4e"])
+@pytest.mark.parametrize("path", ["/users/ann/follow", "/tasks/7/complete", "/comment/reply?token=0a1b2c3d4e"])
 def test_more_is_suspect_where_the_site_knows_the_visitor(path):
     assert is_action(f"https://a.test{path}", signed_in=True) and not is_action(f"https://a.test{path}")
+
+
+def test_a_host_with_a_manual_has_a_sign_out_of_its_own():
+    assert is_action("https://support.a.test/auth/logout", signed_in=True)
 
 
 def shop(web, host):

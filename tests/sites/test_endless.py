@@ -66,6 +66,11 @@ def days(target):
     return texts, [*(f"?day={day + timedelta(step)}" for step in (-1, 1)), f"/login?next={target}"]
 
 
+def forms(target):
+    texts, near = months(target)
+    return texts, near if target.endswith("add-event") else [f"{target}/add-event"]
+
+
 def sessions(target):
     return [target.partition("?")[0]], [f"/{page}?sid={secrets.token_hex(16)}" for page in ("a", "b", "c")]
 
@@ -87,6 +92,7 @@ TRAPS = {
     "months": (months, "calendar/2026/05"),
     "days with a changing margin": (days, "agenda?day=2026-05-01"),
     "events that repeat": (lambda t: weekly_events(t) if "?" in t else (["Yoga"], []), "events?year=2026&month=5"),
+    "by way of a form": (forms, "calendar/2026/05"),
     "session ids": (sessions, "a"),
     "ever-new values": (lambda _: (["Home"], [f"?r={next(counter)}", f"?r={next(counter)}"]), "?r=1"),
     "empty pages": (lambda t: ([f"Page {numbers(t)[0]}", "Nothing"], [f"/page/{numbers(t)[0] + 1}"]), "page/1"),

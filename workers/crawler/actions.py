@@ -1,7 +1,5 @@
 """Keeps a crawl from following a link that does something, unless the user asked for it."""
 
-import re
-
 from core.entries import ACTS, SITEMAP, SUBREQUEST, Entry
 from core.net.actions import RULES, is_action, is_in_manual
 from core.net.fetch.fetcher import Response
@@ -11,7 +9,7 @@ from workers.crawler.job import SiteJob
 
 DOES_SOMETHING = "it seems to do something (--allow-action permits it)"
 _MARKS = [mark.encode() for mark in RULES["marks"].split()]
-_LABELS = frozenset(re.split(r"[|\n]", RULES["labels"].strip()))
+_SIGN_OUT_LABELS, _LABELS = (frozenset(RULES[name].split("|")) for name in ("sign_out_labels", "labels"))
 
 
 class ActionPolicy:
@@ -46,6 +44,7 @@ class ActionPolicy:
         marked, plain = set[str](), set[str]()
         for link in markup.tree.css("a[href]"):
             if url := markup.resolve(href_of(link)):
-                by_text = self._signed_in and " ".join(link.text().lower().split()) in _LABELS and not is_in_manual(url)
+                label = " ".join(link.text().lower().split()) if self._signed_in else ""
+                by_text = label in _SIGN_OUT_LABELS or (label in _LABELS and not is_in_manual(url))
                 (marked if by_text or link.mem_id in by_markup else plain).add(url)
         return marked - plain

@@ -71,7 +71,7 @@ class Pipeline(Crawl):
     def _with_doubts(self, entry: Entry, response: Response, visit: Visit) -> Visit:
         """Mark the links that do something or may lead on for ever, going by the page that has them."""
         links = [each for each in visit.found if each.linked and each.counted]
-        if response.location:
+        if response.location and entry.doubt != ACTS:
             for target in links:
                 target.doubt, target.steps = entry.doubt, entry.steps
         if not response.is_page:

@@ -39,7 +39,7 @@ class CrawlTask:
         self._queues = HostQueues(crawl)
         self._coordinator = Coordinator(crawl.job, batch)
         self._optouts = optouts.Subscription()
-        self._known: dict[tuple[str, str, str, bool], float] = {}  # entries in the frontier, and their priorities
+        self._known: dict[tuple[str, ...], float] = {}  # entries in the frontier, and their priorities
         self._counts = self._frontier.count(batch.id)
         self._began = self._busy = self._polled = self._claimed = monotonic()
         factor = BROWSER_FACTOR if crawl.renderer else 1
@@ -149,7 +149,7 @@ class CrawlTask:
         found = []
         for _, visit in visited:
             for entry in visit.found:
-                identity = entry.url, entry.role, entry.variant, not entry.doubt
+                identity = entry.url, entry.role, entry.variant, entry.doubt
                 if identity not in known or entry.priority < known[identity]:
                     known[identity] = entry.priority
                     found.append(entry)

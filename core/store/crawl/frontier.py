@@ -19,7 +19,7 @@ from pymongo import ReplaceOne, UpdateOne
 from pymongo.collection import Collection
 
 from core.chunks import chunked
-from core.entries import ROBOTS, Entry, key_of, robots_entry, site_of
+from core.entries import ACTS, ROBOTS, Entry, key_of, robots_entry, site_of
 from core.outcomes import may_replace
 from core.store.connections import Document, Store, insert_new
 from core.store.queue import ledger
@@ -70,6 +70,11 @@ def _to_document(key: int, entry: Entry, added: int) -> Document:
     return document | {name: value for name, value in optional.items() if value}
 
 
+def _lifts(new: str, old: str) -> bool:
+    """Whether another link to a URL leaves less doubt about it."""
+    return new != old and (not new or old == ACTS)
+
+
 class Frontier:
     """A run's entries, records and robots.txt files. Every method is safe to repeat."""
 
@@ -100,14 +105,14 @@ class Frontier:
                 other = fresh.setdefault(key := entry.key, entry)
                 if other.priority > entry.priority:
                     fresh[key] = entry
-                if bool(other.doubt) != bool(entry.doubt):
-                    fresh[key] = replace(fresh[key], doubt="")
+                if other.doubt != entry.doubt:
+                    fresh[key] = replace(fresh[key], doubt=(entry if _lifts(entry.doubt, other.doubt) else other).doubt)
             sooner = []
             for known in collection.find({"_id": {"$in": list(fresh)}}, ["priority", "state", "doubt"]):
                 entry = fresh.pop(known["_id"])
                 waiting = {"$in": [EntryState.TODO, EntryState.SKIPPED]}
-                if "doubt" in known and not entry.doubt and known["state"] in waiting["$in"]:
-                    lifted = {"$set": {"state": EntryState.TODO}, "$unset": {"doubt": "", "reason": ""}}
+                if _lifts(entry.doubt, known.get("doubt", "")) and known["state"] in waiting["$in"]:
+                    lifted = {"$set": {"state": EntryState.TODO, "doubt": entry.doubt}, "$unset": {"reason": ""}}
                     sooner.append(UpdateOne({"_id": known["_id"], "state": waiting}, lifted))
                 if entry.priority < known["priority"] and known["state"] in waiting["$in"]:
                     later = {"_id": known["_id"], "state": waiting, "priority": {"$gt": entry.priority}}
