@@ -27,13 +27,15 @@ class Verdict:
         return Result.FAILED if self.faults else Result.UNJUDGED if self.gaps else Result.PASSED
 
     def __str__(self) -> str:
-        reasons = "; ".join([*self.faults, *self.gaps])
         if self.result is Result.PASSED:
             return f"Passed: {self.covered}, and {self.gate} is met"
-        covered = f" ({self.covered})" if self.covered else ""
         if self.result is Result.FAILED:
-            return f"Failed{covered}: {self.gate} is not met: {reasons}"
-        return f"Could not judge {self.gate}{covered}: {reasons}"
+            return f"Failed{_aside(self.covered, *self.gaps)}: {self.gate} is not met: {'; '.join(self.faults)}"
+        return f"Could not judge {self.gate}{_aside(self.covered)}: {'; '.join(self.gaps)}"
+
+
+def _aside(*remarks: str) -> str:
+    return f" ({'; '.join(filter(None, remarks))})" if any(remarks) else ""
 
 
 class GateError(TrawlError):

@@ -55,10 +55,10 @@ def of_hit_rate(query: Query, least: float, *, chose_max: bool) -> Verdict:
     if skipped[Skip.MAX] and chose_max:
         measured += f", within --max {options.max}"
     if (warm + silent) / urls < least:
-        return Verdict(gate, "", [measured], gaps)
+        return Verdict(gate, "", [f"{measured}, below {gate}"], gaps)
     if warm / urls < least:
         which = "no answer carried a" if silent == asked else f"{counted(silent, 'answer')} carried no"
-        gaps.append(f"{which} cache's signal, and so may be hits or not")
+        gaps.append(f"{which} cache's signal, so no hit can be shown")
     return Verdict(gate, "" if silent == asked and least else measured, gaps=gaps)
 
 

@@ -70,15 +70,10 @@ def make(store: Store, run: Run, part: str, build: Build) -> Edition:
         for earlier in derived_leases.newest_first(store, {"group": own_name}):
             derived_leases.drop_if_idle(store, earlier["_id"])
         name = own_name
-        while not (lease := derived_leases.create(store, name, own_name, keep=1) or _shared(store, name)):
+        while not (lease := derived_leases.create(store, name, own_name, keep=1)):
             name = run.collection_name(f"{part}-{secrets.token_hex(4)}")
         draft.rename(name, dropTarget=True)
     return Edition(store, facts, lease)
-
-
-def _shared(store: Store, name: str) -> Lease | None:
-    """The audit and the changes are still read by their own names."""
-    return derived_leases.join(store, {"_id": name}) if name.startswith(("findings_", "changes-")) else None
 
 
 @contextmanager

@@ -51,7 +51,9 @@ def test_an_audits_own_json_is_a_baseline(trawl, crawl, tmp_path):
     rows = json.loads(trawl("analyze", crawl.run, "audit", "--json").stdout)
     (known := tmp_path / "known.json").write_text(json.dumps([row for row in rows if row["issue"] != "orphan"]))
     gate = ["analyze", crawl.run, "audit", "--ignore-file", known, "--fail-on"]
-    assert f"0 errors and 1 warning, in 1 place. Ignored: {len(rows) - 1} findings" in trawl(*gate, "error").stderr
+    said = trawl(*gate, "error", code=1).stderr
+    assert f"0 errors and 1 warning, in 1 place. Ignored: {len(rows) - 1} findings" in said
+    assert "Could not judge" in said and "2 URLs turned the crawler away" in said
     assert [row["issue"] for row in json.loads(trawl(*gate, "warning", "--json", code=1).stdout)] == ["orphan"]
 
 

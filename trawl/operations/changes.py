@@ -32,6 +32,7 @@ from analysis.registry import module_of
 from core.errors import InputError
 from core.store import derived, runs, series
 from core.store.connections import Document, Store
+from core.store.derived import Edition
 from core.store.runs import Run
 from core.text import counted
 from core.verdict import GateError, Verdict
@@ -54,12 +55,10 @@ def baseline(query: Query, against: str | None = None) -> Run | None:
 class Changes:
     """Some or all of the changes between two runs, the worst first. `between` makes one."""
 
-    def __init__(
-        self, query: Query, earlier: Run, stored: Collection[Document], facts: Document, matching: Document, where: str
-    ) -> None:
+    def __init__(self, query: Query, earlier: Run, facts: Edition, matching: Document, where: str) -> None:
         self.run, self.earlier, self._query, self._where = query.run, earlier, query, where
         self._own_matching = getattr(module_of(query.run.kind, "changes"), "matching", None)
-        self._store, self._stored, self._facts, self._matching = query.store, stored, facts, matching
+        self._store, self._stored, self._facts, self._matching = query.store, facts.collection, facts, matching
         # Compiled at once, so that a bad query is refused even when nothing has changed.
         both = {"key": query, "key_before": replace(query, run=earlier, memo={})}
         self._selections = {field: find.select(each, where) for field, each in both.items()} if where else {}
@@ -205,7 +204,7 @@ def between(
     part = f"changes-{earlier.id}"
     facts = made_fresh(query, part, stamp_against(query.store, earlier), build)
     wanted = {field: {"$in": list(given)} for field, given in (("direction", directions), ("change", words)) if given}
-    return Changes(query, earlier, run.collection(query.store, part), facts, _ROWS | wanted, (where or "").strip())
+    return Changes(query, earlier, facts, _ROWS | wanted, (where or "").strip())
 
 
 def _refuse_deleted(store: Store, *compared: Run) -> None:

@@ -19,8 +19,10 @@ MAX_CASES = 5000  # the worst faults
 def write(query: Query, stream: BinaryIO) -> None:
     facts, threshold = stored.summary(query), query.options.get("fail_on", ERROR)
     suites: dict[str, list[Element]] = defaultdict(list)
-    obstacles = "; ".join(gate.verdict(query).gaps)
-    suites["crawl"].append(_case("crawl", "the site was crawled", "failure" if obstacles else None, obstacles))
+    verdict = gate.verdict(query)
+    # Beside faults that fail already, the gaps are only told.
+    crawled = ("system-out" if verdict.faults else "failure") if verdict.gaps else None
+    suites["crawl"].append(_case("crawl", "the site was crawled", crawled, "; ".join(verdict.gaps)))
     for fault in islice(stored.faults(query), MAX_CASES):
         outcome = "failure" if reaches(fault["severity"], threshold) else "system-out"
         suites[fault["issue"]].append(_case(fault["issue"], fault["name"], outcome, _message(fault), _details(fault)))

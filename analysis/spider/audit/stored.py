@@ -25,6 +25,7 @@ from core.entries import key_of
 from core.errors import InputError
 from core.spider_entries import ROLES
 from core.store.connections import Document
+from core.store.derived import Edition
 from core.store.runs import Run
 from core.version import VERSION
 
@@ -34,14 +35,13 @@ FIELDS = ("issue", "severity", "url", "target", "text", "problem", "final", "ran
 WORST_FIRST = {"fault": 1, "rank": -1, "url": 1, "target": 1}
 
 
-def about(query: Query) -> Document:
+def about(query: Query) -> Edition:
     """The facts of a fresh audit of the whole run."""
-    return query.memo.get(PART) or made_fresh(query, PART, _rules(query), lambda *given: _build(query, *given))
+    return made_fresh(query, PART, _rules(query), lambda *given: _build(query, *given))
 
 
 def collection(query: Query) -> Collection[Document]:
-    about(query)
-    return query.run.collection(query.store, PART)
+    return about(query).collection
 
 
 def pipeline(query: Query) -> Pipeline:

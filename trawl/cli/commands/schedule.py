@@ -18,6 +18,7 @@ from core.store.schedules import records
 from core.store.schedules.leases import Lease, LeaseLost
 from core.store.status.schedules import of_schedules
 from core.text import counted, printable, timestamp, to_json
+from core.verdict import Result
 from trawl.cli import flags, schedule_lines, stored_jobs
 from trawl.cli.completion import schedule_names
 from trawl.cli.following import Waits
@@ -111,7 +112,8 @@ def run(name: str, detach: bool) -> None:
             waits.tell(reasons)
         [now] = of_schedules(session.store, [name])
     if now.last_state != runs.State.DONE:
-        raise TrawlError(f"{now.last_run} " + (f"failed: {now.last_error}" if now.last_error else "was cancelled"))
+        ending = "could not be judged" if now.last_result == Result.UNJUDGED else "failed"
+        raise TrawlError(f"{now.last_run} " + (f"{ending}: {now.last_error}" if now.last_error else "was cancelled"))
     if now.last_changes is None:
         say(f"{now.last_run} is done. It has no earlier run to be compared with.")
     else:

@@ -46,7 +46,7 @@ class _Watcher:
                 say("Verifying: asking for each URL again")
         elif monotonic() - self._told >= LINE_EVERY:
             self._told = monotonic()
-            total = self._frontier.results.estimated_document_count()
+            total = self._frontier.results.count_documents({}, hint="_id_")
             say(f"Verifying: {max(0, total - self._frontier.entries.count_documents(UNFINISHED)):,} of {total:,}")
 
     def finish(self) -> None:

@@ -19,7 +19,7 @@ from core.store.schedules.leases import Lease
 from core.store.schedules.records import Firing, Job, Schedule
 from core.store.status import shortfalls
 from core.verdict import GateError, Result, Verdict, enforce
-from trawl.operations import control
+from trawl.operations import control, posts_verdict
 from trawl.operations.schedules import digests, notifying, retention
 from trawl.operations.session import Session
 
@@ -133,6 +133,8 @@ def _conclude(session: Session, lease: Lease, schedule: Schedule, firing: Firing
 
 def _verdict(store: Store, run: Run) -> Verdict:
     """Of the work itself, whatever the job's flags ask: a watch that sees nothing must not stay silent."""
+    if run.kind == "posts":
+        return posts_verdict.verdict(store, run)
     short = shortfalls.of_run(store, run)
     return Verdict("the run", "", gaps=short.lines() if short.is_empty or short.dead_seeds else [])
 
