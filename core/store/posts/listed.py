@@ -79,7 +79,7 @@ class Listed:
         return self.rows.find_one(matching, ["_id"]) is not None
 
     def size(self) -> int:
-        return self.rows.count_documents({})
+        return self.rows.estimated_document_count()
 
     def note_outside(self, prefixes: Counter[str]) -> None:
         for prefix, count in prefixes.most_common(20):
