@@ -191,7 +191,8 @@ def public(record: Document) -> Document:
             text = text.replace(echo, MASK)
 
         def spans(text: str) -> list[Span]:
-            return [*personal.emails(text), *(addresses.spans(text, name) if addresses and over_http else ())]
+            ours = [*addresses.spans(text, name), *personal.places(text, name)] if addresses and over_http else []
+            return [*personal.emails(text), *ours]
 
         return _hide(text, spans(text) + [span for span, plain in _encoded_texts(text) if spans(plain)])
 

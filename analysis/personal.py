@@ -1,4 +1,4 @@
-"""Finds e-mail addresses in a record, and echoes of the crawler's own address.
+"""Finds e-mail addresses in a record, and echoes of the crawler's own address and place.
 
 A crawler behind NAT does not know its address, and a site may echo it under any name. So every address counts as the
 crawler's unless the record shows that it is the site's.
@@ -34,6 +34,15 @@ def emails(text: str) -> list[Span]:
         match.span("found") for key in ("email", "spelt_email") for match in pattern(f"personal.{key}").finditer(text)
     )
     return [(start, end) for start, end in found if not text.endswith("://", 0, start)]
+
+
+def places(text: str, name: str) -> list[Span]:
+    """Where the value of the header `name` tells what a site has made of the crawler's address, such as its city."""
+    if not (name and text):
+        return []
+    if fits("personal.place_names", name):
+        return [(0, len(text))]
+    return [match.span("found") for match in pattern("personal.place").finditer(text)]
 
 
 class Echoes:
