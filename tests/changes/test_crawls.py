@@ -3,6 +3,7 @@
 import json
 
 from analysis.base import Query
+from analysis.masking import MASK
 from core.jobs.spider import SpiderOptions
 from core.jobs.warm import WarmOptions
 from core.store import runs
@@ -14,6 +15,7 @@ from tests.sites.inline import crawl, reachable
 from tests.sites.support import HTML, Site, html, moved
 from trawl.demo.loopback import Response
 from trawl.operations.changes import between
+from trawl.operations.schedules import digests
 from workers.jobs import spider, warm
 
 
@@ -30,6 +32,19 @@ def spidered(store, web, site, **options):
 def told(store, site, earlier, later, where=None):
     rows = between(Query(store, later), earlier, where).rows()
     return [(row["subject"].removeprefix(site.url("")), row["direction"], row["change"], row["name"]) for row in rows]
+
+
+def test_a_key_in_a_link_is_in_no_row_and_no_digest(store, web):
+    key = "k3y0f9e8d7c6b5a"
+    breaks, moves = f"/file?api_key={key}", "/moves"
+    pages = {"/": page(links(breaks, moves)), breaks: page(), moves: page()}
+    site = Site(web, "keys.test", pages)
+    first = spidered(store, web, site, audit=True)
+    pages |= {breaks: Response(404), moves: moved(f"/in?access_token={key}")}
+    second = spidered(store, web, site, audit=True)
+    digest = digests.write("nightly", second.name, digests.compare(store, second, first, None), None, store.now())
+    for text in (str(list(between(Query(store, second), first).rows())), str(digest)):
+        assert key not in text and f"api_key={MASK}" in text and f"access_token={MASK}" in text
 
 
 def test_a_spider_tells_pages_statuses_titles_and_findings(store, web):

@@ -1,7 +1,8 @@
 """Small blogs in the shapes that WordPress and Pelican give, JSON Feed, and posts at anchors: on a real fleet."""
 
 import json
-from urllib.parse import parse_qs, urlsplit
+import re
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from core.store import runs
 from core.store.posts import history, posts
@@ -68,6 +69,9 @@ def test_wordpress(trawl, web, backfill_of, run):
     blog.second_pages[split.slug] = second = Post(split.slug, split.day)
     first = backfill("--lastmod_min", "2000-01-01")
     assert set(shown(first)) == blog.links
+    asked = [unquote(each.path) for each in web.asked(blog.host)]
+    assert "/blog/feed/?s=nextpage" in asked
+    assert [path for path in asked if not re.fullmatch(r"[\w/.?&=-]+", path) or "--" in path] == [], "as in an attack"
     assert [item["meta_keywords"] for item in first.file if "meta_keywords" in item] == [["loader", "night"]]
     assert "--lastmod_min had no effect on 5 URLs" in first.stderr
     for field in ("text", "html"):

@@ -10,9 +10,11 @@ import pytest
 
 from analysis import masking
 from analysis.registry import ANALYSES
+from tests.posts.blog import HTML, Blog, Post
 from tests.sites.support import Site, html, moved
 from tests.support.pages import parsed, texts, walk
 from tests.support.web import LoggedWeb
+from trawl.demo.loopback import Response
 from trawl.web.app import create_app
 
 KEYS = [f"k3y{word}0f9e8d7c6b5a" for word in ("one", "two", "hop", "page", "asset", "beyond", "nested", "seed")]
@@ -86,6 +88,21 @@ def test_no_page_report_or_analysis_shows_a_key_and_every_link_leads_somewhere(c
     answers = walk(client, run, 70) | {path: client.get(path) for path in paths}
     assert {answer.status_code for answer in answers.values()} == {200}
     assert not {path: leaked(answer.text) for path, answer in answers.items() if leaked(answer.text)}
+
+
+def test_a_blogs_summary_report_and_analyses_show_no_key(trawl, web, client, tmp_path):
+    blog = Blog(web)
+    paths = [f"/blog/shared/?access_token={PAGE}", f"/blog/lost/?api_key={ONE}"]
+    blog.robots = "Sitemap: /keyed.txt"
+    blog.special["/keyed.txt"] = Response(200, [], "\n".join(blog.origin + path for path in paths).encode())
+    blog.special |= {paths[0]: Response(200, HTML, Post("shared", "2024-01-01").page().encode()), paths[1]: 500}
+    flags = ["--name", "leaky-posts", "--delay", 0, "--retries", 0, "-o", tmp_path / "posts.json", *web.flags]
+    outputs = {"summary": trawl("posts", blog.url, *flags).stderr}
+    outputs["find"] = trawl("find", "leaky-posts", "url:shared").stdout
+    pages = ["", "/report", *(f"/analyses/{name}?format=csv" for name in ANALYSES.get("posts", ()))]
+    outputs |= {path: client.get(f"/runs/leaky-posts{path}").text for path in pages}
+    assert f"access_token={masking.MASK}" in outputs["/report"]
+    assert not {name: leaked(text) for name, text in outputs.items() if leaked(text)}
 
 
 def test_urls_that_are_masked_alike_each_lead_to_their_own_page(trawl, leaky, client):
