@@ -1,7 +1,5 @@
 """The certificates and aliases of earlier hops and of failed hosts come through an export and an import."""
 
-
-
 from analysis.export import export
 from core.store import runs
 from tests.net.test_certificates import zone
