@@ -40,7 +40,7 @@ def is_action(url: str, *, signed_in: bool = False, by_token: bool = True) -> bo
     path, _, query = urls.target_of(url).partition("?")
     path = unquote(path)
     target = f"{path}?{unquote(query)}" if query else path
-    if _HAS["places"](target) or _HAS["attacks"](target):
+    if _HAS["places"](target) or _HAS["attacks"](target) or (signed_in and _HAS["session_places"](target)):
         return True
     has_token = _HAS["tokens"](target) or (signed_in and _HAS["session_tokens"](target))
     if by_token and has_token and not _HAS["files"](target):

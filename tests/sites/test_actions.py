@@ -13,6 +13,7 @@ ACTIONS = r"""
 /logout /logout/ /Account/LogOff /users/sign_out /accounts/logout/?next=/ /auth/sign-out /logout.php /logout.html
 /de/abmelden /%6Cogout /app/logout;jsessionid=A1 /?logout /index.php?logout=1 /my-account/customer-logout/
 /wp-login.php?action=logout&_wpnonce=0a1b2c /wp-admin/ /wp-admin/post-new.php /blog/wp-admin/post.php?post=7&action=edit
+/wp-admin/admin-ajax.php?action=wp-compression-test&test=yes
 /wp-cron.php /?add-to-cart=7 /shop/?add_to_wishlist=7 /cart/?remove_item=ab12 /?wc-ajax=add_to_cart /x?_wpnonce=0a1b2c
 /posts/7/delete /posts/2024/delete /posts/my-trip/delete/ /blog/7/delete /docs/7/delete /delete/7 /comments/7/destroy
 /posts/7/like /vote/7 /cart/add /cart/clear /add-to-cart/7 /account/delete-account /notifications/mark_all_as_read
@@ -48,6 +49,11 @@ def test_more_is_suspect_where_the_site_knows_the_visitor(path):
     assert is_action(f"https://a.test{path}", signed_in=True) and not is_action(f"https://a.test{path}")
 
 
+@pytest.mark.parametrize("path", ["/wp-login.php", "/blog/wp-login.php?redirect_to=%2F&reauth=1"])
+def test_the_login_page_of_wordpress_is_left_alone_with_a_session(path):
+    assert is_action(f"https://a.test{path}", signed_in=True) and not is_action(f"https://a.test{path}")
+
+
 def test_a_host_with_a_manual_has_a_sign_out_of_its_own():
     assert is_action("https://support.a.test/auth/logout", signed_in=True)
 
@@ -59,6 +65,7 @@ def shop(web, host):
     <a href="/deed/1" data-method="delete">x</a><a href="/deed/2" onclick="return confirm('Sure?')">x</a>
     <a href="/deed/3"> Log out </a><img src="/cart/clear?deed"><a href="/leave">a</a><a href="/refreshes">a</a>
     <a href="/notes/1" data-turbo-method="delete">x</a><a href="/notes">Notes</a><a href="/blog/how-to-log-out">a</a>
+    <a href="/tag/logout/" rel="category tag">logout</a>
     <a href="{other.url("/logout?deed")}">a</a><a href="{other.url("/hop")}">a</a>"""
     pages = {
         "/": Response(200, [HTML], front.encode()),
@@ -66,6 +73,7 @@ def shop(web, host):
         "/refreshes": html(head='<meta http-equiv="refresh" content="0; url=/logoff?deed">'),
         "/notes": html("/notes/1"),
         "/notes/1": html(),
+        "/tag/logout/": html(),
         "/blog/how-to-log-out": html(),
     }
     site = Site(web, host, pages)
@@ -97,6 +105,10 @@ def test_the_spider_follows_none_and_counts_them(spidered):
 
 def test_an_article_is_read_and_so_is_a_page_that_a_plain_link_leads_to_as_well(spidered):
     assert spidered.site.asked["/blog/how-to-log-out"] == spidered.site.asked["/notes/1"] == 1
+
+
+def test_a_tag_is_read_whatever_its_name(spidered):
+    assert spidered.site.asked["/tag/logout/"] == 1
 
 
 def test_a_finished_run_goes_on_to_those_that_are_asked_for(spidered):

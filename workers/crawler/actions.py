@@ -44,7 +44,9 @@ class ActionPolicy:
         marked, plain = set[str](), set[str]()
         for link in markup.tree.css("a[href]"):
             if url := markup.resolve(href_of(link)):
-                label = " ".join(link.text().lower().split()) if self._signed_in else ""
+                # The text of a link to a tag is a subject, even if that is "logout".
+                is_tag = "tag" in (link.attributes.get("rel") or "").lower().split()
+                label = " ".join(link.text().lower().split()) if self._signed_in and not is_tag else ""
                 by_text = label in _SIGN_OUT_LABELS or (label in _LABELS and not is_in_manual(url))
                 (marked if by_text or link.mem_id in by_markup else plain).add(url)
         return marked - plain
