@@ -1,24 +1,27 @@
 """The one meaning of a broken link, for the audit, the analyses and a run's summary."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from core.outcomes import Outcome
 from core.spider_entries import EXTERNAL
 
-FIELDS = ["role", "outcome", "status", "error", "challenged", "dead_end"]  # that `judge` reads
+FIELDS = ["role", "outcome", "status", "error", "challenged", "dead_end", "broke_off"]  # that `judge` reads
+_MARKS = ("challenged", "dead_end", "broke_off")
 # The filter for every record in which `judge` can find a problem or a doubt.
 SUSPECT: dict[str, Any] = {
-    "$or": [{"outcome": {"$ne": "ok"}}, {"status": {"$gte": 400}}, {"challenged": True}, {"dead_end": True}]
+    "$or": [{"outcome": {"$ne": "ok"}}, {"status": {"$gte": 400}}, *({mark: True} for mark in _MARKS)]
 }
-TURNED_AWAY = "turned_away"
+TURNED_AWAY, BROKE_OFF = "turned_away", "broke_off"
+LOGIN = re.compile(r"(?i)/(?:wp-)?(?:log[-_]?[io]n|sign[-_]?in|sso|authorize)(?:\.\w+)?/?(?:\?|$)")
 _FOR_CRAWLERS = (429, 999)  # the second is LinkedIn's answer to any robot
 CLOSED = (401, 403)
 
 
 class Judgement(NamedTuple):
     problem: str | None = None  # why the URL is broken
-    doubt: str | None = None  # why that cannot be told: TURNED_AWAY, or an outcome
+    doubt: str | None = None  # why that cannot be told: TURNED_AWAY, BROKE_OFF or an outcome
     closed: bool = (
         False  # an outside site that may let visitors in, though not a crawler. Only as an asset is it broken
     )
@@ -32,6 +35,10 @@ class Judgement(NamedTuple):
 def is_turned_away(record: Mapping[str, Any]) -> bool:
     """Whether the answer is one that a site keeps for crawlers."""
     return bool(record.get("challenged")) or record.get("status") in _FOR_CRAWLERS
+
+
+def is_login(url: str) -> bool:
+    return bool(LOGIN.search(url))
 
 
 def judge(record: Mapping[str, Any]) -> Judgement:
@@ -48,4 +55,4 @@ def judge(record: Mapping[str, Any]) -> Judgement:
         return Judgement(f"{outcome}: {record.get('error')}")
     if "dead_end" in record:
         return Judgement(f"{status} with a Location that is missing or malformed")
-    return Judgement()
+    return Judgement(doubt=BROKE_OFF if record.get(BROKE_OFF) else None)

@@ -8,10 +8,12 @@ from analysis.query.terms import Term
 from analysis.spider.audit import terms as audit
 from analysis.spider.pages import NODES
 from analysis.spider.redirects import referring_to
+from core.links import BROKE_OFF
 from core.store.connections import Document
 
-# A page whose links nobody has seen.
-_UNREAD = {"links": None, "$or": [common.NO_ANSWER, {"challenged": True}, {"role": "external"}]}
+# A page whose links nobody has seen, or not all of them.
+_UNSEEN = {"links": None, "$or": [common.NO_ANSWER, {"challenged": True}, {"role": "external"}]}
+_UNREAD = {"$or": [_UNSEEN, {BROKE_OFF: True}]}
 
 
 def _leads_to(value: Value, query: Query) -> Document:

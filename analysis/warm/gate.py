@@ -5,6 +5,7 @@ from analysis.base import Query
 from core import links
 from core.entries import PAGE, Skip, site_of
 from core.jobs.warm import WarmOptions
+from core.net.redirects import MAX_REDIRECTS
 from core.outcomes import Outcome
 from core.parse.caches import Cache
 from core.store.connections import Document
@@ -26,7 +27,10 @@ def of_pages(query: Query, least: int) -> Verdict:
     gate, measured = f"--min-pages {least}", f"{counted(pages, 'page was', 'pages were')} warmed"
     if query.run.state is not State.DONE:
         return Verdict(gate, measured, gaps=gates.gaps(query))
-    return Verdict(gate, measured) if pages >= least else Verdict(gate, "", [f"{measured}, below {gate}"])
+    if pages < least:
+        return Verdict(gate, "", [f"{measured}, below {gate}"])
+    unseen = shortfalls.of_run(query.store, query.run).unseen()
+    return Verdict(gate, measured, gaps=[unseen["login"]] if "login" in unseen else [])
 
 
 def of_hit_rate(query: Query, least: float, *, chose_max: bool) -> Verdict:
@@ -44,6 +48,7 @@ def of_hit_rate(query: Query, least: float, *, chose_max: bool) -> Verdict:
         left = counted(skipped[Skip.MAX], "URL")
         gaps.append(f"the default of --max {options.max} left out {left}, and --max 0 warms them all")
     errors = count({"verify.cache": Cache.HIT, "verify.status": {"$gte": 400}})
+    errors += count({"verify.cache": Cache.HIT, "verify.status": {"$lt": 400}, "url": {"$in": _looping(query)}})
     silent = count({"verify.cache": Cache.UNKNOWN, **{f"verify.{name}": v for name, v in shortfalls.SERVED.items()}})
     unasked = skipped[Skip.ROBOTS_UNAVAILABLE]
     warm, urls = count({"verify.cache": Cache.HIT}) - errors, asked + unasked
@@ -60,6 +65,15 @@ def of_hit_rate(query: Query, least: float, *, chose_max: bool) -> Verdict:
         which = "no answer carried a" if silent == asked else f"{counted(silent, 'answer')} carried no"
         gaps.append(f"{which} cache's signal, so no hit can be shown")
     return Verdict(gate, "" if silent == asked and least else measured, gaps=gaps)
+
+
+def _looping(query: Query) -> list[str]:
+    """The URLs whose redirects never end."""
+    redirects = query.run.collection(query.store).find({"location": {"$ne": None}}, ["url", "location"])
+    onward = {each["url"]: each["location"] for each in redirects}
+    for _ in range(MAX_REDIRECTS):
+        onward = {url: target for url, target in onward.items() if target in onward}
+    return list(onward)
 
 
 def _unserved(query: Query, options: WarmOptions) -> list[str]:

@@ -20,6 +20,7 @@ _ANY_VERBS, _COMMANDS = _VERBS | _listed("weak_verbs"), _VERBS | _listed("weak_v
 _HOLDERS, _COMMAND_WORDS = _listed("holders"), _ANY_VERBS | _listed("holders", "objects")
 _COMMAND_PARAMETERS, _ROUTE_PARAMETERS = _listed("command_parameters"), _listed("route_parameters")
 _ACTING_PARAMETERS, _MANUALS, _BLOGS = _listed("acting_parameters"), _listed("manuals"), _listed("blogs")
+_CONSOLES = _listed("consoles")
 _HAS = {name: re.compile(pattern, re.IGNORECASE | re.VERBOSE).search for name, pattern in RULES["patterns"].items()}
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -74,7 +75,8 @@ def _parameters(query: str) -> Iterator[tuple[str, str]]:
 
 def _path_acts(path: str, *, has_id: bool, signed_in: bool, in_manual: bool = False) -> bool:
     segments = [each.partition(";")[0] for each in _DATE_FOLDERS.sub("/blog", path).split("/") if each]
-    if signed_in and len(segments) > 1 and _ID(segments[-2]) and segments[-1].lower() in _COMMANDS and not in_manual:
+    is_command = signed_in and len(segments) > 1 and segments[-1].lower() in _COMMANDS and not in_manual
+    if is_command and (_ID(segments[-2]) or not _CONSOLES.isdisjoint(segments)):
         return True
     for at, segment in enumerate(segments):
         name, is_script = _SCRIPT_ENDING.subn("", segment)

@@ -79,6 +79,7 @@ def open_run(
         raise InputError(f"'{name}' is a {run.kind} run. Choose another --name, or `trawl delete` it first")
     if run and not fresh and (plan.is_gate or plan.replaces(run)):
         plan.check_same(store, run)
+        plan.options, plan.option_notes = carrying_on.options_for(run, plan.options, anew=True)
         fresh = True
     if run and fresh:
         runs.delete(store, run.id)

@@ -15,10 +15,15 @@ _UNDER_WHAT_NAME = {"agent", "robot", "headers"}
 _HOW_FAR = {"max", "depth", "max_queries", "include", "path_allow_list", "path_ignore_list", "ignore_domain_paths"}
 
 
-def options_for(run: Run, asked: T) -> tuple[T, list[str]]:
-    """The options with which the run goes on, and lines that tell which it changes and which it keeps unasked."""
+def options_for(run: Run, asked: T, *, anew: bool = False) -> tuple[T, list[str]]:
+    """The options with which the run goes on, and lines that tell which it changes and which it keeps unasked.
+
+    A run that is begun `anew` keeps only its exclusions.
+    """
     stored = type(asked).from_document(run.options)
     lasting = _WHOM | _HOW_FAST | _UNDER_WHAT_NAME | (set() if run.state is State.DONE else _HOW_FAR)
+    if anew:
+        lasting = {"exclude"}
     differing = [name for name, value in asked.to_document().items() if run.options.get(name, value) != value]
     kept = {name: getattr(stored, name) for name in differing if name in lasting and not asked.is_given(name)}
     # Where `exclude` is no flag of its own, it is read from a file.

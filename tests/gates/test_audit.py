@@ -18,6 +18,11 @@ from trawl.demo.loopback import Response
 from trawl.operations.find import analysed
 
 WALL = Response(403, [("cf-mitigated", "challenge")])
+CUT_OFF = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 999\r\n\r\n<title>A</title><p>It goes"
+MEMBERS_ONLY = {"/": page(links("/a", "/b", "/c")), "/login": page()}
+MEMBERS_ONLY |= dict.fromkeys(
+    ("/a", "/b", "/c"), moved("/login")
+)
 SOUND = {"/": page(links("/a", "/b")), "/a": page(), "/b": page()}
 
 
@@ -38,6 +43,25 @@ def test_the_same_command_crawls_again(trawl, web, run, tmp_path):
     assert site.asked["/"] == 3
 
 
+def test_a_gate_keeps_its_runs_exclusions(trawl, web, run):
+    site = Site(web, "a.test", SOUND)
+    spider = ["spider", site.url(), "--name", run, "--delay", 0, *web.flags]
+    trawl(*spider, "--exclude", "/b")
+    assert "Kept: --exclude" in trawl(*spider, "--fail-on", "error").stderr
+    assert site.asked == {"/": 2, "/a": 2}
+
+
+def test_a_secret_that_the_site_repeats_is_not_stored_and_its_link_is_followed(trawl, web, run):
+    secret = "Zq7hunter2pass"
+    pages = {"/": page(f"english {secret}" + links(f"/a?k={secret}", f"/gone?k={secret}")), f"/a?k={secret}": page()}
+    site = Site(web, "a.test", pages)
+    headers = ["--header", f"X-Key: {secret}", "--header", "Cookie: lang=english"]
+    done = trawl("spider", site.url(), "--name", run, "--delay", 0, *headers, "--fail-on", "error", *web.flags, code=1)
+    exported = trawl("export", run, "--html").stdout
+    assert "has 1 error" in done.stderr and site.asked[f"/a?k={secret}"] == 1
+    assert "english" in exported and secret not in exported + done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("pages", "options", "cause"),
     [
@@ -46,6 +70,10 @@ def test_the_same_command_crawls_again(trawl, web, run, tmp_path):
         ({"/": Response(200, [HTML], b"<title>App</title><div id=root></div><script>1</script>")}, {}, "--render"),
         ({}, {"max": 2}, "cut short by --max, with 1 URL not fetched"),
         ({"/a": page(links("/a?1", "/a?2")), "/a?1": page(), "/a?2": page()}, {"max_queries": 1}, "--max-queries"),
+        ({"/a": CUT_OFF}, {}, "1 URL broke off"),
+        ({"/": CUT_OFF}, {}, "1 URL broke off"),
+        ({"/": Response(200, [HTML])}, {}, "no content"),
+        (MEMBERS_ONLY, {}, "3 URLs led to a login"),
         ({"/a": WALL}, {}, "1 URL turned the crawler away"),
         ({}, {"sitemap": True}, "no sitemap was read"),
         ({"/robots.txt": text("Sitemap: /lost.xml")}, {"sitemap": True}, "sitemap could not be read"),

@@ -44,6 +44,7 @@ def test_the_default_max_cannot_pass_a_larger_site_and_no_earlier_pass_counts(tr
     [
         ({"/robots.txt": Response(503)}, "nothing was warmed"),
         ({"/": hit(moved("https://other.test/"))}, "no page of a.test"),
+        ({"/": hit(moved("/login?next=/")), "/login?next=/": hit(html())}, "1 URL led to a login"),
         ({"/": html()}, "no answer carried a cache's signal"),
         ({"/": hit(html("/a")), "/a": html()}, "1 answer carried no cache's signal"),
         ({"/": hit(Response(200, [HTML], b"<div id=root></div><script>1</script>"))}, "--render"),
@@ -52,6 +53,12 @@ def test_the_default_max_cannot_pass_a_larger_site_and_no_earlier_pass_counts(tr
 def test_a_rate_that_says_nothing_of_the_site_is_not_judged(warmed, pages, cause):
     verdict = gate.of_hit_rate(warmed(pages), 0.9, chose_max=False)
     assert verdict.result is Result.UNJUDGED and cause in str(verdict)
+
+
+def test_a_cached_redirect_loop_is_cold(warmed):
+    loops = {"/a": hit(moved("/a")), "/b": hit(moved("/c")), "/c": hit(moved("/b")), "/old": hit(moved("/"))}
+    verdict = gate.of_hit_rate(warmed({"/": hit(html("/a", "/b", "/old")), **loops}), 0.9, chose_max=False)
+    assert verdict.result is Result.FAILED and "(2 of 5)" in str(verdict)
 
 
 def test_an_unfinished_pass_is_not_judged(warmed):

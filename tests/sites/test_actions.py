@@ -44,7 +44,13 @@ def test_a_link_that_does_something_is_told_from_a_page_about_it():
     assert [path for path in PAGES if is_action(f"https://a.test{path}")] == []
 
 
-@pytest.mark.parametrize("path", ["/users/ann/follow", "/tasks/7/complete", "/comment/reply?token=0a1b2c3d4e"])
+WITH_A_SESSION = """
+/users/ann/follow /tasks/7/complete /comment/reply?token=0a1b2c3d4e /admin/restart /admin/db/drop /reboot.cgi
+/factory_reset /jobs/7/kill /posts/7/archive /users/7/reset-password /admin/wipe
+""".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize("path", WITH_A_SESSION)
 def test_more_is_suspect_where_the_site_knows_the_visitor(path):
     assert is_action(f"https://a.test{path}", signed_in=True) and not is_action(f"https://a.test{path}")
 
@@ -52,6 +58,11 @@ def test_more_is_suspect_where_the_site_knows_the_visitor(path):
 @pytest.mark.parametrize("path", ["/wp-login.php", "/blog/wp-login.php?redirect_to=%2F&reauth=1"])
 def test_the_login_page_of_wordpress_is_left_alone_with_a_session(path):
     assert is_action(f"https://a.test{path}", signed_in=True) and not is_action(f"https://a.test{path}")
+
+
+@pytest.mark.parametrize("path", ["/j_spring_security_logout", "/saml/slo", "/admin/users/7/suspend"])
+def test_a_frameworks_own_sign_out_is_known(path):
+    assert is_action(f"https://a.test{path}")
 
 
 def test_a_host_with_a_manual_has_a_sign_out_of_its_own():

@@ -7,6 +7,9 @@ from time import monotonic
 
 from core.entries import ACTS, ROBOTS, Entry
 from core.jobs.site_options import RenderOptions, SiteOptions, is_rendered
+from core.links import BROKE_OFF
+from core.net.credentials import may_receive_credentials
+from core.net.echoes import Echoes
 from core.net.fetch.fetcher import Consumer, Fetcher, Response
 from core.outcomes import Outcome
 from core.parse.shells import is_shell
@@ -32,6 +35,8 @@ class Pipeline(Crawl):
         self._downloader = Downloader(self.job, self.slots, fetcher)
         self._actions = ActionPolicy(self.job)
         self.robots_policy = RobotsPolicy(self.job, self._downloader)
+        logins = [("Authorization", login) for _, login in options.logins]
+        self._echoes = Echoes([*options.headers, *logins], run.source.get("seeds", ()))
         self.renderer = None
         if is_rendered(options):
             from workers.crawler.rendering import Renderer  # it loads Playwright
@@ -45,11 +50,15 @@ class Pipeline(Crawl):
             return Visit(found=list(self.job.robots_read(self.robots_policy.load(entry, self.halted))))
         fetch = partial(self._fetch_one, partial(self.job.consume, entry), entry)
         response, is_empty = self._get(entry, self.job.request(entry), fetch)
+        if self._echoes:
+            response.rewrite(self._echoes.hide)
         self._reading[get_ident()] = entry.url, monotonic()
         try:
             visit = self.job.read(entry, response)
             if is_empty and visit.record:
                 visit.record["shell"] = True
+            if response.lacks_end and response.is_page and visit.record:
+                visit.record[BROKE_OFF] = True
             return self._with_doubts(entry, response, visit)
         finally:
             self._reading.pop(get_ident(), None)
@@ -109,4 +118,6 @@ class Pipeline(Crawl):
             return Response(url, Outcome.BLOCKED, DOES_SOMETHING)
         if refusal := self.robots_policy.check(entry, url, until):
             return refusal
+        if self._echoes and may_receive_credentials(request.url, self.options.homes):
+            request = replace(request, url=self._echoes.restore(request.url))
         return self._downloader.fetch(entry, request, consume, self.robots_policy.delay(entry, request.url), until)

@@ -15,9 +15,10 @@ from analysis.spider.audit import pages, references
 from analysis.spider.audit.faults import Faults
 from analysis.spider.audit.ignore import Rules
 from analysis.spider.audit.issues import ISSUES, Finding
-from analysis.spider.audit.site import FIELDS, Resource, Site, is_login
+from analysis.spider.audit.site import FIELDS, Resource, Site
 from core.chunks import chunked
 from core.entries import Skip, key_of
+from core.links import is_login
 from core.net.urls import NO_LINK
 from core.spider_entries import Reference, Use, prefixes_of, starts_of
 from core.store import derived
@@ -99,6 +100,8 @@ def _in_documents(store: Store, run: Run, site: Site) -> Iterator[Found]:
                 secure.update([sheet] if is_secure else [])
         if record.get("cut_short"):
             site.note_unchecked("cut_short", page.url)
+        if page.doubt:
+            site.note_unchecked(page.doubt, page.url)
         distinct: dict[tuple[str, str | None], Finding] = {}
         for finding in references.check(site, page, named, secure=is_secure):
             distinct.setdefault((finding.issue, finding.target), finding)

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from analysis.spider.audit.issues import LANGUAGES, Finding
 from analysis.spider.audit.site import Resource, Route, Site
+from core.links import is_login
 from core.net import urls
 from core.spider_entries import ASSETS, LOADED, NOT_REQUESTED, Reference, Use
 from core.store.crawl.packing import has_anchor
@@ -55,6 +56,8 @@ def check_route(site: Site, page: Resource, reference: Reference, route: Route) 
     elif end.problem or (end.is_page and use in _NEVER_HTML):
         problem = end.problem or "an HTML page answers in its place"
         return _about(_BROKEN.get(use, "broken-link"), page, reference, problem, route)
+    elif is_login(end.url) and not is_login(reference.url):
+        site.note_unchecked("login", reference.url)
     return None
 
 

@@ -1,6 +1,5 @@
 """What a spider run knows of each URL, where a reference ends up, and what could not be checked."""
 
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -15,7 +14,6 @@ from core.store.connections import Document
 
 FIELDS = [*links.FIELDS, "url", "location", "refresh", "fragment", "is_page"]
 FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint", "routed_to"]
-_LOGIN = re.compile(r"(?i)/(?:wp-)?(?:log[-_]?[io]n|sign[-_]?in|sso|authorize)(?:\.\w+)?/?(?:\?|$)").search
 
 
 @dataclass(slots=True)
@@ -57,10 +55,6 @@ class Resource:
 
 def is_noindex(record: Document) -> bool:
     return not {"noindex", "none"}.isdisjoint(record.get("robots", ()))
-
-
-def is_login(url: str) -> bool:
-    return bool(_LOGIN(url))
 
 
 class Route(NamedTuple):

@@ -17,11 +17,12 @@ from analysis.changes import (
     has_verdict,
     side_by_side,
 )
-from analysis.spider.audit.site import is_login, is_noindex
+from analysis.spider.audit.site import is_noindex
 from analysis.spider.changes import findings, ranks
 from analysis.spider.changes.crawls import FIELDS, Crawl
 from analysis.spider.changes.indexing import INDEXABLE, LEAVES, is_served
 from core.entries import PAGE
+from core.links import is_login
 from core.net.urls import target_of
 from core.store.connections import Document
 from core.store.runs import Run

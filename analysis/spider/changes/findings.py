@@ -12,6 +12,7 @@ from analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS
 from analysis.spider.audit.site import FIELDS, Resource
 from analysis.spider.changes.crawls import Crawl
 from core.entries import key_of
+from core.links import BROKE_OFF
 from core.net.redirects import MAX_REDIRECTS
 from core.net.urls import is_same_site
 from core.spider_entries import ROLES, Reference
@@ -66,8 +67,8 @@ class _Audit:
 
     def _load_page(self, key: int) -> tuple[bool, set[str]] | None:
         """Whether a page was audited, and the URLs that it names. None if it was not read whole."""
-        record = self._results.find_one({"_id": key}, ["links", "references", "cut_short"]) or {}
-        if record.get("cut_short"):
+        record = self._results.find_one({"_id": key}, ["links", "references", "cut_short", BROKE_OFF]) or {}
+        if record.get("cut_short") or record.get(BROKE_OFF):
             return None
         if "references" in record:
             return True, {Reference._make(row).url for row in unpack_rows(record["references"])}

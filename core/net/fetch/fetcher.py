@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
@@ -73,6 +73,18 @@ class Response:
     def header(self, name: str) -> str | None:
         """The first value; `name` is in lower case."""
         return next((value for key, value in self.headers if key.lower() == name), None)
+
+    def rewrite(self, change: Callable[[str], str]) -> None:
+        """Pass all that the site said through `change`."""
+        self.url, self.error = change(self.url), self.error and change(self.error)
+        self.headers = [(name, change(value)) for name, value in self.headers]
+        self.body = self.body and change(self.body.decode("latin-1")).encode("latin-1")
+        for hop in self.hops:
+            hop.rewrite(change)
+        if drawn := self.rendering:
+            requests = [replace(each, url=change(each.url)) for each in drawn.requests]
+            moved_to, address = (url and change(url) for url in (drawn.moved_to, drawn.address))
+            self.rendering = replace(drawn, requests=requests, moved_to=moved_to, address=address)
 
     @property
     def content_type(self) -> str:

@@ -1,23 +1,15 @@
 """The requests that a census sends, and where the user's own headers go."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from core.jobs.census import CensusOptions
 from core.net.browser_headers import browser_headers, navigation_headers
 from core.net.credentials import may_receive_credentials, why_not
+from core.net.echoes import MASK, is_harmless, secrets_in
 from core.net.targets import Target
 
-MASK = "********"
 FOREIGN_ORIGIN = "https://cors-check.invalid"  # no site can have a reason to trust it
-MIN_SECRET_LENGTH = 6
-# What these hold is no secret, and how a site echoes it may be the very thing that a census is for.
-_HARMLESS = re.compile(
-    r"(accept(-\w+)?|sec-(ch|fetch)-.*|sec-gpc|if-.*|user-agent|origin|referer|host|from|cache-control|pragma|connection"
-    r"|range|upgrade(-insecure-requests)?|dnt|save-data|x-requested-with|x-forwarded-(for|host|proto))$"
-).match
 _NOT_THE_SITES_WORDS = frozenset({"outcome", "ip", "tls", "cname"})
 
 
@@ -35,9 +27,9 @@ class Messages:
     def __init__(self, options: CensusOptions) -> None:
         self._options = options
         self._usual = {secure: _lines(_usual_headers(options.agent, secure).items()) for secure in (False, True)}
-        self._harmless = [pair for pair in options.headers if _HARMLESS(pair[0].lower())]
+        self._harmless = [pair for pair in options.headers if is_harmless(pair[0].lower())]
         self._has_secrets = len(self._harmless) < len(options.headers)
-        self._secrets = _secrets(options.headers)
+        self._secrets = secrets_in(options.headers)
 
     def wordings(self, method: str, target: Target, cookie: str, listed: Target) -> tuple[bytes, bytes | None]:
         """A Request's `message` and `secret`. `listed` is the target as the user gave it."""
@@ -111,17 +103,3 @@ def _with_cookies(given: bytes, from_chain: bytes) -> bytes:
     names = {pair.partition(b"=")[0].strip() for pair in given.split(b";")}
     others = (pair for pair in from_chain.split(b"; ") if pair.partition(b"=")[0] not in names)
     return b"; ".join(filter(None, (given, *others)))
-
-
-def _secrets(headers: Iterable[list[str]]) -> list[str]:
-    """Each value that may be a secret, with its parts and their spelling in a URL. The longest come first."""
-    found: set[str] = set()
-    for name, value in headers:
-        if name.lower() == "cookie":
-            found.update(pair.partition("=")[2].strip(' "') for pair in value.split(";"))
-        elif name.lower().endswith("authorization"):
-            found.add(value.split(" ", 1)[-1].strip())
-        elif not _HARMLESS(name.lower()):
-            found.update((value, *value.split(", ")))
-    long_enough = [secret for secret in found if len(secret) >= MIN_SECRET_LENGTH]
-    return sorted({form for each in long_enough for form in (each, quote(each, safe=""))}, key=len, reverse=True)

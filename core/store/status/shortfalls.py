@@ -26,6 +26,9 @@ _CUTS: dict[str, str] = {
 }
 _DOUBTS: dict[str, str] = {
     links.TURNED_AWAY: "turned the crawler away, with a bot wall or a 429",
+    links.BROKE_OFF: "broke off before the end",
+    "login": "led to a login",
+    "empty": "that was given as a seed answered with no content",
     Outcome.BLOCKED: "could not be requested, being private or opted out",
     Outcome.TOO_LARGE: "went past --max-bytes",
     Outcome.FAILED: "failed through Trawl's own fault",
@@ -100,12 +103,20 @@ def _of_crawl(store: Store, run: Run) -> Shortfalls:
         judgement = links.judge(record)
         if "shell" in record:
             shells.append("seed" in record)
-        if "seed" in record and (judgement.problem or judgement.doubt):
+        if "seed" in record and (judgement.problem or judgement.doubt not in (None, links.BROKE_OFF)):
             dead_seeds.append(str(record["status"] or record["outcome"]))
         if judgement.is_broken and not NO_LINK.match(record.get("url", "")):
             broken.add(hash(record.get("url")))
         elif judgement.doubt and record.get("role") != EXTERNAL:
             doubts[judgement.doubt] += 1
+    seeds = {"url": {"$in": run.source["seeds"]}}
+    behind_login = {"role": PAGE, "location": links.LOGIN, "url": {"$not": links.LOGIN}}
+    walled = results.count_documents(behind_login)
+    # Most sites have a few pages for members.
+    if walled > served or (walled and results.find_one({"$and": [behind_login, seeds]}, ["_id"])):
+        doubts["login"] = walled
+    if empty := results.count_documents(seeds | {"status": 200, "bytes": 0, "content_type": "text/html"}):
+        doubts["empty"] = empty
     # A pass over a blog fetches only what is new, which may be nothing.
     is_empty = "feed" not in run.details and not served
     is_an_app = any(shells) or 2 * len(shells) > served
