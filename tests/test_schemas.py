@@ -21,7 +21,8 @@ INTERNAL = {
     "is_page refresh sets_cookie routed_to shell broke_off",
     "warm": "_id role origin links uses chain sets_cookie",
     "posts": "_id keys feed link shown manual given revision jobs marks clues hints versions answers_at page_author "
-    "content_type etag modified_header published read_at added_at updated_at search added_by pages recheck",
+    "content_type etag modified_header published read_at added_at updated_at search added_by pages recheck "
+    "reading_version retracted",
 }
 
 

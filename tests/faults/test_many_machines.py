@@ -133,7 +133,8 @@ def test_one_is_cut_off_and_one_joins_late_and_no_password_shows(hub, tmp_path, 
         web.sites = dict.fromkeys(sites.domains, site)
 
         said = [steady.up(), cut_off.up()]
-        said.append(hub(*sites.census("top", "--batch-size", 20, "--concurrency", 10, "--detach")))
+        limits = "--batch-size", 20, "--concurrency", 10, "--per-address", 100
+        said.append(hub(*sites.census("top", *limits, "--detach")))
         eventually(lambda: held[steady.address] and held[cut_off.address])
         cut_off.plug(False)
         said.append(late.up())

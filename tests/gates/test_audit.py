@@ -20,9 +20,7 @@ from trawl.operations.find import analysed
 WALL = Response(403, [("cf-mitigated", "challenge")])
 CUT_OFF = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 999\r\n\r\n<title>A</title><p>It goes"
 MEMBERS_ONLY = {"/": page(links("/a", "/b", "/c")), "/login": page()}
-MEMBERS_ONLY |= dict.fromkeys(
-    ("/a", "/b", "/c"), moved("/login")
-)
+MEMBERS_ONLY |= dict.fromkeys(("/a", "/b", "/c"), moved("/login"))
 SOUND = {"/": page(links("/a", "/b")), "/a": page(), "/b": page()}
 
 

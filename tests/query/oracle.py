@@ -127,7 +127,7 @@ def unrecorded(term, text, record):
     if term in ("url", "ms"):
         return record["elapsed_ms" if term == "ms" else term] is None
     if term == "title":
-        return record["outcome"] != "ok"
+        return record["page"] is None and record["title"] is None
     if term == "cname":
         return record["outcome"] == "ok" and record["cname"] is None
     return term in ("issuer", "tls", "expires") and is_old(record)

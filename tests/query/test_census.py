@@ -89,6 +89,7 @@ def test_pages_follow_each_other_by_key_and_by_number(own_store, varied_run, lar
 def test_a_slice_is_analysed_as_a_census_of_only_its_sites(own_store, varied_run, request, monkeypatch, size):
     if size == "large":
         request.getfixturevalue("large")
+    monkeypatch.setattr(slices, "MAX_KEPT", 1)
     where, whole = "tld:fr -grade:D", Query(own_store, varied_run)
     kept = [each for each in exported(own_store, varied_run, details=True) if each["domain"].endswith(".fr")]
     domains = [each["domain"] for each in kept if each["grade"] not in ("D", None)]
@@ -104,7 +105,6 @@ def test_a_slice_is_analysed_as_a_census_of_only_its_sites(own_store, varied_run
             ]
             assert list(analysis.rows(part)) == expected, name
             assert f"the {len(domains)} of 150 records that match {where}" in analysis.coverage(part)
-    monkeypatch.setattr(slices, "MAX_KEPT", 1)
     with find.analysed(whole, "tld:uk"):
         left = own_store.db.list_collection_names(filter={"name": {"$regex": f"^(draft|slice)-.*{varied_run.id}"}})
         assert len(left) == 1

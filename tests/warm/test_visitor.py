@@ -74,12 +74,14 @@ def test_too_few_pages_fail_the_gate(warmed):
     assert "8 pages were warmed, below --min-pages 9" in warmed.said
 
 
-def test_a_single_page_app_passes_the_rate_but_not_the_pages(trawl, web, run):
+def test_a_single_page_app_passes_neither_the_rate_nor_the_pages(trawl, web, run):
     site = Site(web, "app.test", {"/": cached(html(head="<script src=/app.js></script>"))}, others=cached(Response()))
     flags = ["--seed", site.url(), "--name", run, "--delay", 0, "--assets", "--min-hit-rate", 1, *web.flags]
     said = trawl("warm", *flags, "--min-pages", 2, code=1).stderr
     assert "1 page was warmed, below --min-pages 2" in said and "Passed" not in said
-    assert trawl("warm", *flags, "--min-pages", 1).stderr.count("Passed") == 2
+    assert "Could not judge --min-hit-rate 1" in trawl("warm", *flags, "--min-pages", 1, code=1).stderr
+    listed = trawl("warm", *flags, "--min-pages", 1, "--urls", "-", "--fresh", stdin="/\n")
+    assert listed.stderr.count("Passed") == 2
 
 
 def test_failures_name_the_pages_that_use_a_broken_asset(warmed, trawl, tmp_path):

@@ -37,6 +37,8 @@ def nothing_new(store: Store, run: Run) -> str | None:
     is_pass = run.options.get("task") == "backfill" and not run.options.get("list_only")
     if not (feed and job and is_pass) or run.state is not State.DONE or next(history.changes(store, feed, [job]), None):
         return None
+    if store.db.posts.find_one({"feed": feed, "updated_at": {"$gte": run.created_at}} | feeds.SHOWN, ["_id"]):
+        return None  # it has read a post that was only listed before
     count = store.db.posts.count_documents({"feed": feed} | feeds.SHOWN)
     said = f"This pass found nothing new. The blog has {counted(count, 'post')}."
     answers = feed_answers.of_job(store, job)

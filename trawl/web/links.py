@@ -1,6 +1,6 @@
 """Where the cells of a run's tables and the bars of its charts lead."""
 
-from typing import Any, Self
+from typing import Any
 
 from flask import request, url_for
 
@@ -37,7 +37,7 @@ class Links:
     def __init__(self, run: Run, where: str = "", earlier: Run | None = None) -> None:
         """`where` is the query that the page is narrowed to, and `earlier` the run that it compares this one with."""
         self.name, self.kind, self.where = run.name, run.kind, where
-        self.earlier: Self | None = type(self)(earlier, where) if earlier else None
+        self.earlier: Any = type(self)(earlier, where) if earlier else None
         self.refer = MaskedUrls(store(), run).refer
 
     def find(self, query: str | None) -> str | None:

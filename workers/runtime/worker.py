@@ -24,6 +24,7 @@ from core.processes import die_with_parent, machine_memory, raise_descriptor_lim
 from core.settings import Settings
 from core.store import schema
 from core.store.connections import Store
+from core.store.lists import board
 from core.store.queue import dead_letters, presence, queues
 from core.store.queue.presence import PRESENCE_SECONDS, RENDER
 from workers.runtime import kind, work_horse
@@ -51,7 +52,7 @@ class TrawlWorker(Worker):
             maintenance_interval=60,
             log_job_description=True,
         )
-        self._settings, self._database = store.settings, database
+        self._store, self._settings, self._database = store, store.settings, database
         self._batches_left = max_jobs or sys.maxsize
         self._adopted = memoryview(mmap.mmap(-1, 8)).cast("q")  # written by the horse
         self._death: str | None = None
@@ -144,6 +145,8 @@ class TrawlWorker(Worker):
             self._adopted[0] = spare - context.spare_batches
 
     def handle_work_horse_killed(self, job: Job, retpid: Any, ret_val: Any, rusage: Any) -> None:
+        with suppress(RedisError):
+            board.forget(self._store, retpid)
         if self._death:
             return
         code = os.waitstatus_to_exitcode(ret_val or 0)

@@ -1,7 +1,6 @@
 """Keeps one run's limiter within its share of the fleet's --per-address, by way of Redis."""
 
 import asyncio
-import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -22,7 +21,7 @@ MAX_REPORTS_A_SECOND = 100  # of a whole fleet, since each is answered with all 
 class Sharing:
     def __init__(self, store: Store, limit: int) -> None:
         self._store = store
-        self._shares = Shares(secrets.token_hex(8), limit)
+        self._shares = Shares(board.new_name(), limit)
         self.limiter = AddressLimiter(self._shares.of)
         self._joined = asyncio.Event()
         self._thread = ThreadPoolExecutor(1)  # the loop's own threads may all be waiting for MongoDB

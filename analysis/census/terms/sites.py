@@ -95,7 +95,8 @@ TERMS = [
     common.number_term("rank", "rank", "rank:<=1000", "The rank in the list: 7, <=1000 or 100..200.", least=1),
     Term("target", "target::8443", "Text in what was asked for, with its port and path.", _target),
     common.needing(
-        replace(common.TITLE, help=f"{common.TITLE.help} It needs --page.", unrecorded={"page": None}), _TITLES
+        replace(common.TITLE, help=f"{common.TITLE.help} It needs --page.", unrecorded={"page": None, "title": None}),
+        _TITLES,
     ),
     Term(
         "ip",

@@ -83,7 +83,7 @@ def faults(query: Query) -> Iterator[Document]:
 
 def summary(query: Query) -> Document:
     """As `about`, with the counts of the selected findings."""
-    facts = about(query)
+    facts: Document = about(query)
     if not _is_narrowed(query):
         wanted = query.options.get("issues")
         return facts | {"issues": [each for each in facts["issues"] if not wanted or each["issue"] in wanted]}

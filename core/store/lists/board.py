@@ -1,6 +1,9 @@
 """Where each census worker posts its latest report, and reads the others'. Timed by Redis's clock."""
 
 import json
+import os
+import secrets
+import socket
 from typing import Any
 
 from core.store.connections import Store
@@ -12,6 +15,10 @@ local clock = redis.call('TIME')
 redis.call('HSET', KEYS[1], ARGV[1], string.format('%s.%06d %s', clock[1], tonumber(clock[2]), ARGV[2]))
 return redis.call('HGETALL', KEYS[1])
 """
+
+
+def new_name() -> str:
+    return f"{_of_process(os.getpid())}{secrets.token_hex(6)}"
 
 
 def post(store: Store, name: str, report: Any) -> tuple[float, dict[str, Any]]:
@@ -28,3 +35,13 @@ def post(store: Store, name: str, report: Any) -> tuple[float, dict[str, Any]]:
 
 def leave(store: Store, *names: str) -> None:
     store.redis.hdel(_KEY, *names)
+
+
+def forget(store: Store, pid: int) -> None:
+    """Take down the reports of a dead process on this machine, which would hold up newcomers until they lapse."""
+    if names := [name.decode() for name, _ in store.redis.hscan_iter(_KEY, f"{_of_process(pid)}*")]:
+        leave(store, *names)
+
+
+def _of_process(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}:"

@@ -14,6 +14,7 @@ from analysis.report.page import Fragment, Section, Table
 from analysis.spider.audit import ANALYSIS as AUDIT
 from analysis.spider.audit import FAULT_COLUMNS, stored, wording
 from core.entries import key_of
+from core.net.urls import resolve
 from core.spider_entries import ROLES
 from core.store.connections import Document
 from core.store.runs import Run
@@ -93,7 +94,8 @@ def about_unfetched(query: Query, url: str) -> Document:
 def _around(query: Query, url: str, findings: list[Document]) -> Document:
     columns = [each for each in AUDIT.columns if each.key != "url" or any(row["url"] != url for row in findings)]
     named = quote(MaskedUrls(query.store, query.run).refer(url))
-    return {"findings": Table(filled(columns, findings), findings), "related": f"leads-to:{named} -url:={named}"}
+    related = f"leads-to:{named} -url:={named}" if resolve(url) else None  # a malformed link leads nowhere
+    return {"findings": Table(filled(columns, findings), findings), "related": related}
 
 
 LINKS = Links
