@@ -16,10 +16,6 @@ def tls(record, fact):
     return (record["tls"] or {}).get(fact)
 
 
-def is_old(record):
-    return bool(record["tls"]) and not tls(record, "version")
-
-
 def piece(draw, text):
     start = draw.randrange(len(text)) if text else 0
     return (
@@ -128,9 +124,12 @@ def unrecorded(term, text, record):
         return record["elapsed_ms" if term == "ms" else term] is None
     if term == "title":
         return record["page"] is None and record["title"] is None
-    if term == "cname":
-        return record["outcome"] == "ok" and record["cname"] is None
-    return term in ("issuer", "tls", "expires") and is_old(record)
+    if term in ("ip", "cname"):
+        return record[term] is None
+    if term in ("is", "redirects"):
+        return record["outcome"] != "ok"
+    fact = {"issuer": "issuer", "tls": "version", "expires": "not_after", "cert": "verified"}.get(term)
+    return bool(fact) and tls(record, fact) is None
 
 
 def clause(term, negated, *alternatives):
