@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, NoReturn
 from pymongo.collection import Collection
 from pymongo.command_cursor import CommandCursor
 
-from analysis import skipped
-from analysis.masked_urls import MaskedUrls
-from analysis.masking import mask
-from analysis.registry import ANALYSES, module_of
-from analysis.slices import Slice, filter_of
-from core.store import published, runs, status
-from core.store.connections import Document, Store
-from core.store.runs import Run, State
+from trawl.analysis import skipped
+from trawl.analysis.masked_urls import MaskedUrls
+from trawl.analysis.masking import mask
+from trawl.analysis.registry import ANALYSES, module_of
+from trawl.analysis.slices import Slice, filter_of
+from trawl.core.store import published, runs, status
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run, State
 
 MASKED_NOTE = "Secrets, cookie values, e-mail addresses and IP addresses are masked, so none is found or counted"
 

@@ -11,14 +11,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from analysis import lexicon
-from analysis.base import Column
-from core.links import CLOSED
-from core.links import is_turned_away as is_turned_away
-from core.outcomes import TRANSIENT, Outcome
-from core.store import derived
-from core.store.connections import Document, Store
-from core.store.runs import Run, State
+from trawl.analysis import lexicon
+from trawl.analysis.base import Column
+from trawl.core.links import CLOSED
+from trawl.core.links import is_turned_away as is_turned_away
+from trawl.core.outcomes import TRANSIENT, Outcome
+from trawl.core.store import derived
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run, State
 
 WORSE, BETTER, NEUTRAL = DIRECTIONS = "worse", "better", "neutral"  # in the order in which they are told
 _WORDS = lexicon.table("changes")

@@ -12,7 +12,7 @@ from itertools import islice, product
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
-from analysis import lexicon
+from trawl.analysis import lexicon
 
 MAX_LENGTH = 4096  # characters; a longer text is not decoded
 MAX_STEPS = 3

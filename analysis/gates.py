@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from analysis.base import Query
-from core.entries import Skip
-from core.store import runs
-from core.store.runs import State
-from core.store.status import shortfalls
+from trawl.analysis.base import Query
+from trawl.core.entries import Skip
+from trawl.core.store import runs
+from trawl.core.store.runs import State
+from trawl.core.store.status import shortfalls
 
 
 def gaps(query: Query, accepted: Collection[str] = ()) -> list[str]:

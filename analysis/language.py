@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from analysis import decoding, lexicon
+from trawl.analysis import decoding, lexicon
 
 MAX_LENGTH = 400  # characters of a value that are read
 # By a word's length, the uses that make it an everyday one, in the film dialogue that pyspellchecker has counted.

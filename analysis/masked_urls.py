@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from analysis.masking import MASK, mask
-from core.errors import InputError
-from core.store import derived
-from core.store.connections import Store
-from core.store.runs import Run
+from trawl.analysis.masking import MASK, mask
+from trawl.core.errors import InputError
+from trawl.core.store import derived
+from trawl.core.store.connections import Store
+from trawl.core.store.runs import Run
 
 MAX_OFFERED = 20  # of the URLs that are masked alike
 _MAX_PATTERN = 2000  # characters; MongoDB refuses a very long one

@@ -8,10 +8,10 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from analysis import decoding, lexicon, messages, personal
+from trawl.analysis import decoding, lexicon, messages, personal
 
 if TYPE_CHECKING:  # every command masks its messages, also one that needs no database
-    from core.store.connections import Document
+    from trawl.core.store.connections import Document
 
 MASK = "********"
 MAX_ECHOES = 200  # secrets of one record that are also looked for in its other fields

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from analysis import decoding, language, lexicon
-from analysis.decoding import CIPHERS, Decoded
-from analysis.lexicon import fits, pattern
+from trawl.analysis import decoding, language, lexicon
+from trawl.analysis.decoding import CIPHERS, Decoded
+from trawl.analysis.lexicon import fits, pattern
 
 MIN_LENGTH = 6
 MAX_TOKENS = 4  # of one value that are tried

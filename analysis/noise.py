@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 
-from analysis import lexicon
-from analysis.masking import MASK
-from analysis.memo import Memo
+from trawl.analysis import lexicon
+from trawl.analysis.masking import MASK
+from trawl.analysis.memo import Memo
 
 NOISE = "#"
 MAX_READ = 8192  # characters of a value that are searched for noise; the rest counts as it is

@@ -13,10 +13,10 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from analysis.lexicon import fits, pattern
+from trawl.analysis.lexicon import fits, pattern
 
 if TYPE_CHECKING:
-    from core.store.connections import Document
+    from trawl.core.store.connections import Document
 
 CONTEXT = 24  # characters before an address that may say what it is
 _PRIVATE = [ip_network(each) for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")]

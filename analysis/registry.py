@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
-from core.kinds import KINDS
+from trawl.core.kinds import KINDS
 
 
 def module_of(kind: str, name: str) -> ModuleType | None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from analysis.masking import mask
-from core.entries import Skip
-from core.store.connections import Store
-from core.store.crawl.frontier import EntryState, Frontier
-from core.store.runs import Run
-from core.text import counted
+from trawl.analysis.masking import mask
+from trawl.core.entries import Skip
+from trawl.core.store.connections import Store
+from trawl.core.store.crawl.frontier import EntryState, Frontier
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
 
 
 def reasons(store: Store, run: Run, own: Mapping[str, str] | None = None) -> Iterator[tuple[str, str | None]]:

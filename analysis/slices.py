@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from core.chunks import chunked
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from core.text import counted
+from trawl.core.chunks import chunked
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
 
 AT_ONCE = 2000
 

@@ -17,13 +17,13 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from analysis.registry import ANALYSES
 from benchmarks.responses import PLANTED, results
-from core.chunks import chunked
-from core.jobs.census import CensusOptions
-from core.store import runs
-from core.store.connections import Document, Store
+from trawl.analysis.registry import ANALYSES
 from trawl.cli.session import connected
+from trawl.core.chunks import chunked
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
 
 STEPS = ["load", "summary", "analyses", "scans", "exports", "imports"]
 PLAIN = [

@@ -17,7 +17,7 @@ import click
 from benchmarks import fleet, static_site
 from benchmarks.fleet import TRAWL, timed
 from benchmarks.spider import DOCS, tell
-from core.store.queue import presence
+from trawl.core.store.queue import presence
 
 LINKCHECKER_CONFIG = Path(__file__).with_name("peers") / "linkcheckerrc"
 COMPARED = ("broken-link", "broken-asset", "broken-anchor")

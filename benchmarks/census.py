@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks import fleet, tls_web
 from benchmarks.fleet import TRAWL, timed
-from core.store import runs
+from trawl.core.store import runs
 
 PEERS = Path(__file__).with_name("peers")
 

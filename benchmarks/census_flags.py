@@ -12,7 +12,7 @@ import click
 from benchmarks import fleet, tls_web
 from benchmarks.census import measure
 from benchmarks.fleet import TRAWL, timed
-from core.store import runs
+from trawl.core.store import runs
 
 # Each with its share of the hosts, its flags, and what every result must match.
 CASES = {

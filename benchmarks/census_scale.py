@@ -18,7 +18,7 @@ import click
 
 from benchmarks import fleet, tls_web
 from benchmarks.fleet import TRAWL, median_seconds, timed
-from core.store import runs
+from trawl.core.store import runs
 
 
 @click.group(help=__doc__)

@@ -12,12 +12,12 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from analysis.base import Query
 from benchmarks.analyses import load
 from benchmarks.queries import measure
 from benchmarks.responses import results, rolled
-from core.store import runs
+from trawl.analysis.base import Query
 from trawl.cli.session import connected
+from trawl.core.store import runs
 from trawl.operations.changes import between
 
 EVERY = 100

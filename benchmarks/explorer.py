@@ -22,7 +22,7 @@ import requests
 
 from benchmarks.fleet import TRAWL, store
 from benchmarks.queries import INDEXED
-from core.store import runs
+from trawl.core.store import runs
 
 CLIENTS = 30
 _WAITING = re.compile(

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from core.settings import Settings
-from core.store.connections import Store
-from deploy.fleet import Fleet
+from trawl.core.settings import Settings
+from trawl.core.store.connections import Store
+from trawl.deploy.fleet import Fleet
 
 TRAWL = [sys.executable, "-P", "-m", "trawl"]
 

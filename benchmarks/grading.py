@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from analysis.census import fingerprinting, grading
 from benchmarks import responses
-from core.chunks import chunked
+from trawl.analysis.census import fingerprinting, grading
+from trawl.core.chunks import chunked
 
 Record = dict[str, Any]
 _MARKUP = '<div class="teaser"><a href="/news/today">What happened today</a></div>\n' * 220  # 16 kB, as is stored

@@ -5,15 +5,15 @@ from typing import Any
 import click
 
 from benchmarks.responses import Maker
-from core.jobs.options import ListOptions
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from producer.inputs.domain_list import DomainList
-from producer.plans.lists import ListPlan
 from trawl.cli import flags
 from trawl.cli.jobs import run_job
-from workers.scanner.batch_runner import Visitor
-from workers.scanner.kind import ListKind
+from trawl.core.jobs.options import ListOptions
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.producer.inputs.domain_list import DomainList
+from trawl.producer.plans.lists import ListPlan
+from trawl.workers.scanner.batch_runner import Visitor
+from trawl.workers.scanner.kind import ListKind
 
 
 class Instant(ListKind, Visitor):

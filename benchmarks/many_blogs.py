@@ -22,8 +22,8 @@ import requests
 
 from benchmarks import blog_hosts, fleet
 from benchmarks.fleet import TRAWL, median_seconds, timed
-from core.store import runs
-from trawl.web.address import read_notice
+from trawl.core.store import runs
+from trawl.deploy.web_address import read_notice
 
 DESCRIPTORS = 1024
 

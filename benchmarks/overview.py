@@ -12,12 +12,12 @@ from http.client import HTTPConnection
 
 from benchmarks import fleet
 from benchmarks.fleet import TRAWL, median_seconds, timed
-from core.jobs.census import CensusOptions
-from core.store import runs
-from core.store.connections import Store
-from core.store.queue import ledger
-from core.store.status import history
-from trawl.web.address import read_notice
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import runs
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import ledger
+from trawl.core.store.status import history
+from trawl.deploy.web_address import read_notice
 
 CASES = [(1_000, 500, 0), (10_000_000, 5_000, 0), (10_000_000, 100, 0), (10_000_000, 5_000, 1_000)]
 REQUESTS = 200

@@ -10,9 +10,9 @@ import argparse
 import statistics
 
 from benchmarks.analyses import load, run_command
-from core.store import runs
-from core.store.connections import Store
 from trawl.cli.session import connected
+from trawl.core.store import runs
+from trawl.core.store.connections import Store
 
 STEPS = ["load", "prepare", "indexed", "scans", "slices"]
 INDEXED = ["header:x-otter-plum", "header:server", "tech:nginx", "grade:F"]

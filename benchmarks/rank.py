@@ -14,11 +14,11 @@ import numpy as np
 
 from benchmarks import fleet
 from benchmarks.fleet import TRAWL, timed
-from core.entries import key_of
-from core.jobs.spider import SpiderOptions
-from core.store import runs, schema
-from core.store.connections import Store
-from core.store.crawl.packing import pack_keys
+from trawl.core.entries import key_of
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.store import runs, schema
+from trawl.core.store.connections import Store
+from trawl.core.store.crawl.packing import pack_keys
 
 RUN = "million"
 

@@ -12,8 +12,8 @@ import click
 
 from benchmarks import fleet, static_site
 from benchmarks.fleet import TRAWL, timed
-from core.browser import chromium
-from core.browser.proxy import hash_of_key
+from trawl.core.browser import chromium
+from trawl.core.browser.proxy import hash_of_key
 
 SHELL = """<!doctype html><title>App</title><link rel="stylesheet" href="/app.css"><div id="root"></div>
 <script type="module" src="/main.js"></script>"""

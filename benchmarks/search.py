@@ -15,10 +15,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from benchmarks.fleet import TRAWL, median_seconds, timed
-from core.blogs import ids
-from core.store.connections import Document, Store
-from core.store.posts import feeds, posts
 from trawl.cli.session import connected
+from trawl.core.blogs import ids
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import feeds, posts
 
 FEEDS, VOCABULARY = 1000, 200_000
 NAMED = {0: "the", 1: "of", 2: "and", 40: "malware", 300: "exploited", 900: "cobalt", 901: "strike", 50_000: "otter"}

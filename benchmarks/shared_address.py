@@ -12,7 +12,7 @@ import click
 
 from benchmarks import fleet
 from benchmarks.fleet import TRAWL, timed
-from core.store import runs
+from trawl.core.store import runs
 from trawl.demo.loopback import Request, Response, Web
 
 MAX_SLOWDOWN = 2.0

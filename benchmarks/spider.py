@@ -12,7 +12,7 @@ import click
 
 from benchmarks import fleet, static_site
 from benchmarks.fleet import TRAWL, timed
-from core.store.queue import presence
+from trawl.core.store.queue import presence
 
 DOCS = "/usr/share/doc/python3.11/html"  # Debian's python3.11-doc
 

@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks import fleet, static_site
 from benchmarks.fleet import TRAWL, timed
-from core.store import runs
+from trawl.core.store import runs
 
 # For an audit: a style sheet and an image, and two faults on every page.
 TEMPLATE = '<link rel=stylesheet href=site.css><img src=logo.png alt=Logo><a href="#main">Skip</a><a href=gone>Help</a>'

@@ -15,13 +15,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from core.errors import TrawlError
-from core.settings import Settings
-from core.store import space
-from core.store.queue.presence import RENDER
-from deploy import locks, programs
-from deploy.programs import MONGODB, REDIS, SERVERS, WEB, Program
-from deploy.supervisord import Supervisord, last_words, wait_until
+from trawl.core.errors import TrawlError
+from trawl.core.settings import Settings
+from trawl.core.store import space
+from trawl.core.store.queue.presence import RENDER
+from trawl.deploy import locks, programs
+from trawl.deploy.programs import MONGODB, REDIS, SERVERS, WEB, Program
+from trawl.deploy.supervisord import Supervisord, last_words, wait_until
 
 SERVER_START_SECONDS = 300  # recovery after a crash can be slow
 

@@ -5,17 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.processes import machine_memory, usable_cores
-from core.settings import Settings
-from core.store.queue.presence import RENDER
-from deploy import servers
+from trawl.core.processes import machine_memory, usable_cores
+from trawl.core.settings import Settings
+from trawl.core.store.queue.presence import RENDER
+from trawl.deploy import servers
 
 MONGODB, REDIS, RETRY, WEB = "mongodb", "redis", "retry", "web"
 SERVERS = frozenset({MONGODB, REDIS})
 DEFAULT_MAX_JOBS = 200  # a core is idle while its worker sees out the silent hosts of its last batch
 DEFAULT_SITE_WORKERS = 2
 SUPERVISED = "TRAWL_SUPERVISED"  # set for the programs below, whose servers are not theirs to start or stop
-# With -P, a `core` or `analysis` in the working directory cannot shadow ours.
+# With -P, no module in the working directory can shadow Trawl or a library.
 PYTHON_MODULE = [sys.executable, "-P", "-m"]
 
 

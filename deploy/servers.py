@@ -7,10 +7,10 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from core.errors import TrawlError
-from core.files import replacing
-from core.settings import Settings
-from deploy import locks
+from trawl.core.errors import TrawlError
+from trawl.core.files import replacing
+from trawl.core.settings import Settings
+from trawl.deploy import locks
 
 # MongoDB opens only the files of its own release or the one before, so the series is pinned.
 OWN_SERIES = (8, 0)

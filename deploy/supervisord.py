@@ -14,11 +14,11 @@ from xmlrpc.client import Fault, ServerProxy
 
 from supervisor.xmlrpc import SupervisorTransport
 
-from core.errors import TrawlError
-from core.files import replacing
-from core.settings import Settings
-from deploy import locks
-from deploy.programs import PYTHON_MODULE, SUPERVISED, Program
+from trawl.core.errors import TrawlError
+from trawl.core.files import replacing
+from trawl.core.settings import Settings
+from trawl.deploy import locks
+from trawl.deploy.programs import PYTHON_MODULE, SUPERVISED, Program
 
 STOP_SECONDS = 45  # above a warm stop, and a MongoDB checkpoint
 _LOCK = "run/supervisord.lock"
@@ -79,7 +79,7 @@ class Supervisord:
         self._write_configuration()
         environment = os.environ | {
             "TRAWL_HOME": str(settings.home),
-            "TRAWL_TETHER": shlex.join([*PYTHON_MODULE, "deploy.tether"]),
+            "TRAWL_TETHER": shlex.join([*PYTHON_MODULE, "trawl.deploy.tether"]),
             SUPERVISED: "1",
         }
         log = settings.logs / "supervisord.log"

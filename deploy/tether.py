@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from core.processes import die_with_parent, raise_descriptor_limit
+from trawl.core.processes import die_with_parent, raise_descriptor_limit
 
 
 def main(description: str) -> None:

@@ -9,11 +9,11 @@ from dataclasses import replace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from core.store import schema
-from core.store.connections import Store
 from tests.support.app import serve
 from tests.support.machine import Machine
 from tests.support.web import LoggedWeb
+from trawl.core.store import schema
+from trawl.core.store.connections import Store
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)

@@ -17,15 +17,15 @@ import bson
 import click
 
 with atheris.instrument_imports(include=["core", "producer"]):
-    from core.errors import InputError
-    from core.net.failures import Failure
-    from core.net.heads import HeadReader
-    from core.net.names import to_domain
-    from core.net.redirects import Cookies, location
-    from core.net.targets import Target, from_url
-    from core.parse import css, html, sitemaps
-    from producer.inputs import url_list
-    from producer.inputs.domain_list import DomainList, read_exclusions
+    from trawl.core.errors import InputError
+    from trawl.core.net.failures import Failure
+    from trawl.core.net.heads import HeadReader
+    from trawl.core.net.redirects import Cookies, location
+    from trawl.core.parse import css, html, sitemaps
+    from trawl.producer.inputs import url_list
+    from trawl.producer.inputs.domain_list import DomainList, read_exclusions
+    from trawl.values.names import to_domain
+    from trawl.values.targets import Target, from_url
 
 STRETCHED = 200_000  # bytes
 SCRATCH = Path(tempfile.mkdtemp(prefix="trawl-fuzz-"))

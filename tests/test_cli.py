@@ -1,9 +1,9 @@
 import subprocess
 import sys
 
-from core.jobs.options import Options
-from core.store import runs
 from trawl.cli import COMMANDS, cli
+from trawl.core.jobs.options import Options
+from trawl.core.store import runs
 
 HEAVY = {"pymongo", "redis", "rq", "OpenSSL", "numpy", "scipy", "flask", "requests", "trafilatura", "pyarrow", "rich"}
 

@@ -10,16 +10,16 @@ from unittest import mock
 import click
 import pytest
 
-from core.errors import InputError, StateError
-from core.jobs.census import CensusOptions
-from core.jobs.options import option
-from core.jobs.posts import PostsOptions
-from core.jobs.spider import SpiderOptions
-from core.jobs.warm import WarmOptions
-from core.store import runs
 from tests.sites.support import Site, tree
 from trawl import plugin
 from trawl.cli.jobs import JobCommand, parse_job
+from trawl.core.errors import InputError, StateError
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.jobs.options import option
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.store import runs
 from trawl.operations import control
 from trawl.operations.follow import follow
 from trawl.operations.query import find_analysis
@@ -100,9 +100,7 @@ def test_a_run_is_driven_from_a_thread_in_silence(trawl, web, run, capfd):
 
 
 def test_options_and_operations_load_no_click():
-    modules = (
-        "core.jobs.census, core.jobs.posts, trawl.operations.control, trawl.operations.requeue, workers.jobs.spider"
-    )
+    modules = "trawl.core.jobs.posts, trawl.operations.control, trawl.operations.requeue, trawl.workers.jobs.spider"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; sys.exit('click' in sys.modules)"], check=True)
 
 

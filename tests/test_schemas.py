@@ -8,11 +8,11 @@ from importlib import import_module
 import pyarrow.parquet
 import pytest
 
-from analysis.export import export
-from core.store import runs
 from tests.posts.blog import Blog
 from tests.sites.support import Site, html, moved
 from tests.support.census import Sites
+from trawl.analysis.export import export
+from trawl.core.store import runs
 
 # Stored for Trawl's own use, or exported under another name.
 INTERNAL = {
@@ -51,7 +51,7 @@ def exported(store, run, format_name):
 @pytest.mark.parametrize("kind", INTERNAL)
 def test_a_stored_field_is_declared_and_a_declared_one_is_in_every_format(trawl, web, tmp_path, run, monkeypatch, kind):
     trawl(*command(kind, web, tmp_path, run))
-    store, fields = trawl.store, import_module(f"core.jobs.{kind}").FIELDS
+    store, fields = trawl.store, import_module(f"trawl.core.jobs.{kind}").FIELDS
     done = runs.named(store, run)
     collection, mine = (
         (store.db.posts, {"feed": done.details["feed"]}) if kind == "posts" else (done.collection(store), {})

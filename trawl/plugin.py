@@ -1,30 +1,30 @@
 """All that a new kind of job needs. docs/extending.md explains it; these names keep working from release to release."""
 
-from core.entries import Entry
-from core.errors import InputError, TrawlError
-from core.jobs.options import ListOptions, option
-from core.jobs.site_options import SiteOptions
-from core.net.dns import Resolver
-from core.net.failures import Failure
-from core.net.fetch.fetcher import Body, Response
-from core.net.urls import is_same_site, resolve
-from core.outcomes import Outcome
-from core.parse.html import Markup
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from producer.inputs.domain_list import DomainList
-from producer.plans.lists import ListPlan
-from producer.plans.sites import SitePlan
 from trawl.cli.flags import Launch, checked
 from trawl.cli.jobs import JobCommand, JobSpec
 from trawl.cli.messages import command, say
 from trawl.cli.site_flags import to_seeds, trusted
 from trawl.cli.site_summary import say_skipped
+from trawl.core.entries import Entry
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.jobs.options import ListOptions, option
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.net.dns import Resolver
+from trawl.core.net.failures import Failure
+from trawl.core.net.fetch.fetcher import Body, Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.html import Markup
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
 from trawl.operations.session import Session
-from workers.crawler.job import Request, SiteJob, Visit, basic_record
-from workers.crawler.kind import SiteKind
-from workers.scanner.batch_runner import Visitor
-from workers.scanner.kind import ListKind
+from trawl.producer.inputs.domain_list import DomainList
+from trawl.producer.plans.lists import ListPlan
+from trawl.producer.plans.sites import SitePlan
+from trawl.values.urls import is_same_site, resolve
+from trawl.workers.crawler.job import Request, SiteJob, Visit, basic_record
+from trawl.workers.crawler.kind import SiteKind
+from trawl.workers.scanner.batch_runner import Visitor
+from trawl.workers.scanner.kind import ListKind
 
 __all__ = [  # noqa: RUF022
     # Every job

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from analysis import lexicon
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import NAME, SHARE, SITES, Detector
-from analysis.census.summary import about
-from analysis.census.summary.lines import Line
-from analysis.census.summary.stages import count_if, share, shown
-from analysis.lexicon import fits
-from core.parse.caches import read
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import NAME, SHARE, SITES, Detector
+from trawl.analysis.census.summary import about
+from trawl.analysis.census.summary.lines import Line
+from trawl.analysis.census.summary.stages import count_if, share, shown
+from trawl.analysis.lexicon import fits
+from trawl.core.parse.caches import read
+from trawl.core.store.connections import Document
 
 VERDICTS = ("hit", "miss", "bypass")
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from analysis import masking
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.census import detector, listed, trust
-from analysis.census.counting import EXAMPLES, SITE
-from analysis.census.summary.stages import count_if, share, shown, some_of_each
-from analysis.query.parser import quote
-from core.store.connections import Document
+from trawl.analysis import masking
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.census import detector, listed, trust
+from trawl.analysis.census.counting import EXAMPLES, SITE
+from trawl.analysis.census.summary.stages import count_if, share, shown, some_of_each
+from trawl.analysis.query.parser import quote
+from trawl.core.store.connections import Document
 
 MAX_SOON = 1000  # sites that are listed one by one
 NOT_RECORDED = "not recorded"

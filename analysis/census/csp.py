@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from analysis.base import Column, Pipeline, Query
-from analysis.census import grading
-from analysis.census.detector import EXAMPLES, SHARE, SITES
-from analysis.census.distribution import BAND_COLUMNS, Distribution, shares
-from analysis.census.index import counts, with_examples
-from core.store.connections import Document
-from core.text import counted
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census import grading
+from trawl.analysis.census.detector import EXAMPLES, SHARE, SITES
+from trawl.analysis.census.distribution import BAND_COLUMNS, Distribution, shares
+from trawl.analysis.census.index import counts, with_examples
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
 
 
 class Csp(Distribution):

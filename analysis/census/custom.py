@@ -2,14 +2,14 @@
 
 import click
 
-from analysis import lexicon
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import EXAMPLES, NAME, SITES
-from analysis.census.names import name_rows
-from analysis.census.patterns import check_pattern
-from analysis.census.summary import REFRESH, Summarised, about
-from core.errors import InputError
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import EXAMPLES, NAME, SITES
+from trawl.analysis.census.names import name_rows
+from trawl.analysis.census.patterns import check_pattern
+from trawl.analysis.census.summary import REFRESH, Summarised, about
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
 
 
 class Custom(Summarised):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from analysis import masking
-from analysis.census import fingerprinting, grading, listed
-from analysis.census.fingerprinting import Fingerprints
-from core.jobs import Fields
-from core.store.connections import Document
+from trawl.analysis import masking
+from trawl.analysis.census import fingerprinting, grading, listed
+from trawl.analysis.census.fingerprinting import Fingerprints
+from trawl.core.jobs import Fields
+from trawl.core.store.connections import Document
 
 FIELDS: Fields = {
     "grade": str,

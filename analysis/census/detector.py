@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 
-from analysis.base import Column, Pipeline, Query
-from analysis.census.summary import Summarised
-from analysis.census.summary.lines import Line
-from analysis.census.summary.stages import shown
-from core.store.connections import Document
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.summary import Summarised
+from trawl.analysis.census.summary.lines import Line
+from trawl.analysis.census.summary.stages import shown
+from trawl.core.store.connections import Document
 
 NAME, VALUE, SITES = Column("name", "code"), Column("value", "code"), Column("sites", "number")
 SHARE, EXAMPLES = Column("share", "share"), Column("examples")

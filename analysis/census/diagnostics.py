@@ -2,8 +2,8 @@
 
 import re
 
-from analysis import language, lexicon
-from analysis.lexicon import fits, pattern
+from trawl.analysis import language, lexicon
+from trawl.analysis.lexicon import fits, pattern
 
 MIN_PLAYFUL = 0.3  # of a joke's words, leaving out the small ones
 _WORDS = re.compile(r"[A-Za-z]{3,}").findall

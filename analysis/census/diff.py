@@ -9,18 +9,18 @@ from functools import partial
 import click
 from pymongo.collection import Collection
 
-from analysis import masking
-from analysis.base import Analysis, Column, Pipeline, Query, coverage
-from analysis.census.detector import EXAMPLES, NAME, SITES
-from analysis.census.freshness import made_fresh
-from analysis.census.references import name_query
-from analysis.changes import GAPS, stamp_against
-from analysis.query.parser import quote
-from core.errors import InputError
-from core.store import runs
-from core.store.connections import Document
-from core.store.derived import Edition
-from core.text import counted
+from trawl.analysis import masking
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage
+from trawl.analysis.census.detector import EXAMPLES, NAME, SITES
+from trawl.analysis.census.freshness import made_fresh
+from trawl.analysis.census.references import name_query
+from trawl.analysis.changes import GAPS, stamp_against
+from trawl.analysis.query.parser import quote
+from trawl.core.errors import InputError
+from trawl.core.store import runs
+from trawl.core.store.connections import Document
+from trawl.core.store.derived import Edition
+from trawl.core.text import counted
 
 EVENTS = ("gained", "lost", "changed")  # counted on the domains that answered in both runs
 
@@ -41,7 +41,7 @@ def _earlier(query: Query) -> runs.Run:
 
 
 def _compared(query: Query) -> Edition:
-    from analysis.census.changes.by_header import build
+    from trawl.analysis.census.changes.by_header import build
 
     earlier = _earlier(query)
     return made_fresh(query, f"diff-{earlier.id}", stamp_against(query.store, earlier), partial(build, query, earlier))

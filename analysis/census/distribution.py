@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from pymongo.collection import Collection
 
-from analysis.base import Analysis, Column, Query
-from analysis.census.index import Index, counts
-from analysis.census.index.details import DETAILS
-from analysis.census.security import band_names
-from analysis.census.summary import REFRESH
-from analysis.slices import Slice
-from core.store.connections import Document
-from core.text import counted
+from trawl.analysis.base import Analysis, Column, Query
+from trawl.analysis.census.index import Index, counts
+from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.census.security import band_names
+from trawl.analysis.census.summary import REFRESH
+from trawl.analysis.slices import Slice
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
 
 _BANDS = band_names()[1:]
 BAND_COLUMNS = tuple(Column(f"share {band}", "share", band) for band in _BANDS)

@@ -7,20 +7,20 @@ from functools import lru_cache
 
 import click
 
-from analysis import language, lexicon
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import DECODED, DECODING, NAME, VALUE, WHERE, Detector
-from analysis.census.diagnostics import is_diagnostic, is_error_code
-from analysis.census.injections import ANALYSIS as INJECTIONS
-from analysis.census.links import ANALYSIS as LINKS
-from analysis.census.powered_by import ANALYSIS as POWERED_BY
-from analysis.census.profanity import ANALYSIS as PROFANITY
-from analysis.census.recruiting import ANALYSIS as RECRUITING
-from analysis.census.summary import REFRESH, about
-from analysis.census.summary.lines import Line
-from analysis.census.summary.stages import shown
-from analysis.lexicon import fits, pattern
-from core.store.connections import Document
+from trawl.analysis import language, lexicon
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import DECODED, DECODING, NAME, VALUE, WHERE, Detector
+from trawl.analysis.census.diagnostics import is_diagnostic, is_error_code
+from trawl.analysis.census.injections import ANALYSIS as INJECTIONS
+from trawl.analysis.census.links import ANALYSIS as LINKS
+from trawl.analysis.census.powered_by import ANALYSIS as POWERED_BY
+from trawl.analysis.census.profanity import ANALYSIS as PROFANITY
+from trawl.analysis.census.recruiting import ANALYSIS as RECRUITING
+from trawl.analysis.census.summary import REFRESH, about
+from trawl.analysis.census.summary.lines import Line
+from trawl.analysis.census.summary.stages import shown
+from trawl.analysis.lexicon import fits, pattern
+from trawl.core.store.connections import Document
 
 MIN_POINTS = 0.65  # points, under which a header is no candidate
 FAME = 1.5

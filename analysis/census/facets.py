@@ -5,16 +5,16 @@ from collections import Counter
 
 from pyroaring import BitMap
 
-from analysis import masking
-from analysis.base import Pipeline, Query
-from analysis.census import grading, listed, references
-from analysis.census.certificates import NOT_RECORDED, TOPICS
-from analysis.census.index import Index
-from analysis.census.index.details import DETAILS
-from analysis.census.index.stored import STORED
-from analysis.census.selection import PIECE, CensusSelection
-from analysis.query.facets import Choice, Facet, Facets, commonest, status_term, term_named
-from analysis.query.parser import quote
+from trawl.analysis import masking
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.census import grading, listed, references
+from trawl.analysis.census.certificates import NOT_RECORDED, TOPICS
+from trawl.analysis.census.index import Index
+from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.census.index.stored import STORED
+from trawl.analysis.census.selection import PIECE, CensusSelection
+from trawl.analysis.query.facets import Choice, Facet, Facets, commonest, status_term, term_named
+from trawl.analysis.query.parser import quote
 
 MAX_READ = 50_000  # matches
 _VALUES = {  # of one result, by facet

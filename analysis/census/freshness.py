@@ -6,11 +6,11 @@ from weakref import WeakValueDictionary
 
 from pymongo.collection import Collection
 
-from analysis.base import Query
-from core.store import derived
-from core.store.connections import Document
-from core.store.derived import Edition
-from core.store.runs import ACTIVE
+from trawl.analysis.base import Query
+from trawl.core.store import derived
+from trawl.core.store.connections import Document
+from trawl.core.store.derived import Edition
+from trawl.core.store.runs import ACTIVE
 
 LARGE = 50_000  # results, from which on deriving takes long enough to be worth a word, and worth keeping a while
 GROWTH = 1.1  # a large run that is still going keeps what was derived until it has grown by this much

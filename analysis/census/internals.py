@@ -4,12 +4,12 @@ import ipaddress
 import re
 from collections.abc import Iterator
 
-from analysis import masking
-from analysis.base import Column
-from analysis.census.detector import Finds
-from analysis.census.summary.lines import Line
-from analysis.lexicon import fits, pattern
-from core.store.connections import Document
+from trawl.analysis import masking
+from trawl.analysis.base import Column
+from trawl.analysis.census.detector import Finds
+from trawl.analysis.census.summary.lines import Line
+from trawl.analysis.lexicon import fits, pattern
+from trawl.core.store.connections import Document
 
 
 def leaks(name: str, text: str) -> Iterator[tuple[str, str]]:

@@ -7,11 +7,11 @@ releases kept the facts of a record's last response only. `of_own_response` and 
 import re
 from typing import Any, NamedTuple
 
-from analysis.memo import Memo
-from core.net import urls
-from core.net.names import registrable_domain
-from core.outcomes import Outcome
-from core.store.connections import Document
+from trawl.analysis.memo import Memo
+from trawl.core.outcomes import Outcome
+from trawl.core.store.connections import Document
+from trawl.values import urls
+from trawl.values.names import registrable_domain
 
 _ORIGIN = re.compile(r"^(https?)://(\[[^\]]*\]|(?:[^/:?#]*\.)?[a-z0-9-]+)(:\d+|)(?:[/?#]|$)")
 _site_of = Memo(registrable_domain).__getitem__

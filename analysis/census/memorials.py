@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from analysis.base import Column
-from analysis.census.detector import Finds
-from analysis.census.summary.lines import Line
-from analysis.lexicon import fits, pattern
-from core.store.connections import Document
+from trawl.analysis.base import Column
+from trawl.analysis.census.detector import Finds
+from trawl.analysis.census.summary.lines import Line
+from trawl.analysis.lexicon import fits, pattern
+from trawl.core.store.connections import Document
 
 _BETWEEN_NAMES = re.compile(r"[,;|&]|\band\b|\bGNU\b[ :_-]*", re.IGNORECASE)
 

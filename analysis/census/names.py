@@ -1,10 +1,10 @@
 """How common each header is."""
 
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import NAME, SHARE, SITES
-from analysis.census.summary import Summarised, about
-from analysis.census.summary.stages import share, shown
-from core.store.connections import Document
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import NAME, SHARE, SITES
+from trawl.analysis.census.summary import Summarised, about
+from trawl.analysis.census.summary.stages import share, shown
+from trawl.core.store.connections import Document
 
 
 class Names(Summarised):

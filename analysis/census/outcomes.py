@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import SHARE, SITES
-from analysis.census.summary import Summarised, about
-from analysis.census.summary.stages import share, shown, some_of_each
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import SHARE, SITES
+from trawl.analysis.census.summary import Summarised, about
+from trawl.analysis.census.summary.stages import share, shown, some_of_each
 
 _OK = {"$eq": ["$outcome", "ok"]}
 _WITHHELD = {"$eq": ["$reason", "--header withheld"]}

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from pymongo.errors import ExecutionTimeout, OperationFailure
 
-from analysis.base import Query
-from analysis.census.summary.stages import matches
-from core.errors import InputError
-from core.store.connections import Document, is_outage
+from trawl.analysis.base import Query
+from trawl.analysis.census.summary.stages import matches
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document, is_outage
 
 MAX_LENGTH = 4000
 _TOO_COSTLY = (

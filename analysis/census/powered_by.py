@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from analysis import language
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import Finds
-from analysis.census.summary.lines import Line
-from analysis.census.summary.stages import some_of_each
-from analysis.lexicon import fits, pattern
-from core.store.connections import Document
+from trawl.analysis import language
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import Finds
+from trawl.analysis.census.summary.lines import Line
+from trawl.analysis.census.summary.stages import some_of_each
+from trawl.analysis.lexicon import fits, pattern
+from trawl.core.store.connections import Document
 
 
 class PoweredBy(Finds):

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from analysis import language, lexicon
-from analysis.base import Column
-from analysis.census.detector import Finds
-from analysis.census.summary.lines import Line
-from core.store.connections import Document
+from trawl.analysis import language, lexicon
+from trawl.analysis.base import Column
+from trawl.analysis.census.detector import Finds
+from trawl.analysis.census.summary.lines import Line
+from trawl.core.store.connections import Document
 
 # Letters next to a digit are part of an id.
 _WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?![^\W_])")

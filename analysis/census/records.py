@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from analysis.slices import in_order
-from core.jobs.census import FIELDS
-from core.net.challenges import is_challenge
-from core.store.connections import Document, Store
-from core.store.runs import Run
+from trawl.analysis.slices import in_order
+from trawl.core.jobs.census import FIELDS
+from trawl.core.net.challenges import is_challenge
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
 
 # What a field is when a stored result leaves it out.
 _DEFAULTS: Document = {

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from analysis import language, lexicon
-from analysis.base import Column
-from analysis.census.detector import Finds
-from analysis.census.summary.lines import Line
-from analysis.lexicon import fits, pattern
-from core.store.connections import Document
+from trawl.analysis import language, lexicon
+from trawl.analysis.base import Column
+from trawl.analysis.census.detector import Finds
+from trawl.analysis.census.summary.lines import Line
+from trawl.analysis.lexicon import fits, pattern
+from trawl.core.store.connections import Document
 
 
 class Recruiting(Finds):

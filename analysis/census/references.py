@@ -7,11 +7,11 @@ position. The check is keyed by a secret of the database, so a guess at a masked
 import hashlib
 import re
 
-from analysis import masking
-from analysis.base import Query
-from analysis.query.parser import quote
-from core.store import derived
-from core.store.connections import Document
+from trawl.analysis import masking
+from trawl.analysis.base import Query
+from trawl.analysis.query.parser import quote
+from trawl.core.store import derived
+from trawl.core.store.connections import Document
 
 MAX_TYPED = 120  # characters of a name or a value that a query spells out
 _REFERENCE = re.compile(r"(\d{1,10})\.([0-9a-f]{8})", re.ASCII).fullmatch

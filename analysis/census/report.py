@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from analysis.base import Query, analyses_of, is_masked
-from analysis.census import grades, security, technologies
-from analysis.census.summary import about
-from analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from core.text import counted
+from trawl.analysis.base import Query, analyses_of, is_masked
+from trawl.analysis.census import grades, security, technologies
+from trawl.analysis.census.summary import about
+from trawl.analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
 
 CARDS = 12
 BARS = 12

@@ -5,13 +5,13 @@ from functools import partial
 
 import click
 
-from analysis.base import Analysis, Pipeline, Query
-from analysis.census.detector import NAME, VALUE, WHERE
-from analysis.census.patterns import check_pattern, within_limit
-from analysis.census.references import masked_with_query
-from analysis.census.summary.stages import HOP_HEADERS, lowered, matches, pairs_by_site
-from core.store import counts
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Pipeline, Query
+from trawl.analysis.census.detector import NAME, VALUE, WHERE
+from trawl.analysis.census.patterns import check_pattern, within_limit
+from trawl.analysis.census.references import masked_with_query
+from trawl.analysis.census.summary.stages import HOP_HEADERS, lowered, matches, pairs_by_site
+from trawl.core.store import counts
+from trawl.core.store.connections import Document
 
 MAX_SECONDS, MAX_SECONDS_EACH = 10, 0.001  # the second for each result, of which an ordinary pattern needs a tenth
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from analysis import masking
-from analysis.base import Column
-from analysis.census.detector import Finds
-from analysis.census.summary.lines import Line
-from core.store.connections import Document
+from trawl.analysis import masking
+from trawl.analysis.base import Column
+from trawl.analysis.census.detector import Finds
+from trawl.analysis.census.summary.lines import Line
+from trawl.core.store.connections import Document
 
 
 class Secrets(Finds):

@@ -5,16 +5,16 @@ from functools import partial
 
 from pymongo.collection import Collection
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.census import grading
-from analysis.census.counting import BANDS
-from analysis.census.freshness import LARGE, made_fresh
-from analysis.census.grading.adoption import POLICIES
-from analysis.census.summary import REFRESH
-from analysis.census.summary.stages import ANSWERED, among, share, shown
-from core.store import derived
-from core.store.connections import Document
-from core.text import counted
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.census import grading
+from trawl.analysis.census.counting import BANDS
+from trawl.analysis.census.freshness import LARGE, made_fresh
+from trawl.analysis.census.grading.adoption import POLICIES
+from trawl.analysis.census.summary import REFRESH
+from trawl.analysis.census.summary.stages import ANSWERED, among, share, shown
+from trawl.core.store import derived
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
 
 PART, BATCH = "policies", 5000
 _FIELDS = ("domain", "outcome", "status", "challenged", "title", "url", "rank", *grading.TRUST_FIELDS)

@@ -13,20 +13,20 @@ from itertools import chain
 
 from pyroaring import BitMap
 
-from analysis import masking
-from analysis.base import Column, Query
-from analysis.census import details
-from analysis.census.freshness import LARGE
-from analysis.census.index.details import technologies_for
-from analysis.census.index.planner import Plan, plan
-from analysis.census.patterns import within_limit
-from analysis.query.addresses import domain_of, spellings, www_twin
-from analysis.query.selection import Selection, page
-from analysis.query.terms import Compiled, all_of
-from analysis.slices import Slice
-from core.net.urls import resolve
-from core.store import derived, slices
-from core.store.connections import Document
+from trawl.analysis import masking
+from trawl.analysis.base import Column, Query
+from trawl.analysis.census import details
+from trawl.analysis.census.freshness import LARGE
+from trawl.analysis.census.index.details import technologies_for
+from trawl.analysis.census.index.planner import Plan, plan
+from trawl.analysis.census.patterns import within_limit
+from trawl.analysis.query.addresses import domain_of, spellings, www_twin
+from trawl.analysis.query.selection import Selection, page
+from trawl.analysis.query.terms import Compiled, all_of
+from trawl.analysis.slices import Slice
+from trawl.core.store import derived, slices
+from trawl.core.store.connections import Document
+from trawl.values.urls import resolve
 
 PIECE = 10_000  # results that MongoDB checks at a time
 PIECE_SECONDS = 5  # for a query with a pattern; an ordinary one takes a twentieth of that

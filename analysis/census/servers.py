@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
-from analysis import masking
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import SHARE, SITES, Detector
-from analysis.census.fingerprinting.products import product_of
-from analysis.census.index import counts, with_examples
-from analysis.census.index.details import DETAILS
-from analysis.census.summary import about
-from analysis.census.summary.lines import Line
-from analysis.census.summary.stages import share, shown, some_of_each
-from analysis.census.technologies import ANALYSIS as TECHNOLOGIES
-from analysis.query.parser import quote
-from core.store.connections import Document
+from trawl.analysis import masking
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import SHARE, SITES, Detector
+from trawl.analysis.census.fingerprinting.products import product_of
+from trawl.analysis.census.index import counts, with_examples
+from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.census.summary import about
+from trawl.analysis.census.summary.lines import Line
+from trawl.analysis.census.summary.stages import share, shown, some_of_each
+from trawl.analysis.census.technologies import ANALYSIS as TECHNOLOGIES
+from trawl.analysis.query.parser import quote
+from trawl.core.store.connections import Document
 
 
 class Servers(Detector):

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from analysis import masking
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import SHARE, SITES
-from analysis.census.distribution import BAND_COLUMNS, Distribution, shares
-from analysis.census.fingerprinting.option import FINGERPRINTS
-from analysis.census.index import counts, with_examples
-from analysis.census.index.details import Technologies, not_checked, technologies_for
-from analysis.census.summary import REFRESH
-from analysis.query.parser import quote
-from core.store.connections import Document
-from core.text import counted
+from trawl.analysis import masking
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import SHARE, SITES
+from trawl.analysis.census.distribution import BAND_COLUMNS, Distribution, shares
+from trawl.analysis.census.fingerprinting.option import FINGERPRINTS
+from trawl.analysis.census.index import counts, with_examples
+from trawl.analysis.census.index.details import Technologies, not_checked, technologies_for
+from trawl.analysis.census.summary import REFRESH
+from trawl.analysis.query.parser import quote
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
 
 VERSIONS = 3  # in a technology's row; --tech lists them all
 

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from analysis.base import Query
-from analysis.census import grading, security
-from analysis.census.freshness import LARGE
-from analysis.census.index.details import DETAILS
-from analysis.trends import TrendAnalysis
-from core.entries import key_of
-from core.store import counts
+from trawl.analysis.base import Query
+from trawl.analysis.census import grading, security
+from trawl.analysis.census.freshness import LARGE
+from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.trends import TrendAnalysis
+from trawl.core.entries import key_of
+from trawl.core.store import counts
 
 if TYPE_CHECKING:
-    from analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import Snapshot
 
 
 class CensusTrend(TrendAnalysis):
@@ -30,7 +30,7 @@ def snapshot(query: Query) -> "Snapshot":
     """Adoption counts the policies that a browser acts on, among the sites with a successful answer of their own."""
     from pyroaring import BitMap
 
-    from analysis.trends.snapshot import BASE, Snapshot, of_topic
+    from trawl.analysis.trends.snapshot import BASE, Snapshot, of_topic
 
     taken, results = Snapshot(), query.run.collection(query.store)
     total = counts.of_results(query.store, query.run)

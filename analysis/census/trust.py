@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from core.store.connections import Document
+from trawl.core.store.connections import Document
 
 # A certificate is near its end within the smaller of these. Automatic renewal comes with a third of its life left.
 NEAR_END, NEAR_END_OF_LIFE = timedelta(days=14), 1 / 4

@@ -6,13 +6,13 @@ from functools import partial
 import click
 from pymongo.collection import Collection
 
-from analysis.base import Pipeline, Query
-from analysis.census.detector import EXAMPLES, SHARE, SITES, VALUE
-from analysis.census.references import masked_with_query
-from analysis.census.summary import REFRESH, Summarised, about
-from analysis.census.summary.stages import lowered, pairs_by_site, share, shown
-from core.errors import InputError
-from core.store.connections import Document
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.census.detector import EXAMPLES, SHARE, SITES, VALUE
+from trawl.analysis.census.references import masked_with_query
+from trawl.analysis.census.summary import REFRESH, Summarised, about
+from trawl.analysis.census.summary.stages import lowered, pairs_by_site, share, shown
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
 
 
 def _header(query: Query) -> str:

@@ -2,10 +2,10 @@
 
 import click
 
-from analysis.base import Column, Pipeline, Query
-from analysis.census.detector import NAME, SITES
-from analysis.census.summary import REFRESH, Summarised, about
-from analysis.census.summary.stages import share, shown
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.detector import NAME, SITES
+from trawl.analysis.census.summary import REFRESH, Summarised, about
+from trawl.analysis.census.summary.stages import share, shown
 
 
 class Weight(Summarised):

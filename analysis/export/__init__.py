@@ -1,6 +1,6 @@
 """Writes a run's records in each format.
 
-A kind's `records` module has `FIELDS`, its schema from core.jobs, and `records(store, run)`, which streams them.
+A kind's `records` module has `FIELDS`, its schema from trawl.core.jobs, and `records(store, run)`, which streams them.
 If it also has `HTML_FIELDS`, `--html` adds those, and calls `records(store, run, html=True)`.
 It may have `count(store, run)`, which saves a pass over the records.
 A kind's `details` module has the `FIELDS` that `--details` adds, and `added(records, fingerprints, public)`.
@@ -14,20 +14,20 @@ from itertools import chain, islice
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from analysis import masking
-from analysis.base import Column
-from analysis.export import provenance, stored_records
-from analysis.registry import OWN_FORMATS, module_of
-from analysis.slices import Slice
-from core.errors import InputError, StateError
-from core.jobs import Fields
-from core.jobs.provenance import CSV_MARK, JSON_KEY
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from core.text import printable, spreadsheet_cell, timestamp, to_json
+from trawl.analysis import masking
+from trawl.analysis.base import Column
+from trawl.analysis.export import provenance, stored_records
+from trawl.analysis.registry import OWN_FORMATS, module_of
+from trawl.analysis.slices import Slice
+from trawl.core.errors import InputError, StateError
+from trawl.core.jobs import Fields
+from trawl.core.jobs.provenance import CSV_MARK, JSON_KEY
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.core.text import printable, spreadsheet_cell, timestamp, to_json
 
 if TYPE_CHECKING:
-    from analysis.census.fingerprinting.fingerprints import Fingerprints
+    from trawl.analysis.census.fingerprinting.fingerprints import Fingerprints
 
 ROWS_FOR_FIELDS = 1000  # the rows of an analysis that decide the columns of its CSV; later ones stream
 
@@ -160,7 +160,7 @@ def _cell(value: Any) -> str:
 
 
 def _write_parquet(fields: Fields, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
-    from analysis.export import parquet
+    from trawl.analysis.export import parquet
 
     return parquet.write(fields, records, stream, noted)
 

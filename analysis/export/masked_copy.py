@@ -5,13 +5,13 @@ A query on such a copy cannot find what was masked, since it is not there.
 
 from collections.abc import Iterator
 
-from analysis import export, masking
-from analysis.census import records as census
-from core.entries import SITEMAP, key_of
-from core.store.connections import Document, Store
-from core.store.crawl.frontier import EntryState
-from core.store.crawl.packing import pack_keys, pack_rows, unpack_keys, unpack_rows
-from core.store.runs import Run
+from trawl.analysis import export, masking
+from trawl.analysis.census import records as census
+from trawl.core.entries import SITEMAP, key_of
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl.frontier import EntryState
+from trawl.core.store.crawl.packing import pack_keys, pack_rows, unpack_keys, unpack_rows
+from trawl.core.store.runs import Run
 
 Parts = dict[str, Iterator[Document]]
 

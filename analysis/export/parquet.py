@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
-from core.jobs.provenance import PARQUET_KEY
-from core.store.connections import Document
-from core.text import to_json
+from trawl.core.jobs.provenance import PARQUET_KEY
+from trawl.core.store.connections import Document
+from trawl.core.text import to_json
 
 GROUP_BYTES = 32 * 2**20
 _PIECE_BYTES = 2 * 2**20  # of records that are held as Python objects

@@ -5,12 +5,12 @@ import json
 import re
 from typing import Any
 
-from analysis import masking
-from core.jobs.provenance import FIELDS, FORMAT
-from core.store.connections import Document, Store
-from core.store.lists import inputs
-from core.store.runs import Run
-from core.version import VERSION
+from trawl.analysis import masking
+from trawl.core.jobs.provenance import FIELDS, FORMAT
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.lists import inputs
+from trawl.core.store.runs import Run
+from trawl.core.version import VERSION
 
 MASKED = ("secrets", "cookie values", "e-mail addresses", "the crawler's address")  # by `masking.public`
 # The options whose text is shown. Any other may hold a secret or a private name, as may one that is added later.

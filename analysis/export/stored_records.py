@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from analysis.slices import in_order, keys_of
-from core.store.connections import Document, Store
-from core.store.runs import Run
+from trawl.analysis.slices import in_order, keys_of
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
 
 _INTERNAL = {"_id": False, "round": False}
 _TYPES = {"string": str, "binData": str, "int": int, "long": int, "double": float, "bool": bool, "date": datetime}

@@ -7,20 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from analysis.base import Query
-from analysis.changes import BETTER, NEUTRAL, WORSE, Change, Found, Gaps, Subject
-from analysis.posts import versions
-from analysis.posts.selection import PostsSelection
-from analysis.posts.terms import TERMS
-from analysis.query.terms import compile_query
-from core.blogs.edits import Difference
-from core.chunks import chunked
-from core.errors import InputError
-from core.store import groups
-from core.store.connections import Document, Store
-from core.store.posts import feed_jobs, feeds, history, posts
-from core.store.runs import Run
-from core.text import counted
+from trawl.analysis.base import Query
+from trawl.analysis.changes import BETTER, NEUTRAL, WORSE, Change, Found, Gaps, Subject
+from trawl.analysis.posts import versions
+from trawl.analysis.posts.selection import PostsSelection
+from trawl.analysis.posts.terms import TERMS
+from trawl.analysis.query.terms import compile_query
+from trawl.core.blogs.edits import Difference
+from trawl.core.chunks import chunked
+from trawl.core.errors import InputError
+from trawl.core.store import groups
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import feed_jobs, feeds, history, posts
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
 
 AT_ONCE, _EDITED_AT_ONCE = 1000, 100
 _MAX_TOLD = 400  # characters of each of several things that changed

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from analysis.base import Query
-from analysis.posts.selection import PostsSelection
-from analysis.query.facets import Facets, commonest, term_named
+from trawl.analysis.base import Query
+from trawl.analysis.posts.selection import PostsSelection
+from trawl.analysis.query.facets import Facets, commonest, term_named
 
 _BY_FIELD = [
     ("Why it is no post", "listing_reason", "reason"),

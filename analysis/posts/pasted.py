@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from analysis.query.parser import quote
-from core.blogs.words import words
+from trawl.analysis.query.parser import quote
+from trawl.core.blogs.words import words
 
 _TOKEN = re.compile(r'(?:(?<!\d)"(?:\\.|[^"\\])*"|“[^”"]*[”"]|\S)+')
 _TERM = re.compile(r"-?([a-z]+):").match

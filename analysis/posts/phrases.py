@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from core.blogs import words
-from core.store.connections import Document, Store
-from core.store.posts import search_index
-from core.store.posts.search_index import FEW
+from trawl.core.blogs import words
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import search_index
+from trawl.core.store.posts.search_index import FEW
 
 MIN_PREFIX = 3  # characters before a *
 COMMON = 20_000  # posts; terms that more have are not told apart by how rare they are

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from analysis.slices import keys_of
-from core.blogs.scope import is_before
-from core.chunks import chunked
-from core.jobs.posts import FIELDS, Listing
-from core.store.connections import Document, Store
-from core.store.posts import feeds, posts
-from core.store.posts.listed import AT_ONCE, Listed, stated_date
-from core.store.runs import Run
+from trawl.analysis.slices import keys_of
+from trawl.core.blogs.scope import is_before
+from trawl.core.chunks import chunked
+from trawl.core.jobs.posts import FIELDS, Listing
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import feeds, posts
+from trawl.core.store.posts.listed import AT_ONCE, Listed, stated_date
+from trawl.core.store.runs import Run
 
 _NEVER = float("-inf")
 Pair = tuple[Document, Document]  # a listed row and its post; either may be empty

@@ -2,16 +2,16 @@
 
 from collections import Counter
 
-from analysis import skipped
-from analysis.base import Column
-from analysis.posts.records import by_pubdate, newest_first, to_record
-from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table, command
-from core.entries import key_of
-from core.outcomes import Outcome
-from core.store.connections import Document, Store
-from core.store.crawl.frontier import EntryState, Frontier
-from core.store.posts import feeds
-from core.store.runs import Run, State
+from trawl.analysis import skipped
+from trawl.analysis.base import Column
+from trawl.analysis.posts.records import by_pubdate, newest_first, to_record
+from trawl.analysis.report.page import Bars, Figure, Histogram, Page, Section, Table, command
+from trawl.core.entries import key_of
+from trawl.core.outcomes import Outcome
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl.frontier import EntryState, Frontier
+from trawl.core.store.posts import feeds
+from trawl.core.store.runs import Run, State
 
 MAX_POSTS = 5000
 MAX_BARS = 120

@@ -9,17 +9,17 @@ from datetime import UTC, datetime
 from functools import cached_property
 from heapq import nlargest
 
-from analysis.base import Progress, Query
-from analysis.posts import snippets
-from analysis.posts.phrases import Finder, Phrase, Scores
-from analysis.posts.terms import SEARCH_TERMS, phrases_of
-from analysis.query.terms import any_of, compile_query
-from core.chunks import chunked
-from core.store.connections import Document, Store
-from core.store.posts import search_index
-from core.store.posts.feeds import SHOWN
-from core.store.runs import Run, State
-from core.text import counted
+from trawl.analysis.base import Progress, Query
+from trawl.analysis.posts import snippets
+from trawl.analysis.posts.phrases import Finder, Phrase, Scores
+from trawl.analysis.posts.terms import SEARCH_TERMS, phrases_of
+from trawl.analysis.query.terms import any_of, compile_query
+from trawl.core.chunks import chunked
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import search_index
+from trawl.core.store.posts.feeds import SHOWN
+from trawl.core.store.runs import Run, State
+from trawl.core.text import counted
 
 # A term is asked of a run. This stands in for one, and no term of a search looks into it.
 _EVERY_FEED = Run("", "every feed", "posts", "posts", State.DONE, {}, {}, datetime.fromtimestamp(0, UTC))

@@ -9,13 +9,13 @@ from datetime import datetime
 from functools import cached_property
 from itertools import starmap
 
-from analysis.base import Column, Query
-from analysis.posts.records import by_pubdate, key_of_pair, newest_first, to_record
-from analysis.query.selection import AT_ONCE, Selection, no_such_key, page, spellings
-from analysis.query.terms import Compiled
-from analysis.slices import Slice
-from core.chunks import chunked
-from core.store.connections import Document, Store
+from trawl.analysis.base import Column, Query
+from trawl.analysis.posts.records import by_pubdate, key_of_pair, newest_first, to_record
+from trawl.analysis.query.selection import AT_ONCE, Selection, no_such_key, page, spellings
+from trawl.analysis.query.terms import Compiled
+from trawl.analysis.slices import Slice
+from trawl.core.chunks import chunked
+from trawl.core.store.connections import Document, Store
 
 
 class PostsSelection(Selection):

@@ -3,11 +3,11 @@
 import math
 from typing import BinaryIO
 
-from analysis.posts.records import newest_first, to_record
-from core.parse.dates import parse_moment
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from core.text import to_json
+from trawl.analysis.posts.records import newest_first, to_record
+from trawl.core.parse.dates import parse_moment
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.core.text import to_json
 
 
 def write(store: Store, run: Run, stream: BinaryIO, *, remove_404: bool = False) -> tuple[int, int]:

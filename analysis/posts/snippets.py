@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from analysis.posts.phrases import Phrase
-from core.blogs import words
+from trawl.analysis.posts.phrases import Phrase
+from trawl.core.blogs import words
 
 LENGTH, LEAD = 240, 70  # characters in all, and before the first match
 MAX_MATCHES = 200  # of each phrase, that are considered

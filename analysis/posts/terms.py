@@ -7,15 +7,15 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 from typing import Literal
 
-from analysis.base import Query
-from analysis.posts import pasted
-from analysis.posts.phrases import Finder, Phrase
-from analysis.query import common
-from analysis.query.parser import Value
-from analysis.query.terms import Term
-from core.blogs.words import fold, words
-from core.store.connections import Document
-from core.store.posts import feeds, search_index
+from trawl.analysis.base import Query
+from trawl.analysis.posts import pasted
+from trawl.analysis.posts.phrases import Finder, Phrase
+from trawl.analysis.query import common
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term
+from trawl.core.blogs.words import fold, words
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feeds, search_index
 
 _AGO = re.compile(r"(\d{1,5})([hdw])", re.ASCII).fullmatch
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}

@@ -2,21 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-from analysis.base import Query
-from analysis.posts.records import by_pubdate, key_of_pair, newest_first
-from analysis.trends import TrendAnalysis
-from core.entries import key_of
-from core.store import groups
+from trawl.analysis.base import Query
+from trawl.analysis.posts.records import by_pubdate, key_of_pair, newest_first
+from trawl.analysis.trends import TrendAnalysis
+from trawl.core.entries import key_of
+from trawl.core.store import groups
 
 if TYPE_CHECKING:
-    from analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import Snapshot
 
 ANALYSIS = TrendAnalysis("How have its blogs' outcomes and its new posts moved over its series?", ("posts", "outcome"))
 
 
 def snapshot(query: Query) -> "Snapshot":
     """Runs share their blog's posts, so a run has those that were there when it ended. An outcome is a blog's."""
-    from analysis.trends.snapshot import Snapshot, of_topic
+    from trawl.analysis.trends.snapshot import Snapshot, of_topic
 
     run, taken = query.run, Snapshot()
     for blog in groups.members(run) or [{"name": run.details.get("feed", ""), "error": run.error}]:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from analysis.base import Query
-from analysis.posts import terms
-from analysis.posts.records import to_record
-from analysis.posts.selection import keys_matching
-from analysis.query.parser import Value
-from analysis.query.terms import compile_query
-from core.store.connections import Document
-from core.store.posts import search_index
+from trawl.analysis.base import Query
+from trawl.analysis.posts import terms
+from trawl.analysis.posts.records import to_record
+from trawl.analysis.posts.selection import keys_matching
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import compile_query
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import search_index
 
 
 def matching(query: Query, where: str, versions: Sequence[Document]) -> set[int]:

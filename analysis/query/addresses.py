@@ -2,14 +2,14 @@
 
 from urllib.parse import urlsplit
 
-from analysis.base import Query
-from analysis.query.parser import Value
-from core.net import urls
-from core.store.runs import Run
+from trawl.analysis.base import Query
+from trawl.analysis.query.parser import Value
+from trawl.core.store.runs import Run
+from trawl.values import urls
 
 
 def domain_of(subject: str) -> str:
-    from core.net.names import to_domain
+    from trawl.values.names import to_domain
 
     return to_domain(subject.strip()) or subject.strip().lower()
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from analysis.base import Query
-from analysis.query.addresses import near_spellings
-from analysis.query.parser import Value
-from analysis.query.terms import Term, any_of
-from analysis.query.values import compared, containing, one_of, text_in, within
-from analysis.registry import module_of
-from core.outcomes import Outcome
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.query.addresses import near_spellings
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term, any_of
+from trawl.analysis.query.values import compared, containing, one_of, text_in, within
+from trawl.analysis.registry import module_of
+from trawl.core.outcomes import Outcome
+from trawl.core.store.connections import Document
 
 NO_ANSWER = {"$nor": [{"outcome": "ok"}]}  # in this form, a census's index answers it
 STATUSES = range(100, 1000)  # servers do send those past 599

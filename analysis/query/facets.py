@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from analysis.base import Pipeline, Query
-from analysis.query.common import STATUSES
-from analysis.query.parser import quote
-from analysis.query.selection import Selection
-from analysis.registry import module_of
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.query.common import STATUSES
+from trawl.analysis.query.parser import quote
+from trawl.analysis.query.selection import Selection
+from trawl.analysis.registry import module_of
 
 MAX_CHOICES = 8
 

@@ -8,8 +8,8 @@ value  = plain characters and "quoted ones", in any mixture
 import re
 from typing import NamedTuple
 
-from core.errors import InputError
-from core.text import printable
+from trawl.core.errors import InputError
+from trawl.core.text import printable
 
 MAX_LENGTH = 4000
 MAX_VALUES = 200

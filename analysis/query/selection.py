@@ -7,17 +7,17 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any, Self
 
-from analysis.base import Column, Query, coverage
-from analysis.query.addresses import domain_of, is_address, near_spellings
-from analysis.query.addresses import spellings as spellings
-from analysis.query.terms import Compiled, all_of
-from analysis.slices import Slice
-from core.chunks import chunked
-from core.entries import key_of
-from core.errors import InputError
-from core.store import counts, derived
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.base import Column, Query, coverage
+from trawl.analysis.query.addresses import domain_of, is_address, near_spellings
+from trawl.analysis.query.addresses import spellings as spellings
+from trawl.analysis.query.terms import Compiled, all_of
+from trawl.analysis.slices import Slice
+from trawl.core.chunks import chunked
+from trawl.core.entries import key_of
+from trawl.core.errors import InputError
+from trawl.core.store import counts, derived
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 
 INDEXED_FROM = 20_000  # results; a smaller run is not worth another open file
 AT_ONCE = 500

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.base import Query
-from analysis.query.parser import Clause, QueryError, Value, parse
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.query.parser import Clause, QueryError, Value, parse
+from trawl.core.store.connections import Document
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from analysis.query.parser import Value
-from core.store.connections import Document
+from trawl.analysis.query.parser import Value
+from trawl.core.store.connections import Document
 
 MAX_LISTED = 20  # choices that a refusal names
 _OPERATORS = {"<=": "$lte", ">=": "$gte", "<": "$lt", ">": "$gt", "=": "$eq", "": "$eq"}

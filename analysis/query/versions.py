@@ -4,8 +4,8 @@ import operator
 import re
 from typing import NamedTuple
 
-from analysis.query.parser import Value
-from analysis.query.values import compared
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.values import compared
 
 _PRE_RELEASE = "alpha|beta|rc|dev|pre"
 # One group, which means the same to Python, PCRE and JavaScript. It never ends in the middle of a number or a word.

@@ -9,16 +9,16 @@ from dataclasses import replace
 import jinja2
 from markupsafe import Markup
 
-from analysis import skipped
-from analysis.base import Pipeline, Progress, Query, analyses_of, coverage, plain
-from analysis.masking import mask, masked
-from analysis.registry import module_of
-from analysis.report.page import Bars, Figure, Page, Section, Table
-from analysis.slices import Slice, filter_of
-from core.store.connections import Store
-from core.store.runs import Run
-from core.text import printable, timestamp
-from core.version import VERSION
+from trawl.analysis import skipped
+from trawl.analysis.base import Pipeline, Progress, Query, analyses_of, coverage, plain
+from trawl.analysis.masking import mask, masked
+from trawl.analysis.registry import module_of
+from trawl.analysis.report.page import Bars, Figure, Page, Section, Table
+from trawl.analysis.slices import Slice, filter_of
+from trawl.core.store.connections import Store
+from trawl.core.store.runs import Run
+from trawl.core.text import printable, timestamp
+from trawl.core.version import VERSION
 
 _LOADER = jinja2.PackageLoader(__name__, "")
 _WEB_ADDRESS = re.compile(r"https?://[^\s*]+", re.IGNORECASE).fullmatch

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
-from analysis.base import Analysis, Column, Query
-from analysis.slices import Slice
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.base import Analysis, Column, Query
+from trawl.analysis.slices import Slice
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 
 MAX_ROWS = 500
 

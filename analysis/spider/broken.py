@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.query.parser import quote
-from analysis.slices import filter_of
-from analysis.spider.redirects import chain_from, redirects_of
-from core import links
-from core.net.urls import NO_LINK
-from core.outcomes import Outcome
-from core.spider_entries import ASSETS, EXTERNAL, Reference
-from core.store.connections import Document
-from core.store.crawl.packing import unpack_rows
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.query.parser import quote
+from trawl.analysis.slices import filter_of
+from trawl.analysis.spider.redirects import chain_from, redirects_of
+from trawl.core import links
+from trawl.core.outcomes import Outcome
+from trawl.core.spider_entries import ASSETS, EXTERNAL, Reference
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.packing import unpack_rows
+from trawl.values.urls import NO_LINK
 
 MAX_SOURCES = 100  # named for one URL; all are counted
 _AT_ONCE = 1000

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.spider.pages import NODES
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.spider.pages import NODES
+from trawl.core.store.connections import Document
 
 
 class Depth(Analysis):

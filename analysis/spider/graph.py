@@ -9,11 +9,11 @@ import bson
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.base import Query
-from core.entries import PAGE, key_of
-from core.store.connections import Document, Store
-from core.store.crawl.packing import KEY_TYPE
-from core.store.runs import Run
+from trawl.analysis.base import Query
+from trawl.core.entries import PAGE, key_of
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl.packing import KEY_TYPE
+from trawl.core.store.runs import Run
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

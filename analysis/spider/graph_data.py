@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.base import Query
-from analysis.spider import drawing, pagerank
-from analysis.spider import graph as graphs
-from core.entries import key_of
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.spider import drawing, pagerank
+from trawl.analysis.spider import graph as graphs
+from trawl.core.entries import key_of
+from trawl.core.store.connections import Document
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -6,11 +6,11 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from analysis.spider import graph as graphs
-from analysis.spider import pagerank
-from core.store.connections import Store
-from core.store.runs import Run
-from core.text import for_xml
+from trawl.analysis.spider import graph as graphs
+from trawl.analysis.spider import pagerank
+from trawl.core.store.connections import Store
+from trawl.core.store.runs import Run
+from trawl.core.text import for_xml
 
 # Gephi shows the attribute named `label`.
 ATTRIBUTES = {

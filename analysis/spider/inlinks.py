@@ -3,10 +3,10 @@
 import heapq
 from collections.abc import Iterator
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.slices import filter_of
-from analysis.spider.pages import NODES
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.slices import filter_of
+from trawl.analysis.spider.pages import NODES
+from trawl.core.store.connections import Document
 
 
 class Inlinks(Analysis):
@@ -18,8 +18,8 @@ class Inlinks(Analysis):
 
     def rows(self, query: Query) -> Iterator[Document]:
         """Only the records of pages that can be among the top are read."""
-        from analysis.spider import graph as graphs
-        from analysis.spider.pagerank import best_first
+        from trawl.analysis.spider import graph as graphs
+        from trawl.analysis.spider.pagerank import best_first
 
         graph = graphs.of_query(query)
         if filter_of(query.run) or not 0 < query.top < len(graph):
@@ -29,7 +29,7 @@ class Inlinks(Analysis):
 
     def finish(self, query: Query, rows: Iterator[Document]) -> list[Document]:
         """The counts are the graph's, so that a link through a redirect counts for its target."""
-        from analysis.spider import graph as graphs
+        from trawl.analysis.spider import graph as graphs
 
         graph = graphs.of_query(query)
         counted = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from analysis.base import Analysis, Column, Pipeline, Query, coverage
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage
+from trawl.core.store.connections import Document
 
 
 class Orphans(Analysis):
@@ -22,7 +22,7 @@ class Orphans(Analysis):
         """Such pages may still link to each other."""
         import numpy as np
 
-        from analysis.spider.graph import read_links
+        from trawl.analysis.spider.graph import read_links
 
         if not (listed := list(rows)):
             return

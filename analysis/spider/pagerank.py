@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.base import Column
-from analysis.slices import filter_of
-from analysis.spider.graph import Graph, KeyIndex, described
-from core.store.connections import Document, Store
-from core.store.crawl import ranks as stored_ranks
-from core.store.crawl.ranks import Ranks
-from core.store.runs import Run
+from trawl.analysis.base import Column
+from trawl.analysis.slices import filter_of
+from trawl.analysis.spider.graph import Graph, KeyIndex, described
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl import ranks as stored_ranks
+from trawl.core.store.crawl.ranks import Ranks
+from trawl.core.store.runs import Run
 
 DAMPING = 0.85
 TOLERANCE = 1e-10  # for a round's change, summed over all pages

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from analysis.base import as_fetched
-from core.chunks import chunked
-from core.jobs.spider import FIELDS
-from core.jobs.spider import HTML_FIELDS as HTML_FIELDS
-from core.parse.html import decode
-from core.spider_entries import ASSET, ASSETS, EXTERNAL, Reference, Use
-from core.store.connections import Document, Store
-from core.store.crawl import ranks as stored_ranks
-from core.store.crawl.packing import unpack_html, unpack_rows
-from core.store.runs import Run
+from trawl.analysis.base import as_fetched
+from trawl.core.chunks import chunked
+from trawl.core.jobs.spider import FIELDS
+from trawl.core.jobs.spider import HTML_FIELDS as HTML_FIELDS
+from trawl.core.parse.html import decode
+from trawl.core.spider_entries import ASSET, ASSETS, EXTERNAL, Reference, Use
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl import ranks as stored_ranks
+from trawl.core.store.crawl.packing import unpack_html, unpack_rows
+from trawl.core.store.runs import Run
 
 _UNREAD = ("targets", "anchors", "checks", "reads")
 

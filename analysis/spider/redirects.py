@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from core.entries import key_of
-from core.spider_entries import ROLES
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.core.entries import key_of
+from trawl.core.spider_entries import ROLES
+from trawl.core.store.connections import Document
 
 _REDIRECTS = {"location": {"$exists": True}}
 
@@ -49,7 +49,7 @@ class Redirects(Analysis):
         return [{"$match": _REDIRECTS}, {"$project": {"_id": False, "url": True, "status": True, "location": True}}]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> list[Document]:
-        from analysis.spider.graph import described
+        from trawl.analysis.spider.graph import described
 
         found = list(rows)
         redirects = redirects_of(query)  # a chain may leave a slice

@@ -3,15 +3,15 @@
 import shlex
 from dataclasses import replace
 
-from analysis import skipped
-from analysis.base import Column, Query, analyses_of
-from analysis.report.page import MAX_ROWS, Figure, Fragment, Histogram, Page, Section, Table
-from analysis.spider import graph as graphs
-from analysis.spider import graph_data, pagerank
-from analysis.spider.audit import section as audit
-from core.net.urls import host_of
-from core.store.connections import Store
-from core.store.runs import Run, State
+from trawl.analysis import skipped
+from trawl.analysis.base import Column, Query, analyses_of
+from trawl.analysis.report.page import MAX_ROWS, Figure, Fragment, Histogram, Page, Section, Table
+from trawl.analysis.spider import graph as graphs
+from trawl.analysis.spider import graph_data, pagerank
+from trawl.analysis.spider.audit import section as audit
+from trawl.core.store.connections import Store
+from trawl.core.store.runs import Run, State
+from trawl.values.urls import host_of
 
 TITLES = {
     "broken": "Broken links",

@@ -1,11 +1,11 @@
 """The records of a spider run that a query selects."""
 
-from analysis.base import Column
-from analysis.query.selection import Selection
-from analysis.spider.audit import stored
-from analysis.spider.broken import MAX_SOURCES
-from analysis.spider.redirects import referring_to
-from core.store.connections import Document
+from trawl.analysis.base import Column
+from trawl.analysis.query.selection import Selection
+from trawl.analysis.spider.audit import stored
+from trawl.analysis.spider.broken import MAX_SOURCES
+from trawl.analysis.spider.redirects import referring_to
+from trawl.core.store.connections import Document
 
 
 class SpiderSelection(Selection):

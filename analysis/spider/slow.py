@@ -1,6 +1,6 @@
 """The slowest responses."""
 
-from analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
 
 
 class SlowPages(Analysis):

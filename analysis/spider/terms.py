@@ -1,15 +1,15 @@
 """The query terms of a spider run."""
 
-from analysis.base import Query
-from analysis.query import common
-from analysis.query.addresses import urls_meant
-from analysis.query.parser import Value
-from analysis.query.terms import Term
-from analysis.spider.audit import terms as audit
-from analysis.spider.pages import NODES
-from analysis.spider.redirects import referring_to
-from core.links import BROKE_OFF
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.query import common
+from trawl.analysis.query.addresses import urls_meant
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term
+from trawl.analysis.spider.audit import terms as audit
+from trawl.analysis.spider.pages import NODES
+from trawl.analysis.spider.redirects import referring_to
+from trawl.core.links import BROKE_OFF
+from trawl.core.store.connections import Document
 
 # A page whose links nobody has seen, or not all of them.
 _UNSEEN = {"links": None, "$or": [common.NO_ANSWER, {"challenged": True}, {"role": "external"}]}

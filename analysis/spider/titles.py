@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.query.parser import quote
-from analysis.spider.pages import NODES
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.query.parser import quote
+from trawl.analysis.spider.pages import NODES
+from trawl.core.store.connections import Document
 
 MAX_NAMED = 100  # pages for one title; all are counted
 

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from analysis.base import Pipeline, Query
-from analysis.slices import in_order
-from analysis.spider.audit import stored
-from analysis.spider.audit.terms import needs_audit
-from analysis.trends import TrendAnalysis
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.slices import in_order
+from trawl.analysis.spider.audit import stored
+from trawl.analysis.spider.audit.terms import needs_audit
+from trawl.analysis.trends import TrendAnalysis
 
 if TYPE_CHECKING:
-    from analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import Snapshot
 
 _AUDITED = ("issue evidence", "audit")
 
@@ -25,7 +25,7 @@ ANALYSIS = SpiderTrend(
 
 
 def snapshot(query: Query) -> "Snapshot":
-    from analysis.trends.snapshot import Snapshot, of_topic
+    from trawl.analysis.trends.snapshot import Snapshot, of_topic
 
     by_page: Pipeline = [
         {"$match": {"part": "finding"}},

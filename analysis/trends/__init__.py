@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 import click
 from pymongo.collection import Collection
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.slices import Slice
-from core.errors import InputError
-from core.store import trends
-from core.store.connections import Document
-from core.text import counted, timestamp
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.slices import Slice
+from trawl.core.errors import InputError
+from trawl.core.store import trends
+from trawl.core.store.connections import Document
+from trawl.core.text import counted, timestamp
 
 if TYPE_CHECKING:
-    from analysis.trends.points import Trend
+    from trawl.analysis.trends.points import Trend
 
 RUNS_SHOWN = 6  # in a table: the first, and the latest
 LABELS_SHOWN = 15  # of each topic, unless it is the only one
@@ -128,7 +128,7 @@ class TrendAnalysis(Analysis):
 
 
 def of_query(query: Query) -> "Trend":
-    from analysis.trends.points import Trend
+    from trawl.analysis.trends.points import Trend
 
     key = f"trend {bool(query.options.get('panel'))}"
     if key not in query.memo:

@@ -8,14 +8,14 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis import lexicon
-from analysis.base import Query
-from analysis.registry import module_of
-from analysis.slices import Slice
-from analysis.trends.snapshot import ANSWERED, BASE, Label, Snapshot
-from core.store import derived, runs, series, trends
-from core.store.connections import Document
-from core.store.runs import State
+from trawl.analysis import lexicon
+from trawl.analysis.base import Query
+from trawl.analysis.registry import module_of
+from trawl.analysis.slices import Slice
+from trawl.analysis.trends.snapshot import ANSWERED, BASE, Label, Snapshot
+from trawl.core.store import derived, runs, series, trends
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import State
 
 _EVIDENCE = ("page", "check_http", "check_cors", "audit", "verify", "assets")  # options that change what is counted
 

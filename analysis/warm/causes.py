@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from analysis import lexicon
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.query.parser import quote
-from analysis.warm.cold import STAYED_COLD
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.query.parser import quote
+from trawl.analysis.warm.cold import STAYED_COLD
+from trawl.core.store.connections import Document
 
 
 class Causes(Analysis):

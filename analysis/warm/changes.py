@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from analysis.base import Query, plain
-from analysis.changes import (
+from trawl.analysis.base import Query, plain
+from trawl.analysis.changes import (
     BETTER,
     COMPARED,
     WORSE,
@@ -16,10 +16,10 @@ from analysis.changes import (
     has_verdict,
     side_by_side,
 )
-from core.links import is_turned_away
-from core.parse.caches import Cache
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.core.links import is_turned_away
+from trawl.core.parse.caches import Cache
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 
 MIN_MOVE = 0.02  # of a hit rate that --verify measured
 MIN_FIRST_MOVE = 0.10  # of a first pass's, which depends on who has visited since

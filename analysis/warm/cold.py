@@ -1,7 +1,7 @@
 """The URLs that the cache did not keep."""
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.core.store.connections import Document
 
 UNEXPLAINED = "nothing in the headers"
 _FIELDS = ("status", "cache", "signal", "causes", "elapsed_ms")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.query.parser import quote
-from analysis.warm.hits import AFTER, BEFORE
-from analysis.warm.users import Users, users_of
-from core.chunks import chunked
-from core.entries import PAGE
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.query.parser import quote
+from trawl.analysis.warm.hits import AFTER, BEFORE
+from trawl.analysis.warm.users import Users, users_of
+from trawl.core.chunks import chunked
+from trawl.core.entries import PAGE
+from trawl.core.store.connections import Document
 
 _ANSWER = ("outcome", "status", "challenged", "error")
 

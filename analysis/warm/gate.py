@@ -1,19 +1,19 @@
 """The verdicts of --min-pages and --min-hit-rate. A high rate proves nothing of the pages that were not reached."""
 
-from analysis import gates
-from analysis.base import Query
-from core import links
-from core.entries import PAGE, Skip, site_of
-from core.jobs.warm import WarmOptions
-from core.net.redirects import MAX_REDIRECTS
-from core.outcomes import Outcome
-from core.parse.caches import Cache
-from core.store.connections import Document
-from core.store.crawl.frontier import Frontier
-from core.store.runs import State
-from core.store.status import shortfalls
-from core.text import counted
-from core.verdict import Verdict
+from trawl.analysis import gates
+from trawl.analysis.base import Query
+from trawl.core import links
+from trawl.core.entries import PAGE, Skip, site_of
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.caches import Cache
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.runs import State
+from trawl.core.store.status import shortfalls
+from trawl.core.text import counted
+from trawl.core.verdict import Verdict
+from trawl.values.urls import MAX_REDIRECTS
 
 _SERVED: Document = shortfalls.SERVED | {"role": PAGE}
 _TAKEN_AS_COLD = (Skip.ROBOTS_UNAVAILABLE, links.TURNED_AWAY, Outcome.BLOCKED, Outcome.TOO_LARGE, Outcome.FAILED)

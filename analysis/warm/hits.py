@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.slices import filter_of
-from core.parse.caches import Cache
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.slices import filter_of
+from trawl.core.parse.caches import Cache
+from trawl.core.store.connections import Document
 
 BEFORE, AFTER, ALL = "before", "after", "all"
 MAX_TIERS = 20

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from analysis.base import as_fetched
-from core.jobs.warm import FIELDS
-from core.store.connections import Document, Store
-from core.store.runs import Run
+from trawl.analysis.base import as_fetched
+from trawl.core.jobs.warm import FIELDS
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
 
 
 def records(store: Store, run: Run) -> Iterator[Document]:

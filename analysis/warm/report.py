@@ -3,17 +3,17 @@
 from bisect import bisect_right
 from collections import Counter
 
-from analysis import skipped
-from analysis.base import Pipeline, Query
-from analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
-from analysis.slices import filter_of
-from analysis.warm import causes, cold, failures, hits, slow, vary
-from analysis.warm.terms import COLD, LAST_WAS_A_HIT
-from core.entries import site_of
-from core.parse.caches import Cache
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from core.text import counted
+from trawl.analysis import skipped
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
+from trawl.analysis.slices import filter_of
+from trawl.analysis.warm import causes, cold, failures, hits, slow, vary
+from trawl.analysis.warm.terms import COLD, LAST_WAS_A_HIT
+from trawl.core.entries import site_of
+from trawl.core.parse.caches import Cache
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
 
 ABOUT_PASSES = "Before is the request that warmed a URL; after is that of --verify."
 _STEPS = {0: "<10", 10: "10+", 30: "30+", 100: "100+", 300: "300+", 1000: "1,000+", 3000: "3,000+"}  # ms

@@ -1,8 +1,8 @@
 """The records of a warm run that a query selects: one for each URL and variant."""
 
-from analysis.base import Column
-from analysis.query.selection import Selection
-from core.store.connections import Document
+from trawl.analysis.base import Column
+from trawl.analysis.query.selection import Selection
+from trawl.core.store.connections import Document
 
 
 class WarmSelection(Selection):

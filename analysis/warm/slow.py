@@ -1,6 +1,6 @@
 """The slowest responses of a warm run, in each pass."""
 
-from analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
 
 
 class SlowAnswers(Analysis):

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from analysis.base import Query
-from analysis.query import common
-from analysis.query.addresses import urls_meant
-from analysis.query.parser import Value
-from analysis.query.terms import Term, all_of, any_of
-from analysis.query.values import one_of, text_in
-from analysis.warm.cold import UNEXPLAINED
-from analysis.warm.failures import FAILED
-from analysis.warm.users import using
-from core.parse.caches import Cache
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.query import common
+from trawl.analysis.query.addresses import urls_meant
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term, all_of, any_of
+from trawl.analysis.query.values import one_of, text_in
+from trawl.analysis.warm.cold import UNEXPLAINED
+from trawl.analysis.warm.failures import FAILED
+from trawl.analysis.warm.users import using
+from trawl.core.parse.caches import Cache
+from trawl.core.store.connections import Document
 
 
 def _in_last(field: str, condition: object) -> Document:

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from analysis.base import Query
-from analysis.slices import in_order
-from analysis.trends import TrendAnalysis
+from trawl.analysis.base import Query
+from trawl.analysis.slices import in_order
+from trawl.analysis.trends import TrendAnalysis
 
 if TYPE_CHECKING:
-    from analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import Snapshot
 
 ANALYSIS = TrendAnalysis(
     "How have the cache's answers, before and after warming, moved over its series?", ("after", "before", "outcome")
@@ -15,7 +15,7 @@ ANALYSIS = TrendAnalysis(
 
 
 def snapshot(query: Query) -> "Snapshot":
-    from analysis.trends.snapshot import Snapshot, of_topic
+    from trawl.analysis.trends.snapshot import Snapshot, of_topic
 
     taken = Snapshot()
     for record in in_order(query.store, query.run, dict.fromkeys(("outcome", "cache", "verify.cache"), True)):

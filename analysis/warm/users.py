@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from analysis.base import Pipeline, Query
-from core.entries import PAGE, key_of
-from core.store.connections import Document
-from core.warm_entries import ASSET
+from trawl.analysis.base import Pipeline, Query
+from trawl.core.entries import PAGE, key_of
+from trawl.core.store.connections import Document
+from trawl.core.warm_entries import ASSET
 
 MAX_NAMED = 1000  # pages, for one asset
 

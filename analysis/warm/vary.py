@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from analysis.base import Analysis, Column, Pipeline, Query
-from analysis.query.parser import quote
-from core.jobs.warm import WarmOptions
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.query.parser import quote
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.store.connections import Document
 
 # Trawl sends the first two as browsers do, and the next two belong to preflights. `*` is a cause of its own.
 _NO_VARIANT = ["accept-encoding", "origin", "access-control-request-method", "access-control-request-headers", "*"]

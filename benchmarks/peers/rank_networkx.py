@@ -7,10 +7,10 @@ from array import array
 
 import networkx
 
-from analysis.spider.pagerank import TOLERANCE
-from core.settings import Settings
-from core.store import runs
-from core.store.connections import Store
+from trawl.analysis.spider.pagerank import TOLERANCE
+from trawl.core.settings import Settings
+from trawl.core.store import runs
+from trawl.core.store.connections import Store
 
 store = Store(Settings.from_environment())
 results = runs.named(store, sys.argv[1]).collection(store)

@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from core.blogs import ids
-from core.chunks import chunked
-from core.errors import InputError
-from core.net import urls
-from core.net.credentials import split_login
-from core.net.names import to_domain
-from core.text import counted
-from producer.inputs import networks, opml, streams
-from producer.inputs.left_out import LeftOut, is_meant_as_url
-from producer.inputs.table import (
+from trawl.core.blogs import ids
+from trawl.core.chunks import chunked
+from trawl.core.errors import InputError
+from trawl.core.net.credentials import split_login
+from trawl.core.text import counted
+from trawl.producer.inputs import networks, opml, streams
+from trawl.producer.inputs.left_out import LeftOut, is_meant_as_url
+from trawl.producer.inputs.table import (
     MAX_GAP,
     Row,
     Separator,
@@ -25,6 +23,8 @@ from producer.inputs.table import (
     rows_by_line,
     without_comment,
 )
+from trawl.values import urls
+from trawl.values.names import to_domain
 
 MAX_BLOGS = 20_000
 MAX_LINES = MAX_TAGS = 200_000

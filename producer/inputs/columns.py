@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from core.errors import InputError
-from core.net.names import host_without_dot, is_address, to_domain
-from core.text import printable
-from producer.inputs import networks
-from producer.inputs.table import SPACES, Row, Separator, is_comment, json_keys, rows_by_line, without_comment
+from trawl.core.errors import InputError
+from trawl.core.text import printable
+from trawl.producer.inputs import networks
+from trawl.producer.inputs.table import SPACES, Row, Separator, is_comment, json_keys, rows_by_line, without_comment
+from trawl.values.names import host_without_dot, is_address, to_domain
 
 _SEPARATORS = ("\t", ";", ",", "|", SPACES, None)
 # Header words, the surest first.

@@ -7,16 +7,16 @@ from itertools import compress, islice
 from operator import itemgetter
 from typing import NamedTuple
 
-from core.chunks import chunked
-from core.errors import InputError
-from core.net.guard import to_exclusion
-from core.net.names import to_domain, to_domains
-from core.text import counted, printable
-from producer.inputs import networks
-from producer.inputs.columns import Columns, count_domains, detect_columns, to_host, to_ranks
-from producer.inputs.duplicates import DuplicateFilter
-from producer.inputs.left_out import EXAMPLES, example
-from producer.inputs.table import LOOK_AHEAD, Row, Table, has_data, is_blank, is_comment, split, without_comment
+from trawl.core.chunks import chunked
+from trawl.core.errors import InputError
+from trawl.core.net.guard import to_exclusion
+from trawl.core.text import counted, printable
+from trawl.producer.inputs import networks
+from trawl.producer.inputs.columns import Columns, count_domains, detect_columns, to_host, to_ranks
+from trawl.producer.inputs.duplicates import DuplicateFilter
+from trawl.producer.inputs.left_out import EXAMPLES, example
+from trawl.producer.inputs.table import LOOK_AHEAD, Row, Table, has_data, is_blank, is_comment, split, without_comment
+from trawl.values.names import to_domain, to_domains
 
 MAX_ROWS = 100_000_000
 MAX_NETWORK, MAX_IN_NETWORKS = 2**16, 2**24  # the addresses of one row, and of all

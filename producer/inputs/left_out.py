@@ -2,7 +2,7 @@
 
 import re
 
-from core.text import printable
+from trawl.core.text import printable
 
 EXAMPLES = 5
 _MEANT_AS_URL = re.compile(r"://|\b(?:https?:|www\.)|^\S+\.\w\w+(?:/\S*)?$", re.IGNORECASE)

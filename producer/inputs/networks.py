@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from core.net.names import PADDING
+from trawl.values.names import PADDING
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 

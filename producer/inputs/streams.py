@@ -14,9 +14,9 @@ from contextlib import ExitStack
 from pathlib import PurePosixPath
 from typing import Any, cast
 
-from core.errors import InputError
-from core.parse.file_encoding import WINDOWS_1252, Decoder
-from core.text import printable
+from trawl.core.errors import InputError
+from trawl.core.parse.file_encoding import WINDOWS_1252, Decoder
+from trawl.core.text import printable
 
 STDIN = "-"
 MAX_LINE_LENGTH = 64 * 1024

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from core.jobs.census import MAX_TARGET_LENGTH, CensusOptions
-from core.net.names import PADDING, host_without_dot
-from core.net.targets import OWN_PORTS, from_name, from_text, spread
-from core.text import counted
-from producer.inputs.columns import Columns
-from producer.inputs.domain_list import DomainBlock, DomainList
-from producer.inputs.duplicates import DuplicateFilter
-from producer.inputs.table import Row, is_comment
+from trawl.core.jobs.census import MAX_TARGET_LENGTH, CensusOptions
+from trawl.core.text import counted
+from trawl.producer.inputs.columns import Columns
+from trawl.producer.inputs.domain_list import DomainBlock, DomainList
+from trawl.producer.inputs.duplicates import DuplicateFilter
+from trawl.producer.inputs.table import Row, is_comment
+from trawl.values.names import PADDING, host_without_dot
+from trawl.values.targets import OWN_PORTS, from_name, from_text, spread
 
 _BLOCK = 20_000
 _AROUND = re.compile(r"^(?://|\*?\.)|(?:\s#|\t|\s\s).*|[,;]+$", re.DOTALL).sub  # a wildcard, a remark, empty cells

@@ -4,13 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from core.errors import InputError
-from core.net import urls
-from core.net.names import to_domain
-from core.text import counted
-from producer.inputs import networks
-from producer.inputs.left_out import LeftOut
-from producer.inputs.table import (
+from trawl.core.errors import InputError
+from trawl.core.text import counted
+from trawl.producer.inputs import networks
+from trawl.producer.inputs.left_out import LeftOut
+from trawl.producer.inputs.table import (
     LOOK_AHEAD,
     Row,
     Separator,
@@ -21,6 +19,8 @@ from producer.inputs.table import (
     rows_by_line,
     without_comment,
 )
+from trawl.values import urls
+from trawl.values.names import to_domain
 
 MAX_URLS, MAX_UNUSABLE, MAX_SIZE = 1_000_000, 100_000, 256 * 2**20
 _SEPARATORS = "\t;,|"

@@ -5,14 +5,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from core.errors import InputError, TrawlError
-from core.jobs.options import Options
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.queue import control, ledger
-from core.store.queue.dispatch import dispatch
-from core.store.runs import Run, State
-from producer.plans import carrying_on
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.jobs.options import Options
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.queue import control, ledger
+from trawl.core.store.queue.dispatch import dispatch
+from trawl.core.store.runs import Run, State
+from trawl.producer.plans import carrying_on
 
 
 class Plan(ABC):

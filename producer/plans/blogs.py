@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from core.jobs.posts import PostsOptions
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.posts import feeds
-from core.store.runs import Run
-from producer.inputs.blog_list import ListedBlog
-from producer.plans import Plan, another_input, planned
-from producer.plans.posts import PostsPlan
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import feeds
+from trawl.core.store.runs import Run
+from trawl.producer.inputs.blog_list import ListedBlog
+from trawl.producer.plans import Plan, another_input, planned
+from trawl.producer.plans.posts import PostsPlan
 
 
 class Pass(NamedTuple):
@@ -52,7 +52,7 @@ def plan(store: Store, feed: Document, changes: Document, *, allow_private: bool
 
 
 class RoundPlan(Plan):
-    """The run that stands for a pass over many blogs in a series. See core.store.groups."""
+    """The run that stands for a pass over many blogs in a series. See trawl.core.store.groups."""
 
     kind = "posts"
     replans = True

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from core.jobs.options import Options
-from core.store.runs import Run, State
-from core.text import counted
+from trawl.core.jobs.options import Options
+from trawl.core.store.runs import Run, State
+from trawl.core.text import counted
 
 T = TypeVar("T", bound=Options)
 _WHOM = {"exclude", "www", "resolver"}

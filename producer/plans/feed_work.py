@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from core.chunks import chunked
-from core.entries import Entry
-from core.jobs.posts import PostsOptions
-from core.net import urls
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.posts import feed_jobs, feeds, job_urls
-from core.store.posts.job_urls import UrlState
-from core.store.queue import control
-from core.store.runs import Run
-from producer.plans.posts import PostsPlan
+from trawl.core.chunks import chunked
+from trawl.core.entries import Entry
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import feed_jobs, feeds, job_urls
+from trawl.core.store.posts.job_urls import UrlState
+from trawl.core.store.queue import control
+from trawl.core.store.runs import Run
+from trawl.producer.plans.posts import PostsPlan
+from trawl.values import urls
 
 # Given the job's id, gives the posts to fetch.
 Posts = Callable[[str], Iterable[Document]]

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from time import monotonic
 
-from core.errors import InputError
-from core.jobs.options import ListOptions
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.lists import baseline, inputs
-from core.store.lists.inputs import Piece
-from core.store.queue.dispatch import dispatch
-from core.store.retrying import RetryingStore
-from core.store.runs import Run
-from producer.inputs.domain_list import DomainBlock, DomainList
-from producer.inputs.streams import STDIN
-from producer.plans import Plan, another_input, derived_name, planned
+from trawl.core.errors import InputError
+from trawl.core.jobs.options import ListOptions
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.lists import baseline, inputs
+from trawl.core.store.lists.inputs import Piece
+from trawl.core.store.queue.dispatch import dispatch
+from trawl.core.store.retrying import RetryingStore
+from trawl.core.store.runs import Run
+from trawl.producer.inputs.domain_list import DomainBlock, DomainList
+from trawl.producer.inputs.streams import STDIN
+from trawl.producer.plans import Plan, another_input, derived_name, planned
 
 MIN_BATCH_SIZE, MAX_BATCH_SIZE = 500, 5000
 MAX_PIECE_BYTES = 2**22  # a piece is one document, and URLs may be long

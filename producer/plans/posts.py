@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from core.blogs.scope import filter_hash
-from core.entries import START, Entry
-from core.jobs.posts import PostsOptions
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.crawl.frontier import Frontier
-from core.store.posts import feed_jobs, feeds
-from core.store.posts.feed_jobs import JobState
-from core.store.posts.listed import Listed
-from core.store.runs import Run
-from producer.plans.sites import SitePlan
+from trawl.core.blogs.scope import filter_hash
+from trawl.core.entries import START, Entry
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.posts import feed_jobs, feeds
+from trawl.core.store.posts.feed_jobs import JobState
+from trawl.core.store.posts.listed import Listed
+from trawl.core.store.runs import Run
+from trawl.producer.plans.sites import SitePlan
 
 FULL_PASS_EVERY = timedelta(days=7)
 

@@ -4,17 +4,17 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from core.chunks import chunked
-from core.entries import Entry, Skip, site_of
-from core.jobs.site_options import SiteOptions
-from core.net.credentials import home_of
-from core.store import runs, space
-from core.store.connections import Store
-from core.store.crawl import tasks
-from core.store.crawl.frontier import Frontier
-from core.store.retrying import RetryingStore
-from core.store.runs import Run
-from producer.plans import Plan, another_input, derived_name, planned
+from trawl.core.chunks import chunked
+from trawl.core.entries import Entry, Skip, site_of
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.net.credentials import home_of
+from trawl.core.store import runs, space
+from trawl.core.store.connections import Store
+from trawl.core.store.crawl import tasks
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.retrying import RetryingStore
+from trawl.core.store.runs import Run
+from trawl.producer.plans import Plan, another_input, derived_name, planned
 
 
 class SitePlan(Plan):
@@ -23,7 +23,7 @@ class SitePlan(Plan):
     replans = True
 
     def __init__(self, kind: str, seeds: Sequence[str], options: SiteOptions) -> None:
-        """`seeds` are as core.net.urls.to_seed gives them."""
+        """`seeds` are as trawl.values.urls.to_seed gives them."""
         self.kind = kind
         self.seeds = list(dict.fromkeys(seeds))
         self.options = replace(options, homes=options.homes or tuple(dict.fromkeys(map(home_of, seeds))))

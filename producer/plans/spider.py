@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from core.chunks import chunked
-from core.entries import PAGE, SITEMAP, Entry
-from core.errors import InputError
-from core.jobs.spider import SpiderOptions
-from core.store.connections import Store
-from core.store.crawl.frontier import Frontier
-from core.store.runs import Run
-from producer.plans.sites import SitePlan
+from trawl.core.chunks import chunked
+from trawl.core.entries import PAGE, SITEMAP, Entry
+from trawl.core.errors import InputError
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.store.connections import Store
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.runs import Run
+from trawl.producer.plans.sites import SitePlan
 
 # The records of a crawl without --audit, which lack what an audit reads.
 _UNAUDITED = {"role": PAGE, "outcome": "ok", "status": 200, "challenged": False, "location": None, "references": None}

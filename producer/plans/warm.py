@@ -3,14 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 
-from core.entries import Entry, robots_entry, site_of, sitemap_entry
-from core.jobs.warm import WarmOptions
-from core.store.connections import Store
-from core.store.crawl import warming
-from core.store.runs import ENDED, Run
-from core.warm_entries import LISTED, SEED, page_entry
-from producer.plans import another_input, derived_name
-from producer.plans.sites import SitePlan
+from trawl.core.entries import Entry, robots_entry, site_of, sitemap_entry
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.store.connections import Store
+from trawl.core.store.crawl import warming
+from trawl.core.store.runs import ENDED, Run
+from trawl.core.warm_entries import LISTED, SEED, page_entry
+from trawl.producer.plans import another_input, derived_name
+from trawl.producer.plans.sites import SitePlan
 
 # With another value for one of these, what was warmed so far is not what is wanted now.
 _WHAT_IS_WARMED = (

@@ -3,10 +3,10 @@
 import secrets
 from datetime import UTC, datetime
 
-from analysis.base import Query, analyses_of
-from core.jobs.census import CensusOptions
-from core.store import runs
-from core.store.connections import insert_new
+from trawl.analysis.base import Query, analyses_of
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import runs
+from trawl.core.store.connections import insert_new
 
 # In pieces, so that no scanner takes this file for a leak.
 AWS = "AKIA" + "Q7RZK2M4XWPL5TNB"

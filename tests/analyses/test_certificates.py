@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
-from analysis.census import certificates
 from tests.analyses.seeding import AWS, ask, census, pick, site
+from trawl.analysis.census import certificates
 
 NOW = datetime.now(UTC).replace(microsecond=0)
 

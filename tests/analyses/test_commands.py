@@ -12,13 +12,13 @@ from contextlib import suppress
 import pyarrow.parquet
 import pytest
 
-from analysis.base import Query, analyses_of
-from analysis.census import details
-from analysis.report import render
-from core.store import runs
 from tests.analyses.seeding import AWS, ask, census, pick, site
 from tests.support.machine import ROOT, TRAWL
 from tests.support.web import LoggedWeb, redirect
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.census import details
+from trawl.analysis.report import render
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 
 RUN = "hostile-headers"

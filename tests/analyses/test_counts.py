@@ -8,13 +8,13 @@ from collections import Counter
 
 import pytest
 
-from analysis.base import Query, analyses_of
-from analysis.census import summary
-from analysis.census.summary import passes
-from core.errors import InputError
-from core.store import runs
 from tests.analyses.cases import FIELDS, FINDS
 from tests.analyses.seeding import add, ask, census, pick, site
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.census import summary
+from trawl.analysis.census.summary import passes
+from trawl.core.errors import InputError
+from trawl.core.store import runs
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 import pytest
 
-from analysis import masking
-from analysis.base import analyses_of
-from analysis.census.eggs import MIN_POINTS, signals
-from analysis.census.summary.lines import Line, read
 from tests.analyses.cases import FIELDS, FINDS, MISSES
 from tests.analyses.seeding import AWS
+from trawl.analysis import masking
+from trawl.analysis.base import analyses_of
+from trawl.analysis.census.eggs import MIN_POINTS, signals
+from trawl.analysis.census.summary.lines import Line, read
 
 
 def detect(detector, header):

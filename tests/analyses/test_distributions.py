@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from analysis.base import Query, analyses_of
-from analysis.census.details import details
-from analysis.census.fingerprinting import patterns
-from core.errors import InputError
 from tests.analyses.seeding import ask, census, pick, site
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.census.details import details
+from trawl.analysis.census.fingerprinting import patterns
+from trawl.core.errors import InputError
 
 STRICT = "Content-Security-Policy: default-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 GOOD = (STRICT, "Strict-Transport-Security: max-age=31536000", "X-Content-Type-Options: nosniff")

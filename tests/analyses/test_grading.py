@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.census import grading
-from analysis.census.grading.adoption import POLICIES
-from analysis.census.grading.scores import scored
-from analysis.census.records import complete
-from analysis.memo import Memo
 from tests.analyses.seeding import site
+from trawl.analysis.census import grading
+from trawl.analysis.census.grading.adoption import POLICIES
+from trawl.analysis.census.grading.scores import scored
+from trawl.analysis.census.records import complete
+from trawl.analysis.memo import Memo
 
 CSP, HSTS, XFO = "Content-Security-Policy: ", "Strict-Transport-Security: ", "X-Frame-Options: "
 COOKIE, YEAR = "Set-Cookie: ", f"{HSTS}max-age=31536000"

@@ -2,8 +2,6 @@
 
 import pytest
 
-from analysis.base import Query
-from analysis.census import grading, listed, security
 from tests.analyses.seeding import ask, census, pick
 from tests.support.chains import (
     BAD,
@@ -19,6 +17,8 @@ from tests.support.chains import (
     response,
     unanswered,
 )
+from trawl.analysis.base import Query
+from trawl.analysis.census import grading, listed, security
 from trawl.operations import find
 
 PLAIN = f"http://{HOST}/"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.masking import MASK, mask, mask_name, public
 from tests.analyses.seeding import AWS, GITHUB, JWT, site
+from trawl.analysis.masking import MASK, mask, mask_name, public
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import pytest
 
-from analysis import language, masking
-from analysis.census.eggs import signals
-from analysis.census.summary.lines import read
 from tests.analyses.seeding import AWS, GITHUB
+from trawl.analysis import language, masking
+from trawl.analysis.census.eggs import signals
+from trawl.analysis.census.summary.lines import read
 
 ENCODINGS = {
     "base64": lambda text: base64.b64encode(text.encode()).decode(),

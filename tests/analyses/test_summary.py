@@ -3,12 +3,12 @@
 import importlib
 import sys
 
-import analysis.census
-from analysis.registry import ANALYSES
 from tests.analyses.seeding import ask, census, pick, site
+from trawl.analysis import census as census_package
+from trawl.analysis.registry import ANALYSES
 
 DETECTOR = """
-from analysis.census.detector import Finds
+from trawl.analysis.census.detector import Finds
 
 class Animals(Finds):
     question = "Which headers name an animal?"
@@ -29,7 +29,7 @@ def test_a_new_or_changed_detector_finds_things_in_a_run_already_summarised(stor
     ask(store, run, "names")
     assert summary.find_one("mark")
 
-    monkeypatch.setattr(analysis.census, "__path__", [*analysis.census.__path__, str(tmp_path)])
+    monkeypatch.setattr(census_package, "__path__", [*census_package.__path__, str(tmp_path)])
     monkeypatch.setitem(ANALYSES, "census", [*ANALYSES["census"], "animals"])
     for animal in ("otter", "wombat"):
         (tmp_path / "animals.py").write_text(DETECTOR.replace("ANIMAL", repr(animal)))
@@ -37,4 +37,4 @@ def test_a_new_or_changed_detector_finds_things_in_a_run_already_summarised(stor
         try:
             assert pick(ask(store, run, "animals"), "value") == [(animal,)]
         finally:
-            del sys.modules["analysis.census.animals"]
+            del sys.modules["trawl.analysis.census.animals"]

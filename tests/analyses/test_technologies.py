@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis import lexicon
-from analysis.census import fingerprinting
-from analysis.census.fingerprinting import patterns, wappalyzer
-from analysis.census.fingerprinting.dialect import translate
-from core.errors import InputError
 from tests.analyses.seeding import site
+from trawl.analysis import lexicon
+from trawl.analysis.census import fingerprinting
+from trawl.analysis.census.fingerprinting import patterns, wappalyzer
+from trawl.analysis.census.fingerprinting.dialect import translate
+from trawl.core.errors import InputError
 
 RULES = {name: rule for named in lexicon.table("technologies").values() for name, rule in named.items()}
 EXAMPLES = tomllib.loads(Path(__file__).with_name("technology_examples.toml").read_text("utf-8"))

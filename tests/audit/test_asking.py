@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from analysis.base import Column, Query
-from analysis.query.parser import QueryError
-from analysis.spider.audit import stored
-from core.errors import InputError
-from core.store import runs
+from trawl.analysis.base import Column, Query
+from trawl.analysis.query.parser import QueryError
+from trawl.analysis.spider.audit import stored
 from trawl.cli.tables import as_paths
+from trawl.core.errors import InputError
+from trawl.core.store import runs
 from trawl.operations import find
 
 TEMPLATE = [f"/t/{n}" for n in range(12)]

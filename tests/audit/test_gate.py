@@ -6,12 +6,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from analysis.base import Query
-from analysis.spider.audit import stored
-from analysis.spider.audit.markdown import code
-from core.store import runs
 from tests.audit.conftest import IMAGE, links, page
 from tests.sites.support import Site, moved, text
+from trawl.analysis.base import Query
+from trawl.analysis.spider.audit import stored
+from trawl.analysis.spider.audit.markdown import code
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 
 

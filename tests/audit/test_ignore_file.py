@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.spider.audit import ignore
+from trawl.analysis.spider.audit import ignore
 
 PAGE, TARGET = "https://a.test/docs/a", "https://b.test:8443/old/caf%C3%A9?x=1#part"
 FILE = "# Known\n\nbroken-link /old/* on /docs/a  # since May\nmissing-h1\n/café\n"

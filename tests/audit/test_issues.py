@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from analysis.spider.audit.issues import ISSUES
+from trawl.analysis.spider.audit.issues import ISSUES
 
 
 def on(page, *targets):

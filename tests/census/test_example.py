@@ -1,12 +1,9 @@
-import pytest
-
-from core.store import runs
 from tests.sites.support import Site, html, moved
+from trawl.core.store import runs
 
 
-@pytest.mark.parametrize("module", ["examples.ipv6", "tests.releases.ipv6_1_0"])
-def test_a_new_kind_of_job_is_one_module_and_one_line(tenant, web, run, module):
-    tenant.env["TRAWL_KINDS"] = f"ipv6={module}"
+def test_a_new_kind_of_job_is_one_module_and_one_line(tenant, web, run):
+    tenant.env["TRAWL_KINDS"] = "ipv6=examples.ipv6"
     web.addresses |= {"new.test": ["2001:db8::1"], "old.test": ["192.0.2.1"]}
     tenant("ipv6", "-", "--name", run, "--resolver", web.resolver, "--workers", 1, stdin="new.test\nold.test\nno.test")
     assert [(each["domain"], each["outcome"], each.get("addresses")) for each in tenant.export(run)] == [

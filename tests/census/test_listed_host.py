@@ -2,12 +2,12 @@
 
 import json
 
-from analysis.base import Query
-from core.jobs.census import FIELDS
-from core.store import runs
 from tests.net.test_certificates import zone
 from tests.support.pki import issue, serving
 from tests.support.web import redirect
+from trawl.analysis.base import Query
+from trawl.core.jobs.census import FIELDS
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 from trawl.operations import changes, importing
 

@@ -11,12 +11,12 @@ from contextlib import ExitStack, contextmanager
 import pyarrow.parquet
 import pytest
 
-from core.store.queue.outlook import Cause, Outlook, limit, seconds_left
 from tests.support.census import Sites
 from tests.support.machine import eventually
 from tests.support.probing import probe_all
 from tests.support.web import own_name
-from workers.scanner.bottleneck import Bottleneck
+from trawl.core.store.queue.outlook import Cause, Outlook, limit, seconds_left
+from trawl.workers.scanner.bottleneck import Bottleneck
 
 PARKED = "127.0.0.77"
 

@@ -1,9 +1,9 @@
 """--per-address holds for a fleet of real workers."""
 
 from benchmarks.shared_address import Server
-from core.net.probe.shares import Need, Report
-from core.store.lists import board
 from tests.support.census import Sites
+from trawl.core.net.probe.shares import Need, Report
+from trawl.core.store.lists import board
 
 
 def test_two_workers_keep_to_one_limit_and_take_over_a_dead_ones_share(tenant, web, run, tmp_path):

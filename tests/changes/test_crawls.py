@@ -2,21 +2,21 @@
 
 import json
 
-from analysis.base import Query
-from analysis.masking import MASK
-from core.jobs.spider import SpiderOptions
-from core.jobs.warm import WarmOptions
-from core.store import runs
-from producer.plans.spider import SpiderPlan
-from producer.plans.warm import WarmPlan
 from tests.audit.conftest import links, page
 from tests.posts.blog import Blog, Post
 from tests.sites.inline import crawl, reachable
 from tests.sites.support import HTML, Site, html, moved
+from trawl.analysis.base import Query
+from trawl.analysis.masking import MASK
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 from trawl.operations.changes import between
 from trawl.operations.schedules import digests
-from workers.jobs import spider, warm
+from trawl.producer.plans.spider import SpiderPlan
+from trawl.producer.plans.warm import WarmPlan
+from trawl.workers.jobs import spider, warm
 
 
 def night(store, plan, kind):

@@ -4,9 +4,6 @@ from collections import Counter
 
 import pytest
 
-from analysis.base import Query
-from analysis.census.changes import sites
-from core.store import runs
 from tests.analyses.seeding import ask, census, named, pick, site
 from tests.changes.test_sites import told
 from tests.support.chains import (
@@ -25,6 +22,9 @@ from tests.support.chains import (
     response,
     unanswered,
 )
+from trawl.analysis.base import Query
+from trawl.analysis.census.changes import sites
+from trawl.core.store import runs
 from trawl.operations.changes import between
 from trawl.operations.schedules import digests
 

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from analysis import noise
+from trawl.analysis import noise
 
 NOISE = """
 Keep-Alive: timeout=5, max=97 => timeout=5, max=100

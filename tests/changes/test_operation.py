@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.base import Query
-from analysis.census import changes as census_changes
 from benchmarks.responses import results, rolled
-from core.errors import InputError
-from core.store import runs
 from tests.analyses.seeding import add, ask, census, named, pick, site
+from trawl.analysis.base import Query
+from trawl.analysis.census import changes as census_changes
+from trawl.core.errors import InputError
+from trawl.core.store import runs
 from trawl.operations.changes import baseline, between
 
 HSTS = "Strict-Transport-Security: max-age=31536000"

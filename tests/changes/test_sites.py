@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from analysis.census.changes import pairs, sites
 from tests.analyses.seeding import AWS
 from tests.analyses.seeding import site as seeded
+from trawl.analysis.census.changes import pairs, sites
 
 NOW = datetime(2020, 6, 1, tzinfo=UTC)
 HSTS, CSP = "Strict-Transport-Security: ", "Content-Security-Policy: "

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from analysis.base import Query, analyses_of
-from core.errors import InputError
-from core.store import runs, trends
 from tests.analyses.seeding import ask, night, pick, site
 from tests.posts.blog import Blog, Post
 from tests.sites.support import Site, html, in_turn
+from trawl.analysis.base import Query, analyses_of
+from trawl.core.errors import InputError
+from trawl.core.store import runs, trends
 from trawl.demo.loopback import Response
 from trawl.operations import control
 from trawl.operations.find import analysed

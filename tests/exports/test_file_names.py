@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from analysis.export import FORMATS
-from core import files
-from core.errors import InputError
 from tests.analyses.seeding import census, site
+from trawl.analysis.export import FORMATS
+from trawl.core import files
+from trawl.core.errors import InputError
 
 
 @pytest.mark.parametrize(

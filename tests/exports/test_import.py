@@ -16,16 +16,16 @@ import pyarrow.parquet
 import pytest
 from bson import json_util
 
-from analysis.export import export, provenance
-from analysis.report import render
-from core.errors import InputError, StateError
-from core.jobs import spider
-from core.store import runs
-from core.store.lists import imports
-from core.version import VERSION
 from tests.analyses.seeding import AWS, ask, census, site
 from tests.support.machine import eventually
 from tests.support.web import LoggedWeb, redirect
+from trawl.analysis.export import export, provenance
+from trawl.analysis.report import render
+from trawl.core.errors import InputError, StateError
+from trawl.core.jobs import spider
+from trawl.core.store import runs
+from trawl.core.store.lists import imports
+from trawl.core.version import VERSION
 from trawl.demo.loopback import Response
 from trawl.operations.importing import import_run, open_export
 from trawl.operations.requeue import requeue_run

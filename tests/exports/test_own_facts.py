@@ -1,9 +1,9 @@
 """The certificates and aliases of earlier hops and of failed hosts come through an export and an import."""
 
-from analysis.export import export
-from core.store import runs
 from tests.net.test_certificates import zone
 from tests.support.web import own_name, redirect
+from trawl.analysis.export import export
+from trawl.core.store import runs
 from trawl.operations.importing import import_run, open_export
 
 

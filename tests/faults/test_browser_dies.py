@@ -8,11 +8,11 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from core.browser import keeper
 from tests.render.app import document, running
 from tests.render.conftest import browser  # noqa: F401
 from tests.sites.support import Site, html
 from tests.support.machine import eventually, gone
+from trawl.core.browser import keeper
 
 pytestmark = [pytest.mark.fault, pytest.mark.usefixtures("browser")]
 FINE = {f"/{number}": running(f'await fetch("/gate"); link("/found/{number}")') for number in range(4)}

@@ -13,13 +13,13 @@ import psutil
 import pymongo
 import pytest
 
-from core.store.queue import presence
-from deploy import servers
 from tests.support.app import serve
 from tests.support.census import Sites
 from tests.support.machine import Machine, eventually
 from tests.support.web import LoggedWeb, own_name
+from trawl.core.store.queue import presence
 from trawl.demo import loopback
+from trawl.deploy import servers
 
 pytestmark = [
     pytest.mark.fault,

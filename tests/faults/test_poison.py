@@ -2,9 +2,9 @@
 
 import pytest
 
-from core.store.queue import dead_letters
 from tests.support.census import Sites
 from tests.support.faulty_worker import FAULTY
+from trawl.core.store.queue import dead_letters
 
 pytestmark = pytest.mark.fault
 

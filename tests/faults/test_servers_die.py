@@ -7,9 +7,9 @@ import psutil
 import pytest
 from redis import RedisError
 
-from core.store.queue import presence, queues
 from tests.support.census import Sites
 from tests.support.machine import eventually, gone
+from trawl.core.store.queue import presence, queues
 
 FLEET = ["--workers", 2, "--site-workers", 0, "--no-web"]
 

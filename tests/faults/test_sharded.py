@@ -7,10 +7,10 @@ from contextlib import ExitStack
 import pymongo
 import pytest
 
-from core.store import runs
-from deploy import servers
 from tests.support.census import Sites
 from tests.support.machine import Machine, eventually
+from trawl.core.store import runs
+from trawl.deploy import servers
 
 pytestmark = pytest.mark.fault
 

@@ -6,11 +6,11 @@ import threading
 import psutil
 import pytest
 
-from core.store import runs, status
-from core.store.queue import dead_letters
 from tests.posts.blog import HTML, Blog
 from tests.sites.support import Site, html, tree
 from tests.support.machine import ROOT, eventually
+from trawl.core.store import runs, status
+from trawl.core.store.queue import dead_letters
 from trawl.demo.loopback import Response
 
 pytestmark = pytest.mark.fault

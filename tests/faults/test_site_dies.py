@@ -8,9 +8,9 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from core.store import runs
 from tests.sites.support import html
 from tests.support.machine import ROOT, eventually
+from trawl.core.store import runs
 
 pytestmark = pytest.mark.fault
 SHORT_WAITS = [sys.executable, str(ROOT / "tests/sites/short_waits_worker.py")]

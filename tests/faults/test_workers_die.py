@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from core.store.queue import dead_letters, ledger
 from tests.support.census import Sites
 from tests.support.machine import eventually, gone
+from trawl.core.store.queue import dead_letters, ledger
 
 FLEET = ["--site-workers", 0, "--no-web"]
 

@@ -2,10 +2,10 @@ import time
 
 import pytest
 
-from core.store import runs
 from tests.support.census import Sites
 from tests.support.machine import eventually
 from tests.support.web import own_name
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 
 

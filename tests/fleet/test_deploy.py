@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from core.store.queue import presence
 from tests.support.app import Client, address_in
 from tests.support.machine import ROOT, eventually, gone
 from tests.support.web import own_name
+from trawl.core.store.queue import presence
 
 
 def staff(machine):

@@ -9,9 +9,9 @@ import dns.rcode
 import dns.rrset
 import pytest
 
-from core.jobs.census import CensusOptions
-from core.store import runs
-from core.store.connections import Store
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import runs
+from trawl.core.store.connections import Store
 from trawl.doctor import machine as limits
 from trawl.doctor import resolver, servers
 

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from core.store import runs
 from tests.sites.support import Site, html, tree
 from tests.support.census import Sites
 from tests.support.machine import eventually
 from tests.support.web import own_name, redirect
+from trawl.core.store import runs
 
 
 def test_add_list_and_remove(tenant):

@@ -10,12 +10,12 @@ import pytest
 from pymongo.database import Database
 from pymongo.errors import OperationFailure, PyMongoError
 
-from core.errors import InputError
-from core.store import schema
-from core.store.connections import Store, is_outage
-from deploy.supervisord import Supervisord
 from tests.support.census import Sites
 from tests.support.machine import ROOT
+from trawl.core.errors import InputError
+from trawl.core.store import schema
+from trawl.core.store.connections import Store, is_outage
+from trawl.deploy.supervisord import Supervisord
 
 
 def test_a_mongodb_that_refuses_a_storage_engine(tenant, monkeypatch):

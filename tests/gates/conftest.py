@@ -1,10 +1,10 @@
 import pytest
 
-from core.jobs.spider import SpiderOptions
-from core.store import runs
-from producer.plans.spider import SpiderPlan
 from tests.sites.inline import crawl, reachable
-from workers.jobs import spider
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.store import runs
+from trawl.producer.plans.spider import SpiderPlan
+from trawl.workers.jobs import spider
 
 
 @pytest.fixture

@@ -6,14 +6,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from analysis.base import Query, analyses_of
-from analysis.spider.audit import gate, ignore, junit
-from core.errors import InputError
-from core.store import runs
-from core.store.runs import State
-from core.verdict import Result
 from tests.audit.conftest import links, page
 from tests.sites.support import HTML, Site, moved, text
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.spider.audit import gate, ignore, junit
+from trawl.core.errors import InputError
+from trawl.core.store import runs
+from trawl.core.store.runs import State
+from trawl.core.verdict import Result
 from trawl.demo.loopback import Response
 from trawl.operations.find import analysed
 

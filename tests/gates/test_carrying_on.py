@@ -1,7 +1,7 @@
 """What restrains a run outlasts a command that does not name it."""
 
-from core.store import runs
 from tests.sites.support import Site, html
+from trawl.core.store import runs
 
 
 def test_a_census_keeps_its_exclusions_pace_and_name_and_lists_what_changes(tenant, run):

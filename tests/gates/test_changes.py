@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.base import Query
-from analysis.spider import changes as spider_changes
-from core.store import runs
-from core.store.runs import State
-from core.verdict import GateError, Result
 from tests.analyses import seeding
 from tests.audit.conftest import NOINDEX, canonical, links, page
 from tests.sites.support import Site, moved, text
+from trawl.analysis.base import Query
+from trawl.analysis.spider import changes as spider_changes
+from trawl.core.store import runs
+from trawl.core.store.runs import State
+from trawl.core.verdict import GateError, Result
 from trawl.demo.loopback import Response
 from trawl.operations.changes import between
 

@@ -1,9 +1,9 @@
 """A schedule's result is a verdict too, and one that saw nothing is not silent."""
 
-from core.store import runs
 from tests.analyses import seeding
 from tests.schedules.test_tending import Nightly
 from tests.support.inboxes import Webhook
+from trawl.core.store import runs
 
 HSTS = "Strict-Transport-Security: max-age=31536000"
 

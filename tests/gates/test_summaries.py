@@ -1,8 +1,8 @@
 """A summary, the status and the overview say what `ok` hides."""
 
-from core.store import status
 from tests.analyses import seeding
 from tests.sites.support import Site, html, tree
+from trawl.core.store import status
 from trawl.demo.loopback import Response
 
 

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.base import Query
-from analysis.warm import gate
-from core.jobs.warm import WarmOptions
-from core.store import runs
-from core.store.runs import State
-from core.verdict import Result
-from producer.plans.warm import WarmPlan
 from tests.sites.inline import reachable
 from tests.sites.support import HTML, Site, html, moved, tree
 from tests.warm.test_gate import hit
+from trawl.analysis.base import Query
+from trawl.analysis.warm import gate
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.store import runs
+from trawl.core.store.runs import State
+from trawl.core.verdict import Result
 from trawl.demo.loopback import Response
-from workers.jobs import warm
+from trawl.producer.plans.warm import WarmPlan
+from trawl.workers.jobs import warm
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import pytest
 
-from core.errors import InputError
-from producer.inputs import blog_list
+from trawl.core.errors import InputError
+from trawl.producer.inputs import blog_list
 
 A, B = "https://a.example/feed?x=1&y=2", "https://b.example/blog/"
 FILED = [(A, "Café", ["News", "EU"]), (B, "B", [])]

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from producer.inputs import duplicates
-from producer.inputs.domain_list import DomainList
-from producer.inputs.table import row_blocks
+from trawl.producer.inputs import duplicates
+from trawl.producer.inputs.domain_list import DomainList
+from trawl.producer.inputs.table import row_blocks
 
 NAMES = ["one.test", "www.two.test", "müller.test", "x_y.test", "five.co.test"]
 DOMAINS = ["one.test", "www.two.test", "xn--mller-kva.test", "x_y.test", "five.co.test"]

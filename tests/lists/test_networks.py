@@ -2,11 +2,11 @@
 
 import pytest
 
-from core.errors import InputError
-from core.jobs.census import CensusOptions
-from producer.inputs import domain_list, url_list
-from producer.inputs.domain_list import read_exclusions
-from producer.inputs.target_list import TargetList
+from trawl.core.errors import InputError
+from trawl.core.jobs.census import CensusOptions
+from trawl.producer.inputs import domain_list, url_list
+from trawl.producer.inputs.domain_list import read_exclusions
+from trawl.producer.inputs.target_list import TargetList
 
 FOUR = [f"192.0.2.{number}" for number in range(4)]
 

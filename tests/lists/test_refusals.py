@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from core.errors import InputError
-from producer.inputs import blog_list, domain_list, table, url_list
-from producer.inputs.domain_list import DomainList, read_exclusions
 from tests.lists.test_formats import zipped
+from trawl.core.errors import InputError
+from trawl.producer.inputs import blog_list, domain_list, table, url_list
+from trawl.producer.inputs.domain_list import DomainList, read_exclusions
 
 LONG = "".join(f"site{number}.test\n" for number in range(5000)).encode()
 

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from core.errors import InputError
-from core.jobs.census import CensusOptions
-from core.jobs.values import to_paths, to_ports
-from core.store import runs
-from core.store.lists import inputs
-from producer.inputs.target_list import TargetList
-from producer.plans.lists import MAX_PIECE_BYTES, ListPlan
+from trawl.core.errors import InputError
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.jobs.parsing import to_paths, to_ports
+from trawl.core.store import runs
+from trawl.core.store.lists import inputs
+from trawl.producer.inputs.target_list import TargetList
+from trawl.producer.plans.lists import MAX_PIECE_BYTES, ListPlan
 
 
 @pytest.fixture

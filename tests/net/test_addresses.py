@@ -9,9 +9,9 @@ from contextlib import ExitStack
 import dns.rcode
 import pytest
 
-from core.net import canaries
 from tests.support.probing import probe, probe_all
 from tests.support.web import own_name, redirect
+from trawl.core.net import canaries
 from trawl.demo.loopback import Response
 
 REFUSES = "127.0.0.9"

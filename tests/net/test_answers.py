@@ -3,7 +3,7 @@ from email.utils import format_datetime
 
 import pytest
 
-from core.net.challenges import DEFAULT_PAUSE, is_challenge, requested_pause
+from trawl.core.net.challenges import DEFAULT_PAUSE, is_challenge, requested_pause
 
 
 @pytest.mark.parametrize(

@@ -15,10 +15,10 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.net.probe import certificates
 from tests.support.pki import issue, serving
 from tests.support.probing import probe, probe_all, verdict
 from tests.support.web import own_name, redirect
+from trawl.core.net.probe import certificates
 from trawl.demo.loopback import Web
 
 

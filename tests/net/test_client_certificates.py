@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from core.jobs.site_options import SiteOptions
-from core.net.fetch.http_fetcher import HttpFetcher
 from tests.support.probing import probe
 from tests.support.web import own_name
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.net.fetch.http_fetcher import HttpFetcher
 
 WANTED = "the server wants a client certificate"
 VERSIONS = pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])

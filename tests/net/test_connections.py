@@ -10,9 +10,9 @@ from contextlib import closing
 
 import pytest
 
-from core.net.failures import Starved
-from core.net.probe.connections import Poller
-from core.net.probe.verifier import Verifier
+from trawl.core.net.failures import Starved
+from trawl.core.net.probe.connections import Poller
+from trawl.core.net.probe.verifier import Verifier
 
 REQUEST = b"GET / HTTP/1.1\r\n\r\n"
 

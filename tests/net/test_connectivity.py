@@ -7,14 +7,14 @@ from contextlib import closing
 import dns.rcode
 import pytest
 
-from core.jobs.options import Options
-from core.net import canaries, connect
-from core.net.connectivity import ConnectivityMonitor
-from core.net.failures import Failure, Stage, Starved
-from core.net.fetch.connector import Connector
-from core.net.guard import Guard
-from core.outcomes import Outcome
 from tests.support.machine import eventually
+from trawl.core.jobs.options import Options
+from trawl.core.net import canaries, connect
+from trawl.core.net.connectivity import ConnectivityMonitor
+from trawl.core.net.failures import Failure, Stage, Starved
+from trawl.core.net.fetch.connector import Connector
+from trawl.core.net.guard import Guard
+from trawl.core.outcomes import Outcome
 
 ONE_SERVER = [(f"{name}.a.test", "127.0.0.2", port) for port, name in enumerate(("www", "blog", "shop"), 80)]
 ONE_NAME = [("a.test", f"127.0.0.{number}", 80) for number in (2, 3, 4)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.net.cookies import MAX_COOKIES, ChainCookies, CookieJar
+from trawl.values.cookies import MAX_COOKIES, ChainCookies, CookieJar
 
 SHOP = "https://www.shop.co.uk"
 PAST, LONG_PAST = "Thu, 01 Jan 2015 00:00:00 GMT", "Wed, 01 Jan 2014 00:00:00 GMT"

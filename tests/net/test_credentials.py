@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 import trustme
 
-from core.jobs.site_options import SiteOptions
-from core.net.fetch.http_fetcher import HttpFetcher
 from tests.support.probing import probe, probe_all
 from tests.support.web import own_name, redirect
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.net.fetch.http_fetcher import HttpFetcher
 from trawl.demo.loopback import Response
 
 SECRETS = (["Authorization", "Bearer s3cr3t"], ["Cookie", "id=s3cr3t"], ["X-Api-Key", "s3cr3t"])

@@ -1,6 +1,6 @@
 import pytest
 
-from core.net.guard import Guard, is_global, to_exclusion
+from trawl.core.net.guard import Guard, is_global, to_exclusion
 
 PRIVATE = """0.0.0.0 127.0.0.1 127.9.9.9 10.0.0.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 192.0.0.8 192.0.2.7
 198.18.0.1 224.0.0.1 240.0.0.1 255.255.255.255 :: ::1 fe80::1 fc00::1 fec0::1 ff0e::1 2001:db8::1 ::10.0.0.1

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.net.failures import Failure
-from core.net.heads import MAX_HEAD_BYTES, HeadReader
+from trawl.core.net.failures import Failure
+from trawl.core.net.heads import MAX_HEAD_BYTES, HeadReader
 
 OK = b"HTTP/1.1 200 OK\r\n"
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.net.names import registrable_domain, to_domain, to_domains
+from trawl.values.names import registrable_domain, to_domain, to_domains
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from urllib3.response import brotli, zstd
 
-from core.net.heads import Head
-from core.net.probe import pages
-from core.net.probe.bodies import MAX_BODY_BYTES, BodyReader
-from core.parse.html import Markup
-from core.parse.page_facts import MAX_HTML_BYTES, page_facts
 from tests.support.probing import probe, probe_all
 from tests.support.web import redirect
+from trawl.core.net.heads import Head
+from trawl.core.net.probe import pages
+from trawl.core.net.probe.bodies import MAX_BODY_BYTES, BodyReader
+from trawl.core.parse.html import Markup
+from trawl.core.parse.page_facts import MAX_HTML_BYTES, page_facts
 from trawl.demo.loopback import Response
 
 START = b"<!doctype html><title>Hello</title>"

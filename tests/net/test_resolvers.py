@@ -6,8 +6,8 @@ import socket
 import time
 from collections import Counter
 
-from core.net.dns import QUICK_ROUNDS, Resolver
 from tests.support.web import LoggedWeb
+from trawl.core.net.dns import QUICK_ROUNDS, Resolver
 
 
 def look_up(resolvers, names, at_once=200):
@@ -64,7 +64,7 @@ def test_a_resolver_that_drops_queries_is_named_and_costs_no_name(web):
 
 
 def test_a_resolver_that_loses_some_queries_is_asked_for_longer(web, monkeypatch):
-    for module in ("core.net.dns", "core.net.dns.nameserver"):
+    for module in ("trawl.core.net.dns", "trawl.core.net.dns.nameserver"):
         monkeypatch.setattr(f"{module}.PATIENCE", 2)
     names, others, asked, patient_since = listed(10, web), itertools.count(), Counter(), {}
     unlucky = names[5:]

@@ -9,11 +9,11 @@ from collections import Counter
 import pytest
 
 from benchmarks.shared_address import Server
-from core.net.probe import address_limiter, backoff
-from core.net.probe.backoff import Backoff
-from core.net.probe.shares import Need, Shares
 from tests.support.probing import probe, probe_all
 from tests.support.web import own_name
+from trawl.core.net.probe import address_limiter, backoff
+from trawl.core.net.probe.backoff import Backoff
+from trawl.core.net.probe.shares import Need, Shares
 from trawl.demo.loopback import Response
 
 CROWDED, QUIET = "192.0.2.1", "192.0.2.2"

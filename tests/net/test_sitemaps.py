@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.parse import sitemaps
-from core.parse.dates import parse_moment
-from core.parse.sitemaps import MIB, Limits, SitemapError
+from trawl.core.parse import sitemaps
+from trawl.core.parse.dates import parse_moment
+from trawl.core.parse.sitemaps import MIB, Limits, SitemapError
 
 SITE = "https://a.test"
 A, B = f"{SITE}/a", f"{SITE}/b"

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from core.jobs.values import to_headers
-from core.net.targets import Target, from_name, from_text
 from tests.support.probing import probe, probe_all
 from tests.support.web import own_name, redirect
+from trawl.core.jobs.parsing import to_headers
 from trawl.demo.loopback import Response
+from trawl.values.targets import Target, from_name, from_text
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from functools import partial
 
 import pytest
 
-from analysis.posts.records import records
-from core.store import runs
+from trawl.analysis.posts.records import records
+from trawl.core.store import runs
 
 
 @pytest.fixture

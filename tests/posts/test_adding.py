@@ -2,14 +2,14 @@
 
 import pytest
 
-from core.store import runs
-from core.store.posts import feeds
 from tests.posts.blog import Archive, Blog, Post
 from tests.posts.test_api import Api
 from tests.support.app import serve
+from trawl.core.store import runs
+from trawl.core.store.posts import feeds
 from trawl.demo.loopback import Response
 from trawl.operations.feeds import health
-from workers.jobs.posts.tokens import has_token
+from trawl.workers.jobs.posts.tokens import has_token
 
 
 def last_job(store, feed_id):

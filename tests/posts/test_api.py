@@ -6,11 +6,11 @@ import uuid
 import feedparser
 import pytest
 
-from core.store import runs
 from tests.posts.blog import HTML, Archive, Blog, Post
 from tests.support.app import serve
 from tests.support.machine import eventually
 from tests.support.web import LoggedWeb
+from trawl.core.store import runs
 from trawl.demo.loopback import LOOPBACK, Response
 
 NAMESPACE = uuid.UUID("6c6e6448-04d4-42a3-9214-4f0f7d02694e")

@@ -4,11 +4,11 @@ import secrets
 import time
 from collections import Counter
 
-from core.entries import site_of
-from core.store import runs
-from core.store.crawl.politeness import PolitenessLimiter, Slot
 from tests.posts.blog import HTML, Archive, Blog, Post
 from tests.support.machine import eventually
+from trawl.core.entries import site_of
+from trawl.core.store import runs
+from trawl.core.store.crawl.politeness import PolitenessLimiter, Slot
 from trawl.demo.loopback import Response
 
 

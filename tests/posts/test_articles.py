@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.parse.html import Markup
 from tests.posts.blog import PROSE
-from workers.jobs.posts.articles import boilerplate
-from workers.jobs.posts.articles.listings import is_listing
-from workers.jobs.posts.articles.metadata import decode, gather
-from workers.jobs.posts.articles.pages import read_article
-from workers.jobs.posts.articles.pubdates import choose_date
-from workers.jobs.posts.articles.titles import choose_title
-from workers.jobs.posts.syndication import read_channel
+from trawl.core.parse.html import Markup
+from trawl.workers.jobs.posts.articles import boilerplate
+from trawl.workers.jobs.posts.articles.listings import is_listing
+from trawl.workers.jobs.posts.articles.metadata import decode, gather
+from trawl.workers.jobs.posts.articles.pages import read_article
+from trawl.workers.jobs.posts.articles.pubdates import choose_date
+from trawl.workers.jobs.posts.articles.titles import choose_title
+from trawl.workers.jobs.posts.syndication import read_channel
 
 URL = "https://lab.test/blog/x1/"
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from core.store import runs
-from core.store.posts import posts
 from tests.posts.blog import HTML, XML, Archive, Blog, Post
 from tests.support.machine import eventually
+from trawl.core.store import runs
+from trawl.core.store.posts import posts
 from trawl.demo.loopback import Response
 
 

@@ -6,18 +6,18 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from analysis.base import Query
-from core.blogs import edits
-from core.store import runs
-from core.store.posts import history, posts
 from tests.posts.blog import HTML, PROSE, Blog, Post
 from tests.posts.test_engines import WordPress
+from trawl.analysis.base import Query
+from trawl.core.blogs import edits
+from trawl.core.store import runs
+from trawl.core.store.posts import history, posts
 from trawl.demo.loopback import Response
 from trawl.operations import find, search
 from trawl.operations.changes import between
-from workers.jobs.posts import revising
-from workers.jobs.posts.articles import bodies
-from workers.jobs.posts.articles.pages import read_article
+from trawl.workers.jobs.posts import revising
+from trawl.workers.jobs.posts.articles import bodies
+from trawl.workers.jobs.posts.articles.pages import read_article
 
 URL, NOW = "https://lab.test/x/", datetime(2026, 1, 1, tzinfo=UTC)
 BODY = f"<p>It begins here.{PROSE}</p><p>It ends here.{PROSE}</p>"

@@ -4,9 +4,9 @@ import json
 import re
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from core.store import runs
-from core.store.posts import history, posts
 from tests.posts.blog import HTML, PROSE, XML, Blog, Post
+from trawl.core.store import runs
+from trawl.core.store.posts import history, posts
 from trawl.demo.loopback import Response
 
 JSON = [("Content-Type", "application/feed+json")]

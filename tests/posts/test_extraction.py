@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from core.store.posts import posts
 from tests.posts.blog import PROSE
-from workers.jobs.posts import revising
-from workers.jobs.posts.articles.listings import is_essay, is_listing
-from workers.jobs.posts.articles.metadata import MAX_NAMES, gather
-from workers.jobs.posts.articles.pages import read_article
+from trawl.core.store.posts import posts
+from trawl.workers.jobs.posts import revising
+from trawl.workers.jobs.posts.articles.listings import is_essay, is_listing
+from trawl.workers.jobs.posts.articles.metadata import MAX_NAMES, gather
+from trawl.workers.jobs.posts.articles.pages import read_article
 
 URL = "https://lab.test/x/"
 FIRST, LAST = f"It begins here.{PROSE}", f"It ends here.{PROSE}"

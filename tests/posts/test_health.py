@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import pytest
 
-from core.store import runs
-from core.store.posts import feed_jobs
-from core.store.runs import State
-from core.verdict import Result
 from tests.posts.blog import HTML, XML, Blog
 from tests.support.pages import texts
 from tests.support.web import LoggedWeb
+from trawl.core.store import runs
+from trawl.core.store.posts import feed_jobs
+from trawl.core.store.runs import State
+from trawl.core.verdict import Result
 from trawl.demo.loopback import Response
 from trawl.operations.feeds import health
 from trawl.operations.posts_verdict import of_round, verdict
 from trawl.web.app import create_app
-from workers.jobs.posts.syndication import read_channel, why_no_feed
+from trawl.workers.jobs.posts.syndication import read_channel, why_no_feed
 
 PHP = b"<br />\n<b>Fatal error</b>:  Allowed memory size exhausted in <b>/srv/feed.php</b> on line <b>7</b><br />"
 HEAD = b'<?xml version="1.0"?><rss version="2.0"><channel><title>Lab</title>'

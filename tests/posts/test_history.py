@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.store.posts import feeds, history, posts
+from trawl.core.store.posts import feeds, history, posts
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@
 import feedparser
 import pytest
 
-from core.store import runs
 from tests.posts.blog import Blog
 from tests.posts.test_api import Api
 from tests.support.app import serve
+from trawl.core.store import runs
 
 
 def test_fields_filters_and_headers(tenant):

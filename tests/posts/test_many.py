@@ -7,15 +7,15 @@ from collections import Counter
 
 import pytest
 
-from core.errors import InputError
-from core.store import runs
-from core.store.posts import job_urls
-from deploy.fleet import Fleet
-from producer.inputs import blog_list
 from tests.posts.blog import XML, Blog, Post
 from trawl.cli.jobs import parse_job
+from trawl.core.errors import InputError
+from trawl.core.store import runs
+from trawl.core.store.posts import job_urls
 from trawl.demo.loopback import Response
+from trawl.deploy.fleet import Fleet
 from trawl.operations.session import Session
+from trawl.producer.inputs import blog_list
 
 
 class AtomBlog(Blog):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from core.store.posts import posts
-from workers.jobs.posts import revising
-from workers.jobs.posts.articles.metadata import PageMetadata
-from workers.jobs.posts.articles.pages import Article
+from trawl.core.store.posts import posts
+from trawl.workers.jobs.posts import revising
+from trawl.workers.jobs.posts.articles.metadata import PageMetadata
+from trawl.workers.jobs.posts.articles.pages import Article
 
 WORDS = [f"word{number}" for number in range(300)]
 TEXT, OTHER = " ".join(WORDS), " ".join(f"other{number}" for number in range(200))

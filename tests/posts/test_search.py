@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from analysis.query.parser import QueryError
-from core.blogs import ids
-from core.store import schema
-from core.store.posts import feeds, posts, search_index
 from tests.posts.test_api import Api
 from tests.support.app import serve
+from trawl.analysis.query.parser import QueryError
+from trawl.core.blogs import ids
+from trawl.core.store import schema
+from trawl.core.store.posts import feeds, posts, search_index
 from trawl.operations import search
 
 LAB, NEWS = "https://lab.test/", "https://news.test/"
@@ -151,7 +151,7 @@ def test_a_page_of_a_common_phrase_is_the_same_without_counting(store, monkeypat
         text = f"{'of ' * (number % 5)}{'the end of' if number % 3 else 'end of the'} it"
         write(store, LAB, f"{LAB}{number}", "Post", text, 2000 + number)
     exact = [search.select(store, '"the end"').keys(by_date=by_date) for by_date in (False, True)]
-    monkeypatch.setattr("analysis.posts.search.MANY", 24)
+    monkeypatch.setattr("trawl.analysis.posts.search.MANY", 24)
     for by_date, keys in zip((False, True), exact, strict=True):
         found = search.select(store, '"the end"')
         assert (found.keys(skip=1, top=2, by_date=by_date), found.is_counted, found.at_most) == (keys[1:3], False, 24)

@@ -4,10 +4,10 @@ from datetime import datetime
 
 import pytest
 
-from core.blogs import archive, ids
-from core.blogs.scope import Scope
-from core.jobs.posts import PostsOptions
-from workers.jobs.posts.syndication import read_channel
+from trawl.core.blogs import archive, ids
+from trawl.core.blogs.scope import Scope
+from trawl.core.jobs.posts import PostsOptions
+from trawl.workers.jobs.posts.syndication import read_channel
 
 HOME = "https://www.lab.test/blog"
 

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 import bson
 import pytest
 
-from core.store import schema
-from core.store.posts import feed_jobs, feeds, job_urls, posts
-from core.store.posts.feed_jobs import JobState
-from core.store.posts.job_urls import UrlState
+from trawl.core.store import schema
+from trawl.core.store.posts import feed_jobs, feeds, job_urls, posts
+from trawl.core.store.posts.feed_jobs import JobState
+from trawl.core.store.posts.job_urls import UrlState
 
 
 @pytest.fixture

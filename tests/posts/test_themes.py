@@ -6,14 +6,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.posts.blog import PROSE
-from workers.jobs.posts import anchors, revising
-from workers.jobs.posts.articles import boilerplate, pagination
-from workers.jobs.posts.articles.listings import is_listing
-from workers.jobs.posts.articles.metadata import PageMetadata, gather
-from workers.jobs.posts.articles.pages import joined, read_article
-from workers.jobs.posts.articles.pubdates import choose_date
-from workers.jobs.posts.articles.titles import choose_title
-from workers.jobs.posts.syndication import read_channel
+from trawl.workers.jobs.posts import anchors, revising
+from trawl.workers.jobs.posts.articles import boilerplate, pagination
+from trawl.workers.jobs.posts.articles.listings import is_listing
+from trawl.workers.jobs.posts.articles.metadata import PageMetadata, gather
+from trawl.workers.jobs.posts.articles.pages import joined, read_article
+from trawl.workers.jobs.posts.articles.pubdates import choose_date
+from trawl.workers.jobs.posts.articles.titles import choose_title
+from trawl.workers.jobs.posts.syndication import read_channel
 
 URL = "https://lab.test/x/"
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -6,9 +6,9 @@ import re
 import bson
 import pytest
 
-from analysis.posts.phrases import Phrase
-from analysis.posts.snippets import parts, snippet
-from core.store.posts import search_index
+from trawl.analysis.posts.phrases import Phrase
+from trawl.analysis.posts.snippets import parts, snippet
+from trawl.core.store.posts import search_index
 
 HASH = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08"
 SPELLINGS = [

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from analysis.census import freshness, selection
 from benchmarks.responses import results
 from tests.analyses.seeding import AWS, census, site
+from trawl.analysis.census import freshness, selection
 
 ODD = [
     ["X-$where", '{"$ne": null} $gt'],

@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from analysis.census.grading import results
-from analysis.query.parser import quote
+from trawl.analysis.census.grading import results
+from trawl.analysis.query.parser import quote
 
 
 def lines(record, hops=False):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from analysis.base import Query
 from tests.analyses.seeding import census, site
+from trawl.analysis.base import Query
 from trawl.operations import find
 
 

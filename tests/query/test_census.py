@@ -6,15 +6,15 @@ import random
 
 import pytest
 
-from analysis.base import Query, analyses_of
-from analysis.census import selection
-from analysis.census.terms import TERMS
-from analysis.export import export
-from analysis.query.parser import QueryError, parse
-from core.errors import InputError
-from core.store import slices
 from tests.analyses.seeding import AWS, add, census, site
 from tests.query import oracle
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.census import selection
+from trawl.analysis.census.terms import TERMS
+from trawl.analysis.export import export
+from trawl.analysis.query.parser import QueryError, parse
+from trawl.core.errors import InputError
+from trawl.core.store import slices
 from trawl.operations import find
 
 

@@ -9,15 +9,15 @@ import networkx
 import pytest
 from bson import json_util
 
-from analysis.base import Query, analyses_of
-from analysis.query.common import terms_of
-from analysis.query.parser import QueryError
-from analysis.report import render
-from core.store import runs
 from tests.releases.test_stored_data import restore
 from tests.sites.support import HTML, Site, html, moved
 from tests.support.machine import Machine
 from tests.support.web import LoggedWeb
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.query.common import terms_of
+from trawl.analysis.query.parser import QueryError
+from trawl.analysis.report import render
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 from trawl.operations import find
 

@@ -8,19 +8,19 @@ from datetime import timedelta
 
 import pytest
 
-from analysis.base import Query, analyses_of
-from core.errors import TrawlError
-from core.store import counts, derived, slices
 from tests.analyses.seeding import add, census, pick, site
 from tests.support.machine import eventually
+from trawl.analysis.base import Query, analyses_of
+from trawl.core.errors import TrawlError
+from trawl.core.store import counts, derived, slices
 from trawl.operations import find
-from workers.runtime.retry import RetryWorker
+from trawl.workers.runtime.retry import RetryWorker
 
 DRAFTING = """
 import time
-from core.settings import Settings
-from core.store import derived, derived_leases, runs
-from core.store.connections import Store
+from trawl.core.settings import Settings
+from trawl.core.store import derived, derived_leases, runs
+from trawl.core.store.connections import Store
 derived_leases.RENEW_EVERY = 0.05
 store = Store(Settings.from_environment())
 derived.make(store, runs.select(store)[0], "summary", lambda draft: time.sleep(600))

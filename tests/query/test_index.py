@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from analysis.base import Query
-from analysis.census import grading, index
-from analysis.census.index import building
-from analysis.census.index.details import DETAILS
-from analysis.census.security import band_of
 from benchmarks.responses import results
 from tests.analyses.seeding import census
+from trawl.analysis.base import Query
+from trawl.analysis.census import grading, index
+from trawl.analysis.census.index import building
+from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.census.security import band_of
 
 
 def test_counts_bands_and_examples_add_up_over_stretches(store, monkeypatch):

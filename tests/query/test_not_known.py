@@ -2,10 +2,10 @@
 
 import pytest
 
-from analysis.base import Query, analyses_of
-from analysis.census import report
-from analysis.query.parser import QueryError
 from tests.analyses.seeding import ask, census, named, night, pick, site
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.census import report
+from trawl.analysis.query.parser import QueryError
 from trawl.operations import find
 
 JQUERY = {"scripts": [{"src": "/jquery-3.5.1.js"}], "truncated": False}

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from analysis.base import Query
-from analysis.query import common
-from analysis.query.parser import MAX_LENGTH, QueryError, parse, quote
-from analysis.query.terms import compile_query
+from trawl.analysis.base import Query
+from trawl.analysis.query import common
+from trawl.analysis.query.parser import MAX_LENGTH, QueryError, parse, quote
+from trawl.analysis.query.terms import compile_query
 
 
 def read(text):

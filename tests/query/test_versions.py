@@ -2,8 +2,8 @@
 
 import pytest
 
-from analysis.query import versions
-from analysis.query.parser import parse
+from trawl.analysis.query import versions
+from trawl.analysis.query.parser import parse
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from bson import json_util
 
-from core.store import schema
-from core.store.schedules import records
 from tests.releases.stored_web import RUNS, SERIES, SIZE, StoredWeb
 from tests.support.app import serve
 from trawl.cli import stored_jobs
+from trawl.core.store import schema
+from trawl.core.store.schedules import records
 
 
 def restore(db, recorded):

@@ -1,6 +1,6 @@
 import pytest
 
-from core.browser import chromium
+from trawl.core.browser import chromium
 
 
 @pytest.fixture(scope="session")

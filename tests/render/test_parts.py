@@ -6,11 +6,11 @@ from unittest import mock
 
 import pytest
 
-from core.browser.cache import ResponseCache
-from core.browser.load import MAX_POLLS, MAX_REQUESTS, POLLS, PageLoad
-from core.browser.messages import BrowserRequest
-from core.browser.proxy import Proxy
-from core.net.fetch.fetcher import Response
+from trawl.core.browser.cache import ResponseCache
+from trawl.core.browser.load import MAX_POLLS, MAX_REQUESTS, POLLS, PageLoad
+from trawl.core.browser.messages import BrowserRequest
+from trawl.core.browser.proxy import Proxy
+from trawl.core.net.fetch.fetcher import Response
 
 SCRIPT, DATA = ("Content-Type", "text/javascript"), ("Content-Type", "application/json")
 

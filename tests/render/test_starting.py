@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from core.browser.browser import launch
 from tests.sites.support import Site, html
+from trawl.core.browser.browser import launch
 from trawl.doctor import browser as doctor
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.parse.shells import stayed_a_shell
 from tests.render.app import data, document, running
 from tests.sites.support import Site, html, moved
 from tests.support.web import LoggedWeb
+from trawl.core.parse.shells import stayed_a_shell
 
 FRAME = """
 const frame = Object.assign(document.createElement("iframe"), {{hidden: true, src: "{source}"}});

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from core.parse.shells import is_shell
-from core.store import runs
-from core.store.queue import presence
 from tests.sites.support import Site, html
 from tests.support.machine import eventually
+from trawl.core.parse.shells import is_shell
+from trawl.core.store import runs
+from trawl.core.store.queue import presence
 
 MISSING = {"TRAWL_CHROMIUM": "/nowhere/chromium"}
 SCRIPT = '<script src="/app.js"></script>'

@@ -10,10 +10,10 @@ import pytest
 from apprise.plugins.discord import NotifyDiscord
 from apprise.plugins.telegram import NotifyTelegram
 
-from core.store.schedules import records
-from core.store.schedules.records import Digest
 from tests.schedules.test_tending import Nightly
 from tests.support.inboxes import Webhook
+from trawl.core.store.schedules import records
+from trawl.core.store.schedules.records import Digest
 
 LAST_LINE = "All of it: trawl changes nightly"
 

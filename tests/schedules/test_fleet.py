@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from core.store import series
-from core.store.queue import presence
-from core.store.schedules import records
 from tests.support.inboxes import Mailbox, Webhook
 from tests.support.machine import eventually, gone
+from trawl.core.store import series
+from trawl.core.store.queue import presence
+from trawl.core.store.schedules import records
 from trawl.demo.loopback import Response
 
 NEVER_SOON = ["--cron", "0 0 29 2 *"]

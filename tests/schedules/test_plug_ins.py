@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 import pytest
 
-from core.cron import Cron
-from core.kinds import KINDS, Registration
-from core.store.schedules import records
 from examples.mentions import MentionsOptions, MentionsPlan
 from tests.schedules.test_tending import Nightly
 from trawl.cli import stored_jobs
+from trawl.core.cron import Cron
+from trawl.core.kinds import KINDS, Registration
+from trawl.core.store.schedules import records
 from trawl.operations import schedules
 from trawl.plugin import JobCommand, JobSpec
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from core.cron import Cron
-from core.errors import InputError
-from core.store.runs import Run, State
 from trawl.cli.stored_jobs import checked_job
+from trawl.core.cron import Cron
+from trawl.core.errors import InputError
+from trawl.core.store.runs import Run, State
 from trawl.operations.schedules import digests, notifying
 from trawl.operations.schedules.retention import surplus
 

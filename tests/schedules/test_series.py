@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.errors import InputError
-from core.jobs.census import CensusOptions
-from core.store import runs, series
-from core.store.runs import State
-from producer.inputs.target_list import TargetList
-from producer.plans.lists import ListPlan
 from tests.sites.support import Site, tree
 from tests.support.census import Sites
 from trawl.cli.jobs import parse_job
+from trawl.core.errors import InputError
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import runs, series
+from trawl.core.store.runs import State
 from trawl.operations import control
+from trawl.producer.inputs.target_list import TargetList
+from trawl.producer.plans.lists import ListPlan
 
 
 def test_a_series_fetches_again_and_keeps_what_it_had(trawl, web, run, tmp_path):

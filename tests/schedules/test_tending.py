@@ -5,14 +5,14 @@ from datetime import timedelta
 import pytest
 from apprise.plugins.slack import NotifySlack
 
-from core.cron import Cron
-from core.errors import InputError
-from core.store import runs, series
-from core.store.lists import inputs
-from core.store.schedules import leases, records
-from core.store.status.schedules import of_schedules
 from tests.support.inboxes import Webhook
 from trawl.cli import stored_jobs
+from trawl.core.cron import Cron
+from trawl.core.errors import InputError
+from trawl.core.store import runs, series
+from trawl.core.store.lists import inputs
+from trawl.core.store.schedules import leases, records
+from trawl.core.store.status.schedules import of_schedules
 from trawl.doctor import servers
 from trawl.operations import schedules
 from trawl.operations.schedules import tending

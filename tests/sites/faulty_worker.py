@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from trawl.cli import main
-from workers.jobs.spider import Spider
-from workers.runtime import worker
+from trawl.workers.jobs.spider import Spider
+from trawl.workers.runtime import worker
 
 healthy = Spider.read
 

@@ -1,9 +1,9 @@
 """Runs a job on the site crawler in the test's own process."""
 
-from core.store import runs
-from core.store.queue import ledger
-from producer.plans import open_run
-from workers.runtime.context import JobContext
+from trawl.core.store import runs
+from trawl.core.store.queue import ledger
+from trawl.producer.plans import open_run
+from trawl.workers.runtime.context import JobContext
 
 
 def reachable(web, **options):

@@ -1,8 +1,8 @@
 """`trawl`, with a worker that waits seconds where it would wait minutes."""
 
-from core.net import canaries
 from trawl.cli import main
-from workers.crawler import task
+from trawl.core.net import canaries
+from trawl.workers.crawler import task
 
 if __name__ == "__main__":
     canaries.REFUSAL_PATIENCE = canaries.SILENCE_PATIENCE = 2.0

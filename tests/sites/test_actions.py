@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.net.actions import is_action
 from tests.sites.support import HTML, Site, html, moved, text
 from tests.support.web import LoggedWeb
+from trawl.core.net.actions import is_action
 from trawl.demo.loopback import Response
 
 ACTIONS = r"""

@@ -8,12 +8,13 @@ from datetime import date, timedelta
 
 import pytest
 
-from core.entries import Entry
-from core.net import endless, urls
-from core.store.crawl import families
 from tests.sites.support import HTML, Site
+from trawl.core.entries import Entry
+from trawl.core.net import endless
+from trawl.core.store.crawl import families
 from trawl.demo.loopback import Response
-from workers.crawler import traps
+from trawl.values import urls
+from trawl.workers.crawler import traps
 
 HOME = "http://a.test/"
 PRODUCTS = 3000

@@ -11,13 +11,13 @@ from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.jobs.site_options import SiteOptions
-from core.net.fetch.http_fetcher import HttpFetcher
-from core.net.framing import Framing
-from core.net.heads import Head
 from tests.sites import odd_responses as odd
 from tests.sites.support import Site, html, moved
 from tests.support.pki import issue, serving
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.net.fetch.http_fetcher import HttpFetcher
+from trawl.core.net.framing import Framing
+from trawl.core.net.heads import Head
 from trawl.demo.loopback import Response
 
 REST = b"Content-Type: text/html\r\nContent-Length: 5\r\n\r\nfirst"

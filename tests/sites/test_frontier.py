@@ -4,18 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from core.entries import Entry
-from core.jobs.site_options import SiteOptions
-from core.jobs.spider import SpiderOptions
-from core.store import runs
-from core.store.crawl.claims import Claims
-from core.store.crawl.frontier import Frontier
-from core.store.crawl.politeness import PolitenessLimiter, Slot
-from core.store.queue import ledger
-from workers.crawler.claiming import Claimer
-from workers.crawler.crawl import Crawl
-from workers.crawler.robots import RobotsPolicy
-from workers.jobs.spider import Spider
+from trawl.core.entries import Entry
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.store import runs
+from trawl.core.store.crawl.claims import Claims
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.crawl.politeness import PolitenessLimiter, Slot
+from trawl.core.store.queue import ledger
+from trawl.workers.crawler.claiming import Claimer
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.crawler.robots import RobotsPolicy
+from trawl.workers.jobs.spider import Spider
 
 
 @pytest.fixture

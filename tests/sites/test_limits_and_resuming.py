@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.store import runs
 from tests.sites.support import Site, html, in_turn, moved, text, tree
 from tests.support.machine import eventually
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 
 

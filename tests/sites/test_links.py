@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import brotli
 import pytest
 
-from core.store.crawl.packing import zstd
 from tests.sites.support import HTML, Site, html, in_turn, moved, text
 from tests.support.web import LoggedWeb
+from trawl.core.store.crawl.packing import zstd
 from trawl.demo.loopback import Response
 
 

@@ -8,12 +8,12 @@ from urllib.parse import quote
 
 import pytest
 
-from analysis import masking
-from analysis.registry import ANALYSES
 from tests.posts.blog import HTML, Blog, Post
 from tests.sites.support import Site, html, moved
 from tests.support.pages import parsed, texts, walk
 from tests.support.web import LoggedWeb
+from trawl.analysis import masking
+from trawl.analysis.registry import ANALYSES
 from trawl.demo.loopback import Response
 from trawl.web.app import create_app
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.spider import drawing, pagerank
-from analysis.spider.graph import KeyIndex, Links, build
-from core.entries import key_of
+from trawl.analysis.spider import drawing, pagerank
+from trawl.analysis.spider.graph import KeyIndex, Links, build
+from trawl.core.entries import key_of
 
 KEYS = st.integers(-(2**63), 2**63 - 1)
 

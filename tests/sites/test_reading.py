@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.jobs.values import to_size
-from core.net import urls
-from core.net.scope import matcher
-from core.parse import html, robots
-from core.parse.html import Markup
-from core.parse.robots import Robots
+from trawl.core.jobs.parsing import to_size
+from trawl.core.net.scope import matcher
+from trawl.core.parse import html, robots
+from trawl.core.parse.html import Markup
+from trawl.core.parse.robots import Robots
+from trawl.values import urls
 
 PAGE = "http://a.test/dir/page?x=1"
 

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 import networkx
 import pytest
 
-from analysis.base import Query, analyses_of
-from core.store import runs
 from tests.sites.support import Site, html, moved, text
 from tests.support.machine import eventually
 from tests.support.web import LoggedWeb
+from trawl.analysis.base import Query, analyses_of
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 
 RUN = "results"

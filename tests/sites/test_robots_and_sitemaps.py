@@ -5,17 +5,17 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.jobs.spider import SpiderOptions
-from core.jobs.warm import WarmOptions
-from core.parse.sitemaps import LIMITS
-from core.store.crawl.frontier import Frontier
-from producer.plans.spider import SpiderPlan
-from producer.plans.warm import WarmPlan
 from tests.sites.inline import crawl, outcomes, reachable
 from tests.sites.support import Site, html, in_turn, text, tree
-from workers.crawler.kind import SiteKind
-from workers.jobs.spider import Spider
-from workers.jobs.warm import KIND as WARM
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.parse.sitemaps import LIMITS
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.producer.plans.spider import SpiderPlan
+from trawl.producer.plans.warm import WarmPlan
+from trawl.workers.crawler.kind import SiteKind
+from trawl.workers.jobs.spider import Spider
+from trawl.workers.jobs.warm import KIND as WARM
 
 LONG_AGO = {"$set": {"at": datetime(2020, 1, 1, tzinfo=UTC)}}
 
@@ -63,7 +63,7 @@ def test_a_robots_txt_that_times_out_is_asked_for_again_soon(store, web, spider)
 
 
 def test_while_robots_txt_gives_no_answer_no_url_gets_a_verdict(store, web, spider, monkeypatch):
-    monkeypatch.setattr("workers.crawler.robots.EXTRA_ATTEMPTS", 1)
+    monkeypatch.setattr("trawl.workers.crawler.robots.EXTRA_ATTEMPTS", 1)
     site = Site(web, "a.test", {"/": html(), "/robots.txt": b""})
     run = spider(site, retries=0, trusted=("a.test",))
     assert (outcomes(store, run), site.asked, robots_requests(site)) == ({}, {}, 2)

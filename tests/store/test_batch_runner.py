@@ -3,12 +3,12 @@
 import asyncio
 import threading
 
-from core.jobs.census import CensusOptions
-from core.net.concurrency import Concurrency
-from core.store.lists import results
 from tests.store.test_ledger import planned_run, take
-from workers.runtime.context import JobContext
-from workers.scanner.batch_runner import MAX_UNSAVED, SAVED_AT_ONCE, STRIDE, BatchRunner, RunState, Visitor
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.net.concurrency import Concurrency
+from trawl.core.store.lists import results
+from trawl.workers.runtime.context import JobContext
+from trawl.workers.scanner.batch_runner import MAX_UNSAVED, SAVED_AT_ONCE, STRIDE, BatchRunner, RunState, Visitor
 
 
 class Instant(Visitor):

@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from core.store import schema, space
-from core.store.connections import Store
-from core.store.queue import presence
-from core.store.status import history
-from core.store.status.history import Sample
 from tests.support.machine import eventually
+from trawl.core.store import schema, space
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import presence
+from trawl.core.store.status import history
+from trawl.core.store.status.history import Sample
 from trawl.doctor import servers
 
 

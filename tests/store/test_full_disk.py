@@ -7,18 +7,18 @@ from unittest import mock
 import pytest
 from pymongo.errors import OperationFailure
 
-from core.errors import TrawlError
-from core.store import runs, schema, space
-from core.store.lists import imports, inputs
-from core.store.retrying import RetryingStore
-from core.store.schedules import files
-from core.store.status import of_run
 from tests.analyses.seeding import ask, census, site
 from tests.sites.support import Site, tree
 from tests.support.machine import Machine, eventually
+from trawl.core.errors import TrawlError
+from trawl.core.store import runs, schema, space
+from trawl.core.store.lists import imports, inputs
+from trawl.core.store.retrying import RetryingStore
+from trawl.core.store.schedules import files
+from trawl.core.store.status import of_run
 from trawl.operations import publishing
 from trawl.operations.session import connected
-from workers.runtime.retry import RetryWorker
+from trawl.workers.runtime.retry import RetryWorker
 
 MORE_THAN_ANY_DISK = 2**60
 

@@ -7,15 +7,15 @@ from datetime import timedelta
 import pytest
 from pymongo import monitoring
 
-from core.jobs.census import CensusOptions
-from core.store import runs, status
-from core.store.connections import Store
-from core.store.lists import inputs, results
-from core.store.lists.inputs import Piece
-from core.store.queue import dead_letters, ledger, queues
-from core.store.queue.dispatch import dispatch
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import runs, status
+from trawl.core.store.connections import Store
+from trawl.core.store.lists import inputs, results
+from trawl.core.store.lists.inputs import Piece
+from trawl.core.store.queue import dead_letters, ledger, queues
+from trawl.core.store.queue.dispatch import dispatch
 from trawl.web.app import create_app
-from workers.runtime.retry import RetryWorker
+from trawl.workers.runtime.retry import RetryWorker
 
 
 def planned_run(store, name, batches, size=4):

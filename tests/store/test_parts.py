@@ -8,11 +8,11 @@ from pymongo import ReplaceOne, UpdateOne
 from pymongo.collection import Collection
 from pymongo.errors import DuplicateKeyError
 
-from core.jobs.posts import PostsOptions
-from core.store import runs, schema
-from core.store.connections import insert_new
-from core.store.parts import layout, moving
-from core.store.parts.shared_part import SharedPart
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.store import runs, schema
+from trawl.core.store.connections import insert_new
+from trawl.core.store.parts import layout, moving
+from trawl.core.store.parts.shared_part import SharedPart
 
 
 def new_run(store, name, kind="posts"):

@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from pymongo.errors import ConnectionFailure
 
-from core.store.connections import Store
-from core.store.retrying import RetryingStore
-from workers.runtime.context import JobContext, Stopped
+from trawl.core.store.connections import Store
+from trawl.core.store.retrying import RetryingStore
+from trawl.workers.runtime.context import JobContext, Stopped
 
 
 class Relay:

@@ -11,17 +11,17 @@ import pytest
 from pymongo.errors import PyMongoError
 from redis import Redis
 
-from core.jobs.census import CensusOptions
-from core.store import connections, runs, schema
-from core.store.connections import Store
-from core.store.lists import pacing
-from core.store.queue import ledger, presence
-from core.store.status import of_run
-from deploy import servers
 from tests.support.census import Sites
 from tests.support.machine import eventually
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import connections, runs, schema
+from trawl.core.store.connections import Store
+from trawl.core.store.lists import pacing
+from trawl.core.store.queue import ledger, presence
+from trawl.core.store.status import of_run
+from trawl.deploy import servers
 from trawl.doctor import servers as doctor
-from workers.runtime.retry import RetryWorker
+from trawl.workers.runtime.retry import RetryWorker
 
 
 def free_port():

@@ -16,9 +16,9 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def main():
-    from core.net.probe.prober import Prober
     from trawl import cli
-    from workers.scanner import scheduler
+    from trawl.core.net.probe.prober import Prober
+    from trawl.workers.scanner import scheduler
 
     probe = Prober.probe
 

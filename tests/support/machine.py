@@ -13,12 +13,12 @@ from unittest import mock
 import psutil
 from pymongo.errors import PyMongoError
 
-from core.settings import Settings
-from core.store import runs
-from core.store.connections import Store
-from core.store.status import of_run
-from deploy.fleet import Fleet
 from tests.support import forked
+from trawl.core.settings import Settings
+from trawl.core.store import runs
+from trawl.core.store.connections import Store
+from trawl.core.store.status import of_run
+from trawl.deploy.fleet import Fleet
 
 ROOT = Path(__file__).parents[2]
 TRAWL = [sys.executable, "-P", "-m", "trawl"]

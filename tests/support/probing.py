@@ -2,12 +2,12 @@
 
 import asyncio
 
-from core.jobs.census import CensusOptions
-from core.net.guard import Guard
-from core.net.probe.address_limiter import AddressLimiter
-from core.net.probe.dialer import Dialer
-from core.net.probe.prober import Prober
-from core.net.targets import from_text
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.net.guard import Guard
+from trawl.core.net.probe.address_limiter import AddressLimiter
+from trawl.core.net.probe.dialer import Dialer
+from trawl.core.net.probe.prober import Prober
+from trawl.values.targets import from_text
 
 
 def probe_all(web, domains, trusted=(), in_turn=False, **given):

@@ -1,11 +1,11 @@
 from contextlib import closing
 from functools import partial
 
-from core.jobs.warm import WarmOptions
-from core.net.fetch.http_fetcher import HttpFetcher
 from tests.sites.support import Site
 from tests.support.machine import eventually
-from workers.jobs.warm import responses
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.net.fetch.http_fetcher import HttpFetcher
+from trawl.workers.jobs.warm import responses
 
 
 def test_a_stream_that_does_not_say_it_is_live_still_ends(web, tmp_path, monkeypatch):

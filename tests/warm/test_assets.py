@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.parse import assets, css
-from core.parse.html import Markup, srcset
 from tests.warm import oracle
+from trawl.core.parse import assets, css
+from trawl.core.parse.html import Markup, srcset
 
 SHEETS = {
     "a { background: url( a.png ) , URL('b c.png') }": ["a.png", "b c.png"],

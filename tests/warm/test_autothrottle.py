@@ -1,6 +1,6 @@
-from core.net.fetch.fetcher import Response
-from core.parse.caches import Cache
-from workers.jobs.warm.autothrottle import ERRORS, MAX_DELAY, SLOW, AutoThrottle
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.parse.caches import Cache
+from trawl.workers.jobs.warm.autothrottle import ERRORS, MAX_DELAY, SLOW, AutoThrottle
 
 
 def delays(throttle, answers, usual=0.0, cache=Cache.MISS, kind="page", **more):

@@ -1,7 +1,7 @@
 import pytest
 
-from core.jobs.values import to_cache_headers
-from core.parse import caches
+from trawl.core.jobs.parsing import to_cache_headers
+from trawl.core.parse import caches
 
 
 def headers(text):

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import pytest
 
-from core.jobs.warm import WarmOptions
 from tests.sites.support import HTML, Site, html, moved, text, tree
 from tests.support.machine import eventually
+from trawl.core.jobs.warm import WarmOptions
 from trawl.demo.loopback import Response
 
 

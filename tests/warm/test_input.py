@@ -1,14 +1,14 @@
 import pytest
 from click.testing import CliRunner
 
-from core.errors import InputError
-from core.jobs.values import to_headers
-from core.jobs.warm import WarmOptions
-from core.net.queries import with_query, without_query
-from producer.inputs import url_list
 from trawl.cli.commands.warm import warm
 from trawl.cli.warm import sources, values
-from workers.jobs.warm.request_headers import headers_for
+from trawl.core.errors import InputError
+from trawl.core.jobs.parsing import to_headers
+from trawl.core.jobs.warm import WarmOptions
+from trawl.producer.inputs import url_list
+from trawl.values.queries import with_query, without_query
+from trawl.workers.jobs.warm.request_headers import headers_for
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pytest
 
-from core.jobs.census import CensusOptions
-from core.store import runs
-from core.store.queue import dead_letters, ledger
 from tests.support.pages import Visitor, hosted
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import runs
+from trawl.core.store.queue import dead_letters, ledger
 from trawl.web.app import create_app
 
 

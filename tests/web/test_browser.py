@@ -5,12 +5,12 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from core.store import runs
-from core.store.queue import dead_letters, presence
 from tests.support.app import serve
 from tests.support.faulty_worker import FAULTY, MARKUP
 from tests.support.machine import eventually
 from tests.support.web import own_name
+from trawl.core.store import runs
+from trawl.core.store.queue import dead_letters, presence
 from trawl.demo.loopback import Response
 
 REGISTRIES = ("queued", "scheduled", "deferred", "started", "finished", "failed", "canceled")

@@ -7,10 +7,10 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from core.store import runs, status
-from core.store.queue import dead_letters, ledger, queues
-from core.store.queue.dispatch import dispatch
 from tests.support.pages import hosted
+from trawl.core.store import runs, status
+from trawl.core.store.queue import dead_letters, ledger, queues
+from trawl.core.store.queue.dispatch import dispatch
 
 
 def failed_jobs(client):

@@ -7,12 +7,12 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from analysis.base import Query
-from core.cron import Cron
-from core.store.schedules.records import Job
-from core.text import to_json
 from tests.analyses.seeding import ask, census, night, site
 from tests.support.pages import AS_BROWSER, MARKUP, parsed, texts, walk
+from trawl.analysis.base import Query
+from trawl.core.cron import Cron
+from trawl.core.store.schedules.records import Job
+from trawl.core.text import to_json
 from trawl.operations import find, schedules
 from trawl.web.app import create_app
 

@@ -6,12 +6,6 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 
 import pytest
 
-from analysis.base import Query
-from core.jobs.spider import SpiderOptions
-from core.jobs.warm import WarmOptions
-from core.store import runs
-from producer.plans.spider import SpiderPlan
-from producer.plans.warm import WarmPlan
 from tests.analyses.seeding import census, night, site
 from tests.audit.conftest import links
 from tests.audit.conftest import page as sound
@@ -20,10 +14,16 @@ from tests.sites.support import HTML, Site, text
 from tests.support.pages import AS_BROWSER, parsed, texts, walk
 from tests.support.web import LoggedWeb
 from tests.web.test_site_pages import crawled
+from trawl.analysis.base import Query
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
 from trawl.operations import find
+from trawl.producer.plans.spider import SpiderPlan
+from trawl.producer.plans.warm import WarmPlan
 from trawl.web.advice import advice
-from workers.jobs import spider, warm
+from trawl.workers.jobs import spider, warm
 
 ANCHORS = 120
 BLOG = "url:/blog/"

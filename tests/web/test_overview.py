@@ -6,11 +6,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from selectolax.lexbor import LexborHTMLParser
 
-from core.store import runs
-from core.store.connections import Store
-from core.store.queue import ledger
-from core.store.status import history, survey
-from core.store.status.history import Sample
+from trawl.core.store import runs
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import ledger
+from trawl.core.store.status import history, survey
+from trawl.core.store.status.history import Sample
 from trawl.web import chart
 from trawl.web.app import create_app
 

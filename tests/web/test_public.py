@@ -8,23 +8,23 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from analysis.export import export
-from core.jobs.spider import SpiderOptions
-from core.jobs.warm import WarmOptions
-from core.store import runs
-from producer.plans.spider import SpiderPlan
-from producer.plans.warm import WarmPlan
 from tests.analyses.seeding import AWS, GITHUB, census, night, site
 from tests.posts.blog import Blog
 from tests.sites.inline import crawl, reachable
 from tests.sites.support import Site, html
 from tests.support.app import serve
 from tests.support.pages import Visitor, texts, walk
+from trawl.analysis.export import export
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.store import runs
 from trawl.operations import control
+from trawl.producer.plans.spider import SpiderPlan
+from trawl.producer.plans.warm import WarmPlan
 from trawl.web import questions
 from trawl.web.app import create_public_app
 from trawl.web.public import Public, limits
-from workers.jobs import spider, warm
+from trawl.workers.jobs import spider, warm
 
 HIDDEN = [AWS, "s3ss10n0f4v1s1t0r", "owner@private.test", "203.0.113.77"]
 LEAKY = site(

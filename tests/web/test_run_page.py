@@ -2,11 +2,11 @@
 
 from playwright.sync_api import expect
 
-from core.store import runs
-from core.store.lists import inputs
-from core.store.queue import ledger
 from tests.analyses.seeding import census, site
 from tests.support.pages import AS_BROWSER, MARKUP, Visitor, hosted, parsed, texts
+from trawl.core.store import runs
+from trawl.core.store.lists import inputs
+from trawl.core.store.queue import ledger
 from trawl.operations import control
 from trawl.web.app import create_app
 

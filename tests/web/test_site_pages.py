@@ -3,20 +3,20 @@
 import pytest
 from playwright.sync_api import expect
 
-from analysis import report
-from core.jobs.spider import SpiderOptions
-from core.jobs.warm import WarmOptions
-from core.store import runs
-from producer.plans.spider import SpiderPlan
-from producer.plans.warm import WarmPlan
 from tests.audit.conftest import links
 from tests.audit.conftest import page as sound
 from tests.sites.inline import crawl, reachable
 from tests.sites.support import HTML, Site, in_turn
 from tests.support.pages import MARKUP, texts, walk
 from tests.support.web import LoggedWeb
+from trawl.analysis import report
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.store import runs
 from trawl.demo.loopback import Response
-from workers.jobs import spider, warm
+from trawl.producer.plans.spider import SpiderPlan
+from trawl.producer.plans.warm import WarmPlan
+from trawl.workers.jobs import spider, warm
 
 LEAVES = [f"/leaf/{number}" for number in range(160)]
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from core.errors import TrawlError
-from core.kinds import KINDS, load
-from core.text import printable
-from core.version import VERSION
+from trawl.core.errors import TrawlError
+from trawl.core.kinds import KINDS, load
+from trawl.core.text import printable
+from trawl.core.version import VERSION
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -139,7 +139,7 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, code: int) -> int:
-    from analysis.masking import mask
+    from trawl.analysis.masking import mask
 
     click.echo("trawl: " + "\n".join(printable(mask(line)) for line in message.split("\n")), err=True)
     return code

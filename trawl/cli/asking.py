@@ -7,11 +7,11 @@ from time import monotonic
 
 import click
 
-from analysis.base import Query
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from core.text import duration
+from trawl.analysis.base import Query
 from trawl.cli.messages import say
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.core.text import duration
 
 LINE_EVERY = 5.0  # seconds, where standard error is no terminal
 REDRAW_EVERY = 0.2

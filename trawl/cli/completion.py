@@ -8,9 +8,9 @@ import click
 import pymongo
 from pymongo.errors import PyMongoError
 
-from core.errors import TrawlError
-from core.settings import Settings
-from core.store.connections import Store
+from trawl.core.errors import TrawlError
+from trawl.core.settings import Settings
+from trawl.core.store.connections import Store
 
 TIMEOUT = 0.5  # seconds
 

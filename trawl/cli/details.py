@@ -6,9 +6,9 @@ import textwrap
 
 import click
 
-from analysis.census import grading
-from core.store.connections import Document
-from core.text import printable
+from trawl.analysis.census import grading
+from trawl.core.store.connections import Document
+from trawl.core.text import printable
 
 MAX_WIDTH = 110
 _COLOURS = {"A": "green", "B": "green", "C": "yellow", "D": "red", "F": "red", "high": "red", "medium": "yellow"}
@@ -16,7 +16,7 @@ _INDENT = " " * 8
 
 
 def print_details(details: Document) -> None:
-    """Print what `analysis.census.details.details` gives. Each part begins with an empty line."""
+    """Print what `trawl.analysis.census.details.details` gives. Each part begins with an empty line."""
     _print_grade(details)
     if details["csp_findings"]:
         _heading("CSP findings")

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from pymongo.errors import PyMongoError
 
-from core.errors import TrawlError
-from core.files import replacing
-from core.settings import Settings
-from core.store import optouts
-from core.store.connections import Store
-from producer.inputs.domain_list import read_exclusions
-from producer.inputs.streams import label
 from trawl.cli.messages import say
+from trawl.core.errors import TrawlError
+from trawl.core.files import replacing
+from trawl.core.settings import Settings
+from trawl.core.store import optouts
+from trawl.core.store.connections import Store
+from trawl.producer.inputs.domain_list import read_exclusions
+from trawl.producer.inputs.streams import label
 
 
 def exclusions_in(path: str | None) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Makes click's flags from the options in core.jobs, and holds the other flags that commands share."""
+"""Makes click's flags from the options in trawl.core.jobs, and holds the other flags that commands share."""
 
 import math
 import ssl
@@ -9,12 +9,12 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import click
 
-from core.jobs.census import CensusOptions
-from core.jobs.options import DEFAULT_AGENT, Flag, ListOptions, Options
-from core.store import series
-from core.store.runs import check_name
-from core.text import printable
 from trawl.cli.completion import run_names
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.jobs.options import DEFAULT_AGENT, Flag, ListOptions, Options
+from trawl.core.store import series
+from trawl.core.store.runs import check_name
+from trawl.core.text import printable
 
 F = TypeVar("F", bound=Callable[..., Any])
 MAX_CA_FILE_BYTES = 2 * 2**20
@@ -78,8 +78,8 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 def read_certificates(path: Path) -> str:
     """PEM, in any encoding that an editor saves, or one certificate in DER."""
-    from core.net.ca import certificates
-    from core.parse.file_encoding import encoding_of
+    from trawl.core.net.ca import certificates
+    from trawl.core.parse.file_encoding import encoding_of
 
     with path.open("rb") as file:
         data = file.read(MAX_CA_FILE_BYTES + 1)
@@ -194,7 +194,7 @@ def probing() -> Callable[[F], F]:
 
 def serving() -> Callable[[F], F]:
     """How `serve` and `up` offer the web app."""
-    from trawl.web.address import DEFAULT_HOST, DEFAULT_PORT
+    from trawl.deploy.web_address import DEFAULT_HOST, DEFAULT_PORT
 
     return together(
         click.option(

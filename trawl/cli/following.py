@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from time import monotonic
 from typing import Self
 
-from core.store.runs import Run, State
 from trawl.cli.messages import command, say
 from trawl.cli.progress import display
+from trawl.core.store.runs import Run, State
 from trawl.operations.follow import follow
 from trawl.operations.session import Session
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import click
 
-from analysis.census.trust import fault_of, is_trusted, is_verified
-from core.store.connections import Document
-from core.text import counted, printable
+from trawl.analysis.census.trust import fault_of, is_trusted, is_verified
 from trawl.cli.messages import say
+from trawl.core.store.connections import Document
+from trawl.core.text import counted, printable
 
 
 def print_heads(record: Document) -> None:

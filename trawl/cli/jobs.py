@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 import click
 from click.core import ParameterSource
 
-from analysis.registry import module_of
-from core.errors import InputError, TrawlError
-from core.jobs.options import Options
-from core.kinds import KINDS, load
-from core.store import runs, series, status
-from core.store.queue import presence
-from core.store.runs import Run, State
-from core.text import counted, duration, timestamp
-from producer.plans import Plan
+from trawl.analysis.registry import module_of
 from trawl.cli import flags
 from trawl.cli.flags import Launch
 from trawl.cli.following import ProgressThread
 from trawl.cli.messages import command, say
 from trawl.cli.progress import outcomes_line
 from trawl.cli.session import Session, connected, uninterrupted
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.jobs.options import Options
+from trawl.core.kinds import KINDS, load
+from trawl.core.store import runs, series, status
+from trawl.core.store.queue import presence
+from trawl.core.store.runs import Run, State
+from trawl.core.text import counted, duration, timestamp
 from trawl.operations import control
+from trawl.producer.plans import Plan
 
 _NO_JOB = f"that command starts no job. The jobs are {', '.join(KINDS)}"
 # Called for a run that is done, while the database is still there. It may print, write files or raise.

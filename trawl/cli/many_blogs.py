@@ -8,13 +8,6 @@ from time import monotonic
 import click
 from click.core import ParameterSource
 
-from core.jobs.posts import PostsOptions
-from core.store.connections import Document
-from core.store.runs import Run
-from core.text import counted, duration
-from core.verdict import enforce
-from deploy.programs import WEB
-from producer.inputs import blog_list
 from trawl.cli import site_flags
 from trawl.cli.flags import Launch
 from trawl.cli.following import Waits
@@ -22,8 +15,15 @@ from trawl.cli.jobs import GroupSpec, warn_if_no_workers
 from trawl.cli.messages import say
 from trawl.cli.progress import Count, display
 from trawl.cli.session import Session, connected, uninterrupted
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
+from trawl.core.text import counted, duration
+from trawl.core.verdict import enforce
+from trawl.deploy.programs import WEB
+from trawl.deploy.web_address import read_notice
 from trawl.operations.blogs import Round
-from trawl.web.address import read_notice
+from trawl.producer.inputs import blog_list
 
 _FOR_ONE_BLOG = ("name", "output", "list_only", "remove_404_records", "sitemap_urls", "use_robots_txt")
 

@@ -4,8 +4,8 @@ import shlex
 import sys
 from contextlib import suppress
 
-from analysis.masking import mask
-from core.text import printable
+from trawl.analysis.masking import mask
+from trawl.core.text import printable
 
 
 def say(message: str = "") -> None:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from time import monotonic
 from typing import NamedTuple
 
-from core.store.status import Status
-from core.text import duration
 from trawl.cli.messages import say
+from trawl.core.store.status import Status
+from trawl.core.text import duration
 
 LINE_EVERY = 10.0  # seconds
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 
 import click
 
-from analysis.base import Column
-from analysis.query.terms import Term
-from core.text import counted
+from trawl.analysis.base import Column
+from trawl.analysis.query.terms import Term
 from trawl.cli.flags import F, together
 from trawl.cli.tables import print_json, print_table, table_flags
+from trawl.core.text import counted
 
 _NEGATED = re.compile(r"-(?!h$)[^-]").match
 _SHIELD = " "  # before a negated term, so that click takes it for no option

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from core.store.status.schedules import ScheduleStatus
-from core.text import aligned, timestamp
+from trawl.core.store.status.schedules import ScheduleStatus
+from trawl.core.text import aligned, timestamp
 
 
 def table(found: Sequence[ScheduleStatus]) -> list[str]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from core.jobs.options import Options
-from core.jobs.site_options import SiteOptions
-from core.net import urls
-from core.net.credentials import home_of, split_login
 from trawl.cli import flags
 from trawl.cli.flags import F
+from trawl.core.jobs.options import Options
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.net.credentials import home_of, split_login
+from trawl.values import urls
 
 
 def to_seeds(texts: Iterable[str]) -> list[str]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from analysis import skipped
-from core.store.runs import Run
+from trawl.analysis import skipped
 from trawl.cli.messages import say
 from trawl.cli.session import Session
+from trawl.core.store.runs import Run
 
 
 def say_skipped(session: Session, run: Run, own_reasons: Mapping[str, str] | None = None) -> None:

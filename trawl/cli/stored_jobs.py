@@ -14,21 +14,21 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from analysis import masking
-from core.errors import InputError
-from core.jobs.options import Options
-from core.kinds import KINDS
-from core.net.credentials import split_login
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from core.store.schedules import files
-from core.store.schedules.records import Job
-from core.text import printable
-from producer.inputs.streams import STDIN, label
+from trawl.analysis import masking
 from trawl.cli.jobs import GroupSpec, JobCommand, JobSpec, job_command, parse_with
 from trawl.cli.messages import say
 from trawl.cli.session import Session
+from trawl.core.errors import InputError
+from trawl.core.jobs.options import Options
+from trawl.core.kinds import KINDS
+from trawl.core.net.credentials import split_login
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.core.store.schedules import files
+from trawl.core.store.schedules.records import Job
+from trawl.core.text import printable
 from trawl.operations import control
+from trawl.producer.inputs.streams import STDIN, label
 
 MAX_FILE_BYTES = 2**30
 _REFUSED = {

@@ -9,12 +9,12 @@ from itertools import chain, islice
 import click
 from rich.cells import cell_len
 
-from analysis.base import Column, plain
-from analysis.export import write_rows
-from analysis.masking import masked
-from core.store.connections import Document
-from core.text import printable, to_json
+from trawl.analysis.base import Column, plain
+from trawl.analysis.export import write_rows
+from trawl.analysis.masking import masked
 from trawl.cli.flags import F, together
+from trawl.core.store.connections import Document
+from trawl.core.text import printable, to_json
 
 MEASURED = 1000  # rows that decide the widths; later ones stream
 MAX_WIDTH = 60  # a longer cell pushes the rest of its own line along

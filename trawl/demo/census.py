@@ -6,7 +6,7 @@ import random
 from email.utils import formatdate
 from importlib.resources import files
 
-from core.store import series
+from trawl.core.store import series
 from trawl.demo.context import Demo
 from trawl.demo.loopback import Request, Response, Site, Web
 from trawl.operations import control

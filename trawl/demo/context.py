@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.errors import TrawlError
+from trawl.core.errors import TrawlError
 from trawl.demo.loopback import Web
 from trawl.operations.session import Session
 

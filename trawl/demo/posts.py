@@ -9,11 +9,11 @@ from typing import Any
 
 import jinja2
 
-from analysis.posts.records import records
-from core.store import runs
-from producer.plans.feed_work import delete_feed
+from trawl.analysis.posts.records import records
+from trawl.core.store import runs
 from trawl.demo.context import Demo
 from trawl.demo.loopback import Request, Response, Site, Web
+from trawl.producer.plans.feed_work import delete_feed
 
 RUN, HOST = "demo-posts", "tide-tables.test"
 

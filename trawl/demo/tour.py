@@ -6,8 +6,8 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from core.errors import TrawlError
-from core.store.queue import presence
+from trawl.core.errors import TrawlError
+from trawl.core.store.queue import presence
 from trawl.demo.context import Demo
 from trawl.demo.loopback import Web
 from trawl.operations.session import Session

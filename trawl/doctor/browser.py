@@ -2,9 +2,9 @@
 
 import asyncio
 
-from core.browser import chromium
-from core.browser.keeper import UNPRIVILEGED
-from core.jobs.site_options import RenderOptions
+from trawl.core.browser import chromium
+from trawl.core.browser.keeper import UNPRIVILEGED
+from trawl.core.jobs.site_options import RenderOptions
 from trawl.doctor.findings import Finding
 
 
@@ -20,7 +20,7 @@ def check(setting: str | None) -> Finding:
 
 
 async def _start(setting: str | None) -> Finding:
-    from core.browser.browser import launch  # it loads Playwright
+    from trawl.core.browser.browser import launch  # it loads Playwright
 
     browser = await launch(setting, RenderOptions.render_memory << 20)
     await browser.close()

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from core.jobs.census import CensusOptions
-from core.processes import SPARE_DESCRIPTORS
-from core.store.space import RESERVE
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.processes import SPARE_DESCRIPTORS
+from trawl.core.store.space import RESERVE
 from trawl.doctor.findings import Finding
 
 ROOMY = 5 * 2**30

@@ -9,17 +9,17 @@ from typing import Any
 from pymongo.errors import OperationFailure
 from redis import ResponseError
 
-from core.errors import TrawlError
-from core.store import runs, schema, space
-from core.store.connections import Store
-from core.store.queue import presence
-from core.store.status.schedules import of_schedules
-from core.store.status.survey import Survey
-from core.text import by_reason, counted, timestamp
-from deploy.servers import OLDEST
+from trawl.core.errors import TrawlError
+from trawl.core.store import runs, schema, space
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import presence
+from trawl.core.store.status.schedules import of_schedules
+from trawl.core.store.status.survey import Survey
+from trawl.core.text import by_reason, counted, timestamp
+from trawl.deploy.servers import OLDEST
+from trawl.deploy.web_address import is_loopback
 from trawl.doctor import machine
 from trawl.doctor.findings import Finding
-from trawl.web.address import is_loopback
 
 _SECURING = 'Require a password, and admit only the fleet\'s machines: see "Securing" in docs/deploying.md.'
 

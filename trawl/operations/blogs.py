@@ -8,19 +8,19 @@ from functools import partial
 from threading import Event
 from typing import Self
 
-from core.errors import StateError, TrawlError
-from core.store import groups, runs, space, status
-from core.store.connections import Document, Store, is_outage
-from core.store.posts import feed_jobs, feeds
-from core.store.queue import ledger
-from core.store.retrying import RetryingStore
-from core.store.runs import ENDED, Run, State
-from core.verdict import Verdict
-from producer.inputs.blog_list import ListedBlog
-from producer.plans import blogs
+from trawl.core.errors import StateError, TrawlError
+from trawl.core.store import groups, runs, space, status
+from trawl.core.store.connections import Document, Store, is_outage
+from trawl.core.store.posts import feed_jobs, feeds
+from trawl.core.store.queue import ledger
+from trawl.core.store.retrying import RetryingStore
+from trawl.core.store.runs import ENDED, Run, State
+from trawl.core.verdict import Verdict
 from trawl.operations import control, posts_verdict
 from trawl.operations.follow import Keeper
 from trawl.operations.session import Session
+from trawl.producer.inputs.blog_list import ListedBlog
+from trawl.producer.plans import blogs
 
 _STARTED_AT_ONCE = 4  # so that MongoDB journals their writes together
 _POLL_EVERY = 0.5

@@ -13,10 +13,10 @@ from itertools import islice
 
 from pymongo.collection import Collection
 
-from analysis import gates, masking
-from analysis.base import Query, coverage
-from analysis.census.freshness import made_fresh
-from analysis.changes import (
+from trawl.analysis import gates, masking
+from trawl.analysis.base import Query, coverage
+from trawl.analysis.census.freshness import made_fresh
+from trawl.analysis.changes import (
     CHANGES,
     COMPARED,
     DIRECTIONS,
@@ -28,14 +28,14 @@ from analysis.changes import (
     is_whole,
     stamp_against,
 )
-from analysis.registry import module_of
-from core.errors import InputError
-from core.store import derived, runs, series
-from core.store.connections import Document, Store
-from core.store.derived import Edition
-from core.store.runs import Run
-from core.text import counted
-from core.verdict import GateError, Verdict
+from trawl.analysis.registry import module_of
+from trawl.core.errors import InputError
+from trawl.core.store import derived, runs, series
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.derived import Edition
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
+from trawl.core.verdict import GateError, Verdict
 from trawl.operations import find
 
 FIELDS = ("subject", "change", "direction", "before", "after", "name", "detail")  # of a row

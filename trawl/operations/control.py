@@ -1,17 +1,17 @@
 """Starts, pauses, resumes, cancels and deletes runs. Workers notice within a second or two."""
 
-from core.errors import StateError
-from core.jobs.site_options import is_rendered
-from core.kinds import KINDS
-from core.store import groups, runs, trends
-from core.store.connections import Store
-from core.store.posts import feed_jobs
-from core.store.queue import control, ledger
-from core.store.queue.dispatch import dispatch
-from core.store.queue.presence import RENDER
-from core.store.runs import Run, State
-from core.store.series import check_kind, current_name
-from producer import plans
+from trawl.core.errors import StateError
+from trawl.core.jobs.site_options import is_rendered
+from trawl.core.kinds import KINDS
+from trawl.core.store import groups, runs, trends
+from trawl.core.store.connections import Store
+from trawl.core.store.posts import feed_jobs
+from trawl.core.store.queue import control, ledger
+from trawl.core.store.queue.dispatch import dispatch
+from trawl.core.store.queue.presence import RENDER
+from trawl.core.store.runs import Run, State
+from trawl.core.store.series import check_kind, current_name
+from trawl.producer import plans
 
 
 def queue_of(plan: plans.Plan) -> str:

@@ -7,10 +7,10 @@ import logging
 import os
 import subprocess
 
-from core.store.connections import Store
-from core.store.schedules import leases
-from core.store.schedules.leases import Lease
-from deploy import programs
+from trawl.core.store.connections import Store
+from trawl.core.store.schedules import leases
+from trawl.core.store.schedules.leases import Lease
+from trawl.deploy import programs
 
 log = logging.getLogger(__name__)
 

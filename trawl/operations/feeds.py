@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from core.store.connections import Document, Store
-from core.store.posts import feed_answers, feed_jobs, feeds, history
-from core.store.posts.feed_jobs import JobState
-from core.store.runs import Run, State
-from core.text import counted, printable
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import feed_answers, feed_jobs, feeds, history
+from trawl.core.store.posts.feed_jobs import JobState
+from trawl.core.store.runs import Run, State
+from trawl.core.text import counted, printable
 
 _PASS = {"task": "backfill"}  # a job that reads the blog, and not only some posts that it was given
 _ESCAPES = str.maketrans({",": "%2C", "/": "%2F", "%": "%25"})  # OPML's `category` is a list of paths

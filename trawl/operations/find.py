@@ -9,17 +9,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from analysis import export
-from analysis.base import Query
-from analysis.masked_urls import MaskedUrls
-from analysis.query.common import terms_of
-from analysis.query.parser import quote
-from analysis.query.selection import Selection
-from analysis.query.terms import compile_query
-from analysis.registry import module_of
-from core.errors import InputError
-from core.store.connections import Document
-from core.store.runs import Run, State
+from trawl.analysis import export
+from trawl.analysis.base import Query
+from trawl.analysis.masked_urls import MaskedUrls
+from trawl.analysis.query.common import terms_of
+from trawl.analysis.query.parser import quote
+from trawl.analysis.query.selection import Selection
+from trawl.analysis.query.terms import compile_query
+from trawl.analysis.registry import module_of
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run, State
 
 
 class Page(NamedTuple):

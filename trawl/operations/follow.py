@@ -5,11 +5,11 @@ from threading import Event
 from time import monotonic
 from typing import NamedTuple
 
-from core.errors import TrawlError
-from core.store import runs
-from core.store.connections import Store, is_outage
-from core.store.runs import ENDED, Run
-from core.store.status import Status, of_run
+from trawl.core.errors import TrawlError
+from trawl.core.store import runs
+from trawl.core.store.connections import Store, is_outage
+from trawl.core.store.runs import ENDED, Run
+from trawl.core.store.status import Status, of_run
 from trawl.operations.session import Session
 
 _POLL_EVERY = 0.1  # seconds, for a run that may end at any moment

@@ -7,20 +7,20 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from analysis.census import details
-from analysis.census.records import as_stored
-from core.errors import InputError
-from core.jobs.census import CensusOptions
-from core.kinds import KINDS
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.lists import imports
-from core.store.runs import Run, State
-from core.store.series import check_kind
-from core.text import counted, printable, timestamp, to_json
-from producer.inputs.exports import ExportFile
-from producer.inputs.streams import STDIN
+from trawl.analysis.census import details
+from trawl.analysis.census.records import as_stored
+from trawl.core.errors import InputError
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.kinds import KINDS
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.lists import imports
+from trawl.core.store.runs import Run, State
+from trawl.core.store.series import check_kind
+from trawl.core.text import counted, printable, timestamp, to_json
 from trawl.operations import control
+from trawl.producer.inputs.exports import ExportFile
+from trawl.producer.inputs.streams import STDIN
 
 KIND = "census"
 _PROGRESS_EVERY = 1000  # records

@@ -1,12 +1,12 @@
 """The gate of `trawl posts`: were the blog's posts read? The command and a schedule both end in it."""
 
-from core.store import groups, runs
-from core.store.connections import Store
-from core.store.posts import feed_answers, feed_jobs, feeds
-from core.store.posts.feed_jobs import JobState
-from core.store.runs import Run, State
-from core.text import counted
-from core.verdict import Result, Verdict
+from trawl.core.store import groups, runs
+from trawl.core.store.connections import Store
+from trawl.core.store.posts import feed_answers, feed_jobs, feeds
+from trawl.core.store.posts.feed_jobs import JobState
+from trawl.core.store.runs import Run, State
+from trawl.core.text import counted
+from trawl.core.verdict import Result, Verdict
 
 _ONE, _MANY = "the check that the blog can be read", "the check that a blog of the list can be read"
 

@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 
-from analysis import lexicon, masking
-from analysis.base import Progress, Query, analyses_of
-from analysis.export import masked_copy, provenance
-from core.store import counts, derived, published
-from core.store.connections import Document, Store
-from core.store.runs import Run
+from trawl.analysis import lexicon, masking
+from trawl.analysis.base import Progress, Query, analyses_of
+from trawl.analysis.export import masked_copy, provenance
+from trawl.core.store import counts, derived, published
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
 
 
 def edition_of(store: Store, run: Run) -> str:

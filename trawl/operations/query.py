@@ -1,12 +1,12 @@
-"""Asks a question of a run. Its status is in core.store.status, and its records are in analysis.export."""
+"""Asks a question of a run. Its status is in trawl.core.store.status, and its records are in trawl.analysis.export."""
 
 import difflib
 import shlex
 
-from analysis.base import Analysis, analyses_of
-from core.errors import InputError
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.base import Analysis, analyses_of
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 
 
 def find_analysis(run: Run, name: str, options: Document) -> Analysis:

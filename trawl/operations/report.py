@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from analysis import report
-from analysis.base import Query
-from analysis.changes import COLUMNS
-from analysis.registry import module_of
-from analysis.report.page import MAX_ROWS, Fragment, Section, Table, command
-from core.errors import InputError
-from core.store import series
+from trawl.analysis import report
+from trawl.analysis.base import Query
+from trawl.analysis.changes import COLUMNS
+from trawl.analysis.registry import module_of
+from trawl.analysis.report.page import MAX_ROWS, Fragment, Section, Table, command
+from trawl.core.errors import InputError
+from trawl.core.store import series
 from trawl.operations import changes
 from trawl.operations.find import analysed
 

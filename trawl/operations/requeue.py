@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from redis import RedisError
 
-from core.errors import InputError, StateError
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.posts import feed_jobs
-from core.store.queue import dead_letters, ledger
-from core.store.queue.dispatch import dispatch
-from core.store.runs import Run, State
-from workers.runtime.kind import kind_named
+from trawl.core.errors import InputError, StateError
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.posts import feed_jobs
+from trawl.core.store.queue import dead_letters, ledger
+from trawl.core.store.queue.dispatch import dispatch
+from trawl.core.store.runs import Run, State
+from trawl.workers.runtime.kind import kind_named
 
 CLOSED = (State.CANCELLED, State.FAILED)
 

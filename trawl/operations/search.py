@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from analysis.base import Progress
-from analysis.posts.search import Search
-from core.store.connections import Document, Store
+from trawl.analysis.base import Progress
+from trawl.analysis.posts.search import Search
+from trawl.core.store.connections import Document, Store
 
 
 class Page(NamedTuple):
-    rows: list[Document]  # as `trawl search --json` gives them; `analysis.posts.snippets.parts` applies their marks
+    rows: list[
+        Document
+    ]  # as `trawl search --json` gives them; `trawl.analysis.posts.snippets.parts` applies their marks
     matches: int
     whole: int  # of all posts
     notes: list[str]  # what could not be checked

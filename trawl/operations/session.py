@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from pymongo.errors import OperationFailure
 
-from core.browser import chromium
-from core.settings import Settings
-from core.store import schema
-from core.store.connections import Store
-from core.store.explaining import OUT_OF_DISK_SPACE
-from core.store.queue import presence
-from deploy import programs
-from deploy.fleet import Fleet
+from trawl.core.browser import chromium
+from trawl.core.settings import Settings
+from trawl.core.store import schema
+from trawl.core.store.connections import Store
+from trawl.core.store.explaining import OUT_OF_DISK_SPACE
+from trawl.core.store.queue import presence
+from trawl.deploy import programs
+from trawl.deploy.fleet import Fleet
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from flask import Request, Response, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
+from trawl.deploy.web_address import is_loopback
 from trawl.web import peers
-from trawl.web.address import is_loopback
 from trawl.web.context import context
 
 # A view may set any of these itself.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from analysis.masking import mask
+from trawl.analysis.masking import mask
 
 WHERE = "only the records that match"  # the label of the field that stands for --where
 _FLAG = re.compile(r"(?<![\w'\"-])--([a-z][a-z-]*)(?: [A-Z]{2,}\b)?")

@@ -8,8 +8,8 @@ from flask import Flask, Response, redirect, send_from_directory, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.routing import BaseConverter
 
-from analysis import report
-from core.store.connections import Store
+from trawl.analysis import report
+from trawl.core.store.connections import Store
 from trawl.web import access, api, errors
 from trawl.web.context import Context
 from trawl.web.peers import Endpoint

@@ -6,7 +6,7 @@ from html import escape
 from markupsafe import Markup
 from selectolax.lexbor import LexborHTMLParser
 
-from core.store.connections import Document
+from trawl.core.store.connections import Document
 
 MAX_COMPARED = 3000  # words of one changed passage, or lines of a text; more are shown as replaced whole
 Piece = tuple[str, str]  # "ins", "del" or "", and some text

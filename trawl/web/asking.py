@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from flask import g
 from werkzeug.exceptions import NotFound
 
-from analysis.base import Query
-from core.errors import InputError
-from core.store import runs
-from core.store.runs import ACTIVE, Run
+from trawl.analysis.base import Query
+from trawl.core.errors import InputError
+from trawl.core.store import runs
+from trawl.core.store.runs import ACTIVE, Run
 from trawl.web.advice import advice
 from trawl.web.context import context, store
 from trawl.web.tasks import Pending, Task

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from core.store.connections import Document
-from core.store.status.history import INTERVAL, Sample
+from trawl.core.store.connections import Document
+from trawl.core.store.status.history import INTERVAL, Sample
 
 WIDTH, HEIGHT = 600, 100
 MAX_STEPS = 60

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from werkzeug.datastructures import MultiDict
 
-from analysis.base import Query
-from analysis.changes import CHANGES, COLUMNS, DIRECTIONS
-from analysis.report.page import Table
-from core.errors import InputError
-from core.store.runs import Run
+from trawl.analysis.base import Query
+from trawl.analysis.changes import CHANGES, COLUMNS, DIRECTIONS
+from trawl.analysis.report.page import Table
+from trawl.core.errors import InputError
+from trawl.core.store.runs import Run
 from trawl.operations import changes
 from trawl.web.asking import ask, query_of
 from trawl.web.questions import filled

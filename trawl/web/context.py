@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from flask import current_app
 
-from core.store import schema
-from core.store.connections import Store
-from core.store.status.survey import Survey
+from trawl.core.store import schema
+from trawl.core.store.connections import Store
+from trawl.core.store.status.survey import Survey
 from trawl.web.peers import Endpoint
 from trawl.web.tasks import Tasks
 

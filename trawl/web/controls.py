@@ -3,10 +3,10 @@
 from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
-from core.store import runs, status
-from core.store.queue import ledger
-from core.store.runs import Run
-from core.text import counted
+from trawl.core.store import runs, status
+from trawl.core.store.queue import ledger
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
 from trawl.operations import control
 from trawl.operations.requeue import requeue_run
 from trawl.web.asking import run_named

@@ -16,10 +16,10 @@ from rq.job import Job
 from rq_dashboard import web
 from werkzeug.exceptions import MethodNotAllowed, NotFound
 
-from core.settings import redact_url
-from core.store.connections import Store
-from core.store.queue import dead_letters
-from core.store.queue.presence import QUEUES
+from trawl.core.settings import redact_url
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import dead_letters
+from trawl.core.store.queue.presence import QUEUES
 from trawl.operations.requeue import requeue_batch, requeue_queue
 from trawl.web import access, errors
 from trawl.web.context import store

@@ -7,9 +7,9 @@ from flask import request
 from werkzeug import Response
 from werkzeug.exceptions import BadRequest, Conflict, HTTPException, InternalServerError, ServiceUnavailable
 
-from analysis.masking import mask
-from core.errors import InputError, StateError, TrawlError
-from core.store.connections import is_outage
+from trawl.analysis.masking import mask
+from trawl.core.errors import InputError, StateError, TrawlError
+from trawl.core.store.connections import is_outage
 from trawl.web.context import context
 from trawl.web.rendering import render, wants_a_page
 

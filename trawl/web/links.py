@@ -4,12 +4,12 @@ from typing import Any
 
 from flask import request, url_for
 
-from analysis.base import Column
-from analysis.census.terms import policies
-from analysis.masked_urls import MaskedUrls
-from analysis.query.parser import quote
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.base import Column
+from trawl.analysis.census.terms import policies
+from trawl.analysis.masked_urls import MaskedUrls
+from trawl.analysis.query.parser import quote
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 from trawl.web.context import store
 
 _COUNTS = ("sites", "pages", "urls", "inlinks")
@@ -37,7 +37,7 @@ class Links:
     def __init__(self, run: Run, where: str = "", earlier: Run | None = None) -> None:
         """`where` is the query that the page is narrowed to, and `earlier` the run that it compares this one with."""
         self.name, self.kind, self.where = run.name, run.kind, where
-        self.earlier: Any = type(self)(earlier, where) if earlier else None
+        self.earlier: Links | None = type(self)(earlier, where) if earlier else None
         self.refer = MaskedUrls(store(), run).refer
 
     def find(self, query: str | None) -> str | None:

@@ -7,11 +7,11 @@ from flask import Blueprint, Response
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from core.store import space
-from core.store.queue import dead_letters, presence, queues
-from core.store.runs import State
-from core.store.status import Status, survey
-from core.store.status.schedules import ScheduleStatus, of_schedules
+from trawl.core.store import space
+from trawl.core.store.queue import dead_letters, presence, queues
+from trawl.core.store.runs import State
+from trawl.core.store.status import Status, survey
+from trawl.core.store.status.schedules import ScheduleStatus, of_schedules
 from trawl.web.context import context, store
 
 blueprint = Blueprint("metrics", __name__)

@@ -6,10 +6,10 @@ from typing import Any
 from flask import Blueprint
 from flask.typing import ResponseReturnValue
 
-from core.store.queue import dead_letters, presence
-from core.store.queue.presence import QUEUES, WorkerSighting
-from core.store.runs import ENDED
-from core.store.status import survey
+from trawl.core.store.queue import dead_letters, presence
+from trawl.core.store.queue.presence import QUEUES, WorkerSighting
+from trawl.core.store.runs import ENDED
+from trawl.core.store.status import survey
 from trawl.web import progress
 from trawl.web.context import context, store
 from trawl.web.rendering import render

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.lists import inputs
-from core.store.queue import dead_letters
-from core.store.queue.dead_letters import Letter
-from core.store.runs import ACTIVE, Run
-from core.store.status import Status, history
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.lists import inputs
+from trawl.core.store.queue import dead_letters
+from trawl.core.store.queue.dead_letters import Letter
+from trawl.core.store.runs import ACTIVE, Run
+from trawl.core.store.status import Status, history
 from trawl.operations.requeue import CLOSED
 from trawl.web import chart
 

@@ -9,13 +9,13 @@ from flask import request
 from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import Forbidden, NotFound
 
-from analysis.base import Analysis, Column, Query, analyses_of, is_masked
-from analysis.query.facets import Facets, facets_of
-from analysis.query.selection import Selection
-from analysis.report.page import Table
-from core.errors import InputError
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.base import Analysis, Column, Query, analyses_of, is_masked
+from trawl.analysis.query.facets import Facets, facets_of
+from trawl.analysis.query.selection import Selection
+from trawl.analysis.report.page import Table
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 from trawl.operations import find as finding
 from trawl.operations.query import find_analysis
 from trawl.web.asking import ask

@@ -7,11 +7,11 @@ from urllib.parse import urlencode
 import jinja2
 from flask import current_app, g, request, url_for
 
-from analysis import report
-from analysis.query.parser import quote
-from analysis.report.page import Bars, Table
-from core.text import counted, duration, timestamp
-from core.version import VERSION
+from trawl.analysis import report
+from trawl.analysis.query.parser import quote
+from trawl.analysis.report.page import Bars, Table
+from trawl.core.text import counted, duration, timestamp
+from trawl.core.version import VERSION
 from trawl.web.advice import advice, label_of
 from trawl.web.context import context
 from trawl.web.links import NoLinks

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from flask import Response
 
-from analysis.masking import mask
+from trawl.analysis.masking import mask
 from trawl.web.context import context
 
 CHUNK = 2**16

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from werkzeug.exceptions import ServiceUnavailable
 
-from core.errors import InputError
+from trawl.core.errors import InputError
 
 MAX_WORKING = 100
 MAX_KEPT = 200

@@ -1,11 +1,11 @@
 """Keeps a crawl from following a link that does something, unless the user asked for it."""
 
-from core.entries import ACTS, SITEMAP, SUBREQUEST, Entry
-from core.net.actions import RULES, is_action, is_in_manual
-from core.net.fetch.fetcher import Response
-from core.net.scope import matcher
-from core.parse.html import Markup, href_of
-from workers.crawler.job import SiteJob
+from trawl.core.entries import ACTS, SITEMAP, SUBREQUEST, Entry
+from trawl.core.net.actions import RULES, is_action, is_in_manual
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.net.scope import matcher
+from trawl.core.parse.html import Markup, href_of
+from trawl.workers.crawler.job import SiteJob
 
 DOES_SOMETHING = "it seems to do something (--allow-action permits it)"
 _MARKS = [mark.encode() for mark in RULES["marks"].split()]

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Container
 
-from core.entries import ROBOTS, Entry, Skip
-from core.store.connections import Document
-from core.store.crawl.claims import Claims
-from core.store.crawl.frontier import to_entry
-from core.store.queue.ledger import Batch, Key
-from workers.crawler.actions import ActionPolicy
-from workers.crawler.job import LATER, SiteJob
-from workers.crawler.robots import RobotsPolicy
-from workers.crawler.traps import TrapPolicy
+from trawl.core.entries import ROBOTS, Entry, Skip
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.claims import Claims
+from trawl.core.store.crawl.frontier import to_entry
+from trawl.core.store.queue.ledger import Batch, Key
+from trawl.workers.crawler.actions import ActionPolicy
+from trawl.workers.crawler.job import LATER, SiteJob
+from trawl.workers.crawler.robots import RobotsPolicy
+from trawl.workers.crawler.traps import TrapPolicy
 
 _WHILE_SKIPPING = 1000  # entries read at once
 

@@ -5,13 +5,13 @@ from time import monotonic
 
 from redis import RedisError
 
-from core.store import runs
-from core.store.crawl import tasks
-from core.store.crawl.frontier import UNFINISHED
-from core.store.queue import ledger, presence
-from core.store.queue.dispatch import dispatch
-from core.store.queue.ledger import Batch
-from workers.crawler.job import SiteJob
+from trawl.core.store import runs
+from trawl.core.store.crawl import tasks
+from trawl.core.store.crawl.frontier import UNFINISHED
+from trawl.core.store.queue import ledger, presence
+from trawl.core.store.queue.dispatch import dispatch
+from trawl.core.store.queue.ledger import Batch
+from trawl.workers.crawler.job import SiteJob
 
 WORTH_SHARING = 5.0  # seconds of known work left, at this task's own rate
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, TypeVar
 
-from core.entries import Entry, robots_entry
-from core.jobs.site_options import SiteOptions
-from core.net.cookies import ChainCookies
-from core.net.fetch.fetcher import Consumer, Response
-from core.parse.robots import Robots
-from core.store import runs
-from core.store.connections import Store
-from core.store.crawl.cookies import RunCookies
-from core.store.crawl.frontier import Frontier
-from core.store.crawl.politeness import PolitenessLimiter
-from core.store.runs import Run
+from trawl.core.entries import Entry, robots_entry
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.net.fetch.fetcher import Consumer, Response
+from trawl.core.parse.robots import Robots
+from trawl.core.store import runs
+from trawl.core.store.connections import Store
+from trawl.core.store.crawl.cookies import RunCookies
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.crawl.politeness import PolitenessLimiter
+from trawl.core.store.runs import Run
+from trawl.values.cookies import ChainCookies
 
 T = TypeVar("T")
 MAX_EXAMPLES = 5

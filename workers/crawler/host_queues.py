@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
-from core.entries import Entry
-from workers.crawler.crawl import Halted
-from workers.crawler.job import Visit
-from workers.crawler.pipeline import Pipeline
-from workers.runtime.context import Stopped
+from trawl.core.entries import Entry
+from trawl.workers.crawler.crawl import Halted
+from trawl.workers.crawler.job import Visit
+from trawl.workers.crawler.pipeline import Pipeline
+from trawl.workers.runtime.context import Stopped
 
 MAX_THREADS = 64
 MIN_CLAIMED, MAX_CLAIMED = 8, 256

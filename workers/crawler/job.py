@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from core.entries import PAGE, Entry
-from core.jobs.site_options import SiteOptions
-from core.net.fetch.fetcher import Body, Response, keep_html
-from core.parse.robots import Robots
-from core.store.connections import Document
-from core.store.crawl.loops import SETS_COOKIE
-from workers.crawler.crawl import Crawl, Request
+from trawl.core.entries import PAGE, Entry
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.net.fetch.fetcher import Body, Response, keep_html
+from trawl.core.parse.robots import Robots
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.loops import SETS_COOKIE
+from trawl.workers.crawler.crawl import Crawl, Request
 
 __all__ = ["LATER", "Request", "SiteJob", "Visit", "basic_record"]
 

@@ -5,27 +5,27 @@ from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 
-from core.entries import ROBOTS
-from core.jobs.site_options import RenderOptions, SiteOptions
-from core.net.fetch.fetcher import Fetcher, Response
-from core.net.fetch.http_fetcher import HttpFetcher
-from core.outcomes import Outcome
-from core.parse.robots import Robots
-from core.processes import tune_for_pages
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.crawl import tasks
-from core.store.crawl.frontier import Frontier
-from core.store.queue import dead_letters
-from core.store.queue.ledger import Batch, Key
-from core.store.runs import Run
-from workers.crawler.crawl import Crawl
-from workers.crawler.job import SiteJob
-from workers.crawler.pipeline import Pipeline
-from workers.crawler.scheduler import TaskScheduler
-from workers.crawler.task import CrawlTask
-from workers.runtime.context import JobContext
-from workers.runtime.kind import Kind, kind_named
+from trawl.core.entries import ROBOTS
+from trawl.core.jobs.site_options import RenderOptions, SiteOptions
+from trawl.core.net.fetch.fetcher import Fetcher, Response
+from trawl.core.net.fetch.http_fetcher import HttpFetcher
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.robots import Robots
+from trawl.core.processes import tune_for_pages
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl import tasks
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.queue import dead_letters
+from trawl.core.store.queue.ledger import Batch, Key
+from trawl.core.store.runs import Run
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.crawler.job import SiteJob
+from trawl.workers.crawler.pipeline import Pipeline
+from trawl.workers.crawler.scheduler import TaskScheduler
+from trawl.workers.crawler.task import CrawlTask
+from trawl.workers.runtime.context import JobContext
+from trawl.workers.runtime.kind import Kind, kind_named
 
 _OVERLAPPING = ("sites", "posts")  # the queues whose workers do several runs at once
 
@@ -52,7 +52,7 @@ class SiteKind(Kind):
     def fetcher(self, store: Store, run: Run, options: SiteOptions) -> Fetcher:
         """What makes the run's requests."""
         if isinstance(options, RenderOptions) and options.render:
-            from core.browser.fetcher import BrowserFetcher  # it loads Playwright
+            from trawl.core.browser.fetcher import BrowserFetcher  # it loads Playwright
 
             return BrowserFetcher(options, store.settings, run.witnesses)
         return HttpFetcher(options, store.settings.cache, run.witnesses)

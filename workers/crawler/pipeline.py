@@ -5,23 +5,23 @@ from functools import partial
 from threading import get_ident
 from time import monotonic
 
-from core.entries import ACTS, ROBOTS, Entry
-from core.jobs.site_options import RenderOptions, SiteOptions, is_rendered
-from core.links import BROKE_OFF
-from core.net.credentials import may_receive_credentials
-from core.net.echoes import Echoes
-from core.net.fetch.fetcher import Consumer, Fetcher, Response
-from core.outcomes import Outcome
-from core.parse.shells import is_shell
-from core.store.connections import Store
-from core.store.runs import Run
-from workers.crawler import redirects, traps
-from workers.crawler.actions import DOES_SOMETHING, ActionPolicy
-from workers.crawler.crawl import Crawl, Request
-from workers.crawler.job import SiteJob, Visit
-from workers.crawler.politeness import Slots
-from workers.crawler.retries import Downloader
-from workers.crawler.robots import RobotsPolicy
+from trawl.core.entries import ACTS, ROBOTS, Entry
+from trawl.core.jobs.site_options import RenderOptions, SiteOptions, is_rendered
+from trawl.core.links import BROKE_OFF
+from trawl.core.net.credentials import may_receive_credentials
+from trawl.core.net.echoes import Echoes
+from trawl.core.net.fetch.fetcher import Consumer, Fetcher, Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.shells import is_shell
+from trawl.core.store.connections import Store
+from trawl.core.store.runs import Run
+from trawl.workers.crawler import redirects, traps
+from trawl.workers.crawler.actions import DOES_SOMETHING, ActionPolicy
+from trawl.workers.crawler.crawl import Crawl, Request
+from trawl.workers.crawler.job import SiteJob, Visit
+from trawl.workers.crawler.politeness import Slots
+from trawl.workers.crawler.retries import Downloader
+from trawl.workers.crawler.robots import RobotsPolicy
 
 MAX_READ_SECONDS = 120.0  # that a job may think about one response
 
@@ -39,7 +39,7 @@ class Pipeline(Crawl):
         self._echoes = Echoes([*options.headers, *logins], run.source.get("seeds", ()))
         self.renderer = None
         if is_rendered(options):
-            from workers.crawler.rendering import Renderer  # it loads Playwright
+            from trawl.workers.crawler.rendering import Renderer  # it loads Playwright
 
             self.renderer = Renderer(self.job, fetcher, self.slots, self._downloader, self.robots_policy)
         self._reading: dict[int, tuple[str, float]] = {}  # by thread: the URL that the job is reading, and since when

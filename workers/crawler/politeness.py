@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from threading import Event, get_ident
 from time import monotonic
 
-from core.store.crawl.politeness import Slot
-from workers.crawler.crawl import Crawl, Halted
+from trawl.core.store.crawl.politeness import Slot
+from trawl.workers.crawler.crawl import Crawl, Halted
 
 REUSED_FOR = 0.1  # seconds: without a delay, a slot serves all the requests that begin this soon after it was taken
 _RENEW_EVERY = 2.0

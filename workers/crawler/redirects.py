@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import parse_qsl
 
-from core.entries import Entry
-from core.net import urls
-from core.net.cookies import ChainCookies
-from core.net.credentials import may_receive_credentials
-from core.net.fetch.fetcher import Response
-from core.net.names import registrable_domain
-from core.net.redirects import MAX_REDIRECTS
-from core.outcomes import Outcome
-from core.parse.html import Markup, may_refresh
-from core.store.crawl.loops import LOOPS
-from workers.crawler.crawl import Request
-from workers.crawler.job import SiteJob
+from trawl.core.entries import Entry
+from trawl.core.net.credentials import may_receive_credentials
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.html import Markup, may_refresh
+from trawl.core.store.crawl.loops import LOOPS
+from trawl.values import urls
+from trawl.values.cookies import ChainCookies
+from trawl.values.names import registrable_domain
+from trawl.values.urls import MAX_REDIRECTS
+from trawl.workers.crawler.crawl import Request
+from trawl.workers.crawler.job import SiteJob
 
 Fetch = Callable[[Entry, Request], Response]
 

@@ -9,28 +9,28 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from core.browser.cache import ResponseCache
-from core.browser.chromium import NoBrowser
-from core.browser.fetcher import BrowserFetcher
-from core.browser.load import SENDS_DATA, domain_of
-from core.browser.messages import BrowserRequest
-from core.browser.tab import Brief
-from core.entries import PAGE, SUBREQUEST, Entry
-from core.jobs.site_options import RenderOptions
-from core.net import urls
-from core.net.cookies import ChainCookies, Cookie
-from core.net.credentials import may_receive_credentials, visitor_headers
-from core.net.fetch.fetcher import Fetcher, Rendering, Response, Send
-from core.net.scope import matcher
-from core.outcomes import Outcome
-from core.parse.shells import stayed_a_shell
-from workers.crawler.actions import DOES_SOMETHING, ActionPolicy
-from workers.crawler.crawl import Halted, Request
-from workers.crawler.job import SiteJob
-from workers.crawler.politeness import Slots
-from workers.crawler.retries import Downloader
-from workers.crawler.robots import RobotsPolicy
-from workers.runtime.context import Stopped
+from trawl.core.browser.cache import ResponseCache
+from trawl.core.browser.chromium import NoBrowser
+from trawl.core.browser.fetcher import BrowserFetcher
+from trawl.core.browser.load import SENDS_DATA, domain_of
+from trawl.core.browser.messages import BrowserRequest
+from trawl.core.browser.tab import Brief
+from trawl.core.entries import PAGE, SUBREQUEST, Entry
+from trawl.core.jobs.site_options import RenderOptions
+from trawl.core.net.credentials import may_receive_credentials, visitor_headers
+from trawl.core.net.fetch.fetcher import Fetcher, Rendering, Response, Send
+from trawl.core.net.scope import matcher
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.shells import stayed_a_shell
+from trawl.values import urls
+from trawl.values.cookies import ChainCookies, Cookie
+from trawl.workers.crawler.actions import DOES_SOMETHING, ActionPolicy
+from trawl.workers.crawler.crawl import Halted, Request
+from trawl.workers.crawler.job import SiteJob
+from trawl.workers.crawler.politeness import Slots
+from trawl.workers.crawler.retries import Downloader
+from trawl.workers.crawler.robots import RobotsPolicy
+from trawl.workers.runtime.context import Stopped
 
 # Seconds without an answer, after which a request for data is taken for a long poll: if it looks like one, and if not.
 POLL_SECONDS, SLOW_DATA_SECONDS = 1.0, 5.0

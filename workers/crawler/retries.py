@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from threading import Event
 
-from core.entries import ROBOTS, Entry, site_of
-from core.net.challenges import requested_pause
-from core.net.credentials import visitor_headers
-from core.net.fetch.fetcher import Consumer, Fetcher, Response, Send
-from core.outcomes import TRANSIENT, Outcome
-from workers.crawler.crawl import Request
-from workers.crawler.job import SiteJob
-from workers.crawler.politeness import Slots
+from trawl.core.entries import ROBOTS, Entry, site_of
+from trawl.core.net.challenges import requested_pause
+from trawl.core.net.credentials import visitor_headers
+from trawl.core.net.fetch.fetcher import Consumer, Fetcher, Response, Send
+from trawl.core.outcomes import TRANSIENT, Outcome
+from trawl.workers.crawler.crawl import Request
+from trawl.workers.crawler.job import SiteJob
+from trawl.workers.crawler.politeness import Slots
 
 MAX_PAUSE = 600.0  # whatever Retry-After says
 EXCUSED_RESETS = 3  # of one URL, besides --retries, that were each followed by an outage

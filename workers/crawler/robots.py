@@ -3,18 +3,18 @@
 from dataclasses import asdict, replace
 from threading import Event
 
-from core.entries import ROBOTS, Entry, Skip, robots_entry
-from core.net import urls
-from core.net.fetch.fetcher import Body, Response
-from core.net.redirects import MAX_REDIRECTS
-from core.outcomes import Outcome
-from core.parse.robots import MAX_BYTES, Robots, to_text
-from core.text import duration
-from workers.crawler import redirects
-from workers.crawler.actions import ActionPolicy
-from workers.crawler.crawl import Halted, Request
-from workers.crawler.job import LATER, SiteJob
-from workers.crawler.retries import Downloader
+from trawl.core.entries import ROBOTS, Entry, Skip, robots_entry
+from trawl.core.net.fetch.fetcher import Body, Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.robots import MAX_BYTES, Robots, to_text
+from trawl.core.text import duration
+from trawl.values import urls
+from trawl.values.urls import MAX_REDIRECTS
+from trawl.workers.crawler import redirects
+from trawl.workers.crawler.actions import ActionPolicy
+from trawl.workers.crawler.crawl import Halted, Request
+from trawl.workers.crawler.job import LATER, SiteJob
+from trawl.workers.crawler.retries import Downloader
 
 EXTRA_ATTEMPTS = 3  # besides --retries, 1, 2 and 4 s apart, when a server takes the request and gives no answer
 

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic, process_time
 
-from core.store import runs, space
-from core.store.queue import ledger
-from core.store.queue.dispatch import adopt, dispatch
-from core.store.queue.ledger import Batch
-from core.store.runs import Run
-from workers.runtime.context import STALL_SECONDS, JobContext, Stopped
+from trawl.core.store import runs, space
+from trawl.core.store.queue import ledger
+from trawl.core.store.queue.dispatch import adopt, dispatch
+from trawl.core.store.queue.ledger import Batch
+from trawl.core.store.runs import Run
+from trawl.workers.runtime.context import STALL_SECONDS, JobContext, Stopped
 
 log = logging.getLogger(__name__)
 

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from core.chunks import chunked
-from core.entries import Entry, sitemap_entry
-from core.net import urls
-from core.net.failures import Failure
-from core.net.fetch.fetcher import Body, Response
-from core.net.redirects import MAX_REDIRECTS
-from core.parse import sitemaps
-from core.parse.robots import Robots
-from core.parse.sitemaps import LIMITS
-from workers.crawler.crawl import Crawl
-from workers.crawler.job import Visit
+from trawl.core.chunks import chunked
+from trawl.core.entries import Entry, sitemap_entry
+from trawl.core.net.failures import Failure
+from trawl.core.net.fetch.fetcher import Body, Response
+from trawl.core.parse import sitemaps
+from trawl.core.parse.robots import Robots
+from trawl.core.parse.sitemaps import LIMITS
+from trawl.values import urls
+from trawl.values.urls import MAX_REDIRECTS
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.crawler.job import Visit
 
 REDIRECTS = MAX_REDIRECTS
 

@@ -5,18 +5,18 @@ import shlex
 from dataclasses import replace
 from time import monotonic
 
-from core.store import optouts, runs, space
-from core.store.crawl import loops, tasks
-from core.store.crawl.frontier import UNFINISHED
-from core.store.queue import ledger
-from core.store.queue.dispatch import dispatch
-from core.store.queue.ledger import Batch
-from workers.crawler import traps
-from workers.crawler.claiming import Claimer
-from workers.crawler.coordinator import Coordinator
-from workers.crawler.host_queues import MAX_THREADS, MIN_CLAIMED, HostQueues
-from workers.crawler.pipeline import Pipeline
-from workers.runtime.context import JobContext
+from trawl.core.store import optouts, runs, space
+from trawl.core.store.crawl import loops, tasks
+from trawl.core.store.crawl.frontier import UNFINISHED
+from trawl.core.store.queue import ledger
+from trawl.core.store.queue.dispatch import dispatch
+from trawl.core.store.queue.ledger import Batch
+from trawl.workers.crawler import traps
+from trawl.workers.crawler.claiming import Claimer
+from trawl.workers.crawler.coordinator import Coordinator
+from trawl.workers.crawler.host_queues import MAX_THREADS, MIN_CLAIMED, HostQueues
+from trawl.workers.crawler.pipeline import Pipeline
+from trawl.workers.runtime.context import JobContext
 
 SECONDS = 20.0
 MIN_SECONDS = 2.0  # before it makes way for a run that has no worker

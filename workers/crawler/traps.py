@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from core.entries import ACTS, Entry
-from core.net import endless, urls
-from core.net.endless import Growth
-from core.net.fetch.fetcher import Response
-from core.net.scope import matcher
-from core.parse.html import Markup
-from core.store.crawl import families
-from core.store.crawl.frontier import Frontier
-from workers.crawler.crawl import Crawl
-from workers.crawler.job import Visit
+from trawl.core.entries import ACTS, Entry
+from trawl.core.net import endless
+from trawl.core.net.endless import Growth
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.net.scope import matcher
+from trawl.core.parse.html import Markup
+from trawl.core.store.crawl import families
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.values import urls
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.crawler.job import Visit
 
 
 class TrapPolicy:

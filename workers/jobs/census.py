@@ -3,22 +3,22 @@
 import asyncio
 from time import monotonic
 
-from core.jobs.census import CensusOptions
-from core.net import ca
-from core.net.canaries import SILENCE_PATIENCE
-from core.net.guard import Guard
-from core.net.probe.dialer import Dialer
-from core.net.probe.prober import Prober
-from core.net.targets import from_name
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.queue.outlook import Cause, Limit
-from core.store.runs import Run
-from core.text import counted
-from workers.runtime.context import JobContext
-from workers.scanner.batch_runner import Visitor
-from workers.scanner.kind import ListKind
-from workers.scanner.sharing import Sharing
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.net import ca
+from trawl.core.net.canaries import SILENCE_PATIENCE
+from trawl.core.net.guard import Guard
+from trawl.core.net.probe.dialer import Dialer
+from trawl.core.net.probe.prober import Prober
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.queue.outlook import Cause, Limit
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
+from trawl.values.targets import from_name
+from trawl.workers.runtime.context import JobContext
+from trawl.workers.scanner.batch_runner import Visitor
+from trawl.workers.scanner.kind import ListKind
+from trawl.workers.scanner.sharing import Sharing
 
 MAX_HOLD_SECONDS = SILENCE_PATIENCE + 20  # seconds for which a worker that is cut off keeps its batches
 

@@ -4,8 +4,8 @@ import signal
 import traceback
 from dataclasses import dataclass
 
-from core.store.connections import Store
-from core.store.retrying import RetryingStore
+from trawl.core.store.connections import Store
+from trawl.core.store.retrying import RetryingStore
 
 STALL_SECONDS = 15  # shorter than a lease, so that a hang is reported as one
 

@@ -3,11 +3,11 @@
 import logging
 from dataclasses import replace
 
-from core.store.connections import Store
-from core.store.queue import ledger
-from core.store.queue.ledger import Batch, BatchState, Key
-from core.store.runs import Run
-from workers.runtime.kind import Kind, kind_named
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import ledger
+from trawl.core.store.queue.ledger import Batch, BatchState, Key
+from trawl.core.store.runs import Run
+from trawl.workers.runtime.kind import Kind, kind_named
 
 log = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from importlib import import_module
 
-from core.errors import TrawlError
-from core.kinds import KINDS, load
-from core.store.connections import Store
-from core.store.queue import dead_letters
-from core.store.queue.ledger import Batch, Key
-from core.store.queue.presence import RENDER
-from core.store.runs import Run
-from workers.runtime.context import JobContext
+from trawl.core.errors import TrawlError
+from trawl.core.kinds import KINDS, load
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import dead_letters
+from trawl.core.store.queue.ledger import Batch, Key
+from trawl.core.store.queue.presence import RENDER
+from trawl.core.store.runs import Run
+from trawl.workers.runtime.context import JobContext
 
 
 class Kind(ABC):
@@ -56,4 +56,4 @@ def preload(queue: str) -> None:
         if registration.queue in (queue, "") or (queue == RENDER and registration.queue in ("sites", "posts")):
             kind_named(name)
     if queue == RENDER:
-        import_module("workers.crawler.rendering")
+        import_module("trawl.workers.crawler.rendering")

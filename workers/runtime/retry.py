@@ -12,20 +12,20 @@ from typing import Protocol
 from pymongo.errors import PyMongoError
 from redis import RedisError
 
-from core.errors import TrawlError
-from core.settings import Settings
-from core.store import derived, runs, space
-from core.store.connections import Store, is_outage
-from core.store.lists import imports
-from core.store.parts import moving
-from core.store.posts import feed_jobs
-from core.store.queue import dead_letters, ledger, presence
-from core.store.queue.dispatch import dispatch, lost_jobs, unqueue
-from core.store.queue.ledger import BatchState
-from core.store.status import history
-from workers.runtime.failed_batches import judge
-from workers.runtime.kind import kind_named
-from workers.runtime.worker import process_name, wait_for_servers
+from trawl.core.errors import TrawlError
+from trawl.core.settings import Settings
+from trawl.core.store import derived, runs, space
+from trawl.core.store.connections import Store, is_outage
+from trawl.core.store.lists import imports
+from trawl.core.store.parts import moving
+from trawl.core.store.posts import feed_jobs
+from trawl.core.store.queue import dead_letters, ledger, presence
+from trawl.core.store.queue.dispatch import dispatch, lost_jobs, unqueue
+from trawl.core.store.queue.ledger import BatchState
+from trawl.core.store.status import history
+from trawl.workers.runtime.failed_batches import judge
+from trawl.workers.runtime.kind import kind_named
+from trawl.workers.runtime.worker import process_name, wait_for_servers
 
 log = logging.getLogger(__name__)
 

@@ -3,11 +3,11 @@
 import logging
 from contextlib import suppress
 
-from core.store import runs, space
-from core.store.queue import ledger
-from core.store.queue.dispatch import dispatch
-from workers.runtime.context import JobContext, Stopped
-from workers.runtime.kind import kind_named
+from trawl.core.store import runs, space
+from trawl.core.store.queue import ledger
+from trawl.core.store.queue.dispatch import dispatch
+from trawl.workers.runtime.context import JobContext, Stopped
+from trawl.workers.runtime.kind import kind_named
 
 log = logging.getLogger(__name__)
 _context: JobContext | None = None

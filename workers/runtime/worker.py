@@ -18,17 +18,17 @@ from rq import Queue, Worker, worker_registration
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from core.browser import chromium
-from core.errors import InputError
-from core.processes import die_with_parent, machine_memory, raise_descriptor_limit, resident_memory
-from core.settings import Settings
-from core.store import schema
-from core.store.connections import Store
-from core.store.lists import board
-from core.store.queue import dead_letters, presence, queues
-from core.store.queue.presence import PRESENCE_SECONDS, RENDER
-from workers.runtime import kind, work_horse
-from workers.runtime.context import JobContext
+from trawl.core.browser import chromium
+from trawl.core.errors import InputError
+from trawl.core.processes import die_with_parent, machine_memory, raise_descriptor_limit, resident_memory
+from trawl.core.settings import Settings
+from trawl.core.store import schema
+from trawl.core.store.connections import Store
+from trawl.core.store.lists import board
+from trawl.core.store.queue import dead_letters, presence, queues
+from trawl.core.store.queue.presence import PRESENCE_SECONDS, RENDER
+from trawl.workers.runtime import kind, work_horse
+from trawl.workers.runtime.context import JobContext
 
 log = logging.getLogger(__name__)
 _WIND_DOWN = signal.SIGUSR1

@@ -8,21 +8,21 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from time import monotonic
 
-from core.jobs.options import ListOptions
-from core.net.concurrency import Concurrency, Slot
-from core.net.guard import Guard
-from core.net.targets import from_name
-from core.outcomes import Outcome
-from core.store.connections import Document
-from core.store.lists import inputs, pacing, results
-from core.store.lists.inputs import Piece
-from core.store.queue import ledger
-from core.store.queue.ledger import Batch, Key
-from core.store.queue.outlook import Cause, Limit
-from core.store.runs import Run
-from workers.runtime.context import JobContext
-from workers.scanner.bottleneck import Bottleneck
-from workers.scanner.rechecks import Rechecks, better
+from trawl.core.jobs.options import ListOptions
+from trawl.core.net.concurrency import Concurrency, Slot
+from trawl.core.net.guard import Guard
+from trawl.core.outcomes import Outcome
+from trawl.core.store.connections import Document
+from trawl.core.store.lists import inputs, pacing, results
+from trawl.core.store.lists.inputs import Piece
+from trawl.core.store.queue import ledger
+from trawl.core.store.queue.ledger import Batch, Key
+from trawl.core.store.queue.outlook import Cause, Limit
+from trawl.core.store.runs import Run
+from trawl.values.targets import from_name
+from trawl.workers.runtime.context import JobContext
+from trawl.workers.scanner.bottleneck import Bottleneck
+from trawl.workers.scanner.rechecks import Rechecks, better
 
 log = logging.getLogger(__name__)
 

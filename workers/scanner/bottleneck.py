@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Collection
 from statistics import mode
 
-from core.store.queue.outlook import Cause, Limit, Outlook
+from trawl.core.store.queue.outlook import Cause, Limit, Outlook
 
 SAMPLES = 30  # the latest that count; about three seconds' worth
 _TEXTS = {

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import cast
 
-from core.outcomes import Outcome
-from core.processes import tune_for_churn
-from core.store.connections import Store
-from core.store.lists import inputs, results
-from core.store.queue.ledger import Batch, Key
-from core.store.runs import Run
-from workers.runtime.context import JobContext
-from workers.runtime.kind import Kind, kind_named
-from workers.scanner.batch_runner import Visitor, identity
-from workers.scanner.scheduler import BatchScheduler
+from trawl.core.outcomes import Outcome
+from trawl.core.processes import tune_for_churn
+from trawl.core.store.connections import Store
+from trawl.core.store.lists import inputs, results
+from trawl.core.store.queue.ledger import Batch, Key
+from trawl.core.store.runs import Run
+from trawl.workers.runtime.context import JobContext
+from trawl.workers.runtime.kind import Kind, kind_named
+from trawl.workers.scanner.batch_runner import Visitor, identity
+from trawl.workers.scanner.scheduler import BatchScheduler
 
 
 class ListKind(Kind):

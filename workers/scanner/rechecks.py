@@ -2,10 +2,10 @@
 
 from time import monotonic
 
-from core.outcomes import Outcome, may_replace
-from core.store.connections import Document, Store
-from core.store.lists import baseline
-from core.store.runs import Run
+from trawl.core.outcomes import Outcome, may_replace
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.lists import baseline
+from trawl.core.store.runs import Run
 
 MAX_PAUSE = 10.0  # seconds between the failure and the second visit; --timeout, if that is less
 

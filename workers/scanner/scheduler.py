@@ -9,16 +9,16 @@ import logging
 from collections.abc import Callable
 from time import monotonic
 
-from core.jobs.options import ListOptions
-from core.net.concurrency import Concurrency
-from core.processes import SPARE_DESCRIPTORS, descriptor_budget
-from core.store import optouts, runs, space
-from core.store.queue import ledger
-from core.store.queue.dispatch import adopt, dispatch, starving_on
-from core.store.queue.ledger import Batch
-from core.store.runs import Run
-from workers.runtime.context import JobContext, Stopped
-from workers.scanner.batch_runner import MAX_BULKY, BatchRunner, RunState, Visitor
+from trawl.core.jobs.options import ListOptions
+from trawl.core.net.concurrency import Concurrency
+from trawl.core.processes import SPARE_DESCRIPTORS, descriptor_budget
+from trawl.core.store import optouts, runs, space
+from trawl.core.store.queue import ledger
+from trawl.core.store.queue.dispatch import adopt, dispatch, starving_on
+from trawl.core.store.queue.ledger import Batch
+from trawl.core.store.runs import Run
+from trawl.workers.runtime.context import JobContext, Stopped
+from trawl.workers.scanner.batch_runner import MAX_BULKY, BatchRunner, RunState, Visitor
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from redis import RedisError
 
-from core.net.probe.address_limiter import AddressLimiter
-from core.net.probe.shares import Need, Report, Shares
-from core.store.connections import Store
-from core.store.lists import board
+from trawl.core.net.probe.address_limiter import AddressLimiter
+from trawl.core.net.probe.shares import Need, Report, Shares
+from trawl.core.store.connections import Store
+from trawl.core.store.lists import board
 
 T = TypeVar("T")
 BUSY_SECONDS, CALM_SECONDS = 0.1, 0.5  # between reports

@@ -1,16 +1,16 @@
 """What changed between two censuses."""
 
-from analysis.base import Query
-from analysis.changes import COMPARED, NEUTRAL, WORSE, Change, Found, Gaps, Subject, answer_of, is_whole
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.base import Query
+from trawl.analysis.changes import COMPARED, NEUTRAL, WORSE, Change, Found, Gaps, Subject, answer_of, is_whole
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 
 _BRIEF = ["domain", "target", "outcome", "status"]
 
 
 def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
-    from analysis.census.changes import sites
-    from analysis.census.changes.pairs import Pairs
+    from trawl.analysis.census.changes import sites
+    from trawl.analysis.census.changes.pairs import Pairs
 
     pairs = Pairs(query, earlier)
     for before, after in pairs.differing():

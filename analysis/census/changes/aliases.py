@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from analysis.census import listed
-from analysis.changes import BETTER, NEUTRAL, WORSE, Change
-from analysis.memo import Memo
-from core.net.names import provider_of
-from core.outcomes import Outcome
-from core.store.connections import Document
+from trawl.analysis.census import listed
+from trawl.analysis.changes import BETTER, NEUTRAL, WORSE, Change
+from trawl.analysis.memo import Memo
+from trawl.core.outcomes import Outcome
+from trawl.core.store.connections import Document
+from trawl.values.names import provider_of
 
 _provider_of = Memo(provider_of).__getitem__
 

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from pymongo.collection import Collection
 from pyroaring import BitMap
 
-from analysis import noise
-from analysis.base import Query
-from analysis.census.changes import policies, site_of
-from analysis.census.changes.heads import SET_COOKIE, Heads, head_of
-from analysis.census.changes.pairs import Pairs
-from analysis.census.counting import EXAMPLES
-from analysis.census.summary import passes
-from analysis.changes import Gaps, has_verdict, is_whole
-from analysis.slices import Slice
-from core.store import derived
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis import noise
+from trawl.analysis.base import Query
+from trawl.analysis.census.changes import policies, site_of
+from trawl.analysis.census.changes.heads import SET_COOKIE, Heads, head_of
+from trawl.analysis.census.changes.pairs import Pairs
+from trawl.analysis.census.counting import EXAMPLES
+from trawl.analysis.census.summary import passes
+from trawl.analysis.changes import Gaps, has_verdict, is_whole
+from trawl.analysis.slices import Slice
+from trawl.core.store import derived
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 
 _FIELDS = ["domain", "target", "headers", "outcome"]
 # Of a site that answered in one run only.

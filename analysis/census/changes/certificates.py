@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from analysis.census import listed, trust
-from analysis.changes import BETTER, NEUTRAL, WORSE, Change
-from core.store.connections import Document
-from core.text import counted
+from trawl.analysis.census import listed, trust
+from trawl.analysis.changes import BETTER, NEUTRAL, WORSE, Change
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
 
 _VERDICT = ("verified", "error", "incomplete")
 

@@ -2,12 +2,12 @@
 
 import re
 
-from analysis import noise
-from analysis.census import listed
-from analysis.census.grading.inputs import is_https
-from analysis.changes import NEUTRAL, Change, direction_of
-from analysis.masking import MASK
-from core.store.connections import Document
+from trawl.analysis import noise
+from trawl.analysis.census import listed
+from trawl.analysis.census.grading.inputs import is_https
+from trawl.analysis.changes import NEUTRAL, Change, direction_of
+from trawl.analysis.masking import MASK
+from trawl.core.store.connections import Document
 
 _ORIGIN = re.compile(r"^https?://([^/]*?)(?::\d+)?(?=/|$)")
 

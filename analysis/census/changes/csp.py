@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from analysis import lexicon, noise
-from analysis.census import grading
-from analysis.census.grading.csp import csp_of
-from analysis.census.grading.csp_findings import ANY_HOST
-from analysis.census.grading.csp_parser import parse
-from analysis.changes import BETTER, NEUTRAL, WORSE, Change, direction_of, listing
+from trawl.analysis import lexicon, noise
+from trawl.analysis.census import grading
+from trawl.analysis.census.grading.csp import csp_of
+from trawl.analysis.census.grading.csp_findings import ANY_HOST
+from trawl.analysis.census.grading.csp_parser import parse
+from trawl.analysis.changes import BETTER, NEUTRAL, WORSE, Change, direction_of, listing
 
 CSP = "content-security-policy"
 _SLIPS = {"repeated-directive", "ignored-in-meta", "unknown-directive"}

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from analysis import noise
-from analysis.census import listed
-from analysis.census.grading.cookies import Cookie, cookies_of
-from analysis.census.grading.inputs import is_trusted
-from analysis.changes import BETTER, WORSE, Change
-from core.parse import caches
-from core.store.connections import Document
+from trawl.analysis import noise
+from trawl.analysis.census import listed
+from trawl.analysis.census.grading.cookies import Cookie, cookies_of
+from trawl.analysis.census.grading.inputs import is_trusted
+from trawl.analysis.changes import BETTER, WORSE, Change
+from trawl.core.parse import caches
+from trawl.core.store.connections import Document
 
 SET_COOKIE = "set-cookie"
 OPTIONAL = ("cname", "page", "http", "cors")  # evidence that a run may not have recorded

@@ -15,18 +15,18 @@ import bson
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis import noise
-from analysis.base import Query
-from analysis.census import fingerprinting, grading, listed, trust
-from analysis.census.changes import aliases, sites
-from analysis.census.changes.heads import SET_COOKIE
-from analysis.census.freshness import LARGE
-from analysis.changes import has_verdict
-from analysis.memo import Memo
-from analysis.noise import Class
-from core.store import counts
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis import noise
+from trawl.analysis.base import Query
+from trawl.analysis.census import fingerprinting, grading, listed, trust
+from trawl.analysis.census.changes import aliases, sites
+from trawl.analysis.census.changes.heads import SET_COOKIE
+from trawl.analysis.census.freshness import LARGE
+from trawl.analysis.changes import has_verdict
+from trawl.analysis.memo import Memo
+from trawl.analysis.noise import Class
+from trawl.core.store import counts
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 
 AT_ONCE = 1000
 SAMPLE = 2000

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from analysis import lexicon
-from analysis.census import grading
-from analysis.census.changes import csp
-from analysis.census.changes.csp import CSP
-from analysis.census.changes.heads import Head, Heads
-from analysis.census.grading import policies
-from analysis.census.grading.csp import csp_of
-from analysis.census.grading.header_tests import SIX_MONTHS
-from analysis.changes import BETTER, NEUTRAL, WORSE, Change, direction_of, listing
+from trawl.analysis import lexicon
+from trawl.analysis.census import grading
+from trawl.analysis.census.changes import csp
+from trawl.analysis.census.changes.csp import CSP
+from trawl.analysis.census.changes.heads import Head, Heads
+from trawl.analysis.census.grading import policies
+from trawl.analysis.census.grading.csp import csp_of
+from trawl.analysis.census.grading.header_tests import SIX_MONTHS
+from trawl.analysis.changes import BETTER, NEUTRAL, WORSE, Change, direction_of, listing
 
 HSTS = "strict-transport-security"
 SLACK = 0.95  # some servers count HSTS down to a date; a `max-age` within this ratio is the same

@@ -3,14 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from analysis import masking
-from analysis.census import fingerprinting, grading, listed
-from analysis.census.changes import aliases, certificates, connection, policies
-from analysis.census.changes.heads import Heads
-from analysis.census.fingerprinting import Technology
-from analysis.census.grading.answers import is_bot_wall
-from analysis.changes import NEUTRAL, WORSE, Change, Gaps, answer_change, direction_of, has_verdict, is_turned_away
-from core.store.connections import Document
+from trawl.analysis import masking
+from trawl.analysis.census import fingerprinting, grading, listed
+from trawl.analysis.census.changes import aliases, certificates, connection, policies
+from trawl.analysis.census.changes.heads import Heads
+from trawl.analysis.census.fingerprinting import Technology
+from trawl.analysis.census.grading.answers import is_bot_wall
+from trawl.analysis.changes import (
+    NEUTRAL,
+    WORSE,
+    Change,
+    Gaps,
+    answer_change,
+    direction_of,
+    has_verdict,
+    is_turned_away,
+)
+from trawl.core.store.connections import Document
 
 _NUMBERS = re.compile(r"\d{1,9}").findall
 

@@ -3,9 +3,9 @@
 from functools import cache
 from pathlib import Path
 
-from analysis.census.fingerprinting.builtin import builtin_rules
-from analysis.census.fingerprinting.fingerprints import Fingerprints, Technology
-from analysis.census.fingerprinting.wappalyzer import read_rules
+from trawl.analysis.census.fingerprinting.builtin import builtin_rules
+from trawl.analysis.census.fingerprinting.fingerprints import Fingerprints, Technology
+from trawl.analysis.census.fingerprinting.wappalyzer import read_rules
 
 __all__ = ["Fingerprints", "Technology", "load"]
 

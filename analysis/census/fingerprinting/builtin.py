@@ -1,10 +1,10 @@
 """Reads Trawl's own rules from analysis/data/technologies.toml, which describes its format."""
 
-from analysis import lexicon
-from analysis.census.fingerprinting.patterns import Pattern
-from analysis.census.fingerprinting.rules import CERTAIN, Implied, Rule, RuleSet, Sign
-from analysis.query import versions
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.census.fingerprinting.patterns import Pattern
+from trawl.analysis.census.fingerprinting.rules import CERTAIN, Implied, Rule, RuleSet, Sign
+from trawl.analysis.query import versions
+from trawl.core.store.connections import Document
 
 WEAK = 50  # the confidence of a sign that other software shows too, or of a vendor that a site's CSP only allows
 _NO_PATTERNS = ("has", "cookies", "implies", "weak", "cdn", "protocol")

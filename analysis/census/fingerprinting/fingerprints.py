@@ -6,12 +6,12 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-from analysis.census.fingerprinting.matching import Hit, Index
-from analysis.census.fingerprinting.patterns import TIMEOUT, UserPattern
-from analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, OPTIONAL, Rule, RuleSet
-from core.errors import InputError
-from core.store.connections import Document
-from core.text import counted, printable
+from trawl.analysis.census.fingerprinting.matching import Hit, Index
+from trawl.analysis.census.fingerprinting.patterns import TIMEOUT, UserPattern
+from trawl.analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, OPTIONAL, Rule, RuleSet
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.text import counted, printable
 
 
 class Technology(NamedTuple):

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from functools import partial
 from urllib.parse import urljoin
 
-from analysis.census.fingerprinting.rules import Sign
-from analysis.memo import Memo
-from core.store.connections import Document
+from trawl.analysis.census.fingerprinting.rules import Sign
+from trawl.analysis.memo import Memo
+from trawl.core.store.connections import Document
 
 MAX_TEXT = 32_768  # characters that are searched, of anything but the markup
 CACHED_FROM = 4  # patterns on one kind of text; fewer are about as quick to try as to look up

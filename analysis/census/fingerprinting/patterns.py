@@ -5,7 +5,7 @@ import time
 from functools import cached_property
 from typing import Any
 
-from analysis.census.fingerprinting.dialect import translate
+from trawl.analysis.census.fingerprinting.dialect import translate
 
 MAX_VERSION = 32  # characters; anything longer is no version
 TIMEOUT = 0.2  # seconds for one search by a user's pattern

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from analysis.query import versions
+from trawl.analysis.query import versions
 
 MAX_LENGTH = 100
 _PRODUCT = re.compile(rf"([^/(,]*?)(?:[/ ]v?{versions.PATTERN}|\s*[/(,]|$)", re.ASCII | re.IGNORECASE).match

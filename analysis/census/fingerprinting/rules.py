@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from analysis.census.fingerprinting.patterns import Pattern
+from trawl.analysis.census.fingerprinting.patterns import Pattern
 
 CERTAIN = 100
 # The fields of a record that each kind of evidence is read from.

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from analysis.census.fingerprinting.patterns import UserPattern
-from analysis.census.fingerprinting.rules import CERTAIN, Implied, Rule, RuleSet, Sign
-from core.errors import InputError
-from core.store.connections import Document
-from core.text import counted, printable
+from trawl.analysis.census.fingerprinting.patterns import UserPattern
+from trawl.analysis.census.fingerprinting.rules import CERTAIN, Implied, Rule, RuleSet, Sign
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.text import counted, printable
 
 MAX_BYTES = 20_000_000  # of all files together
 _NAMED = {"headers": "header", "cookies": "cookie", "meta": "meta"}

@@ -1,11 +1,11 @@
 """A site's grade, the flaws of its CSP and the policies that it has adopted, as functions of its stored record."""
 
-from analysis.census.grading.adoption import Adoption, verdicts
-from analysis.census.grading.answers import why_not_graded
-from analysis.census.grading.csp_findings import FINDINGS, SEVERITIES, Finding
-from analysis.census.grading.grades import Grade, explained, grade
-from analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, TRUST_FIELDS, rules_version
-from analysis.census.grading.scores import NOT_CHECKED, TESTS, letters, results
+from trawl.analysis.census.grading.adoption import Adoption, verdicts
+from trawl.analysis.census.grading.answers import why_not_graded
+from trawl.analysis.census.grading.csp_findings import FINDINGS, SEVERITIES, Finding
+from trawl.analysis.census.grading.grades import Grade, explained, grade
+from trawl.analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, TRUST_FIELDS, rules_version
+from trawl.analysis.census.grading.scores import NOT_CHECKED, TESTS, letters, results
 
 __all__ = [
     "FIELDS",

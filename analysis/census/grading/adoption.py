@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from analysis import lexicon
-from analysis.census.grading import policies
-from analysis.census.grading.answers import why_not_graded
-from analysis.census.grading.cookies import cookies_of
-from analysis.census.grading.csp import csp_of
-from analysis.census.grading.inputs import Head, head_of, is_https, is_trusted
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.census.grading import policies
+from trawl.analysis.census.grading.answers import why_not_graded
+from trawl.analysis.census.grading.cookies import cookies_of
+from trawl.analysis.census.grading.csp import csp_of
+from trawl.analysis.census.grading.inputs import Head, head_of, is_https, is_trusted
+from trawl.core.store.connections import Document
 
 POLICIES: list[Document] = lexicon.table("policies")["policies"]
 # Whether a browser acts on the joined lines of a header.

@@ -1,8 +1,8 @@
 """Tells a site's own successful answer from another site's, a bot wall, an error page or no answer."""
 
-from analysis import lexicon
-from analysis.census import listed
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.census import listed
+from trawl.core.store.connections import Document
 
 _BLOCK_PAGE = lexicon.pattern("policies.block_page_titles").match
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from analysis import lexicon
+from trawl.analysis import lexicon
 
 _RULES = lexicon.table("policies")["cookies"]
 _SESSION, _ANTI_CSRF = re.compile(_RULES["session"]).search, re.compile(_RULES["anti_csrf"]).search

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from analysis.census.grading.csp_findings import Finding, findings_of
-from analysis.census.grading.csp_parser import RESTRICTING, Policy, parse
-from analysis.memo import Memo
+from trawl.analysis.census.grading.csp_findings import Finding, findings_of
+from trawl.analysis.census.grading.csp_parser import RESTRICTING, Policy, parse
+from trawl.analysis.memo import Memo
 
 _NONCE = re.compile(r"'nonce-[A-Za-z0-9+/_-]{8,}={0,2}'")
 _UNSAFE = frozenset({"unsafe-inline", "scripts-unrestricted", "scripts-from-anywhere", "objects-unrestricted"})

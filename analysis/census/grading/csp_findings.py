@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from analysis import lexicon
-from analysis.census.grading.csp_parser import DIRECTIVES, RESTRICTING, Policy
-from analysis.memo import Memo
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.census.grading.csp_parser import DIRECTIVES, RESTRICTING, Policy
+from trawl.analysis.memo import Memo
+from trawl.core.store.connections import Document
 
 SEVERITIES = ("high", "medium", "low")
 MAX_SOURCES = 5  # named in one finding

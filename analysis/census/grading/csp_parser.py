@@ -2,7 +2,7 @@
 
 import re
 
-from analysis import lexicon
+from trawl.analysis import lexicon
 
 _RULES = lexicon.table("csp")
 RESTRICTING = frozenset(_RULES["directives"]["restricting"])

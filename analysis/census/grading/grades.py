@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from analysis import lexicon
-from analysis.census import listed
-from analysis.census.grading import header_tests
-from analysis.census.grading.answers import why_not_graded
-from analysis.census.grading.cookies import cookies_result
-from analysis.census.grading.csp import csp_of
-from analysis.census.grading.csp_findings import Finding
-from analysis.census.grading.inputs import head_of, is_https, is_old, is_trusted, meta_contents
-from analysis.census.grading.integrity import subresource_integrity
-from analysis.census.grading.redirection import redirection
-from analysis.census.grading.scores import NOT_CHECKED, TESTS, results, scored
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.census import listed
+from trawl.analysis.census.grading import header_tests
+from trawl.analysis.census.grading.answers import why_not_graded
+from trawl.analysis.census.grading.cookies import cookies_result
+from trawl.analysis.census.grading.csp import csp_of
+from trawl.analysis.census.grading.csp_findings import Finding
+from trawl.analysis.census.grading.inputs import head_of, is_https, is_old, is_trusted, meta_contents
+from trawl.analysis.census.grading.integrity import subresource_integrity
+from trawl.analysis.census.grading.redirection import redirection
+from trawl.analysis.census.grading.scores import NOT_CHECKED, TESTS, results, scored
+from trawl.core.store.connections import Document
 
 _RULES = lexicon.table("grades")
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from analysis import lexicon
-from analysis.census.grading import policies
-from analysis.census.grading.csp import Csp
-from analysis.census.grading.inputs import Head
-from analysis.census.grading.scores import NOT_CHECKED
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.census.grading import policies
+from trawl.analysis.census.grading.csp import Csp
+from trawl.analysis.census.grading.inputs import Head
+from trawl.analysis.census.grading.scores import NOT_CHECKED
+from trawl.core.store.connections import Document
 
 SIX_MONTHS = 180 * 24 * 3600
 HSTS_PASSES = "hsts-implemented-max-age-at-least-six-months"

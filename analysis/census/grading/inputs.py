@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from analysis import lexicon
-from analysis.census import trust
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.census import trust
+from trawl.core.store.connections import Document
 
 TRUST_FIELDS = [f"{tls}.{fact}" for tls in ("tls", "hops.tls") for fact in ("verified", "error", "incomplete")]
 # A MongoDB projection. Of `headers`, only the names in HEADERS are read, and of `hops.headers` only HOP_HEADERS.
@@ -78,4 +78,6 @@ def meta_contents(page: Document | None, name: str) -> list[str]:
 @cache
 def rules_version() -> str:
     """Changes with the code or the data files of grading, so that stored grades can be known for stale."""
-    return f"{lexicon.version_of(__package__, 'policies', 'grades', 'csp')} {lexicon.version_of('analysis.census')}"
+    return (
+        f"{lexicon.version_of(__package__, 'policies', 'grades', 'csp')} {lexicon.version_of('trawl.analysis.census')}"
+    )

@@ -2,11 +2,11 @@
 
 import re
 
-from analysis.census.grading.inputs import Head
-from analysis.census.grading.scores import NOT_CHECKED
-from analysis.memo import Memo
-from core.net.names import registrable_domain
-from core.store.connections import Document
+from trawl.analysis.census.grading.inputs import Head
+from trawl.analysis.census.grading.scores import NOT_CHECKED
+from trawl.analysis.memo import Memo
+from trawl.core.store.connections import Document
+from trawl.values.names import registrable_domain
 
 _HTML = ("", "text/html", "application/xhtml+xml")
 _HASH = re.compile(r"(?:^|\s)sha(?:256|384|512)-[A-Za-z0-9+/_-]", re.IGNORECASE).search

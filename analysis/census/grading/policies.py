@@ -11,8 +11,8 @@ from typing import Any
 
 import http_sf
 
-from analysis import lexicon
-from analysis.memo import Memo
+from trawl.analysis import lexicon
+from trawl.analysis.memo import Memo
 
 _WORDS = lexicon.table("policies")
 _TOKEN = r"[!#$%&'*+.^_`|~\w-]++"

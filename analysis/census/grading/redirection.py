@@ -1,8 +1,8 @@
 """Observatory's test of the way from http://HOST/ to HTTPS, on the evidence of `--check-http`."""
 
-from analysis.census import listed, trust
-from analysis.census.grading.scores import NOT_CHECKED
-from core.store.connections import Document
+from trawl.analysis.census import listed, trust
+from trawl.analysis.census.grading.scores import NOT_CHECKED
+from trawl.core.store.connections import Document
 
 _NO_HTTP = frozenset({"refused", "timeout", "reset", "not_http"})  # other failures say nothing of port 80
 

@@ -3,7 +3,7 @@
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from analysis import lexicon
+from trawl.analysis import lexicon
 
 NOT_CHECKED = "not-checked"
 BASE = 100

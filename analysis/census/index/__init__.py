@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING
 
 from pymongo.collection import Collection
 
-from analysis.base import Pipeline, Query
-from analysis.census import freshness
-from analysis.census.counting import EXAMPLES, SITE
-from core.store.connections import Document
-from core.store.derived import Edition
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.census import freshness
+from trawl.analysis.census.counting import EXAMPLES, SITE
+from trawl.core.store.connections import Document
+from trawl.core.store.derived import Edition
 
 if TYPE_CHECKING:
     from pyroaring import BitMap
@@ -51,7 +51,7 @@ class Index(ABC):
 
     def about(self, query: Query) -> Edition:
         """Make the index if it is not fresh. Of its facts, `results` is the number that it covers."""
-        from analysis.census.index.building import build
+        from trawl.analysis.census.index.building import build
 
         return freshness.made_fresh(
             query, self.part, self.rules(), lambda draft, total: build(query, self, draft, total)

@@ -8,13 +8,13 @@ from itertools import islice
 from pymongo.collection import Collection
 from pyroaring import BitMap
 
-from analysis.base import Query
-from analysis.census.counting import BANDS, EXAMPLES
-from analysis.census.freshness import LARGE
-from analysis.census.index import ALL, Index
-from core.chunks import chunked
-from core.store import derived
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.census.counting import BANDS, EXAMPLES
+from trawl.analysis.census.freshness import LARGE
+from trawl.analysis.census.index import ALL, Index
+from trawl.core.chunks import chunked
+from trawl.core.store import derived
+from trawl.core.store.connections import Document
 
 MAX_VALUES = 50_000  # held in memory at once
 MAX_RESULTS = 1_000_000  # of one stretch, which keeps a bitmap far below MongoDB's limit on a document

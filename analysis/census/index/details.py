@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from itertools import compress
 
-from analysis import lexicon
-from analysis.base import Query
-from analysis.census import fingerprinting, grading, policy_term
-from analysis.census.fingerprinting import Fingerprints, Technology
-from analysis.census.fingerprinting.products import product_of
-from analysis.census.index import Index
-from core.store.connections import Document
+from trawl.analysis import lexicon
+from trawl.analysis.base import Query
+from trawl.analysis.census import fingerprinting, grading, policy_term
+from trawl.analysis.census.fingerprinting import Fingerprints, Technology
+from trawl.analysis.census.fingerprinting.products import product_of
+from trawl.analysis.census.index import Index
+from trawl.core.store.connections import Document
 
 Described = Mapping[str, Iterable[object]]
 _LACKS = {

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from pyroaring import BitMap
 
-from analysis.base import Query
-from analysis.census.index import Index
-from analysis.census.index.details import DETAILS, Technologies, technologies_for
-from analysis.census.index.stored import STORED
-from core.store import counts
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.census.index import Index
+from trawl.analysis.census.index.details import DETAILS, Technologies, technologies_for
+from trawl.analysis.census.index.stored import STORED
+from trawl.core.store import counts
+from trawl.core.store.connections import Document
 
 # A result meets these if one of its values does, so they can be tried on an index's values.
 _ON_VALUES = {"$eq", "$in", "$lt", "$lte", "$gt", "$gte", "$regex", "$options"}

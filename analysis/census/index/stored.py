@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from analysis import lexicon
-from analysis.base import Query
-from analysis.census import freshness
-from analysis.census.index import Index
-from core.store import counts
-from core.store.connections import Document
-from core.store.runs import ACTIVE
+from trawl.analysis import lexicon
+from trawl.analysis.base import Query
+from trawl.analysis.census import freshness
+from trawl.analysis.census.index import Index
+from trawl.core.store import counts
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import ACTIVE
 
 
 class Stored(Index):

@@ -8,16 +8,16 @@ from pathlib import Path
 import click
 from pymongo.collection import Collection
 
-from analysis import lexicon, masking
-from analysis.base import Analysis, Query, analyses_of, with_origin
-from analysis.census.freshness import LARGE, made_fresh
-from analysis.census.summary.lines import Detects
-from analysis.slices import Slice
-from core.store.connections import Document
-from core.store.derived import Edition
-from core.store.runs import Run, State
-from core.text import counted
-from core.version import VERSION
+from trawl.analysis import lexicon, masking
+from trawl.analysis.base import Analysis, Query, analyses_of, with_origin
+from trawl.analysis.census.freshness import LARGE, made_fresh
+from trawl.analysis.census.summary.lines import Detects
+from trawl.analysis.slices import Slice
+from trawl.core.store.connections import Document
+from trawl.core.store.derived import Edition
+from trawl.core.store.runs import Run, State
+from trawl.core.text import counted
+from trawl.core.version import VERSION
 
 REFRESH = click.Option(["--refresh"], is_flag=True, help="Make a census's summary again, even if it seems fresh.")
 
@@ -69,7 +69,7 @@ def _code_fingerprint(detectors: dict[str, Detects]) -> str:
 
 
 def _build(query: Query, draft: Collection[Document], stored: int) -> Document:
-    from analysis.census.summary.building import build
+    from trawl.analysis.census.summary.building import build
 
     if stored >= LARGE:
         query.say(f"Summarising {stored:,} results. It is done once, and takes about a minute a million.")

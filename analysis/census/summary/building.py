@@ -9,18 +9,18 @@ from multiprocessing.pool import ThreadPool
 from pymongo.collection import Collection
 from pymongo.command_cursor import CommandCursor
 
-from analysis import masking
-from analysis.base import Pipeline, Query
-from analysis.census import references
-from analysis.census.counting import EXAMPLES
-from analysis.census.freshness import LARGE
-from analysis.census.index import counts
-from analysis.census.index.stored import STORED
-from analysis.census.summary import lines, passes
-from analysis.census.summary.lines import Detects
-from core.chunks import chunked
-from core.store.connections import Document, insert_new
-from core.store.derived import BATCH, index, save
+from trawl.analysis import masking
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.census import references
+from trawl.analysis.census.counting import EXAMPLES
+from trawl.analysis.census.freshness import LARGE
+from trawl.analysis.census.index import counts
+from trawl.analysis.census.index.stored import STORED
+from trawl.analysis.census.summary import lines, passes
+from trawl.analysis.census.summary.lines import Detects
+from trawl.core.chunks import chunked
+from trawl.core.store.connections import Document, insert_new
+from trawl.core.store.derived import BATCH, index, save
 
 MAX_NAMES = 200_000  # the commonest names whose counts are held in memory
 MAX_FINDS = 20  # of one detector in one value

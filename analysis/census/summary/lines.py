@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from analysis import decoding, masking, messages
-from core.store.connections import Document
+from trawl.analysis import decoding, masking, messages
+from trawl.core.store.connections import Document
 
 
 class Line(NamedTuple):

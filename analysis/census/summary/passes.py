@@ -7,12 +7,12 @@ from typing import Any
 
 from pymongo.collection import Collection
 
-from analysis import lexicon, masking
-from analysis.base import Pipeline
-from analysis.census.counting import EXAMPLES, SITE
-from analysis.census.summary.screen import screen
-from analysis.census.summary.stages import HOP_HEADERS, IS_HTTPS, among, count_if, lowered, matches
-from core.store.connections import Document
+from trawl.analysis import lexicon, masking
+from trawl.analysis.base import Pipeline
+from trawl.analysis.census.counting import EXAMPLES, SITE
+from trawl.analysis.census.summary.screen import screen
+from trawl.analysis.census.summary.stages import HOP_HEADERS, IS_HTTPS, among, count_if, lowered, matches
+from trawl.core.store.connections import Document
 
 KEPT_WHOLE = 20_000  # the summary of a run with no more results than this leaves nothing out
 SAMPLE = 20_000

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from analysis.base import Pipeline, Query
-from analysis.census.counting import EXAMPLES, SITE
-from core.store.connections import Document
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.census.counting import EXAMPLES, SITE
+from trawl.core.store.connections import Document
 
 ANSWERED = {"$match": {"outcome": "ok"}}
 IS_HTTPS = {"$eq": [{"$substrBytes": [{"$ifNull": ["$url", ""]}, 0, 6]}, "https:"]}

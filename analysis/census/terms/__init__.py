@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from analysis.census import policy_term
-from analysis.census.terms import certificates, derived, headers, sites, software
-from analysis.query import common
+from trawl.analysis.census import policy_term
+from trawl.analysis.census.terms import certificates, derived, headers, sites, software
+from trawl.analysis.query import common
 
 TERMS = [
     *headers.TERMS,

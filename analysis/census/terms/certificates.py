@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from analysis.base import Query
-from analysis.census import listed, trust
-from analysis.census.certificates import TOPICS
-from analysis.query.parser import Value
-from analysis.query.terms import Term
-from analysis.query.values import compared, one_of, text_in
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.census import listed, trust
+from trawl.analysis.census.certificates import TOPICS
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term
+from trawl.analysis.query.values import compared, one_of, text_in
+from trawl.core.store.connections import Document
 
 _VERSIONS = {"SSLv3": 0.3, "TLSv1": 1.0, "TLSv1.1": 1.1, "TLSv1.2": 1.2, "TLSv1.3": 1.3}
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from analysis import lexicon, masking
-from analysis.base import Query
-from analysis.census import grading
-from analysis.census.index.details import DETAILS
-from analysis.query.parser import Value
-from analysis.query.terms import Term, any_of
-from analysis.query.values import compared, loosely, one_of, within
-from core.store.connections import Document
-from core.text import counted
+from trawl.analysis import lexicon, masking
+from trawl.analysis.base import Query
+from trawl.analysis.census import grading
+from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term, any_of
+from trawl.analysis.query.values import compared, loosely, one_of, within
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
 
 NONE = "none"
 NOT_GRADED = {"$nor": [{"score": {"$gte": 0}}]}

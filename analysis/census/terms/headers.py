@@ -6,20 +6,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from analysis import lexicon, masking
-from analysis.base import Query
-from analysis.census import references
-from analysis.census.diff import differing
-from analysis.census.index.stored import STORED
-from analysis.census.patterns import fault_of
-from analysis.census.summary.stages import HOP_HEADERS, matches
-from analysis.query.addresses import domain_of, is_address, spellings, www_twin
-from analysis.query.common import NO_ANSWER
-from analysis.query.parser import Value
-from analysis.query.terms import Term, any_of
-from analysis.query.values import containing, is_comparison
-from core.errors import InputError
-from core.store.connections import Document
+from trawl.analysis import lexicon, masking
+from trawl.analysis.base import Query
+from trawl.analysis.census import references
+from trawl.analysis.census.diff import differing
+from trawl.analysis.census.index.stored import STORED
+from trawl.analysis.census.patterns import fault_of
+from trawl.analysis.census.summary.stages import HOP_HEADERS, matches
+from trawl.analysis.query.addresses import domain_of, is_address, spellings, www_twin
+from trawl.analysis.query.common import NO_ANSWER
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term, any_of
+from trawl.analysis.query.values import containing, is_comparison
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
 
 _OPERATOR = re.compile("==|=|~").search
 _NAME, _VALUE = {"$first": "$$this"}, {"$last": "$$this"}

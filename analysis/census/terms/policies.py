@@ -1,11 +1,11 @@
 """The term `policy:`, which lists the sites behind each count of the analysis `security`."""
 
-from analysis.base import Query
-from analysis.census.grading.adoption import POLICIES, verdicts
-from analysis.query.parser import Value
-from analysis.query.terms import Term
-from analysis.query.values import one_of
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.census.grading.adoption import POLICIES, verdicts
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term
+from trawl.analysis.query.values import one_of
+from trawl.core.store.connections import Document
 
 COOKIES = "cookies"  # the sites among which cookie flags are counted
 _VALID, _VOID = _VERDICTS = "valid", "void"

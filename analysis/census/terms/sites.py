@@ -4,15 +4,15 @@ import ipaddress
 import re
 from dataclasses import replace
 
-from analysis.base import Query
-from analysis.census import listed
-from analysis.census.index.details import DETAILS
-from analysis.query import common
-from analysis.query.parser import Value
-from analysis.query.terms import Term, any_of
-from analysis.query.values import compared, loosely, one_of, text_in, within
-from core.net.names import to_domain
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.census import listed
+from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.query import common
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term, any_of
+from trawl.analysis.query.values import compared, loosely, one_of, text_in, within
+from trawl.core.store.connections import Document
+from trawl.values.names import to_domain
 
 _STATES: dict[str, Document] = {
     "challenged": {"challenged": True},

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from analysis import masking
-from analysis.base import Query
-from analysis.census.index import Index
-from analysis.census.index.details import DETAILS, not_checked, technologies_for
-from analysis.query import versions
-from analysis.query.parser import Value, quote
-from analysis.query.terms import Term, any_of
-from analysis.query.values import loosely, one_of
-from core.store.connections import Document
-from core.text import counted
+from trawl.analysis import masking
+from trawl.analysis.base import Query
+from trawl.analysis.census.index import Index
+from trawl.analysis.census.index.details import DETAILS, not_checked, technologies_for
+from trawl.analysis.query import versions
+from trawl.analysis.query.parser import Value, quote
+from trawl.analysis.query.terms import Term, any_of
+from trawl.analysis.query.values import loosely, one_of
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
 
 _NO_ANSWER = {"$nor": [{"answered": True}]}
 

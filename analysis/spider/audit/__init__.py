@@ -5,10 +5,10 @@ from itertools import islice
 
 from pymongo.collection import Collection
 
-from analysis.base import Analysis, Column, Pipeline, Query, coverage
-from analysis.slices import Slice
-from analysis.spider.audit import flags, gate, stored, wording
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage
+from trawl.analysis.slices import Slice
+from trawl.analysis.spider.audit import flags, gate, stored, wording
+from trawl.core.store.connections import Document
 
 FAULT_COLUMNS = (
     Column("severity"),

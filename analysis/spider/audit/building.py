@@ -8,25 +8,25 @@ from typing import IO, NamedTuple
 
 from pymongo.collection import Collection
 
-from analysis.base import Query
-from analysis.spider import graph as graphs
-from analysis.spider import orphans, pagerank
-from analysis.spider.audit import pages, references
-from analysis.spider.audit.faults import Faults
-from analysis.spider.audit.ignore import Rules
-from analysis.spider.audit.issues import ISSUES, Finding
-from analysis.spider.audit.site import FIELDS, Resource, Site
-from core.chunks import chunked
-from core.entries import Skip, key_of
-from core.links import is_login
-from core.net.urls import NO_LINK
-from core.spider_entries import Reference, Use, prefixes_of, starts_of
-from core.store import derived
-from core.store.connections import Document, Store
-from core.store.crawl import listings
-from core.store.crawl.frontier import EntryState, Frontier
-from core.store.crawl.packing import unpack_rows
-from core.store.runs import Run, State
+from trawl.analysis.base import Query
+from trawl.analysis.spider import graph as graphs
+from trawl.analysis.spider import orphans, pagerank
+from trawl.analysis.spider.audit import pages, references
+from trawl.analysis.spider.audit.faults import Faults
+from trawl.analysis.spider.audit.ignore import Rules
+from trawl.analysis.spider.audit.issues import ISSUES, Finding
+from trawl.analysis.spider.audit.site import FIELDS, Resource, Site
+from trawl.core.chunks import chunked
+from trawl.core.entries import Skip, key_of
+from trawl.core.links import is_login
+from trawl.core.spider_entries import Reference, Use, prefixes_of, starts_of
+from trawl.core.store import derived
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl import listings
+from trawl.core.store.crawl.frontier import EntryState, Frontier
+from trawl.core.store.crawl.packing import unpack_rows
+from trawl.core.store.runs import Run, State
+from trawl.values.urls import NO_LINK
 
 MIN_FAMILY = 10  # causes, from which on those that look alike are taken for one fault in a template
 Found = tuple[Resource, Finding]  # a finding, after the record under which it is shown

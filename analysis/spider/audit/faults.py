@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from analysis.spider.audit.issues import ERROR, ISSUES
-from core.store.connections import Document
+from trawl.analysis.spider.audit.issues import ERROR, ISSUES
+from trawl.core.store.connections import Document
 
 MAX_EXAMPLES = 20  # findings that a fault names; all are counted
 _ORDER = {issue: place for place, issue in enumerate(ISSUES)}

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from analysis.spider.audit import ignore
-from analysis.spider.audit.issues import ISSUES, SEVERITIES
-from core import files
-from core.text import printable
+from trawl.analysis.spider.audit import ignore
+from trawl.analysis.spider.audit.issues import ISSUES, SEVERITIES
+from trawl.core import files
+from trawl.core.text import printable
 
 
 def _read_rules(_context: click.Context, _parameter: click.Parameter, path: Path | None) -> tuple[str, ...]:

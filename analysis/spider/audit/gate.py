@@ -2,15 +2,15 @@
 
 from importlib import import_module
 
-from analysis import gates
-from analysis.base import Query
-from analysis.spider.audit import stored, wording
-from analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS, SEVERITIES, reaches
-from core import files
-from core.errors import InputError
-from core.store.connections import Document
-from core.text import counted
-from core.verdict import Verdict, enforce
+from trawl.analysis import gates
+from trawl.analysis.base import Query
+from trawl.analysis.spider.audit import stored, wording
+from trawl.analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS, SEVERITIES, reaches
+from trawl.core import files
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
+from trawl.core.verdict import Verdict, enforce
 
 
 def conclude(query: Query) -> None:

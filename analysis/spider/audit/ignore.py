@@ -12,9 +12,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from analysis.masking import MASK, mask
-from analysis.spider.audit.issues import ISSUES
-from core.net import scope, urls
+from trawl.analysis.masking import MASK, mask
+from trawl.analysis.spider.audit.issues import ISSUES
+from trawl.core.net import scope
+from trawl.values import urls
 
 MAX_BYTES = 4 * 2**20  # the rules are stored with the run
 MAX_WILDCARDS = 1000  # rules that have no whole URL to be looked up by
@@ -63,7 +64,7 @@ def parse_rule(line: str) -> Rule:
 
 def read(path: Path) -> tuple[str, ...]:
     """The rules of a file: one a line, or the rows of `analyze RUN audit --json`. Raises ValueError."""
-    from core.parse.file_encoding import encoding_of
+    from trawl.core.parse.file_encoding import encoding_of
 
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)

@@ -6,12 +6,12 @@ from typing import BinaryIO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from analysis.base import Query
-from analysis.masking import mask
-from analysis.spider.audit import gate, stored, wording
-from analysis.spider.audit.issues import ERROR, ISSUES, reaches
-from core.store.connections import Document
-from core.text import counted, for_xml, printable
+from trawl.analysis.base import Query
+from trawl.analysis.masking import mask
+from trawl.analysis.spider.audit import gate, stored, wording
+from trawl.analysis.spider.audit.issues import ERROR, ISSUES, reaches
+from trawl.core.store.connections import Document
+from trawl.core.text import counted, for_xml, printable
 
 MAX_CASES = 5000  # the worst faults
 

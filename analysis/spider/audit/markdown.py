@@ -6,11 +6,11 @@ from typing import BinaryIO
 
 import jinja2
 
-from analysis.base import Query
-from analysis.masking import mask
-from analysis.spider.audit import gate, stored, wording
-from analysis.spider.audit.issues import ISSUES
-from core.text import printable
+from trawl.analysis.base import Query
+from trawl.analysis.masking import mask
+from trawl.analysis.spider.audit import gate, stored, wording
+from trawl.analysis.spider.audit.issues import ISSUES
+from trawl.core.text import printable
 
 MAX_FAULTS = 50
 MAX_PAGES = 3  # named for one fault

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
-from analysis.spider.audit.issues import Finding
-from analysis.spider.audit.references import check_route
-from analysis.spider.audit.site import Resource, Site
-from core.spider_entries import Reference, Use
-from core.store.connections import Document
+from trawl.analysis.spider.audit.issues import Finding
+from trawl.analysis.spider.audit.references import check_route
+from trawl.analysis.spider.audit.site import Resource, Site
+from trawl.core.spider_entries import Reference, Use
+from trawl.core.store.connections import Document
 
 
 def missing(site: Site, page: Resource, record: Document) -> Iterator[Finding]:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
-from analysis.spider.audit.issues import LANGUAGES, Finding
-from analysis.spider.audit.site import Resource, Route, Site
-from core.links import is_login
-from core.net import urls
-from core.spider_entries import ASSETS, LOADED, NOT_REQUESTED, Reference, Use
-from core.store.crawl.packing import has_anchor
+from trawl.analysis.spider.audit.issues import LANGUAGES, Finding
+from trawl.analysis.spider.audit.site import Resource, Route, Site
+from trawl.core.links import is_login
+from trawl.core.spider_entries import ASSETS, LOADED, NOT_REQUESTED, Reference, Use
+from trawl.core.store.crawl.packing import has_anchor
+from trawl.values import urls
 
 _BROKEN: dict[str, str] = {Use.CANONICAL: "broken-canonical", Use.HREFLANG: "broken-hreflang"}
 _BROKEN |= dict.fromkeys([*ASSETS, Use.PREVIEW], "broken-asset")

@@ -2,11 +2,11 @@
 
 from itertools import islice
 
-from analysis.base import Column, Query
-from analysis.report.page import MAX_ROWS, Figure, Fragment, Section, Table, command
-from analysis.spider.audit import ANALYSIS, stored, wording
-from analysis.spider.audit.issues import ISSUES, SEVERITIES
-from core.store.connections import Document
+from trawl.analysis.base import Column, Query
+from trawl.analysis.report.page import MAX_ROWS, Figure, Fragment, Section, Table, command
+from trawl.analysis.spider.audit import ANALYSIS, stored, wording
+from trawl.analysis.spider.audit.issues import ISSUES, SEVERITIES
+from trawl.core.store.connections import Document
 
 ISSUE_COLUMNS = [
     *map(Column, ("issue", "severity")),

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from analysis.spider.audit.issues import UNCHECKED
-from core import links
-from core.entries import PAGE
-from core.net.redirects import MAX_REDIRECTS
-from core.store.connections import Document
+from trawl.analysis.spider.audit.issues import UNCHECKED
+from trawl.core import links
+from trawl.core.entries import PAGE
+from trawl.core.store.connections import Document
+from trawl.values.urls import MAX_REDIRECTS
 
 FIELDS = [*links.FIELDS, "url", "location", "refresh", "fragment", "is_page"]
 FIELDS += ["title", "anchors", "canonical", "hreflang", "robots", "fingerprint", "routed_to"]

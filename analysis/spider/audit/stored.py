@@ -15,19 +15,19 @@ from pathlib import Path
 
 from pymongo.collection import Collection
 
-from analysis.base import Pipeline, Query
-from analysis.census.freshness import LARGE, made_fresh
-from analysis.slices import Slice, filter_of
-from analysis.spider.audit.faults import Faults
-from analysis.spider.audit.ignore import Rules
-from analysis.spider.pages import NODES
-from core.entries import key_of
-from core.errors import InputError
-from core.spider_entries import ROLES
-from core.store.connections import Document
-from core.store.derived import Edition
-from core.store.runs import Run
-from core.version import VERSION
+from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.census.freshness import LARGE, made_fresh
+from trawl.analysis.slices import Slice, filter_of
+from trawl.analysis.spider.audit.faults import Faults
+from trawl.analysis.spider.audit.ignore import Rules
+from trawl.analysis.spider.pages import NODES
+from trawl.core.entries import key_of
+from trawl.core.errors import InputError
+from trawl.core.spider_entries import ROLES
+from trawl.core.store.connections import Document
+from trawl.core.store.derived import Edition
+from trawl.core.store.runs import Run
+from trawl.core.version import VERSION
 
 PART = "findings"
 MAX_KEYS = 900_000  # in one filter, which must fit 16 MiB
@@ -138,7 +138,7 @@ def _code_fingerprint() -> int:
 
 
 def _build(query: Query, draft: Collection[Document], stored: int) -> Document:
-    from analysis.spider.audit.building import build
+    from trawl.analysis.spider.audit.building import build
 
     if stored >= LARGE:
         query.say(f"Auditing {stored:,} results. It is done once.")

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from analysis.base import Query
-from analysis.query.common import NO_ANSWER, Evidence
-from analysis.query.parser import Value
-from analysis.query.terms import Term, any_of
-from analysis.query.values import compared, one_of, within
-from analysis.spider.audit import stored
-from analysis.spider.audit.issues import ISSUES, OF_SITEMAPS, SEVERITIES
-from core.store.connections import Document
+from trawl.analysis.base import Query
+from trawl.analysis.query.common import NO_ANSWER, Evidence
+from trawl.analysis.query.parser import Value
+from trawl.analysis.query.terms import Term, any_of
+from trawl.analysis.query.values import compared, one_of, within
+from trawl.analysis.spider.audit import stored
+from trawl.analysis.spider.audit.issues import ISSUES, OF_SITEMAPS, SEVERITIES
+from trawl.core.store.connections import Document
 
 WITHOUT_AUDIT = ("broken-link", "redirect-loop", "redirect-chain", "missing-title", "duplicate-title", "orphan")
 _AUDITS = Evidence("checks for this issue", "audit", {"references": {"$exists": True}})

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from analysis.masking import mask
-from analysis.spider.audit.issues import SEVERITIES, UNCHECKED
-from core.store.connections import Document
-from core.text import counted
+from trawl.analysis.masking import mask
+from trawl.analysis.spider.audit.issues import SEVERITIES, UNCHECKED
+from trawl.core.store.connections import Document
+from trawl.core.text import counted
 
 MAX_UNUSED_RULES = 10  # that are named
 

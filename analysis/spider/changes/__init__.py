@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from analysis import noise
-from analysis.base import Query
-from analysis.changes import (
+from trawl.analysis import noise
+from trawl.analysis.base import Query
+from trawl.analysis.changes import (
     COMPARED,
     NEUTRAL,
     WORSE,
@@ -17,15 +17,15 @@ from analysis.changes import (
     has_verdict,
     side_by_side,
 )
-from analysis.spider.audit.site import is_noindex
-from analysis.spider.changes import findings, ranks
-from analysis.spider.changes.crawls import FIELDS, Crawl
-from analysis.spider.changes.indexing import INDEXABLE, LEAVES, is_served
-from core.entries import PAGE
-from core.links import is_login
-from core.net.urls import target_of
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.spider.audit.site import is_noindex
+from trawl.analysis.spider.changes import findings, ranks
+from trawl.analysis.spider.changes.crawls import FIELDS, Crawl
+from trawl.analysis.spider.changes.indexing import INDEXABLE, LEAVES, is_served
+from trawl.core.entries import PAGE
+from trawl.core.links import is_login
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
+from trawl.values.urls import target_of
 
 
 def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:

@@ -1,14 +1,14 @@
 """Tells the pages that came or went between two spider runs from those that a run did not reach."""
 
-from analysis.changes import has_verdict
-from analysis.spider.changes import indexing
-from core.chunks import chunked
-from core.entries import PAGE, key_of
-from core.links import is_turned_away
-from core.store.connections import Document, Store
-from core.store.crawl import listings
-from core.store.crawl.frontier import Frontier
-from core.store.runs import Run, State
+from trawl.analysis.changes import has_verdict
+from trawl.analysis.spider.changes import indexing
+from trawl.core.chunks import chunked
+from trawl.core.entries import PAGE, key_of
+from trawl.core.links import is_turned_away
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl import listings
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.runs import Run, State
 
 FIELDS = [
     "url",

@@ -4,20 +4,19 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from analysis import noise
-from analysis.base import Query
-from analysis.changes import BETTER, WORSE, Change, Found, Gaps, Subject
-from analysis.spider.audit import stored
-from analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS
-from analysis.spider.audit.site import FIELDS, Resource
-from analysis.spider.changes.crawls import Crawl
-from core.entries import key_of
-from core.links import BROKE_OFF
-from core.net.redirects import MAX_REDIRECTS
-from core.net.urls import is_same_site
-from core.spider_entries import ROLES, Reference
-from core.store.connections import Document
-from core.store.crawl.packing import unpack_rows
+from trawl.analysis import noise
+from trawl.analysis.base import Query
+from trawl.analysis.changes import BETTER, WORSE, Change, Found, Gaps, Subject
+from trawl.analysis.spider.audit import stored
+from trawl.analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS
+from trawl.analysis.spider.audit.site import FIELDS, Resource
+from trawl.analysis.spider.changes.crawls import Crawl
+from trawl.core.entries import key_of
+from trawl.core.links import BROKE_OFF
+from trawl.core.spider_entries import ROLES, Reference
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.packing import unpack_rows
+from trawl.values.urls import MAX_REDIRECTS, is_same_site
 
 MAX_PAGES = 10  # that get a row each for one issue and target; more share the row of the best-ranked
 

@@ -2,14 +2,14 @@
 
 from functools import lru_cache
 
-from analysis.changes import BETTER, NEUTRAL, WORSE, Change
-from analysis.spider.audit.site import is_noindex
-from core.entries import PAGE, key_of, robots_entry
-from core.net import urls
-from core.parse.robots import Robots
-from core.store.connections import Document, Store
-from core.store.crawl.frontier import Frontier
-from core.store.runs import Run
+from trawl.analysis.changes import BETTER, NEUTRAL, WORSE, Change
+from trawl.analysis.spider.audit.site import is_noindex
+from trawl.core.entries import PAGE, key_of, robots_entry
+from trawl.core.parse.robots import Robots
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.runs import Run
+from trawl.values import urls
 
 FIELDS = ["robots", "canonical", "fingerprint", "content_type"]
 SEARCH_ENGINES = ("Googlebot", "Bingbot")

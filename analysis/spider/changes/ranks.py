@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from analysis.base import plain
-from analysis.changes import NEUTRAL, Change, Found, Subject
-from analysis.spider import graph as graphs
-from analysis.spider import pagerank
-from analysis.spider.changes.crawls import Crawl
-from core.store.crawl.ranks import Ranks
+from trawl.analysis.base import plain
+from trawl.analysis.changes import NEUTRAL, Change, Found, Subject
+from trawl.analysis.spider import graph as graphs
+from trawl.analysis.spider import pagerank
+from trawl.analysis.spider.changes.crawls import Crawl
+from trawl.core.store.crawl.ranks import Ranks
 
 FACTOR = 2.0
 

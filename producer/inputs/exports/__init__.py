@@ -7,14 +7,14 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import Any, BinaryIO
 
-from core.errors import InputError
-from core.jobs import census, posts, provenance, spider, warm
-from core.outcomes import Outcome
-from core.text import counted, printable
-from producer.inputs import streams
-from producer.inputs.exports import text
-from producer.inputs.exports.conforming import Mismatch, conformer
-from producer.inputs.exports.source import Source, Unusable
+from trawl.core.errors import InputError
+from trawl.core.jobs import census, posts, provenance, spider, warm
+from trawl.core.outcomes import Outcome
+from trawl.core.text import counted, printable
+from trawl.producer.inputs import streams
+from trawl.producer.inputs.exports import text
+from trawl.producer.inputs.exports.conforming import Mismatch, conformer
+from trawl.producer.inputs.exports.source import Source, Unusable
 
 Record = dict[str, Any]
 _PARQUET = b"PAR1"
@@ -86,7 +86,7 @@ class ExportFile:
         start = next(blocks)
         if not start.startswith(_PARQUET):
             return text.read(chain.from_iterable(self._file.lines(chain([start], blocks))), census.FIELDS)
-        from producer.inputs.exports import parquet
+        from trawl.producer.inputs.exports import parquet
 
         return parquet.read(_seekable(self.path, chain([start], blocks), stack), census.FIELDS)
 

@@ -1,10 +1,10 @@
-"""Checks plain data from a file against a schema of core.jobs, and gives it that schema's types."""
+"""Checks plain data from a file against a schema of trawl.core.jobs, and gives it that schema's types."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from core.text import printable
+from trawl.core.text import printable
 
 MAX_UNKNOWN = 20  # names of fields that are remembered
 Conform = Callable[[Any], Any]

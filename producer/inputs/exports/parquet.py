@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
-from core.jobs import Fields, provenance
-from core.text import printable
-from producer.inputs.exports.source import Source, Unusable
+from trawl.core.jobs import Fields, provenance
+from trawl.core.text import printable
+from trawl.producer.inputs.exports.source import Source, Unusable
 
 _ROWS_AT_ONCE = 250
 _NULL_WHEN_STORED = frozenset({"tls", "ip", "integrity", "crossorigin"})

@@ -10,10 +10,10 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
-from core.jobs import Fields, provenance
-from core.text import printable, spreadsheet_cell
-from producer.inputs.exports.source import Source, Unusable
-from producer.inputs.table import MAX_GAP
+from trawl.core.jobs import Fields, provenance
+from trawl.core.text import printable, spreadsheet_cell
+from trawl.producer.inputs.exports.source import Source, Unusable
+from trawl.producer.inputs.table import MAX_GAP
 
 MAX_LINE_LENGTH = 32 * 2**20
 LOOK_AHEAD = 50  # lines, in which the data must begin

@@ -5,18 +5,18 @@ from typing import Any
 
 import click
 
-from analysis.base import Analysis, Column, Query, analyses_of
-from analysis.registry import ANALYSES
-from core.files import STDOUT
-from core.store import runs
-from core.store.connections import Document
-from core.store.runs import Run
-from core.text import to_json
+from trawl.analysis.base import Analysis, Column, Query, analyses_of
+from trawl.analysis.registry import ANALYSES
 from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import kinds_by_run, run_names
 from trawl.cli.messages import command, say
 from trawl.cli.session import connected
 from trawl.cli.tables import print_csv, print_json, print_table, table_flags
+from trawl.core.files import STDOUT
+from trawl.core.store import runs
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
+from trawl.core.text import to_json
 from trawl.operations.find import analysed
 from trawl.operations.query import find_analysis
 

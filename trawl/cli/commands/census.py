@@ -5,23 +5,23 @@ from dataclasses import replace
 
 import click
 
-from core.errors import InputError
-from core.jobs.census import CensusOptions
-from core.net.guard import Guard
-from core.net.targets import from_name
-from core.settings import Settings
-from core.store.runs import Run
-from core.text import counted
-from producer.inputs.domain_list import DomainList
-from producer.inputs.streams import STDIN
-from producer.inputs.target_list import TargetList
-from producer.plans.lists import ListPlan
 from trawl.cli import flags
 from trawl.cli.exclusions import exclusions_in, fleet_optouts
 from trawl.cli.flags import Launch
 from trawl.cli.jobs import JobCommand, JobSpec
 from trawl.cli.messages import command, say
 from trawl.cli.session import Session
+from trawl.core.errors import InputError
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.net.guard import Guard
+from trawl.core.settings import Settings
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
+from trawl.producer.inputs.domain_list import DomainList
+from trawl.producer.inputs.streams import STDIN
+from trawl.producer.inputs.target_list import TargetList
+from trawl.producer.plans.lists import ListPlan
+from trawl.values.targets import from_name
 
 
 @click.command(cls=JobCommand, options=CensusOptions, context_settings=flags.HIDE_STRAY_WORDS)

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import click
 
-from analysis.base import Query
-from analysis.changes import CHANGES, COLUMNS, DIRECTIONS, WORSE
-from core.store import runs
-from core.verdict import Verdict, enforce
+from trawl.analysis.base import Query
+from trawl.analysis.changes import CHANGES, COLUMNS, DIRECTIONS, WORSE
 from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import run_argument, run_names
 from trawl.cli.messages import say
 from trawl.cli.session import connected
 from trawl.cli.tables import print_json, print_table, table_flags
+from trawl.core.store import runs
+from trawl.core.verdict import Verdict, enforce
 from trawl.operations.changes import Changes, baseline, between
 
 TOP = 100

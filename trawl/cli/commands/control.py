@@ -2,11 +2,11 @@
 
 import click
 
-from core.store import runs
 from trawl.cli.completion import run_argument
 from trawl.cli.jobs import warn_if_no_workers
 from trawl.cli.messages import command, say
 from trawl.cli.session import connected
+from trawl.core.store import runs
 from trawl.operations import control
 
 

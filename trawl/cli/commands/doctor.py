@@ -9,19 +9,19 @@ from dataclasses import asdict
 
 import click
 
-from core.errors import InputError, TrawlError
-from core.jobs.options import Options
-from core.net.names import is_address
-from core.processes import raise_descriptor_limit
-from core.settings import Settings
-from core.store.connections import Store
-from core.text import counted, printable, to_json
 from trawl.cli import flags
 from trawl.cli.messages import say
 from trawl.cli.session import local_servers
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.jobs.options import Options
+from trawl.core.processes import raise_descriptor_limit
+from trawl.core.settings import Settings
+from trawl.core.store.connections import Store
+from trawl.core.text import counted, printable, to_json
 from trawl.doctor import browser, machine, servers
 from trawl.doctor import resolver as resolvers
 from trawl.doctor.findings import Finding
+from trawl.values.names import is_address
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _INDENT = " " * 22
@@ -87,7 +87,7 @@ def _examine(settings: Settings, resolver: str | None, rate: int, names: list[st
 
 
 def _first_names(path: str, count: int) -> list[str]:
-    from producer.inputs.domain_list import DomainList
+    from trawl.producer.inputs.domain_list import DomainList
 
     names = [name for entries in DomainList(path, limit=count) for name in entries.domains if not is_address(name)]
     if not names:

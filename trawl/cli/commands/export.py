@@ -5,18 +5,18 @@ from pathlib import Path
 
 import click
 
-from analysis import export as exporting
-from analysis.census import fingerprinting
-from analysis.census.fingerprinting.option import FINGERPRINTS
-from analysis.slices import Slice
-from core import files
-from core.errors import InputError
-from core.store import runs
-from core.text import counted
+from trawl.analysis import export as exporting
+from trawl.analysis.census import fingerprinting
+from trawl.analysis.census.fingerprinting.option import FINGERPRINTS
+from trawl.analysis.slices import Slice
 from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import run_argument
 from trawl.cli.messages import say
 from trawl.cli.session import connected
+from trawl.core import files
+from trawl.core.errors import InputError
+from trawl.core.store import runs
+from trawl.core.text import counted
 from trawl.operations.find import sliced
 
 

@@ -4,16 +4,16 @@ from typing import Any
 
 import click
 
-from analysis.census.fingerprinting.option import FINGERPRINTS
-from analysis.query.common import terms_of
-from core.errors import InputError
-from core.store import runs
+from trawl.analysis.census.fingerprinting.option import FINGERPRINTS
+from trawl.analysis.query.common import terms_of
 from trawl.cli.asking import asking
 from trawl.cli.completion import kinds_by_run, run_argument
 from trawl.cli.messages import command, say
 from trawl.cli.queries import QueryCommand, list_terms, paging_flags, query_of, tally
 from trawl.cli.session import connected
 from trawl.cli.tables import print_json, print_table
+from trawl.core.errors import InputError
+from trawl.core.store import runs
 from trawl.operations import find as finding
 
 TOP = 30

@@ -4,18 +4,17 @@ import time
 
 import click
 
-from core.browser import chromium
-from core.errors import TrawlError
-from core.settings import Settings
-from core.store.queue import presence
-from core.text import counted
-from deploy import programs
-from deploy.fleet import Fleet
-from deploy.supervisord import last_words, wait_until
 from trawl.cli import flags
 from trawl.cli.messages import say
 from trawl.cli.session import Session, connected
-from trawl.web import address
+from trawl.core.browser import chromium
+from trawl.core.errors import TrawlError
+from trawl.core.settings import Settings
+from trawl.core.store.queue import presence
+from trawl.core.text import counted
+from trawl.deploy import programs, web_address
+from trawl.deploy.fleet import Fleet
+from trawl.deploy.supervisord import last_words, wait_until
 
 WORKER_START_SECONDS = 120
 
@@ -73,7 +72,7 @@ def up(
     essential = [*wanted, programs.retry_worker()]
     web = programs.web([f"--host={host}", f"--port={port}", "--wait-for-port", *["--allow-private"] * allow_private])
     if not no_web:
-        address.check_exposure(Settings.from_environment(), host)
+        web_address.check_exposure(Settings.from_environment(), host)
     with connected(redis=True, keep=True) as session:
         session.fleet.keep_exactly(essential if no_web else [*essential, web])
         _await_workers(session, [program.name for program in wanted])
@@ -99,16 +98,16 @@ def _render_workers(asked: int | None, *, by_default: bool) -> int:
         return 0
 
 
-def _await_web(session: Session) -> address.Notice:
+def _await_web(session: Session) -> web_address.Notice:
     settings = session.store.settings
     pids_seen: set[int] = set()
     deadline = time.monotonic() + WORKER_START_SECONDS
     while len(pids_seen - {0}) <= 3 and time.monotonic() < deadline:
         pids_seen.add(pid := session.fleet.running().get(programs.WEB, 0))
-        if notice := address.read_notice(settings, pid):
+        if notice := web_address.read_notice(settings, pid):
             return notice
         time.sleep(0.05)
-    return address.Notice(0, error=last_words(settings.logs / f"{programs.WEB}.log"))
+    return web_address.Notice(0, error=last_words(settings.logs / f"{programs.WEB}.log"))
 
 
 def _await_workers(session: Session, names: list[str]) -> None:

@@ -8,26 +8,26 @@ from typing import Any
 
 import click
 
-from analysis.census import fingerprinting
-from analysis.census.details import details
-from analysis.census.fingerprinting.option import FINGERPRINTS
-from analysis.census.records import complete
-from core.errors import InputError
-from core.jobs.census import CensusOptions
-from core.net import ca
-from core.net.credentials import split_login
-from core.net.guard import Guard
-from core.net.probe.address_limiter import AddressLimiter
-from core.net.probe.dialer import Dialer
-from core.net.probe.prober import Prober
-from core.net.targets import Target, from_text, spread
-from core.settings import Settings
-from core.text import counted, printable, to_json
+from trawl.analysis.census import fingerprinting
+from trawl.analysis.census.details import details
+from trawl.analysis.census.fingerprinting.option import FINGERPRINTS
+from trawl.analysis.census.records import complete
 from trawl.cli import flags
 from trawl.cli.details import print_details
 from trawl.cli.exclusions import fleet_optouts
 from trawl.cli.heads import print_heads
 from trawl.cli.messages import say
+from trawl.core.errors import InputError
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.net import ca
+from trawl.core.net.credentials import split_login
+from trawl.core.net.guard import Guard
+from trawl.core.net.probe.address_limiter import AddressLimiter
+from trawl.core.net.probe.dialer import Dialer
+from trawl.core.net.probe.prober import Prober
+from trawl.core.settings import Settings
+from trawl.core.text import counted, printable, to_json
+from trawl.values.targets import Target, from_text, spread
 
 Record = dict[str, Any]
 MAX_VALUES_SHOWN = 20

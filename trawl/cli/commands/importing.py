@@ -4,12 +4,12 @@ from time import monotonic
 
 import click
 
-from core.store.series import check_name
-from core.text import counted, timestamp
 from trawl.cli import flags
 from trawl.cli.messages import command, say
 from trawl.cli.progress import LINE_EVERY
 from trawl.cli.session import connected
+from trawl.core.store.series import check_name
+from trawl.core.text import counted, timestamp
 from trawl.operations.importing import import_run, open_export
 
 

@@ -2,14 +2,14 @@
 
 import click
 
-from core.errors import InputError
-from core.net.guard import Guard
-from core.store import optouts
-from core.text import counted, printable, timestamp, to_json
-from producer.inputs.domain_list import MAX_EXCLUSIONS, to_exclusions
 from trawl.cli.exclusions import exclusions_in, keep_copy
 from trawl.cli.messages import say
 from trawl.cli.session import connected
+from trawl.core.errors import InputError
+from trawl.core.net.guard import Guard
+from trawl.core.store import optouts
+from trawl.core.text import counted, printable, timestamp, to_json
+from trawl.producer.inputs.domain_list import MAX_EXCLUSIONS, to_exclusions
 
 _typed = click.argument("typed", metavar="NAME_OR_NETWORK...", nargs=-1)
 _file = click.option("--file", "path", type=click.Path(readable=False), help="Also those of an exclusion file.")

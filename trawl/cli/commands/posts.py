@@ -7,27 +7,27 @@ from pathlib import Path
 
 import click
 
-from analysis.posts import sitemap2posts
-from core import files
-from core.blogs import archive, ids
-from core.errors import InputError
-from core.jobs.posts import PostsOptions
-from core.net import urls
-from core.net.credentials import split_login
-from core.parse.dates import parse_moment
-from core.settings import Settings
-from core.store.posts import feed_answers, feed_jobs, history, job_urls
-from core.store.runs import Run
-from core.text import counted
-from core.verdict import enforce
-from producer.plans.posts import PostsPlan
+from trawl.analysis.posts import sitemap2posts
 from trawl.cli import flags, many_blogs, site_flags
 from trawl.cli.flags import Launch
 from trawl.cli.jobs import GroupSpec, JobCommand, JobSpec
 from trawl.cli.messages import command, say
 from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
+from trawl.core import files
+from trawl.core.blogs import archive, ids
+from trawl.core.errors import InputError
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.net.credentials import split_login
+from trawl.core.parse.dates import parse_moment
+from trawl.core.settings import Settings
+from trawl.core.store.posts import feed_answers, feed_jobs, history, job_urls
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
+from trawl.core.verdict import enforce
 from trawl.operations.posts_verdict import verdict
+from trawl.producer.plans.posts import PostsPlan
+from trawl.values import urls
 
 
 class _AsSitemap2posts(JobCommand):

@@ -2,18 +2,18 @@
 
 import click
 
-from analysis.spider import graph as graphs
-from analysis.spider import pagerank
-from core.errors import InputError, TrawlError
-from core.store import runs, space
-from core.store.crawl import ranks as stored_ranks
-from core.store.crawl.ranks import Ranks
-from core.text import counted
+from trawl.analysis.spider import graph as graphs
+from trawl.analysis.spider import pagerank
 from trawl.cli import flags
 from trawl.cli.completion import run_argument
 from trawl.cli.messages import command, say
 from trawl.cli.session import connected
 from trawl.cli.tables import print_json, print_table, table_flags
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.store import runs, space
+from trawl.core.store.crawl import ranks as stored_ranks
+from trawl.core.store.crawl.ranks import Ranks
+from trawl.core.text import counted
 
 SCREENFUL = 20
 ROUNDS_SHOWN = 8

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from core import files
-from core.store import runs
 from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import run_argument
 from trawl.cli.messages import say
 from trawl.cli.session import connected
+from trawl.core import files
+from trawl.core.store import runs
 from trawl.operations.report import render
 
 

@@ -4,18 +4,18 @@ from typing import Any
 
 import click
 
-from core.jobs.options import Options
-from core.outcomes import Outcome
-from core.store import runs
-from core.store.queue import presence
-from core.store.runs import State
-from core.text import counted
 from trawl.cli import flags
 from trawl.cli.completion import run_argument
 from trawl.cli.exclusions import exclusions_in
 from trawl.cli.jobs import following, sum_up, warn_if_no_workers
 from trawl.cli.messages import command, say
 from trawl.cli.session import connected
+from trawl.core.jobs.options import Options
+from trawl.core.outcomes import Outcome
+from trawl.core.store import runs
+from trawl.core.store.queue import presence
+from trawl.core.store.runs import State
+from trawl.core.text import counted
 from trawl.operations.requeue import change_options, requeue_run
 
 

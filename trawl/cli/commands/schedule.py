@@ -6,24 +6,24 @@ import sys
 import click
 from tzlocal import get_localzone_name
 
-from core.cron import Cron
-from core.errors import TrawlError
-from core.logs import log_to_stderr
-from core.processes import die_with_parent
-from core.settings import Settings
-from core.store import runs, series
-from core.store.connections import is_outage
-from core.store.queue import presence
-from core.store.schedules import records
-from core.store.schedules.leases import Lease, LeaseLost
-from core.store.status.schedules import of_schedules
-from core.text import counted, printable, timestamp, to_json
-from core.verdict import Result
 from trawl.cli import flags, schedule_lines, stored_jobs
 from trawl.cli.completion import schedule_names
 from trawl.cli.following import Waits
 from trawl.cli.messages import command, say
 from trawl.cli.session import Session, connected
+from trawl.core.cron import Cron
+from trawl.core.errors import TrawlError
+from trawl.core.logs import log_to_stderr
+from trawl.core.processes import die_with_parent
+from trawl.core.settings import Settings
+from trawl.core.store import runs, series
+from trawl.core.store.connections import is_outage
+from trawl.core.store.queue import presence
+from trawl.core.store.schedules import records
+from trawl.core.store.schedules.leases import Lease, LeaseLost
+from trawl.core.store.status.schedules import of_schedules
+from trawl.core.text import counted, printable, timestamp, to_json
+from trawl.core.verdict import Result
 from trawl.operations import dispatching, schedules
 from trawl.operations.schedules import digests, following, notifying, retention, tending
 

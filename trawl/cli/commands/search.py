@@ -5,15 +5,15 @@ from collections.abc import Iterable
 
 import click
 
-from analysis.posts.snippets import Span, parts
-from analysis.posts.terms import SEARCH_TERMS
-from core.store.connections import Document
-from core.text import printable
+from trawl.analysis.posts.snippets import Span, parts
+from trawl.analysis.posts.terms import SEARCH_TERMS
 from trawl.cli.asking import meter
 from trawl.cli.messages import say
 from trawl.cli.queries import QueryCommand, list_terms, paging_flags, query_of, tally
 from trawl.cli.session import connected
 from trawl.cli.tables import print_json
+from trawl.core.store.connections import Document
+from trawl.core.text import printable
 from trawl.operations import search as searching
 
 TOP = 20

@@ -11,17 +11,17 @@ import click
 from flask import Flask
 from waitress import create_server
 
-from core.errors import InputError, TrawlError
-from core.logs import log_to_stderr
-from core.settings import Settings
-from core.store import schema
-from core.store.connections import Document, Store
-from deploy.programs import SUPERVISED
 from trawl.cli import flags
 from trawl.cli.completion import run_names
 from trawl.cli.messages import say
 from trawl.cli.session import local_servers
-from trawl.web import address
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.logs import log_to_stderr
+from trawl.core.settings import Settings
+from trawl.core.store import schema
+from trawl.core.store.connections import Document, Store
+from trawl.deploy import web_address
+from trawl.deploy.programs import SUPERVISED
 from trawl.web.app import MAX_BODY_BYTES, create_app, create_public_app
 from trawl.web.public import Public
 
@@ -59,7 +59,7 @@ def serve(
         raise click.UsageError("--proxy tells visitors apart for --public, so give that too")
     settings = Settings.from_environment()
     if not published:
-        address.check_exposure(settings, host)
+        web_address.check_exposure(settings, host)
     log_to_stderr(settings)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with (
@@ -86,7 +86,7 @@ def serve(
             else 4 * MAX_BODY_BYTES,  # the app's own refusal is the clearer one
             **behind,
         )
-        url = address.url_of(listener)
+        url = web_address.url_of(listener)
         _notify(settings, url=url, allow_private=allow_private)
         say(f"The web app is at {url}")
         server.run()
@@ -106,7 +106,7 @@ def _listen(settings: Settings, host: str, port: int, *, wait: bool, public: boo
     told = False
     while True:
         try:
-            return address.listen(settings, host, port, public=public)
+            return web_address.listen(settings, host, port, public=public)
         except TrawlError as error:
             _notify(settings, error=str(error))
             if not wait or isinstance(error, InputError):
@@ -119,4 +119,4 @@ def _listen(settings: Settings, host: str, port: int, *, wait: bool, public: boo
 
 def _notify(settings: Settings, url: str | None = None, error: str | None = None, allow_private: bool = False) -> None:
     if os.environ.get(SUPERVISED):
-        address.post_notice(settings, address.Notice(os.getpid(), url, error, allow_private))
+        web_address.post_notice(settings, web_address.Notice(os.getpid(), url, error, allow_private))

@@ -5,13 +5,9 @@ from typing import Any
 
 import click
 
-from analysis.base import Column, plain
-from analysis.census import listed
-from analysis.census.fingerprinting.option import FINGERPRINTS
-from core.errors import InputError
-from core.store import runs
-from core.store.connections import Document
-from core.text import counted, printable, timestamp, to_json
+from trawl.analysis.base import Column, plain
+from trawl.analysis.census import listed
+from trawl.analysis.census.fingerprinting.option import FINGERPRINTS
 from trawl.cli.asking import asking
 from trawl.cli.completion import run_argument
 from trawl.cli.details import print_details
@@ -19,6 +15,10 @@ from trawl.cli.heads import print_heads
 from trawl.cli.messages import say
 from trawl.cli.session import connected
 from trawl.cli.tables import print_table
+from trawl.core.errors import InputError
+from trawl.core.store import runs
+from trawl.core.store.connections import Document
+from trawl.core.text import counted, printable, timestamp, to_json
 from trawl.operations import find as finding
 
 MAX_ITEMS = 20  # of a list; JSON has the rest

@@ -6,19 +6,10 @@ from functools import partial
 import click
 from pymongo.collection import Collection
 
-from analysis.base import Query
-from analysis.spider.audit import ANALYSIS as AUDIT
-from analysis.spider.audit import stored, wording
-from analysis.spider.audit.flags import GATE
-from core.entries import key_of
-from core.errors import InputError
-from core.files import STDOUT
-from core.jobs.spider import SpiderOptions
-from core.net.urls import host_of, is_same_site
-from core.outcomes import Outcome
-from core.store.connections import Document
-from core.store.runs import Run
-from producer.plans.spider import SpiderPlan
+from trawl.analysis.base import Query
+from trawl.analysis.spider.audit import ANALYSIS as AUDIT
+from trawl.analysis.spider.audit import stored, wording
+from trawl.analysis.spider.audit.flags import GATE
 from trawl.cli import flags, site_flags
 from trawl.cli.flags import Launch
 from trawl.cli.jobs import JobCommand, JobSpec
@@ -26,6 +17,15 @@ from trawl.cli.messages import command, say
 from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
 from trawl.cli.tables import print_table
+from trawl.core.entries import key_of
+from trawl.core.errors import InputError
+from trawl.core.files import STDOUT
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.outcomes import Outcome
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
+from trawl.producer.plans.spider import SpiderPlan
+from trawl.values.urls import host_of, is_same_site
 
 FAULTS_SHOWN = 20
 

@@ -5,20 +5,20 @@ import time
 
 import click
 
-from analysis.masking import mask, masked
-from core.errors import InputError
-from core.store import runs, series
-from core.store.connections import Store, is_outage
-from core.store.queue import dead_letters
-from core.store.schedules import records
-from core.store.status import Status, of_runs
-from core.store.status.schedules import of_schedules
-from core.text import aligned, by_reason, counted, printable, timestamp, to_json
+from trawl.analysis.masking import mask, masked
 from trawl.cli import schedule_lines
 from trawl.cli.completion import run_names
 from trawl.cli.messages import command
 from trawl.cli.progress import counts_line, outcomes_line
 from trawl.cli.session import connected
+from trawl.core.errors import InputError
+from trawl.core.store import runs, series
+from trawl.core.store.connections import Store, is_outage
+from trawl.core.store.queue import dead_letters
+from trawl.core.store.schedules import records
+from trawl.core.store.status import Status, of_runs
+from trawl.core.store.status.schedules import of_schedules
+from trawl.core.text import aligned, by_reason, counted, printable, timestamp, to_json
 
 LETTERS_SHOWN = 5
 

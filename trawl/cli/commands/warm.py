@@ -5,9 +5,6 @@ from functools import partial
 
 import click
 
-from core.jobs.site_options import MAX_PAGES
-from core.jobs.values import to_headers
-from core.jobs.warm import WarmOptions
 from trawl.cli import flags, site_flags
 from trawl.cli.completion import run_names
 from trawl.cli.flags import Launch, checked
@@ -15,6 +12,9 @@ from trawl.cli.jobs import JobCommand, JobSpec
 from trawl.cli.warm import sources, values
 from trawl.cli.warm.summary import sum_up
 from trawl.cli.warm.watch import watching
+from trawl.core.jobs.parsing import to_headers
+from trawl.core.jobs.site_options import MAX_PAGES
+from trawl.core.jobs.warm import WarmOptions
 
 _repeated = partial(click.option, multiple=True)
 _flag = partial(flags.flag, WarmOptions)

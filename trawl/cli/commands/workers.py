@@ -2,14 +2,14 @@
 
 import click
 
-from core.logs import log_to_stderr
-from core.settings import Settings
-from core.store.queue.presence import QUEUES
-from deploy.programs import DEFAULT_MAX_JOBS
 from trawl.cli.session import local_servers
+from trawl.core.logs import log_to_stderr
+from trawl.core.settings import Settings
+from trawl.core.store.queue.presence import QUEUES
+from trawl.deploy.programs import DEFAULT_MAX_JOBS
 from trawl.operations.dispatching import Dispatcher
-from workers.runtime.retry import run_retry_worker
-from workers.runtime.worker import run_worker
+from trawl.workers.runtime.retry import run_retry_worker
+from trawl.workers.runtime.worker import run_worker
 
 
 @click.command()

@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from core.entries import site_of
-from core.errors import InputError
-from core.jobs.warm import WarmOptions
-from core.net import urls
-from core.net.credentials import home_of
-from core.store import runs
-from core.store.connections import Store
-from core.store.runs import Run
-from core.text import counted
-from core.warm_entries import is_own
-from producer.inputs import url_list
-from producer.plans.warm import WarmPlan
 from trawl.cli import site_flags
 from trawl.cli.messages import say
 from trawl.cli.session import connected
+from trawl.core.entries import site_of
+from trawl.core.errors import InputError
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.net.credentials import home_of
+from trawl.core.store import runs
+from trawl.core.store.connections import Store
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
+from trawl.core.warm_entries import is_own
+from trawl.producer.inputs import url_list
+from trawl.producer.plans.warm import WarmPlan
+from trawl.values import urls
 
 MAX_SITES = 1000
 
@@ -67,7 +67,7 @@ def _homes(seeds: Sequence[str], others: Sequence[str], options: WarmOptions) ->
 def _ranked(store: Store, spider: Run) -> list[str]:
     if spider.kind != "spider":
         raise InputError(f"--order-by needs a spider run, and '{spider.name}' is a {spider.kind} run")
-    from analysis.spider import graph, pagerank
+    from trawl.analysis.spider import graph, pagerank
 
     links = graph.load(store, spider)
     if not len(links):

@@ -3,20 +3,20 @@
 from dataclasses import replace
 from shlex import quote
 
-from analysis.base import Query, plain
-from analysis.warm import causes, failures, gate, hits, vary
-from core.entries import key_of
-from core.jobs.warm import WarmOptions
-from core.net import urls
-from core.parse.caches import Cache
-from core.store.connections import Document
-from core.store.runs import Run
-from core.text import counted
-from core.verdict import enforce
-from core.warm_entries import is_own, page_entry
+from trawl.analysis.base import Query, plain
+from trawl.analysis.warm import causes, failures, gate, hits, vary
 from trawl.cli.messages import command, say
 from trawl.cli.session import Session
 from trawl.cli.site_summary import say_skipped
+from trawl.core.entries import key_of
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.parse.caches import Cache
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
+from trawl.core.verdict import enforce
+from trawl.core.warm_entries import is_own, page_entry
+from trawl.values import urls
 
 _MAX_LINES = 8
 _MAX_FAILURES = 1000  # among which the most used assets are looked for

@@ -7,9 +7,9 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
 
-from core.jobs.values import HEADER_NAME, MAX_HEADER_LENGTH, to_header
-from core.jobs.warm import WarmOptions
-from core.net import urls
+from trawl.core.jobs.parsing import HEADER_NAME, MAX_HEADER_LENGTH, to_header
+from trawl.core.jobs.warm import WarmOptions
+from trawl.values import urls
 
 MAX_QUERY_LENGTH, MAX_VARIANTS = 2048, 50
 PRESETS: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("variants.toml").read_text("utf-8"))

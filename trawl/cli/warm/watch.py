@@ -8,15 +8,15 @@ from time import monotonic
 
 from pymongo.errors import PyMongoError
 
-from analysis.masking import mask
-from core.store import runs
-from core.store.connections import Document, Store
-from core.store.crawl.frontier import UNFINISHED, EntryState, Frontier
-from core.store.runs import Run
-from core.text import printable
+from trawl.analysis.masking import mask
 from trawl.cli.messages import say
 from trawl.cli.progress import LINE_EVERY
 from trawl.cli.session import Session
+from trawl.core.store import runs
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.crawl.frontier import UNFINISHED, EntryState, Frontier
+from trawl.core.store.runs import Run
+from trawl.core.text import printable
 
 _EVERY = 0.25  # seconds
 _OVERLAP = 500  # records that several workers store at once may come into view out of order

@@ -1,17 +1,17 @@
-"""Adds and removes schedules. core.store.status.schedules says where they stand."""
+"""Adds and removes schedules. trawl.core.store.status.schedules says where they stand."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from analysis.base import Query
-from core.cron import Cron
-from core.errors import InputError
-from core.store import runs, series
-from core.store.connections import Store
-from core.store.queue import control
-from core.store.runs import Run, State
-from core.store.schedules import files, records
-from core.store.schedules.records import Job, Schedule
+from trawl.analysis.base import Query
+from trawl.core.cron import Cron
+from trawl.core.errors import InputError
+from trawl.core.store import runs, series
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import control
+from trawl.core.store.runs import Run, State
+from trawl.core.store.schedules import files, records
+from trawl.core.store.schedules.records import Job, Schedule
 from trawl.operations import find
 from trawl.operations.schedules import notifying
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from analysis import masking
-from analysis.base import Query
-from analysis.registry import module_of
-from core.store.connections import Document, Store
-from core.store.runs import Run
-from core.store.schedules.records import Digest
-from core.text import counted, printable
-from core.verdict import Result
+from trawl.analysis import masking
+from trawl.analysis.base import Query
+from trawl.analysis.registry import module_of
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.core.store.schedules.records import Digest
+from trawl.core.text import counted, printable
+from trawl.core.verdict import Result
 from trawl.operations import changes
 
 MAX_ROWS = 20

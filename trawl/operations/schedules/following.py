@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from core.store import groups, runs, status
-from core.store.connections import is_outage
-from core.store.runs import State
-from core.store.schedules import records
-from core.store.schedules.records import Schedule
+from trawl.core.store import groups, runs, status
+from trawl.core.store.connections import is_outage
+from trawl.core.store.runs import State
+from trawl.core.store.schedules import records
+from trawl.core.store.schedules.records import Schedule
 from trawl.operations.follow import Keeper
 from trawl.operations.session import Session
 

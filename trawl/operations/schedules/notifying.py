@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from http.client import HTTPException
 from typing import TYPE_CHECKING, NamedTuple
 
-from core.errors import InputError
-from core.store.connections import Store
-from core.store.schedules import leases
-from core.store.schedules.leases import Lease
-from core.store.schedules.records import Digest, Schedule
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Store
+from trawl.core.store.schedules import leases
+from trawl.core.store.schedules.leases import Lease
+from trawl.core.store.schedules.records import Digest, Schedule
 from trawl.operations.schedules import webhooks
 
 if TYPE_CHECKING:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from analysis.base import Query
-from analysis.trends import points
-from core.store import runs, series
-from core.store.connections import Store
-from core.store.runs import ENDED, Run, State
+from trawl.analysis.base import Query
+from trawl.analysis.trends import points
+from trawl.core.store import runs, series
+from trawl.core.store.connections import Store
+from trawl.core.store.runs import ENDED, Run, State
 from trawl.operations import control
 
 MIN_KEPT = 2  # the latest finished run, and the baseline that it is compared with

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from core.errors import TrawlError
-from core.store import runs, series
-from core.store.connections import Document, Store, is_outage
-from core.store.runs import ENDED, Run, State
-from core.store.schedules import files, leases
-from core.store.schedules.leases import Lease
-from core.store.schedules.records import Firing, Job, Schedule
-from core.store.status import shortfalls
-from core.verdict import GateError, Result, Verdict, enforce
+from trawl.core.errors import TrawlError
+from trawl.core.store import runs, series
+from trawl.core.store.connections import Document, Store, is_outage
+from trawl.core.store.runs import ENDED, Run, State
+from trawl.core.store.schedules import files, leases
+from trawl.core.store.schedules.leases import Lease
+from trawl.core.store.schedules.records import Firing, Job, Schedule
+from trawl.core.store.status import shortfalls
+from trawl.core.verdict import GateError, Result, Verdict, enforce
 from trawl.operations import control, posts_verdict
 from trawl.operations.schedules import digests, notifying, retention
 from trawl.operations.session import Session

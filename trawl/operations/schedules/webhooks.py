@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 import certifi
 
-from core.store.schedules.records import Digest
+from trawl.core.store.schedules.records import Digest
 
 
 def is_webhook(address: str) -> bool:

@@ -2,7 +2,7 @@
 
 from flask import Flask
 
-from core.version import VERSION
+from trawl.core.version import VERSION
 from trawl.web.api import docs, feeds, jobs, posts, runs, schemas
 from trawl.web.api.base import Api
 

@@ -13,7 +13,7 @@ from pymongo.collection import Collection
 from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, NotFound, UnsupportedMediaType
 
-from core.store.connections import Document
+from trawl.core.store.connections import Document
 from trawl.web.api.schemas import MAX_PAGE_SIZE, Error
 
 PREFIX = "/api/v1"

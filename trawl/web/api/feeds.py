@@ -5,11 +5,11 @@ from uuid import UUID
 
 from flask import Response, request, stream_with_context
 
-from core.blogs import archive
-from core.net import urls
-from core.store.connections import Document
-from core.store.posts import feeds
-from producer.plans import feed_work
+from trawl.core.blogs import archive
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feeds
+from trawl.producer.plans import feed_work
+from trawl.values import urls
 from trawl.web.api import filters, jobs, post_lists, rss, schemas
 from trawl.web.api.base import Blueprint, Invalid, among, between, containing, found, one_page
 from trawl.web.context import store

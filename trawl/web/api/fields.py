@@ -6,8 +6,8 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate
 
-from core.net import urls
-from core.text import timestamp
+from trawl.core.text import timestamp
+from trawl.values import urls
 
 _WEB_URL = "^https?://[^/]"
 _STORABLE = r"^[^\x00]*$"

@@ -5,8 +5,8 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
-from analysis.query.parser import MAX_LENGTH
-from core.store.posts.feeds import TYPES
+from trawl.analysis.query.parser import MAX_LENGTH
+from trawl.core.store.posts.feeds import TYPES
 from trawl.web.api.fields import Moment, Several, Text
 from trawl.web.api.schemas import MAX_PAGE_SIZE, STATES, Paging, about
 

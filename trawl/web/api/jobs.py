@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from core.parse.dates import parse_moment
-from core.store.connections import Document
-from core.store.posts import feed_jobs, job_urls
-from core.store.posts.feed_jobs import JobState
-from core.store.posts.job_urls import UrlState
-from producer.plans import feed_work
+from trawl.core.parse.dates import parse_moment
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feed_jobs, job_urls
+from trawl.core.store.posts.feed_jobs import JobState
+from trawl.core.store.posts.job_urls import UrlState
 from trawl.operations import control
+from trawl.producer.plans import feed_work
 from trawl.web.api import filters, schemas
 from trawl.web.api.base import Blueprint, among, found, one_page
 from trawl.web.context import allow_private, store

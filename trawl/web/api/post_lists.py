@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import pymongo
 
-from analysis.posts.search import Search
-from analysis.query.parser import QueryError
-from core.chunks import chunked
-from core.store.connections import Document
-from core.store.posts import feed_jobs, posts
-from core.store.posts.feed_jobs import JobState
-from core.store.posts.feeds import SHOWN
+from trawl.analysis.posts.search import Search
+from trawl.analysis.query.parser import QueryError
+from trawl.core.chunks import chunked
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feed_jobs, posts
+from trawl.core.store.posts.feed_jobs import JobState
+from trawl.core.store.posts.feeds import SHOWN
 from trawl.operations import search
 from trawl.web.api import filters
 from trawl.web.api.base import MAX_QUERY_SECONDS, Invalid, among, between, containing, envelope_of, one_page

@@ -6,12 +6,12 @@ from uuid import UUID
 
 from flask import Response, render_template
 
-from core.blogs import ids
-from core.net import urls
-from core.store import space
-from core.store.connections import Document
-from core.store.posts import posts
-from core.store.posts.feeds import SHOWN
+from trawl.core.blogs import ids
+from trawl.core.store import space
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import posts
+from trawl.core.store.posts.feeds import SHOWN
+from trawl.values import urls
 from trawl.web import articles
 from trawl.web.api import feeds, filters, jobs, schemas
 from trawl.web.api.base import Blueprint, Invalid, found
@@ -144,7 +144,7 @@ def _named(post_id: UUID, feed_id: UUID | None = None) -> Document:
 def _edited(post: Document, sent: Document) -> Document:
     space.require(store())
     if "title" in sent and not (sent["title"] or "").strip():
-        from workers.jobs.posts import revising
+        from trawl.workers.jobs.posts import revising
 
         del sent["title"]
         profile = revising.SiteProfile.of(feeds.named(post["feed"]))

@@ -5,8 +5,8 @@ from datetime import UTC
 from email.utils import format_datetime
 from xml.sax.saxutils import escape, quoteattr
 
-from core.store.connections import Document
-from core.text import for_xml
+from trawl.core.store.connections import Document
+from trawl.core.text import for_xml
 
 MEDIA_TYPE = "application/rss+xml"
 _SPACES = 'xmlns:atom="http://www.w3.org/2005/Atom" xmlns:dc="http://purl.org/dc/elements/1.1/"'

@@ -6,14 +6,14 @@ from flask import Response, request
 from marshmallow import fields, validate
 from werkzeug.exceptions import ServiceUnavailable
 
-from analysis import export
-from analysis.base import Query
-from analysis.changes import CHANGES, DIRECTIONS
-from analysis.masking import masked
-from core.store import status
-from core.store.connections import Document
-from core.store.runs import Run
-from core.text import to_json
+from trawl.analysis import export
+from trawl.analysis.base import Query
+from trawl.analysis.changes import CHANGES, DIRECTIONS
+from trawl.analysis.masking import masked
+from trawl.core.store import status
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
+from trawl.core.text import to_json
 from trawl.operations import find as finding
 from trawl.web import comparing, questions
 from trawl.web.api import schemas

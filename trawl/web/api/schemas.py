@@ -4,8 +4,8 @@ from typing import Any
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate, validates_schema
 
-from core.store.posts.feed_jobs import JobState
-from core.store.posts.feeds import TYPES
+from trawl.core.store.posts.feed_jobs import JobState
+from trawl.core.store.posts.feeds import TYPES
 from trawl.web.api.fields import Boolean, Categories, Link, Moment, Text
 
 PAGE_SIZE, MAX_PAGE_SIZE, MAX_POSTED = 50, 1000, 5000

@@ -11,14 +11,14 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage
 from werkzeug.utils import secure_filename
 
-from core.errors import InputError
-from core.store.posts import feeds
-from core.store.queue import presence
-from core.text import counted
-from producer.inputs import blog_list
-from producer.plans.blogs import feed_for
+from trawl.core.errors import InputError
+from trawl.core.store.posts import feeds
+from trawl.core.store.queue import presence
+from trawl.core.text import counted
 from trawl.operations.blogs import Round
 from trawl.operations.feeds import health, to_opml
+from trawl.producer.inputs import blog_list
+from trawl.producer.plans.blogs import feed_for
 from trawl.web.context import allow_private, store
 from trawl.web.controls import answer
 from trawl.web.pages import paging

@@ -8,10 +8,10 @@ from flask import Blueprint, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import NotFound
 
-from analysis.posts.snippets import parts
-from analysis.posts.terms import SEARCH_TERMS
-from analysis.query.parser import QueryError
-from core.store.posts import feeds, history, posts
+from trawl.analysis.posts.snippets import parts
+from trawl.analysis.posts.terms import SEARCH_TERMS
+from trawl.analysis.query.parser import QueryError
+from trawl.core.store.posts import feeds, history, posts
 from trawl.operations import search as searching
 from trawl.web import articles
 from trawl.web.context import store

@@ -14,7 +14,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from core.kinds import KINDS
+from trawl.core.kinds import KINDS
 
 
 def of_kind(kind: str, name: str, default: Any) -> Any:

@@ -6,10 +6,10 @@ from typing import Any, BinaryIO
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from analysis import export
-from analysis.base import Analysis
-from core.errors import InputError
-from core.store.runs import Run
+from trawl.analysis import export
+from trawl.analysis.base import Analysis
+from trawl.core.errors import InputError
+from trawl.core.store.runs import Run
 from trawl.operations.find import analysed
 from trawl.web import questions, streaming
 from trawl.web.asking import A_WHILE, query_of, run_named

@@ -8,16 +8,16 @@ from typing import BinaryIO, NamedTuple
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from analysis import export
-from analysis.base import Column, Pipeline, Query
-from analysis.report.page import Table
-from analysis.spider.audit import ANALYSIS as AUDIT
-from analysis.spider.audit import stored, wording
-from analysis.spider.audit.issues import ERROR, ISSUES
-from analysis.spider.audit.section import ISSUE_COLUMNS, by_issue
-from core.errors import InputError
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis import export
+from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.report.page import Table
+from trawl.analysis.spider.audit import ANALYSIS as AUDIT
+from trawl.analysis.spider.audit import stored, wording
+from trawl.analysis.spider.audit.issues import ERROR, ISSUES
+from trawl.analysis.spider.audit.section import ISSUE_COLUMNS, by_issue
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 from trawl.operations.find import analysed
 from trawl.web import questions, streaming
 from trawl.web.asking import ask, query_of

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 from flask import Blueprint, url_for
 from werkzeug.exceptions import NotFound
 
-from analysis.base import Column, Query
-from analysis.census import detector, diff, grading, listed, names, references, trust, values, weight
-from analysis.census.counting import BANDS
-from analysis.census.report import Census
-from analysis.census.security import band_names
-from analysis.census.summary import about
-from analysis.census.terms import policies
-from analysis.report.page import Figure, Section, Table
-from core.errors import InputError
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.base import Column, Query
+from trawl.analysis.census import detector, diff, grading, listed, names, references, trust, values, weight
+from trawl.analysis.census.counting import BANDS
+from trawl.analysis.census.report import Census
+from trawl.analysis.census.security import band_names
+from trawl.analysis.census.summary import about
+from trawl.analysis.census.terms import policies
+from trawl.analysis.report.page import Figure, Section, Table
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 from trawl.operations import find as finding
 from trawl.web import links
 from trawl.web.asking import BRIEFLY, ask, run_named
@@ -40,6 +40,8 @@ blueprint = Blueprint("census", __name__, url_prefix="/runs/<name>")
 
 
 class Links(links.Links):
+    earlier: "Links | None"
+
     def site(self, subject: str) -> str:
         return url_for("census.site", name=self.name, subject=subject)
 

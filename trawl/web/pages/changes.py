@@ -3,9 +3,9 @@
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from core.errors import InputError
-from core.store import series
-from core.store.runs import State
+from trawl.core.errors import InputError
+from trawl.core.store import series
+from trawl.core.store.runs import State
 from trawl.web import comparing, questions
 from trawl.web.asking import A_WHILE, run_named
 from trawl.web.context import store

@@ -6,10 +6,10 @@ from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden, NotFound, ServiceUnavailable
 
-from analysis import export
-from analysis.registry import OWN_FORMATS, module_of
-from core.errors import InputError
-from core.store.runs import Run
+from trawl.analysis import export
+from trawl.analysis.registry import OWN_FORMATS, module_of
+from trawl.core.errors import InputError
+from trawl.core.store.runs import Run
 from trawl.operations import report
 from trawl.operations.find import sliced
 from trawl.web import errors, questions, streaming

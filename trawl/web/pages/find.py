@@ -5,10 +5,10 @@ from typing import Any
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from analysis.query.common import terms_of
-from analysis.query.parser import QueryError
-from core.errors import InputError
-from core.store.runs import Run
+from trawl.analysis.query.common import terms_of
+from trawl.analysis.query.parser import QueryError
+from trawl.core.errors import InputError
+from trawl.core.store.runs import Run
 from trawl.web import questions
 from trawl.web.asking import BRIEFLY, ask, run_named
 from trawl.web.pages import paging

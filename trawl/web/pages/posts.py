@@ -1,8 +1,8 @@
 """The pages of a posts run."""
 
-from analysis.base import Query
-from analysis.posts import report
-from analysis.report.page import Figure, Page, Section, Table
+from trawl.analysis.base import Query
+from trawl.analysis.posts import report
+from trawl.analysis.report.page import Figure, Page, Section, Table
 from trawl.operations.feeds import nothing_new
 from trawl.web.pages.runs import FIRST_ROWS
 

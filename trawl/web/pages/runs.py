@@ -4,11 +4,11 @@ from typing import Any
 
 from flask import Blueprint, url_for
 
-from analysis import skipped
-from analysis.base import Query, analyses_of
-from analysis.report.page import Section
-from core.store import runs, status
-from core.store.runs import UNFINISHED, Run
+from trawl.analysis import skipped
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.report.page import Section
+from trawl.core.store import runs, status
+from trawl.core.store.runs import UNFINISHED, Run
 from trawl.web import progress
 from trawl.web.asking import BRIEFLY, ask, run_named
 from trawl.web.context import context, store

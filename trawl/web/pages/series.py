@@ -7,14 +7,14 @@ from flask import Blueprint, request
 from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import NotFound
 
-from analysis.base import Query, analyses_of
-from analysis.registry import module_of
-from analysis.trends import TrendAnalysis
-from core.errors import InputError
-from core.store import runs, series, status
-from core.store.connections import Document
-from core.store.runs import NEWEST_FIRST, UNFINISHED, State
-from core.store.status.schedules import of_schedules
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.registry import module_of
+from trawl.analysis.trends import TrendAnalysis
+from trawl.core.errors import InputError
+from trawl.core.store import runs, series, status
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import NEWEST_FIRST, UNFINISHED, State
+from trawl.core.store.status.schedules import of_schedules
 from trawl.web import chart, comparing, progress, questions
 from trawl.web.asking import BRIEFLY, ask
 from trawl.web.context import store

@@ -6,19 +6,19 @@ from typing import Any
 from flask import Blueprint, request, url_for
 from werkzeug.exceptions import NotFound
 
-from analysis.base import Column, Query
-from analysis.masked_urls import MaskedUrls
-from analysis.masking import masked
-from analysis.query.parser import quote
-from analysis.report.page import Fragment, Section, Table
-from analysis.spider.audit import ANALYSIS as AUDIT
-from analysis.spider.audit import FAULT_COLUMNS, stored, wording
-from core.entries import key_of
-from core.net.urls import resolve
-from core.spider_entries import ROLES
-from core.store.connections import Document
-from core.store.runs import Run
+from trawl.analysis.base import Column, Query
+from trawl.analysis.masked_urls import MaskedUrls
+from trawl.analysis.masking import masked
+from trawl.analysis.query.parser import quote
+from trawl.analysis.report.page import Fragment, Section, Table
+from trawl.analysis.spider.audit import ANALYSIS as AUDIT
+from trawl.analysis.spider.audit import FAULT_COLUMNS, stored, wording
+from trawl.core.entries import key_of
+from trawl.core.spider_entries import ROLES
+from trawl.core.store.connections import Document
+from trawl.core.store.runs import Run
 from trawl.operations.find import Shown
+from trawl.values.urls import resolve
 from trawl.web import links
 from trawl.web.asking import ask, run_named
 from trawl.web.pages.runs import FIRST_ROWS, render_run
@@ -48,14 +48,14 @@ class Links(links.Links):
 
 
 def figures(query: Query) -> Any:
-    from analysis.spider import report
+    from trawl.analysis.spider import report
 
     return report.figures(query)
 
 
 def _findings(query: Query) -> list[Section]:
-    from analysis.spider import graph as graphs
-    from analysis.spider import pagerank
+    from trawl.analysis.spider import graph as graphs
+    from trawl.analysis.spider import pagerank
 
     graph, facts = graphs.of_query(query), stored.summary(query)
     ranked = pagerank.rows(query.store, query.run, graph, pagerank.current(query.store, query.run, graph), FIRST_ROWS)
@@ -119,8 +119,8 @@ def spider_run(name: str) -> Run:
 
 
 def _drawing(query: Query, chosen: str) -> Document | None:
-    from analysis.spider import graph as graphs
-    from analysis.spider import graph_data
+    from trawl.analysis.spider import graph as graphs
+    from trawl.analysis.spider import graph_data
 
     pages, urls = len(graphs.of_query(query)), MaskedUrls(query.store, query.run)
     if not pages:

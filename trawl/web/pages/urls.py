@@ -6,14 +6,14 @@ from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest
 
-from analysis import skipped
-from analysis.base import Query
-from analysis.masked_urls import MaskedAlike, MaskedUrls, mentions
-from analysis.masking import mask
-from core.entries import SITEMAP
-from core.errors import InputError
-from core.store.connections import Document
-from core.store.crawl.frontier import EntryState
+from trawl.analysis import skipped
+from trawl.analysis.base import Query
+from trawl.analysis.masked_urls import MaskedAlike, MaskedUrls, mentions
+from trawl.analysis.masking import mask
+from trawl.core.entries import SITEMAP
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.frontier import EntryState
 from trawl.operations import find as finding
 from trawl.web.asking import ask, run_named
 from trawl.web.pages import of_kind, paging

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from analysis.base import Analysis, Column, Query
-from analysis.masked_urls import MaskedUrls
-from analysis.query.parser import quote
-from analysis.report.page import Section, Table
-from analysis.warm import causes, cold, failures, hits, report
-from analysis.warm.terms import COLD
-from core.parse.caches import Cache
-from core.store.connections import Document
+from trawl.analysis.base import Analysis, Column, Query
+from trawl.analysis.masked_urls import MaskedUrls
+from trawl.analysis.query.parser import quote
+from trawl.analysis.report.page import Section, Table
+from trawl.analysis.warm import causes, cold, failures, hits, report
+from trawl.analysis.warm.terms import COLD
+from trawl.core.parse.caches import Cache
+from trawl.core.store.connections import Document
 from trawl.operations import find as finding
 from trawl.web import links
 from trawl.web.pages.runs import FIRST_ROWS

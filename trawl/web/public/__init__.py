@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from werkzeug.exceptions import NotFound, ServiceUnavailable
 
-from core.errors import InputError
-from core.store import published, runs
-from core.store.connections import Store
-from core.store.runs import Run, State
+from trawl.core.errors import InputError
+from trawl.core.store import published, runs
+from trawl.core.store.connections import Store
+from trawl.core.store.runs import Run, State
 from trawl.operations import publishing
 from trawl.web.public.limits import Limits
 from trawl.web.tasks import Pending

@@ -15,7 +15,7 @@ from flask import g, request
 from pymongo.errors import PyMongoError
 from werkzeug.exceptions import TooManyRequests
 
-from core.errors import InputError
+from trawl.core.errors import InputError
 from trawl.web.tasks import Task
 
 QUERY_SECONDS = 10

@@ -1,5 +1,5 @@
 """The posts job: find a blog's posts in several sources, then read each. See docs/posts.md."""
 
-from workers.jobs.posts.job import KIND
+from trawl.workers.jobs.posts.job import KIND
 
 __all__ = ["KIND"]

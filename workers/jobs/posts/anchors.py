@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import replace
 from urllib.parse import quote
 
-from workers.jobs.posts.articles.words import PATTERNS
-from workers.jobs.posts.syndication import Channel, Item
+from trawl.workers.jobs.posts.articles.words import PATTERNS
+from trawl.workers.jobs.posts.syndication import Channel, Item
 
 _MIN_SHARING = 3  # entries with the very same link. Two may be one post that was published twice
 

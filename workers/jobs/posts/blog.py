@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from core.blogs import ids
-from core.blogs.scope import Scope, is_before, prefix_of
-from core.chunks import chunked
-from core.jobs.posts import PostsOptions
-from core.net.fetch.fetcher import Response
-from core.outcomes import Outcome
-from core.store import runs
-from core.store.connections import Document
-from core.store.posts import feeds, posts
-from core.store.posts.listed import Listed, Mention, stated_date
-from workers.crawler.crawl import Crawl
-from workers.crawler.sitemaps import has_room
-from workers.jobs.posts import revising
+from trawl.core.blogs import ids
+from trawl.core.blogs.scope import Scope, is_before, prefix_of
+from trawl.core.chunks import chunked
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.outcomes import Outcome
+from trawl.core.store import runs
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feeds, posts
+from trawl.core.store.posts.listed import Listed, Mention, stated_date
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.crawler.sitemaps import has_room
+from trawl.workers.jobs.posts import revising
 
-# The roles of entries, besides those of core.entries.
+# The roles of entries, besides those of trawl.core.entries.
 FEED, SNAPSHOT, INDEX, LOOKUP, COPY = "feed", "snapshot", "index", "lookup", "copy"
 ARCHIVED = (SNAPSHOT, INDEX, LOOKUP, COPY)
 _MAX_OFFSET = timedelta(hours=14)  # a feed's date is often in UTC, and the post's own day may be the next

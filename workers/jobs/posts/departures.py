@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from core.chunks import chunked
-from core.store.connections import Document
-from core.store.posts import feeds, posts
-from workers.jobs.posts.blog import Blog
+from trawl.core.chunks import chunked
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feeds, posts
+from trawl.workers.jobs.posts.blog import Blog
 
 UNLISTED = "the blog no longer lists it"
 MIN_ROLLING_SITEMAP = 100  # posts. A sitemap of this many may hold only the latest

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from core.entries import Entry
-from core.net import urls
-from core.store.connections import Document
-from core.store.posts import job_urls, posts
-from core.store.posts.job_urls import UrlState
-from workers.jobs.posts import revising
-from workers.jobs.posts.blog import Blog
+from trawl.core.entries import Entry
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import job_urls, posts
+from trawl.core.store.posts.job_urls import UrlState
+from trawl.values import urls
+from trawl.workers.jobs.posts import revising
+from trawl.workers.jobs.posts.blog import Blog
 
 
 def entries(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:

@@ -4,18 +4,18 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 
-from core.entries import Entry
-from core.net import urls
-from core.net.fetch.fetcher import Response
-from core.parse.dates import parse_moment
-from core.parse.html import Markup
-from core.store.connections import Document
-from core.store.posts import feeds, posts
-from core.store.posts.listed import Mention
-from workers.jobs.posts import anchors, revising, wordpress
-from workers.jobs.posts.articles.listings import is_about_site, is_on_top
-from workers.jobs.posts.blog import FEED, Blog, Outsiders, trouble
-from workers.jobs.posts.syndication import JSON, Channel, Item, paged, read_channel, why_no_feed
+from trawl.core.entries import Entry
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.parse.dates import parse_moment
+from trawl.core.parse.html import Markup
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feeds, posts
+from trawl.core.store.posts.listed import Mention
+from trawl.values import urls
+from trawl.workers.jobs.posts import anchors, revising, wordpress
+from trawl.workers.jobs.posts.articles.listings import is_about_site, is_on_top
+from trawl.workers.jobs.posts.blog import FEED, Blog, Outsiders, trouble
+from trawl.workers.jobs.posts.syndication import JSON, Channel, Item, paged, read_channel, why_no_feed
 
 USUAL_NAMES = ("feed/", "feed.xml", "rss.xml", "atom.xml", "index.xml", "rss/", "feed.json")
 MAX_PAGES = 5000

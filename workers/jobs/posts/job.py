@@ -3,19 +3,19 @@
 from http import HTTPStatus
 from typing import Any
 
-from core.entries import PAGE, SITEMAP, START, Entry
-from core.jobs.posts import PostsOptions
-from core.net.fetch.fetcher import Body, Response, keep_html
-from core.store.connections import Document
-from core.store.posts import feed_jobs
-from workers.crawler.crawl import Crawl
-from workers.crawler.job import Request, SiteJob, Visit, basic_record
-from workers.crawler.kind import SiteKind
-from workers.jobs.posts import feed_source, links_source, phases, sitemap_source, start, wayback_source
-from workers.jobs.posts.articles.listings import is_login_wall
-from workers.jobs.posts.blog import ARCHIVED, COPY, FEED, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
-from workers.jobs.posts.links_source import HUB
-from workers.jobs.posts.reading import REDIRECTS, Reader
+from trawl.core.entries import PAGE, SITEMAP, START, Entry
+from trawl.core.jobs.posts import PostsOptions
+from trawl.core.net.fetch.fetcher import Body, Response, keep_html
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feed_jobs
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.crawler.job import Request, SiteJob, Visit, basic_record
+from trawl.workers.crawler.kind import SiteKind
+from trawl.workers.jobs.posts import feed_source, links_source, phases, sitemap_source, start, wayback_source
+from trawl.workers.jobs.posts.articles.listings import is_login_wall
+from trawl.workers.jobs.posts.blog import ARCHIVED, COPY, FEED, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
+from trawl.workers.jobs.posts.links_source import HUB
+from trawl.workers.jobs.posts.reading import REDIRECTS, Reader
 
 
 class Posts(SiteJob):

@@ -4,7 +4,7 @@ import html
 import json
 from typing import Any
 
-from core.store.connections import Document
+from trawl.core.store.connections import Document
 
 
 def parse(body: bytes) -> tuple[Document, list[Document]] | None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from core.chunks import chunked
-from core.entries import Entry
-from core.net import urls
-from core.store.connections import Document
-from core.store.posts import feed_answers, feeds, job_urls, posts
-from core.store.posts.job_urls import UrlState
-from workers.jobs.posts import revising
-from workers.jobs.posts.blog import Blog
+from trawl.core.chunks import chunked
+from trawl.core.entries import Entry
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feed_answers, feeds, job_urls, posts
+from trawl.core.store.posts.job_urls import UrlState
+from trawl.values import urls
+from trawl.workers.jobs.posts import revising
+from trawl.workers.jobs.posts.blog import Blog
 
 MAX_WITNESSES = 3
 MIN_ALIKE = 3  # posts with one title and one text, before that is taken for a wall

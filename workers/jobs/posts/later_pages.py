@@ -1,15 +1,15 @@
 """Fetches the rest of a post that is split into pages."""
 
-from core.entries import Entry
-from core.net.fetch.fetcher import Response, keep_html
-from core.net.redirects import MAX_REDIRECTS
-from core.outcomes import Outcome
-from core.store.posts import posts
-from workers.crawler.job import Request
-from workers.jobs.posts.articles import pagination
-from workers.jobs.posts.articles.pages import Article, joined, read_article
-from workers.jobs.posts.blog import Blog, trouble
-from workers.jobs.posts.revising import GONE
+from trawl.core.entries import Entry
+from trawl.core.net.fetch.fetcher import Response, keep_html
+from trawl.core.outcomes import Outcome
+from trawl.core.store.posts import posts
+from trawl.values.urls import MAX_REDIRECTS
+from trawl.workers.crawler.job import Request
+from trawl.workers.jobs.posts.articles import pagination
+from trawl.workers.jobs.posts.articles.pages import Article, joined, read_article
+from trawl.workers.jobs.posts.blog import Blog, trouble
+from trawl.workers.jobs.posts.revising import GONE
 
 MAX_PAGES = 50
 

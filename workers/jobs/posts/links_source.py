@@ -1,14 +1,14 @@
 """Posts from the links under the blog's path."""
 
-from core.blogs.ids import without_tracking
-from core.entries import Entry
-from core.net import urls
-from core.net.fetch.fetcher import Response
-from core.parse.html import Markup
-from core.store.posts.listed import Mention
-from workers.jobs.posts import due
-from workers.jobs.posts.articles.listings import is_listing, is_non_post
-from workers.jobs.posts.blog import Blog
+from trawl.core.blogs.ids import without_tracking
+from trawl.core.entries import Entry
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.parse.html import Markup
+from trawl.core.store.posts.listed import Mention
+from trawl.values import urls
+from trawl.workers.jobs.posts import due
+from trawl.workers.jobs.posts.articles.listings import is_listing, is_non_post
+from trawl.workers.jobs.posts.blog import Blog
 
 HUB = "hub"  # the role of a page that is read only for its links
 

@@ -1,11 +1,11 @@
 """Warns of what the user would otherwise miss: a blog that was added twice, and a date filter that could not apply."""
 
-from core.blogs import ids
-from core.net import urls
-from core.store.connections import Document
-from core.store.posts import feeds, posts
-from core.text import counted
-from workers.jobs.posts.blog import Blog
+from trawl.core.blogs import ids
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feeds, posts
+from trawl.core.text import counted
+from trawl.values import urls
+from trawl.workers.jobs.posts.blog import Blog
 
 _COMPARED = 10  # posts
 

@@ -5,14 +5,14 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from core.chunks import chunked
-from core.entries import SITEMAP, Entry, Skip, robots_entry
-from core.store.connections import Document
-from core.store.crawl.frontier import EntryState
-from core.store.posts import feeds, posts
-from core.store.posts.listed import AT_ONCE
-from workers.crawler.sitemaps import guess
-from workers.jobs.posts import (
+from trawl.core.chunks import chunked
+from trawl.core.entries import SITEMAP, Entry, Skip, robots_entry
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.frontier import EntryState
+from trawl.core.store.posts import feeds, posts
+from trawl.core.store.posts.listed import AT_ONCE
+from trawl.workers.crawler.sitemaps import guess
+from trawl.workers.jobs.posts import (
     departures,
     due,
     feed_source,
@@ -24,10 +24,10 @@ from workers.jobs.posts import (
     sitemap_source,
     wayback_source,
 )
-from workers.jobs.posts.articles import boilerplate
-from workers.jobs.posts.articles.words import PATTERNS
-from workers.jobs.posts.blog import FEED, Blog
-from workers.jobs.posts.revising import SiteProfile
+from trawl.workers.jobs.posts.articles import boilerplate
+from trawl.workers.jobs.posts.articles.words import PATTERNS
+from trawl.workers.jobs.posts.blog import FEED, Blog
+from trawl.workers.jobs.posts.revising import SiteProfile
 
 SAMPLE = 500  # the pages from which a site's boilerplate is learnt
 SOURCES = ("sitemap", "feed", "links", "wayback")

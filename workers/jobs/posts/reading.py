@@ -3,23 +3,29 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from core.entries import Entry
-from core.jobs.posts import Listing
-from core.net import urls
-from core.net.fetch.fetcher import Response
-from core.net.redirects import MAX_REDIRECTS
-from core.outcomes import Outcome
-from core.parse.shells import is_shell
-from core.store.connections import Document
-from core.store.posts import job_urls, posts
-from core.store.posts.job_urls import UrlState
-from workers.crawler.job import Request
-from workers.jobs.posts import later_pages, revising
-from workers.jobs.posts.articles.listings import is_about_site, is_among_pages, is_essay, is_listing, is_login_wall
-from workers.jobs.posts.articles.pages import Article, read_article
-from workers.jobs.posts.articles.words import tidy
-from workers.jobs.posts.blog import Blog, trouble
-from workers.jobs.posts.revising import GONE
+from trawl.core.entries import Entry
+from trawl.core.jobs.posts import Listing
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.shells import is_shell
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import job_urls, posts
+from trawl.core.store.posts.job_urls import UrlState
+from trawl.values import urls
+from trawl.values.urls import MAX_REDIRECTS
+from trawl.workers.crawler.job import Request
+from trawl.workers.jobs.posts import later_pages, revising
+from trawl.workers.jobs.posts.articles.listings import (
+    is_about_site,
+    is_among_pages,
+    is_essay,
+    is_listing,
+    is_login_wall,
+)
+from trawl.workers.jobs.posts.articles.pages import Article, read_article
+from trawl.workers.jobs.posts.articles.words import tidy
+from trawl.workers.jobs.posts.blog import Blog, trouble
+from trawl.workers.jobs.posts.revising import GONE
 
 REDIRECTS = MAX_REDIRECTS
 BROKE_OFF = "the page broke off before its end"

@@ -5,16 +5,16 @@ from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from core.parse.dates import parse_moment
-from core.store.connections import Document
-from core.store.posts import history
-from workers.jobs.posts.articles import bodies, rereading
-from workers.jobs.posts.articles.boilerplate import Boilerplate
-from workers.jobs.posts.articles.metadata import MAX_NAMES, MAX_TITLE_LENGTH, PageMetadata
-from workers.jobs.posts.articles.pages import Article
-from workers.jobs.posts.articles.pubdates import DECLARED, choose_date
-from workers.jobs.posts.articles.titles import choose_title, segments
-from workers.jobs.posts.articles.words import PATTERNS, key
+from trawl.core.parse.dates import parse_moment
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import history
+from trawl.workers.jobs.posts.articles import bodies, rereading
+from trawl.workers.jobs.posts.articles.boilerplate import Boilerplate
+from trawl.workers.jobs.posts.articles.metadata import MAX_NAMES, MAX_TITLE_LENGTH, PageMetadata
+from trawl.workers.jobs.posts.articles.pages import Article
+from trawl.workers.jobs.posts.articles.pubdates import DECLARED, choose_date
+from trawl.workers.jobs.posts.articles.titles import choose_title, segments
+from trawl.workers.jobs.posts.articles.words import PATTERNS, key
 
 MAX_BODY_BYTES = 4 * 2**20  # bytes of text, and of HTML: a post must fit MongoDB's 16 MiB
 MAX_RECHECKED = 10  # of a blog's newest posts, where no source would tell of an edit

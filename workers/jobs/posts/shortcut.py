@@ -5,14 +5,14 @@ Any news or trouble there leads to a full pass, and a full pass leaves the next 
 
 from collections.abc import Iterator
 
-from core.chunks import chunked
-from core.entries import START, Entry, sitemap_entry
-from core.net import urls
-from core.store.connections import Document
-from core.store.posts import feeds, job_urls, posts
-from core.store.posts.job_urls import UrlState
-from workers.jobs.posts import notices, revising
-from workers.jobs.posts.blog import FEED, Blog
+from trawl.core.chunks import chunked
+from trawl.core.entries import START, Entry, sitemap_entry
+from trawl.core.store.connections import Document
+from trawl.core.store.posts import feeds, job_urls, posts
+from trawl.core.store.posts.job_urls import UrlState
+from trawl.values import urls
+from trawl.workers.jobs.posts import notices, revising
+from trawl.workers.jobs.posts.blog import FEED, Blog
 
 
 def find(blog: Blog, details: Document) -> Document | None:

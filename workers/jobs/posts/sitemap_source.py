@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from core.blogs import ids
-from core.entries import Entry, sitemap_entry
-from core.net import urls
-from core.net.fetch.fetcher import Body, Response
-from core.parse import sitemaps
-from core.parse.sitemap_bytes import OverLimit
-from core.store.posts.listed import Mention
-from workers.crawler.sitemaps import SitemapWalk, guess
-from workers.jobs.posts.articles.listings import is_listing
-from workers.jobs.posts.blog import Blog, Outsiders, trouble
+from trawl.core.blogs import ids
+from trawl.core.entries import Entry, sitemap_entry
+from trawl.core.net.fetch.fetcher import Body, Response
+from trawl.core.parse import sitemaps
+from trawl.core.parse.sitemap_bytes import OverLimit
+from trawl.core.store.posts.listed import Mention
+from trawl.values import urls
+from trawl.workers.crawler.sitemaps import SitemapWalk, guess
+from trawl.workers.jobs.posts.articles.listings import is_listing
+from trawl.workers.jobs.posts.blog import Blog, Outsiders, trouble
 
 _BROKEN = re.compile(r"is cut off|ends in a PHP error")  # so there is a sitemap, even at a place that was only guessed
 

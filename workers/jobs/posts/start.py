@@ -2,17 +2,17 @@
 
 import re
 
-from core.blogs import ids
-from core.blogs.scope import is_same_domain
-from core.entries import Entry
-from core.net import urls
-from core.net.fetch.fetcher import Response
-from core.parse import endings
-from core.parse.html import Markup
-from core.store.posts import feeds
-from workers.jobs.posts import feed_source
-from workers.jobs.posts.articles.metadata import decode, gather
-from workers.jobs.posts.blog import Blog, trouble
+from trawl.core.blogs import ids
+from trawl.core.blogs.scope import is_same_domain
+from trawl.core.entries import Entry
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.parse import endings
+from trawl.core.parse.html import Markup
+from trawl.core.store.posts import feeds
+from trawl.values import urls
+from trawl.workers.jobs.posts import feed_source
+from trawl.workers.jobs.posts.articles.metadata import decode, gather
+from trawl.workers.jobs.posts.blog import Blog, trouble
 
 _FEED_PATH = re.compile(r"(/(feeds?|rss|atom)(/.*)?|/[^/]*\.(xml|rss|atom|rdf|json))$")
 

@@ -10,15 +10,15 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 import feedparser
 
-from core.blogs.ids import without_tracking
-from core.net import urls
-from core.parse import endings
-from core.parse.dates import parse_moment
-from core.store.connections import Document
-from workers.jobs.posts import json_feed
-from workers.jobs.posts.articles import bodies
-from workers.jobs.posts.articles.metadata import MAX_TITLE_LENGTH
-from workers.jobs.posts.articles.words import tidy
+from trawl.core.blogs.ids import without_tracking
+from trawl.core.parse import endings
+from trawl.core.parse.dates import parse_moment
+from trawl.core.store.connections import Document
+from trawl.values import urls
+from trawl.workers.jobs.posts import json_feed
+from trawl.workers.jobs.posts.articles import bodies
+from trawl.workers.jobs.posts.articles.metadata import MAX_TITLE_LENGTH
+from trawl.workers.jobs.posts.articles.words import tidy
 
 JSON = "json"  # a type of channel, like "rss" and "atom"
 MAX_CONTENT_LENGTH = 1_000_000

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qsl, unquote
 
-from core.net import urls
+from trawl.values import urls
 
 _SECRET_NAME = re.compile(r"token|key$|secret|pass|pwd|auth(?!or)|sig|session|jwt|login|access|^(k|t|sid|code)$", re.I)
 _SECRET_FOLDER = re.compile(r"/(private|token|key|auth|secret)/[^/]", re.IGNORECASE)

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from http import HTTPStatus
 
-from core.blogs import archive
-from core.blogs.archive import Capture
-from core.entries import Entry, site_of
-from core.net import urls
-from core.net.fetch.fetcher import Response
-from core.outcomes import TRANSIENT
-from core.store.connections import Document
-from core.store.posts.listed import Mention
-from workers.crawler.pipeline import Pipeline
-from workers.jobs.posts.articles.listings import is_listing, is_non_post
-from workers.jobs.posts.blog import COPY, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
-from workers.jobs.posts.tokens import has_token
+from trawl.core.blogs import archive
+from trawl.core.blogs.archive import Capture
+from trawl.core.entries import Entry, site_of
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.outcomes import TRANSIENT
+from trawl.core.store.connections import Document
+from trawl.core.store.posts.listed import Mention
+from trawl.values import urls
+from trawl.workers.crawler.pipeline import Pipeline
+from trawl.workers.jobs.posts.articles.listings import is_listing, is_non_post
+from trawl.workers.jobs.posts.blog import COPY, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
+from trawl.workers.jobs.posts.tokens import has_token
 
 MAX_INDEX_PAGES = 100
 MAX_ATTEMPTS = 3  # besides those that were answered with 429

@@ -2,8 +2,8 @@
 
 import re
 
-from core.entries import Entry
-from workers.jobs.posts.blog import FEED, Blog
+from trawl.core.entries import Entry
+from trawl.workers.jobs.posts.blog import FEED, Blog
 
 EDITS, SPLIT = "edits", "split"  # the `purpose` of a feed that is not the blog's own
 _RSS = re.compile(r"(/feed)(?:/rss2)?/?$|([?&]feed=)rss2$")

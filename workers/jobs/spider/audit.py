@@ -6,16 +6,16 @@ from contextlib import suppress
 
 import bson
 
-from core.chunks import chunked
-from core.entries import PAGE, Entry, key_of
-from core.net.failures import Failure
-from core.net.fetch.fetcher import HTML_TYPES, REDIRECTS, Body, Rendering, Response, keep_html
-from core.parse import outline, references
-from core.parse.html import Markup
-from core.spider_entries import ASSET, EXTERNAL, NOT_REQUESTED, Reference, Use, prefixes_of
-from core.store.connections import Document
-from core.store.crawl.frontier import Frontier
-from core.store.crawl.packing import pack_anchors, pack_rows
+from trawl.core.chunks import chunked
+from trawl.core.entries import PAGE, Entry, key_of
+from trawl.core.net.failures import Failure
+from trawl.core.net.fetch.fetcher import HTML_TYPES, REDIRECTS, Body, Rendering, Response, keep_html
+from trawl.core.parse import outline, references
+from trawl.core.parse.html import Markup
+from trawl.core.spider_entries import ASSET, EXTERNAL, NOT_REQUESTED, Reference, Use, prefixes_of
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.crawl.packing import pack_anchors, pack_rows
 
 MAX_ANCHORS = 500_000
 MAX_REFERENCES = 200_000

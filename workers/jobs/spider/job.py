@@ -6,27 +6,27 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
 
-from core.entries import PAGE, SITEMAP, SUBREQUEST, Entry, Skip, key_of, robots_entry
-from core.jobs.spider import SpiderOptions
-from core.net import urls
-from core.net.fetch.fetcher import Body, Response, keep_html
-from core.net.redirects import MAX_REDIRECTS
-from core.net.scope import matcher
-from core.outcomes import TRANSIENT, Outcome
-from core.parse.assets import with_shadow_roots
-from core.parse.html import MAX_LINKS, Markup
-from core.parse.references import fragment_of
-from core.processes import usable_cores
-from core.spider_entries import ASSET, EXTERNAL, Reference, Use, prefixes_of, starts_of
-from core.store import series
-from core.store.connections import Document
-from core.store.crawl import listings
-from core.store.crawl.packing import pack_html, pack_keys
-from workers.crawler import sitemaps
-from workers.crawler.crawl import Crawl
-from workers.crawler.job import Request, SiteJob, Visit, basic_record
-from workers.crawler.kind import SiteKind
-from workers.jobs.spider import audit
+from trawl.core.entries import PAGE, SITEMAP, SUBREQUEST, Entry, Skip, key_of, robots_entry
+from trawl.core.jobs.spider import SpiderOptions
+from trawl.core.net.fetch.fetcher import Body, Response, keep_html
+from trawl.core.net.scope import matcher
+from trawl.core.outcomes import TRANSIENT, Outcome
+from trawl.core.parse.assets import with_shadow_roots
+from trawl.core.parse.html import MAX_LINKS, Markup
+from trawl.core.parse.references import fragment_of
+from trawl.core.processes import usable_cores
+from trawl.core.spider_entries import ASSET, EXTERNAL, Reference, Use, prefixes_of, starts_of
+from trawl.core.store import series
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl import listings
+from trawl.core.store.crawl.packing import pack_html, pack_keys
+from trawl.values import urls
+from trawl.values.urls import MAX_REDIRECTS
+from trawl.workers.crawler import sitemaps
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.crawler.job import Request, SiteJob, Visit, basic_record
+from trawl.workers.crawler.kind import SiteKind
+from trawl.workers.jobs.spider import audit
 
 UNLINKED = 10**9  # a priority is the clicks from a seed, or this plus the clicks from a sitemap's page
 MAX_STORED_BYTES = 15 * 2**20  # compressed

@@ -1,5 +1,5 @@
 """The cache warmer."""
 
-from workers.jobs.warm.job import KIND
+from trawl.workers.jobs.warm.job import KIND
 
 __all__ = ["KIND"]

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from statistics import median
 
-from core.net.fetch.fetcher import Response
-from core.outcomes import Outcome
-from core.parse.caches import Cache
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse.caches import Cache
 
 MIN_DELAY, MAX_DELAY = 0.5, 10.0  # seconds between requests, while it throttles
 SLOWDOWN, NOTICEABLE_MS = 4, 250  # this many times slower than usual, and by this much

@@ -7,12 +7,12 @@ page is the chain walked again, from the step that set a cookie. So no cookie ha
 from dataclasses import replace
 from functools import partial
 
-from core.entries import Entry
-from core.net.fetch.fetcher import Response
-from core.outcomes import Outcome
-from core.store.connections import Document
-from core.store.crawl.loops import LOOPS
-from workers.crawler.job import SiteJob
+from trawl.core.entries import Entry
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.outcomes import Outcome
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl.loops import LOOPS
+from trawl.workers.crawler.job import SiteJob
 
 _SINCE = "cookie_from"  # in an entry's data: the URL that set a cookie, and how many redirects ago
 

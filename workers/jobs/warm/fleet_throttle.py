@@ -4,11 +4,11 @@ import threading
 from dataclasses import asdict
 from time import monotonic, time
 
-from core.net.fetch.fetcher import Response
-from core.parse.caches import Cache
-from core.store.crawl import warming
-from workers.crawler.crawl import Crawl
-from workers.jobs.warm.autothrottle import AutoThrottle
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.parse.caches import Cache
+from trawl.core.store.crawl import warming
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.jobs.warm.autothrottle import AutoThrottle
 
 _KEEP_EVERY = 1.0  # seconds
 

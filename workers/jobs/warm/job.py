@@ -5,26 +5,26 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from core.entries import PAGE, SITEMAP, Entry, site_of
-from core.jobs.warm import WarmOptions
-from core.net.fetch.fetcher import Body, Response
-from core.net.queries import with_query
-from core.net.redirects import MAX_REDIRECTS
-from core.outcomes import Outcome
-from core.parse import caches
-from core.parse.robots import Robots
-from core.store.connections import Document
-from core.store.crawl import warming
-from core.store.crawl.frontier import UNFINISHED
-from core.warm_entries import ASSET, CHECK, LISTED, is_own, page_entry
-from workers.crawler import sitemaps
-from workers.crawler.crawl import Crawl
-from workers.crawler.job import LATER, Request, SiteJob, Visit, basic_record
-from workers.crawler.kind import SiteKind
-from workers.jobs.warm import chains, rendered, responses
-from workers.jobs.warm.fleet_throttle import FleetThrottle
-from workers.jobs.warm.links import Finder
-from workers.jobs.warm.request_headers import headers_for
+from trawl.core.entries import PAGE, SITEMAP, Entry, site_of
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.net.fetch.fetcher import Body, Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse import caches
+from trawl.core.parse.robots import Robots
+from trawl.core.store.connections import Document
+from trawl.core.store.crawl import warming
+from trawl.core.store.crawl.frontier import UNFINISHED
+from trawl.core.warm_entries import ASSET, CHECK, LISTED, is_own, page_entry
+from trawl.values.queries import with_query
+from trawl.values.urls import MAX_REDIRECTS
+from trawl.workers.crawler import sitemaps
+from trawl.workers.crawler.crawl import Crawl
+from trawl.workers.crawler.job import LATER, Request, SiteJob, Visit, basic_record
+from trawl.workers.crawler.kind import SiteKind
+from trawl.workers.jobs.warm import chains, rendered, responses
+from trawl.workers.jobs.warm.fleet_throttle import FleetThrottle
+from trawl.workers.jobs.warm.links import Finder
+from trawl.workers.jobs.warm.request_headers import headers_for
 
 
 class Warmer(SiteJob):

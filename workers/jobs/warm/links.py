@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from core.entries import PAGE, Entry
-from core.jobs.warm import WarmOptions
-from core.net import urls
-from core.net.fetch.fetcher import Response
-from core.outcomes import Outcome
-from core.parse import assets
-from core.parse.html import MAX_LINKS, Markup, may_refresh
-from core.warm_entries import ASSET, LISTED, is_own, page_entry
-from workers.jobs.warm import rendered
-from workers.jobs.warm.responses import is_style_sheet
+from trawl.core.entries import PAGE, Entry
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.net.fetch.fetcher import Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse import assets
+from trawl.core.parse.html import MAX_LINKS, Markup, may_refresh
+from trawl.core.warm_entries import ASSET, LISTED, is_own, page_entry
+from trawl.values import urls
+from trawl.workers.jobs.warm import rendered
+from trawl.workers.jobs.warm.responses import is_style_sheet
 
 
 class Finder:

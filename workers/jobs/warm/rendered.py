@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from core.entries import Entry
-from core.jobs.warm import WarmOptions
-from core.net import urls
-from core.net.fetch.fetcher import Rendering, Response
-from core.parse.assets import AssetType
-from core.parse.html import Markup
-from core.store.connections import Document
-from core.warm_entries import ASSET
-from workers.jobs.warm import responses
-from workers.jobs.warm.request_headers import ACCEPT
+from trawl.core.entries import Entry
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.net.fetch.fetcher import Rendering, Response
+from trawl.core.parse.assets import AssetType
+from trawl.core.parse.html import Markup
+from trawl.core.store.connections import Document
+from trawl.core.warm_entries import ASSET
+from trawl.values import urls
+from trawl.workers.jobs.warm import responses
+from trawl.workers.jobs.warm.request_headers import ACCEPT
 
 # These belong to one visitor or one page, or would make the answer less than the whole file.
 _NOT_REPEATED = ("cookie", "user-agent", "referer", "range", "if-", "cache-control", "pragma", "sec-purpose", "purpose")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from core.jobs.warm import WarmOptions
-from core.net.credentials import credentials_for, may_receive_credentials
-from core.parse.assets import AssetType
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.net.credentials import credentials_for, may_receive_credentials
+from trawl.core.parse.assets import AssetType
 
 MARKERS = {"X-hotcache": "crawler", "X-warmcache": "crawler"}
 # Chromium 156's, by the kind of asset; None is a page.

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
-from core.jobs.site_options import SiteOptions
-from core.jobs.warm import WarmOptions
-from core.net.fetch.fetcher import HTML_TYPES, Body, Response
-from core.outcomes import Outcome
-from core.parse import caches
-from core.parse.assets import AssetType
-from core.parse.caches import Cache, Reading
-from core.store.connections import Document
+from trawl.core.jobs.site_options import SiteOptions
+from trawl.core.jobs.warm import WarmOptions
+from trawl.core.net.fetch.fetcher import HTML_TYPES, Body, Response
+from trawl.core.outcomes import Outcome
+from trawl.core.parse import caches
+from trawl.core.parse.assets import AssetType
+from trawl.core.parse.caches import Cache, Reading
+from trawl.core.store.connections import Document
 
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
 _UNSIZED = 20  # times --body-timeout, for an asset of no stated length: a live stream need not say that it is one

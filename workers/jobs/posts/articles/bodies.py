@@ -14,9 +14,9 @@ from bs4 import BeautifulSoup
 from lxml import etree
 from lxml.html import HtmlElement, HTMLParser, document_fromstring, tostring
 
-from core.parse.html import srcset
-from core.text import for_xml
-from workers.jobs.posts.articles.words import HTML, PATTERNS
+from trawl.core.parse.html import srcset
+from trawl.core.text import for_xml
+from trawl.workers.jobs.posts.articles.words import HTML, PATTERNS
 
 _BLOCKS = ("p", "li", "pre", "td", "blockquote", "dd", "h2", "h3", "h4")
 _CONTAINERS = {"div", "section", "aside", "header", "footer", "form", "ul", "ol", "p", "article", "main", "h1", "dl"}

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from workers.jobs.posts.articles.metadata import PageMetadata
-from workers.jobs.posts.articles.titles import segments
-from workers.jobs.posts.articles.words import key
+from trawl.workers.jobs.posts.articles.metadata import PageMetadata
+from trawl.workers.jobs.posts.articles.titles import segments
+from trawl.workers.jobs.posts.articles.words import key
 
 MIN_FOR_BULK = 4
 

@@ -2,9 +2,9 @@
 
 from lxml.html import HtmlElement
 
-from workers.jobs.posts.articles import bodies
-from workers.jobs.posts.articles.selecting import select
-from workers.jobs.posts.articles.words import SELECTORS, key
+from trawl.workers.jobs.posts.articles import bodies
+from trawl.workers.jobs.posts.articles.selecting import select
+from trawl.workers.jobs.posts.articles.words import SELECTORS, key
 
 _OPENING = 40  # characters, by which a line of the HTML is found in the text
 

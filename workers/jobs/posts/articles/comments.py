@@ -5,8 +5,8 @@ import re
 from lxml import etree
 from lxml.html import HtmlElement
 
-from workers.jobs.posts.articles.selecting import select, title_headings
-from workers.jobs.posts.articles.words import PATTERNS, SELECTORS
+from trawl.workers.jobs.posts.articles.selecting import select, title_headings
+from trawl.workers.jobs.posts.articles.words import PATTERNS, SELECTORS
 
 _BOXES = ("div", "section", "aside", "article", "ol", "ul", "li", "dl", "p", "nav", "table", "details", "footer")
 _HEADINGS = ("h2", "h3", "h4", "h5")

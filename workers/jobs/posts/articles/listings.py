@@ -2,8 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from workers.jobs.posts.articles.metadata import PageMetadata
-from workers.jobs.posts.articles.words import PATTERNS
+from trawl.workers.jobs.posts.articles.metadata import PageMetadata
+from trawl.workers.jobs.posts.articles.words import PATTERNS
 
 MIN_ESSAY_LENGTH = 3000  # characters
 

@@ -15,10 +15,10 @@ from lxml import etree
 from lxml.html import HtmlElement
 from w3lib.encoding import html_to_unicode
 
-from core.parse.dates import parse_moment
-from workers.jobs.posts.articles import bodies
-from workers.jobs.posts.articles.selecting import MAX_MATCHES, is_in, outside_asides, select
-from workers.jobs.posts.articles.words import META, PATTERNS, SELECTORS, tidy
+from trawl.core.parse.dates import parse_moment
+from trawl.workers.jobs.posts.articles import bodies
+from trawl.workers.jobs.posts.articles.selecting import MAX_MATCHES, is_in, outside_asides, select
+from trawl.workers.jobs.posts.articles.words import META, PATTERNS, SELECTORS, tidy
 
 MAX_TITLE_LENGTH = 2000
 MAX_NAMES = 1000  # of one post's categories, of its keywords and of its authors

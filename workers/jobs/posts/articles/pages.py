@@ -12,13 +12,13 @@ from html import escape as html_escape
 from htmldate import find_date
 from lxml.html import HtmlElement
 
-from core.net import urls
-from workers.jobs.posts.articles import bodies, captions, comments, pagination, trimming
-from workers.jobs.posts.articles.metadata import PageMetadata, decode, gather, people
-from workers.jobs.posts.articles.pubdates import DECLARED
-from workers.jobs.posts.articles.selecting import select
-from workers.jobs.posts.articles.titles import choose_title
-from workers.jobs.posts.articles.words import PATTERNS, SELECTORS, key
+from trawl.values import urls
+from trawl.workers.jobs.posts.articles import bodies, captions, comments, pagination, trimming
+from trawl.workers.jobs.posts.articles.metadata import PageMetadata, decode, gather, people
+from trawl.workers.jobs.posts.articles.pubdates import DECLARED
+from trawl.workers.jobs.posts.articles.selecting import select
+from trawl.workers.jobs.posts.articles.titles import choose_title
+from trawl.workers.jobs.posts.articles.words import PATTERNS, SELECTORS, key
 
 with warnings.catch_warnings(action="ignore"):  # that its own downloader, which Trawl does not use, lacks SOCKS
     import trafilatura

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from workers.jobs.posts.articles.words import PATTERNS
+from trawl.workers.jobs.posts.articles.words import PATTERNS
 
 
 def split(url: str) -> tuple[str, int] | None:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
-from core.parse.dates import parse_moment
-from workers.jobs.posts.articles.metadata import PageMetadata
+from trawl.core.parse.dates import parse_moment
+from trawl.workers.jobs.posts.articles.metadata import PageMetadata
 
 # "text" is htmldate's reading of the whole page, and "guess" its last resort.
 WEIGHTS = {

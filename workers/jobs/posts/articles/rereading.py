@@ -7,11 +7,11 @@ import re
 from dataclasses import asdict
 from itertools import pairwise
 
-from core.blogs import edits
-from core.store.connections import Document
-from workers.jobs.posts.articles import bodies, captions
-from workers.jobs.posts.articles.bodies import letters_of
-from workers.jobs.posts.articles.pages import Article
+from trawl.core.blogs import edits
+from trawl.core.store.connections import Document
+from trawl.workers.jobs.posts.articles import bodies, captions
+from trawl.workers.jobs.posts.articles.bodies import letters_of
+from trawl.workers.jobs.posts.articles.pages import Article
 
 VERSION = 1  # of the rules by which a page is read. Raise it when an unchanged page would give another post
 _EARLIER_MAX_CATEGORIES = 30

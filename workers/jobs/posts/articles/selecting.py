@@ -8,7 +8,7 @@ import cssselect
 from lxml import etree
 from lxml.html import HtmlElement
 
-from workers.jobs.posts.articles.words import PATTERNS, SELECTORS, key
+from trawl.workers.jobs.posts.articles.words import PATTERNS, SELECTORS, key
 
 MAX_MATCHES = 30
 _MAX_ALL = 2000

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from urllib.parse import unquote, urlsplit
 
-from workers.jobs.posts.articles.metadata import PageMetadata
-from workers.jobs.posts.articles.words import key
+from trawl.workers.jobs.posts.articles.metadata import PageMetadata
+from trawl.workers.jobs.posts.articles.words import key
 
 # How far each source is trust. What a reader sees, and what the author syndicates, count for most.
 WEIGHTS = {"feed": 4.0, "heading": 3.0, "json-ld": 2.0, "sitemap": 2.0, "open-graph": 1.5, "title": 1.0, "twitter": 0.5}

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement
 
-from workers.jobs.posts.articles.selecting import is_in, outside_asides, select, title_headings
-from workers.jobs.posts.articles.words import HTML, PATTERNS, SELECTORS, tidy
+from trawl.workers.jobs.posts.articles.selecting import is_in, outside_asides, select, title_headings
+from trawl.workers.jobs.posts.articles.words import HTML, PATTERNS, SELECTORS, tidy
 
 MAX_SHORT_LENGTH = 500  # characters. On less, trafilatura may fall back on all the text of the page
 _MAX_PROSE_ELSEWHERE = 200

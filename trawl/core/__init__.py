@@ -1,0 +1,1 @@
+"""Settings, records, storage and networking that every part of Trawl shares."""

@@ -1,0 +1,88 @@
+"""The options of a census run, and the schema of its records."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from trawl.core.errors import InputError
+from trawl.core.jobs import Fields, parsing
+from trawl.core.jobs.options import ListOptions, option
+
+MAX_TARGET_LENGTH = 2048
+MAX_TARGETS_A_HOST = 10_000  # --ports times --paths
+
+
+@dataclass(frozen=True, kw_only=True)
+class CensusOptions(ListOptions):
+    as_given: bool = option(False, "Keep each row's scheme, port and path.")
+    ports: tuple[int, ...] = option((), "Ask each host at each of these.", "443,8443", parse=parsing.to_ports)
+    paths: tuple[str, ...] = option((), "Ask each host for each of these.", "/,/health", parse=parsing.to_paths)
+    headers: tuple[list[str], ...] = option(  # each a name and a value
+        (),
+        "Sent to the listed hosts only, and never shown. Repeatable.",
+        "'NAME: VALUE'",
+        spelling="--header",
+        parse=parsing.to_filled_headers,
+    )
+    page: bool = option(False, "Also read the start of the page, for its title, scripts and software.")
+    check_http: bool = option(False, "Also ask port 80, and record whether it leads to HTTPS.")
+    check_cors: bool = option(False, "Ask again from a foreign origin, and record whether that may read the answer.")
+    per_address: int = option(16, "Connections to one address, from the whole fleet.", "N", within=(1, 10_000))
+    method: str = option("get", "HEAD falls back to GET. --page always uses GET.", choices=("get", "head"))
+    www: bool = option(True, "Try www. when a name has no address or takes no connection.")
+    https_port: int = option(443, "Where a URL names none.", "PORT", within=(1, 65535))
+    http_port: int = option(80, "Where a URL names none.", "PORT", within=(1, 65535))
+    exclude: tuple[str, ...] = ()  # the entries of --exclude-file
+
+    def __post_init__(self) -> None:
+        if len(self.ports) * len(self.paths) > MAX_TARGETS_A_HOST:
+            raise InputError(f"--ports times --paths may make up to {MAX_TARGETS_A_HOST:,} targets for each host")
+
+
+_HEAD: Fields = {"status": int, "reason": str, "headers": [[str]], "malformed": [str], "latin1": [str]}
+_TLS: Fields = {
+    "verified": bool,
+    "error": str,
+    "legacy": bool,
+    **dict.fromkeys(("version", "cipher", "issuer", "issuer_org", "subject"), str),
+    "names": [str],
+    "not_before": datetime,
+    "not_after": datetime,
+    "key": str,
+    "sha256": str,
+    "incomplete": bool,
+}
+_HTTP: Fields = {"outcome": str, "error": str, "status": int, "chain": [str], "to_https": bool}
+_PAGE: Fields = {
+    "meta": [[str]],  # each a lower-case name, property or http-equiv, and its content
+    "scripts": [{"src": str, "integrity": str, "crossorigin": str}],
+    "links": [str],  # the href of each <link>
+    "html": str,
+    "truncated": bool,
+    "error": str,
+}
+FIELDS: Fields = {
+    "domain": str,
+    "rank": int,
+    "outcome": str,
+    "url": str,
+    "status": int,
+    "reason": str,
+    "headers": [[str]],
+    "hops": [{"url": str, **_HEAD, "interim": [_HEAD], "ip": str, "tls": _TLS, "cname": [str]}],
+    "ip": str,
+    "tls": _TLS,
+    "challenged": bool,
+    "error": str,
+    "attempts": int,
+    "elapsed_ms": int,
+    "fetched_at": datetime,
+    "malformed": [str],
+    "interim": [_HEAD],
+    "latin1": [str],
+    "cname": [str],
+    "target": str,  # stored only where it is more than the domain
+    "title": str,
+    "http": _HTTP,
+    "page": _PAGE,
+    "cors": {"origin": str, "status": int, "allow_origin": str, "allow_credentials": str, "error": str},
+}

@@ -1,0 +1,78 @@
+"""The options of a posts run, and the schema of its records."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from trawl.core.jobs import Fields
+from trawl.core.jobs.options import option
+from trawl.core.jobs.site_options import RenderOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class PostsOptions(RenderOptions):
+    list_only: bool = option(False, "Write the file without fetching any post.")
+    crawl: bool = option(False, "Also follow the links under the blog's path.")
+    # A day or a moment, in ISO 8601.
+    lastmod_min: str | None = option(None, "Inclusive; undated URLs stay.", "DATE", spelling="--lastmod_min")
+    published_after: str | None = option(None, "By the post's own date. Inclusive; undated posts stay.", "DATE")
+    sitemap_urls: tuple[str, ...] = option((), "Sitemaps to read, besides those in robots.txt.", "URL...")
+    ignore_sitemaps: tuple[str, ...] = option((), "Sitemaps not to read.", "URL...")
+    sitemap_allow_list: tuple[str, ...] = option((), "Take URLs only from sitemaps that match.", "PATTERN...")
+    path_allow_list: tuple[str, ...] = option(
+        (), "Keep the URLs that match, in place of those under BLOG_URL.", "PATTERN..."
+    )
+    path_ignore_list: tuple[str, ...] = option((), "Leave out the URLs that match.", "PATTERN...")
+    ignore_domain_paths: tuple[str, ...] = option((), "Leave out the URLs that begin so.", "PREFIX...")
+    use_robots_txt: bool = option(
+        True, "Without it, read only --sitemap_urls. The rules of robots.txt hold either way."
+    )
+    task: str = "backfill"  # or, for given posts only: "add", "reindex"
+    feed_only: bool = False
+    wayback: str | None = None  # the archive's address, if it is to be used
+    wayback_if_public: bool = False  # nobody asked for the archive, so it is told of no blog that may be private
+    force: bool = False
+    include_remote: bool = False
+
+
+class Listing(StrEnum):
+    """Why a page is no post."""
+
+    URL = "its URL is that of a tag, author, archive, pagination or About page"
+    MARKUP = "its markup is that of a list of posts, or of a later page"
+    ABOUT = "its URL is that of a page about the site"
+    PAGE = "its blog's engine marks it as a page"
+    SITEMAP = "a sitemap of pages lists it"
+    UNDATED = "it has no date, and lies among the site's pages"
+    LATER_PAGE = "it is a later page of a post"
+    SECTIONS = "its sections are posts of their own"
+
+
+FIELDS: Fields = {
+    "url": str,
+    "lastmod": str,
+    "sitemap": str,
+    "title": str,
+    "pubdate": str,
+    "author": str,
+    "text": str,
+    "html": str,
+    "categories": [str],
+    "listing": bool,
+    "listing_reason": str,
+    "id": str,
+    "feed_id": str,
+    "sources": [str],
+    "title_source": str,
+    "date_source": str,
+    "is_full_text": bool,
+    "archived": str,
+    "outcome": str,
+    "status": int,
+    "error": str,
+    "fetched_at": datetime,
+    "edits": int,
+    "edited_at": datetime,
+    "vanished": str,
+    "cut": str,
+}

@@ -1,0 +1,57 @@
+"""The options of a warm run, and the schema of its records."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from trawl.core.jobs import Fields, parsing
+from trawl.core.jobs.options import option
+from trawl.core.jobs.site_options import MAX_PAGES, RenderOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarmOptions(RenderOptions):
+    max: int = option(
+        10, "Pages to visit on each site, redirects included; 0 for no limit.", "N", within=(0, MAX_PAGES)
+    )
+    delay: int = 400
+    robot: str = "Googlebot"
+    agent: str = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
+    query: tuple[str, ...] = option((), "Added to each page. Repeatable.", "NAME=VALUE")  # encoded
+    stop_on_error: bool = option(False, "End at the first URL that fails, and exit 1.")
+    assets: bool = option(False, "Also warm images, scripts, styles, fonts and media, beyond --max.")
+    asset_hosts: tuple[str, ...] = option(
+        (), "Warm assets on this host too; implies --assets. Repeatable.", "HOST", spelling="--asset-host"
+    )
+    follow: bool = option(True, "Follow links from the seeds, sitemaps and --urls.")
+    order_by: str | None = option(None, "Warm in this spider run's PageRank order.", "RUN")
+    verify: bool = option(False, "Ask again, and show hit rates, latencies and why a URL stays cold.")
+    cache_headers: tuple[list[str], ...] = option(  # each a name in lower case, and its word for a hit or ""
+        (),
+        "Read this response header for hits: by the usual words, or by WORD. Repeatable.",
+        "NAME[=WORD]",
+        spelling="--cache-header",
+        parse=parsing.to_cache_headers,
+    )
+    variants: tuple[dict[str, Any], ...] = ({"name": "default", "headers": []},)
+    find_sitemaps: bool = False
+    sitemaps: tuple[str, ...] = ()
+
+
+_ANSWER: Fields = {
+    "outcome": str,
+    "status": int,
+    "cache": str,
+    "elapsed_ms": int,
+    "head_ms": int,
+    "signal": str,
+    "tier": str,
+    "causes": [str],
+    "challenged": bool,
+    "truncated": bool,
+    "error": str,
+    "fetched_at": datetime,
+}
+_FIRST: Fields = {"url": str, "variant": str, **_ANSWER}
+_FIRST |= {"kind": str, "content_type": str, "bytes": int, "location": str, "vary": [str], "attempts": int}
+FIELDS = _FIRST | {f"verify_{name}": kind for name, kind in _ANSWER.items()}

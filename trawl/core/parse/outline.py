@@ -1,0 +1,60 @@
+"""What a page says of itself: its description, headings, robots directives, anchors and text."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from trawl.core.parse.html import MAX_TITLE_LENGTH, Markup
+from trawl.core.parse.references import words_of
+
+MAX_HEADINGS = 200
+MAX_DIRECTIVES = 50
+_SEARCH_ROBOTS = ("robots", "googlebot", "bingbot")
+_ROBOTS_METAS = ", ".join(f'meta[name="{name}" i]' for name in _SEARCH_ROBOTS)
+# X-Robots-Tag may begin with a robot's name. These directives have a colon too.
+_FOR_ROBOT = re.compile(r"\s*(?!max-|unavailable_after)([\w-]+)\s*:(.*)", re.DOTALL).fullmatch
+
+
+def description(markup: Markup) -> str | None:
+    given = (" ".join(node.attrs.sget("content").split()) for node in markup.tree.css('meta[name="description" i]'))
+    return next(filter(None, given), "")[:MAX_TITLE_LENGTH] or None
+
+
+def h1(markup: Markup) -> str | None:
+    """The first main heading that has any words."""
+    return next(filter(None, map(words_of, markup.tree.css("h1")[:MAX_HEADINGS])), None)
+
+
+def headings(markup: Markup) -> list[dict[str, Any]]:
+    nodes = markup.tree.css("h1, h2, h3, h4, h5, h6")[:MAX_HEADINGS]
+    return [{"level": int(str(node.tag)[1]), "text": words_of(node)} for node in nodes]
+
+
+def robots(headers: Iterable[tuple[str, str]], markup: Markup | None = None) -> list[str]:
+    """The directives for search engines, in lower case, from X-Robots-Tag and from `meta` elements."""
+    texts = [node.attrs.sget("content").lower() for node in markup.tree.css(_ROBOTS_METAS)] if markup else []
+    for name, value in headers:
+        if name.lower() == "x-robots-tag":
+            addressed = _FOR_ROBOT(value.lower())
+            texts += [value.lower()] if not addressed else [addressed[2]] if addressed[1] in _SEARCH_ROBOTS else []
+    parts = (part.strip() for text in texts for part in re.split("[,;]", text))
+    directives = (each[:100] for part in parts for each in ([part] if ":" in part else part.split()))
+    return list(dict.fromkeys(directives))[:MAX_DIRECTIVES]
+
+
+def anchors(markup: Markup) -> set[str]:
+    """What a fragment can name: each `id`, and the `name` of each `a`."""
+    ids = {node.attrs["id"] or "" for node in markup.tree.css("[id]")}
+    return ids | {node.attrs["name"] or "" for node in markup.tree.css("a[name]")}
+
+
+def fingerprint(markup: Markup) -> bytes | None:
+    """A digest of the body's words and pictures; None if it has no words. This drops scripts from the tree."""
+    markup.tree.strip_tags(["script", "style", "noscript"])
+    body = markup.tree.body
+    words = b"".join(body.text().encode(errors="replace").split()) if body else b""
+    if not body or not words:
+        return None
+    shown = (node.attrs.sget("data-src") or node.attrs.sget("src") for node in body.css("img, iframe, video, source"))
+    return hashlib.blake2b(words + "\n".join(shown).encode(errors="replace"), digest_size=8).digest()

@@ -1,0 +1,171 @@
+"""All that a page or a style sheet refers to, with each link's fragment and words. An audit checks these."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+import ada_url
+from selectolax.lexbor import LexborNode
+
+from trawl.core.parse import assets
+from trawl.core.parse.html import Markup, href_of
+from trawl.core.spider_entries import LOADED, Reference, Use
+from trawl.values import urls
+
+MAX_TEXT_LENGTH = 200
+Headers = Iterable[tuple[str, str]]
+
+# Relations that lead a visitor or a reader somewhere. Others, such as `pingback` and `preconnect`, name no document.
+_RELATED = re.compile("alternate|amphtml|author|contents|copyright|first|help|index|last|license|next|prev|search|up")
+_MALFORMED = {Use.CANONICAL: Use.MALFORMED_CANONICAL, Use.HREFLANG: Use.MALFORMED_HREFLANG}
+_PREVIEWS = 'meta[property="og:image" i], meta[name="twitter:image" i]'
+_NEEDS_ALT = (
+    "img:not([alt], [aria-label], [aria-labelledby], [aria-hidden=true i], [role=presentation i], [role=none i], "
+    '[hidden], [width="0"], [width="1"][height="1"]), input[type=image i]:not([alt], [aria-label], [aria-labelledby])'
+)
+_CANNOT_WORK = re.compile(
+    r"""(?!https?:)(?=[a-z]*t)(?=[a-z]*[hp])[htps]{3,7}://  # a slip in the scheme
+    | file: | [a-z]:[\\/]  # a file on the author's machine
+    | mailto:(?![^?]*(?:@|%40)|\?|$)""",
+    re.IGNORECASE | re.VERBOSE,
+).match
+# A URL that parses, with a host that none can have: a scheme typed twice, a comma for a dot, or a dot too many.
+_HAS_NO_HOST = re.compile(r"https?://(?:https?/|\.|[^/@]*(?:,|\.\.)[^/@]*/)").match
+_WEB_SCHEME = re.compile(r"https?:|(?![a-z][a-z0-9+.-]*:)", re.IGNORECASE).match  # or none
+_NEEDS_ENCODING = re.compile(r"[^!#-;=?-_a-~]").search
+
+
+def of_page(markup: Markup, headers: Headers) -> list[Reference]:
+    """What an HTML page refers to, in its markup and its headers. Each use of a target comes once."""
+    found = [*of_relations(markup, headers), *_assets(markup), *_links(markup)]
+    if upgrades_requests(markup, headers):
+        found = [each._replace(url=_upgraded(each.url)) if each.use in LOADED else each for each in found]
+    linked = {each.url for each in found if each.use in (Use.LINK, Use.FRAME)}
+    others = (url for url in markup.links if url not in linked and not _HAS_NO_HOST(url))
+    return _distinct([*found, *(Reference(Use.LINK, url) for url in others)])
+
+
+def of_relations(markup: Markup, headers: Headers) -> Iterator[Reference]:
+    """A page's canonical URL, translations, feeds and the like, and what its headers refer to."""
+    yield from of_headers(markup.url, headers)
+    for node in markup.tree.css("link[rel][href]"):
+        attrs = node.attrs
+        if use := _use_of(attrs.sget("rel"), attrs.sget("hreflang"), attrs.sget("type")):
+            text = attrs.sget("hreflang") if use is Use.HREFLANG else attrs.sget("title")
+            yield from _checked(use, attrs.sget("href"), markup.resolve(attrs.sget("href")), _tidy(text))
+    for node in markup.tree.css(_PREVIEWS):
+        if (written := node.attrs.sget("content")).strip():
+            yield from _checked(Use.PREVIEW, written, markup.resolve(written))
+
+
+def of_headers(url: str, headers: Headers) -> Iterator[Reference]:
+    """What the `Link` headers of any response refer to."""
+    for link in assets.header_links(headers):
+        if use := _use_of(link.get("rel", ""), link.get("hreflang", ""), link.get("type", "")):
+            text = link["hreflang"] if use is Use.HREFLANG else ""
+            yield from _checked(use, link["url"], urls.resolve(link["url"], url), text)
+    yield from (Reference(Use(each.kind), each.url) for each in assets.of_headers(url, headers))
+
+
+def of_style_sheet(url: str, body: bytes, content_type: str) -> list[Reference]:
+    return _distinct(Reference(Use(each.kind), each.url) for each in assets.of_style_sheet(url, body, content_type))
+
+
+def upgrades_requests(markup: Markup, headers: Headers) -> bool:
+    """Whether the page's Content-Security-Policy has the browser ask for http: assets by HTTPS."""
+    policies = [value for name, value in headers if name.lower() == "content-security-policy"]
+    policies += (node.attrs.sget("content") for node in markup.tree.css('meta[http-equiv="content-security-policy" i]'))
+    return any("upgrade-insecure-requests" in policy.lower() for policy in policies)
+
+
+def fragment_of(reference: str) -> str:
+    """What follows the `#`, as a browser spells it in the URL."""
+    fragment = reference.partition("#")[2][: urls.MAX_URL_LENGTH]
+    return ada_url.join_url("http://a/", f"#{fragment}").partition("#")[2] if _NEEDS_ENCODING(fragment) else fragment
+
+
+def words_of(node: LexborNode) -> str:
+    """An element's text; without any, its label or that of an image in it."""
+    words = node.text()
+    if not words or words.isspace():
+        named = (
+            each.attrs.sget(name) for each in (node, *node.css("img")[:1]) for name in ("aria-label", "alt", "title")
+        )
+        words = next(filter(None, named), "")
+    return _tidy(words)
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.split(None, MAX_TEXT_LENGTH))[:MAX_TEXT_LENGTH]
+
+
+def _links(markup: Markup) -> Iterator[Reference]:
+    seen, resolve = set(), cache(markup.resolve)
+    for node in markup.tree.css("a[href], area[href]"):
+        written = href_of(node)
+        if written in seen:
+            continue
+        if text := words_of(node):  # else a later link to the same place may have some
+            seen.add(written)
+        yield from _checked(Use.LINK, written, resolve(written[: written.find("#") + 1] or written), text)
+    for node in markup.tree.css("frame[src], iframe[src]:not([srcdoc])"):
+        if (written := node.attrs.sget("src")).strip():
+            yield from _checked(Use.FRAME, written, markup.resolve(written), _tidy(node.attrs.sget("title")))
+    for node in markup.tree.css('form[action^="http:" i]'):
+        yield from _checked(Use.FORM, node.attrs.sget("action"), markup.resolve(node.attrs.sget("action")))
+
+
+def _assets(markup: Markup) -> Iterator[Reference]:
+    alts = {}
+    for node in markup.tree.css("img[src], script[src], link[rel~=stylesheet i][href]"):
+        written, alt = node.attrs.sget("src") or node.attrs.sget("href"), _tidy(node.attrs.sget("alt"))
+        if url := markup.resolve(written):
+            alts[url] = alt
+        else:
+            yield from _checked(Use.OTHER, written, None, alt)
+    yield from (Reference(Use(each.kind), each.url, text=alts.get(each.url, "")) for each in assets.of_page(markup))
+    for node in markup.tree.css(_NEEDS_ALT):
+        written = node.attrs.sget("data-src") or node.attrs.sget("src")
+        yield Reference(Use.NO_ALT, (written and markup.resolve(written)) or "")
+
+
+def _use_of(relations: str, language: str, media_type: str) -> Use | None:
+    words = set(relations.lower().split())
+    if "canonical" in words:
+        return Use.CANONICAL
+    if "stylesheet" in words or "oembed" in media_type or media_type == "application/json":  # an asset, or an API
+        return None
+    if "alternate" in words and language.strip() and not re.search("rss|atom", media_type):
+        return Use.HREFLANG
+    return Use.RELATED if any(map(_RELATED.fullmatch, words)) else None
+
+
+def _checked(use: Use, written: str, url: str | None, text: str = "") -> Iterator[Reference]:
+    """The reference, or that it is malformed; nothing for one that is not the web's, such as `tel:`."""
+    if url is None or _HAS_NO_HOST(url):
+        if url or is_malformed(written.strip()):
+            yield Reference(_MALFORMED.get(use, Use.MALFORMED), written.strip()[:1000], text=text)
+    elif not urls.NO_LINK.match(url):
+        yield Reference(use, url, fragment_of(written) if use in (Use.LINK, Use.FRAME) else "", text)
+
+
+def is_malformed(written: str) -> bool:
+    """Whether a reference that gave no HTTP URL is a mistake, and not one for another program."""
+    written = re.sub(r"[\t\r\n]", "", written)
+    if _CANNOT_WORK(written):
+        return True
+    return bool(_WEB_SCHEME(written)) and not ada_url.URL.can_parse(written, "http://a/")
+
+
+def _upgraded(url: str) -> str:
+    return f"https{url[4:]}" if url.startswith("http:") else url
+
+
+def _distinct(references: Iterable[Reference]) -> list[Reference]:
+    """The first of each use and target, with the first words that any of them has. Each language counts."""
+    first: dict[tuple[str, ...], Reference] = {}
+    for each in references:
+        key = each if each.use is Use.HREFLANG else each[:3]
+        if not first.setdefault(key, each).text:
+            first[key] = each
+    return list(first.values())

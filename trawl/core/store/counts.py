@@ -1,0 +1,29 @@
+"""The exact number of a run's results.
+
+MongoDB's quick estimate stays wrong after a crash, so it serves only as a sign that a collection has changed.
+"""
+
+from trawl.core.store.connections import Store
+from trawl.core.store.queue import ledger
+from trawl.core.store.runs import Run
+
+KEPT_FROM = 20_000  # results; fewer are counted in a few milliseconds
+
+
+def of_results(store: Store, run: Run) -> int:
+    """A large run is counted once, and again when it has changed."""
+    results, name = run.collection(store), run.collection_name("results")
+    count = results.count_documents({}, hint="_id_", limit=KEPT_FROM)
+    if count < KEPT_FROM:
+        return count
+    state = [run.revision, sum(ledger.tally(store, run).values()), results.estimated_document_count()]
+    if known := store.db.counts.find_one({"_id": name, "state": state}):
+        return int(known["count"])
+    count = results.count_documents({}, hint="_id_")
+    store.unjournaled("counts").replace_one({"_id": name}, {"state": state, "count": count}, upsert=True)
+    return count
+
+
+def forget_dropped(store: Store) -> None:
+    if counted := store.db.counts.distinct("_id"):
+        store.db.counts.delete_many({"_id": {"$in": list(set(counted) - set(store.db.list_collection_names()))}})

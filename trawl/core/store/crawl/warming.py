@@ -1,0 +1,34 @@
+"""What a warm run stores beside its frontier."""
+
+from collections.abc import Sequence
+
+from trawl.core.chunks import chunked
+from trawl.core.entries import key_of
+from trawl.core.store.connections import Document, Store, insert_new
+from trawl.core.store.runs import Run
+
+
+def keep_order(store: Store, run: Run, urls: Sequence[str]) -> None:
+    """Store the order in which to warm these URLs, should a sitemap list them."""
+    rows = ({"_id": key_of(url), "place": position} for position, url in enumerate(urls))
+    for piece in chunked(rows, 5000):
+        insert_new(run.collection(store, "order"), piece)
+
+
+def positions(store: Store, run: Run, urls: Sequence[str]) -> dict[str, int]:
+    by_key = {key_of(url): url for url in urls}
+    found = run.collection(store, "order").find({"_id": {"$in": list(by_key)}})
+    return {by_key[each["_id"]]: each["place"] for each in found}
+
+
+def keep_check(store: Store, run: Run, key: int, answer: Document) -> None:
+    """Add the second answer to the record of the first, so that a URL is counted and exported once."""
+    run.collection(store).update_one({"_id": key}, {"$set": {"verify": answer}})
+
+
+def keep_throttle(store: Store, run: Run, site: str, state: Document) -> None:
+    run.collection(store, "brakes", store.unjournaled).replace_one({"_id": site}, state, upsert=True)
+
+
+def throttle(store: Store, run: Run, site: str) -> Document:
+    return run.collection(store, "brakes").find_one({"_id": site}, {"_id": False}) or {}

@@ -1,0 +1,119 @@
+"""A schedule's record, and what its user does to it."""
+
+import difflib
+from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
+
+from trawl.core.cron import Cron
+from trawl.core.errors import InputError
+from trawl.core.store.connections import Document, Store
+from trawl.core.text import printable
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job's command line, with the files that it reads."""
+
+    kind: str
+    words: list[str]
+    shown: str  # the words without their secrets
+    files: list[Document]  # each has the `param` that takes it, its `path` as typed, and its `id` in GridFS
+    has_checks: bool = False  # such as --fail-on
+
+
+@dataclass(frozen=True)
+class Firing:
+    """One turn of a schedule, from the moment that it is due until its digest has been written."""
+
+    run: str  # the name is chosen first, so that no crash can lead to a second run
+    began_at: datetime
+    job: Job  # as it was then, since `add` may replace it meanwhile
+    is_started: bool = False  # all its work is enqueued, or else it has an error
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A notification that has not yet reached every address."""
+
+    id: str
+    title: str
+    body: str
+    level: str  # info, warning or failure
+    created_at: datetime
+    retry_at: datetime
+    attempts: int = 0
+    delivered: list[str] = field(default_factory=list)  # addresses
+    errors: list[str] = field(default_factory=list)  # of the last attempt
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str
+    cron: Cron
+    job: Job
+    keep: int | None
+    notify: list[str] = field(repr=False)
+    where: str | None
+    due_at: datetime
+    firing: Firing | None = None
+    last: Document | None = None  # how the last firing ended: `run`, `state`, `ended_at`, `error` and `changes`
+    baseline: str | None = None  # the id of the last finished run that was told of
+    outbox: list[Digest] = field(default_factory=list, repr=False)
+    crashes: int = 0  # of the processes that tended it, since its last step
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Schedule":
+        known = {each.name: document[each.name] for each in fields(cls) if each.name in document}
+        firing = document.get("firing")
+        known |= {
+            "cron": Cron(**document["cron"]),
+            "job": Job(**document["job"]),
+            "firing": firing and Firing(**firing | {"job": Job(**firing["job"])}),
+            "outbox": [Digest(**each) for each in document.get("outbox", [])],
+        }
+        return cls(name=document["_id"], **known)
+
+    @property
+    def files(self) -> list[Document]:
+        """Those that are still needed."""
+        return [*self.job.files, *(self.firing.job.files if self.firing else ())]
+
+
+def select(store: Store, query: Document | None = None) -> list[Schedule]:
+    return [Schedule.from_document(each) for each in store.db.schedules.find(query or {}).sort("_id")]
+
+
+def find(store: Store, name: str) -> Schedule | None:
+    return next(iter(select(store, {"_id": name})), None) if name.isprintable() else None
+
+
+def named(store: Store, name: str) -> Schedule:
+    """The schedule that a user asked for."""
+    if schedule := find(store, name):
+        return schedule
+    close = difflib.get_close_matches(name, store.db.schedules.distinct("_id"), n=1)
+    hint = f"Did you mean '{close[0]}'?" if close else "`trawl schedule list` lists them."
+    raise InputError(f"there is no schedule named '{printable(name)}'. {hint}")
+
+
+def save(store: Store, schedule: Schedule) -> Schedule | None:
+    """Store a schedule's settings, and return the one that they replace. Its firing and its outbox stay."""
+    given = asdict(schedule)
+    settings = {name: {"$literal": given[name]} for name in ("cron", "job", "keep", "notify", "where")}
+    # With the same times it stays due when it was, so that adding it again loses no catch-up.
+    due_at = {"$cond": [{"$eq": ["$cron", settings["cron"]]}, "$due_at", schedule.due_at]}
+    at_once = {"$mergeObjects": ["$$this", {"retry_at": "$$NOW", "attempts": 0, "errors": []}]}
+    outbox = {"$map": {"input": {"$ifNull": ["$outbox", []]}, "in": at_once}}  # an address may have been mended
+    change = [{"$set": settings | {"due_at": due_at, "outbox": outbox}}]
+    before = store.db.schedules.find_one_and_update({"_id": schedule.name}, change, upsert=True)
+    return Schedule.from_document(before) if before else None
+
+
+def make_due(store: Store, name: str) -> None:
+    """Have it fire now, unless it is firing."""
+    store.db.schedules.update_one({"_id": name, "firing": None}, {"$min": {"due_at": store.now()}})
+
+
+def delete(store: Store, name: str) -> None:
+    store.db.schedules.delete_one({"_id": name})

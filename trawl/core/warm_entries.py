@@ -1,0 +1,21 @@
+"""The entries of a warm run, as its plan and its workers both make them."""
+
+from trawl.core.entries import PAGE, Entry
+from trawl.core.jobs.warm import WarmOptions
+from trawl.values import urls
+from trawl.values.queries import without_query
+
+ASSET, CHECK = "asset", "check"  # roles; a check is the second request of --verify
+# Priorities. Sitemaps are below 0, and ranked pages count up from it. A link is one more than its page.
+SEED, LISTED = 10**9 - 1, 10**9
+
+
+def page_entry(url: str, options: WarmOptions, priority: float, *, linked: bool = False, hops: int = 0) -> Entry:
+    """For the first variant, which alone takes a place under --max. Its visit adds the others."""
+    data = {"hops": hops} if hops else {}
+    return Entry(without_query(url, options.query), PAGE, priority=priority, linked=linked, data=data)
+
+
+def is_own(url: str, options: WarmOptions) -> bool:
+    """On one of the user's sites, with or without `www.`."""
+    return any(urls.is_same_site(home, url) for home in options.homes)
