@@ -15,8 +15,9 @@ from pymongo.command_cursor import CommandCursor
 from trawl.analysis import skipped
 from trawl.analysis.masked_urls import MaskedUrls
 from trawl.analysis.masking import mask
-from trawl.analysis.registry import ANALYSES, module_of
 from trawl.analysis.slices import Slice, filter_of
+from trawl.core import kinds
+from trawl.core.jobs.flags import Flag
 from trawl.core.store import published, runs, status
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run, State
@@ -62,14 +63,16 @@ class Analysis(ABC):
     columns: Sequence[Column]
     top = 30  # the rows of a table, unless --top says otherwise
     # Without defaults, so that `Query.options` holds only what was given. Analyses may share an option.
-    options: Sequence[Any] = ()  # each a click.Option
-    required: Sequence[str] = ()  # names of options
+    options: Sequence[Flag] = ()
     needs_secrets = False  # so that a masked run would seem to have none of what it looks for
 
+    def __init__(self, name: str) -> None:
+        self.name = name  # as `trawl analyze` takes it
+
     @property
-    def name(self) -> str:
-        """As `trawl analyze` takes it, which is that of its module."""
-        return type(self).__module__.rpartition(".")[2].replace("_", "-")
+    def required(self) -> list[str]:
+        """The names of the options that must be given."""
+        return [each.name for each in self.options if each.required]
 
     def collection(self, query: Query) -> Collection[Document]:
         """What the pipeline runs on, made ready if need be."""
@@ -145,7 +148,8 @@ def as_fetched(store: Store, run: Run, projection: Document | None = None) -> It
 
 
 def analyses_of(kind: str) -> dict[str, Analysis]:
-    return {name: module.ANALYSIS for name in ANALYSES.get(kind, ()) if (module := module_of(kind, name))}
+    job = kinds.find(kind)
+    return {each.name: each for each in job.analyses()} if job else {}
 
 
 def plain(value: Any, style: str = "text") -> str:
@@ -177,6 +181,8 @@ def _size(amount: float) -> str:
     return f"{amount:,} B" if isinstance(amount, int) else f"{amount:,.1f} {unit}"
 
 
-def script(name: str) -> NoReturn:
-    """Serve `python -m analysis.NAME RUN`. The command line does the work, since it can start the database."""
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "trawl", "analyze", "--analysis", name, *sys.argv[1:]])
+def script(analysis: Analysis) -> NoReturn:
+    """Run an analysis's module as a program. The command line does the work, since it can start the database."""
+    os.execv(
+        sys.executable, [sys.executable, "-P", "-m", "trawl", "analyze", "--analysis", analysis.name, *sys.argv[1:]]
+    )

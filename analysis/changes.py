@@ -1,18 +1,12 @@
-"""What a change is, and the comparison of two answers that every kind of job shares.
-
-A kind's package may have a module `changes`, with `compare(query, earlier, gaps)`. It yields each subject that differs
-between the run `earlier` and the query's run, with its changes. In `gaps` it counts what it could not compare, and
-under COMPARED what it could. Where runs share their records, it also has `matching(query, earlier, where)`: the keys of
-the subjects that a query matched at either time.
-"""
+"""What a change is, and the comparison of two answers that every kind of job shares."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from trawl.analysis import lexicon
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, Query
 from trawl.core.links import CLOSED
 from trawl.core.links import is_turned_away as is_turned_away
 from trawl.core.outcomes import TRANSIENT, Outcome
@@ -40,7 +34,7 @@ _BY_CHANCE = TRANSIENT | {Outcome.UNREACHABLE}
 
 
 class Change(NamedTuple):
-    change: str  # one of CHANGES
+    change: str  # one of CHANGES, or of its comparison's `words`
     direction: str
     before: str | None
     after: str | None
@@ -58,6 +52,19 @@ class Subject(NamedTuple):
 Pair = tuple[Document | None, Document | None]  # the earlier record of a subject, and the later one
 Found = Iterator[tuple[Subject, Sequence[Change]]]
 Gaps = Counter[str]  # subjects, by a key of GAPS
+
+
+class Comparison(NamedTuple):
+    """How a job compares a query's run with an earlier one."""
+
+    # Yields each subject that differs, with its changes. In `gaps` it counts what it could not compare, and under
+    # COMPARED what it could.
+    compare: Callable[[Query, Run, Gaps], Found]
+    # Where runs share their records: the keys of the subjects that a query matched at either time.
+    matching: Callable[[Query, Run, str], set[int]] | None = None
+    compared_noun: str = ""  # what COMPARED counts, and what the other gaps do; by default, what the run does
+    gap_noun: str = ""
+    words: Sequence[str] = ()  # its own sorts of change, besides CHANGES
 
 
 def stamp_against(store: Store, earlier: Run) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from trawl.analysis.masking import mask
+from trawl.core import kinds
 from trawl.core.entries import Skip
 from trawl.core.store.connections import Store
 from trawl.core.store.crawl.frontier import EntryState, Frontier
@@ -30,15 +31,15 @@ def has_any(store: Store, run: Run) -> bool:
 
 
 def explanations(run: Run) -> dict[str, str]:
-    options, is_warm = run.options, run.kind == "warm"
+    options, job = run.options, kinds.find(run.kind)
     remedy = (
         "--ignore-robots covers only your own sites"
         if options["ignore_robots"]
         else "the site's owner may pass --ignore-robots"
     )
-    more = "--max 0 warms them all" if is_warm else "a higher --max goes on"
+    own = {reason: text.format_map(options) for reason, text in job.skip_reasons.items()} if job else {}
     return {
-        Skip.MAX: f"--max {options['max']} cut the crawl short; {more}",
+        Skip.MAX: f"--max {options['max']} cut the crawl short; a higher --max goes on",
         Skip.QUERIES: f"over the limit of {options['max_queries']:,} query strings for one path (--max-queries)",
         Skip.TRAP: "in a link trap, such as a calendar without end or a path that grows (--allow-endless goes on)",
         Skip.ACTION: "not checked, as a link that seems to do something, such as log out (--allow-action follows it)",
@@ -46,7 +47,8 @@ def explanations(run: Run) -> dict[str, str]:
         Skip.ROBOTS_UNAVAILABLE: "robots.txt was unavailable, so nothing is allowed for now",
         "depth": "deeper than --depth",
         "pattern": "left out by --include or --exclude",
-        "redirects": f"at the end of too long a chain of redirects{' or imports' * is_warm}",
+        "redirects": "at the end of too long a chain of redirects",
+        **own,
     }
 
 

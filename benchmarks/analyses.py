@@ -18,7 +18,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.responses import PLANTED, results
-from trawl.analysis.registry import ANALYSES
+from trawl.analysis.base import analyses_of
 from trawl.cli.session import connected
 from trawl.core.chunks import chunked
 from trawl.core.jobs.census import CensusOptions
@@ -107,7 +107,7 @@ def main() -> None:
         if "summary" in steps:
             measure(plain, "analyze", name, "names", "--refresh")
         if "analyses" in steps:
-            for analysis in ANALYSES["census"]:
+            for analysis in analyses_of("census"):
                 if analysis not in ("search", "diff", "certificates"):
                     measure(plain, "analyze", name, analysis, *(["--header", "server"] if analysis == "values" else []))
             measure(plain, "report", name, "-o", "-")

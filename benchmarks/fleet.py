@@ -14,7 +14,7 @@ import psutil
 
 from trawl.core.settings import Settings
 from trawl.core.store.connections import Store
-from trawl.deploy.fleet import Fleet
+from trawl.deploy.fleet import LocalFleet
 
 TRAWL = [sys.executable, "-P", "-m", "trawl"]
 
@@ -56,7 +56,9 @@ def store() -> Store:
 
 def programs() -> dict[str, psutil.Process]:
     return {
-        name: psutil.Process(pid) for name, pid in Fleet(Settings.from_environment(), print).running().items() if pid
+        name: psutil.Process(pid)
+        for name, pid in LocalFleet(Settings.from_environment(), print).running().items()
+        if pid
     }
 
 

@@ -1,15 +1,12 @@
 """A kind of job that stores a made-up result for each domain at once, to measure the fleet without the network."""
 
-from typing import Any
-
 import click
 
 from benchmarks.responses import Maker
-from trawl.cli import flags
-from trawl.cli.jobs import run_job
 from trawl.core.jobs.options import ListOptions
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
+from trawl.plugin import JobCommand, JobSpec, Launch
 from trawl.producer.inputs.domain_list import DomainList
 from trawl.producer.plans.lists import ListPlan
 from trawl.workers.scanner.batch_runner import Visitor
@@ -32,8 +29,7 @@ class Instant(ListKind, Visitor):
 KIND = Instant()
 
 
-@click.command()
+@click.command(cls=JobCommand, options=ListOptions)
 @click.argument("path")
-@flags.launching()
-def instant(path: str, **given: Any) -> None:
-    run_job(ListPlan("instant", DomainList(path), ListOptions()), flags.Launch.take_from(given), lambda *_: None)
+def instant(options: ListOptions, launch: Launch, path: str) -> JobSpec:
+    return JobSpec(ListPlan("instant", DomainList(path), options), launch)

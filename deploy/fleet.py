@@ -26,7 +26,7 @@ from trawl.deploy.supervisord import Supervisord, last_words, wait_until
 SERVER_START_SECONDS = 300  # recovery after a crash can be slow
 
 
-class Fleet:
+class LocalFleet:
     def __init__(self, settings: Settings, tell: Callable[[str], None]) -> None:
         self._settings = settings
         self._tell = tell

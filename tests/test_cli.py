@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from trawl.cli import COMMANDS, cli
+from trawl.cli.main import cli
 from trawl.core.jobs.options import Options
 from trawl.core.store import runs
 
@@ -17,7 +17,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_every_command_has_help(capsys):
-    for name in (name for section in COMMANDS.values() for name in section):
+    for name in cli.list_commands(None):
         assert cli.main([name, "-h"], prog_name="trawl", standalone_mode=False) == 0
         assert f"Usage: trawl {name}" in capsys.readouterr().out
 

@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-SOURCE = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+SOURCE = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
 RUNTIME = {canonicalize_name(each.name): each for each in map(Requirement, PROJECT["project"]["dependencies"])}
 DEV = {canonicalize_name(Requirement(each).name) for each in PROJECT["dependency-groups"]["dev"]}
 
@@ -95,7 +95,7 @@ def provided_by(name):
 
 
 def test_what_the_product_imports_is_declared():
-    used = imports([*SOURCE, "examples"])
+    used = imports(SOURCE)
     assert {name for name in used if not provided_by(name) & RUNTIME.keys()} == set()
     assert {"requests", "beautifulsoup4"} <= set().union(*map(provided_by, used))
     assert {name for name in used if "._" in name and not provided_by(name) & PRIVATE.keys()} == set()
@@ -103,7 +103,7 @@ def test_what_the_product_imports_is_declared():
 
 def test_what_tests_and_benchmarks_import_is_declared():
     used = {
-        name for name in imports(["tests", "benchmarks"]) if not name.startswith(("scrapy", "atheris"))
+        name for name in imports(["tests", "benchmarks", "examples"]) if not name.startswith(("scrapy", "atheris"))
     }  # installed apart
     assert {name for name in used if not provided_by(name) & {*RUNTIME, *DEV}} == set()
 
@@ -125,5 +125,5 @@ def test_a_private_name_has_not_moved(name):
 def test_openssl_has_every_function_that_is_called():
     from OpenSSL._util import lib
 
-    called = {name for path in sources(["core"]) for name in re.findall(r"\blib\.([A-Z]\w+)", path.read_text())}
+    called = {name for path in sources(["trawl/core"]) for name in re.findall(r"\blib\.([A-Z]\w+)", path.read_text())}
     assert called and {name for name in called if not hasattr(lib, name)} == set()

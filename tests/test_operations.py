@@ -15,7 +15,7 @@ from trawl import plugin
 from trawl.cli.jobs import JobCommand, parse_job
 from trawl.core.errors import InputError, StateError
 from trawl.core.jobs.census import CensusOptions
-from trawl.core.jobs.options import option
+from trawl.core.jobs.flags import option
 from trawl.core.jobs.posts import PostsOptions
 from trawl.core.jobs.spider import SpiderOptions
 from trawl.core.jobs.warm import WarmOptions
@@ -32,10 +32,19 @@ URL, TRUSTED = "https://a.test/", ("a.test",)
 def test_a_command_without_flags_gives_the_declared_defaults(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "list").write_text("a.test\n")
-    assert parse_job(["census", "list"]).plan.options == CensusOptions()
-    assert parse_job(["spider", URL]).plan.options == SpiderOptions(trusted=TRUSTED, homes=(URL,))
-    assert parse_job(["warm", "--seed", URL]).plan.options == WarmOptions(trusted=TRUSTED, homes=(URL,))
-    assert parse_job(["posts", URL]).plan.options == PostsOptions(trusted=TRUSTED, homes=(URL,))
+    assert parse_job(["census", "list"]).plan.options.to_document() == CensusOptions().to_document()
+    assert (
+        parse_job(["spider", URL]).plan.options.to_document()
+        == SpiderOptions(trusted=TRUSTED, homes=(URL,)).to_document()
+    )
+    assert (
+        parse_job(["warm", "--seed", URL]).plan.options.to_document()
+        == WarmOptions(trusted=TRUSTED, homes=(URL,)).to_document()
+    )
+    assert (
+        parse_job(["posts", URL]).plan.options.to_document()
+        == PostsOptions(trusted=TRUSTED, homes=(URL,)).to_document()
+    )
 
 
 def test_a_flag_follows_from_its_option():
@@ -86,7 +95,7 @@ def test_a_run_is_driven_from_a_thread_in_silence(trawl, web, run, capfd):
             started = control.start(store, job.plan, run)
             ended = [started, *(progress.run for progress in follow(session, started))][-1]
             assert (ended.state, ended.tally) == ("done", {"ok": 4})
-            assert find_analysis(ended, "broken", {}).question
+            assert find_analysis(ended, "broken").question
             assert requeue_run(store, ended) == 0
             for operation in (control.pause, control.resume, control.cancel):
                 with pytest.raises(StateError):

@@ -11,8 +11,8 @@ import pytest
 from tests.posts.blog import Blog
 from tests.sites.support import Site, html, moved
 from tests.support.census import Sites
-from trawl.analysis.export import export
 from trawl.core.store import runs
+from trawl.operations.exporting import export
 
 # Stored for Trawl's own use, or exported under another name.
 INTERNAL = {

@@ -1,1 +1,58 @@
-"""The operations on runs, and what calls them: the command line, the web app and the demo."""
+"""Trawl, a crawl fleet.
+
+    import trawl
+
+    with trawl.connect() as fleet:
+        run = fleet.census(["example.com", "example.org"]).wait()
+        print(run.analyze("eggs", top=10))
+
+It prints nothing. What the command line would say is logged to `trawl.messages`, at the level INFO.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from trawl.core.errors import InputError, StateError, TrawlError, WaitTimeout
+from trawl.core.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from trawl.api.fleet import Fleet, connect
+    from trawl.api.hosts import head
+    from trawl.api.results import Rows
+    from trawl.api.runs import RunHandle
+    from trawl.core.verdict import GateError
+
+__all__ = [
+    "Fleet",
+    "GateError",
+    "InputError",
+    "Rows",
+    "RunHandle",
+    "StateError",
+    "TrawlError",
+    "WaitTimeout",
+    "__version__",
+    "connect",
+    "head",
+]
+
+# Every command and worker imports this module, so it loads no library before a name is used.
+_HOMES = {
+    "Fleet": "api.fleet",
+    "connect": "api.fleet",
+    "head": "api.hosts",
+    "Rows": "api.results",
+    "RunHandle": "api.runs",
+    "GateError": "core.verdict",
+}
+
+if not TYPE_CHECKING:  # or a type checker would take any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'trawl' has no attribute '{name}'")
+        return getattr(import_module(f"trawl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,5 +1,5 @@
 """`python -m trawl`."""
 
-from trawl.cli import main
+from trawl.cli.main import main
 
 main()

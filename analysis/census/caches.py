@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trawl.analysis import lexicon
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import NAME, SHARE, SITES, Detector
 from trawl.analysis.census.summary import about
 from trawl.analysis.census.summary.lines import Line
@@ -59,4 +59,7 @@ class Caches(Detector):
         ]
 
 
-ANALYSIS = Caches()
+ANALYSIS = Caches("caches")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

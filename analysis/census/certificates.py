@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from trawl.analysis import masking
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.census import detector, listed, trust
 from trawl.analysis.census.counting import EXAMPLES, SITE
 from trawl.analysis.census.summary.stages import count_if, share, shown, some_of_each
@@ -160,4 +160,7 @@ def _by_label() -> Pipeline:
     ]
 
 
-ANALYSIS = Certificates()
+ANALYSIS = Certificates("certificates")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census import grading
 from trawl.analysis.census.detector import EXAMPLES, SHARE, SITES
 from trawl.analysis.census.distribution import BAND_COLUMNS, Distribution, shares
@@ -49,4 +49,7 @@ class Csp(Distribution):
         )
 
 
-ANALYSIS = Csp()
+ANALYSIS = Csp("csp")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

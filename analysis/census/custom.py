@@ -1,14 +1,14 @@
 """`X-` headers that are neither one-offs nor everywhere."""
 
-import click
-
 from trawl.analysis import lexicon
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import EXAMPLES, NAME, SITES
+from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.names import name_rows
 from trawl.analysis.census.patterns import check_pattern
-from trawl.analysis.census.summary import REFRESH, Summarised, about
+from trawl.analysis.census.summary import Summarised, about
 from trawl.core.errors import InputError
+from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 
 
@@ -17,16 +17,15 @@ class Custom(Summarised):
     columns = (NAME, SITES, Column("value", "code", "commonest value"), EXAMPLES)
     options = (
         REFRESH,
-        click.Option(["--min-sites"], type=click.IntRange(1, 10**12), metavar="N", help="custom: by default 2."),
-        click.Option(
-            ["--max-sites"],
-            type=click.IntRange(0, 10**12),
-            metavar="N",
-            help="custom: 0 for no limit. By default 2% of the sites, but from 10 to 1,000.",
+        Flag("--min-sites", "custom: by default 2.", "N", type=int, within=(1, 10**12)),
+        Flag(
+            "--max-sites",
+            "custom: 0 for no limit. By default 2% of the sites, but from 10 to 1,000.",
+            "N",
+            type=int,
+            within=(0, 10**12),
         ),
-        click.Option(
-            ["--noise"], metavar="RE", help="custom: names to leave out, in place of the cache headers; '' for none."
-        ),
+        Flag("--noise", "custom: names to leave out, in place of the cache headers; '' for none.", "RE"),
     )
 
     def pipeline(self, query: Query) -> Pipeline:
@@ -46,4 +45,7 @@ class Custom(Summarised):
         return name_rows(query, {"name": name, "sites": {"$gte": least} | ({"$lte": most} if most else {})})
 
 
-ANALYSIS = Custom()
+ANALYSIS = Custom("custom")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -1,6 +1,6 @@
 """All that is derived from one census record: its grade, the flaws of its CSP, and its technologies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from trawl.analysis import masking
 from trawl.analysis.census import fingerprinting, grading, listed
@@ -31,9 +31,18 @@ def details(record: Document, fingerprints: Fingerprints | None = None) -> Docum
     }
 
 
-def added(records: Iterable[Document], fingerprints: Fingerprints | None, public: bool) -> Iterator[Document]:
-    """Each record with its details, for an export."""
-    return (_public(each, fingerprints) if public else each | details(each, fingerprints) for each in records)
+def added(
+    records: Iterable[Document], options: Document, public: bool, say: Callable[[str], None]
+) -> Iterator[Document]:
+    """Each record with its details, for an export. Bad rules are refused before the first."""
+    rules = fingerprinting.load(*options.get("fingerprints", ()))
+
+    def stream() -> Iterator[Document]:
+        yield from (_public(each, rules) if public else each | details(each, rules) for each in records)
+        for warning in rules.warnings():
+            say(warning)
+
+    return stream()
 
 
 def _public(record: Document, fingerprints: Fingerprints | None) -> Document:

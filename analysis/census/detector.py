@@ -39,8 +39,9 @@ class Finds(Detector):
     part: str
     details: Sequence[Column] = ()
 
-    def __init__(self) -> None:
-        self.columns = (NAME, *self.details, VALUE, *[DECODED] * self.decodes, *WHERE)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.columns = (NAME, *self.details, VALUE, *([DECODED] if self.decodes else []), *WHERE)
 
     def order(self, query: Query) -> Pipeline:
         return [{"$sort": {"sites": -1, "hop_sites": -1, "name": 1, "value": 1, "_id": 1}}, *query.limit]

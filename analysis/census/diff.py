@@ -6,17 +6,17 @@ The two runs are compared once, into the collection `diff-EARLIER_ID`, which has
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-import click
 from pymongo.collection import Collection
 
 from trawl.analysis import masking
-from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage, script
 from trawl.analysis.census.detector import EXAMPLES, NAME, SITES
 from trawl.analysis.census.freshness import made_fresh
 from trawl.analysis.census.references import name_query
 from trawl.analysis.changes import GAPS, stamp_against
 from trawl.analysis.query.parser import quote
 from trawl.core.errors import InputError
+from trawl.core.jobs.flags import Flag
 from trawl.core.store import runs
 from trawl.core.store.connections import Document
 from trawl.core.store.derived import Edition
@@ -59,8 +59,7 @@ class Diff(Analysis):
         Column("value", "code", "is"),
         EXAMPLES,
     )
-    options = (click.Option(["--against"], metavar="RUN", help="diff: the earlier census."),)
-    required = ("against",)
+    options = (Flag("--against", "diff: the earlier census.", "RUN", required=True),)
 
     def collection(self, query: Query) -> Collection[Document]:
         return _compared(query).collection
@@ -86,4 +85,7 @@ class Diff(Analysis):
         return ". ".join([super().coverage(query), coverage(query.store, _earlier(query)), *left_out])
 
 
-ANALYSIS = Diff()
+ANALYSIS = Diff("diff")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Analysis, Column, Query
+from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.index import Index, counts
 from trawl.analysis.census.index.details import DETAILS
 from trawl.analysis.census.security import band_names
-from trawl.analysis.census.summary import REFRESH
 from trawl.analysis.slices import Slice
+from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 from trawl.core.text import counted
 
@@ -19,7 +20,7 @@ BAND_COLUMNS = tuple(Column(f"share {band}", "share", band) for band in _BANDS)
 
 
 class Distribution(Analysis):
-    options: Sequence[object] = (REFRESH,)
+    options: Sequence[Flag] = (REFRESH,)
 
     def index(self, query: Query) -> Index:
         return DETAILS

@@ -5,21 +5,21 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-import click
-
 from trawl.analysis import language, lexicon
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import DECODED, DECODING, NAME, VALUE, WHERE, Detector
 from trawl.analysis.census.diagnostics import is_diagnostic, is_error_code
+from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.injections import ANALYSIS as INJECTIONS
 from trawl.analysis.census.links import ANALYSIS as LINKS
 from trawl.analysis.census.powered_by import ANALYSIS as POWERED_BY
 from trawl.analysis.census.profanity import ANALYSIS as PROFANITY
 from trawl.analysis.census.recruiting import ANALYSIS as RECRUITING
-from trawl.analysis.census.summary import REFRESH, about
+from trawl.analysis.census.summary import about
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.census.summary.stages import shown
 from trawl.analysis.lexicon import fits, pattern
+from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 
 MIN_POINTS = 0.65  # points, under which a header is no candidate
@@ -122,7 +122,7 @@ class Eggs(Detector):
     question = "What did a person write for fun?"
     columns = (NAME, VALUE, DECODED, Column("why"), Column("score", "number"), *WHERE)
     decodes = True
-    options = (REFRESH, click.Option(["--no-famous"], is_flag=True, help="eggs: give well-known eggs no lift."))
+    options = (REFRESH, Flag("--no-famous", "eggs: give well-known eggs no lift.", type=bool))
 
     def detect(self, line: Line) -> Iterator[Document]:
         found = signals(line.name, line.value)
@@ -192,4 +192,7 @@ def _power(base: float, free_places: int) -> Document:
     return {"$pow": [base, {"$max": [0, {"$subtract": ["$place", free_places]}]}]}
 
 
-ANALYSIS = Eggs()
+ANALYSIS = Eggs("eggs")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

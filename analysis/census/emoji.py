@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trawl.analysis import language
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.core.store.connections import Document
@@ -23,4 +23,7 @@ class Emoji(Finds):
             yield {"emoji": pictures, "called": list(map(language.picture_name, pictures))}
 
 
-ANALYSIS = Emoji()
+ANALYSIS = Emoji("emoji")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census import grading
 from trawl.analysis.census.detector import SHARE, SITES
 from trawl.analysis.census.distribution import BAND_COLUMNS, Distribution, shares
@@ -49,4 +49,7 @@ class Grades(Distribution):
         return base
 
 
-ANALYSIS = Grades()
+ANALYSIS = Grades("grades")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from trawl.analysis import language, lexicon
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.lexicon import pattern
@@ -28,4 +28,7 @@ class Injections(Finds):
                     return
 
 
-ANALYSIS = Injections()
+ANALYSIS = Injections("injections")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

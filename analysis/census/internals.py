@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from trawl.analysis import masking
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.lexicon import fits, pattern
@@ -71,4 +71,7 @@ class Internals(Finds):
             yield {"kind": kind, "found": masking.mask(found)}
 
 
-ANALYSIS = Internals()
+ANALYSIS = Internals("internals")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

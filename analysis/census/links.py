@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trawl.analysis import lexicon
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.lexicon import fits, pattern
@@ -34,4 +34,7 @@ class Links(Finds):
         return [{"$sort": {"interest": -1, "sites": -1, "name": 1, "value": 1, "link": 1}}, *query.limit]
 
 
-ANALYSIS = Links()
+ANALYSIS = Links("links")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

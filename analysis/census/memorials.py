@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.lexicon import fits, pattern
@@ -39,4 +39,7 @@ class Memorials(Finds):
             yield {"remembers": people}
 
 
-ANALYSIS = Memorials()
+ANALYSIS = Memorials("memorials")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

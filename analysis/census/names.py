@@ -1,6 +1,6 @@
 """How common each header is."""
 
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import NAME, SHARE, SITES
 from trawl.analysis.census.summary import Summarised, about
 from trawl.analysis.census.summary.stages import share, shown
@@ -25,4 +25,7 @@ def name_rows(query: Query, wanted: Document) -> Pipeline:
     ]
 
 
-ANALYSIS = Names()
+ANALYSIS = Names("names")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

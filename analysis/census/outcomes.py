@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import SHARE, SITES
 from trawl.analysis.census.summary import Summarised, about
 from trawl.analysis.census.summary.stages import share, shown, some_of_each
@@ -56,4 +56,7 @@ class Outcomes(Summarised):
         ]
 
 
-ANALYSIS = Outcomes()
+ANALYSIS = Outcomes("outcomes")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

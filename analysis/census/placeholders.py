@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.lexicon import fits, pattern
@@ -33,4 +33,7 @@ class Placeholders(Finds):
             yield {"kind": "unexpanded variable"}
 
 
-ANALYSIS = Placeholders()
+ANALYSIS = Placeholders("placeholders")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

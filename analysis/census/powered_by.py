@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from trawl.analysis import language
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.census.summary.stages import some_of_each
@@ -49,4 +49,7 @@ class PoweredBy(Finds):
         return some_of_each(query, "kind", {"kind": -1, "sites": -1, "name": 1, "value": 1})
 
 
-ANALYSIS = PoweredBy()
+ANALYSIS = PoweredBy("powered-by")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from trawl.analysis import language, lexicon
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.core.store.connections import Document
@@ -51,4 +51,7 @@ class Profanity(Finds):
             yield {"words": found}
 
 
-ANALYSIS = Profanity()
+ANALYSIS = Profanity("profanity")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

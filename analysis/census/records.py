@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from trawl.analysis import masking
 from trawl.analysis.slices import in_order
 from trawl.core.jobs.census import FIELDS
 from trawl.core.net.challenges import is_challenge
@@ -31,6 +32,12 @@ def as_stored(record: Document) -> Document:
             result["challenged"] = True
         result = {"headers": [], "ip": None, "tls": None} | result | {"names": names}
     return result
+
+
+def masked(store: Store, run: Run) -> Iterator[Document]:
+    """The stored results, masked as `export --public` masks the records."""
+    results = run.collection(store).find().sort("_id")
+    return ({"_id": each["_id"]} | as_stored(masking.public(complete(each))) for each in results)
 
 
 def count(store: Store, run: Run) -> int:

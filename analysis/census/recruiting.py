@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trawl.analysis import language, lexicon
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.lexicon import fits, pattern
@@ -43,4 +43,7 @@ class Recruiting(Finds):
             yield {"link": link}
 
 
-ANALYSIS = Recruiting()
+ANALYSIS = Recruiting("recruiting")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

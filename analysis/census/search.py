@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-import click
-
-from trawl.analysis.base import Analysis, Pipeline, Query
+from trawl.analysis.base import Analysis, Pipeline, Query, script
 from trawl.analysis.census.detector import NAME, VALUE, WHERE
 from trawl.analysis.census.patterns import check_pattern, within_limit
 from trawl.analysis.census.references import masked_with_query
 from trawl.analysis.census.summary.stages import HOP_HEADERS, lowered, matches, pairs_by_site
+from trawl.core.jobs.flags import Flag
 from trawl.core.store import counts
 from trawl.core.store.connections import Document
 
@@ -20,11 +19,8 @@ class Search(Analysis):
     question = "Which headers match a pattern, by name or by value?"
     columns = (NAME, VALUE, *WHERE)
     options = (
-        click.Option(
-            ["--pattern"], metavar="RE", help="search: a PCRE pattern. Case is ignored, unless it says (?-i)."
-        ),
+        Flag("--pattern", "search: a PCRE pattern. Case is ignored, unless it says (?-i).", "RE", required=True),
     )
-    required = ("pattern",)
 
     def pipeline(self, query: Query) -> Pipeline:
         wanted = check_pattern(query, "--pattern", query.options["pattern"])
@@ -49,4 +45,7 @@ class Search(Analysis):
             yield from self.answer(query, results.aggregate(stages, allowDiskUse=True, **limit))
 
 
-ANALYSIS = Search()
+ANALYSIS = Search("search")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

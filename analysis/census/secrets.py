@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trawl.analysis import masking
-from trawl.analysis.base import Column
+from trawl.analysis.base import Column, script
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
 from trawl.core.store.connections import Document
@@ -32,4 +32,7 @@ class Secrets(Finds):
         yield from ({"kind": kind} for kind in dict.fromkeys(kinds))
 
 
-ANALYSIS = Secrets()
+ANALYSIS = Secrets("secrets")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -5,12 +5,12 @@ from functools import partial
 
 from pymongo.collection import Collection
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.census import grading
 from trawl.analysis.census.counting import BANDS
+from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.freshness import LARGE, made_fresh
 from trawl.analysis.census.grading.adoption import POLICIES
-from trawl.analysis.census.summary import REFRESH
 from trawl.analysis.census.summary.stages import ANSWERED, among, share, shown
 from trawl.core.store import derived
 from trawl.core.store.connections import Document
@@ -145,4 +145,7 @@ class Security(Analysis):
         return f"{super().coverage(query)}. {self.base(query)}"
 
 
-ANALYSIS = Security()
+ANALYSIS = Security("security")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

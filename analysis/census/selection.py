@@ -164,6 +164,3 @@ def _likeliest(found: list[Document], typed: str, meant: list[str]) -> list[int]
     if is_bare or ranked[0][0] == 3:
         return [key for _, key, has_target in ranked if is_bare or not has_target]
     return [key for far, key, _ in ranked if far == ranked[0][0]]
-
-
-SELECTION = CensusSelection

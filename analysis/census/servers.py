@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from trawl.analysis import masking
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import SHARE, SITES, Detector
 from trawl.analysis.census.fingerprinting.products import product_of
 from trawl.analysis.census.index import counts, with_examples
@@ -83,4 +83,7 @@ class Servers(Detector):
         )
 
 
-ANALYSIS = Servers()
+ANALYSIS = Servers("servers")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

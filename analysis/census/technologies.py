@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 
-import click
-
 from trawl.analysis import masking
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import SHARE, SITES
 from trawl.analysis.census.distribution import BAND_COLUMNS, Distribution, shares
-from trawl.analysis.census.fingerprinting.option import FINGERPRINTS
+from trawl.analysis.census.flags import FINGERPRINTS, REFRESH
 from trawl.analysis.census.index import counts, with_examples
 from trawl.analysis.census.index.details import Technologies, not_checked, technologies_for
-from trawl.analysis.census.summary import REFRESH
 from trawl.analysis.query.parser import quote
+from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 from trawl.core.text import counted
 
@@ -34,7 +32,7 @@ class TechnologiesUsed(Distribution):
     options = (
         REFRESH,
         FINGERPRINTS,
-        click.Option(["--tech"], metavar="NAME", help="List the versions of this technology."),
+        Flag("--tech", "List the versions of this technology.", "NAME"),
     )
 
     def index(self, query: Query) -> Technologies:
@@ -101,4 +99,7 @@ class TechnologiesUsed(Distribution):
         return ". ".join([*notes, *self.index(query).about(query)["warnings"]])
 
 
-ANALYSIS = TechnologiesUsed()
+ANALYSIS = TechnologiesUsed("technologies")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

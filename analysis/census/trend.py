@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from trawl.analysis.base import Query
+from trawl.analysis.base import Query, script
 from trawl.analysis.census import grading, security
 from trawl.analysis.census.freshness import LARGE
 from trawl.analysis.census.index.details import DETAILS
@@ -18,12 +18,6 @@ class CensusTrend(TrendAnalysis):
     def base_of(self, topic: str, label: str) -> tuple[str, str]:
         needs = DETAILS.fingerprints.needs(label) if topic == "technology" else ""
         return ("technology evidence", needs) if needs else super().base_of(topic, label)
-
-
-ANALYSIS = CensusTrend(
-    "How have adoption, grades, technologies and outcomes moved over its series?",
-    ("adoption", "cookies", "grade", "technology", "outcome"),
-)
 
 
 def snapshot(query: Query) -> "Snapshot":
@@ -59,3 +53,13 @@ def snapshot(query: Query) -> "Snapshot":
         if ("technology", name) in taken.sets:
             taken.sets["technology", name] &= checked[needs]
     return taken
+
+
+ANALYSIS = CensusTrend(
+    "How have adoption, grades, technologies and outcomes moved over its series?",
+    ("adoption", "cookies", "grade", "technology", "outcome"),
+    snapshot,
+)
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-import click
 from pymongo.collection import Collection
 
-from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.base import Pipeline, Query, script
 from trawl.analysis.census.detector import EXAMPLES, SHARE, SITES, VALUE
+from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.references import masked_with_query
-from trawl.analysis.census.summary import REFRESH, Summarised, about
+from trawl.analysis.census.summary import Summarised, about
 from trawl.analysis.census.summary.stages import lowered, pairs_by_site, share, shown
 from trawl.core.errors import InputError
+from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 
 
@@ -27,8 +28,7 @@ class Values(Summarised):
 
     question = "How common is each value of one header?"
     columns = (VALUE, SITES, SHARE, EXAMPLES)
-    options = (REFRESH, click.Option(["--header"], metavar="H", help="values: the header's name, in any case."))
-    required = ("header",)
+    options = (REFRESH, Flag("--header", "values: the header's name, in any case.", "H", required=True))
 
     def collection(self, query: Query) -> Collection[Document]:
         if _header(query) not in about(query)["folded"]:
@@ -58,4 +58,7 @@ class Values(Summarised):
         return map(partial(masked_with_query, query), rows) if _header(query) in about(query)["folded"] else rows
 
 
-ANALYSIS = Values()
+ANALYSIS = Values("values")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -1,11 +1,11 @@
 """The bytes that each header costs, as HTTP/1.1 sends it."""
 
-import click
-
-from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import NAME, SITES
-from trawl.analysis.census.summary import REFRESH, Summarised, about
+from trawl.analysis.census.flags import REFRESH
+from trawl.analysis.census.summary import Summarised, about
 from trawl.analysis.census.summary.stages import share, shown
+from trawl.core.jobs.flags import Flag
 
 
 class Weight(Summarised):
@@ -20,12 +20,7 @@ class Weight(Summarised):
     )
     options = (
         REFRESH,
-        click.Option(
-            ["--views"],
-            type=click.IntRange(1, 10**18),
-            metavar="N",
-            help="weight: also the cost of sending it N times.",
-        ),
+        Flag("--views", "weight: also the cost of sending it N times.", "N", type=int, within=(1, 10**18)),
     )
 
     def pipeline(self, query: Query) -> Pipeline:
@@ -44,4 +39,7 @@ class Weight(Summarised):
         ]
 
 
-ANALYSIS = Weight()
+ANALYSIS = Weight("weight")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

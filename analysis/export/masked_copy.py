@@ -5,8 +5,7 @@ A query on such a copy cannot find what was masked, since it is not there.
 
 from collections.abc import Iterator
 
-from trawl.analysis import export, masking
-from trawl.analysis.census import records as census
+from trawl.analysis import masking
 from trawl.core.entries import SITEMAP, key_of
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.crawl.frontier import EntryState
@@ -16,24 +15,10 @@ from trawl.core.store.runs import Run
 Parts = dict[str, Iterator[Document]]
 
 
-def kind_of(run: Run) -> str:
-    """A blog's posts are not its run's own, so their copy is plain records."""
-    return "blog" if run.kind == "posts" else run.kind
-
-
 def parts(store: Store, run: Run) -> Parts:
-    if run.kind == "census":
-        return {"results": map(_of_a_census, run.collection(store).find().sort("_id"))}
-    if run.kind == "posts":
-        records = enumerate(export.read(store, run)[1])
-        return {"results": ({"_id": key} | masking.public(record | {"html": None}) for key, record in records)}
     if "seeds" in run.source:
         return _Crawl(store, run).parts()
     return {"results": map(masking.public, run.collection(store).find().sort("_id"))}
-
-
-def _of_a_census(result: Document) -> Document:
-    return {"_id": result["_id"]} | census.as_stored(masking.public(census.complete(result)))
 
 
 class _Crawl:

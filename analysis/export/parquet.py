@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 import pyarrow
@@ -24,16 +24,28 @@ _SCALARS = {
 
 
 def write(fields: Document, records: Iterable[Document], stream: BinaryIO, provenance: Document | None = None) -> int:
-    metadata = {PARQUET_KEY: to_json(provenance)} if provenance else None
-    schema = pyarrow.schema({name: _arrow_type(kind) for name, kind in fields.items()}, metadata)
-    if as_json := [name for name, kind in fields.items() if kind is object or kind is None]:
-        records = (row | {name: to_json(row[name]) for name in as_json if row.get(name) is not None} for row in records)
-    written = 0
+    schema, written = _schema(fields).with_metadata({PARQUET_KEY: to_json(provenance)} if provenance else {}), 0
     with pyarrow.parquet.ParquetWriter(stream, schema, compression="zstd") as writer:
-        for group in _groups(iter(records), schema):
+        for group in _groups(_flattened(fields, records), schema):
             writer.write_table(pyarrow.Table.from_batches(group))
             written += sum(map(len, group))
     return written
+
+
+def to_table(fields: Document, records: Iterable[Document]) -> Any:
+    schema = _schema(fields)
+    return pyarrow.Table.from_batches(chain.from_iterable(_groups(_flattened(fields, records), schema)), schema)
+
+
+def _schema(fields: Document) -> Any:
+    return pyarrow.schema({name: _arrow_type(kind) for name, kind in fields.items()})
+
+
+def _flattened(fields: Document, records: Iterable[Document]) -> Iterator[Document]:
+    """A field of no one type is written as JSON."""
+    if as_json := [name for name, kind in fields.items() if kind is object or kind is None]:
+        return (row | {name: to_json(row[name]) for name in as_json if row.get(name) is not None} for row in records)
+    return iter(records)
 
 
 def _groups(records: Iterator[Document], schema: Any) -> Iterator[list[Any]]:

@@ -1,3 +1,1 @@
 """The analyses, report and records of a posts run."""
-
-ANALYSES = ["trend"]

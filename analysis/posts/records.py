@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
+from trawl.analysis import masking
 from trawl.analysis.slices import keys_of
 from trawl.core.blogs.scope import is_before
 from trawl.core.chunks import chunked
@@ -21,6 +22,11 @@ def records(store: Store, run: Run) -> Iterator[Document]:
     """Stream the records, newest first."""
     for row, post in newest_first(store, run, {}, by_pubdate, {"clues": False}):
         yield to_record(row, post) | {"feed_id": post.get("feed") or run.details["feed"]}
+
+
+def masked(store: Store, run: Run) -> Iterator[Document]:
+    """The records as the results of a run of their own, masked and without their markup."""
+    return ({"_id": key} | masking.public(each | {"html": None}) for key, each in enumerate(records(store, run)))
 
 
 def by_pubdate(lastmod: float, pubdate: float) -> tuple[float, float]:

@@ -85,6 +85,3 @@ def _as_stored(key: int, record: Document) -> Document:
     published = record["pubdate"]
     dates = {"published": published, "pubdate": published and datetime.fromisoformat(published)}
     return record | dates | {"_id": key, "text": None, "html": None}
-
-
-SELECTION = PostsSelection

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from trawl.analysis.base import Query
+from trawl.analysis.base import Query, script
 from trawl.analysis.posts.records import by_pubdate, key_of_pair, newest_first
 from trawl.analysis.trends import TrendAnalysis
 from trawl.core.entries import key_of
@@ -10,8 +10,6 @@ from trawl.core.store import groups
 
 if TYPE_CHECKING:
     from trawl.analysis.trends.snapshot import Snapshot
-
-ANALYSIS = TrendAnalysis("How have its blogs' outcomes and its new posts moved over its series?", ("posts", "outcome"))
 
 
 def snapshot(query: Query) -> "Snapshot":
@@ -27,3 +25,11 @@ def snapshot(query: Query) -> "Snapshot":
                 key_of_pair(row, post), of_topic("posts", "new" if post["added_at"] >= run.created_at else "known")
             )
     return taken
+
+
+ANALYSIS = TrendAnalysis(
+    "How have its blogs' outcomes and its new posts moved over its series?", ("posts", "outcome"), snapshot
+)
+
+if __name__ == "__main__":
+    script(ANALYSIS)

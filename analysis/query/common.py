@@ -10,7 +10,6 @@ from trawl.analysis.query.addresses import near_spellings
 from trawl.analysis.query.parser import Value
 from trawl.analysis.query.terms import Term, any_of
 from trawl.analysis.query.values import compared, containing, one_of, text_in, within
-from trawl.analysis.registry import module_of
 from trawl.core.outcomes import Outcome
 from trawl.core.store.connections import Document
 
@@ -115,9 +114,3 @@ TYPE = text_term("type", "content_type", "type:image/", "Text in the media type.
 BYTES = number_term("bytes", "bytes", "bytes:>500000", "The size of the body.")
 MS = number_term("ms", "elapsed_ms", "ms:>2000", "The milliseconds that the answer took.")
 TERMS = [STATUS, OUTCOME, URL, TITLE, ERROR]
-
-
-def terms_of(kind: str) -> list[Term]:
-    """The terms of a kind of job, in the order in which help lists them."""
-    module = module_of(kind, "terms")
-    return list(module.TERMS) if module else [*TERMS, WORD]

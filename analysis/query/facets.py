@@ -1,17 +1,13 @@
-"""Facets: the commonest values among a query's matches, each with the term that narrows the query to it.
-
-A kind of job may have a module `facets`, with a function `facets(query, selection)`.
-"""
+"""Facets: the commonest values among a query's matches, each with the term that narrows the query to it."""
 
 from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.base import Pipeline
 from trawl.analysis.query.common import STATUSES
 from trawl.analysis.query.parser import quote
 from trawl.analysis.query.selection import Selection
-from trawl.analysis.registry import module_of
 
 MAX_CHOICES = 8
 
@@ -30,14 +26,6 @@ class Facet(NamedTuple):
 class Facets(NamedTuple):
     facets: list[Facet]
     note: str = ""  # on those that are left out
-
-
-def facets_of(query: Query, selection: Selection) -> Facets:
-    if not selection.count:
-        return Facets([])
-    module = module_of(query.run.kind, "facets")
-    found: Facets = module.facets(query, selection) if module else Facets(by_fields(selection, "outcome", "status"))
-    return found._replace(facets=[facet for facet in found.facets if facet.choices])
 
 
 def by_fields(selection: Selection, *names: str) -> list[Facet]:

@@ -24,7 +24,7 @@ AT_ONCE = 500
 
 
 class Selection:
-    """Has MongoDB run the filter on a run's results. A kind of job may have a subclass, as `SELECTION` in `selection`.
+    """Has MongoDB run the filter on a run's results. A job may have a subclass.
 
     A record's key is its `_id`. Records come in the order of the list, or else of their URLs; but first those that a
     bare word names.

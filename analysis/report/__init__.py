@@ -3,19 +3,17 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import jinja2
 from markupsafe import Markup
 
 from trawl.analysis import skipped
-from trawl.analysis.base import Pipeline, Progress, Query, analyses_of, coverage, plain
+from trawl.analysis.base import Pipeline, Query, analyses_of, coverage, plain
 from trawl.analysis.masking import mask, masked
-from trawl.analysis.registry import module_of
 from trawl.analysis.report.page import Bars, Figure, Page, Section, Table
 from trawl.analysis.slices import Slice, filter_of
-from trawl.core.store.connections import Store
 from trawl.core.store.runs import Run
 from trawl.core.text import printable, timestamp
 from trawl.core.version import VERSION
@@ -24,20 +22,9 @@ _LOADER = jinja2.PackageLoader(__name__, "")
 _WEB_ADDRESS = re.compile(r"https?://[^\s*]+", re.IGNORECASE).fullmatch
 
 
-def render(
-    store: Store,
-    run: Run,
-    say: Callable[[str], None] = lambda _: None,
-    progress: Progress = lambda *_: None,
-    leading: Sequence[Section] = (),
-) -> str:
-    """`leading` sections come before those of the run's kind."""
-    query = Query(store, run, say=say, progress=progress)
-    for analysis in analyses_of(run.kind).values():
-        if not analysis.required:
-            analysis.collection(query)  # whatever is slow to get ready says so here
-    module = module_of(run.kind, "report")
-    page = module.page(store, run) if module else _general_page(query)
+def render(query: Query, page: Page | None, leading: Sequence[Section] = ()) -> str:
+    """Draw a job's `page`, or else a general one. `leading` sections come before the page's own."""
+    store, run, page = query.store, query.run, page or _general_page(query)
     notes = [*([f"It failed: {run.error}"] if run.error else []), *skipped.notes(store, run), *page.notes]
     page = replace(page, sections=[*leading, *page.sections], notes=notes)
     if isinstance(run, Slice):

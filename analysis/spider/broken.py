@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.query.parser import quote
 from trawl.analysis.slices import filter_of
 from trawl.analysis.spider.redirects import chain_from, redirects_of
@@ -83,4 +83,7 @@ def _pages_linking(query: Query, ends: dict[str, str], closed: set[str]) -> Iter
         yield page["url"], reached
 
 
-ANALYSIS = Broken()
+ANALYSIS = Broken("broken")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.spider.pages import NODES
 from trawl.core.store.connections import Document
 
@@ -27,4 +27,7 @@ class Depth(Analysis):
         ]
 
 
-ANALYSIS = Depth()
+ANALYSIS = Depth("depth")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.slices import filter_of
 from trawl.analysis.spider.pages import NODES
 from trawl.core.store.connections import Document
@@ -45,4 +45,7 @@ class Inlinks(Analysis):
         return heapq.nsmallest(query.top or len(graph), counted, key=lambda row: (-row["inlinks"], row["url"]))
 
 
-ANALYSIS = Inlinks()
+ANALYSIS = Inlinks("inlinks")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage, script
 from trawl.core.store.connections import Document
 
 
@@ -37,4 +37,7 @@ class Orphans(Analysis):
         return coverage(query.store, query.run)
 
 
-ANALYSIS = Orphans()
+ANALYSIS = Orphans("orphans")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

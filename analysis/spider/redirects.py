@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.core.entries import key_of
 from trawl.core.spider_entries import ROLES
 from trawl.core.store.connections import Document
@@ -64,4 +64,7 @@ class Redirects(Analysis):
         return sorted(found, key=lambda row: (not row["loop"], -row["hops"], row["url"]))
 
 
-ANALYSIS = Redirects()
+ANALYSIS = Redirects("redirects")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -18,6 +18,3 @@ class SpiderSelection(Selection):
         found = next(self.results.aggregate([{"$match": linking}, {"$group": sources}]), {"count": 0, "first": []})
         findings = stored.of_url(self.query, record["url"])
         return {"inlinks": found["count"], "linked_from": found["first"], "findings": findings}
-
-
-SELECTION = SpiderSelection

@@ -1,6 +1,6 @@
 """The slowest responses."""
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 
 
 class SlowPages(Analysis):
@@ -17,4 +17,7 @@ class SlowPages(Analysis):
         ]
 
 
-ANALYSIS = SlowPages()
+ANALYSIS = SlowPages("slow")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.query.parser import quote
 from trawl.analysis.spider.pages import NODES
 from trawl.core.store.connections import Document
@@ -29,4 +29,7 @@ class Titles(Analysis):
         return (row | {"query": f"is:page title:={quote(row['title'] or '')}"} for row in rows)
 
 
-ANALYSIS = Titles()
+ANALYSIS = Titles("titles")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from trawl.analysis.base import Pipeline, Query
+from trawl.analysis.base import Pipeline, Query, script
 from trawl.analysis.slices import in_order
 from trawl.analysis.spider.audit import stored
 from trawl.analysis.spider.audit.terms import needs_audit
@@ -17,11 +17,6 @@ _AUDITED = ("issue evidence", "audit")
 class SpiderTrend(TrendAnalysis):
     def base_of(self, topic: str, label: str) -> tuple[str, str]:
         return _AUDITED if topic == "issue" and needs_audit(label) else super().base_of(topic, label)
-
-
-ANALYSIS = SpiderTrend(
-    "How have the pages with each issue, statuses and outcomes moved over its series?", ("issue", "status", "outcome")
-)
 
 
 def snapshot(query: Query) -> "Snapshot":
@@ -41,3 +36,13 @@ def snapshot(query: Query) -> "Snapshot":
             labels += [_AUDITED] if "cut_short" in record else []  # the audit gives every page this field
         taken.add(record["_id"], labels)
     return taken
+
+
+ANALYSIS = SpiderTrend(
+    "How have the pages with each issue, statuses and outcomes moved over its series?",
+    ("issue", "status", "outcome"),
+    snapshot,
+)
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -1,31 +1,29 @@
-"""How a series' figures have moved from run to run.
-
-A kind's module `trend` has an `ANALYSIS` of this class, and `snapshot(query)`, which gives the Snapshot of one run.
-"""
+"""How a series' figures have moved from run to run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-import click
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Analysis, Column, Pipeline, Query
 from trawl.analysis.slices import Slice
 from trawl.core.errors import InputError
+from trawl.core.jobs.flags import Flag
 from trawl.core.store import trends
 from trawl.core.store.connections import Document
 from trawl.core.text import counted, timestamp
 
 if TYPE_CHECKING:
     from trawl.analysis.trends.points import Trend
+    from trawl.analysis.trends.snapshot import Snapshot
 
 RUNS_SHOWN = 6  # in a table: the first, and the latest
 LABELS_SHOWN = 15  # of each topic, unless it is the only one
 _OPTIONS = (
-    click.Option(["--panel"], is_flag=True, help="Count only the sites or URLs that answered in every run."),
-    click.Option(["--topic"], metavar="WORD", help="Only this topic of the trend, with all its labels."),
+    Flag("--panel", "Count only the sites or URLs that answered in every run.", type=bool),
+    Flag("--topic", "Only this topic of the trend, with all its labels.", "WORD"),
 )
 
 
@@ -39,8 +37,10 @@ class TrendAnalysis(Analysis):
     options = _OPTIONS
     top = 0
 
-    def __init__(self, question: str, topics: Sequence[str]) -> None:
-        self.question, self.topics = question, topics
+    def __init__(self, question: str, topics: Sequence[str], snapshot: Callable[[Query], "Snapshot"]) -> None:
+        """`snapshot` gives what the trend keeps of one run."""
+        super().__init__("trend")
+        self.question, self.topics, self.snapshot = question, topics, snapshot
 
     def base_of(self, topic: str, label: str) -> tuple[str, str]:
         """The label of the subjects in which this one was looked for."""

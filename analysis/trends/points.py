@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trawl.analysis import lexicon
-from trawl.analysis.base import Query
-from trawl.analysis.registry import module_of
+from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.slices import Slice
 from trawl.analysis.trends.snapshot import ANSWERED, BASE, Label, Snapshot
 from trawl.core.store import derived, runs, series, trends
@@ -96,13 +96,12 @@ def record(query: Query, known: Document | None) -> None:
 def outlive(query: Query) -> None:
     """Keep a finished run in its series' trend, although it is about to be deleted."""
     run = query.run
-    if run.series and run.state is State.DONE and module_of(run.kind, "trend"):
+    if run.series and run.state is State.DONE and "trend" in analyses_of(run.kind):
         record(query, trends.points(query.store, run.series, run.kind).get(run.id))
         trends.keep(query.store, run)
 
 
 def _take(query: Query) -> Snapshot:
-    module = module_of(query.run.kind, "trend")
-    assert module
-    taken: Snapshot = module.snapshot(query)
+    analysis: Any = analyses_of(query.run.kind)["trend"]
+    taken: Snapshot = analysis.snapshot(query)
     return taken

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from trawl.analysis import lexicon
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.query.parser import quote
 from trawl.analysis.warm.cold import STAYED_COLD
 from trawl.core.store.connections import Document
@@ -32,4 +32,7 @@ def cure_of(cause: str) -> str | None:
     return next((cure for start, cure in lexicon.table("causes").items() if cause.startswith(start)), None)
 
 
-ANALYSIS = Causes()
+ANALYSIS = Causes("causes")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -1,6 +1,6 @@
 """The URLs that the cache did not keep."""
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.core.store.connections import Document
 
 UNEXPLAINED = "nothing in the headers"
@@ -31,4 +31,7 @@ class Cold(Analysis):
         return [*STAYED_COLD, slowest, *query.limit]
 
 
-ANALYSIS = Cold()
+ANALYSIS = Cold("cold")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

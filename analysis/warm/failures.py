@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.query.parser import quote
 from trawl.analysis.warm.hits import AFTER, BEFORE
 from trawl.analysis.warm.users import Users, users_of
@@ -52,4 +52,7 @@ class Failures(Analysis):
                 yield row | {"pages": found.count or None, **named, "query": asked}
 
 
-ANALYSIS = Failures()
+ANALYSIS = Failures("failures")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.slices import filter_of
 from trawl.core.parse.caches import Cache
 from trawl.core.store.connections import Document
@@ -92,4 +92,7 @@ def by_tier(query: Query, when: str) -> list[tuple[str, int]]:
     return [(row["_id"], row["n"]) for row in query.run.collection(query.store).aggregate(pipeline)]
 
 
-ANALYSIS = Hits()
+ANALYSIS = Hits("hits")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -18,6 +18,3 @@ class WarmSelection(Selection):
 
     def row(self, result: Document) -> Document:
         return super().row(result) | {"verify_cache": result.get("verify", {}).get("cache")}
-
-
-SELECTION = WarmSelection

@@ -1,6 +1,6 @@
 """The slowest responses of a warm run, in each pass."""
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 
 
 class SlowAnswers(Analysis):
@@ -20,4 +20,7 @@ class SlowAnswers(Analysis):
         return [{"$project": {"_id": False} | fields}, {"$sort": {"elapsed_ms": -1, "url": 1}}, *query.limit]
 
 
-ANALYSIS = SlowAnswers()
+ANALYSIS = SlowAnswers("slow")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -2,16 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from trawl.analysis.base import Query
+from trawl.analysis.base import Query, script
 from trawl.analysis.slices import in_order
 from trawl.analysis.trends import TrendAnalysis
 
 if TYPE_CHECKING:
     from trawl.analysis.trends.snapshot import Snapshot
-
-ANALYSIS = TrendAnalysis(
-    "How have the cache's answers, before and after warming, moved over its series?", ("after", "before", "outcome")
-)
 
 
 def snapshot(query: Query) -> "Snapshot":
@@ -23,3 +19,13 @@ def snapshot(query: Query) -> "Snapshot":
         labels += of_topic("after", record["verify"].get("cache")) if "verify" in record else []
         taken.add(record["_id"], labels)
     return taken
+
+
+ANALYSIS = TrendAnalysis(
+    "How have the cache's answers, before and after warming, moved over its series?",
+    ("after", "before", "outcome"),
+    snapshot,
+)
+
+if __name__ == "__main__":
+    script(ANALYSIS)

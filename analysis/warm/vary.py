@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from trawl.analysis.base import Analysis, Column, Pipeline, Query
+from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.query.parser import quote
 from trawl.core.jobs.warm import WarmOptions
 from trawl.core.store.connections import Document
@@ -53,4 +53,7 @@ class Vary(Analysis):
             }
 
 
-ANALYSIS = Vary()
+ANALYSIS = Vary("vary")
+
+if __name__ == "__main__":
+    script(ANALYSIS)

@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 from typing import Any, cast
 
 from trawl.core.errors import InputError
-from trawl.core.parse.file_encoding import WINDOWS_1252, Decoder
+from trawl.core.file_encoding import WINDOWS_1252, Decoder
 from trawl.core.text import printable
 
 STDIN = "-"

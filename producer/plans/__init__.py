@@ -23,6 +23,7 @@ class Plan(ABC):
     options: Options
     source: Document  # stored with the run, to tell its list or seeds from others
     replans = False  # feeding it again adds work, so the run must not end before `planned`
+    is_group = False  # its run only stands for others
     is_gate = False  # a gate judges the site as it is now, so it takes over nothing from an earlier command
     option_notes: Sequence[str] = ()  # for a run that is carried on: which options change, and which stay
 
@@ -45,6 +46,9 @@ class Plan(ABC):
     @abstractmethod
     def feed(self, store: Store, run: Run) -> None:
         """Add the batches that are missing, and end with `planned`. Must be safe to repeat after a crash."""
+
+    def distrust(self) -> None:  # noqa: B027
+        """Take back the leave to reach private addresses that a host has from being typed."""
 
     def check_input(self) -> None:  # noqa: B027
         """Read the input to its end, and raise InputError if it is bad. The plan cannot be fed afterwards."""

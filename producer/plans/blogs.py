@@ -9,7 +9,6 @@ from trawl.core.store.connections import Document, Store
 from trawl.core.store.posts import feeds
 from trawl.core.store.runs import Run
 from trawl.producer.inputs.blog_list import ListedBlog
-from trawl.producer.plans import Plan, another_input, planned
 from trawl.producer.plans.posts import PostsPlan
 
 
@@ -49,25 +48,3 @@ def plan(store: Store, feed: Document, changes: Document, *, allow_private: bool
     options = replace(replace(last, force=False, list_only=False), **changes | added)
     seed = typed.source["seeds"][0] if typed else feed["address"]  # it may have been typed as another of its URLs
     return Pass(PostsPlan(feed["url"], seed, options, feed["_id"]), typed)
-
-
-class RoundPlan(Plan):
-    """The run that stands for a pass over many blogs in a series. See trawl.core.store.groups."""
-
-    kind = "posts"
-    replans = True
-
-    def __init__(self) -> None:
-        self.options, self.source = PostsOptions(), {"seeds": [], "noun": "blog"}
-        self.members: list[Document] = []  # known once each blog has been started
-
-    def default_name(self) -> str:
-        raise NotImplementedError("its series names it")
-
-    def check_same(self, store: Store, run: Run) -> None:
-        if run.source != self.source:
-            raise another_input(run, "blog")
-
-    def feed(self, store: Store, run: Run) -> None:
-        runs.set_details(store, run.id, {"members": self.members})
-        planned(store, run, len(self.members))

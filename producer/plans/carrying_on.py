@@ -26,8 +26,7 @@ def options_for(run: Run, asked: T, *, anew: bool = False) -> tuple[T, list[str]
         lasting = {"exclude"}
     differing = [name for name, value in asked.to_document().items() if run.options.get(name, value) != value]
     kept = {name: getattr(stored, name) for name in differing if name in lasting and not asked.is_given(name)}
-    # Where `exclude` is no flag of its own, it is read from a file.
-    spellings = {"exclude": "--exclude-file"} | {name: asked.spelling(name) for name in asked.flags()}
+    spellings = {name: flag.spelling for name, flag in asked.flags().items()}
     lines = [
         f"Kept: {flag} {_shown(stored, name)}"
         if name in kept

@@ -54,6 +54,9 @@ class SitePlan(Plan):
         tasks.add_coordinator(store, run)
         planned(store, run, max(run.total, frontier.remaining(self.options.max)))
 
+    def distrust(self) -> None:
+        self.options = replace(self.options, trusted=())
+
     def frees_skipped(self, store: Store, run: Run) -> set[str]:
         """The reasons for which the run skipped entries, and which may no longer hold. For `reopen`."""
         old, new = type(self.options).from_document(run.options), self.options

@@ -17,9 +17,9 @@ from tests.support.machine import ROOT, TRAWL
 from tests.support.web import LoggedWeb, redirect
 from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.census import details
-from trawl.analysis.report import render
 from trawl.core.store import runs
 from trawl.demo.loopback import Response
+from trawl.operations.report import render
 
 RUN = "hostile-headers"
 MARKUP = "</script><img src=//evil.test/a onerror=alert(1)> you silly goose"
@@ -72,7 +72,7 @@ def test_the_printed_pipeline_gives_the_printed_rows(trawl, crawled):
     done = trawl("analyze", RUN, "eggs", "--pipeline", "--top", 3)
     assert f"db.summary_{crawled.id}.aggregate" in done.stderr
     rows = list(crawled.collection(trawl.store, "summary").aggregate(json.loads(done.stdout)))
-    as_script = [sys.executable, "-m", "analysis.eggs", RUN, "--json", "--top", "3"]
+    as_script = [sys.executable, "-m", "trawl.analysis.census.eggs", RUN, "--json", "--top", "3"]
     printed = subprocess.run(as_script, cwd=ROOT, env=trawl.env, capture_output=True, check=True)
     assert json.loads(printed.stdout) == rows
     assert len(rows) == 3
@@ -153,11 +153,11 @@ def test_a_kind_with_no_modules_is_exported_and_reported(trawl, tmp_path):
     trawl("export", run.name, "-o", tmp_path / "new.parquet")
     assert pyarrow.parquet.read_table(tmp_path / "new.parquet")["more"].to_pylist() == [None, '{"a": [1]}']
     assert "--details does not apply" in trawl("export", run.name, "--details", code=2).stderr
-    assert "How each one ended" in render(trawl.store, run)
+    assert "How each one ended" in render(Query(trawl.store, run))
 
 
 def test_the_report_of_an_empty_run_says_that_it_is_unfinished(trawl):
-    assert "this covers 0 of 9 domains" in render(trawl.store, census(trawl.store, [], state="paused", total=9))
+    assert "this covers 0 of 9 domains" in render(Query(trawl.store, census(trawl.store, [], state="paused", total=9)))
 
 
 def test_the_report_in_a_browser(trawl, crawled, page, tmp_path):

@@ -5,7 +5,7 @@ import sys
 
 from tests.analyses.seeding import ask, census, pick, site
 from trawl.analysis import census as census_package
-from trawl.analysis.registry import ANALYSES
+from trawl.jobs.census import JOB
 
 DETECTOR = """
 from trawl.analysis.census.detector import Finds
@@ -17,7 +17,7 @@ class Animals(Finds):
     def detect(self, line):
         return [{}] if ANIMAL in line.value else []
 
-ANALYSIS = Animals()
+ANALYSIS = Animals("animals")
 """
 
 
@@ -30,7 +30,10 @@ def test_a_new_or_changed_detector_finds_things_in_a_run_already_summarised(stor
     assert summary.find_one("mark")
 
     monkeypatch.setattr(census_package, "__path__", [*census_package.__path__, str(tmp_path)])
-    monkeypatch.setitem(ANALYSES, "census", [*ANALYSES["census"], "animals"])
+    own = JOB.analyses()
+    monkeypatch.setattr(
+        JOB, "analyses", lambda: [*own, importlib.import_module("trawl.analysis.census.animals").ANALYSIS]
+    )
     for animal in ("otter", "wombat"):
         (tmp_path / "animals.py").write_text(DETECTOR.replace("ANIMAL", repr(animal)))
         importlib.invalidate_caches()

@@ -19,15 +19,17 @@ from bson import json_util
 from tests.analyses.seeding import AWS, ask, census, site
 from tests.support.machine import eventually
 from tests.support.web import LoggedWeb, redirect
-from trawl.analysis.export import export, provenance
-from trawl.analysis.report import render
+from trawl.analysis.base import Query
+from trawl.analysis.export import provenance
 from trawl.core.errors import InputError, StateError
 from trawl.core.jobs import spider
 from trawl.core.store import runs
 from trawl.core.store.lists import imports
 from trawl.core.version import VERSION
 from trawl.demo.loopback import Response
+from trawl.operations.exporting import export
 from trawl.operations.importing import import_run, open_export
+from trawl.operations.report import render
 from trawl.operations.requeue import requeue_run
 
 FORMATS = ["jsonl", "csv", "parquet"]
@@ -139,7 +141,7 @@ def test_a_crawl_is_published_and_explored_by_someone_else(trawl, store, run, tm
     for name in ("eggs", "names", "outcomes", "security", "certificates", "grades"):
         assert ask(store, theirs, name) == ask(store, ours, name) != []
     assert ask(store, ours, "diff", against=theirs.name) == []
-    assert f"imported from {run}.parquet" in render(store, theirs)
+    assert f"imported from {run}.parquet" in render(Query(store, theirs))
     with pytest.raises(StateError, match="was imported"):
         requeue_run(store, theirs, ["dns_not_found"])
 

@@ -2,8 +2,8 @@
 
 from tests.net.test_certificates import zone
 from tests.support.web import own_name, redirect
-from trawl.analysis.export import export
 from trawl.core.store import runs
+from trawl.operations.exporting import export
 from trawl.operations.importing import import_run, open_export
 
 

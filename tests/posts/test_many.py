@@ -13,8 +13,6 @@ from trawl.core.errors import InputError
 from trawl.core.store import runs
 from trawl.core.store.posts import job_urls
 from trawl.demo.loopback import Response
-from trawl.deploy.fleet import Fleet
-from trawl.operations.session import Session
 from trawl.producer.inputs import blog_list
 
 
@@ -85,7 +83,8 @@ def test_a_list_is_read_refreshed_listed_and_written_out(tenant, web):
 
     # As a scheduler would, and by the feeds' own URLs, which must lead to the same feeds and runs.
     again = parse_job(["posts", "--list", str(tenant.folder / "out.opml")])
-    started = again.start(Session(tenant.store, Fleet(tenant.settings, print)))
+    again.plan.start(tenant.store)
+    started = [each.run for each in again.plan.members]
     assert {run.id for run in started} == {run.id for run in runs.select(tenant.store)}
     assert len(started) == tenant.store.db.feeds.count_documents({}) == 5
 

@@ -11,11 +11,11 @@ from tests.query import oracle
 from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.census import selection
 from trawl.analysis.census.terms import TERMS
-from trawl.analysis.export import export
 from trawl.analysis.query.parser import QueryError, parse
 from trawl.core.errors import InputError
 from trawl.core.store import slices
 from trawl.operations import find
+from trawl.operations.exporting import export
 
 
 def exported(store, run, **flags):

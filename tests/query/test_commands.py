@@ -14,12 +14,12 @@ from tests.sites.support import HTML, Site, html, moved
 from tests.support.machine import Machine
 from tests.support.web import LoggedWeb
 from trawl.analysis.base import Query, analyses_of
-from trawl.analysis.query.common import terms_of
 from trawl.analysis.query.parser import QueryError
-from trawl.analysis.report import render
 from trawl.core.store import runs
 from trawl.demo.loopback import Response
 from trawl.operations import find
+from trawl.operations.job import job_of
+from trawl.operations.report import render
 
 NOT_COLLECTED = {"spider-whole": ["issue"], "warm-whole": ["title", "verify", "variant", "uses"]}
 
@@ -93,7 +93,7 @@ def test_where_narrows_an_analysis_and_a_report(old):
 @pytest.mark.parametrize("name", ["spider-whole", "warm-whole", "posts-whole", "posts-half"])
 def test_each_kind_is_found_paged_shown_and_sliced(old, name):
     query, records = Query(old.store, runs.named(old.store, name)), old.export(name)
-    for term in terms_of(query.run.kind):
+    for term in job_of(query.run).terms():
         if term.name not in NOT_COLLECTED.get(name, ()):
             either_way = [find.select(query, sign + term.example) for sign in ("", "-")]
             left_out = re.search(r"for (\d+) of the results", " ".join(either_way[0].notes()))
@@ -107,7 +107,7 @@ def test_each_kind_is_found_paged_shown_and_sliced(old, name):
     assert sorted(row["url"] for row in first.rows + rest.rows) == sorted(each["url"] for each in records)
     assert json.loads(old("show", name, expected[0]["url"], "--json").stdout).items() >= expected[0].items()
     with find.analysed(query, where) as part:
-        page = render(part.store, part.run)
+        page = render(part)
     assert expected[0]["url"] in page and f"the {len(expected)} of {len(records)} records" in page
     assert ":18013/5" not in page and "/p5/" not in page
 

@@ -9,9 +9,10 @@ from bson import json_util
 
 from tests.releases.stored_web import RUNS, SERIES, SIZE, StoredWeb
 from tests.support.app import serve
-from trawl.cli import stored_jobs
+from trawl.cli.commands.schedule import migrate_words
 from trawl.core.store import schema
 from trawl.core.store.schedules import records
+from trawl.operations.schedules import stored_jobs
 
 
 def restore(db, recorded):
@@ -42,8 +43,11 @@ def assert_series_and_schedule_are_whole(tenant, recorded):
     [now], [before] = json.loads(tenant("schedule", "list", "--json").stdout), recorded["schedules"]
     for field in ("command", "cron", "next_at", "last_run", "last_state", "last_changes", "undelivered"):
         assert now[field] == before[field], field
-    with stored_jobs.load(tenant.store, records.named(tenant.store, SERIES).job) as job:
-        job.spec.plan.check_input()
+    migrate_words(tenant.store, SERIES)
+    stored = records.named(tenant.store, SERIES).job
+    assert stored.words is None and stored.options["allow_private"] is True
+    with stored_jobs.load(tenant.store, stored) as job:
+        job.plan.check_input()
     tenant("schedule", "remove", SERIES)  # its webhook is long gone
 
 

@@ -7,11 +7,11 @@ import pytest
 
 from examples.mentions import MentionsOptions, MentionsPlan
 from tests.schedules.test_tending import Nightly
-from trawl.cli import stored_jobs
+from trawl.cli.jobs import read_words
 from trawl.core.cron import Cron
-from trawl.core.kinds import KINDS, Registration
 from trawl.core.store.schedules import records
 from trawl.operations import schedules
+from trawl.operations.schedules import stored_jobs
 from trawl.plugin import JobCommand, JobSpec
 
 
@@ -25,10 +25,10 @@ def watch(options, launch, site, more, most):
 
 
 def test_the_example_finds_its_list(store, tmp_path, monkeypatch):
-    monkeypatch.setitem(KINDS, "ipv6", Registration("examples.ipv6", "", "", "examples.ipv6"))
+    monkeypatch.setenv("TRAWL_KINDS", "ipv6=examples.ipv6")
     monkeypatch.chdir(tmp_path)
     Path("l.txt").write_text("a.test")
-    with stored_jobs.checked_job(["ipv6", "l.txt"], "nightly") as job:
+    with stored_jobs.checked(*read_words(["ipv6", "l.txt"]), "nightly") as job:
         schedules.add(store, "nightly", Cron.parse("@daily", "UTC"), job)
     Path("l.txt").unlink()
     nightly = Nightly(store, tmp_path)
@@ -50,17 +50,17 @@ def test_the_example_runs_from_a_schedule(tenant, web):
 
 
 def test_files_are_kept_and_words_that_only_look_like_them_stay(store, tmp_path, monkeypatch):
-    monkeypatch.setitem(KINDS, "watch", Registration(__name__, "", "", __name__))
+    monkeypatch.setenv("TRAWL_KINDS", f"watch={__name__}")
     monkeypatch.chdir(tmp_path)
     contents = {"a.test": "a saved page", "more.txt": "one", "near.txt": "two", "far.txt": "three"}
     for name, content in contents.items():
         Path(name).write_text(content)
     far = str(tmp_path / "far.txt")
     words = ["watch", "a.test", "--more", "more.txt", "--most", "near.txt", "--most", far, "--phrase", far]
-    with stored_jobs.checked_job(words, "nightly") as job:
+    with stored_jobs.checked(*read_words(words), "nightly") as job:
         schedules.add(store, "nightly", Cron.parse("@daily", "UTC"), job)
     for name in contents:
         Path(name).unlink()
     with stored_jobs.load(store, records.named(store, "nightly").job) as loaded:
-        assert list(loaded.spec.plan.seeds) == [f"https://a.test/{path}" for path in ("one", "two", "three")]
-        assert loaded.spec.plan.options.phrase == far
+        assert list(loaded.plan.seeds) == [f"https://a.test/{path}" for path in ("one", "two", "three")]
+        assert loaded.plan.options.phrase == far

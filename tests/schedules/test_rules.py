@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from trawl.cli.stored_jobs import checked_job
+from trawl.cli.jobs import read_words
 from trawl.core.cron import Cron
 from trawl.core.errors import InputError
 from trawl.core.store.runs import Run, State
-from trawl.operations.schedules import digests, notifying
+from trawl.operations.schedules import digests, notifying, stored_jobs
 from trawl.operations.schedules.retention import surplus
 
 NOW = datetime(2025, 3, 1, tzinfo=UTC)
@@ -103,7 +103,7 @@ def test_a_bad_job_is_refused(line, cause, tmp_path, monkeypatch):
     (tmp_path / "cut.gz").write_bytes(
         gzip.compress(b"".join(b"%d-a-longer-name.test\n" % n for n in range(50_000)), 1)[:-20]
     )
-    with pytest.raises(InputError, match=cause), checked_job(line.split(), "nightly"):
+    with pytest.raises(InputError, match=cause), stored_jobs.checked(*read_words(line.split()), "nightly"):
         pass
 
 
@@ -117,8 +117,8 @@ def test_a_bad_job_is_refused(line, cause, tmp_path, monkeypatch):
     ],
 )
 def test_a_job_is_shown_without_its_secrets(words):
-    with checked_job(words, "nightly") as job:
-        assert "hunter2" not in job.shown and "a.test" in job.shown and job.words == words
+    with stored_jobs.checked(*read_words(words), "nightly") as job:
+        assert "hunter2" not in job.shown and "a.test" in job.shown and "hunter2" in str(job.options)
 
 
 @pytest.mark.parametrize(

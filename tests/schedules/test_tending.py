@@ -6,7 +6,7 @@ import pytest
 from apprise.plugins.slack import NotifySlack
 
 from tests.support.inboxes import Webhook
-from trawl.cli import stored_jobs
+from trawl.cli.jobs import read_words
 from trawl.core.cron import Cron
 from trawl.core.errors import InputError
 from trawl.core.store import runs, series
@@ -15,7 +15,7 @@ from trawl.core.store.schedules import leases, records
 from trawl.core.store.status.schedules import of_schedules
 from trawl.doctor import servers
 from trawl.operations import schedules
-from trawl.operations.schedules import tending
+from trawl.operations.schedules import stored_jobs, tending
 from trawl.operations.session import Session
 
 
@@ -25,7 +25,7 @@ class Nightly:
 
     def add(self, hosts="a.test", **settings):
         self.list.write_text(hosts)
-        with stored_jobs.checked_job(["census", str(self.list)], "nightly") as job:
+        with stored_jobs.checked(*read_words(["census", str(self.list)]), "nightly") as job:
             schedules.add(self.store, "nightly", Cron.parse("0 0 29 2 *", "UTC"), job, **settings)
         self.list.unlink()
 
@@ -120,7 +120,7 @@ def test_one_process_holds_the_lease(store, nightly):
 def test_a_job_that_cannot_start_is_told_of(store, nightly):
     with Webhook() as hook:
         nightly.add(notify=[hook.url])
-        store.db.schedules.update_one({}, {"$push": {"job.words": "--withdrawn"}})
+        store.db.schedules.update_one({}, {"$set": {"job.options.withdrawn": True}})
         nightly.backdate()
         nightly.tend()
         nightly.add(notify=[hook.url])

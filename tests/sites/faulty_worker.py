@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from trawl.cli import main
+from trawl.cli.main import main
 from trawl.workers.jobs.spider import Spider
 from trawl.workers.runtime import worker
 

@@ -1,6 +1,6 @@
 """`trawl`, with a worker that waits seconds where it would wait minutes."""
 
-from trawl.cli import main
+from trawl.cli.main import main
 from trawl.core.net import canaries
 from trawl.workers.crawler import task
 

@@ -13,7 +13,7 @@ from tests.sites.support import Site, html, moved
 from tests.support.pages import parsed, texts, walk
 from tests.support.web import LoggedWeb
 from trawl.analysis import masking
-from trawl.analysis.registry import ANALYSES
+from trawl.analysis.base import analyses_of
 from trawl.demo.loopback import Response
 from trawl.web.app import create_app
 
@@ -82,7 +82,7 @@ def test_no_page_report_or_analysis_shows_a_key_and_every_link_leads_somewhere(c
     paths = [f"{run}/report", f"/api/v1{run}/"]
     paths += [
         path
-        for name in ANALYSES[kind]
+        for name in analyses_of(kind)
         for path in (f"{run}/analyses/{name}?format=csv", f"/api/v1{run}/analyses/{name}/")
     ]
     answers = walk(client, run, 70) | {path: client.get(path) for path in paths}
@@ -99,7 +99,7 @@ def test_a_blogs_summary_report_and_analyses_show_no_key(trawl, web, client, tmp
     flags = ["--name", "leaky-posts", "--delay", 0, "--retries", 0, "-o", tmp_path / "posts.json", *web.flags]
     outputs = {"summary": trawl("posts", blog.url, *flags).stderr}
     outputs["find"] = trawl("find", "leaky-posts", "url:shared").stdout
-    pages = ["", "/report", *(f"/analyses/{name}?format=csv" for name in ANALYSES.get("posts", ()))]
+    pages = ["", "/report", *(f"/analyses/{name}?format=csv" for name in analyses_of("posts"))]
     outputs |= {path: client.get(f"/runs/leaky-posts{path}").text for path in pages}
     assert f"access_token={masking.MASK}" in outputs["/report"]
     assert not {name: leaked(text) for name, text in outputs.items() if leaked(text)}

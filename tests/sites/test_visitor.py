@@ -11,13 +11,13 @@ from tests.sites import inline
 from tests.sites.odd_responses import TRUNCATED, chunked
 from tests.sites.support import Site, cookies_of, html, in_turn, moved, needs_cookie, with_cookie
 from tests.support.web import LoggedWeb
-from trawl.cli.site_flags import to_seeds_with_logins
 from trawl.core.jobs.site_options import SiteOptions
 from trawl.core.jobs.spider import SpiderOptions
 from trawl.core.net.credentials import credentials_for, visitor_headers
 from trawl.core.store import runs
 from trawl.core.store.crawl.cookies import RunCookies
 from trawl.demo.loopback import Response
+from trawl.operations.orders.seeds import to_seeds_with_logins
 from trawl.producer.plans.spider import SpiderPlan
 from trawl.values.cookies import ChainCookies
 from trawl.workers.jobs.spider import KIND

@@ -51,6 +51,6 @@ def _become_trawl(words, cwd, env, streams):
     os.environ.clear()
     os.environ.update(env)
     sys.argv = ["trawl", *words]
-    from trawl.cli import main
+    from trawl.cli.main import main
 
     main()

@@ -18,7 +18,7 @@ from trawl.core.settings import Settings
 from trawl.core.store import runs
 from trawl.core.store.connections import Store
 from trawl.core.store.status import of_run
-from trawl.deploy.fleet import Fleet
+from trawl.deploy.fleet import LocalFleet
 
 ROOT = Path(__file__).parents[2]
 TRAWL = [sys.executable, "-P", "-m", "trawl"]
@@ -104,7 +104,7 @@ class Machine:
     def programs(self):
         """The supervised processes, by name."""
         found = {}
-        for name, pid in Fleet(self.settings, print).running().items():
+        for name, pid in LocalFleet(self.settings, print).running().items():
             with suppress(psutil.NoSuchProcess):
                 found |= {name: psutil.Process(pid)} if pid else {}
         return found
@@ -125,4 +125,4 @@ class Machine:
             process.kill()
             process.wait()
         self.store.close()
-        Fleet(self.settings, print).down()
+        LocalFleet(self.settings, print).down()

@@ -1,11 +1,11 @@
 import pytest
-from click.testing import CliRunner
 
-from trawl.cli.commands.warm import warm
-from trawl.cli.warm import sources, values
+from trawl.cli.jobs import parse_job
 from trawl.core.errors import InputError
+from trawl.core.jobs import warm_parsing as values
 from trawl.core.jobs.parsing import to_headers
 from trawl.core.jobs.warm import WarmOptions
+from trawl.operations.orders.warm import sources
 from trawl.producer.inputs import url_list
 from trawl.values.queries import with_query, without_query
 from trawl.workers.jobs.warm.request_headers import headers_for
@@ -36,9 +36,9 @@ from trawl.workers.jobs.warm.request_headers import headers_for
 )
 def test_a_malformed_flag_exits_2_before_any_request_and_shows_no_secret(words, monkeypatch):
     monkeypatch.delattr(sources, "to_plan")
-    done = CliRunner().invoke(warm, ["--seed", "http://127.0.0.1:1/", *words])
-    assert done.exit_code == 2
-    assert "Error: " in done.output and "s3cret" not in done.output
+    with pytest.raises(InputError) as refusal:
+        parse_job(["warm", "--seed", "http://127.0.0.1:1/", *words])
+    assert refusal.value.exit_code == 2 and "s3cret" not in str(refusal.value)
 
 
 def test_values_as_people_type_them():

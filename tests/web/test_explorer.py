@@ -11,7 +11,7 @@ from tests.analyses.seeding import ask, census, night, site
 from tests.support.pages import AS_BROWSER, MARKUP, parsed, texts, walk
 from trawl.analysis.base import Query
 from trawl.core.cron import Cron
-from trawl.core.store.schedules.records import Job
+from trawl.core.store.schedules.records import StoredJob
 from trawl.core.text import to_json
 from trawl.operations import find, schedules
 from trawl.web.app import create_app
@@ -79,7 +79,7 @@ def test_the_api_gives_what_the_commands_give(own_store, shared_app, top):
 
 
 def test_a_series_shows_its_changes_its_trend_and_its_schedule(own_store, shared_app, visitor):
-    job = Job("census", [], "census hosts.txt", [], has_checks=False)
+    job = StoredJob("census", "census hosts.txt", [], has_checks=False)
     schedules.add(own_store, "watched", Cron("0 0 29 2 *", "UTC"), job)
     expect(visitor.open("/series/watched").locator("main")).to_contain_text("No run of it has finished yet")
     first = night(own_store, "watched", a_test=site(HSTS), b_test=site(HSTS))

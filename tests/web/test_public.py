@@ -14,11 +14,11 @@ from tests.sites.inline import crawl, reachable
 from tests.sites.support import Site, html
 from tests.support.app import serve
 from tests.support.pages import Visitor, texts, walk
-from trawl.analysis.export import export
 from trawl.core.jobs.spider import SpiderOptions
 from trawl.core.jobs.warm import WarmOptions
 from trawl.core.store import runs
 from trawl.operations import control
+from trawl.operations.exporting import export
 from trawl.producer.plans.spider import SpiderPlan
 from trawl.producer.plans.warm import WarmPlan
 from trawl.web import questions

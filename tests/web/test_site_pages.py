@@ -9,11 +9,12 @@ from tests.sites.inline import crawl, reachable
 from tests.sites.support import HTML, Site, in_turn
 from tests.support.pages import MARKUP, texts, walk
 from tests.support.web import LoggedWeb
-from trawl.analysis import report
+from trawl.analysis.base import Query
 from trawl.core.jobs.spider import SpiderOptions
 from trawl.core.jobs.warm import WarmOptions
 from trawl.core.store import runs
 from trawl.demo.loopback import Response
+from trawl.operations import report
 from trawl.producer.plans.spider import SpiderPlan
 from trawl.producer.plans.warm import WarmPlan
 from trawl.workers.jobs import spider, warm
@@ -49,7 +50,7 @@ def sites(own_store, tmp_path_factory):
 
 
 def open_report(page, store, name, folder):
-    (folder / "report.html").write_text(report.render(store, runs.named(store, name)))
+    (folder / "report.html").write_text(report.render(Query(store, runs.named(store, name))))
     page.goto((folder / "report.html").as_uri())
 
 

@@ -1,51 +1,54 @@
-"""Makes click's flags from the options in trawl.core.jobs, and holds the other flags that commands share."""
+"""Makes click's parameters from Trawl's flags, and holds those that several commands share."""
 
 import math
-import ssl
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from trawl.cli.completion import run_names
-from trawl.core.jobs.census import CensusOptions
-from trawl.core.jobs.options import DEFAULT_AGENT, Flag, ListOptions, Options
-from trawl.core.store import series
-from trawl.core.store.runs import check_name
+from trawl.core.jobs.flags import Flag
 from trawl.core.text import printable
+from trawl.deploy.web_address import DEFAULT_HOST, DEFAULT_PORT
 
 F = TypeVar("F", bound=Callable[..., Any])
-MAX_CA_FILE_BYTES = 2 * 2**20
-INPUT_FILE = click.Path(allow_dash=True, readable=False)  # a schedule stores the file of each click.Path
 HIDE_STRAY_WORDS = {"allow_extra_args": True}
 
-
-@dataclass(frozen=True)
-class Launch:
-    """Which run a job command is for, and how it behaves on this machine. None of it is among the run's options."""
-
-    name: str | None = None
-    fresh: bool = False
-    workers: int | None = None
-    detach: bool = False
-    series: str | None = None
-
-    @classmethod
-    def take_from(cls, flags: dict[str, Any]) -> "Launch":
-        """Remove these from a command's flags. What is left are the run's options."""
-        launch = cls(**{field.name: flags.pop(field.name) for field in fields(cls)})
-        refuse_name_in_series(launch.name, launch.series)
-        return launch
+where_flag = click.option("--where", metavar="QUERY", help="Only the records that match, as in `trawl find`.")
 
 
-def refuse_name_in_series(name: str | None, series: str | None) -> None:
-    if name and series:
-        raise click.UsageError("--series names each run by its time, so it cannot go with --name.")
+def to_parameter(flag: Flag) -> click.Parameter:
+    """It is named by the flag's keyword, and leaves `parse` to whoever reads that."""
+    given: dict[str, Any] = {"metavar": flag.metavar, "type": _type_of(flag)}
+    if flag.is_argument:
+        return click.Argument([flag.keyword], flag.required, nargs=-1 if flag.repeated else 1, **given)
+    spelling = flag.spelling
+    if flag.type is bool:
+        given = {"is_flag": True}
+        spelling += f"/--no-{spelling[2:]}" if flag.default else ""
+    if isinstance(flag.default, str | int | float):
+        given["default"] = flag.default
+    if flag.bare is not None:
+        given |= {"is_flag": False, "flag_value": flag.bare}
+    if flag.metavar == "RUN" or flag.keyword == "series":
+        given["shell_complete"] = run_names
+    names = [*filter(None, [flag.short]), spelling, flag.keyword]
+    return click.Option(names, help=flag.help, multiple=flag.repeated, **given)
 
 
-class Number(click.FloatRange):
+def _type_of(flag: Flag) -> Any:
+    if flag.choices:
+        return click.Choice(flag.choices, case_sensitive=False)
+    if flag.type not in (int, float):
+        return click.Path(allow_dash=True, readable=False) if flag.file else str
+    limits: tuple[Any, Any] = flag.within or (None, None)
+    if limits[1] and limits[1] >= 10**12:  # no limit that a user would meet, so help need not show it
+        limits = limits[0], None
+    return (_Number if flag.type is float else click.IntRange)(*limits, min_open=flag.min_open)
+
+
+class _Number(click.FloatRange):
     """A finite number in a range. FloatRange lets `nan` through."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -53,6 +56,24 @@ class Number(click.FloatRange):
         if not math.isfinite(number):
             self.fail(f"{value} is not a number.", param, ctx)
         return number
+
+
+def taking(*flags: Flag) -> Callable[[click.Command], click.Command]:
+    """Add these flags to a command. Put it above `@click.command`."""
+
+    def decorate(command: click.Command) -> click.Command:
+        command.params += map(to_parameter, flags)
+        return command
+
+    return decorate
+
+
+def typed(values: dict[str, Any], ctx: click.Context | None = None) -> dict[str, Any]:
+    """Those of a command's values that the user gave, in that order."""
+    source = (ctx or click.get_current_context()).get_parameter_source
+    return {
+        name: value for name, value in values.items() if source(name) is ParameterSource.COMMANDLINE and value != ()
+    }
 
 
 def checked(convert: Callable[[Any], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
@@ -76,126 +97,14 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def read_certificates(path: Path) -> str:
-    """PEM, in any encoding that an editor saves, or one certificate in DER."""
-    from trawl.core.net.ca import certificates
-    from trawl.core.parse.file_encoding import encoding_of
-
-    with path.open("rb") as file:
-        data = file.read(MAX_CA_FILE_BYTES + 1)
-    if len(data) > MAX_CA_FILE_BYTES:
-        raise ValueError(f"{path} is over the limit of {MAX_CA_FILE_BYTES >> 20} MiB")
-    pem = "".join(dict.fromkeys(certificates(data.decode(encoding_of(data), "replace"))))
-    pem = pem or ssl.DER_cert_to_PEM_cert(data)
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
-    except ssl.SSLError:
-        raise ValueError(f"{path} holds no readable certificate (-----BEGIN CERTIFICATE-----)") from None
-    return pem
-
-
-def flag(options: type[Options], name: str, **overrides: Any) -> Callable[[F], F]:
-    """The flag of one option, as it is declared. `overrides` are further arguments of click.option, or `spelling`."""
-    declared, annotation = options.flags()[name], get_type_hints(options)[name]
-    spelling = overrides.pop("spelling", options.spelling(name))
-    given: dict[str, Any] = {"help": declared.help, "metavar": declared.metavar}
-    if declared.default not in (None, ()):
-        given["default"] = declared.default
-    if declared.parse:
-        given["callback"] = checked(declared.parse)
-    if annotation is bool:
-        given["is_flag"] = True
-        spelling += f"/--no-{spelling[2:]}" if declared.default else ""
-    elif name == "ca_pem":
-        given |= {
-            "type": click.Path(exists=True, dir_okay=False, path_type=Path),
-            "callback": checked(read_certificates),
-        }
-    else:
-        given["multiple"] = declared.repeated or get_origin(annotation) is tuple
-        given["type"] = _type_of(declared, {annotation, *get_args(annotation)})
-        if annotation == tuple[str, ...]:  # an empty pattern, as from a variable that is not set, would match anything
-            given.setdefault("callback", checked(lambda texts: tuple(filter(None, texts))))
-    return click.option(spelling, name, **given | overrides)
-
-
-def _type_of(declared: Flag, types: set[Any]) -> Any:
-    if declared.choices:
-        return click.Choice(declared.choices, case_sensitive=False)
-    if declared.parse or not types & {int, float}:
-        return str
-    limits: tuple[Any, Any] = declared.within or (None, None)
-    return (Number if float in types else click.IntRange)(*limits, min_open=declared.min_open)
-
-
-def several(options: type[Options], *names: str, **defaults: Any) -> Callable[[F], F]:
-    """The flags of the named options, or of all. `defaults` replace the declared ones."""
-    overrides = {name: {"default": default} for name, default in defaults.items()}
-    return together(*(flag(options, name, **overrides.get(name, {})) for name in names or options.flags()))
-
-
-RATE = _type_of(ListOptions.flags()["rate"], {float})
-SERIES = click.option(
-    "--series",
-    metavar="NAME",
-    callback=checked(series.check_name),
-    shell_complete=run_names,
-    help="Make a new run each time, named NAME@TIME, and keep the earlier ones.",
-)
-LAUNCH_FLAGS = (
-    click.option(
-        "--name",
-        metavar="RUN",
-        callback=checked(check_name),
-        shell_complete=run_names,
-        help="By default, derived from the input.",
-    ),
-    SERIES,
-    click.option("--fresh", is_flag=True, help="Delete the run of that name, and start again."),
-    click.option(
-        "--workers", type=click.IntRange(0, 256), metavar="N", help="Workers to start here, if none is alive."
-    ),
-    click.option("--detach", is_flag=True, help="Enqueue the work and return. Starts no workers."),
-)
-
-
-def refuse_stray_words(argument: str) -> None:
+def refuse_stray_words(ctx: click.Context, advice: str) -> None:
     """For a command with HIDE_STRAY_WORDS. Click would quote them, and they are often the rest of a --header."""
-    if click.get_current_context().args:
-        raise click.UsageError(f"Some words belong to no flag. Give one {argument}, and quote a value with spaces.")
-
-
-def launching() -> Callable[[F], F]:
-    """The flags of Launch."""
-    return together(*LAUNCH_FLAGS)
-
-
-def fetching(agent: str = DEFAULT_AGENT) -> Callable[[F], F]:
-    """The flags that all kinds of job share."""
-    return several(Options, agent=agent)
-
-
-def probing() -> Callable[[F], F]:
-    """The flags that say how a census asks one domain."""
-    return several(
-        CensusOptions,
-        "ports",
-        "paths",
-        "headers",
-        "page",
-        "check_http",
-        "check_cors",
-        "method",
-        "www",
-        "https_port",
-        "http_port",
-    )
+    if ctx.args:
+        raise click.UsageError(f"Some words belong to no flag. {advice}, and quote a value with spaces.", ctx)
 
 
 def serving() -> Callable[[F], F]:
     """How `serve` and `up` offer the web app."""
-    from trawl.deploy.web_address import DEFAULT_HOST, DEFAULT_PORT
-
     return together(
         click.option(
             "--host",

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from time import monotonic
 from typing import Self
 
-from trawl.cli.messages import command, say
 from trawl.cli.progress import display
 from trawl.core.store.runs import Run, State
 from trawl.operations.follow import follow
+from trawl.operations.messages import command, say
 from trawl.operations.session import Session
 
 _SAY_AFTER = 8.0  # seconds. A reason for waiting is told only if it lasts: workers take a moment to start

@@ -1,192 +1,196 @@
-"""The two halves of a job's command: JobCommand turns its flags into a JobSpec, and `run_job` sees that through."""
+"""A job's command: made from its options, or written by a plug-in as a JobCommand."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import fields
-from typing import Any, NamedTuple
+import re
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import fields, replace
+from inspect import getdoc
+from itertools import islice
+from types import ModuleType
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from trawl.analysis.registry import module_of
-from trawl.cli import flags
-from trawl.cli.flags import Launch
-from trawl.cli.following import ProgressThread
-from trawl.cli.messages import command, say
-from trawl.cli.progress import outcomes_line
-from trawl.cli.session import Session, connected, uninterrupted
-from trawl.core.errors import InputError, TrawlError
+from trawl.cli.flags import HIDE_STRAY_WORDS, refuse_stray_words, to_parameter, typed
+from trawl.cli.running import run_job
+from trawl.core.errors import InputError
+from trawl.core.jobs import flags
+from trawl.core.jobs.flags import File, Flag, Keywords
 from trawl.core.jobs.options import Options
-from trawl.core.kinds import KINDS, load
-from trawl.core.store import runs, series, status
-from trawl.core.store.queue import presence
-from trawl.core.store.runs import Run, State
-from trawl.core.text import counted, duration, timestamp
-from trawl.operations import control
-from trawl.producer.plans import Plan
-
-_NO_JOB = f"that command starts no job. The jobs are {', '.join(KINDS)}"
-# Called for a run that is done, while the database is still there. It may print, write files or raise.
-Finish = Callable[[Session, Run], None]
-# Entered while the command follows its run.
-Watch = Callable[[Session, Run], AbstractContextManager[object]]
+from trawl.operations import starting
+from trawl.operations.job import Job, job_named
+from trawl.operations.launch import JobSpec, Launch
+from trawl.operations.starting import LAUNCH_FLAGS
 
 
-class JobSpec(NamedTuple):
-    """What a command line asks for. Nothing has been started."""
-
-    plan: Plan
-    launch: Launch
-    finish: Finish = lambda *_: None
-    watch: Watch = lambda *_: nullcontext()
-    if_detached: str = ""  # said in place of `finish`
+def command_of(job: Job) -> click.Command:
+    return job.command if isinstance(job, _CommandJob) else _OptionsCommand(job)
 
 
-class GroupSpec(NamedTuple):
-    """What a command line asks for, if that is many runs. Nothing has been started."""
+def read_words(words: Sequence[str]) -> tuple[Job, Keywords]:
+    """The job of a command line such as ["census", "hosts.txt"], and its keywords. Raises InputError."""
+    job = job_named(words[0] if words else "")
+    command = _OptionsCommand(job)
+    return job, command.keywords(_context(command, words[1:]))
 
-    # Given a Session, enqueues them all and prints nothing. With `series` and `name`, that run stands for them.
-    start: Callable[..., Sequence[Run]]
-    see_through: Callable[[], None]  # does the whole command, at a terminal
+
+def parse_job(words: Sequence[str]) -> JobSpec:
+    """Turn a command line into its JobSpec, and start nothing. Raises InputError."""
+    job, keywords = read_words(words)
+    if keywords.get("dry_run"):
+        raise InputError("with --dry-run, that command starts no job")
+    return starting.prepare(job, keywords)
+
+
+def _context(command: click.Command, words: Sequence[str]) -> click.Context:
+    try:
+        return command.make_context(command.name, list(words), help_option_names=[])
+    except click.ClickException as error:
+        raise InputError(error.format_message()) from None
+
+
+def _in_order_of_help(own: Sequence[Flag]) -> list[Flag]:
+    """Those that all jobs share come last."""
+    shared = Options.flags()
+    return [
+        *(each for each in own if each.name not in shared),
+        *LAUNCH_FLAGS,
+        *(each for each in own if each.name in shared),
+    ]
+
+
+class _OptionsCommand(click.Command):
+    def __init__(self, job: Job) -> None:
+        about = (getdoc(job.options()) or "").replace("Examples:", "\b\nExamples:")  # or click would reflow them
+        params = list(map(to_parameter, _in_order_of_help(job.flags())))
+        super().__init__(job.name, HIDE_STRAY_WORDS, params=params, help=about)
+        self._job = job
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        left = super().parse_args(ctx, self._tightened(ctx, args) if self._job.has_loose_flags else args)
+        if not ctx.resilient_parsing:
+            arguments = [f"Give one {each.label}" for each in self._job.flags() if each.is_argument]
+            refuse_stray_words(ctx, arguments[0] if arguments else "Put --seed before a URL")
+        return left
+
+    def keywords(self, ctx: click.Context) -> dict[str, Any]:
+        return typed(ctx.params, ctx)
+
+    def invoke(self, ctx: click.Context) -> None:
+        job, keywords = self._job, self.keywords(ctx)
+        if keywords.get("dry_run"):
+            own = {each.keyword: keywords.get(each.keyword) for each in job.flags()}
+            sys.stdout.writelines(job.dry_run(job.options()(**flags.read(job.flags(), own, job.name))))
+        else:
+            run_job(starting.prepare(job, job.with_command_defaults(keywords)))
+
+    def _tightened(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Respell loose flags, as sitemap2posts reads them, so that click reads the same."""
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        known = {n.replace("_", "-"): (n, each) for each in options for n in (*each.opts, *each.secondary_opts)}
+        given: list[str] = []
+        loose: list[str] = []
+        listing = surplus = None
+        words = iter(args)
+        for word in words:
+            flag, equals, value = word.partition("=")
+            if word == "--":
+                loose += words
+            elif word.startswith("-") and flag.replace("_", "-") in known:
+                name, option = known[flag.replace("_", "-")]
+                given.append(name + equals + value)
+                if not (equals or option.is_flag):
+                    given += islice(words, 1)
+                listing = name if option.multiple else None
+            elif word.startswith("-"):
+                given.append(word)
+            elif listing:
+                given.append(f"{listing}={word}")
+                surplus = len(given) - 1
+            else:
+                loose.append(word)
+        if not loose and surplus is not None:  # the argument came straight after a list
+            loose.append(given.pop(surplus).partition("=")[2])
+        return [*given, "--", *loose] if loose else given
 
 
 class JobCommand(click.Command):
-    """A job's command. After its own flags come those of `options` that it has not placed itself, and those of Launch.
+    """A whole job as one click command. After its own parameters come the flags of `options`, and those of Launch.
 
-    Its function is given the options, the Launch and its other flags, and returns a JobSpec, or None to start nothing.
+    Its function is given the options, the Launch and its own parameters, and returns a JobSpec, or else None.
     """
 
     def __init__(self, *args: Any, options: type[Options], without: Collection[str] = (), **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._options_type = options
-        placed = {*without, *(param.name for param in self.params)}
-        left = {name: flags.flag(options, name) for name in options.flags() if name not in placed}
-        shared = [left.pop(name) for name in Options.flags() if name in left]
-        for add in (*left.values(), *flags.LAUNCH_FLAGS, *shared):
-            add(self)
+        self.options, self.own = options, list(self.params)
+        left_out = {*without, *(param.name for param in self.own)}
+        self.declared = [flag for name, flag in options.flags().items() if name not in left_out]
+        self.params += map(to_parameter, _in_order_of_help(self.declared))
 
-    def to_job(self, ctx: click.Context) -> JobSpec | GroupSpec | None:
-        given = dict(ctx.params)
-        chosen = {field.name: given.pop(field.name) for field in fields(self._options_type) if field.name in given}
-        launch = Launch.take_from(given)
-        typed = [name for name in ctx.params if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE]
-        # --exclude-file gives the option `exclude`.
-        options = self._options_type(**chosen, typed=frozenset(name.removesuffix("_file") for name in typed))
+    def to_job(self, ctx: click.Context, launch: Launch | None = None) -> JobSpec | None:
+        def read(declared: Sequence[Flag]) -> dict[str, Any]:
+            return flags.read(declared, typed({each.keyword: ctx.params[each.keyword] for each in declared}, ctx), "it")
+
+        own = {param.name: ctx.params[param.name] for param in self.own if param.name in ctx.params}
+        placed = {each.name: own.pop(each.name) for each in fields(self.options) if each.name in own}
+        values = read(self.declared)
+        options = self.options(**values, **placed, typed=frozenset([*values, *typed(placed, ctx)]))
         assert self.callback
-        job: JobSpec | GroupSpec | None = ctx.invoke(self.callback, options, launch, **given)
-        return job
+        spec: JobSpec | None = ctx.invoke(self.callback, options, launch or Launch(**read(LAUNCH_FLAGS)), **own)
+        return spec
 
     def invoke(self, ctx: click.Context) -> None:
-        if isinstance(job := self.to_job(ctx), GroupSpec):
-            job.see_through()
-        elif job:
-            run_job(job.plan, job.launch, job.finish, job.watch)
-            if job.launch.detach and job.if_detached:
-                say(job.if_detached)
+        if spec := self.to_job(ctx):
+            run_job(spec)
+
+    def as_job(self, module: ModuleType) -> Job:
+        return _CommandJob(self, module)
 
 
-def parse_job(words: Sequence[str]) -> JobSpec | GroupSpec:
-    """Turn a command line such as ["census", "hosts.txt"] into its JobSpec, and start nothing. Raises InputError."""
-    return parse_with(job_command(words), words)[0]
+class _CommandJob(Job):
+    """Lets a JobCommand be started as any job is: from Python, a form or a schedule."""
 
+    def __init__(self, command: JobCommand, module: ModuleType) -> None:
+        self.command, self._module, self.summary = command, module, command.get_short_help_str(80)
 
-def job_command(words: Sequence[str]) -> JobCommand:
-    """The command that a line begins with. Raises InputError unless that is a job's."""
-    name = words[0] if words else ""
-    found = name in KINDS and getattr(load(name, KINDS[name].command), name.replace("-", "_"))
-    if not isinstance(found, JobCommand):
-        raise InputError(_NO_JOB)
-    return found
+    def options(self) -> type[Options]:
+        return self.command.options
 
+    def worker(self) -> Any:
+        return self._module.KIND
 
-def parse_with(found: JobCommand, words: Sequence[str]) -> tuple[JobSpec | GroupSpec, click.Context]:
-    try:
-        with found.make_context(words[0], list(words[1:]), help_option_names=[]) as ctx:
-            if not ctx.params.get("dry_run") and (job := found.to_job(ctx)):
-                return job, ctx
-    except click.ClickException as error:
-        raise InputError(error.format_message()) from None
-    raise InputError(_NO_JOB)
+    def flags(self) -> list[Flag]:
+        return [*map(self._flag_of, self.command.own), *self.command.declared]
 
+    def read(self, keywords: Keywords, launch: Launch) -> JobSpec:
+        flags.given(self.flags(), keywords, self.name)
+        return self.prepare(_context(self.command, flags.to_words(self.flags(), keywords)), launch)
 
-def run_job(plan: Plan, launch: Launch, finish: Finish, watch: Watch = lambda *_: nullcontext()) -> None:
-    """Start a plan's run or carry it on, show its progress, and sum it up."""
-    with connected(redis=True, keep=launch.detach) as session:
-        session.check_can_serve(control.queue_of(plan))
-        run, existed = control.open_run(session.store, plan, launch.name, fresh=launch.fresh, series=launch.series)
-        if run.state is State.DONE:
-            assert run.finished_at
-            say(f"{run.name} finished at {timestamp(run.finished_at)}, so nothing was fetched now.")
-            say("Add --fresh to replace it, or --series NAME to make a new run each time and keep the old ones.")
-        else:
-            say(f"{'Carrying on with' if existed else 'Starting'} run {run.name}")
-            for line in plan.option_notes:
-                say(f"  {line}")
-            if launch.detach:
-                _detach(session, plan, run)
-                return
-            with watch(session, run), following(session, run, launch.workers) as progress:
-                _feed(session, plan, run)
-                run = progress.wait()
-        sum_up(session, run)
-        if run.series and module_of(run.kind, "changes") and series.previous(session.store, run):
-            say(f"What has changed since its last run: {command('changes', run.series)}")
-        finish(session, run)
+    def prepare(self, options: click.Context, launch: Launch) -> JobSpec:
+        try:
+            spec = self.command.to_job(options, launch)
+        except click.ClickException as error:
+            raise InputError(error.format_message()) from None
+        if spec is None:
+            raise InputError("that command starts no job")
+        return spec
 
-
-@contextmanager
-def following(session: Session, run: Run, workers: int | None) -> Iterator[ProgressThread]:
-    """Start workers for a run, and show its progress. Ctrl-C pauses it, so that workers elsewhere stop too."""
-    try:
-        started = session.ensure_workers(run.queue, workers)
-        if workers and not started:
-            say("Using the workers that are alive; --workers counts only when there are none.")
-        with ProgressThread(session, run, workers) as progress:
-            yield progress
-    except KeyboardInterrupt:
-        with uninterrupted(), suppress(Exception):
-            control.pause(session.store, run)
-        say(f"Stopping. The same command carries on with {run.name}.")
-        raise click.exceptions.Exit(130) from None
-
-
-def sum_up(session: Session, run: Run) -> None:
-    """Say how a run ended. Raises TrawlError unless it is done."""
-    if run.state is not State.DONE:
-        for warning in run.warnings:
-            say(f"Warning: {warning}")
-        ending = f"failed: {run.error}" if run.error else f"was {run.state}"
-        raise TrawlError(f"{run.name} {ending}. {command('export', run.name)} gives what it has")
-    now = status.of_run(session.store, run)
-    assert run.finished_at
-    took = duration((run.finished_at - run.created_at).total_seconds())
-    say(f"{run.name}: {counted(now.done, run.noun)} in {took}")
-    if now.outcomes:
-        say(f"  {outcomes_line(now.outcomes)}")
-    for shortfall in now.shortfalls:
-        say(f"  {shortfall}")
-    for warning in now.warnings:
-        say(f"Warning: {warning}")
-    if now.dead_letters:
-        parked = counted(now.dead_letters, "batch was", "batches were")
-        say(f"Warning: {parked} given up. {command('status', run.name)} says why; `trawl requeue` tries again.")
-
-
-def warn_if_no_workers(session: Session, run: Run) -> None:
-    if not presence.workers(session.store, run.queue):
-        say(f"No worker is alive on the {run.queue} queue, so it waits. `trawl up` starts some.")
-
-
-def _feed(session: Session, plan: Plan, run: Run) -> None:
-    plan.feed(session.store, run)
-    for note in plan.notes():
-        say(note)
-
-
-def _detach(session: Session, plan: Plan, run: Run) -> None:
-    with ProgressThread(session, run, supervise=False):
-        _feed(session, plan, run)
-    run = runs.named(session.store, run.name)
-    enqueued = counted(run.total, run.noun)
-    say(f"Enqueued {enqueued}. Follow with: {command('status', run.name, '--watch')}")
-    warn_if_no_workers(session, run)
+    def _flag_of(self, param: click.Parameter) -> Flag:
+        metavar = param.metavar or str(param.name).upper()
+        flag = Flag(
+            max(param.opts, key=len),
+            getattr(param, "help", None) or "",
+            metavar,
+            repeated=param.multiple or param.nargs == -1,
+            required=param.required,
+        )
+        if getattr(param, "is_flag", False):
+            return replace(flag, type=bool, metavar=None, default=param.default is True)
+        if isinstance(param.type, click.Path | click.File):
+            is_written = getattr(param.type, "writable", False) or "r" not in getattr(param.type, "mode", "r")
+            return replace(flag, file=File.WRITTEN if is_written else File.READ)
+        if param.type is not click.STRING or (param.name in self.command.options.flags() and not param.callback):
+            return flag
+        if param.name == "output":
+            return replace(flag, file=File.WRITTEN)
+        return replace(flag, file=File.READ if re.search(r"\b(LIST|FILE)\b", metavar) else File.PERHAPS)

@@ -4,30 +4,17 @@ import sys
 from collections import deque
 from collections.abc import Mapping
 from time import monotonic
-from typing import NamedTuple
 
-from trawl.cli.messages import say
 from trawl.core.store.status import Status
 from trawl.core.text import duration
-
-LINE_EVERY = 10.0  # seconds
-
-
-class Count(NamedTuple):
-    """The progress of something that is not one run."""
-
-    done: int
-    total: int
-    outcomes: Mapping[str, int]
-    seconds_left: float | None = None
-    state: str = "running"
+from trawl.operations.messages import LINE_EVERY, say
 
 
 def outcomes_line(outcomes: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in outcomes.items())
 
 
-def counts_line(status: Status | Count, rate: float | None) -> str:
+def counts_line(status: Status, rate: float | None) -> str:
     more = "+" if status.state == "planning" else ""
     parts = [f"{status.done:,} of {status.total:,}{more}"]
     if rate:
@@ -42,7 +29,7 @@ class Lines:
         self._samples: deque[tuple[float, int]] = deque(maxlen=20)
         self._said = monotonic()
 
-    def show(self, status: Status | Count) -> None:
+    def show(self, status: Status) -> None:
         rate = self._rate(status)
         if monotonic() - self._said >= LINE_EVERY and status.state != "paused":
             self._said = monotonic()
@@ -51,7 +38,7 @@ class Lines:
     def close(self) -> None:
         pass
 
-    def _rate(self, status: Status | Count) -> float | None:
+    def _rate(self, status: Status) -> float | None:
         self._samples.append((monotonic(), status.done))
         (began, before), (now, done) = self._samples[0], self._samples[-1]
         return (done - before) / (now - began) if done > before else None
@@ -66,7 +53,7 @@ class Bar(Lines):
         self._live = Live(f"{name}: starting", console=Console(stderr=True), auto_refresh=False, transient=True)
         self._live.start(refresh=True)
 
-    def show(self, status: Status | Count) -> None:
+    def show(self, status: Status) -> None:
         from rich.console import Group
         from rich.progress_bar import ProgressBar
         from rich.table import Table

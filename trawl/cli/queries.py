@@ -36,10 +36,15 @@ def paging_flags(by_default: int) -> Callable[[F], F]:
 
 def tally(count: int, whole: int, skip: int, shown: int, noun: str = "record") -> str:
     matches = f"{count:,} of {counted(whole, noun)} {'matches' if count == 1 else 'match'}."
+    return matches + paging(count, skip, shown)
+
+
+def paging(count: int, skip: int, shown: int) -> str:
+    """Which of `count` rows were shown, unless that is all or none."""
     if not shown or shown == count:
-        return matches
+        return ""
     more = f" --skip {skip + shown} gives the next, and --top 0 all." if skip + shown < count else ""
-    return f"{matches} These are {skip + 1:,} to {skip + shown:,}.{more}"
+    return f" These are {skip + 1:,} to {skip + shown:,}.{more}"
 
 
 def list_terms(terms: Iterable[Term], as_json: bool) -> None:

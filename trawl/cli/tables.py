@@ -10,7 +10,7 @@ import click
 from rich.cells import cell_len
 
 from trawl.analysis.base import Column, plain
-from trawl.analysis.export import write_rows
+from trawl.analysis.export.writers import write_rows
 from trawl.analysis.masking import masked
 from trawl.cli.flags import F, together
 from trawl.core.store.connections import Document

@@ -15,3 +15,7 @@ class InputError(TrawlError):
 
 class StateError(TrawlError):
     """The run's state does not allow what was asked."""
+
+
+class WaitTimeout(TrawlError, TimeoutError):
+    """The run had not ended in the time that was given. It goes on."""

@@ -68,6 +68,13 @@ def format_named(path: Path | None, formats: Sequence[str]) -> str:
     return (suiting or formats)[0]
 
 
+def to_output(text: str, format_name: str) -> Path:
+    """The value of a flag that names a file to write. A bad one is refused now, and not after the crawl."""
+    if (path := Path(text)) != STDOUT:
+        check_writable(path, format_name)
+    return path
+
+
 def check_writable(path: Path, format_name: str | None = None) -> None:
     if format_name:
         format_named(path, [format_name])

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from pymongo.collection import Collection
 
@@ -23,23 +24,38 @@ from trawl.analysis.changes import (
     GAPS,
     TURNED_AWAY,
     WORSE,
+    Comparison,
     Found,
     Gaps,
     is_whole,
     stamp_against,
 )
-from trawl.analysis.registry import module_of
 from trawl.core.errors import InputError
+from trawl.core.jobs.flags import Flag
 from trawl.core.store import derived, runs, series
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.derived import Edition
 from trawl.core.store.runs import Run
 from trawl.core.text import counted
-from trawl.core.verdict import GateError, Verdict
+from trawl.core.verdict import GateError, Verdict, enforce
 from trawl.operations import find
+from trawl.operations.job import job_of
+from trawl.operations.messages import say
 
 FIELDS = ("subject", "change", "direction", "before", "after", "name", "detail")  # of a row
 MAX_TEXT = 2000  # characters of a value in a row
+
+FLAGS = (
+    Flag("--direction", "Only these. Repeatable.", name="directions", choices=DIRECTIONS, repeated=True),
+    Flag(
+        "--change",
+        "Only this sort of change, such as certificate. Repeatable.",
+        "WORD",
+        name="words",
+        repeated=True,
+    ),
+    Flag("--fail-on", "Exit 1 if there is such a change, or may be.", choices=(WORSE, "any")),
+)
 
 
 def baseline(query: Query, against: str | None = None) -> Run | None:
@@ -57,7 +73,8 @@ class Changes:
 
     def __init__(self, query: Query, earlier: Run, facts: Edition, matching: Document, where: str) -> None:
         self.run, self.earlier, self._query, self._where = query.run, earlier, query, where
-        self._own_matching = getattr(module_of(query.run.kind, "changes"), "matching", None)
+        self._comparison = _comparison_of(query.run)
+        self._own_matching = self._comparison.matching
         self._store, self._stored, self._facts, self._matching = query.store, facts.collection, facts, matching
         # Compiled at once, so that a bad query is refused even when nothing has changed.
         both = {"key": query, "key_before": replace(query, run=earlier, memo={})}
@@ -104,7 +121,7 @@ class Changes:
         """What the comparison does not cover, in sentences."""
         partial = [coverage(self._store, run) for run in (self.earlier, self.run) if run.imported or not is_whole(run)]
         gaps = self._facts["gaps"]
-        noun = "URL" if self.run.kind == "posts" else self.run.noun
+        noun = self._comparison.gap_noun or self.run.noun
         left_out = [f"Not compared: {counted(gaps[gap], noun)} {text}" for gap, text in GAPS.items() if gaps.get(gap)]
         return partial + left_out
 
@@ -112,7 +129,7 @@ class Changes:
         """Of --fail-on, which is `worse` or `any`."""
         failing = self.counts[WORSE] if fail_on == WORSE else self.total
         found = counted(failing, "change is", "changes are") + (" for the worse" if fail_on == WORSE else " listed")
-        noun = "blog" if self.run.kind == "posts" else self.run.noun
+        noun = self._comparison.compared_noun or self.run.noun
         covered = f"{counted(self.compared, f'{noun} was', f'{noun}s were')} compared"
         return Verdict(f"--fail-on {fail_on}", covered, [found] if failing else [], self._gaps())
 
@@ -186,16 +203,17 @@ def between(
     run = query.run
     if run.kind != earlier.kind:
         raise InputError(f"{earlier.name} is a {earlier.kind} run, and only a {run.kind} can be compared")
-    module = module_of(run.kind, "changes")
-    if module is None:
-        raise InputError(f"{run.kind} runs cannot be compared: that job has no module `changes`")
+    comparison = _comparison_of(run)
+    known = [*CHANGES, *comparison.words]
+    for word in set(words).difference(known):
+        raise InputError(f"--change is one of {', '.join(known)}, and not '{word[:40]}'")
     find.select(query, where or "")  # a bad query is refused before the long work
 
     def build(draft: Collection[Document], _stored: int) -> Document:
         gaps: Gaps = Counter()
         tally = _Tally()
         try:
-            derived.save(draft, map(tally.add, _to_rows(module.compare(query, earlier, gaps))))
+            derived.save(draft, map(tally.add, _to_rows(comparison.compare(query, earlier, gaps), known)))
         finally:
             _refuse_deleted(query.store, run, earlier)
         derived.index(draft, *_ORDER)
@@ -205,6 +223,50 @@ def between(
     facts = made_fresh(query, part, stamp_against(query.store, earlier), build)
     wanted = {field: {"$in": list(given)} for field, given in (("direction", directions), ("change", words)) if given}
     return Changes(query, earlier, facts, _ROWS | wanted, (where or "").strip())
+
+
+class Answer(NamedTuple):
+    """What `trawl changes` was asked, and found."""
+
+    changes: Changes | None  # None for the first run of a series
+    summary: str
+    fail_on: str | None
+
+    def rows(self, *, skip: int = 0, top: int = 0) -> Iterator[Document]:
+        return self.changes.rows(skip=skip, top=top) if self.changes else iter(())
+
+    def notes(self) -> list[str]:
+        return self.changes.notes() if self.changes else []
+
+    def enforce(self) -> None:
+        """Raise GateError unless --fail-on is met."""
+        if self.fail_on:
+            unjudged = Verdict(f"--fail-on {self.fail_on}", "", gaps=[self.summary.removesuffix(".")])
+            say(enforce([self.changes.verdict(self.fail_on) if self.changes else unjudged]))
+
+
+def ask(
+    query: Query,
+    against: str | None,
+    where: str | None,
+    directions: Words[str] = (),
+    words: Words[str] = (),
+    fail_on: str | None = None,
+) -> Answer:
+    """The changes since the `baseline`."""
+    if fail_on == WORSE and directions and WORSE not in directions:
+        raise InputError("--fail-on worse could never fail, as --direction leaves those rows out")
+    if (earlier := baseline(query, against)) is None:
+        first = f"{query.run.name} is the first finished run of its series, so there is nothing to compare it with yet."
+        return Answer(None, first, fail_on)
+    found = between(query, earlier, where, directions=directions, words=words)
+    return Answer(found, found.summary, fail_on)
+
+
+def _comparison_of(run: Run) -> Comparison:
+    if comparison := job_of(run).comparison():
+        return comparison
+    raise InputError(f"{run.kind} runs cannot be compared: that job has no comparison")
 
 
 def _refuse_deleted(store: Store, *compared: Run) -> None:
@@ -231,7 +293,7 @@ class _Tally:
         return {"counts": self._counts, "subjects": subjects, "turned_away": self._turned_away}
 
 
-def _to_rows(found: Found) -> Iterator[Document]:
+def _to_rows(found: Found, words: list[str]) -> Iterator[Document]:
     """A subject's rows of one direction stay together, and are placed by the gravest of them."""
     number = 0
     for subject, changes in found:
@@ -239,8 +301,8 @@ def _to_rows(found: Found) -> Iterator[Document]:
         about = (
             {"subject": _shown(subject.name), "key": subject.key, "key_before": subject.key_before} if changes else {}
         )
-        for change in sorted(changes, key=lambda change: CHANGES.index(change.change)):
-            gravity = DIRECTIONS.index(change.direction) * len(CHANGES) + CHANGES.index(change.change)
+        for change in sorted(changes, key=lambda change: words.index(change.change)):
+            gravity = DIRECTIONS.index(change.direction) * len(words) + words.index(change.change)
             place = {"_id": number, "gravity": gravest.setdefault(change.direction, gravity), "place": subject.place}
             texts = {field: _shown(getattr(change, field)) for field in ("before", "after", "name", "detail")}
             yield _ROWS | place | about | {"change": change.change, "direction": change.direction} | texts

@@ -2,7 +2,6 @@
 
 from trawl.core.errors import StateError
 from trawl.core.jobs.site_options import is_rendered
-from trawl.core.kinds import KINDS
 from trawl.core.store import groups, runs, trends
 from trawl.core.store.connections import Store
 from trawl.core.store.posts import feed_jobs
@@ -11,11 +10,12 @@ from trawl.core.store.queue.dispatch import dispatch
 from trawl.core.store.queue.presence import RENDER
 from trawl.core.store.runs import Run, State
 from trawl.core.store.series import check_kind, current_name
+from trawl.operations.job import job_named
 from trawl.producer import plans
 
 
 def queue_of(plan: plans.Plan) -> str:
-    return RENDER if is_rendered(plan.options) else KINDS[plan.kind].queue or plan.queue
+    return RENDER if is_rendered(plan.options) else job_named(plan.kind).queue or plan.queue
 
 
 def open_run(

@@ -9,17 +9,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from trawl.analysis import export
 from trawl.analysis.base import Query
+from trawl.analysis.census.flags import FINGERPRINTS
 from trawl.analysis.masked_urls import MaskedUrls
-from trawl.analysis.query.common import terms_of
+from trawl.analysis.query.facets import Facets
 from trawl.analysis.query.parser import quote
 from trawl.analysis.query.selection import Selection
 from trawl.analysis.query.terms import compile_query
-from trawl.analysis.registry import module_of
 from trawl.core.errors import InputError
+from trawl.core.jobs import flags
+from trawl.core.jobs.flags import Flag, Keywords
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run, State
+from trawl.operations.job import job_of, jobs
+
+VARIANT = Flag("--variant", "In a warm run, the record of this variant.", "NAME")
+READING_FLAGS = (FINGERPRINTS, VARIANT)
 
 
 class Page(NamedTuple):
@@ -35,10 +40,22 @@ class Shown(NamedTuple):
 
 def select(query: Query, text: str) -> Selection:
     """The records that match; all, for an empty text. Nothing is read until its `count` or its `keys` are asked for."""
-    module = module_of(query.run.kind, "selection")
-    kind: type[Selection] = module.SELECTION if module else Selection
-    text = MaskedUrls(query.store, query.run).restore(text)
-    return kind(query, compile_query(text, terms_of(query.run.kind), query))
+    job, text = job_of(query.run), MaskedUrls(query.store, query.run).restore(text)
+    return job.select(query, compile_query(text, job.terms(), query))
+
+
+def facets(query: Query, selection: Selection) -> Facets:
+    found = job_of(query.run).facets(query, selection) if selection.count else Facets([])
+    return found._replace(facets=[facet for facet in found.facets if facet.choices])
+
+
+def reading_options(run: Run, keywords: Keywords) -> Document:
+    """The values of flags that only some jobs' runs take, such as --fingerprints. Raises InputError."""
+    given = {keyword: value for keyword, value in keywords.items() if value not in (None, (), [])}
+    for keyword in given.keys() - set(job_of(run).reading_flags):
+        takers = " or ".join(job.name for job in jobs() if keyword in job.reading_flags)
+        raise InputError(f"--{keyword} is for a {takers} run, and {run.name} is a {run.kind} run")
+    return flags.read(READING_FLAGS, given, run.name)
 
 
 def page(selection: Selection, size: int, *, after: int | None = None, skip: int = 0) -> Page:
@@ -49,7 +66,7 @@ def page(selection: Selection, size: int, *, after: int | None = None, skip: int
 
 def records(selection: Selection, keys: Sequence[int]) -> list[Document]:
     """The whole records of a page's keys, as they are exported."""
-    return list(export.read(selection.store, selection.only(keys))[1])
+    return list(job_of(selection.run).records(selection.store, selection.only(keys))[1])
 
 
 def show(query: Query, subject: str, *, variant: str | None = None) -> Shown:
@@ -83,7 +100,7 @@ def _missing(run: Run, subject: str, variant: str | None) -> str:
     if variant:
         return f"{run.name} has that URL in no variant named '{variant}'"
     piece = subject.strip().rpartition("://")[2].rstrip("/")[:200]
-    search = quote(piece.partition("/")[0].partition(":")[0]) if run.kind == "census" else f"url:{quote(piece)}"
+    search = quote(piece.partition("/")[0].partition(":")[0]) if "seeds" not in run.source else f"url:{quote(piece)}"
     so_far = "" if run.state is State.DONE else f" so far; it is {run.state}"
     advice = f" Try: {shlex.join(['trawl', 'find', run.name, search])}" if piece else ""
     return f"{run.name} has no record of '{subject[:200]}'{so_far}.{advice}"

@@ -6,13 +6,15 @@ from time import monotonic
 from typing import NamedTuple
 
 from trawl.core.errors import TrawlError
-from trawl.core.store import runs
+from trawl.core.store import groups, runs
 from trawl.core.store.connections import Store, is_outage
+from trawl.core.store.queue import ledger
 from trawl.core.store.runs import ENDED, Run
 from trawl.core.store.status import Status, of_run
 from trawl.operations.session import Session
 
 _POLL_EVERY = 0.1  # seconds, for a run that may end at any moment
+_POLL_GROUP_EVERY = 0.5
 _STATUS_EVERY = 1.0
 _CHECK_WORKERS_EVERY = 5.0
 
@@ -64,9 +66,12 @@ def follow(
         keeper.check_up(run.name)
         now = monotonic()
         try:
-            if supervise:
-                keeper.keep([run.queue])
+            if groups.members(run):
+                pause = _POLL_GROUP_EVERY
+                ledger.settle(session.store, run.id)
             run = _read_again(session.store, run)
+            if supervise and run.state not in ENDED:
+                keeper.keep(queues_of(session.store, run), at_once=bool(groups.members(run)))
             if now - reported < _STATUS_EVERY or run.state in ENDED:
                 yield Progress(run)
                 continue
@@ -78,6 +83,11 @@ def follow(
             if not is_outage(error):
                 raise
             yield Progress(run, waiting=[keeper.outage(error)])
+
+
+def queues_of(store: Store, run: Run) -> set[str]:
+    """Where a run has work. A group's members may be on other queues than its own."""
+    return {each.queue for each in groups.unfinished(store, run)} or {run.queue}
 
 
 def _read_again(store: Store, run: Run) -> Run:

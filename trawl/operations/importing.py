@@ -2,28 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
+from time import monotonic
 
 from trawl.analysis.census import details
 from trawl.analysis.census.records import as_stored
 from trawl.core.errors import InputError
 from trawl.core.jobs.census import CensusOptions
-from trawl.core.kinds import KINDS
 from trawl.core.store import runs
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.lists import imports
 from trawl.core.store.runs import Run, State
-from trawl.core.store.series import check_kind
+from trawl.core.store.series import check_kind, refuse_name_in_series
+from trawl.core.store.series import check_name as check_series
 from trawl.core.text import counted, printable, timestamp, to_json
 from trawl.operations import control
+from trawl.operations.job import job_named
+from trawl.operations.messages import LINE_EVERY, say
 from trawl.producer.inputs.exports import ExportFile
 from trawl.producer.inputs.streams import STDIN
 
 KIND = "census"
-_PROGRESS_EVERY = 1000  # records
 _ADDED_SINCE_1_0 = frozenset({"cname", "target", "title", "http", "page", "cors"})  # null means "not recorded"
 
 
@@ -41,14 +43,15 @@ def import_run(
     *,
     fresh: bool = False,
     series: str | None = None,
-    progress: Callable[[int], None] = lambda _: None,
 ) -> Run:
     """Store the file's records as a run. If that fails, there is no new run, and one that `fresh` replaces stays."""
+    refuse_name_in_series(name, series)
     if series:
-        check_kind(store, series, KIND)
+        check_kind(store, check_series(series), KIND)
     else:
         name = runs.check_name(_default_name(file) if name is None else name)
         _replaced(store, name, fresh)
+    said, total = monotonic(), f" of {file.provenance['records']:,}" if file.provenance else ""
     tally: Counter[str] = Counter()
     span: list[datetime] = []
     source = {"list": _file_name(file), "digest": None, "batch_size": None}
@@ -63,8 +66,9 @@ def import_run(
             tally[record["outcome"]] += 1
             moments = [*span, record["fetched_at"]]
             span = [min(moments), max(moments)]
-            if draft.count % _PROGRESS_EVERY == 0:
-                progress(draft.count)
+            if monotonic() - said >= LINE_EVERY:
+                said = monotonic()
+                say(f"Read {draft.count:,}{total} records")
         now, noted = store.now(), file.provenance or {}
         first, last = span or (now, now)
         began = noted.get("started_at") or first
@@ -73,7 +77,7 @@ def import_run(
             draft.id,
             name,
             KIND,
-            KINDS[KIND].queue,
+            job_named(KIND).queue,
             State.DONE,
             options=_options(noted.get("options")),
             source=source,

@@ -1,25 +1,27 @@
-"""Asks a question of a run. Its status is in trawl.core.store.status, and its records are in trawl.analysis.export."""
+"""Asks an analysis's question of a run."""
 
 import difflib
 import shlex
 
 from trawl.analysis.base import Analysis, analyses_of
 from trawl.core.errors import InputError
+from trawl.core.jobs import flags
+from trawl.core.jobs.flags import Keywords
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
 
 
-def find_analysis(run: Run, name: str, options: Document) -> Analysis:
-    """The run's analysis of that name, if it can be asked with these options. Its `rows(Query(...))` are the answer."""
+def find_analysis(run: Run, name: str) -> Analysis:
+    """The run's analysis of that name. Its `rows(Query(...))` are the answer."""
     offered = analyses_of(run.kind)
-    analysis = offered.get(name.lower().replace("_", "-"))
-    if analysis is None:
-        close = difflib.get_close_matches(name, offered, n=1)
-        hint = f"Did you mean '{close[0]}'?" if close else f"`trawl analyze {shlex.quote(run.name)}` lists them."
-        raise InputError(f"a {run.kind} run has no analysis named '{name}'. {hint}")
-    taken = {option.name: option for option in analysis.options}
-    for key in options.keys() - taken.keys():
-        raise InputError(f"{name} does not take --{key.replace('_', '-')}")
-    for key in set(analysis.required) - options.keys():
-        raise InputError(f"{name} needs {taken[key].opts[0]} {taken[key].metavar}")
-    return analysis
+    if analysis := offered.get(name.lower().replace("_", "-")):
+        return analysis
+    close = difflib.get_close_matches(name, offered, n=1)
+    hint = f"Did you mean '{close[0]}'?" if close else f"`trawl analyze {shlex.quote(run.name)}` lists them."
+    raise InputError(f"a {run.kind} run has no analysis named '{name}'. {hint}")
+
+
+def options_for(analysis: Analysis, keywords: Keywords) -> Document:
+    """The `options` of a query. A switch that is off counts as not given. Raises InputError."""
+    values = flags.read(analysis.options, keywords, analysis.name)
+    return {name: value for name, value in values.items() if value is not False and value != ()}

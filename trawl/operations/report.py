@@ -3,25 +3,28 @@
 from dataclasses import replace
 
 from trawl.analysis import report
-from trawl.analysis.base import Query
+from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.changes import COLUMNS
-from trawl.analysis.registry import module_of
 from trawl.analysis.report.page import MAX_ROWS, Fragment, Section, Table, command
 from trawl.core.errors import InputError
 from trawl.core.store import series
 from trawl.operations import changes
 from trawl.operations.find import analysed
+from trawl.operations.job import job_of
 
 
 def render(query: Query, where: str | None = None) -> str:
     with analysed(query, where) as part:
         leading = _changes(query, part, where)
-        return report.render(part.store, part.run, part.say, part.progress, leading)
+        for analysis in analyses_of(part.run.kind).values():
+            if not analysis.required:
+                analysis.collection(part)  # whatever is slow to get ready says so here
+        return report.render(part, job_of(part.run).report(part.store, part.run), leading)
 
 
 def _changes(query: Query, part: Query, where: str | None) -> list[Section]:
     earlier = series.previous(query.store, query.run)
-    if earlier is None or module_of(earlier.kind, "changes") is None:
+    if earlier is None or job_of(earlier).comparison() is None:
         return []
     try:
         found = changes.between(replace(query, memo={}), earlier, where)

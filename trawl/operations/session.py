@@ -1,26 +1,32 @@
 """A connection to the database, with the local servers and workers that it needs."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from pymongo.errors import OperationFailure
 
+from trawl.analysis.base import Column, Progress, Query
 from trawl.core.browser import chromium
 from trawl.core.settings import Settings
 from trawl.core.store import schema
-from trawl.core.store.connections import Store
+from trawl.core.store.connections import Document, Store
 from trawl.core.store.explaining import OUT_OF_DISK_SPACE
 from trawl.core.store.queue import presence
+from trawl.core.store.runs import Run
 from trawl.deploy import programs
-from trawl.deploy.fleet import Fleet
+from trawl.deploy.fleet import LocalFleet
+from trawl.operations.messages import say
 
 
 @dataclass(frozen=True)
 class Hooks:
-    say: Callable[[str], None] = lambda _: None  # told of what takes long, such as installing a server
+    """What a terminal adds to a session."""
+
     cleaning_up: Callable[[], AbstractContextManager[object]] = nullcontext  # entered while programs are stopped
+    show_table: Callable[[Sequence[Column], Iterable[Document]], int] = lambda *_: 0  # returns the rows shown
+    show_progress: Progress = lambda *_: None
 
 
 SILENT = Hooks()
@@ -29,7 +35,17 @@ SILENT = Hooks()
 @dataclass(frozen=True)
 class Session:
     store: Store
-    fleet: Fleet
+    fleet: LocalFleet
+    hooks: Hooks = SILENT
+
+    def query(self, run: Run, top: int = 0, options: Document | None = None) -> Query:
+        return Query(self.store, run, top, options or {}, say, progress=self.hooks.show_progress)
+
+    def need_redis(self, *, keep: bool = False) -> None:
+        """Have Redis running too, which only work on the queues needs. With `keep`, the servers outlast the session."""
+        if not os.environ.get(programs.SUPERVISED):
+            self.fleet.need_servers(redis=True, keep=keep)
+        self.store.check_redis()
 
     def runs_workers(self, queue: str) -> bool:
         return any(programs.queue_of(name) == queue for name in self.fleet.running())
@@ -58,9 +74,11 @@ class Session:
 
 
 @contextmanager
-def local_servers(settings: Settings, *, redis: bool, keep: bool = False, hooks: Hooks = SILENT) -> Iterator[Fleet]:
+def local_servers(
+    settings: Settings, *, redis: bool, keep: bool = False, hooks: Hooks = SILENT
+) -> Iterator[LocalFleet]:
     """Run Trawl's own servers, if the settings name no others, for the length of the block."""
-    fleet = Fleet(settings, hooks.say)
+    fleet = LocalFleet(settings, say)
     try:
         if not os.environ.get(programs.SUPERVISED):
             fleet.need_servers(redis=redis, keep=keep)
@@ -80,19 +98,23 @@ def connected(
     """
     settings = Settings.from_environment()
     store = Store(settings)
-    with local_servers(settings, redis=redis, keep=keep, hooks=hooks) as fleet:
+    with local_servers(settings, redis=redis, keep=keep, hooks=hooks) as fleet, closing(store), explained(store):
         try:
-            try:
-                schema.prepare(store, hooks.say)
-            except OperationFailure as error:
-                if not (makes_room and error.code == OUT_OF_DISK_SPACE):
-                    raise
-            if redis:
-                store.check_redis()
-            yield Session(store, fleet)
-        except Exception as error:
-            if explained := store.explain(error):
-                raise explained from None
-            raise
-        finally:
-            store.close()
+            schema.prepare(store, say)
+        except OperationFailure as error:
+            if not (makes_room and error.code == OUT_OF_DISK_SPACE):
+                raise
+        if redis:
+            store.check_redis()
+        yield Session(store, fleet, hooks)
+
+
+@contextmanager
+def explained(store: Store) -> Iterator[None]:
+    """Turn an error from either server into a TrawlError that says what to do."""
+    try:
+        yield
+    except Exception as error:
+        if explanation := store.explain(error):
+            raise explanation from None
+        raise

@@ -21,7 +21,7 @@ def label_of(field: str) -> str:
 def advice(message: object, fields: Iterable[str] = ()) -> str:
     """The message, masked, with the page's own `fields` and tabs in the place of flags and commands.
 
-    A flag that is no field stays: it is one of the job, which only the command line can start.
+    A flag that is no field stays: it is one of the job, and not of this page.
     """
     labels = {field: f"“{label_of(field)}”" for field in fields}
     text = _FLAG.sub(lambda flag: labels.get(flag[1], flag[0]), mask(str(message)))

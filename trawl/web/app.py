@@ -10,6 +10,7 @@ from werkzeug.routing import BaseConverter
 
 from trawl.analysis import report
 from trawl.core.store.connections import Store
+from trawl.operations.job import jobs
 from trawl.web import access, api, errors
 from trawl.web.context import Context
 from trawl.web.peers import Endpoint
@@ -24,9 +25,6 @@ OF_A_RUN = [
     "trawl.web.pages.downloads",
     "trawl.web.pages.changes",
     "trawl.web.pages.urls",
-    "trawl.web.pages.census",
-    "trawl.web.pages.spider",
-    "trawl.web.pages.audit",
 ]
 OF_THE_FLEET = [
     "trawl.web.overview",
@@ -93,4 +91,7 @@ def _assembled(context: Context, modules: list[str]) -> Flask:
     app.add_url_rule("/static/report/<name>.<any(css, js):suffix>", "report.static", _asset_of_reports)
     for module in modules:
         app.register_blueprint(import_module(module).blueprint)
+    for pages in filter(None, (job.pages() for job in jobs())):
+        for blueprint in pages.blueprints:
+            app.register_blueprint(blueprint)
     return app

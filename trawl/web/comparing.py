@@ -5,7 +5,7 @@ from typing import NamedTuple
 from werkzeug.datastructures import MultiDict
 
 from trawl.analysis.base import Query
-from trawl.analysis.changes import CHANGES, COLUMNS, DIRECTIONS
+from trawl.analysis.changes import COLUMNS, DIRECTIONS
 from trawl.analysis.report.page import Table
 from trawl.core.errors import InputError
 from trawl.core.store.runs import Run
@@ -31,7 +31,7 @@ def ask_changes(
     if earlier is None:
         return None
     where = given.get("where", "").strip()
-    chosen = _among(given, "direction", DIRECTIONS), _among(given, "change", CHANGES)
+    chosen = _among(given, "direction", DIRECTIONS), tuple(filter(None, given.getlist("change")))
     edition = earlier.id, earlier.state, earlier.revision
     return ask(run, _compare, earlier.name, edition, where, *chosen, skip, size, wait=wait, typed=bool(where))
 

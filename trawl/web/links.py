@@ -18,14 +18,6 @@ _TERMS = {"technology": "tech", "before": "cache", "after": "verify"} | {
 }
 
 
-def term_of_label(kind: str, row: Document) -> str | None:
-    """For the records that a row counts under its `topic` and `label`. The outcomes of posts are those of blogs."""
-    if row["topic"] in ("adoption", "cookies"):
-        return f"policy:{policies.name_of(row['label'])}=valid"
-    term = _TERMS.get(row["topic"]) if kind != "posts" else None
-    return term and f"{term}:{quote(row['label'])}"
-
-
 class NoLinks:
     """For a page that is of no run."""
 
@@ -36,9 +28,17 @@ class NoLinks:
 class Links:
     def __init__(self, run: Run, where: str = "", earlier: Run | None = None) -> None:
         """`where` is the query that the page is narrowed to, and `earlier` the run that it compares this one with."""
-        self.name, self.kind, self.where = run.name, run.kind, where
+        self.name, self.where = run.name, where
         self.earlier: Links | None = type(self)(earlier, where) if earlier else None
         self.refer = MaskedUrls(store(), run).refer
+
+    @staticmethod
+    def term_of_label(row: Document) -> str | None:
+        """The term for the records that a row counts under its `topic` and `label`."""
+        if row["topic"] in ("adoption", "cookies"):
+            return f"policy:{policies.name_of(row['label'])}=valid"
+        term = _TERMS.get(row["topic"])
+        return term and f"{term}:{quote(row['label'])}"
 
     def find(self, query: str | None) -> str | None:
         return url_for("find.find", name=self.name, q=query) if query else None
@@ -66,7 +66,7 @@ class Links:
         if column.key == "subject" and row.get("change") == "removed":
             return self.earlier.subject(value) if self.earlier else None
         if column.key == "count" and row.get("run") == self.name:  # of a trend
-            return self.within(term_of_label(self.kind, row)) if value and not request.args.get("panel") else None
+            return self.within(self.term_of_label(row)) if value and not request.args.get("panel") else None
         if column.key == "domain":
             return self.page(value)
         if column.style == "url":

@@ -73,9 +73,9 @@ def letters(store: Store, matching: Document) -> list[LetterRow]:
 def titles(store: Store, found: Sequence[Run]) -> dict[str, str]:
     """What to call each run, by its id: its name, or its blog's if it is a job of the API, which nobody named."""
     named = {run.id: run.name for run in found}
-    if of_posts := [run.id for run in found if run.kind == "posts"]:
+    if unnamed := [run.id for run in found if run.name.startswith("posts-api-")]:
         joined: list[Document] = [
-            {"$match": {"_id": {"$in": of_posts}, "source.api": {"$exists": True}}},
+            {"$match": {"_id": {"$in": unnamed}, "source.api": {"$exists": True}}},
             {"$lookup": {"from": "feeds", "localField": "details.feed", "foreignField": "_id", "as": "feed"}},
             {"$project": {"title": {"$first": "$feed.title"}}},
         ]

@@ -4,26 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import click
 from flask import request
 from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import Forbidden, NotFound
 
 from trawl.analysis.base import Analysis, Column, Query, analyses_of, is_masked
-from trawl.analysis.query.facets import Facets, facets_of
+from trawl.analysis.query.facets import Facets
 from trawl.analysis.query.selection import Selection
 from trawl.analysis.report.page import Table
-from trawl.core.errors import InputError
+from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
 from trawl.operations import find as finding
-from trawl.operations.query import find_analysis
+from trawl.operations.query import options_for
 from trawl.web.asking import ask
 from trawl.web.context import context
 from trawl.web.tasks import Pending
 
 STRETCH = 1000  # rows of an analysis. Two stretches are worked out at a time, so that any page lies within them
-_NOT_OFFERED = ("refresh", "fail_on")  # one changes what is stored, and the other only an exit code
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +56,7 @@ def rows(query: Query, asked: Matches | str, skip: int, size: int) -> Rows:
 
 
 def facets(query: Query, found: Matches) -> Facets:
-    return facets_of(query, found.selection)
+    return finding.facets(query, found.selection)
 
 
 def filled(columns: Sequence[Column], shown: Sequence[Document]) -> list[Column]:
@@ -79,17 +77,14 @@ def analysis_named(run: Run, typed: str) -> tuple[str, Analysis]:
     return name, offered[name]
 
 
-def offered_options(analysis: Analysis) -> dict[str, click.Option]:
+def offered_options(analysis: Analysis) -> dict[str, Flag]:
     """The flags that a URL may give, by their spelling without the dashes. None of them names a file."""
-    return {
-        option.opts[0].removeprefix("--"): option
-        for option in analysis.options
-        if option.name not in _NOT_OFFERED and not isinstance(option.type, click.Path | click.File)
-    }
+    offered = (flag for flag in analysis.options if not (flag.file or flag.terminal or flag.name == "fail_on"))
+    return {flag.spelling.removeprefix("--"): flag for flag in offered}
 
 
 def is_on(arguments: "MultiDict[str, str]", name: str) -> bool:
-    return bool(_converted(name, click.BOOL, arguments.get(name) or "no"))
+    return bool(Flag(f"--{name}", type=bool).read(arguments.get(name) or "no"))
 
 
 def where() -> str:
@@ -106,11 +101,12 @@ def slice_to_analyse(arguments: "MultiDict[str, str]") -> str:
 
 
 def options_given(analysis: Analysis, arguments: "MultiDict[str, str]") -> Document:
-    given: Document = {}
-    for word, option in offered_options(analysis).items():
-        if typed := [_converted(word, option.type, each) for each in arguments.getlist(word) if each]:
-            given[str(option.name)] = tuple(typed) if option.multiple else typed[-1]
-    return {key: value for key, value in given.items() if value is not False}
+    keywords = {
+        flag.keyword: typed if flag.repeated else typed[-1]
+        for word, flag in offered_options(analysis).items()
+        if (typed := list(filter(None, arguments.getlist(word))))
+    }
+    return options_for(analysis, keywords)
 
 
 def ask_analysis(
@@ -118,7 +114,6 @@ def ask_analysis(
 ) -> Answer | Pending:
     """A page of an analysis's rows. With `grouped` they are those of the terminal's table, and else of `--json`."""
     options = tuple(options_given(analyses_of(run.kind)[name], arguments).items())
-    find_analysis(run, name, dict(options))
     where, first = slice_to_analyse(arguments), skip // STRETCH * STRETCH
     answer = ask(run, _analyse, name, options, where, first, grouped, wait=wait, typed=bool(options or where or first))
     return answer if isinstance(answer, Pending) else answer._replace(rows=answer.rows[skip - first :][:size])
@@ -133,12 +128,3 @@ def _analyse(query: Query, name: str, options: Any, where: str, first: int, grou
                 kept.append(row)
         ungrouped = total if columns is analysis.columns else sum(1 for _ in analysis.rows(part))
         return Answer(filled(columns, kept), kept, total, ungrouped, analysis.coverage(part))
-
-
-def _converted(name: str, kind: Any, text: str) -> Any:
-    if "\0" in text:
-        raise InputError(f"{name}: this is not text")
-    try:
-        return kind.convert(text, None, None)
-    except click.BadParameter as error:
-        raise InputError(f"{name}: {error.message}") from None

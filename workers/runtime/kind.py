@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from importlib import import_module
 
+from trawl.core import kinds
 from trawl.core.errors import TrawlError
-from trawl.core.kinds import KINDS, load
 from trawl.core.store.connections import Store
 from trawl.core.store.queue import dead_letters
 from trawl.core.store.queue.ledger import Batch, Key
@@ -45,15 +45,18 @@ class Kind(ABC):
 
 @cache
 def kind_named(name: str) -> Kind:
-    if name not in KINDS:
+    job = kinds.find(name)
+    if job is None:
         raise TrawlError(f"this Trawl has no job called '{name}'; set TRAWL_KINDS or upgrade it on this machine")
-    kind: Kind = load(name, KINDS[name].module).KIND
+    kind: Kind = job.worker()
     return kind
 
 
 def preload(queue: str) -> None:
-    for name, registration in KINDS.items():
-        if registration.queue in (queue, "") or (queue == RENDER and registration.queue in ("sites", "posts")):
+    """Import what the queue's jobs need, so that no work horse has to."""
+    served = ("sites", "posts", "") if queue == RENDER else (queue, "")
+    for name in kinds.modules():
+        if kinds.find(name).queue in served:
             kind_named(name)
     if queue == RENDER:
         import_module("trawl.workers.crawler.rendering")

@@ -5,27 +5,26 @@ import zlib
 from functools import partial
 from pathlib import Path
 
-import click
 from pymongo.collection import Collection
 
 from trawl.analysis import lexicon, masking
 from trawl.analysis.base import Analysis, Query, analyses_of, with_origin
+from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.freshness import LARGE, made_fresh
 from trawl.analysis.census.summary.lines import Detects
 from trawl.analysis.slices import Slice
+from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 from trawl.core.store.derived import Edition
 from trawl.core.store.runs import Run, State
 from trawl.core.text import counted
 from trawl.core.version import VERSION
 
-REFRESH = click.Option(["--refresh"], is_flag=True, help="Make a census's summary again, even if it seems fresh.")
-
 
 class Summarised(Analysis):
     """An analysis that reads the summary."""
 
-    options: tuple[click.Option, ...] = (REFRESH,)
+    options: tuple[Flag, ...] = (REFRESH,)
 
     def collection(self, query: Query) -> Collection[Document]:
         return about(query).collection

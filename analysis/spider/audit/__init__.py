@@ -30,7 +30,7 @@ class Audit(Analysis):
         Column("problem"),
         Column("text"),
     )
-    options = (flags.ISSUE, flags.EACH_PAGE, *flags.GATE)
+    options = (flags.ISSUE, flags.EACH_PAGE, flags.FAIL_ON, flags.IGNORE_FILE, flags.JUNIT, flags.MARKDOWN)
 
     def collection(self, query: Query) -> Collection[Document]:
         return stored.collection(query)
@@ -63,4 +63,4 @@ class Audit(Analysis):
         gate.conclude(query)
 
 
-ANALYSIS = Audit()
+ANALYSIS = Audit("audit")

@@ -64,7 +64,7 @@ def parse_rule(line: str) -> Rule:
 
 def read(path: Path) -> tuple[str, ...]:
     """The rules of a file: one a line, or the rows of `analyze RUN audit --json`. Raises ValueError."""
-    from trawl.core.parse.file_encoding import encoding_of
+    from trawl.core.file_encoding import encoding_of
 
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)

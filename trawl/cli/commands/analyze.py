@@ -6,10 +6,9 @@ from typing import Any
 import click
 
 from trawl.analysis.base import Analysis, Column, Query, analyses_of
-from trawl.analysis.registry import ANALYSES
-from trawl.cli.asking import asking, where_flag
+from trawl.cli import flags
 from trawl.cli.completion import kinds_by_run, run_names
-from trawl.cli.messages import command, say
+from trawl.cli.flags import where_flag
 from trawl.cli.session import connected
 from trawl.cli.tables import print_csv, print_json, print_table, table_flags
 from trawl.core.files import STDOUT
@@ -18,23 +17,24 @@ from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
 from trawl.core.text import to_json
 from trawl.operations.find import analysed
-from trawl.operations.query import find_analysis
+from trawl.operations.job import jobs
+from trawl.operations.messages import command, say
+from trawl.operations.query import find_analysis, options_for
 
-_OPTIONS = {
-    option.name: option for kind in ANALYSES for analysis in analyses_of(kind).values() for option in analysis.options
-}
+_OPTIONS = {flag.keyword: flag for job in jobs() for analysis in job.analyses() for flag in analysis.options}
 
 
 def _analysis_names(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
     kind = kinds_by_run().get(context.params.get("run_name") or "")
-    offered = (name for each, names in ANALYSES.items() if kind in (each, None) for name in names)
+    offered = (analysis.name for job in jobs() if kind in (job.name, None) for analysis in job.analyses())
     return sorted({name for name in offered if name.startswith(typed)})
 
 
+@flags.taking(*_OPTIONS.values())
 @click.command()
 @click.argument("run_name", metavar="RUN", shell_complete=run_names)
 @click.argument("name", required=False, shell_complete=_analysis_names)
-@click.option("--analysis", "scripted", hidden=True)  # NAME, as `python -m analysis.NAME` gives it
+@click.option("--analysis", "scripted", hidden=True)  # NAME, as an analysis that is run as a module gives it
 @table_flags("a screenful")
 @click.option("--csv", "as_csv", is_flag=True, help="The rows of --json as CSV, which is safe in a spreadsheet.")
 @where_flag
@@ -50,7 +50,7 @@ def analyze(
     where: str | None,
     queries: bool,
     pipeline: bool,
-    **flags: Any,
+    **options: Any,
 ) -> None:
     """Ask a question of a run, finished or not. Without NAME, list the questions.
 
@@ -63,7 +63,7 @@ def analyze(
       trawl analyze top search --pattern 'coffee|tea' --json
       trawl analyze docs audit --csv > findings.csv
     """
-    if as_csv and (as_json or pipeline or not (scripted or name) or STDOUT in flags.values()):
+    if as_csv and (as_json or pipeline or not (scripted or name) or "-" in options.values()):
         raise click.UsageError("--csv needs an analysis's NAME, and standard output to itself: no --json or --pipeline")
     name = scripted or name
     with connected() as session:
@@ -71,10 +71,10 @@ def analyze(
         if name is None:
             _list(run, as_json)
             return
-        given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
-        analysis = find_analysis(run, name, given)
+        analysis = find_analysis(run, name)
+        given = options_for(analysis, flags.typed(options))
         most = top if top is not None else 0 if as_json or as_csv else analysis.top
-        with asking(session.store, run, most, given) as whole, analysed(whole, where, keep=pipeline) as query:
+        with analysed(session.query(run, most, given), where, keep=pipeline) as query:
             if pipeline:
                 _print_pipeline(analysis, query)
                 return
@@ -83,9 +83,6 @@ def analyze(
                     analysis, query, as_json=as_json, as_csv=as_csv, queries=queries, is_cut_unasked=top is None
                 )
             analysis.conclude(replace(query, asked_as=run_name))
-
-
-analyze.params.extend(_OPTIONS.values())
 
 
 def _print_pipeline(analysis: Analysis, query: Query) -> None:
@@ -111,7 +108,7 @@ def _print_rows(
         count = print_csv(analysis.columns, analysis.rows(query))
     else:
         columns, rows = analysis.table(query)
-        count = print_table([*columns, *[Column("query", "code")] * queries], map(noted, rows))
+        count = print_table([*columns, Column("query", "code")] if queries else columns, map(noted, rows))
     if not count:
         say("Nothing found.")
     elif is_cut_unasked and count == query.top:
@@ -119,14 +116,15 @@ def _print_rows(
     if asked:
         rules = [word for path in query.options.get("fingerprints", ()) for word in ("--fingerprints", str(path))]
         finding = command("find", query.run.name, asked[0]["query"], *rules)
-        say(f"For all that is behind a row, ask as in: {finding}" + "   (--queries shows each row's)" * (not queries))
+        hint = "" if queries else "   (--queries shows each row's)"
+        say(f"For all that is behind a row, ask as in: {finding}{hint}")
     for line in analysis.coverage(query).split("\n"):
         say(line)
 
 
 def _list(run: Run, as_json: bool) -> None:
     rows = [
-        {"name": name, "question": analysis.question, "options": [option.opts[0] for option in analysis.options]}
+        {"name": name, "question": analysis.question, "options": [option.spelling for option in analysis.options]}
         for name, analysis in analyses_of(run.kind).items()
     ]
     if as_json:

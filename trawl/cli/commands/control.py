@@ -3,49 +3,47 @@
 import click
 
 from trawl.cli.completion import run_argument
-from trawl.cli.jobs import warn_if_no_workers
-from trawl.cli.messages import command, say
-from trawl.cli.session import connected
-from trawl.core.store import runs
-from trawl.operations import control
+from trawl.cli.session import open_fleet
+from trawl.operations.messages import command, say
 
 
 @click.command()
 @run_argument
 def pause(name: str) -> None:
     """Stop work on a run, on every machine. What is in flight is saved or handed back."""
-    with connected() as session:
-        run = runs.named(session.store, name, under_way=True)
-        control.pause(session.store, run)
-        say(f"{run.name} is paused. {command('resume', name)} lets it go on.")
+    with open_fleet() as fleet:
+        run = fleet.run(name, under_way=True)
+        run.pause()
+    say(f"{run.name} is paused. {command('resume', name)} lets it go on.")
 
 
 @click.command()
 @run_argument
 def resume(name: str) -> None:
     """Let a paused run go on, on the workers that are alive."""
-    with connected(redis=True) as session:
-        run = runs.named(session.store, name, under_way=True)
-        control.resume(session.store, run)
+    with open_fleet() as fleet:
+        run = fleet.run(name, under_way=True)
+        run.resume()
         say(f"{run.name} goes on.")
-        warn_if_no_workers(session, run)
+        if run.status()["workers"] == 0:
+            say("No worker is alive on its queue, so it waits. `trawl up` starts some.")
 
 
 @click.command()
 @run_argument
 def cancel(name: str) -> None:
     """End a run for good. Its results so far stay, and can be exported."""
-    with connected() as session:
-        run = runs.named(session.store, name, under_way=True)
-        control.cancel(session.store, run)
-        say(f"{run.name} is cancelled. {command('export', run.name)} gives what it has.")
+    with open_fleet() as fleet:
+        run = fleet.run(name, under_way=True)
+        run.cancel()
+    say(f"{run.name} is cancelled. {command('export', run.name)} gives what it has.")
 
 
 @click.command()
 @run_argument
 def delete(name: str) -> None:
     """Stop a run, and remove it with all its results."""
-    with connected(makes_room=True) as session:
-        run = runs.named(session.store, name)
-        control.delete(session.store, run)
-        say(f"{run.name} is deleted.")
+    with open_fleet(makes_room=True) as fleet:
+        run = fleet.run(name)
+        run.delete()
+    say(f"{run.name} is deleted.")

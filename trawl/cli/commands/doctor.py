@@ -5,12 +5,11 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import click
 
 from trawl.cli import flags
-from trawl.cli.messages import say
 from trawl.cli.session import local_servers
 from trawl.core.errors import InputError, TrawlError
 from trawl.core.jobs.options import Options
@@ -21,14 +20,16 @@ from trawl.core.text import counted, printable, to_json
 from trawl.doctor import browser, machine, servers
 from trawl.doctor import resolver as resolvers
 from trawl.doctor.findings import Finding
+from trawl.operations.messages import say
 from trawl.values.names import is_address
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _INDENT = " " * 22
+_RESOLVER = replace(Options.flags()["resolver"], help="In place of this machine's own. Repeat it to spread lookups.")
 
 
+@flags.taking(_RESOLVER)
 @click.command()
-@flags.flag(Options, "resolver", help="In place of this machine's own. Repeat it to spread lookups.")
 @click.option(
     "--rate",
     type=click.IntRange(1, 20_000),
@@ -44,7 +45,7 @@ _INDENT = " " * 22
     help="Look up the first domains of this list, as a census would. No site is contacted.",
 )
 @click.option("--json", "as_json", is_flag=True, help="An array of check, level, message and advice.")
-def doctor(resolver: str | None, rate: int, path: str | None, as_json: bool) -> None:
+def doctor(resolver: tuple[str, ...], rate: int, path: str | None, as_json: bool) -> None:
     """Check the servers, resolver, descriptors, disk, clock and browser, and say how to mend what is wrong.
 
     It exits with 1 if a check fails, and with 0 after mere warnings. The resolver gets two seconds of queries.
@@ -56,7 +57,7 @@ def doctor(resolver: str | None, rate: int, path: str | None, as_json: bool) -> 
     """
     names = _first_names(path, rate * resolvers.SECONDS) if path else []
     found = []
-    for finding in _examine(Settings.from_environment(), resolver, rate, names):
+    for finding in _examine(Settings.from_environment(), _RESOLVER.read(resolver), rate, names):
         found.append(finding)
         if not as_json:
             _show(finding)

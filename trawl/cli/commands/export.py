@@ -2,30 +2,29 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from trawl.analysis import export as exporting
-from trawl.analysis.census import fingerprinting
-from trawl.analysis.census.fingerprinting.option import FINGERPRINTS
-from trawl.analysis.slices import Slice
-from trawl.cli.asking import asking, where_flag
+from trawl.analysis.census.flags import FINGERPRINTS
+from trawl.cli import flags
 from trawl.cli.completion import run_argument
-from trawl.cli.messages import say
-from trawl.cli.session import connected
+from trawl.cli.flags import where_flag
+from trawl.cli.session import open_fleet
 from trawl.core import files
 from trawl.core.errors import InputError
-from trawl.core.store import runs
 from trawl.core.text import counted
-from trawl.operations.find import sliced
+from trawl.operations.exporting import formats
+from trawl.operations.messages import say
 
 
+@flags.taking(FINGERPRINTS)
 @click.command()
 @run_argument
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(exporting.FORMATS, case_sensitive=False),
+    type=click.Choice(formats(), case_sensitive=False),
     help="By default, as the file's name says; else jsonl.",
 )
 @click.option(
@@ -44,17 +43,7 @@ from trawl.operations.find import sliced
     help="Begin with a line on the list, options, dates and masking. Parquet always has it.",
 )
 @click.option("--details", is_flag=True, help="Add each site's grade, CSP findings and technologies, in a census.")
-def export(
-    name: str,
-    format_name: str | None,
-    output: Path | None,
-    where: str | None,
-    public: bool,
-    html: bool,
-    provenance: bool,
-    details: bool,
-    fingerprints: tuple[Path, ...],
-) -> None:
+def export(name: str, format_name: str | None, output: Path | None, **options: Any) -> None:
     """Write the records of a run, finished or not.
 
     \b
@@ -66,33 +55,17 @@ def export(
       trawl export top --public -o top.parquet
       trawl export top --public --provenance -o top.jsonl.gz
     """
-    format_name = files.format_named(output, [format_name] if format_name else exporting.FORMATS)
-    if format_name == "parquet" and output is None and sys.stdout.isatty():
+    if (
+        files.format_named(output, [format_name] if format_name else formats()) == "parquet"
+        and not output
+        and sys.stdout.isatty()
+    ):
         raise InputError("Parquet is not for a terminal: add -o FILE")
-    rules = fingerprinting.load(*fingerprints) if fingerprints else None
-    with connected(makes_room=True) as session:
-        with asking(session.store, runs.named(session.store, name), options={"fingerprints": fingerprints}) as query:
-            run = sliced(query, where)
-        with files.output(output, format_name) as stream:
-            written = exporting.export(
-                session.store,
-                run,
-                format_name,
-                stream,
-                public=public,
-                html=html,
-                with_provenance=provenance,
-                details=details or bool(rules),
-                fingerprints=rules,
-            )
-    for warning in rules.warnings() if rules else ():
-        say(warning)
-    if isinstance(run, Slice):
-        say(run.coverage)
-    if run.state is not runs.State.DONE:
-        say(f"{run.name} is {run.state}, so this is only what it has so far: {counted(written, 'record')}")
-    elif output and str(output) != "-":
+    with open_fleet(makes_room=True) as fleet:
+        run = fleet.run(name)
+        state = run.state  # before the export, which may lack what is stored meanwhile
+        written = run.export(output or files.STDOUT, format=format_name, **options)
+    if state != "done":
+        say(f"{run.name} is {state}, so this is only what it has so far: {counted(written, 'record')}")
+    elif output and output != files.STDOUT:
         say(f"Wrote {counted(written, 'record')} to {output}")
-
-
-export.params.append(FINGERPRINTS)

@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from trawl.analysis.base import Column
-from trawl.cli.messages import say
 from trawl.cli.session import connected
 from trawl.cli.tables import print_json, print_table
 from trawl.core import files
 from trawl.core.store.connections import Document
 from trawl.core.text import counted
 from trawl.operations.feeds import health, to_opml
+from trawl.operations.messages import say
 
 _COLUMNS = [
     Column("title"),

@@ -4,26 +4,27 @@ from typing import Any
 
 import click
 
-from trawl.analysis.census.fingerprinting.option import FINGERPRINTS
-from trawl.analysis.query.common import terms_of
-from trawl.cli.asking import asking
+from trawl.analysis.census.flags import FINGERPRINTS
+from trawl.cli import flags
 from trawl.cli.completion import kinds_by_run, run_argument
-from trawl.cli.messages import command, say
 from trawl.cli.queries import QueryCommand, list_terms, paging_flags, query_of, tally
 from trawl.cli.session import connected
 from trawl.cli.tables import print_json, print_table
-from trawl.core.errors import InputError
+from trawl.core import kinds
 from trawl.core.store import runs
 from trawl.operations import find as finding
+from trawl.operations.job import Results, job_of
+from trawl.operations.messages import command, say
 
 TOP = 30
 
 
 def _term_names(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    terms = terms_of(kinds_by_run().get(context.params.get("name") or "", ""))
+    terms = (kinds.find(kinds_by_run().get(context.params.get("name") or "", "")) or Results()).terms()
     return [f"{term.name}:" for term in terms if term.name and term.name.startswith(typed)]
 
 
+@flags.taking(FINGERPRINTS)
 @click.command(cls=QueryCommand)
 @run_argument
 @click.argument("words", metavar="[QUERY]", nargs=-1, shell_complete=_term_names)
@@ -45,23 +46,17 @@ def find(
     with connected() as session:
         run = runs.named(session.store, name)
         if not words and not count_only:
-            list_terms(terms_of(run.kind), as_json)
+            list_terms(job_of(run).terms(), as_json)
             say(f"Ask with: {command('find', run.name, 'TERM -TERM TERM:a,b')}")
             return
-        if options["fingerprints"] and run.kind != "census":
-            raise InputError(f"--fingerprints is for a census, and {run.name} is a {run.kind} run")
         most = top if top is not None else 0 if as_json else TOP
-        with asking(session.store, run, most, options) as query:
-            selection = finding.select(query, query_of(words))
-            if count_only:
-                click.echo(selection.count)
-            else:
-                rows = selection.rows(selection.keys(skip=skip, top=most))
-                shown = print_json(rows) if as_json else print_table(selection.columns, rows)
-                count = shown if not skip and shown != (most or None) else selection.count
-                say(tally(count, selection.whole, skip, shown))
-            for note in (selection.coverage(), *selection.notes()):
-                say(note)
-
-
-find.params.append(FINGERPRINTS)
+        selection = finding.select(session.query(run, most, finding.reading_options(run, options)), query_of(words))
+        if count_only:
+            click.echo(selection.count)
+        else:
+            rows = selection.rows(selection.keys(skip=skip, top=most))
+            shown = print_json(rows) if as_json else print_table(selection.columns, rows)
+            is_all = not skip and shown != (most or None)
+            say(tally(shown if is_all else selection.count, selection.whole, skip, shown))
+        for note in (selection.coverage(), *selection.notes()):
+            say(note)

@@ -5,7 +5,6 @@ import time
 import click
 
 from trawl.cli import flags
-from trawl.cli.messages import say
 from trawl.cli.session import Session, connected
 from trawl.core.browser import chromium
 from trawl.core.errors import TrawlError
@@ -13,8 +12,9 @@ from trawl.core.settings import Settings
 from trawl.core.store.queue import presence
 from trawl.core.text import counted
 from trawl.deploy import programs, web_address
-from trawl.deploy.fleet import Fleet
+from trawl.deploy.fleet import LocalFleet
 from trawl.deploy.supervisord import last_words, wait_until
+from trawl.operations.messages import say
 
 WORKER_START_SECONDS = 120
 
@@ -126,5 +126,5 @@ def _await_workers(session: Session, names: list[str]) -> None:
 @click.command()
 def down() -> None:
     """Stop everything that Trawl runs on this machine, warmly. `trawl up` carries on where it stopped."""
-    stopped = Fleet(Settings.from_environment(), say).down()
+    stopped = LocalFleet(Settings.from_environment(), say).down()
     say(f"Stopped {counted(stopped, 'program')}." if stopped else "Nothing was running.")

@@ -1,16 +1,11 @@
 """`trawl import`."""
 
-from time import monotonic
-
 import click
 
-from trawl.cli import flags
-from trawl.cli.messages import command, say
-from trawl.cli.progress import LINE_EVERY
-from trawl.cli.session import connected
-from trawl.core.store.series import check_name
+from trawl.cli.session import open_fleet
+from trawl.core.store import runs
 from trawl.core.text import counted, timestamp
-from trawl.operations.importing import import_run, open_export
+from trawl.operations.messages import command, say
 
 
 @click.command("import")
@@ -19,7 +14,6 @@ from trawl.operations.importing import import_run, open_export
 @click.option(
     "--series",
     metavar="NAME",
-    callback=flags.checked(check_name),
     help="Add it to this series, at the date of its census, as NAME@TIME.",
 )
 @click.option("--fresh", is_flag=True, help="Replace the census of that name, once the whole file has been read.")
@@ -35,19 +29,9 @@ def import_(path: str, name: str | None, series: str | None, fresh: bool) -> Non
       trawl analyze top diff --against theirs
       trawl import last-year.jsonl.gz --series top
     """
-    flags.refuse_name_in_series(name, series)
-    said = monotonic()
-
-    with open_export(path) as file, connected() as session:
-        total = f" of {file.provenance['records']:,}" if file.provenance else ""
-
-        def progress(done: int) -> None:
-            nonlocal said
-            if monotonic() - said >= LINE_EVERY:
-                said = monotonic()
-                say(f"Read {done:,}{total} records")
-
-        run = import_run(session.store, file, name, fresh=fresh, series=series, progress=progress)
+    with open_fleet() as fleet:
+        imported = fleet.import_run(path, name=name, series=series, fresh=fresh)
+        run = runs.named(fleet.session().store, imported.name)
     say(f"{run.name} has {counted(run.total, 'record')}, of a census begun at {timestamp(run.created_at)}.")
     say(f"{run.origin}.")
     for warning in run.warnings:

@@ -2,13 +2,13 @@
 
 import click
 
-from trawl.cli.exclusions import exclusions_in, keep_copy
-from trawl.cli.messages import say
 from trawl.cli.session import connected
 from trawl.core.errors import InputError
 from trawl.core.net.guard import Guard
 from trawl.core.store import optouts
 from trawl.core.text import counted, printable, timestamp, to_json
+from trawl.operations.exclusions import exclusions_in, keep_copy
+from trawl.operations.messages import say
 from trawl.producer.inputs.domain_list import MAX_EXCLUSIONS, to_exclusions
 
 _typed = click.argument("typed", metavar="NAME_OR_NETWORK...", nargs=-1)

@@ -5,13 +5,10 @@ from pathlib import Path
 
 import click
 
-from trawl.cli.asking import asking, where_flag
 from trawl.cli.completion import run_argument
-from trawl.cli.messages import say
-from trawl.cli.session import connected
-from trawl.core import files
-from trawl.core.store import runs
-from trawl.operations.report import render
+from trawl.cli.flags import where_flag
+from trawl.cli.session import open_fleet
+from trawl.operations.messages import say
 
 
 @click.command()
@@ -33,11 +30,10 @@ def report(name: str, output: Path | None, where: str | None) -> None:
       trawl report top -o talk.html
       trawl report top --where tld:fr -o france.html
     """
-    with connected() as session:
-        run = runs.named(session.store, name)
-        path = output or Path(re.sub(r"[^\w.-]+", "-", run.name) + ".html")
-        with files.output(path, "html") as stream, asking(session.store, run) as query:
-            stream.write(render(query, where).encode())
+    with open_fleet() as fleet:
+        run = fleet.run(name)
+        path, state = output or Path(re.sub(r"[^\w.-]+", "-", run.name) + ".html"), run.state
+        run.report(path, where=where)
     if str(path) not in ("-", "/dev/stdout"):
-        partial = "" if run.state is runs.State.DONE else f" ({run.name} is {run.state}, so it is not complete)"
+        partial = "" if state == "done" else f" ({run.name} is {state}, so it is not complete)"
         say(f"Report: {path.absolute()}{partial}")

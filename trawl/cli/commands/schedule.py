@@ -2,22 +2,21 @@
 
 import signal
 import sys
+from contextlib import suppress
 
 import click
-from tzlocal import get_localzone_name
 
-from trawl.cli import flags, schedule_lines, stored_jobs
+from trawl.cli import flags, schedule_lines
 from trawl.cli.completion import schedule_names
 from trawl.cli.following import Waits
-from trawl.cli.messages import command, say
+from trawl.cli.jobs import read_words
 from trawl.cli.session import Session, connected
-from trawl.core.cron import Cron
 from trawl.core.errors import TrawlError
 from trawl.core.logs import log_to_stderr
 from trawl.core.processes import die_with_parent
 from trawl.core.settings import Settings
-from trawl.core.store import runs, series
-from trawl.core.store.connections import is_outage
+from trawl.core.store import runs
+from trawl.core.store.connections import Store, is_outage
 from trawl.core.store.queue import presence
 from trawl.core.store.schedules import records
 from trawl.core.store.schedules.leases import Lease, LeaseLost
@@ -25,7 +24,8 @@ from trawl.core.store.status.schedules import of_schedules
 from trawl.core.text import counted, printable, timestamp, to_json
 from trawl.core.verdict import Result
 from trawl.operations import dispatching, schedules
-from trawl.operations.schedules import digests, following, notifying, retention, tending
+from trawl.operations.messages import command, say
+from trawl.operations.schedules import digests, following, retention, stored_jobs, tending
 
 _name = click.argument("name", shell_complete=schedule_names)
 
@@ -38,14 +38,12 @@ def schedule() -> None:
     """
 
 
+@flags.taking(schedules.KEEP)
 @schedule.command()
-@click.argument("name", callback=flags.checked(series.check_name))
+@click.argument("name")
 @click.argument("words", metavar="-- JOB...", nargs=-1, required=True)
 @click.option("--cron", "line", required=True, metavar="LINE", help="When, as in '0 3 * * *' or @daily.")
 @click.option("--timezone", "--tz", metavar="ZONE", help="Such as Europe/Paris. By default, this machine's.")
-@click.option(
-    "--keep", type=click.IntRange(1, 10**6), metavar="N", help="Remove all but the last N finished runs, or two."
-)
 @click.option("--notify", multiple=True, metavar="URL", help="Send a digest to this webhook, Slack or mail address.")
 @click.option("--where", metavar="QUERY", help="Tell only of the changes to records that match, as in `trawl find`.")
 def add(
@@ -65,13 +63,14 @@ def add(
       trawl schedule add docs --cron @weekly --notify "$SLACK_WEBHOOK" -- spider example.com --audit
       trawl schedule add news --cron '0 7 * * MON-FRI' --where ransomware --notify "$MAIL" -- posts --all
     """
-    cron = Cron.parse(line, timezone or get_localzone_name() or "UTC")
-    notifying.check_addresses(notify)
-    with stored_jobs.checked_job(words[words[0] == "trawl" :], name) as job, connected() as session:
+    settings = schedules.settings(name, line, timezone, keep, notify, where)
+    found, keywords = read_words(words[1:] if words[0] == "trawl" else words)
+    with stored_jobs.checked(found, keywords, name) as job, connected() as session:
         store = session.store
-        replaced = schedules.add(store, name, cron, job, keep=keep, notify=notify, where=where)
+        replaced = schedules.add(store, name, job=job, **settings)
         [now] = of_schedules(store, [name])
-        say(f"{'Replaced' if replaced else 'Added'} {name}. {cron.explain()}; next at {timestamp(now.next_at)}.")
+        when = f"{settings['cron'].explain()}; next at {timestamp(now.next_at)}"
+        say(f"{'Replaced' if replaced else 'Added'} {name}. {when}.")
         if job.files:
             paths = " and ".join("standard input" if each["path"] == "-" else each["path"] for each in job.files)
             say(f"It has its own copy of {paths}. After a change, repeat this command.")
@@ -142,11 +141,22 @@ def tend(name: str, token: str, parent: int) -> None:
     log_to_stderr(Settings.from_environment())
     with connected() as session:
         try:
-            tending.tend(session, Lease(name, token), stored_jobs.load)
+            migrate_words(session.store, name)
+            tending.tend(session, Lease(name, token))
         except Exception as error:
             if not (is_outage(error) or isinstance(error, LeaseLost)):
                 raise
             sys.exit(dispatching.SERVER_AWAY)
+
+
+def migrate_words(store: Store, name: str) -> None:
+    """Give a schedule of format 2 its options. Only the command line can read the words that it has for them."""
+    found = records.find(store, name)
+    for job in [found.job, *([found.firing.job] if found.firing else [])] if found else ():
+        if job.words:
+            with suppress(TrawlError):  # the firing then fails, and says why
+                kind, keywords = read_words(job.words)
+                records.replace_words(store, name, job.words, stored_jobs.options_of(kind, keywords, name))
 
 
 def _warn_if_unattended(session: Session) -> None:

@@ -7,14 +7,13 @@ import click
 
 from trawl.analysis.posts.snippets import Span, parts
 from trawl.analysis.posts.terms import SEARCH_TERMS
-from trawl.cli.asking import meter
-from trawl.cli.messages import say
 from trawl.cli.queries import QueryCommand, list_terms, paging_flags, query_of, tally
 from trawl.cli.session import connected
 from trawl.cli.tables import print_json
 from trawl.core.store.connections import Document
 from trawl.core.text import printable
 from trawl.operations import search as searching
+from trawl.operations.messages import say
 
 TOP = 20
 
@@ -40,8 +39,8 @@ def search(words: tuple[str, ...], top: int | None, as_json: bool, skip: int, co
         say("Ask with: trawl search 'WORD \"A PHRASE\" -WORD TERM:a,b'")
         return
     most = top if top is not None else 0 if as_json else TOP
-    with connected() as session, meter() as shown_work:
-        found = searching.select(session.store, query_of(words), progress=shown_work.show)
+    with connected() as session:
+        found = searching.select(session.store, query_of(words), progress=session.hooks.show_progress)
         if count_only:
             click.echo(found.count)
         else:

@@ -13,7 +13,6 @@ from waitress import create_server
 
 from trawl.cli import flags
 from trawl.cli.completion import run_names
-from trawl.cli.messages import say
 from trawl.cli.session import local_servers
 from trawl.core.errors import InputError, TrawlError
 from trawl.core.logs import log_to_stderr
@@ -22,6 +21,7 @@ from trawl.core.store import schema
 from trawl.core.store.connections import Document, Store
 from trawl.deploy import web_address
 from trawl.deploy.programs import SUPERVISED
+from trawl.operations.messages import say
 from trawl.web.app import MAX_BODY_BYTES, create_app, create_public_app
 from trawl.web.public import Public
 

@@ -8,7 +8,6 @@ import click
 from trawl.analysis.masking import mask, masked
 from trawl.cli import schedule_lines
 from trawl.cli.completion import run_names
-from trawl.cli.messages import command
 from trawl.cli.progress import counts_line, outcomes_line
 from trawl.cli.session import connected
 from trawl.core.errors import InputError
@@ -19,6 +18,7 @@ from trawl.core.store.schedules import records
 from trawl.core.store.status import Status, of_runs
 from trawl.core.store.status.schedules import of_schedules
 from trawl.core.text import aligned, by_reason, counted, printable, timestamp, to_json
+from trawl.operations.messages import command
 
 LETTERS_SHOWN = 5
 

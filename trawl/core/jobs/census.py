@@ -5,7 +5,8 @@ from datetime import datetime
 
 from trawl.core.errors import InputError
 from trawl.core.jobs import Fields, parsing
-from trawl.core.jobs.options import ListOptions, option
+from trawl.core.jobs.flags import option
+from trawl.core.jobs.options import ListOptions
 
 MAX_TARGET_LENGTH = 2048
 MAX_TARGETS_A_HOST = 10_000  # --ports times --paths

@@ -1,39 +1,17 @@
-"""A run's options: made from the command line, stored with the run, and followed by every worker.
+"""A run's options: made at the front door, stored with the run, and followed by every worker.
 
 A field that is made by `option()` is also a flag of the job's command. A subclass may give it another default.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from functools import cache
-from inspect import get_annotations
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, cast
 
 from trawl.core.jobs import parsing
+from trawl.core.jobs.flags import File, Flag, flags_of, option
 from trawl.core.version import VERSION
 
 DEFAULT_AGENT = f"Mozilla/5.0 (compatible; Trawl/{VERSION})"
-
-
-class Flag(NamedTuple):
-    """How an option is typed. Its annotation says the rest: a bool is a switch, and a tuple may be repeated."""
-
-    default: Any
-    help: str
-    metavar: str | None = None
-    within: tuple[float, float] | None = None  # the range of a number
-    min_open: bool = False  # whether the start of that range is itself refused
-    choices: tuple[str, ...] = ()
-    spelling: str | None = None  # by default, per_host is --per-host
-    repeated: bool = False
-    parse: Callable[[Any], Any] | None = None  # also reads a default that is text; refuses by raising ValueError
-
-
-def option(default: Any, help_text: str, metavar: str | None = None, **details: Any) -> Any:
-    """Declare a field that has a flag. `details` are the other fields of Flag."""
-    flag = Flag(default, help_text, metavar, **details)
-    value = flag.parse(default) if flag.parse and isinstance(default, str) else default
-    return field(default=value, metadata={"flag": flag})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,44 +25,39 @@ class Options:
         1, "After a timeout, a reset, a DNS error, a 429, or a 503 with Retry-After.", "N", within=(0, 10)
     )
     agent: str = option(DEFAULT_AGENT, "The User-Agent header.", parse=parsing.to_agent)
-    ca_pem: str | None = option(None, "Certificates to trust beside the default roots.", spelling="--ca-file")
+    ca_pem: str | None = option(
+        None,
+        "Certificates to trust beside the default roots.",
+        "FILE",
+        spelling="--ca-file",
+        file=File.READ,
+        parse=parsing.read_certificates,
+    )
     resolver: str | None = option(
         None,
         "In place of each machine's own. Repeat it to spread lookups.",
         "IP[:PORT]",
         repeated=True,
         parse=parsing.to_resolvers,
+        private=True,
     )
-    allow_private: bool = option(False, "Also connect to loopback and private addresses.")
+    allow_private: bool = option(False, "Also connect to loopback and private addresses.", private=True)
     # The options that the user gave, if that is known. It tells a typed default from none, and is not stored.
     typed: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     @classmethod
-    @cache
     def flags(cls) -> dict[str, Flag]:
-        """The flag of each option that has one, with this class's default. Its own come before those of its base."""
-        found: dict[str, Flag] = {}
-        final = {each.name: each for each in fields(cls)}
-        for owner in filter(is_dataclass, cls.__mro__):
-            for each in fields(owner):
-                if each.name in get_annotations(owner) and (flag := each.metadata.get("flag")):
-                    last = final[each.name]
-                    found.setdefault(each.name, flag if last is each else flag._replace(default=last.default))
-        return found
+        """The flag of each option that has one, by the option's name."""
+        return flags_of(cast(Any, cls))
 
     def to_document(self) -> dict[str, Any]:
-        stored = {name: value for name, value in asdict(self).items() if name != "typed"}
+        unstored = {"typed", *(name for name, flag in self.flags().items() if not flag.stored)}
+        stored = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in unstored}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in stored.items()}
 
     def is_given(self, name: str) -> bool:
         """Whether the user chose this option's value."""
         return name in self.typed or getattr(self, name) != getattr(type(self), name)
-
-    @classmethod
-    def spelling(cls, name: str) -> str:
-        """An option's flag, as it is typed."""
-        flag = cls.flags().get(name)
-        return (flag and flag.spelling) or f"--{name.replace('_', '-')}"
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:

@@ -2,12 +2,16 @@
 
 import ipaddress
 import re
-from collections.abc import Iterable
+import ssl
+from collections.abc import Callable, Iterable
 
+from trawl.values import urls
+from trawl.values.pem import certificates
 from trawl.values.targets import from_url
 
 _SIZE = re.compile(r"(\d{1,12}(?:\.\d+)?)\s*(?:([kmg])i?)?b?", re.IGNORECASE).fullmatch
 MAX_BODY_BYTES = 2**30
+MAX_CA_FILE_BYTES = 2 * 2**20
 MAX_PORTS = MAX_PATHS = 1000
 MAX_PATH_LENGTH = 1500
 MAX_HEADER_LENGTH = 8192
@@ -127,3 +131,36 @@ def to_cache_headers(texts: Iterable[str]) -> tuple[list[str], ...]:
             raise ValueError("the header is shown in results, and cookies never are")
         headers.append([found[1].lower(), found[2] or ""])
     return tuple(headers)
+
+
+def read_certificates(path: str) -> str:
+    """Read PEM, in any encoding that an editor saves, or one certificate in DER."""
+    from trawl.core.file_encoding import encoding_of  # it loads chardet
+
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_CA_FILE_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_CA_FILE_BYTES:
+        raise ValueError(f"{path} is over the limit of {MAX_CA_FILE_BYTES >> 20} MiB")
+    pem = "".join(dict.fromkeys(certificates(data.decode(encoding_of(data), "replace"))))
+    pem = pem or ssl.DER_cert_to_PEM_cert(data)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except ssl.SSLError:
+        raise ValueError(f"{path} holds no readable certificate (-----BEGIN CERTIFICATE-----)") from None
+    return pem
+
+
+def to_items(texts: Iterable[str], each: Callable[[str], str] = str) -> tuple[str, ...]:
+    """Read a repeated flag whose values may also have commas between them."""
+    items = [item.strip() for text in texts for item in text.split(",")]
+    for item in items:
+        if not item.isprintable():
+            raise ValueError(f"'{item[:200]}' holds a character that no URL has")
+    return tuple(each(item) for item in items if item)
+
+
+def to_urls(texts: Iterable[str]) -> tuple[str, ...]:
+    return to_items(texts, urls.to_seed)

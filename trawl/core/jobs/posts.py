@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from trawl.core.jobs import Fields
-from trawl.core.jobs.options import option
+from trawl.core.jobs import Fields, parsing
+from trawl.core.jobs.flags import option
 from trawl.core.jobs.site_options import RenderOptions
 
 
@@ -16,14 +16,32 @@ class PostsOptions(RenderOptions):
     # A day or a moment, in ISO 8601.
     lastmod_min: str | None = option(None, "Inclusive; undated URLs stay.", "DATE", spelling="--lastmod_min")
     published_after: str | None = option(None, "By the post's own date. Inclusive; undated posts stay.", "DATE")
-    sitemap_urls: tuple[str, ...] = option((), "Sitemaps to read, besides those in robots.txt.", "URL...")
-    ignore_sitemaps: tuple[str, ...] = option((), "Sitemaps not to read.", "URL...")
-    sitemap_allow_list: tuple[str, ...] = option((), "Take URLs only from sitemaps that match.", "PATTERN...")
-    path_allow_list: tuple[str, ...] = option(
-        (), "Keep the URLs that match, in place of those under BLOG_URL.", "PATTERN..."
+    sitemap_urls: tuple[str, ...] = option(
+        (), "Sitemaps to read, besides those in robots.txt.", "URL...", spelling="--sitemap_urls", parse=parsing.to_urls
     )
-    path_ignore_list: tuple[str, ...] = option((), "Leave out the URLs that match.", "PATTERN...")
-    ignore_domain_paths: tuple[str, ...] = option((), "Leave out the URLs that begin so.", "PREFIX...")
+    ignore_sitemaps: tuple[str, ...] = option(
+        (), "Sitemaps not to read.", "URL...", spelling="--ignore_sitemaps", parse=parsing.to_urls
+    )
+    sitemap_allow_list: tuple[str, ...] = option(
+        (),
+        "Take URLs only from sitemaps that match.",
+        "PATTERN...",
+        spelling="--sitemap_allow_list",
+        parse=parsing.to_items,
+    )
+    path_allow_list: tuple[str, ...] = option(
+        (),
+        "Keep the URLs that match, in place of those under BLOG_URL.",
+        "PATTERN...",
+        spelling="--path_allow_list",
+        parse=parsing.to_items,
+    )
+    path_ignore_list: tuple[str, ...] = option(
+        (), "Leave out the URLs that match.", "PATTERN...", spelling="--path_ignore_list", parse=parsing.to_items
+    )
+    ignore_domain_paths: tuple[str, ...] = option(
+        (), "Leave out the URLs that begin so.", "PREFIX...", spelling="--ignore_domain_paths", parse=parsing.to_items
+    )
     use_robots_txt: bool = option(
         True, "Without it, read only --sitemap_urls. The rules of robots.txt hold either way."
     )

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from trawl.core.jobs import parsing
-from trawl.core.jobs.options import Options, option
+from trawl.core.jobs.flags import option
+from trawl.core.jobs.options import Options
 
 MAX_PAGES = 10**12
 

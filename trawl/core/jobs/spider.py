@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from trawl.core.jobs import Fields
-from trawl.core.jobs.options import option
+from trawl.core.jobs.flags import option
 from trawl.core.jobs.site_options import RenderOptions
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 
 from w3lib.encoding import html_body_declared_encoding
 
-from trawl.core.parse.file_encoding import WINDOWS_1252, Decoder
+from trawl.core.file_encoding import WINDOWS_1252, Decoder
 
 MIB = 1024 * 1024
 CUT_OFF = b"\x04"  # marks the end of a cut-off gzip, so that its half line is not taken for a URL

@@ -26,6 +26,11 @@ def check_name(name: str) -> str:
     return name
 
 
+def refuse_name_in_series(name: str | None, series: str | None) -> None:
+    if name and series:
+        raise InputError("--series names each run by its time, so it cannot go with --name")
+
+
 def check_kind(store: Store, series: str, kind: str) -> None:
     for other in runs.listing(store, {"series": series, "kind": {"$ne": kind}}, NEWEST_FIRST, 1):
         raise InputError(f"'{series}' is a series of {other.kind} runs, so a {kind} run cannot join it")

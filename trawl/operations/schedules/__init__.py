@@ -1,26 +1,45 @@
-"""Adds and removes schedules. trawl.core.store.status.schedules says where they stand."""
+"""Adds and removes schedules. core.store.status.schedules says where they stand."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+from tzlocal import get_localzone_name
 
 from trawl.analysis.base import Query
 from trawl.core.cron import Cron
 from trawl.core.errors import InputError
+from trawl.core.jobs.flags import Flag
 from trawl.core.store import runs, series
 from trawl.core.store.connections import Store
 from trawl.core.store.queue import control
 from trawl.core.store.runs import Run, State
 from trawl.core.store.schedules import files, records
-from trawl.core.store.schedules.records import Job, Schedule
+from trawl.core.store.schedules.records import Schedule, StoredJob
 from trawl.operations import find
 from trawl.operations.schedules import notifying
+
+KEEP = Flag("--keep", "Remove all but the last N finished runs, or two.", "N", type=int, within=(1, 10**6))
+
+
+def settings(
+    name: str, cron: str, timezone: str | None, keep: int | None, notify: str | Sequence[str], where: str | None
+) -> dict[str, Any]:
+    """Check what a user gave for a schedule, and return the keywords of `add`. It needs no server."""
+    series.check_name(name)
+    return {
+        "cron": Cron.parse(cron, timezone or get_localzone_name() or "UTC"),
+        "keep": None if keep is None else KEEP.read(keep),
+        "notify": notifying.check_addresses([notify] if isinstance(notify, str) else notify),
+        "where": where,
+    }
 
 
 def add(
     store: Store,
     name: str,
     cron: Cron,
-    job: Job,
+    job: StoredJob,
     *,
     keep: int | None = None,
     notify: Sequence[str] = (),
@@ -33,10 +52,7 @@ def add(
     if where:  # asked of a run without records, which is enough to refuse a bad query
         find.select(Query(store, Run("none", name, job.kind, "", State.DONE, {}, {}, store.now())), where)
     addresses = notifying.check_addresses(notify)
-    stored = [
-        {"param": each["param"], "path": each["path"], "id": files.put(store, name, each["source"])}
-        for each in job.files
-    ]
+    stored = [{"path": each["path"], "id": files.put(store, name, each["source"])} for each in job.files]
     schedule = Schedule(name, cron, replace(job, files=stored), keep, addresses, where or None, cron.after(store.now()))
     if replaced := records.save(store, schedule):
         files.drop_unused(store, name, replaced.job.files)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from trawl.analysis import masking
 from trawl.analysis.base import Query
-from trawl.analysis.registry import module_of
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 from trawl.core.store.schedules.records import Digest
 from trawl.core.text import counted, printable
 from trawl.core.verdict import Result
 from trawl.operations import changes
+from trawl.operations.job import job_of
 
 MAX_ROWS = 20
 MAX_ROWS_OF_A_SUBJECT = 3  # so that one site cannot crowd the others out
@@ -37,7 +37,7 @@ class Report(NamedTuple):
 
 def compare(store: Store, run: Run, earlier: Run | None, where: str | None) -> Report | None:
     """What changed; None if there is nothing to compare with."""
-    if earlier is None or module_of(run.kind, "changes") is None:
+    if earlier is None or job_of(run).comparison() is None:
         return None
     found = changes.between(Query(store, run), earlier, where)
     shown: list[Document] = []

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
 
 from trawl.core.errors import TrawlError
 from trawl.core.store import runs, series
@@ -16,11 +15,13 @@ from trawl.core.store.connections import Document, Store, is_outage
 from trawl.core.store.runs import ENDED, Run, State
 from trawl.core.store.schedules import files, leases
 from trawl.core.store.schedules.leases import Lease
-from trawl.core.store.schedules.records import Firing, Job, Schedule
+from trawl.core.store.schedules.records import Firing, Schedule, StoredJob
 from trawl.core.store.status import shortfalls
 from trawl.core.verdict import GateError, Result, Verdict, enforce
-from trawl.operations import control, posts_verdict
-from trawl.operations.schedules import digests, notifying, retention
+from trawl.operations import control
+from trawl.operations.job import job_of
+from trawl.operations.launch import JobSpec
+from trawl.operations.schedules import digests, notifying, retention, stored_jobs
 from trawl.operations.session import Session
 
 log = logging.getLogger(__name__)
@@ -29,20 +30,10 @@ MAX_CRASHES = 5  # in one step, after which the firing counts as failed
 _CRASHED = f"the process that tends the schedule died {MAX_CRASHES} times, perhaps for lack of memory"
 
 
-class LoadedJob(Protocol):
-    """A stored job, read as its command reads it."""
-
-    def start(self, session: Session, name: str, series: str) -> None:
-        """Enqueue all its work, as the run of that name. Safe to repeat until that run is planned."""
-
-    def check(self, session: Session, run: Run) -> None:
-        """Raise TrawlError if the finished run fails a check that the command asks for, such as --fail-on."""
+Loader = Callable[[Store, StoredJob], AbstractContextManager[JobSpec]]
 
 
-Loader = Callable[[Store, Job], AbstractContextManager[LoadedJob]]
-
-
-def tend(session: Session, lease: Lease, load: Loader) -> None:
+def tend(session: Session, lease: Lease, load: Loader = stored_jobs.load) -> None:
     """Take every step that the schedule can take now."""
     store = session.store
     while True:
@@ -93,8 +84,8 @@ def _start(session: Session, lease: Lease, schedule: Schedule, firing: Firing, l
         elif schedule.crashes >= MAX_CRASHES:
             raise TrawlError(_CRASHED)
         else:
-            with load(store, firing.job) as job:
-                job.start(session, firing.run, schedule.name)
+            with load(store, firing.job) as spec:
+                spec.plan.feed(store, control.open_run(store, spec.plan, firing.run, series=schedule.name)[0])
     if failure.error and (run := runs.find(store, firing.run)) and run.created_at >= firing.began_at:
         runs.fail(store, run.id, failure.error)
     leases.note_started(store, lease, failure.error)
@@ -111,9 +102,9 @@ def _conclude(session: Session, lease: Lease, schedule: Schedule, firing: Firing
     elif run and run.state is State.DONE:
         with _attempt(store, schedule) as checking:
             if firing.job.has_checks:
-                with load(store, firing.job) as job:
-                    job.check(session, run)
-            enforce([_verdict(store, run)])
+                with load(store, firing.job) as spec:
+                    spec.finish(session, run)
+            enforce([job_of(run).verdict(store, run)])
         with _attempt(store, schedule) as comparing:
             report = digests.compare(store, run, _baseline(store, schedule, run), schedule.where)
         errors += [checking.error, comparing.error and f"its changes could not be found: {comparing.error}"]
@@ -129,14 +120,6 @@ def _conclude(session: Session, lease: Lease, schedule: Schedule, firing: Firing
     result = Result.FAILED if has_failed else Result.PASSED if is_whole else Result.UNJUDGED
     _record(store, lease, schedule, firing, run, report, error, result)
     files.drop_unused(store, schedule.name, firing.job.files)
-
-
-def _verdict(store: Store, run: Run) -> Verdict:
-    """Of the work itself, whatever the job's flags ask: a watch that sees nothing must not stay silent."""
-    if run.kind == "posts":
-        return posts_verdict.verdict(store, run)
-    short = shortfalls.of_run(store, run)
-    return Verdict("the run", "", gaps=short.lines() if short.is_empty or short.dead_seeds else [])
 
 
 def _baseline(store: Store, schedule: Schedule, run: Run) -> Run | None:

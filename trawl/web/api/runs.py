@@ -6,7 +6,6 @@ from flask import Response, request
 from marshmallow import fields, validate
 from werkzeug.exceptions import ServiceUnavailable
 
-from trawl.analysis import export
 from trawl.analysis.base import Query
 from trawl.analysis.changes import CHANGES, DIRECTIONS
 from trawl.analysis.masking import masked
@@ -14,7 +13,7 @@ from trawl.core.store import status
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
 from trawl.core.text import to_json
-from trawl.operations import find as finding
+from trawl.operations import exporting
 from trawl.web import comparing, questions
 from trawl.web.api import schemas
 from trawl.web.api.base import Blueprint, envelope_of
@@ -84,7 +83,7 @@ class RowFilters(schemas.Paging):
 class ChangeFilters(RowFilters):
     against = Text(200, about="By default, the run before it in its series.")
     direction = fields.List(fields.String(validate=validate.OneOf(DIRECTIONS)))
-    change = fields.List(fields.String(validate=validate.OneOf(CHANGES)))
+    change = fields.List(fields.String(**about(f"Such as {', '.join(CHANGES)}.")))
 
 
 @blueprint.endpoint("GET", "/runs/", 200, Runs)
@@ -139,8 +138,7 @@ def list_changes(asked: Document, name: str) -> Response:
 
 def _records(query: Query, found: questions.Matches, page: Paging, details: bool) -> list[Document]:
     keys = list(found.selection.keys(skip=page.skip, top=page.size))
-    records = finding.records(found.selection, keys)
-    return list(export.with_details(query.run, records)) if details else records
+    return list(exporting.read(query.store, found.selection.only(keys), details=details)[1])
 
 
 def _described(found: list[Run]) -> list[Document]:

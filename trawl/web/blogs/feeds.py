@@ -15,8 +15,8 @@ from trawl.core.errors import InputError
 from trawl.core.store.posts import feeds
 from trawl.core.store.queue import presence
 from trawl.core.text import counted
-from trawl.operations.blogs import Round
 from trawl.operations.feeds import health, to_opml
+from trawl.operations.rounds import RoundPlan
 from trawl.producer.inputs import blog_list
 from trawl.producer.plans.blogs import feed_for
 from trawl.web.context import allow_private, store
@@ -64,7 +64,7 @@ def add() -> ResponseReturnValue:
     for blog in listed.blogs:
         feed_for(store(), blog)  # so that all are listed at once, and a refresh finds any that a crash leaves unread
     notes = [f"{counted(followed, 'blog was', 'blogs were')} followed already"] if followed else []
-    return _start(Round.of_list(store(), listed.blogs, {}, allow_private=allow_private()), [*notes, *listed.notes])
+    return _start(RoundPlan(listed, {}, allow_private=allow_private()), [*notes, *listed.notes])
 
 
 def _uploaded(upload: FileStorage) -> blog_list.BlogList:
@@ -80,13 +80,15 @@ def _uploaded(upload: FileStorage) -> blog_list.BlogList:
 
 @blueprint.post("/feeds/refresh")
 def refresh() -> ResponseReturnValue:
-    return _start(Round.of_all(store(), {}, allow_private=allow_private(), only=request.form.get("feed")), [])
+    return _start(RoundPlan(None, {}, allow_private=allow_private(), only=request.form.get("feed")), [])
 
 
-def _start(blogs: Round, notes: list[str]) -> ResponseReturnValue:
+def _start(blogs: RoundPlan, notes: list[str]) -> ResponseReturnValue:
+    shared = store()
+
     def enqueue() -> None:
         try:
-            blogs.start()
+            blogs.start(shared)
         except Exception:
             log.exception("the blogs could not be enqueued")
 

@@ -1,23 +1,38 @@
-"""The pages of a run. A kind of job may have a module of its name here, with any of these:
+"""The pages of a run, and what a job adds to them."""
 
-LINKS      a subclass of `links.Links`, which says where the cells of its tables lead
-EXAMPLE    a query, to show in an empty search box
-TABS       more tabs, each a label and the endpoint of a view that takes the run's `name`
-FINDINGS   functions of a `Query`, each of which gives some `Section`s for the run's page
-figures    a function of a `Query` that gives that page's headline `Figure`s
-news       a function of a store and a run that gives a sentence for that page, if it has findings without results
-about_url  a function of a `Query` and a `Shown` that gives more for the page of a URL, which `URL_TEMPLATE` draws
-about_unfetched  likewise, of a `Query` and a URL that the run knows of but has no record for
-"""
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from importlib import import_module
-from importlib.util import find_spec
-from typing import Any
+from flask import Blueprint
 
-from trawl.core.kinds import KINDS
+from trawl.analysis.base import Query
+from trawl.analysis.report.page import Figure, Section
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.operations.find import Shown
+from trawl.operations.job import job_of
+from trawl.web.links import Links
 
 
-def of_kind(kind: str, name: str, default: Any) -> Any:
-    path = f"{__name__}.{kind}"
-    is_built_in = kind in KINDS and KINDS[kind].analysis
-    return getattr(import_module(path), name, default) if is_built_in and find_spec(path) else default
+@dataclass(frozen=True, kw_only=True)
+class Pages:
+    """What a job adds to the web app. Without any of it, its runs still have a page, a search and downloads."""
+
+    links: type[Links] = Links  # says where the cells of its tables lead
+    example: str = "status:4xx url:/blog/"  # a query, to show in an empty search box
+    figures: Callable[[Query], Sequence[Figure]] | None = None  # the headline of the run's page
+    findings: Sequence[Callable[[Query], Sequence[Section]]] = ()  # for that page; each is shown as soon as it is ready
+    news: Callable[[Store, Run], str | None] = lambda *_: None  # a sentence for it, if it has findings without results
+    blueprints: Sequence[Blueprint] = ()  # its own views. The public app has them too, so they must only read
+    tabs: Sequence[tuple[str, str]] = ()  # each a label, and the endpoint of a view that takes the run's `name`
+    # The page of a URL. It is drawn by `url_template`, with what one of the next two adds.
+    url_template: str = "runs/url.html"
+    about_url: Callable[[Query, Shown], Document] = lambda *_: {}
+    about_unfetched: Callable[[Query, str], Document] = lambda *_: {}  # the run knows of the URL, but has no record
+    # Or else it is another page, which one of these finds by the URL or by its record.
+    page_of_url: Callable[[Run, str], str | None] = lambda *_: None
+    page_of_record: Callable[[Document], str | None] = lambda _: None
+
+
+def pages_of(run: Run) -> Pages:
+    return job_of(run).pages() or Pages()

@@ -6,8 +6,8 @@ from typing import Any, BinaryIO
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from trawl.analysis import export
 from trawl.analysis.base import Analysis
+from trawl.analysis.export.writers import write_rows
 from trawl.core.errors import InputError
 from trawl.core.store.runs import Run
 from trawl.operations.find import analysed
@@ -62,6 +62,6 @@ def _download(run: Run, analysis: str, chosen: Analysis) -> ResponseReturnValue:
 
     def write(stream: BinaryIO) -> None:
         with analysed(query, where) as part:
-            export.write_rows(chosen.columns, chosen.rows(part), stream)
+            write_rows(chosen.columns, chosen.rows(part), stream)
 
     return streaming.download(write, f"{run.name} {analysis} {where}", "csv")

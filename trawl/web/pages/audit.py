@@ -8,8 +8,8 @@ from typing import BinaryIO, NamedTuple
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from trawl.analysis import export
 from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.export.writers import write_rows
 from trawl.analysis.report.page import Table
 from trawl.analysis.spider.audit import ANALYSIS as AUDIT
 from trawl.analysis.spider.audit import stored, wording
@@ -23,8 +23,7 @@ from trawl.web import questions, streaming
 from trawl.web.asking import ask, query_of
 from trawl.web.pages import downloads, paging
 from trawl.web.pages.paging import Paging
-from trawl.web.pages.runs import render_run
-from trawl.web.pages.spider import spider_run
+from trawl.web.pages.runs import render_run, run_with
 from trawl.web.questions import filled
 from trawl.web.tasks import Pending
 
@@ -58,7 +57,7 @@ class Audit(NamedTuple):
 
 @blueprint.get("/audit")
 def show(name: str) -> ResponseReturnValue:
-    run, page, narrowing = spider_run(name), paging.asked(), Narrowing()
+    run, page, narrowing = run_with(blueprint, name), paging.asked(), Narrowing()
     found = fault = None
     try:
         narrowing = _narrowing()
@@ -80,7 +79,7 @@ def _download(run: Run, narrowing: Narrowing) -> ResponseReturnValue:
     def write(stream: BinaryIO) -> None:
         with analysed(query, narrowing.where) as part:
             rows = (row for row in AUDIT.rows(part) if narrowing.fault in (None, row["fault"]))
-            export.write_rows(AUDIT.columns, rows, stream)
+            write_rows(AUDIT.columns, rows, stream)
 
     title = [
         run.name,

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from flask import Blueprint, url_for
-from werkzeug.exceptions import NotFound
 
 from trawl.analysis.base import Column, Query
 from trawl.analysis.census import detector, diff, grading, listed, names, references, trust, values, weight
@@ -18,12 +17,12 @@ from trawl.analysis.census.terms import policies
 from trawl.analysis.report.page import Figure, Section, Table
 from trawl.core.errors import InputError
 from trawl.core.store.connections import Document
-from trawl.core.store.runs import Run
 from trawl.operations import find as finding
 from trawl.web import links
-from trawl.web.asking import BRIEFLY, ask, run_named
+from trawl.web.asking import BRIEFLY, ask
+from trawl.web.pages import Pages
 from trawl.web.pages.find import listing
-from trawl.web.pages.runs import render_run
+from trawl.web.pages.runs import render_run, run_with
 from trawl.web.tasks import Pending
 
 VALUES_SHOWN = 15
@@ -67,7 +66,7 @@ class Links(links.Links):
         if column.style == "number" and not value:
             return None
         if column.key in ("sites", "label") and "topic" in row and not asked:
-            return self.within(links.term_of_label(self.kind, row))
+            return self.within(self.term_of_label(row))
         if column.key == "sites" and "hop_sites" in row:  # it counts last responses alone
             return self.find(re.sub(r"(^| )sent:(?=(?:[^\s\"]|\"(?:\\.|[^\"\\])*\")*$)", r"\1header:", asked))
         is_counted = column.key in ("sites", "hop_sites", "name", "value", "label", "product", "version")
@@ -120,14 +119,19 @@ def _drawings(*sections: Section) -> list[Section]:
     return [each for each in drawn if each.blocks]
 
 
-LINKS = Links
-EXAMPLE = "tech:nginx grade:F -header:x-frame-options"
-FINDINGS = [_finds, _details]
+PAGES = Pages(
+    links=Links,
+    example="tech:nginx grade:F -header:x-frame-options",
+    figures=figures,
+    findings=[_finds, _details],
+    blueprints=[blueprint],
+    page_of_url=lambda run, url: url_for("census.site", name=run.name, subject=url),
+)
 
 
 @blueprint.get("/sites/<text:subject>", merge_slashes=False)
 def site(name: str, subject: str) -> tuple[str, int]:
-    run = _census(name)
+    run = run_with(blueprint, name)
     shown = ask(run, _site, subject)
     page = render_run(
         "census/site.html", run, subject=subject, shown=shown, explained=grading.explained, listed=listed, trust=trust
@@ -137,7 +141,7 @@ def site(name: str, subject: str) -> tuple[str, int]:
 
 @blueprint.get("/headers/<text:header>", merge_slashes=False)
 def header(name: str, header: str) -> tuple[str, int]:
-    run, header = _census(name), header.strip().removesuffix(":").lower()
+    run, header = run_with(blueprint, name), header.strip().removesuffix(":").lower()
     facts, text = ask(run, _header, header), references.name_query(header)
     if text and facts is None:  # a redirect may have sent it
         text = f"sent{text.removeprefix('header')}"
@@ -157,13 +161,6 @@ class Header(NamedTuple):
     counts: Document  # its rows of the analyses names and weight
     is_folded: bool  # the summary leaves out its values
     coverage: str
-
-
-def _census(name: str) -> Run:
-    run = run_named(name)
-    if run.kind != "census":
-        raise NotFound(f"Only a census has pages for sites and headers, and {run.name} is a {run.kind} run.")
-    return run
 
 
 def _site(query: Query, subject: str) -> finding.Shown | None:

@@ -6,12 +6,11 @@ from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden, NotFound, ServiceUnavailable
 
-from trawl.analysis import export
-from trawl.analysis.registry import OWN_FORMATS, module_of
 from trawl.core.errors import InputError
 from trawl.core.store.runs import Run
-from trawl.operations import report
+from trawl.operations import exporting, report
 from trawl.operations.find import sliced
+from trawl.operations.job import job_of
 from trawl.web import errors, questions, streaming
 from trawl.web.asking import A_WHILE, BRIEFLY, PATIENTLY, ask, run_named
 from trawl.web.context import context, store
@@ -49,8 +48,8 @@ def download_report(name: str) -> ResponseReturnValue:
 def download_export(name: str) -> ResponseReturnValue:
     run, where, shared, public = run_named(name), questions.where(), store(), context().public
     format_name = request.args.get("format", "jsonl").lower()
-    if format_name not in _formats(run):
-        raise NotFound(f"A {run.kind} run can be downloaded as {', '.join(_formats(run))}.")
+    if format_name not in exporting.formats(run):
+        raise NotFound(f"A {run.kind} run can be downloaded as {', '.join(exporting.formats(run))}.")
     part = ask(run, sliced, where, wait=patience()) if where else run
     if isinstance(part, Pending):
         return not_yet(run, part)
@@ -59,7 +58,7 @@ def download_export(name: str) -> ResponseReturnValue:
     if public and flags["html"]:
         raise Forbidden("The pages' HTML is not published.")
     return streaming.download(
-        lambda stream: export.export(shared, part, format_name, stream, **flags), f"{run.name} {where}", format_name
+        lambda stream: exporting.export(shared, part, format_name, stream, **flags), f"{run.name} {where}", format_name
     )
 
 
@@ -74,14 +73,7 @@ def not_yet(run: Run, pending: Pending) -> ResponseReturnValue:
 
 
 def _page(run: Run, matches: questions.Matches | Pending | None = None, fault: InputError | None = None) -> str:
-    has_html = hasattr(module_of(run.kind, "records"), "HTML_FIELDS")
-    facts: dict[str, Any] = {
-        "formats": _formats(run),
-        "has_details": bool(module_of(run.kind, "details")),
-        "has_html": has_html,
-    }
+    job = job_of(run)
+    facts: dict[str, Any] = {"formats": exporting.formats(run), "has_details": bool(job.details())}
+    facts["has_html"] = job.has_html and job.owns_its_records
     return render_run("runs/downloads.html", run, where=questions.where(), matches=matches, fault=fault, **facts)
-
-
-def _formats(run: Run) -> list[str]:
-    return [name for name in export.FORMATS if OWN_FORMATS.get(name, run.kind) == run.kind]

@@ -5,10 +5,10 @@ from typing import Any
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from trawl.analysis.query.common import terms_of
 from trawl.analysis.query.parser import QueryError
 from trawl.core.errors import InputError
 from trawl.core.store.runs import Run
+from trawl.operations.job import job_of
 from trawl.web import questions
 from trawl.web.asking import BRIEFLY, ask, run_named
 from trawl.web.pages import paging
@@ -21,7 +21,7 @@ blueprint = Blueprint("find", __name__)
 @blueprint.get("/runs/<name>/find")
 def find(name: str) -> ResponseReturnValue:
     run, text = run_named(name), request.args.get("q", "").strip()
-    facts: dict[str, Any] = {"text": text, "terms": terms_of(run.kind), "fault": None, "place": None}
+    facts: dict[str, Any] = {"text": text, "terms": job_of(run).terms(), "fault": None, "place": None}
     try:
         found = listing(run, text)
         # They are counted on the matches, so they wait for those.

@@ -1,9 +1,14 @@
 """The pages of a posts run."""
 
+from flask import url_for
+
 from trawl.analysis.base import Query
 from trawl.analysis.posts import report
 from trawl.analysis.report.page import Figure, Page, Section, Table
+from trawl.core.store.connections import Document
 from trawl.operations.feeds import nothing_new
+from trawl.web import links
+from trawl.web.pages import Pages
 from trawl.web.pages.runs import FIRST_ROWS
 
 
@@ -27,6 +32,21 @@ def _report(query: Query) -> Page:
     return report.page(query.store, query.run)
 
 
-news = nothing_new
-EXAMPLE = '"cobalt strike" after:2024-01-01'
-FINDINGS = [_findings]
+def _page_of(record: Document) -> str | None:
+    return url_for("reading.post", post_id=record["id"]) if record["id"] and not record["listing"] else None
+
+
+class Links(links.Links):
+    @staticmethod
+    def term_of_label(row: Document) -> str | None:
+        return None  # its trend counts blogs, and its records are posts
+
+
+PAGES = Pages(
+    links=Links,
+    example='"cobalt strike" after:2024-01-01',
+    figures=figures,
+    findings=[_findings],
+    news=nothing_new,
+    page_of_record=_page_of,
+)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from flask import Blueprint, url_for
+from werkzeug.exceptions import NotFound
 
 from trawl.analysis import skipped
 from trawl.analysis.base import Query, analyses_of
@@ -12,8 +13,7 @@ from trawl.core.store.runs import UNFINISHED, Run
 from trawl.web import progress
 from trawl.web.asking import BRIEFLY, ask, run_named
 from trawl.web.context import context, store
-from trawl.web.links import Links
-from trawl.web.pages import of_kind, paging
+from trawl.web.pages import pages_of, paging
 from trawl.web.pages.paging import Paging
 from trawl.web.questions import offered_analyses, rows
 from trawl.web.rendering import render
@@ -38,8 +38,8 @@ def index() -> str:
 def show(name: str) -> str:
     run, is_public = run_named(name), bool(context().public)
     [card] = progress.cards(store(), [(run, status.of_run(store(), run))])
-    figures, questions = of_kind(run.kind, "figures", None), of_kind(run.kind, "FINDINGS", [_first_records])
-    news = of_kind(run.kind, "news", lambda *_: None)(store(), run)
+    pages = pages_of(run)
+    figures, questions, news = pages.figures, pages.findings or [_first_records], pages.news(store(), run)
     has_results = card.status.done > 0 or news is not None
     return render_run(
         "runs/run.html",
@@ -56,6 +56,14 @@ def show(name: str) -> str:
     )
 
 
+def run_with(blueprint: Blueprint, name: str) -> Run:
+    """The run of a URL, if its job has these views. Otherwise 404."""
+    run = run_named(name)
+    if blueprint not in pages_of(run).blueprints:
+        raise NotFound(f"{run.name} is a {run.kind} run, which has no such page.")
+    return run
+
+
 def listed(page: Paging) -> tuple[list[Run], int]:
     """A page of the runs, newest first, and their number."""
     if public := context().public:
@@ -67,8 +75,9 @@ def listed(page: Paging) -> tuple[list[Run], int]:
 
 def render_run(template: str, run: Run, /, where: str = "", earlier: Run | None = None, **facts: Any) -> str:
     """Draw a page that extends `runs/base.html`. Its links and tabs keep to the query `where`."""
-    tabs = [("Summary", "runs.show"), ("Explore", "find.find"), *of_kind(run.kind, "TABS", [])]
-    tabs += [("Changes", "changes.changes")] * bool(run.series)
+    pages = pages_of(run)
+    tabs = [("Summary", "runs.show"), ("Explore", "find.find"), *pages.tabs]
+    tabs += [("Changes", "changes.changes")] if run.series else []
     has_analyses = bool(analyses_of(run.kind))
     tabs += [("Analyses", "analyses.index")] if has_analyses else []
     tabs.append(("Downloads", "downloads.index"))
@@ -83,8 +92,8 @@ def render_run(template: str, run: Run, /, where: str = "", earlier: Run | None 
         where=where,
         tabs=[(label, view, url_for(view, name=run.name, **kept.get(view, {}))) for label, view in tabs],
         has_analyses=has_analyses,
-        links=of_kind(run.kind, "LINKS", Links)(run, where, earlier),
-        example=of_kind(run.kind, "EXAMPLE", "status:4xx url:/blog/"),
+        links=pages.links(run, where, earlier),
+        example=pages.example,
         **facts,
     )
 

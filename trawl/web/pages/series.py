@@ -8,18 +8,18 @@ from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import NotFound
 
 from trawl.analysis.base import Query, analyses_of
-from trawl.analysis.registry import module_of
 from trawl.analysis.trends import TrendAnalysis
 from trawl.core.errors import InputError
 from trawl.core.store import runs, series, status
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import NEWEST_FIRST, UNFINISHED, State
 from trawl.core.store.status.schedules import of_schedules
+from trawl.operations.job import job_of
 from trawl.web import chart, comparing, progress, questions
 from trawl.web.asking import BRIEFLY, ask
 from trawl.web.context import store
-from trawl.web.links import Links, NoLinks, term_of_label
-from trawl.web.pages import of_kind, paging
+from trawl.web.links import NoLinks
+from trawl.web.pages import pages_of, paging
 from trawl.web.rendering import render
 
 CHANGES_SHOWN, RUNS_SHOWN, LINES = 15, 10, 8
@@ -57,11 +57,12 @@ def show(name: str) -> str:
     listed = runs.listing(shared, of_series, NEWEST_FIRST, page.size, page.skip)
     latest = runs.newest(shared, of_series | {"state": State.DONE})
     changes = trend = fault = None
-    if latest and module_of(latest.kind, "changes"):
+    if latest and job_of(latest).comparison():
         try:
             changes = comparing.ask_changes(latest, MultiDict(), 0, CHANGES_SHOWN, BRIEFLY)
         except InputError as error:
             fault = str(error)
+    if latest and "trend" in analyses_of(latest.kind):
         trend = ask(latest, _trend, questions.is_on(request.args, "panel"), total, wait=BRIEFLY)
     earlier = changes.earlier if isinstance(changes, comparing.Comparison) else None
     return render(
@@ -72,7 +73,7 @@ def show(name: str) -> str:
         page=page,
         total=total,
         run=latest,
-        links=of_kind(latest.kind, "LINKS", Links)(latest, earlier=earlier) if latest else NoLinks(),
+        links=pages_of(latest).links(latest, earlier=earlier) if latest else NoLinks(),
         changes=changes,
         fault=fault,
         trend=trend,
@@ -88,7 +89,9 @@ def _trend(query: Query, panel: bool, _runs: int) -> Trend:
         by_topic.setdefault(line[0]["topic"], []).append(line)
     charts = [
         chart.of_trend(
-            _TITLES.get(topic, topic.capitalize()), lines, [term_of_label(query.run.kind, line[0]) for line in lines]
+            _TITLES.get(topic, topic.capitalize()),
+            lines,
+            [pages_of(query.run).links.term_of_label(line[0]) for line in lines],
         )
         for topic, lines in by_topic.items()
     ]

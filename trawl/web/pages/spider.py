@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from flask import Blueprint, request, url_for
-from werkzeug.exceptions import NotFound
 
 from trawl.analysis.base import Column, Query
 from trawl.analysis.masked_urls import MaskedUrls
@@ -16,12 +15,12 @@ from trawl.analysis.spider.audit import FAULT_COLUMNS, stored, wording
 from trawl.core.entries import key_of
 from trawl.core.spider_entries import ROLES
 from trawl.core.store.connections import Document
-from trawl.core.store.runs import Run
 from trawl.operations.find import Shown
 from trawl.values.urls import resolve
 from trawl.web import links
-from trawl.web.asking import ask, run_named
-from trawl.web.pages.runs import FIRST_ROWS, render_run
+from trawl.web.asking import ask
+from trawl.web.pages import Pages, audit
+from trawl.web.pages.runs import FIRST_ROWS, render_run, run_with
 from trawl.web.questions import filled
 
 _LINK_COLUMNS = [Column("url", "url"), Column("answer"), Column("text")]
@@ -98,24 +97,23 @@ def _around(query: Query, url: str, findings: list[Document]) -> Document:
     return {"findings": Table(filled(columns, findings), findings), "related": related}
 
 
-LINKS = Links
-EXAMPLE = "issue:error depth:<3 -url:/archive/"
-TABS = [("Audit", "audit.show"), ("Graph", "spider.graph")]
-FINDINGS = [_findings]
-URL_TEMPLATE = "spider/url.html"
+PAGES = Pages(
+    links=Links,
+    example="issue:error depth:<3 -url:/archive/",
+    figures=figures,
+    findings=[_findings],
+    blueprints=[blueprint, audit.blueprint],
+    tabs=[("Audit", "audit.show"), ("Graph", "spider.graph")],
+    url_template="spider/url.html",
+    about_url=about_url,
+    about_unfetched=about_unfetched,
+)
 
 
 @blueprint.get("/graph")
 def graph(name: str) -> str:
-    run, chosen = spider_run(name), request.args.get("url", "")
+    run, chosen = run_with(blueprint, name), request.args.get("url", "")
     return render_run("spider/graph.html", run, drawing=ask(run, _drawing, chosen, typed=bool(chosen)))
-
-
-def spider_run(name: str) -> Run:
-    run = run_named(name)
-    if run.kind != "spider":
-        raise NotFound(f"Only a spider run has an audit and a graph, and {run.name} is a {run.kind} run.")
-    return run
 
 
 def _drawing(query: Query, chosen: str) -> Document | None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Blueprint, redirect, request, url_for
+from flask import Blueprint, redirect, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest
 
@@ -16,7 +16,7 @@ from trawl.core.store.connections import Document
 from trawl.core.store.crawl.frontier import EntryState
 from trawl.operations import find as finding
 from trawl.web.asking import ask, run_named
-from trawl.web.pages import of_kind, paging
+from trawl.web.pages import pages_of, paging
 from trawl.web.pages.find import listing
 from trawl.web.pages.runs import render_run
 from trawl.web.tasks import Pending
@@ -31,21 +31,20 @@ def page(name: str) -> ResponseReturnValue:
     run, url = run_named(name), request.args.get("url", "").strip()
     if not url:
         raise BadRequest("Name the page with `url`, as a URL or as a path on the site.")
-    if run.kind == "census":
-        return redirect(url_for("census.site", name=run.name, subject=url))
+    pages = pages_of(run)
+    if elsewhere := pages.page_of_url(run, url):
+        return redirect(elsewhere)
     try:
         found = ask(run, _about, url)
     except MaskedAlike as alike:
         return render_run("runs/alike.html", run, url=url, references=alike.references)
     related: dict[str, Any] = {}
     if found and not isinstance(found, Pending):
-        if run.kind == "posts" and (record := found["record"]) and record["id"] and not record["listing"]:
-            return redirect(url_for("reading.post", post_id=record["id"]))
+        if found["record"] and (elsewhere := pages.page_of_record(found["record"])):
+            return redirect(elsewhere)
         related = {"text": found["related"], **listing(run, found["related"])} if found.get("related") else {}
-    template = of_kind(run.kind, "URL_TEMPLATE", "runs/url.html")
-    return render_run(
-        template, run, url=url, found=found, paging=paging.asked, **related
-    ), 404 if found is None else 200
+    page = render_run(pages.url_template, run, url=url, found=found, paging=paging.asked, **related)
+    return page, 404 if found is None else 200
 
 
 def _about(query: Query, url: str) -> Document | None:
@@ -60,9 +59,7 @@ def _about(query: Query, url: str) -> Document | None:
         for name, value in shown.record.items()
         if value not in (None, "", [], {}) and value is not False and name != "html"
     }
-    more = of_kind(query.run.kind, "about_url", lambda *_: {})
-    found: Document = {"record": shown.record, "facts": facts} | more(query, shown)
-    return found
+    return {"record": shown.record, "facts": facts} | pages_of(query.run).about_url(query, shown)
 
 
 def _about_unfetched(query: Query, url: str) -> Document | None:
@@ -76,7 +73,4 @@ def _about_unfetched(query: Query, url: str) -> Document | None:
         why = f"It was not fetched: {skipped.explanations(query.run).get(reason, reason)}."
     else:
         why = "It was not fetched." if query.run.finished_at else "It has not been fetched so far."
-    found: Document = {"record": None, "why": why} | of_kind(query.run.kind, "about_unfetched", lambda *_: {})(
-        query, url
-    )
-    return found
+    return {"record": None, "why": why} | pages_of(query.run).about_unfetched(query, url)

@@ -13,6 +13,7 @@ from trawl.core.parse.caches import Cache
 from trawl.core.store.connections import Document
 from trawl.operations import find as finding
 from trawl.web import links
+from trawl.web.pages import Pages
 from trawl.web.pages.runs import FIRST_ROWS
 from trawl.web.questions import filled
 
@@ -74,8 +75,11 @@ def about_url(query: Query, shown: finding.Shown) -> Document:
     }
 
 
-LINKS = Links
-figures = report.figures
-EXAMPLE = "is:cold cause:set-cookie"
-FINDINGS = [_findings]
-URL_TEMPLATE = "warm/url.html"
+PAGES = Pages(
+    links=Links,
+    example="is:cold cause:set-cookie",
+    figures=report.figures,
+    findings=[_findings],
+    url_template="warm/url.html",
+    about_url=about_url,
+)

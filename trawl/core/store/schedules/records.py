@@ -11,14 +11,16 @@ from trawl.core.text import printable
 
 
 @dataclass(frozen=True)
-class Job:
-    """A job's command line, with the files that it reads."""
+class StoredJob:
+    """A job's options, with the files that it reads."""
 
     kind: str
-    words: list[str]
-    shown: str  # the words without their secrets
-    files: list[Document]  # each has the `param` that takes it, its `path` as typed, and its `id` in GridFS
+    shown: str  # as a command line, without its secrets
+    files: list[Document]  # each has its `path` as it was given, and its `id` in GridFS
+    options: Document = field(default_factory=dict, repr=False)  # by keyword
     has_checks: bool = False  # such as --fail-on
+    is_remote: bool = False  # it was added over HTTP, so its hosts were not typed
+    words: list[str] | None = field(default=None, repr=False)  # what format 2 had in place of `options`
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Firing:
 
     run: str  # the name is chosen first, so that no crash can lead to a second run
     began_at: datetime
-    job: Job  # as it was then, since `add` may replace it meanwhile
+    job: StoredJob  # as it was then, since `add` may replace it meanwhile
     is_started: bool = False  # all its work is enqueued, or else it has an error
     error: str | None = None
 
@@ -51,7 +53,7 @@ class Digest:
 class Schedule:
     name: str
     cron: Cron
-    job: Job
+    job: StoredJob
     keep: int | None
     notify: list[str] = field(repr=False)
     where: str | None
@@ -68,8 +70,8 @@ class Schedule:
         firing = document.get("firing")
         known |= {
             "cron": Cron(**document["cron"]),
-            "job": Job(**document["job"]),
-            "firing": firing and Firing(**firing | {"job": Job(**firing["job"])}),
+            "job": StoredJob(**document["job"]),
+            "firing": firing and Firing(**firing | {"job": StoredJob(**firing["job"])}),
             "outbox": [Digest(**each) for each in document.get("outbox", [])],
         }
         return cls(name=document["_id"], **known)
@@ -108,6 +110,13 @@ def save(store: Store, schedule: Schedule) -> Schedule | None:
     change = [{"$set": settings | {"due_at": due_at, "outbox": outbox}}]
     before = store.db.schedules.find_one_and_update({"_id": schedule.name}, change, upsert=True)
     return Schedule.from_document(before) if before else None
+
+
+def replace_words(store: Store, name: str, words: list[str], options: Document) -> None:
+    """Migrate a job of format 2, unless it has been replaced meanwhile."""
+    for job in ("job", "firing.job"):
+        change = {"$set": {f"{job}.options": options}, "$unset": {f"{job}.words": ""}}
+        store.db.schedules.update_one({"_id": name, f"{job}.words": words}, change)
 
 
 def make_due(store: Store, name: str) -> None:

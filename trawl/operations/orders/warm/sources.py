@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trawl.cli import site_flags
-from trawl.cli.messages import say
-from trawl.cli.session import connected
 from trawl.core.entries import site_of
 from trawl.core.errors import InputError
 from trawl.core.jobs.warm import WarmOptions
@@ -15,6 +12,10 @@ from trawl.core.store.connections import Store
 from trawl.core.store.runs import Run
 from trawl.core.text import counted
 from trawl.core.warm_entries import is_own
+from trawl.operations.job import job_of
+from trawl.operations.messages import say
+from trawl.operations.orders.seeds import trusted
+from trawl.operations.session import connected
 from trawl.producer.inputs import url_list
 from trawl.producer.plans.warm import WarmPlan
 from trawl.values import urls
@@ -31,7 +32,7 @@ def to_plan(seeds: list[str], sitemaps: Sequence[str], list_path: str | None, op
     if listing.note:
         say(f"Warning: {listing.note}")
     typed = [*seeds, *named, *(f"https://{host}/" for host in options.asset_hosts)]
-    options = replace(options, sitemaps=tuple(named), find_sitemaps="" in sitemaps, trusted=site_flags.trusted(typed))
+    options = replace(options, sitemaps=tuple(named), find_sitemaps="" in sitemaps, trusted=trusted(typed))
     ranked: list[str] = []
     if options.order_by:
         with connected() as session:
@@ -65,7 +66,7 @@ def _homes(seeds: Sequence[str], others: Sequence[str], options: WarmOptions) ->
 
 
 def _ranked(store: Store, spider: Run) -> list[str]:
-    if spider.kind != "spider":
+    if not job_of(spider).has_graph:
         raise InputError(f"--order-by needs a spider run, and '{spider.name}' is a {spider.kind} run")
     from trawl.analysis.spider import graph, pagerank
 

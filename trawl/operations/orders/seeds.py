@@ -1,12 +1,8 @@
-"""The flags that jobs on the site crawler share."""
+"""The URLs with which a job on the site crawler begins."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from trawl.cli import flags
-from trawl.cli.flags import F
-from trawl.core.jobs.options import Options
-from trawl.core.jobs.site_options import SiteOptions
 from trawl.core.net.credentials import home_of, split_login
 from trawl.values import urls
 
@@ -34,14 +30,3 @@ def to_seeds_with_logins(texts: Iterable[str]) -> Seeds:
 def trusted(seeds: Iterable[str]) -> tuple[str, ...]:
     """The value of SiteOptions.trusted, for seeds that the user typed."""
     return tuple(sorted({urls.hostname_of(seed) for seed in seeds}))
-
-
-def limiting(default: int, help_text: str) -> Callable[[F], F]:
-    """--max, for a command that is no JobCommand."""
-    return flags.flag(SiteOptions, "max", default=default, help=help_text)
-
-
-def crawling(delay: int = SiteOptions.delay, robot: str = SiteOptions.robot) -> Callable[[F], F]:
-    """The crawler's other flags, for a command that is no JobCommand."""
-    names = [name for name in SiteOptions.flags() if name not in ("max", "headers", *Options.flags())]
-    return flags.several(SiteOptions, *names, delay=delay, robot=robot)

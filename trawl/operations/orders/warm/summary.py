@@ -5,9 +5,6 @@ from shlex import quote
 
 from trawl.analysis.base import Query, plain
 from trawl.analysis.warm import causes, failures, gate, hits, vary
-from trawl.cli.messages import command, say
-from trawl.cli.session import Session
-from trawl.cli.site_summary import say_skipped
 from trawl.core.entries import key_of
 from trawl.core.jobs.warm import WarmOptions
 from trawl.core.parse.caches import Cache
@@ -16,6 +13,9 @@ from trawl.core.store.runs import Run
 from trawl.core.text import counted
 from trawl.core.verdict import enforce
 from trawl.core.warm_entries import is_own, page_entry
+from trawl.operations.launch import say_skipped
+from trawl.operations.messages import command, say
+from trawl.operations.session import Session
 from trawl.values import urls
 
 _MAX_LINES = 8

@@ -1,4 +1,4 @@
-"""Reads the values of the flags. Each raises ValueError with the reason, which never quotes a header's value."""
+"""Reads the values of warm's flags. Each raises ValueError with the reason, which never quotes a header's value."""
 
 import re
 import tomllib
@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from trawl.core.jobs.parsing import HEADER_NAME, MAX_HEADER_LENGTH, to_header
-from trawl.core.jobs.warm import WarmOptions
 from trawl.values import urls
 
+ONE_VARIANT: tuple[dict[str, Any], ...] = ({"name": "default", "headers": []},)
 MAX_QUERY_LENGTH, MAX_VARIANTS = 2048, 50
 PRESETS: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("variants.toml").read_text("utf-8"))
 # Not within parentheses, where a User-Agent has such words as `; Mobile; rv:140.0`.
@@ -39,7 +39,7 @@ def to_variants(texts: Sequence[str]) -> tuple[dict[str, Any], ...]:
         variant = _to_variant(text.strip(), number)
         if variants.setdefault(variant["name"], variant) != variant:
             raise ValueError(f"two variants are named '{variant['name']}'")
-    return tuple(variants.values()) or WarmOptions.variants
+    return tuple(variants.values()) or ONE_VARIANT
 
 
 def _to_variant(text: str, number: int) -> dict[str, Any]:

@@ -1,47 +1,39 @@
 """`trawl spider`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-import click
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Query
 from trawl.analysis.spider.audit import ANALYSIS as AUDIT
-from trawl.analysis.spider.audit import stored, wording
-from trawl.analysis.spider.audit.flags import GATE
-from trawl.cli import flags, site_flags
-from trawl.cli.flags import Launch
-from trawl.cli.jobs import JobCommand, JobSpec
-from trawl.cli.messages import command, say
-from trawl.cli.session import Session
-from trawl.cli.site_summary import say_skipped
-from trawl.cli.tables import print_table
+from trawl.analysis.spider.audit import flags, stored, wording
 from trawl.core.entries import key_of
 from trawl.core.errors import InputError
 from trawl.core.files import STDOUT
+from trawl.core.jobs.flags import argument, declare
 from trawl.core.jobs.spider import SpiderOptions
 from trawl.core.outcomes import Outcome
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
+from trawl.operations.launch import JobSpec, Launch, say_skipped
+from trawl.operations.messages import command, say
+from trawl.operations.orders.seeds import Seeds, to_seeds_with_logins, trusted
+from trawl.operations.session import Session
 from trawl.producer.plans.spider import SpiderPlan
 from trawl.values.urls import host_of, is_same_site
 
 FAULTS_SHOWN = 20
 
 
-@click.command(cls=JobCommand, options=SpiderOptions, params=list(GATE))
-@click.argument(
-    "seeds", metavar="URL...", nargs=-1, required=True, callback=flags.checked(site_flags.to_seeds_with_logins)
-)
-@flags.flag(SpiderOptions, "max")
-def spider(options: SpiderOptions, launch: Launch, seeds: site_flags.Seeds, **gate: object) -> JobSpec:
+@dataclass(frozen=True, kw_only=True)
+class SpiderOrder(SpiderOptions):
     """Follow the links of the sites at URL..., breadth first, and record each page.
 
     After Ctrl-C or a crash, the same command carries on. A higher --max fetches more pages of the same run.
     In a PATTERN, * stands for anything; a pattern without one matches any URL that contains it.
 
-    \b
     Examples:
       trawl spider example.com --max 100 --name example
       trawl spider https://example.com/docs/ --include '/docs/*' --exclude '*.pdf'
@@ -52,17 +44,29 @@ def spider(options: SpiderOptions, launch: Launch, seeds: site_flags.Seeds, **ga
     --fail-on, --ignore-file, --junit and --markdown each imply --audit. With any but --ignore-file, the site is
     always crawled anew.
     """
-    gate = {name: value for name, value in gate.items() if value}
+
+    seeds: Seeds = argument("URL...", "Where to begin.", repeated=True, parse=to_seeds_with_logins)
+    fail_on: str | None = declare(flags.FAIL_ON, stored=False)
+    ignored: tuple[str, ...] = declare(flags.IGNORE_FILE, default=())
+    junit: Path | None = declare(flags.JUNIT, stored=False)
+    markdown: Path | None = declare(flags.MARKDOWN, stored=False)
+
+
+def prepare(order: SpiderOrder, launch: Launch) -> JobSpec:
+    gate = {name: getattr(order, name) for name in ("fail_on", "junit", "markdown") if getattr(order, name)}
     if gate and launch.detach:
         raise InputError(
             "--detach does not wait for the audit. Add --audit instead, and later give --fail-on, --junit or "
             "--markdown to `trawl analyze RUN audit`"
         )
-    options = replace(options, audit=options.audit or bool(gate or options.ignored))
-    options = replace(options, trusted=site_flags.trusted(seeds.urls), logins=seeds.logins)
-    plan = SpiderPlan(seeds.urls, options)
+    if not order.seeds.urls:
+        raise InputError("spider needs a URL")
+    audit = order.audit or bool(gate or order.ignored)
+    plan = SpiderPlan(
+        order.seeds.urls, replace(order, audit=audit, trusted=trusted(order.seeds.urls), logins=order.seeds.logins)
+    )
     plan.is_gate = bool(gate)
-    return JobSpec(plan, launch, partial(_sum_up, gate if options.audit else None))
+    return JobSpec(plan, launch, partial(_sum_up, gate if audit else None))
 
 
 def _sum_up(gate: Document | None, session: Session, run: Run) -> None:
@@ -76,13 +80,13 @@ def _sum_up(gate: Document | None, session: Session, run: Run) -> None:
             say(trouble)
     say_skipped(session, run)
     if gate is not None:
-        _show_audit(Query(session.store, run, FAULTS_SHOWN, gate, say))
+        _show_audit(session, session.query(run, FAULTS_SHOWN, gate))
     elif results.find_one({"targets": {"$exists": True}}, ["_id"]):
         say(f"Next: {command('rank', run.name)}, or {command('analyze', run.name, 'broken')}")
 
 
-def _show_audit(query: Query) -> None:
-    shown = STDOUT not in query.options.values() and print_table(*AUDIT.table(query))
+def _show_audit(session: Session, query: Query) -> None:
+    shown = STDOUT not in query.options.values() and session.hooks.show_table(*AUDIT.table(query))
     facts = stored.summary(query)
     for line in [wording.totals(facts), *wording.notes(facts)]:
         say(line)

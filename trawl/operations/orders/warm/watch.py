@@ -9,14 +9,13 @@ from time import monotonic
 from pymongo.errors import PyMongoError
 
 from trawl.analysis.masking import mask
-from trawl.cli.messages import say
-from trawl.cli.progress import LINE_EVERY
-from trawl.cli.session import Session
 from trawl.core.store import runs
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.crawl.frontier import UNFINISHED, EntryState, Frontier
 from trawl.core.store.runs import Run
 from trawl.core.text import printable
+from trawl.operations.messages import LINE_EVERY, say
+from trawl.operations.session import Session
 
 _EVERY = 0.25  # seconds
 _OVERLAP = 500  # records that several workers store at once may come into view out of order

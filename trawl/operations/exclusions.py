@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pymongo.errors import PyMongoError
 
-from trawl.cli.messages import say
 from trawl.core.errors import TrawlError
 from trawl.core.files import replacing
 from trawl.core.settings import Settings
 from trawl.core.store import optouts
 from trawl.core.store.connections import Store
+from trawl.operations.messages import say
 from trawl.producer.inputs.domain_list import read_exclusions
 from trawl.producer.inputs.streams import label
 

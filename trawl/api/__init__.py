@@ -1,0 +1,1 @@
+"""What `import trawl` offers. Users import it from there."""

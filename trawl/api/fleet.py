@@ -1,0 +1,198 @@
+"""`trawl.connect`, and the fleet that it gives."""
+
+import os
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
+
+from trawl.analysis.masking import masked
+from trawl.api.results import Row, Rows, RunStatus, ScheduleStatus, as_json
+from trawl.api.runs import FilePath, RunHandle
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.jobs.flags import Keywords
+from trawl.core.store import runs, status
+from trawl.core.store.status.schedules import of_schedules
+from trawl.core.text import counted
+from trawl.operations import starting
+from trawl.operations.job import Job, job_named
+from trawl.operations.session import SILENT, Hooks, Session, connected, explained
+
+
+def connect() -> "Fleet":
+    """Connect to the fleet that the environment names, as the command line does.
+
+    Servers and workers that are missing are started when they are needed. They stop again at the end of the `with`
+    block, at `close()`, or when Python exits.
+    """
+    fleet = Fleet()
+    fleet.session()
+    return fleet
+
+
+class Fleet:
+    """The runs, schedules and blogs of one database, and the workers that serve it. `connect` makes one.
+
+    A keyword is the name of the command's flag: `--per-address 4` is `per_address=4`, and `--no-www` is `www=False`.
+    A flag that can be repeated takes a list. One that reads a file takes its path, or an iterable of its lines.
+    """
+
+    def __init__(self, hooks: Hooks = SILENT, *, makes_room: bool = False) -> None:
+        self._hooks, self._makes_room = hooks, makes_room
+        self._session: Session | None = None
+        self._stack = ExitStack()
+        self._close = weakref.finalize(self, self._stack.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: Any) -> None:
+        try:
+            self._stack.__exit__(kind, error, trace)  # which explains an error from a server
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        """Stop what was started for this connection, unless another still needs it. Unfinished runs stay."""
+        self._close()
+
+    def census(self, list: FilePath | Iterable[str], **options: Any) -> RunHandle:
+        """Record the response headers of every domain in a file, or in any iterable of names."""
+        return self.start("census", list, **options)
+
+    def spider(self, *seeds: str | Iterable[str], **options: Any) -> RunHandle:
+        """Follow the links of the sites at these URLs, and record each page."""
+        return self.start("spider", *seeds, **options)
+
+    def warm(self, *seeds: str | Iterable[str], **options: Any) -> RunHandle:
+        """Visit the pages of the sites at these URLs, so that their cache has them."""
+        return self.start("warm", *seeds, **options)
+
+    def posts(self, blog: str | None = None, **options: Any) -> RunHandle:
+        """Recover every post of a blog; or of those in a `list`; or with `all=True`, refresh every one."""
+        return self.start("posts", *filter(None, [blog]), **options)
+
+    def start(self, job: str, /, *arguments: Any, **options: Any) -> RunHandle:
+        """Start any job, such as a plug-in's, or carry on with the run of that name. Returns once all is enqueued.
+
+        Workers are started if none is alive, unless `detach=True`. Raises InputError for bad input.
+        """
+        found = job_named(job)
+        with starting.as_files(found, _keywords(found, arguments, options)) as keywords:
+            spec = starting.prepare(found, keywords)
+            with self._working() as session:
+                session.need_redis(keep=spec.launch.detach)
+                run = starting.start(session, spec)
+        return RunHandle(self.session, run, spec=spec)
+
+    def run(self, name: str, *, under_way: bool = False) -> RunHandle:
+        """The run of that name. A series' name stands for its latest finished run, and `NAME~1` for the one before.
+
+        With `under_way`, it stands for the series' unfinished run, if it has one.
+        """
+        with self._working() as session:
+            return RunHandle(self.session, runs.named(session.store, name, under_way=under_way), name)
+
+    def status(self) -> list[RunStatus]:
+        """The status of every run, the oldest first."""
+        with self._working() as session:
+            found = status.of_runs(session.store, runs.listing(session.store, {}))
+            return [as_json(masked(each.to_json())) for each in found]
+
+    def import_run(
+        self, path: FilePath, *, name: str | None = None, series: str | None = None, fresh: bool = False
+    ) -> RunHandle:
+        """Make a finished run from the export of a census, with its original dates."""
+        from trawl.operations import importing  # it loads the readers of every format
+
+        with importing.open_export(os.fspath(path)) as file, self._working() as session:
+            return RunHandle(self.session, importing.import_run(session.store, file, name, fresh=fresh, series=series))
+
+    def search(self, query: str, *, top: int = 0, skip: int = 0, newest: bool = False) -> Rows[Row]:
+        """Search the posts of every blog for words, phrases and indicators. The best come first, or the `newest`."""
+        from trawl.analysis.posts.search import Search
+
+        with self._working() as session:
+            found = Search(session.store, query, (), session.hooks.show_progress)
+            rows = list(found.rows(found.keys(skip=skip, top=top, by_date=newest)))
+            return Rows(as_json(masked(rows)), found.notes())
+
+    def feeds(self) -> list[Row]:
+        """The blogs that Trawl follows, with their health. Those that are failing come first."""
+        from trawl.operations.feeds import health
+
+        with self._working() as session:
+            return [as_json(masked(each)) for each in health(session.store)]
+
+    def schedule(
+        self,
+        name: str,
+        job: str,
+        /,
+        *arguments: Any,
+        cron: str,
+        timezone: str | None = None,
+        keep: int | None = None,
+        notify: str | Sequence[str] = (),
+        where: str | None = None,
+        **options: Any,
+    ) -> ScheduleStatus:
+        """Have the fleet repeat a job, as `start` takes it. It replaces the schedule of that name.
+
+        The job's files are stored with it. It fires only while a fleet is up: see `trawl up`.
+        """
+        from trawl.operations import schedules
+        from trawl.operations.schedules import stored_jobs
+
+        found, settings = job_named(job), schedules.settings(name, cron, timezone, keep, notify, where)
+        with (
+            stored_jobs.checked(found, _keywords(found, arguments, options), name) as stored,
+            self._working() as session,
+        ):
+            schedules.add(session.store, name, job=stored, **settings)
+        return next(each for each in self.schedules() if each["name"] == name)
+
+    def schedules(self) -> list[ScheduleStatus]:
+        """Every schedule, with its next time and its last run."""
+        with self._working() as session:
+            return [as_json(each.to_json()) for each in of_schedules(session.store)]
+
+    def unschedule(self, name: str) -> None:
+        """Remove a schedule. Its runs stay."""
+        from trawl.operations import schedules
+
+        with self._working() as session:
+            schedules.remove(session.store, name)
+
+    def session(self) -> Session:
+        """The connection itself, as a plug-in's functions are given it."""
+        if not self._close.alive:
+            raise TrawlError("this connection has been closed; `trawl.connect()` opens another")
+        if self._session is None:
+            self._session = self._stack.enter_context(connected(makes_room=self._makes_room, hooks=self._hooks))
+        return self._session
+
+    @contextmanager
+    def _working(self) -> Iterator[Session]:
+        session = self.session()
+        with explained(session.store):
+            yield session
+
+
+def _keywords(job: Job, arguments: Sequence[Any], options: Keywords) -> Keywords:
+    """The options, with each argument under the keyword of the flag that takes it."""
+    flags, left, keywords = job.flags(), list(arguments), dict(options)
+    for flag in [each for each in flags if each.is_argument] or [each for each in flags if each.keyword == "seed"]:
+        if left and flag.repeated:
+            keywords[flag.keyword] = [item for each in left for item in ([each] if isinstance(each, str) else each)]
+            left = []
+        elif left:
+            keywords[flag.keyword] = left.pop(0)
+    if left:
+        raise InputError(
+            f"{job.name} takes {counted(len(arguments) - len(left), 'argument')}; give the rest as keywords"
+        )
+    for flag in flags:
+        if flag.terminal and keywords.get(flag.keyword):
+            raise InputError(f"{flag.spelling} is only for the command line")
+    return keywords

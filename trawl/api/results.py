@@ -1,0 +1,85 @@
+"""What the API returns: the same data that `--json` prints, as dicts and lists."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, Literal, TypedDict, TypeVar
+
+from trawl.core.text import to_json
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+
+class Rows(list[T]):
+    """A list of rows. Its `notes` say what they cover, and what they do not."""
+
+    def __init__(self, rows: Iterable[T] = (), notes: Iterable[str] = ()) -> None:
+        super().__init__(rows)
+        self.notes = list(notes)
+
+
+class ScheduleStatus(TypedDict):
+    """As `trawl schedule list --json` gives it."""
+
+    name: str
+    kind: str
+    command: str
+    cron: str
+    timezone: str
+    keep: int | None
+    where: str | None
+    addresses: int
+    next_at: str
+    overdue_seconds: float
+    running: str | None
+    last_run: str | None
+    last_state: str | None
+    last_result: str | None
+    last_ended_at: str | None
+    last_error: str | None
+    last_changes: dict[str, int] | None
+    undelivered: int
+    warnings: list[str]
+
+
+class RunStatus(TypedDict):
+    """As `trawl status RUN --json` gives it."""
+
+    name: str
+    kind: str
+    state: Literal["planning", "running", "paused", "done", "cancelled", "failed"]
+    total: int
+    done: int
+    outcomes: dict[str, int]
+    shortfalls: list[str]
+    dead_letters: int
+    rate: float | None
+    seconds_left: float | None
+    workers: int | None
+    waiting: list[str]
+    warnings: list[str]
+    error: str | None
+    created_at: str
+    finished_at: str | None
+    collection: str
+    limited_by: str | None
+    limit: str | None
+    series: str | None
+    schedule: ScheduleStatus | None
+
+
+class Change(TypedDict):
+    """A row of `trawl changes --json`."""
+
+    subject: str
+    change: str
+    direction: Literal["worse", "better", "neutral"]
+    before: str | None
+    after: str | None
+    name: str | None
+    detail: str | None
+
+
+def as_json(value: object) -> Any:
+    """As a reader of `--json` would have it, with moments as text."""
+    return json.loads(to_json(value))

@@ -1,0 +1,116 @@
+"""One record, for a terminal: a site's responses hop by hop, a page with its findings, or plain fields."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import click
+
+from trawl.analysis.base import Column, plain
+from trawl.analysis.census import listed
+from trawl.analysis.census.trust import fault_of, is_trusted, is_verified
+from trawl.cli.details import print_details
+from trawl.cli.tables import print_table
+from trawl.core.store.connections import Document
+from trawl.core.text import counted, printable, timestamp
+from trawl.operations.messages import say
+
+MAX_ITEMS = 20  # of a list; JSON has the rest
+MAX_TEXT = 2000  # characters, likewise
+
+
+def print_heads(record: Document) -> None:
+    if record["outcome"] != "ok":
+        click.echo(printable(f"{record['target']}: {record['outcome']}: {record.get('error')}"))
+        _print_facts(record)
+    else:
+        for place, response in enumerate([*record.get("hops", ()), record]):
+            click.echo("\n" * bool(place), nl=False)
+            _print_head(response)
+        if record.get("challenged"):
+            say("This is a bot wall's challenge, not the site's own answer.")
+        if record.get("error"):
+            say(record["error"])
+    for line in _further_facts(record):
+        click.echo(printable(line))
+
+
+def _print_head(response: Document) -> None:
+    marks = [response["ip"]] if response.get("ip") else []
+    if tls := response.get("tls"):
+        if is_verified(tls):
+            marks.append("certificate verified")
+        elif fault := fault_of(tls):
+            marks.append(fault if is_trusted(tls) else f"bad certificate: {fault}")
+        marks += ["old TLS"] * bool(tls.get("legacy"))
+    title = click.style(printable(f"{response.get('status') or '?'} {response.get('url') or '?'}"), bold=True)
+    click.echo(f"{title} ({printable(', '.join(marks))})" if marks else title)
+    _print_facts(response)
+    for name, value in response["headers"]:
+        click.echo(f"{click.style(printable(name), fg='cyan')}: {printable(value)}")
+    for line in response.get("malformed") or ():
+        click.echo(printable(line))
+
+
+def _print_facts(response: Document) -> None:
+    tls = response.get("tls") or {}
+    facts = [f"alias of {' > '.join(response['cname'])}"] if response.get("cname") else []
+    facts += filter(None, (tls.get("version"), tls.get("key")))
+    if tls.get("not_after"):
+        facts.append(f"issued by {tls.get('issuer') or tls.get('issuer_org') or '?'} until {tls['not_after']:%Y-%m-%d}")
+    if facts:
+        click.echo(click.style(printable(f"({', '.join(facts)})"), dim=True))
+
+
+def _further_facts(record: Document) -> Iterator[str]:
+    """What --page and --check-http found."""
+    if page := record.get("page"):
+        notes = [counted(len(page["scripts"]), "script"), page["truncated"] and "read in part", page["error"]]
+        yield f"(title: {record['title'] or 'none'}; {'; '.join(filter(None, notes))})"
+    if http := record.get("http"):
+        verdict = "leads to HTTPS" if http["to_https"] else "does not lead to HTTPS"
+        way = f"{verdict}: {http['status']} {' > '.join(http['chain'])}" if http["chain"] else http["outcome"]
+        yield f"(port 80: {'; '.join(filter(None, (way, http['error'])))})"
+
+
+def print_site(record: Document) -> None:
+    facts = [f"rank {record['rank']:,}"] if record["rank"] is not None else []
+    facts += [f"fetched {timestamp(record['fetched_at'])}"] if record["fetched_at"] else []
+    click.echo(f"{click.style(printable(record['target']), bold=True)} ({', '.join(facts)})\n")
+    print_heads(record)
+    if listed.is_dangling(record):
+        click.echo("It is a dangling alias: whoever gets the last of those names can answer for it.")
+    if record["outcome"] == "ok":
+        if (tls := listed.own_tls(record)) is not None and not tls.get("not_after"):
+            click.echo("\nThe facts of its certificate are not recorded.")
+        print_details(record)
+
+
+def print_page(record: Document) -> None:
+    headings = [f"h{each['level']} {each['text']}" for each in record["headings"] or ()]
+    links = [f"{each['url']}  {each['text']}" for each in record["link_texts"] or ()] or record["links"]
+    hreflang = [f"{each['lang']} {each['url']}" for each in record["hreflang"] or ()]
+    shown = {"headings": headings, "links": links, "hreflang": hreflang, "link_texts": None, "findings": None}
+    print_fields(record | shown)
+    if findings := record["findings"]:
+        click.echo()
+        print_table(
+            [Column("severity"), Column("issue"), Column("target", "url"), Column("problem"), Column("text")], findings
+        )
+
+
+def print_fields(record: Document) -> None:
+    """A field a line. Empty ones are left out, and so is the markup."""
+    fields = {name: value for name, value in record.items() if value not in (None, [], "") and name != "html"}
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        for place, line in enumerate(_lines(value)):
+            label = click.style(printable("" if place else name).ljust(width), fg="cyan")
+            click.echo(f"{label}  {printable(line)}".rstrip())
+
+
+def _lines(value: object) -> list[str]:
+    if isinstance(value, list):
+        rest = [f"and {len(value) - MAX_ITEMS:,} more, which --json shows"] * (len(value) > MAX_ITEMS)
+        return [*map(plain, value[:MAX_ITEMS]), *rest]
+    text = timestamp(value) if isinstance(value, datetime) else plain(value)
+    return (text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}… (--json shows the rest)").split("\n")

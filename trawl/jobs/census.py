@@ -1,0 +1,174 @@
+"""The job `census`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from trawl.operations.job import Job
+
+if TYPE_CHECKING:
+    from trawl.analysis.base import Analysis, Query
+    from trawl.analysis.changes import Comparison
+    from trawl.analysis.export import Details
+    from trawl.analysis.export.masked_copy import Parts
+    from trawl.analysis.query.facets import Facets
+    from trawl.analysis.query.selection import Selection
+    from trawl.analysis.query.terms import Compiled, Term
+    from trawl.analysis.report.page import Page
+    from trawl.core.jobs import Fields
+    from trawl.core.jobs.options import Options
+    from trawl.core.store.connections import Document, Store
+    from trawl.core.store.runs import Run
+    from trawl.operations.launch import JobSpec, Launch
+    from trawl.web.pages import Pages
+    from trawl.workers.runtime.kind import Kind
+
+
+class Census(Job):
+    summary = "Record the response headers of every domain in a list"
+    queue, noun = "census", "domain"
+    reading_flags = ("fingerprints",)
+
+    def options(self) -> type[Options]:
+        from trawl.operations.orders.census import CensusOrder
+
+        return CensusOrder
+
+    def prepare(self, options: Any, launch: Launch) -> JobSpec:
+        from trawl.operations.orders.census import prepare
+
+        return prepare(options, launch)
+
+    def dry_run(self, options: Any) -> Iterable[str]:
+        from trawl.operations.orders.census import dry_run
+
+        return dry_run(options)
+
+    def worker(self) -> Kind:
+        from trawl.workers.jobs.census import KIND
+
+        return KIND
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
+        from trawl.analysis.census.records import records
+        from trawl.core.jobs.census import FIELDS
+
+        return FIELDS, records(store, run)
+
+    def count(self, store: Store, run: Run) -> int:
+        from trawl.analysis.census.records import count
+
+        return count(store, run)
+
+    def details(self) -> Details:
+        from trawl.analysis.census import details
+        from trawl.analysis.export import Details
+
+        return Details(details.FIELDS, details.added)
+
+    def masked_copy(self, store: Store, run: Run) -> Parts:
+        from trawl.analysis.census.records import masked
+
+        return {"results": masked(store, run)}
+
+    def terms(self) -> Sequence[Term]:
+        from trawl.analysis.census.terms import TERMS
+
+        return TERMS
+
+    def select(self, query: Query, compiled: Compiled) -> Selection:
+        from trawl.analysis.census.selection import CensusSelection
+
+        return CensusSelection(query, compiled)
+
+    def facets(self, query: Query, selection: Any) -> Facets:
+        from trawl.analysis.census.facets import facets
+
+        return facets(query, selection)
+
+    def analyses(self) -> Sequence[Analysis]:
+        from trawl.analysis.census import (
+            caches,
+            certificates,
+            csp,
+            custom,
+            diff,
+            eggs,
+            emoji,
+            grades,
+            injections,
+            internals,
+            links,
+            memorials,
+            names,
+            outcomes,
+            placeholders,
+            powered_by,
+            profanity,
+            recruiting,
+            search,
+            secrets,
+            security,
+            servers,
+            technologies,
+            trend,
+            values,
+            weight,
+        )
+
+        return [
+            each.ANALYSIS
+            for each in (
+                eggs,
+                powered_by,
+                recruiting,
+                secrets,
+                injections,
+                profanity,
+                links,
+                placeholders,
+                emoji,
+                memorials,
+                internals,
+                names,
+                values,
+                custom,
+                servers,
+                technologies,
+                caches,
+                security,
+                grades,
+                csp,
+                certificates,
+                weight,
+                outcomes,
+                search,
+                diff,
+                trend,
+            )
+        ]
+
+    def comparison(self) -> Comparison:
+        from trawl.analysis.census.changes import compare
+        from trawl.analysis.changes import Comparison
+
+        return Comparison(compare)
+
+    def report(self, store: Store, run: Run) -> Page:
+        from trawl.analysis.census.report import page
+
+        return page(store, run)
+
+    def pages(self) -> Pages:
+        from trawl.web.pages.census import PAGES
+
+        return PAGES
+
+    def printer(self) -> Callable[[Document], None]:
+        from trawl.cli.records import print_site
+
+        return print_site
+
+
+JOB = Census()

@@ -1,0 +1,94 @@
+"""The job `spider`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from trawl.operations.job import Job
+
+if TYPE_CHECKING:
+    from trawl.analysis.base import Analysis, Query
+    from trawl.analysis.changes import Comparison
+    from trawl.analysis.query.selection import Selection
+    from trawl.analysis.query.terms import Compiled, Term
+    from trawl.analysis.report.page import Page
+    from trawl.core.jobs import Fields
+    from trawl.core.jobs.options import Options
+    from trawl.core.store.connections import Document, Store
+    from trawl.core.store.runs import Run
+    from trawl.operations.launch import JobSpec, Launch
+    from trawl.web.pages import Pages
+    from trawl.workers.runtime.kind import Kind
+
+
+class Spider(Job):
+    summary = "Follow a site's links, and record its pages and its graph"
+    queue, noun = "sites", "URL"
+    formats = ("graphml",)
+    has_html = has_graph = True
+
+    def options(self) -> type[Options]:
+        from trawl.operations.orders.spider import SpiderOrder
+
+        return SpiderOrder
+
+    def prepare(self, options: Any, launch: Launch) -> JobSpec:
+        from trawl.operations.orders.spider import prepare
+
+        return prepare(options, launch)
+
+    def worker(self) -> Kind:
+        from trawl.workers.jobs.spider import KIND
+
+        return KIND
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
+        from trawl.analysis.spider.records import records
+        from trawl.core.jobs.spider import FIELDS, HTML_FIELDS
+
+        return FIELDS | HTML_FIELDS if html else FIELDS, records(store, run, html)
+
+    def write(self, format_name: str, store: Store, run: Run, stream: BinaryIO, clean: Callable[[str], str]) -> int:
+        from trawl.analysis.spider import graphml
+
+        return graphml.write(store, run, stream, clean)
+
+    def terms(self) -> Sequence[Term]:
+        from trawl.analysis.spider.terms import TERMS
+
+        return TERMS
+
+    def select(self, query: Query, compiled: Compiled) -> Selection:
+        from trawl.analysis.spider.selection import SpiderSelection
+
+        return SpiderSelection(query, compiled)
+
+    def analyses(self) -> Sequence[Analysis]:
+        from trawl.analysis.spider import audit, broken, depth, inlinks, orphans, redirects, slow, titles, trend
+
+        return [each.ANALYSIS for each in (audit, broken, redirects, inlinks, depth, titles, slow, orphans, trend)]
+
+    def comparison(self) -> Comparison:
+        from trawl.analysis.changes import Comparison
+        from trawl.analysis.spider.changes import compare
+
+        return Comparison(compare)
+
+    def report(self, store: Store, run: Run) -> Page:
+        from trawl.analysis.spider.report import page
+
+        return page(store, run)
+
+    def pages(self) -> Pages:
+        from trawl.web.pages.spider import PAGES
+
+        return PAGES
+
+    def printer(self) -> Callable[[Document], None]:
+        from trawl.cli.records import print_page
+
+        return print_page
+
+
+JOB = Spider()

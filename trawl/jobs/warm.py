@@ -1,0 +1,87 @@
+"""The job `warm`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from trawl.operations.job import Job
+
+if TYPE_CHECKING:
+    from trawl.analysis.base import Analysis, Query
+    from trawl.analysis.changes import Comparison
+    from trawl.analysis.query.selection import Selection
+    from trawl.analysis.query.terms import Compiled, Term
+    from trawl.analysis.report.page import Page
+    from trawl.core.jobs import Fields
+    from trawl.core.jobs.options import Options
+    from trawl.core.store.connections import Document, Store
+    from trawl.core.store.runs import Run
+    from trawl.operations.launch import JobSpec, Launch
+    from trawl.web.pages import Pages
+    from trawl.workers.runtime.kind import Kind
+
+
+class Warm(Job):
+    summary = "Fill a site's cache, and prove that it is warm"
+    queue, noun = "sites", "URL"
+    reading_flags = ("variant",)
+    skip_reasons: ClassVar = {
+        "max": "--max {max} cut the crawl short; --max 0 warms them all",
+        "redirects": "at the end of too long a chain of redirects or imports",
+    }
+
+    def options(self) -> type[Options]:
+        from trawl.operations.orders.warm import WarmOrder
+
+        return WarmOrder
+
+    def prepare(self, options: Any, launch: Launch) -> JobSpec:
+        from trawl.operations.orders.warm import prepare
+
+        return prepare(options, launch)
+
+    def worker(self) -> Kind:
+        from trawl.workers.jobs.warm import KIND
+
+        return KIND
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
+        from trawl.analysis.warm.records import records
+        from trawl.core.jobs.warm import FIELDS
+
+        return FIELDS, records(store, run)
+
+    def terms(self) -> Sequence[Term]:
+        from trawl.analysis.warm.terms import TERMS
+
+        return TERMS
+
+    def select(self, query: Query, compiled: Compiled) -> Selection:
+        from trawl.analysis.warm.selection import WarmSelection
+
+        return WarmSelection(query, compiled)
+
+    def analyses(self) -> Sequence[Analysis]:
+        from trawl.analysis.warm import causes, cold, failures, hits, slow, trend, vary
+
+        return [each.ANALYSIS for each in (hits, cold, causes, vary, slow, failures, trend)]
+
+    def comparison(self) -> Comparison:
+        from trawl.analysis.changes import Comparison
+        from trawl.analysis.warm.changes import compare
+
+        return Comparison(compare)
+
+    def report(self, store: Store, run: Run) -> Page:
+        from trawl.analysis.warm.report import page
+
+        return page(store, run)
+
+    def pages(self) -> Pages:
+        from trawl.web.pages.warm import PAGES
+
+        return PAGES
+
+
+JOB = Warm()

@@ -1,0 +1,95 @@
+"""Exports a run's records, or those of a slice."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, BinaryIO
+
+from trawl.analysis import masking
+from trawl.analysis.export import provenance
+from trawl.analysis.export.writers import WRITERS
+from trawl.analysis.slices import Slice
+from trawl.core.errors import InputError, StateError
+from trawl.core.jobs import Fields
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.runs import Run
+from trawl.operations.job import job_of, jobs
+from trawl.operations.messages import say
+
+
+def formats(run: Run | None = None) -> list[str]:
+    """Those of a run; or without one, of any job."""
+    return [*WRITERS, *(name for job in ([job_of(run)] if run else jobs()) for name in job.formats)]
+
+
+def read(
+    store: Store,
+    run: Run,
+    *,
+    public: bool = False,
+    html: bool = False,
+    details: bool = False,
+    options: Document | None = None,
+) -> tuple[Fields, Iterable[Document]]:
+    """The schema of the exported records, and the records. `options` are the reader's, such as its fingerprints."""
+    job = job_of(run)
+    if html and not job.has_html:
+        raise InputError(f"a {run.kind} run stores no HTML, so --html does not apply")
+    fields, records = job.records(store, run, html=html)
+    if details:
+        if (derived := job.details()) is None:
+            raise InputError(f"a {run.kind} run has no grades or technologies, so --details does not apply")
+        fields, records = fields | derived.fields, derived.added(records, options or {}, public, say)
+    elif public:
+        records = map(masking.public, records)
+    if absent := run.imported and run.imported["absent"]:  # it gives back what it was given
+        fields = _without(fields, absent)
+        records = ({name: each for name, each in record.items() if name not in absent} for record in records)
+    return fields, records
+
+
+def export(
+    store: Store,
+    run: Run,
+    format_name: str,
+    stream: BinaryIO,
+    *,
+    public: bool = False,
+    html: bool = False,
+    details: bool = False,
+    options: Document | None = None,
+    with_provenance: bool = False,
+) -> int:
+    """Write a run's records to the stream, and return their number. Parquet has its provenance unasked."""
+    job = job_of(run)
+    if format_name not in formats(run):
+        owners = " or ".join(each.name for each in jobs() if format_name in each.formats)
+        raise InputError(f"only a {owners} run can be written as {format_name}, and {run.name} is a {run.kind} run")
+    if format_name in job.formats:
+        for flag, is_given in (("--html", html), ("--provenance", with_provenance), ("--details", details)):
+            if is_given:
+                raise InputError(f"{format_name} has no place for {flag}")
+        return job.write(format_name, store, run, stream, masking.mask if public else str)
+    fields, records = read(store, run, public=public, html=html, details=details, options=options)
+    noted = None
+    if with_provenance or (format_name == "parquet" and provenance.is_recorded(run)):
+        count, where = (run.size, run.where) if isinstance(run, Slice) else (job.count(store, run), None)
+        noted = provenance.describe(store, run, count, public=public, where=where)
+        records = _exactly(count, records)
+    return WRITERS[format_name](fields, records, stream, noted)
+
+
+def _without(kind: Any, paths: list[str], prefix: str = "") -> Any:
+    """A schema less the fields with these paths, such as `tls.version`."""
+    if isinstance(kind, dict):
+        kept = ((name, each) for name, each in kind.items() if prefix + name not in paths)
+        return {name: _without(each, paths, f"{prefix}{name}.") for name, each in kept}
+    return [_without(kind[0], paths, prefix)] if isinstance(kind, list) else kind
+
+
+def _exactly(count: int, records: Iterable[Document]) -> Iterator[Document]:
+    """The provenance comes first and states their number, while the run may still be growing."""
+    for record in islice(records, count):
+        count -= 1
+        yield record
+    if count:
+        raise StateError("the run changed while it was being exported; export it again")

@@ -1,0 +1,173 @@
+"""A job: all that makes a census a census, in one object.
+
+Each part is a method, so that a job can import a part's libraries only when that part is asked for.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
+
+from trawl.core import kinds
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.jobs.flags import Flag, Keywords
+from trawl.core.jobs.flags import read as read_flags
+
+if TYPE_CHECKING:
+    from trawl.analysis.base import Analysis, Query
+    from trawl.analysis.changes import Comparison
+    from trawl.analysis.export import Details
+    from trawl.analysis.export.masked_copy import Parts
+    from trawl.analysis.query.facets import Facets
+    from trawl.analysis.query.selection import Selection
+    from trawl.analysis.query.terms import Compiled, Term
+    from trawl.analysis.report.page import Page
+    from trawl.core.jobs import Fields
+    from trawl.core.jobs.options import Options
+    from trawl.core.store.connections import Document, Store
+    from trawl.core.store.runs import Run
+    from trawl.core.verdict import Verdict
+    from trawl.operations.launch import JobSpec, Launch
+    from trawl.workers.runtime.kind import Kind
+
+
+class Results:
+    """How a job's runs are read. As it is, it serves any run: also one whose job this machine lacks."""
+
+    name = ""  # set by the registry
+    reading_flags: ClassVar[Sequence[str]] = ()  # of `find`, `show` and `export`, which only this job's runs take
+    formats: ClassVar[Sequence[str]] = ()  # of exports, which `write` gives
+    has_html = False  # so that `export --html` applies
+    has_graph = False  # so that it can be ranked
+    owns_its_records = True  # or else they outlast the run, as a blog's posts do
+    # Its own words for why a URL was not fetched, by reason. They may name the run's options, as in {max}.
+    skip_reasons: ClassVar[Mapping[str, str]] = {}
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
+        """The schema of its records, and the records. By default they are exported as they are stored."""
+        from trawl.analysis.export import stored_records
+
+        return stored_records.fields(store, run), stored_records.records(store, run)
+
+    def count(self, store: Store, run: Run) -> int:
+        """The number of its records."""
+        return sum(1 for _ in self.records(store, run)[1])
+
+    def details(self) -> Details | None:
+        """What `export --details` adds to each record."""
+        return None
+
+    def write(self, format_name: str, store: Store, run: Run, stream: BinaryIO, clean: Callable[[str], str]) -> int:
+        """Write one of its own `formats`, with all remote text passed through `clean`. Returns the records."""
+        raise NotImplementedError
+
+    def masked_copy(self, store: Store, run: Run) -> Parts:
+        """The run's stored documents as `serve --public` may show them."""
+        from trawl.analysis.export import masked_copy
+
+        return masked_copy.parts(store, run)
+
+    def terms(self) -> Sequence[Term]:
+        """The terms of its queries, in the order in which help lists them."""
+        from trawl.analysis.query import common
+
+        return [*common.TERMS, common.WORD]
+
+    def select(self, query: Query, compiled: Compiled) -> Selection:
+        """The records that a compiled query matches."""
+        from trawl.analysis.query.selection import Selection
+
+        return Selection(query, compiled)
+
+    def facets(self, query: Query, selection: Selection) -> Facets:
+        """The commonest values among a query's matches."""
+        from trawl.analysis.query.facets import Facets, by_fields
+
+        return Facets(by_fields(selection, "outcome", "status"))
+
+    def analyses(self) -> Sequence[Analysis]:
+        """What `trawl analyze` can ask of it."""
+        return ()
+
+    def comparison(self) -> Comparison | None:
+        """How two of its runs are compared, for `trawl changes` and a schedule's digests."""
+        return None
+
+    def report(self, store: Store, run: Run) -> Page | None:
+        """Its report. By default that has a table for each analysis."""
+        return None
+
+    def verdict(self, store: Store, run: Run) -> Verdict:
+        """Judge a scheduled run's work, whatever its flags ask: a watch that sees nothing must not stay silent."""
+        from trawl.core.store.status import shortfalls
+        from trawl.core.verdict import Verdict
+
+        short = shortfalls.of_run(store, run)
+        return Verdict("the run", "", gaps=short.lines() if short.is_empty or short.dead_seeds else [])
+
+    def pages(self) -> Any:
+        """The `Pages` that it adds to the web app, if any."""
+        return None
+
+    def printer(self) -> Callable[[Document], None] | None:
+        """What prints a record for `trawl show`. By default that is a line for each field."""
+        return None
+
+
+class Job(Results, ABC):
+    """A kind of job. It must say what it takes, how that becomes work, and how the work is done."""
+
+    summary = ""  # its line in `trawl --help`
+    queue = ""  # by default, the one that its plan names
+    noun = ""  # what a run's total counts
+    has_loose_flags = False  # they may be spelt with _ or -, and a repeated one takes the words up to the next flag
+
+    @abstractmethod
+    def options(self) -> type[Options]:
+        """All that a user can give it. The docstring is the command's help."""
+
+    @abstractmethod
+    def prepare(self, options: Any, launch: Launch) -> JobSpec:
+        """Check the input and plan the work, but start nothing. Raises InputError."""
+
+    @abstractmethod
+    def worker(self) -> Kind:
+        """What a worker runs."""
+
+    def dry_run(self, options: Any) -> Iterable[str]:
+        """What its command prints in place of starting, if it has the option `dry_run`."""
+        raise NotImplementedError
+
+    def with_command_defaults(self, keywords: Keywords) -> Keywords:
+        """Add what only its command does unasked, such as writing a file."""
+        return keywords
+
+    def flags(self) -> list[Flag]:
+        return list(self.options().flags().values())
+
+    def read(self, keywords: Keywords, launch: Launch) -> JobSpec:
+        """Make its options of what a user gave, and `prepare` them."""
+        values = read_flags(self.flags(), keywords, self.name)
+        return self.prepare(self.options()(**values, typed=frozenset(values)), launch)
+
+
+def job_named(name: str) -> Job:
+    """The job that a user asked for. Raises InputError."""
+    job: Job | None = kinds.find(name)
+    if job is None:
+        raise InputError(f"that command starts no job. The jobs are {', '.join(kinds.modules())}")
+    return job
+
+
+def job_of(run: Run) -> Results:
+    found: Results = kinds.find(run.kind) or Results()
+    return found
+
+
+def jobs() -> Iterator[Job]:
+    """All that can be loaded on this machine."""
+    for name in kinds.modules():
+        with suppress(TrawlError):  # whoever asks for that job by name is told why
+            yield job_named(name)

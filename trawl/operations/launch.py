@@ -1,0 +1,52 @@
+"""What a job makes of its options: a plan, the run that it is for, and what follows its end."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trawl.analysis import skipped
+from trawl.core.jobs.flags import option
+from trawl.core.store import runs
+from trawl.core.store.runs import Run
+from trawl.core.store.series import check_name as check_series
+from trawl.core.store.series import refuse_name_in_series
+from trawl.operations.messages import say
+from trawl.operations.session import Session
+from trawl.producer.plans import Plan
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Which run a job is for, and how it behaves on this machine. None of it is among the run's options."""
+
+    name: str | None = option(None, "By default, derived from the input.", "RUN", parse=runs.check_name)
+    series: str | None = option(
+        None, "Make a new run each time, named NAME@TIME, and keep the earlier ones.", "NAME", parse=check_series
+    )
+    fresh: bool = option(False, "Delete the run of that name, and start again.")
+    workers: int | None = option(None, "Workers to start here, if none is alive.", "N", within=(0, 256))
+    detach: bool = option(False, "Enqueue the work and return. Starts no workers.")
+
+    def __post_init__(self) -> None:
+        refuse_name_in_series(self.name, self.series)
+
+
+class JobSpec(NamedTuple):
+    """What a user has asked of a job. Nothing has been started."""
+
+    plan: Plan
+    launch: Launch
+    # Called for a run that is done. It may `say` things, write files, or raise TrawlError as a gate.
+    finish: Callable[[Session, Run], None] = lambda *_: None
+    # Entered while a command follows the run.
+    watch: Callable[[Session, Run], AbstractContextManager[object]] = lambda *_: nullcontext()
+    if_detached: str = ""  # said in place of `finish`
+
+
+def say_skipped(session: Session, run: Run, own_reasons: Mapping[str, str] | None = None) -> None:
+    """Say how many URLs were skipped for each reason. `own_reasons` explains the words of the job's `refusal`."""
+    for sentence, example in skipped.reasons(session.store, run, own_reasons):
+        say(sentence)
+        if example:
+            say(f"  such as {example}")

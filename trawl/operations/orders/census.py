@@ -1,0 +1,70 @@
+"""`trawl census`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.jobs.flags import File, Flag, argument, declare, unstored
+from trawl.core.net.guard import Guard
+from trawl.core.settings import Settings
+from trawl.core.store.runs import Run
+from trawl.core.text import counted
+from trawl.operations.exclusions import exclusions_in, fleet_optouts
+from trawl.operations.launch import JobSpec, Launch
+from trawl.operations.messages import command, say
+from trawl.operations.session import Session
+from trawl.producer.inputs.target_list import TargetList
+from trawl.producer.plans.lists import ListPlan
+from trawl.values.targets import from_name
+
+_EXCLUDE_FILE = Flag(
+    "--exclude-file", "Names and networks to leave alone.", "FILE", default=(), file=File.READ, parse=exclusions_in
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CensusOrder(CensusOptions):
+    """Record the response headers of every domain in LIST.
+
+    LIST is a file, or - for standard input: one name a line, or a CSV in any usual layout; plain, gzip or zip.
+    After Ctrl-C or a crash, the same command carries on.
+
+    Examples:
+      trawl census top-1m.csv.zip --limit 10000 --name top
+      trawl census domains.txt --rate 200 --exclude-file opt-outs.txt
+      trawl census hosts.txt --ports 443,8443 --paths /,/health --page --check-http
+      trawl census domains.csv --dry-run | head
+    """
+
+    list: str = argument("LIST", "One name a line, or a CSV.", file=File.READ)
+    dry_run: bool = unstored(False, "Print the domains that would be fetched, and start nothing.", terminal=True)
+    limit: int | None = unstored(None, "Only the first N domains.", "N", within=(0, 10**18))
+    column: str | None = unstored(None, "The domain column, by its header or its number from 1.", "C")
+    exclude: tuple[str, ...] = declare(_EXCLUDE_FILE)
+
+
+def prepare(order: CensusOrder, launch: Launch) -> JobSpec:
+    domains = TargetList(order.list, order, column=order.column, limit=order.limit or None)
+    return JobSpec(ListPlan("census", domains, order), launch, _suggest)
+
+
+def dry_run(order: CensusOrder) -> Iterator[str]:
+    """The domains that would be fetched, a block of lines at a time."""
+    domains = TargetList(order.list, order, column=order.column, limit=order.limit or None)
+    guard = Guard(allow_private=True, exclude=[*order.exclude, *fleet_optouts(Settings.from_environment())])
+    printed = total = 0
+    for entries in domains:
+        allowed = [domain for domain in entries.domains if not guard.excludes(from_name(domain).host)]
+        yield "".join(f"{domain}\n" for domain in allowed)
+        printed, total = printed + len(allowed), total + len(entries.domains)
+    for note in domains.notes():
+        say(note)
+    excluded = f"; {total - printed:,} excluded" if printed < total else ""
+    say(f"{counted(printed, domains.noun)} would be fetched{excluded}")
+
+
+def _suggest(_session: Session, run: Run) -> None:
+    if run.tally and run.tally.keys() == {"blocked"} and not run.options["allow_private"]:
+        say("Every domain was blocked. For sites on a private network, add --allow-private --fresh.")
+    name = run.series or run.name
+    say(f"Next: {command('analyze', name, 'eggs')}, {command('report', name)} or {command('export', name)}")

@@ -1,0 +1,131 @@
+"""The one way from a job's name and its keywords to a run: for Python, the command line, the web app and schedules."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any, NamedTuple
+
+from trawl.core.errors import InputError, TrawlError
+from trawl.core.jobs import flags
+from trawl.core.jobs.flags import File, Flag, Keywords
+from trawl.core.store import groups, runs
+from trawl.core.store.queue import presence
+from trawl.core.store.runs import Run, State
+from trawl.core.text import timestamp
+from trawl.operations import control
+from trawl.operations.job import Job
+from trawl.operations.launch import JobSpec, Launch
+from trawl.operations.messages import command, say
+from trawl.operations.session import Session
+
+LAUNCH_FLAGS = list(flags.flags_of(Launch).values())
+
+
+class Content(NamedTuple):
+    """Stands for a file, where a flag reads one."""
+
+    name: str
+    chunks: Iterable[bytes]
+
+
+def flags_of(job: Job) -> list[Flag]:
+    return [*job.flags(), *LAUNCH_FLAGS]
+
+
+def prepare(job: Job, keywords: Keywords, *, is_remote: bool = False) -> JobSpec:
+    """Check a job and its input, and start nothing. Raises InputError.
+
+    A host that the user names may be private. One that `is_remote`, as over HTTP, has no such leave.
+    """
+    own = dict(keywords)
+    launching = {flag.keyword: own.pop(flag.keyword, None) for flag in LAUNCH_FLAGS}
+    spec = job.read(own, Launch(**flags.read(LAUNCH_FLAGS, launching, job.name)))
+    if is_remote:
+        spec.plan.distrust()
+    return spec
+
+
+@contextmanager
+def as_files(job: Job, keywords: Keywords) -> Iterator[Keywords]:
+    """The keywords, with a file in the place of each Content and each iterable of lines. It lasts for the block."""
+    with TemporaryDirectory(prefix="trawl-") as folder:
+        try:
+            pairs = flags.given(flags_of(job), keywords, job.name)
+            yield {flag.keyword: _as_file(flag, value, folder) for flag, value in pairs}
+        except InputError as error:
+            raise InputError(re.sub(rf"{re.escape(folder)}/\w+/", "", str(error))) from None
+
+
+def _as_file(flag: Flag, value: Any, folder: str) -> Any:
+    if flag.file is not File.READ or isinstance(value, str | os.PathLike) or not isinstance(value, Iterable):
+        return value
+    if not isinstance(value, Content):
+        if flag.repeated:
+            return [_as_file(flag, each, folder) for each in value]
+        value = Content(f"{flag.keyword}.txt", map(_as_line, [value] if isinstance(value, bytes) else value))
+    path = Path(mkdtemp(dir=folder), value.name)
+    with path.open("wb") as file:
+        file.writelines(value.chunks)
+    return str(path)
+
+
+def _as_line(item: object) -> bytes:
+    if not isinstance(item, str | bytes):
+        raise InputError(f"a list holds text, and this one has {repr(item)[:40]}")
+    return (item if isinstance(item, bytes) else item.encode(errors="replace")).rstrip(b"\r\n") + b"\n"
+
+
+def open_run(session: Session, spec: JobSpec) -> Run:
+    """Create the job's run, or find the one to carry on, and say which. `feed` then enqueues its work."""
+    plan, launch = spec.plan, spec.launch
+    session.check_can_serve(control.queue_of(plan))
+    run, existed = control.open_run(session.store, plan, launch.name, fresh=launch.fresh, series=launch.series)
+    if run.state is State.DONE:
+        assert run.finished_at
+        say(f"{run.name} finished at {timestamp(run.finished_at)}, so nothing was fetched now.")
+        say("Add --fresh to replace it, or --series NAME to make a new run each time and keep the old ones.")
+    elif launch.series or not plan.is_group:
+        say(f"{'Carrying on with' if existed else 'Starting'} run {run.name}")
+        for line in plan.option_notes:
+            say(f"  {line}")
+    return run
+
+
+def feed(session: Session, spec: JobSpec, run: Run) -> None:
+    spec.plan.feed(session.store, run)
+    for note in spec.plan.notes():
+        say(note)
+
+
+def start(session: Session, spec: JobSpec) -> Run:
+    """Open the job's run and enqueue all its work. Unless it is detached, have workers running for it."""
+    run = open_run(session, spec)
+    if run.state is not State.DONE:
+        if not spec.launch.detach:
+            session.ensure_workers(run.queue, spec.launch.workers)
+        feed(session, spec, run)
+    return runs.by_id(session.store, run.id) or run
+
+
+def conclude(session: Session, spec: JobSpec, run: Run) -> None:
+    """Do what follows a run's end. Raises TrawlError unless it is done and passes its gates."""
+    if not (spec.plan.is_group and groups.members(run) and run.state is State.FAILED):  # its gate says more
+        check_ended_well(run)
+    spec.finish(session, run)
+
+
+def check_ended_well(run: Run) -> None:
+    """Raise TrawlError for a run that has failed or was cancelled."""
+    if run.state is not State.DONE:
+        for warning in run.warnings:
+            say(f"Warning: {warning}")
+        ending = f"failed: {run.error}" if run.error else f"was {run.state}"
+        raise TrawlError(f"{run.name} {ending}. {command('export', run.name)} gives what it has")
+
+
+def warn_if_no_workers(session: Session, run: Run) -> None:
+    if not presence.workers(session.store, run.queue):
+        say(f"No worker is alive on the {run.queue} queue, so it waits. `trawl up` starts some.")
