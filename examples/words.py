@@ -1,4 +1,4 @@
-"""A job with a term, an analysis and changes of its own: how many words has each page of a site?
+"""A job with a record type, a term, an analysis and changes of its own: how many words has each page of a site?
 
     export TRAWL_KINDS=words=examples.words     # on every machine of the fleet
     bin/trawl words example.com --series site
@@ -24,6 +24,10 @@ class WordsOptions(plugin.SiteOptions):
     within: str = plugin.option("body", "Count only in the elements that match.", "CSS")
 
 
+class WordsRecord(plugin.BasicRecord):
+    words: int | None  # None for what is no page
+
+
 class WordsPlan(plugin.SitePlan):
     def entries(self, store: Store, run: Run) -> Iterable[Entry]:
         return [Entry(seed) for seed in self.seeds]
@@ -33,14 +37,16 @@ class Counter(plugin.SiteJob):
     options_type = WordsOptions
 
     def read(self, entry: Entry, page: plugin.Response) -> plugin.Visit:
-        record, links = plugin.basic_record(entry, page), [page.location] if page.location else []
+        record: WordsRecord = {**plugin.basic_record(entry, page), "words": None}
+        links = [page.location] if page.location else []
         if page.is_page:
             markup = plugin.Markup(entry.url, page.body, page.content_type)
             links += markup.links
             markup.tree.strip_tags(["script", "style"])
             elements = markup.tree.css(self.crawl.options.within)
             record["words"] = sum(len(each.text(separator=" ").split()) for each in elements)
-        return plugin.Visit(record, [Entry(url, linked=True) for url in links if plugin.is_same_site(entry.url, url)])
+        found = [Entry(url, linked=True) for url in links if plugin.is_same_site(entry.url, url)]
+        return plugin.Visit(dict(record), found)
 
 
 class Thin(plugin.Analysis):
@@ -82,6 +88,9 @@ class Words(plugin.Job):
 
     def worker(self) -> plugin.SiteKind:
         return plugin.SiteKind(Counter)
+
+    def record_type(self, *, html: bool = False) -> type[WordsRecord]:
+        return WordsRecord
 
     def terms(self) -> Sequence[plugin.Term]:
         return [*super().terms(), plugin.number_term("words", "words", "words:<100", "The words on the page.")]

@@ -11,6 +11,7 @@ import typing
 from itertools import count, islice
 from unittest import mock
 
+import pyarrow.parquet
 import pytest
 
 import trawl as api
@@ -170,13 +171,17 @@ def test_the_example_ends_in_a_table_and_leaves_no_process(machine, web):
     assert machine.processes() == []
 
 
-def test_a_plug_in_has_a_term_an_analysis_changes_and_a_schedule(tenant, web):
+def test_a_plug_in_has_a_term_an_analysis_changes_and_a_schedule(tenant, web, tmp_path):
     tenant.env["TRAWL_KINDS"] = "words=examples.words"
     site = Site(web, "a.test", tree(2))
     site.pages["/"] = Response(200, [("Content-Type", "text/html")], b"<a href=/1>one</a> " + b"word " * 200)
     tenant("up", "--workers", 0, "--site-workers", 1, "--render-workers", 0, "--no-web")
     tenant("words", site.url(), "--series", "site", "--delay", 0, *web.flags)
     assert tenant("find", "site", "words:>200", "--count").stdout == "1\n"
+    tenant("export", "site", "-o", tmp_path / "site.parquet")
+    table = pyarrow.parquet.read_table(tmp_path / "site.parquet")
+    assert (table.column_names[0], table.column_names[-1], max(table["words"].to_pylist())) == ("url", "words", 201)
+    assert table["sets_cookie"].type == pyarrow.bool_()  # as declared, although no result has it
     site.pages["/"] = Response(200, [("Content-Type", "text/html")], b"<a href=/1>one</a> two")
     tenant("schedule", "add", "site", "--cron", "0 0 29 2 *", "--", "words", site.url(), "--delay", 0, *web.flags)
     assert "1 worse" in tenant("schedule", "run", "site").stderr

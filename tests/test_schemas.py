@@ -3,7 +3,10 @@
 import csv
 import io
 import json
-from importlib import import_module
+from datetime import UTC, datetime
+from enum import StrEnum
+from types import UnionType
+from typing import Any, Literal, NotRequired, TypedDict, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 import pyarrow.parquet
 import pytest
@@ -11,8 +14,13 @@ import pytest
 from tests.posts.blog import Blog
 from tests.sites.support import Site, html, moved
 from tests.support.census import Sites
+from trawl.analysis.census import grading
+from trawl.analysis.export import parquet
+from trawl.core.records import Moment, schema_of
+from trawl.core.records.census import CensusDetails, DetailedCensusRecord
 from trawl.core.store import runs
 from trawl.operations.exporting import export
+from trawl.operations.job import job_named
 
 # Stored for Trawl's own use, or exported under another name.
 INTERNAL = {
@@ -43,6 +51,21 @@ def undeclared(value, schema, path=""):
     return {path + name for name in value.keys() - schema.keys()}.union(*inner)
 
 
+def misfits(value, hint, path=""):
+    """The paths at which JSON is not of its declared type."""
+    origin, arguments = get_origin(hint) or hint, get_args(hint)
+    if origin in (Union, UnionType):
+        return min((misfits(value, each, path) for each in arguments), key=len)
+    if is_typeddict(origin) and type(value) is dict:
+        hints = get_type_hints(origin)
+        wrong = (origin.__required_keys__ - value.keys()) | (value.keys() - hints.keys())
+        inner = (misfits(value[name], hints[name], f"{path}.{name}") for name in value.keys() - wrong)
+        return {f"{path}.{name}" for name in wrong}.union(*inner)
+    if origin is list and type(value) is list:
+        return {name for each in value for name in misfits(each, arguments[0], path)}
+    return set() if type(value) is (str if origin is Moment else origin) else {path}
+
+
 def exported(store, run, format_name):
     export(store, run, format_name, stream := io.BytesIO())
     return stream.getvalue()
@@ -51,7 +74,7 @@ def exported(store, run, format_name):
 @pytest.mark.parametrize("kind", INTERNAL)
 def test_a_stored_field_is_declared_and_a_declared_one_is_in_every_format(trawl, web, tmp_path, run, monkeypatch, kind):
     trawl(*command(kind, web, tmp_path, run))
-    store, fields = trawl.store, import_module(f"trawl.core.jobs.{kind}").FIELDS
+    store, fields = trawl.store, schema_of(job_named(kind).record_type())
     done = runs.named(store, run)
     collection, mine = (
         (store.db.posts, {"feed": done.details["feed"]}) if kind == "posts" else (done.collection(store), {})
@@ -61,6 +84,10 @@ def test_a_stored_field_is_declared_and_a_declared_one_is_in_every_format(trawl,
         record |= {f"verify_{name}": value for name, value in record.pop("verify", {}).items()}
     assert stored
     assert undeclared(stored, [fields]) - set(INTERNAL[kind].split()) == set()
+    record_type = DetailedCensusRecord if kind == "census" else job_named(kind).record_type(html=True)
+    records = trawl.export(run, *{"census": ["--details"], "spider": ["--html"]}.get(kind, []))
+    assert misfits(records, list[record_type]) == set()
+    assert misfits([records[0] | {"status": "200"}], list[record_type]) == {".status"}
 
     collection.update_many(mine, {"$set": {"novel": 7}})
     assert "novel" in undeclared(list(collection.find(mine)), [fields])
@@ -72,3 +99,42 @@ def test_a_stored_field_is_declared_and_a_declared_one_is_in_every_format(trawl,
     assert {line["novel"] for line in lines} == {int(row["novel"]) for row in rows} == {7}
     assert table["novel"].to_pylist() == [7] * len(lines)
     trawl("delete", run)
+
+
+class Colour(StrEnum):
+    RED = "red"
+
+
+class Point(TypedDict):
+    x: int | float
+    at: NotRequired[datetime | None]
+
+
+class Tree(TypedDict):
+    children: list["Tree"]
+
+
+class Odd(TypedDict):
+    colour: Colour
+    side: Literal["left", "right", None]
+    points: tuple[Point, ...]
+    raw: bytes
+    either: int | str
+    anything: Any
+    rows: list[dict[str, int]]
+    tree: Tree
+
+
+def test_any_typed_dict_gives_a_schema_that_parquet_can_hold():
+    as_json = dict.fromkeys(["either", "anything", "rows", "tree"], object)
+    assert (
+        schema_of(Odd) == {"colour": str, "side": str, "points": [{"x": float, "at": datetime}], "raw": str} | as_json
+    )
+    points = [{"x": 1, "at": datetime(2026, 1, 2, tzinfo=UTC)}]
+    record = {"colour": "red", "points": points, "rows": [{"a": 1}], "tree": {"children": []}}
+    [row] = parquet.to_table(schema_of(Odd), [record]).to_pylist()
+    assert row == dict.fromkeys(schema_of(Odd)) | record | {"rows": '[{"a": 1}]', "tree": '{"children": []}'}
+
+
+def test_the_details_declare_each_test_of_a_grade():
+    assert tuple(schema_of(CensusDetails)["tests"]) == grading.TESTS

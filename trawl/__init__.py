@@ -18,19 +18,32 @@ from trawl.core.version import VERSION as __version__
 if TYPE_CHECKING:
     from trawl.api.fleet import Fleet, connect
     from trawl.api.hosts import head
-    from trawl.api.results import Rows
+    from trawl.api.results import Change, Rows, RunStatus, ScheduleStatus
     from trawl.api.runs import RunHandle
+    from trawl.core.records.census import CensusRecord, DetailedCensusRecord
+    from trawl.core.records.posts import PostRecord
+    from trawl.core.records.spider import SpiderRecord, SpiderRecordWithHtml
+    from trawl.core.records.warm import WarmRecord
     from trawl.core.verdict import GateError
 
 __all__ = [
+    "CensusRecord",
+    "Change",
+    "DetailedCensusRecord",
     "Fleet",
     "GateError",
     "InputError",
+    "PostRecord",
     "Rows",
     "RunHandle",
+    "RunStatus",
+    "ScheduleStatus",
+    "SpiderRecord",
+    "SpiderRecordWithHtml",
     "StateError",
     "TrawlError",
     "WaitTimeout",
+    "WarmRecord",
     "__version__",
     "connect",
     "head",
@@ -44,6 +57,15 @@ _HOMES = {
     "Rows": "api.results",
     "RunHandle": "api.runs",
     "GateError": "core.verdict",
+    "CensusRecord": "core.records.census",
+    "DetailedCensusRecord": "core.records.census",
+    "SpiderRecord": "core.records.spider",
+    "SpiderRecordWithHtml": "core.records.spider",
+    "WarmRecord": "core.records.warm",
+    "PostRecord": "core.records.posts",
+    "Change": "api.results",
+    "RunStatus": "api.results",
+    "ScheduleStatus": "api.results",
 }
 
 if not TYPE_CHECKING:  # or a type checker would take any misspelt name

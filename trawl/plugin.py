@@ -17,6 +17,7 @@ from trawl.core.net.failures import Failure
 from trawl.core.net.fetch.fetcher import Body, Response
 from trawl.core.outcomes import Outcome
 from trawl.core.parse.html import Markup
+from trawl.core.records import BasicRecord
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 from trawl.core.verdict import Verdict, enforce
@@ -43,7 +44,7 @@ __all__ = [  # noqa: RUF022
     "ListOptions", "ListPlan", "DomainList", "ListKind", "Visitor", "Resolver", "Failure",
     # A job that crawls sites
     "SiteOptions", "SitePlan", "SiteKind", "SiteJob", "Entry", "Request", "Response", "Body", "Visit", "Markup",
-    "basic_record", "resolve", "is_same_site", "to_seeds", "trusted", "say_skipped",
+    "BasicRecord", "basic_record", "resolve", "is_same_site", "to_seeds", "trusted", "say_skipped",
     # Terms, analyses and changes
     "Term", "Value", "number_term", "text_term", "Query", "Analysis", "Column", "Pipeline",
     "Comparison", "Change", "Subject", "Found", "Gaps", "COMPARED", "answer_change", "side_by_side",

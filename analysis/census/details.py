@@ -5,27 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from trawl.analysis import masking
 from trawl.analysis.census import fingerprinting, grading, listed
 from trawl.analysis.census.fingerprinting import Fingerprints
-from trawl.core.jobs import Fields
+from trawl.core.records.census import CensusDetails
 from trawl.core.store.connections import Document
 
-FIELDS: Fields = {
-    "grade": str,
-    "score": int,
-    "grade_note": str,
-    "tests": dict.fromkeys(grading.TESTS, str),
-    "advice": [str],
-    "csp_findings": [
-        {"severity": str, "code": str, "directive": str, "sources": [str], "explanation": str, "fix": str}
-    ],
-    "technologies": [{"name": str, "version": str, "categories": [str], "confidence": int, "evidence": [str]}],
-    "technologies_note": str,
-}
 
-
-def details(record: Document, fingerprints: Fingerprints | None = None) -> Document:
-    """The FIELDS of a record, as it is stored or as it is exported. By default, Trawl's own rules apply."""
+def details(record: Document, fingerprints: Fingerprints | None = None) -> CensusDetails:
+    """The details of a record, as it is stored or as it is exported. By default, Trawl's own rules apply."""
     found = (fingerprints or fingerprinting.load()).detect(record)
-    return grading.grade(record).details() | {
+    return {
+        **grading.grade(record).details(),
         "technologies": [each.details() for each in found],
         "technologies_note": _technologies_note(record),
     }
@@ -55,7 +43,7 @@ def _public(record: Document, fingerprints: Fingerprints | None) -> Document:
             return masking.MASK if text.lower() in before and text.lower() not in after else text
 
         for finding in derived["csp_findings"] or ():
-            finding.update(directive=quoted(finding["directive"]), sources=list(map(quoted, finding["sources"])))
+            finding |= {"directive": quoted(finding["directive"]), "sources": list(map(quoted, finding["sources"]))}
         for technology in derived["technologies"]:
             technology["version"] = technology["version"] and quoted(technology["version"])
     return masked | derived

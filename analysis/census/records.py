@@ -1,22 +1,27 @@
 """The records of a census, as they are exported."""
 
 from collections.abc import Iterator
+from datetime import datetime
+from typing import cast
 
 from trawl.analysis import masking
 from trawl.analysis.slices import in_order
-from trawl.core.jobs.census import FIELDS
 from trawl.core.net.challenges import is_challenge
+from trawl.core.records import schema_of
+from trawl.core.records.census import CensusRecord
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 
+_SCHEMA = schema_of(CensusRecord)
 # What a field is when a stored result leaves it out.
 _DEFAULTS: Document = {
-    name: [] if isinstance(kind, list) else False if kind is bool else None for name, kind in FIELDS.items()
+    name: [] if isinstance(kind, list) else False if kind is bool else None for name, kind in _SCHEMA.items()
 } | {"cname": None}  # not recorded
 
 
-def complete(result: Document) -> Document:
-    record = {name: result.get(name, _DEFAULTS.get(name)) for name in FIELDS}
+def complete(result: Document) -> CensusRecord[datetime]:
+    """A stored result with every field."""
+    record = cast("CensusRecord[datetime]", {name: result.get(name, _DEFAULTS.get(name)) for name in _SCHEMA})
     record["target"] = record["target"] or record["domain"]
     return record
 
@@ -37,13 +42,13 @@ def as_stored(record: Document) -> Document:
 def masked(store: Store, run: Run) -> Iterator[Document]:
     """The stored results, masked as `export --public` masks the records."""
     results = run.collection(store).find().sort("_id")
-    return ({"_id": each["_id"]} | as_stored(masking.public(complete(each))) for each in results)
+    return ({"_id": each["_id"]} | as_stored(masking.public(dict(complete(each)))) for each in results)
 
 
 def count(store: Store, run: Run) -> int:
     return run.collection(store).count_documents({}, hint="_id_")
 
 
-def records(store: Store, run: Run) -> Iterator[Document]:
+def records(store: Store, run: Run) -> Iterator[CensusRecord[datetime]]:
     """Stream the records in the order of the list."""
     return map(complete, in_order(store, run, {"names": False}))

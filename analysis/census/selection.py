@@ -110,7 +110,7 @@ class CensusSelection(Selection):
         return self._keys_where({"url": {"$in": meant}}) if "/" in subject else []
 
     def details(self, record: Document) -> Document:
-        return details.details(record, technologies_for(self.query).fingerprints)
+        return dict(details.details(record, technologies_for(self.query).fingerprints))
 
     @cached_property
     def _plan(self) -> Plan:

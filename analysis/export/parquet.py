@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
-from trawl.core.jobs.provenance import PARQUET_KEY
+from trawl.core.records.provenance import PARQUET_KEY
 from trawl.core.store.connections import Document
 from trawl.core.text import to_json
 

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from trawl.analysis import masking
-from trawl.core.jobs.provenance import FIELDS, FORMAT
-from trawl.core.store.connections import Document, Store
+from trawl.core.records import filled
+from trawl.core.records.provenance import FORMAT, Provenance
+from trawl.core.store.connections import Store
 from trawl.core.store.lists import inputs
 from trawl.core.store.runs import Run
 from trawl.core.version import VERSION
@@ -18,9 +20,9 @@ _SHOWN = frozenset({"agent", "method", "robot", "paths", "include", "sitemaps", 
 _LOGIN = re.compile(r"(?<=://)[^/]*@")
 
 
-def describe(store: Store, run: Run, records: int, *, public: bool = False, where: str | None = None) -> Document:
+def describe(store: Store, run: Run, records: int, *, public: bool = False, where: str | None = None) -> Provenance:
     """The provenance of an export. It holds no time of writing, so the same export is always the same file."""
-    known = dict.fromkeys(FIELDS) | (_of_import(run) if run.imported else _of_crawl(store, run))
+    known = _of_import(run) if run.imported else _of_crawl(store, run)
     return known | {
         "format": FORMAT,
         "kind": run.kind,
@@ -38,33 +40,32 @@ def is_recorded(run: Run) -> bool:
     return not run.imported or run.imported["provenance"] is not None
 
 
-def _with(earlier: list[str] | None, more: list[str]) -> list[str] | None:
-    """Null stands for "not recorded", and an empty list for "none"."""
+def _with(earlier: Sequence[str] | None, more: list[str]) -> Sequence[str] | None:
     return list(dict.fromkeys([*(earlier or ()), *more])) if more else earlier
 
 
-def _of_import(run: Run) -> Document:
+def _of_import(run: Run) -> Provenance:
     assert run.imported
-    original: Document = json.loads(run.imported["provenance"] or "{}")
-    return original
+    return filled(Provenance, json.loads(run.imported["provenance"] or "{}"))
 
 
-def _of_crawl(store: Store, run: Run) -> Document:
+def _of_crawl(store: Store, run: Run) -> Provenance:
     source = run.source
     typed = {
         "seeds": _without_logins(source.get("seeds")),
         "options": {name: _option(name, value) for name, value in run.options.items()},
     }
-    listed = {"name": source.get("list"), **{key: source.get(key) for key in ("sha256", "column", "limit")}}
-    return masking.public(typed) | {
-        "run": run.name,
-        "state": run.state.value,
-        "total": run.total,
-        "crawled_with": run.version,
-        "list": listed | {"entries_sha256": entries_hash(store, run)} if "digest" in source else None,
-        "where": [],
-        "masked": [],
-    }
+    known = filled(Provenance, masking.public(typed))
+    known |= {"run": run.name, "state": run.state.value, "total": run.total, "crawled_with": run.version}
+    if "digest" in source:
+        known["list"] = {
+            "name": source.get("list"),
+            "sha256": source.get("sha256"),
+            "column": source.get("column"),
+            "limit": source.get("limit"),
+            "entries_sha256": entries_hash(store, run),
+        }
+    return known | {"where": [], "masked": []}
 
 
 def _option(name: str, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The results of a kind of job that describes no records of its own."""
+"""The records of a job that exports its results as they are stored."""
 
 import base64
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from trawl.analysis.slices import in_order, keys_of
+from trawl.core.records import filled
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 
@@ -32,8 +33,9 @@ def fields(store: Store, run: Run) -> Document:
     }
 
 
-def records(store: Store, run: Run) -> Iterator[Document]:
-    return map(_portable, in_order(store, run, _INTERNAL))
+def records(store: Store, run: Run, record_type: type | None) -> Iterator[Document]:
+    for result in in_order(store, run, _INTERNAL):
+        yield _portable(filled(record_type, result) if record_type else result)
 
 
 def _portable(value: Any) -> Any:

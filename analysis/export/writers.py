@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 from trawl.analysis import masking
 from trawl.analysis.base import Column
-from trawl.core.jobs import Fields
-from trawl.core.jobs.provenance import CSV_MARK, JSON_KEY
+from trawl.core.records import Schema
+from trawl.core.records.provenance import CSV_MARK, JSON_KEY
 from trawl.core.store.connections import Document
 from trawl.core.text import printable, spreadsheet_cell, timestamp, to_json
 
@@ -25,7 +25,7 @@ def write_rows(columns: Sequence[Column], rows: Iterable[Document], stream: Bina
     return _write_csv(dict.fromkeys(names), map(masking.masked, chain(first, rows)), stream, None)
 
 
-def _write_json_lines(_fields: Fields, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
+def _write_json_lines(_fields: Schema, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
     if noted:
         stream.write(f"{to_json({JSON_KEY: noted})}\n".encode())
     written = 0
@@ -35,7 +35,7 @@ def _write_json_lines(_fields: Fields, records: Iterable[Document], stream: Bina
     return written
 
 
-def _write_csv(fields: Fields, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
+def _write_csv(fields: Schema, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
     text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     try:
         writer = csv.writer(text)
@@ -59,7 +59,7 @@ def _cell(value: Any) -> str:
     return "" if value is None else to_json(value)
 
 
-def _write_parquet(fields: Fields, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
+def _write_parquet(fields: Schema, records: Iterable[Document], stream: BinaryIO, noted: Document | None) -> int:
     from trawl.analysis.export import parquet
 
     return parquet.write(fields, records, stream, noted)

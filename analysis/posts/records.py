@@ -7,7 +7,9 @@ from trawl.analysis import masking
 from trawl.analysis.slices import keys_of
 from trawl.core.blogs.scope import is_before
 from trawl.core.chunks import chunked
-from trawl.core.jobs.posts import FIELDS, Listing
+from trawl.core.jobs.posts import Listing
+from trawl.core.records import filled
+from trawl.core.records.posts import PostRecord
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.posts import feeds, posts
 from trawl.core.store.posts.listed import AT_ONCE, Listed, stated_date
@@ -18,7 +20,7 @@ Pair = tuple[Document, Document]  # a listed row and its post; either may be emp
 Order = Callable[[float, float], tuple[float, float]]  # of lastmod and pubdate
 
 
-def records(store: Store, run: Run) -> Iterator[Document]:
+def records(store: Store, run: Run) -> Iterator[PostRecord[datetime]]:
     """Stream the records, newest first."""
     for row, post in newest_first(store, run, {}, by_pubdate, {"clues": False}):
         yield to_record(row, post) | {"feed_id": post.get("feed") or run.details["feed"]}
@@ -26,7 +28,7 @@ def records(store: Store, run: Run) -> Iterator[Document]:
 
 def masked(store: Store, run: Run) -> Iterator[Document]:
     """The records as the results of a run of their own, masked and without their markup."""
-    return ({"_id": key} | masking.public(each | {"html": None}) for key, each in enumerate(records(store, run)))
+    return ({"_id": key} | masking.public({**each, "html": None}) for key, each in enumerate(records(store, run)))
 
 
 def by_pubdate(lastmod: float, pubdate: float) -> tuple[float, float]:
@@ -37,22 +39,23 @@ def key_of_pair(row: Document, post: Document) -> int:
     return int((post or row)["_id"])
 
 
-def to_record(row: Document, post: Document) -> Document:
-    return {name: post.get(name) for name in FIELDS} | {
+def to_record(row: Document, post: Document) -> PostRecord[datetime]:
+    record = filled(PostRecord[datetime], post)
+    record |= {
         "url": row.get("url") or post["link"],
         "lastmod": row.get("lastmod"),
         "sitemap": row.get("sitemap"),
         "title": post.get("title") or row.get("entry", {}).get("title") or row.get("news", {}).get("title"),
         "pubdate": post.get("published") if post else row.get("entry", {}).get("published"),
         "categories": post.get("categories", []),
-        "listing": post.get("listing", row.get("listing", False)),
+        "listing": bool(post.get("listing", row.get("listing"))),
         "listing_reason": post.get("listing_reason") if "listing" in post else _why_listing(row),
         "sources": sorted({*row.get("sources", []), *post.get("sources", [])}),
         "is_full_text": post.get("is_full_text", False),
-        "error": post.get("error"),
         "edits": post.get("edits", 0),
         "fetched_at": post.get("read_at"),
     }
+    return record
 
 
 def _why_listing(row: Document) -> str | None:

@@ -1,6 +1,7 @@
 """The report of a posts run: when the blog published, and what."""
 
 from collections import Counter
+from datetime import datetime
 
 from trawl.analysis import skipped
 from trawl.analysis.base import Column
@@ -8,6 +9,7 @@ from trawl.analysis.posts.records import by_pubdate, newest_first, to_record
 from trawl.analysis.report.page import Bars, Figure, Histogram, Page, Section, Table, command
 from trawl.core.entries import key_of
 from trawl.core.outcomes import Outcome
+from trawl.core.records.posts import PostRecord
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.crawl.frontier import EntryState, Frontier
 from trawl.core.store.posts import feeds
@@ -70,9 +72,9 @@ def page(store: Store, run: Run) -> Page:
     return Page(feed.get("title", run.name), sections, ", ".join(run.source["seeds"]), figures, coverage)
 
 
-def _why_missing(store: Store, run: Run, record: Document) -> str:
+def _why_missing(store: Store, run: Run, record: PostRecord[datetime]) -> str:
     if record["error"]:
-        return str(record["error"])
+        return record["error"]
     if record["outcome"]:
         answer = f"status {record['status']}" if record["outcome"] == Outcome.OK else record["outcome"]
         return f"its page gave no whole article ({answer})"

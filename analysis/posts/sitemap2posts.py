@@ -1,10 +1,12 @@
 """The file that `trawl posts` writes, in sitemap2posts' layout."""
 
 import math
+from datetime import datetime
 from typing import BinaryIO
 
 from trawl.analysis.posts.records import newest_first, to_record
 from trawl.core.parse.dates import parse_moment
+from trawl.core.records.posts import PostRecord
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 from trawl.core.text import to_json
@@ -30,7 +32,7 @@ def _order(lastmod: float, pubdate: float) -> tuple[float, float]:
     return lastmod if math.isfinite(lastmod) else pubdate, pubdate
 
 
-def _item(record: Document, post: Document) -> Document:
+def _item(record: PostRecord[datetime], post: Document) -> Document:
     clues = post.get("clues", {})
     dates = clues.get("dates", {})
     modified = parse_moment(post.get("modified_header") or "")

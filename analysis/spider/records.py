@@ -1,12 +1,13 @@
 """The records of a spider run, as they are exported."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from trawl.analysis.base import as_fetched
 from trawl.core.chunks import chunked
-from trawl.core.jobs.spider import FIELDS
-from trawl.core.jobs.spider import HTML_FIELDS as HTML_FIELDS
 from trawl.core.parse.html import decode
+from trawl.core.records import filled
+from trawl.core.records.spider import SpiderRecord, SpiderRecordWithHtml
 from trawl.core.spider_entries import ASSET, ASSETS, EXTERNAL, Reference, Use
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.crawl import ranks as stored_ranks
@@ -16,28 +17,28 @@ from trawl.core.store.runs import Run
 _UNREAD = ("targets", "anchors", "checks", "reads")
 
 
-def records(store: Store, run: Run, html: bool = False) -> Iterator[Document]:
+def records(store: Store, run: Run, html: bool = False) -> Iterator[SpiderRecord[datetime]]:
     ranks = stored_ranks.load(store, run)
     for piece in chunked(as_fetched(store, run, dict.fromkeys(_UNREAD, False)), 10 if html else 200):
         wanted = {"_id": {"$in": [stored["_id"] for stored in piece]}}
         bodies = {body["_id"]: body for body in run.collection(store, "bodies").find(wanted)} if html else {}
         for stored in piece:
-            record = {name: stored.get(name) for name in FIELDS}
-            record |= {"links": stored.get("links", []), "external": stored["role"] == EXTERNAL}
-            record |= {"asset": stored["role"] == ASSET} | _referred_to(stored)
-            record["rank"] = ranks.of(stored["_id"]) if ranks else None
+            record = _to_record(stored, ranks.of(stored["_id"]) if ranks else None)
             if html:
                 body = bodies.get(stored["_id"])
-                record["html"] = body and decode(unpack_html(body["html"]), body["encoding"])
-            yield record
+                text = decode(unpack_html(body["html"]), body["encoding"]) if body else None
+                with_html: SpiderRecordWithHtml[datetime] = {**record, "html": text}
+                yield with_html
+            else:
+                yield record
 
 
-def _referred_to(stored: Document) -> Document:
-    """The fields that come from an audited record's packed references."""
-    if "references" not in stored:
-        return {}
-    named = list(map(Reference._make, unpack_rows(stored["references"])))
-    return {
-        "assets": list({each.url: None for each in named if each.use in ASSETS}),
-        "link_texts": [{"url": each.target, "text": each.text} for each in named if each.use == Use.LINK],
-    }
+def _to_record(stored: Document, rank: float | None) -> SpiderRecord[datetime]:
+    record = filled(SpiderRecord[datetime], stored)
+    record |= {"links": stored.get("links", []), "rank": rank}
+    record |= {"external": stored["role"] == EXTERNAL, "asset": stored["role"] == ASSET}
+    if "references" in stored:
+        named = list(map(Reference._make, unpack_rows(stored["references"])))
+        record["assets"] = list({each.url: None for each in named if each.use in ASSETS})
+        record["link_texts"] = [{"url": each.target, "text": each.text} for each in named if each.use == Use.LINK]
+    return record

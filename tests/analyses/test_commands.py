@@ -16,7 +16,8 @@ from tests.analyses.seeding import AWS, ask, census, pick, site
 from tests.support.machine import ROOT, TRAWL
 from tests.support.web import LoggedWeb, redirect
 from trawl.analysis.base import Query, analyses_of
-from trawl.analysis.census import details
+from trawl.core.records import schema_of
+from trawl.core.records.census import CensusDetails
 from trawl.core.store import runs
 from trawl.demo.loopback import Response
 from trawl.operations.report import render
@@ -138,7 +139,7 @@ def test_details_are_the_same_in_every_format_and_quote_no_secret(trawl, crawled
     table = pyarrow.parquet.read_table(tmp_path / "set.parquet").to_pylist()
     rows = csv.DictReader(io.StringIO(trawl(*words, "--format", "csv").stdout))
     for row, stored, record in zip(rows, table, records.values(), strict=True):
-        assert pick([stored], *details.FIELDS) == pick([record], *details.FIELDS)
+        assert pick([stored], *schema_of(CensusDetails)) == pick([record], *schema_of(CensusDetails))
         assert (row["grade"], json.loads(row["technologies"])) == (record["grade"] or "", record["technologies"])
 
 

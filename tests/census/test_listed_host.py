@@ -6,7 +6,8 @@ from tests.net.test_certificates import zone
 from tests.support.pki import issue, serving
 from tests.support.web import redirect
 from trawl.analysis.base import Query
-from trawl.core.jobs.census import FIELDS
+from trawl.core.records import schema_of
+from trawl.core.records.census import CensusRecord
 from trawl.core.store import runs
 from trawl.demo.loopback import Response
 from trawl.operations import changes, importing
@@ -47,7 +48,7 @@ def test_a_census_sees_its_own_hosts_and_an_import_that_lacks_a_field_is_no_chan
     def rows(one, other):
         return [*changes.between(Query(store, one), other).rows(), *changes.between(Query(store, other), one).rows()]
 
-    for number, lacking in enumerate([{"tls"}, {"hops"}, FIELDS.keys() - REQUIRED]):
+    for number, lacking in enumerate([{"tls"}, {"hops"}, schema_of(CensusRecord).keys() - REQUIRED]):
         twin = imported(str(number), ({name: each[name] for name in each.keys() - lacking} for each in records))
         assert rows(twin, original) == [], lacking
         assert "bad certificate" not in trawl("show", twin.name, "login.idp.test").stdout

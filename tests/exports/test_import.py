@@ -22,7 +22,8 @@ from tests.support.web import LoggedWeb, redirect
 from trawl.analysis.base import Query
 from trawl.analysis.export import provenance
 from trawl.core.errors import InputError, StateError
-from trawl.core.jobs import spider
+from trawl.core.records import schema_of
+from trawl.core.records.spider import SpiderRecord
 from trawl.core.store import runs
 from trawl.core.store.lists import imports
 from trawl.core.version import VERSION
@@ -195,7 +196,7 @@ def reading_fails(path, data):
         (b"1,a.test\n2,b.test\n", "is for `trawl census`"),
         (b"domain,outcome\n", "holds no records"),
         (b'{"host": "a.test"}\n', "lack `domain` or `outcome`"),
-        (json.dumps(dict.fromkeys(spider.FIELDS)).encode(), "export of a spider run"),
+        (json.dumps(dict.fromkeys(schema_of(SpiderRecord))).encode(), "export of a spider run"),
         (b"[" + line() + b"]", "jq -c"),
         (bytes(range(256)) * 9, "binary file"),
         (b'{"provenance": {"format": 2}}\n', "upgrade"),

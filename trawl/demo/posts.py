@@ -30,7 +30,7 @@ def show(demo: Demo) -> None:
     found = [record for record in records(store, runs.named(store, RUN)) if not record["listing"]]
     demo.say(f"The feed shows 5 posts, and the sitemap dates them all today. Trawl has {len(found)}, rightly dated:")
     for record in found[:3] + found[-2:]:
-        demo.say(f"  {record['pubdate'][:10]}  {record['title']:<45} from {' and '.join(record['sources'])}")
+        demo.say(f"  {record['pubdate']!s:.10}  {record['title']:<45} from {' and '.join(record['sources'])}")
 
 
 def populate(web: Web) -> None:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from trawl.operations.job import Job
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from trawl.analysis.base import Analysis, Query
     from trawl.analysis.changes import Comparison
     from trawl.analysis.export import Details
@@ -16,8 +18,8 @@ if TYPE_CHECKING:
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
     from trawl.analysis.report.page import Page
-    from trawl.core.jobs import Fields
     from trawl.core.jobs.options import Options
+    from trawl.core.records.census import CensusRecord
     from trawl.core.store.connections import Document, Store
     from trawl.core.store.runs import Run
     from trawl.operations.launch import JobSpec, Launch
@@ -50,11 +52,15 @@ class Census(Job):
 
         return KIND
 
-    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
-        from trawl.analysis.census.records import records
-        from trawl.core.jobs.census import FIELDS
+    def record_type(self, *, html: bool = False) -> type:
+        from trawl.core.records.census import CensusRecord
 
-        return FIELDS, records(store, run)
+        return CensusRecord
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> Iterable[CensusRecord[datetime]]:
+        from trawl.analysis.census.records import records
+
+        return records(store, run)
 
     def count(self, store: Store, run: Run) -> int:
         from trawl.analysis.census.records import count
@@ -64,8 +70,9 @@ class Census(Job):
     def details(self) -> Details:
         from trawl.analysis.census import details
         from trawl.analysis.export import Details
+        from trawl.core.records.census import CensusDetails
 
-        return Details(details.FIELDS, details.added)
+        return Details(CensusDetails, details.added)
 
     def masked_copy(self, store: Store, run: Run) -> Parts:
         from trawl.analysis.census.records import masked

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from trawl.operations.job import Job
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from trawl.analysis.base import Analysis, Query
     from trawl.analysis.changes import Comparison
     from trawl.analysis.export.masked_copy import Parts
@@ -15,10 +17,10 @@ if TYPE_CHECKING:
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
     from trawl.analysis.report.page import Page
-    from trawl.core.jobs import Fields
     from trawl.core.jobs.flags import Keywords
     from trawl.core.jobs.options import Options
-    from trawl.core.store.connections import Document, Store
+    from trawl.core.records.posts import PostRecord
+    from trawl.core.store.connections import Store
     from trawl.core.store.runs import Run
     from trawl.core.verdict import Verdict
     from trawl.operations.launch import JobSpec, Launch
@@ -50,11 +52,15 @@ class Posts(Job):
 
         return KIND
 
-    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
-        from trawl.analysis.posts.records import records
-        from trawl.core.jobs.posts import FIELDS
+    def record_type(self, *, html: bool = False) -> type:
+        from trawl.core.records.posts import PostRecord
 
-        return FIELDS, records(store, run)
+        return PostRecord
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> Iterable[PostRecord[datetime]]:
+        from trawl.analysis.posts.records import records
+
+        return records(store, run)
 
     def masked_copy(self, store: Store, run: Run) -> Parts:
         from trawl.analysis.posts.records import masked

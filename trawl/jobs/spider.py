@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from trawl.operations.job import Job
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from trawl.analysis.base import Analysis, Query
     from trawl.analysis.changes import Comparison
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
     from trawl.analysis.report.page import Page
-    from trawl.core.jobs import Fields
     from trawl.core.jobs.options import Options
+    from trawl.core.records.spider import SpiderRecord
     from trawl.core.store.connections import Document, Store
     from trawl.core.store.runs import Run
     from trawl.operations.launch import JobSpec, Launch
@@ -43,11 +45,15 @@ class Spider(Job):
 
         return KIND
 
-    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
-        from trawl.analysis.spider.records import records
-        from trawl.core.jobs.spider import FIELDS, HTML_FIELDS
+    def record_type(self, *, html: bool = False) -> type:
+        from trawl.core.records.spider import SpiderRecord, SpiderRecordWithHtml
 
-        return FIELDS | HTML_FIELDS if html else FIELDS, records(store, run, html)
+        return SpiderRecordWithHtml if html else SpiderRecord
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> Iterable[SpiderRecord[datetime]]:
+        from trawl.analysis.spider.records import records
+
+        return records(store, run, html)
 
     def write(self, format_name: str, store: Store, run: Run, stream: BinaryIO, clean: Callable[[str], str]) -> int:
         from trawl.analysis.spider import graphml

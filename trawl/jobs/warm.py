@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from trawl.operations.job import Job
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from trawl.analysis.base import Analysis, Query
     from trawl.analysis.changes import Comparison
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
     from trawl.analysis.report.page import Page
-    from trawl.core.jobs import Fields
     from trawl.core.jobs.options import Options
-    from trawl.core.store.connections import Document, Store
+    from trawl.core.records.warm import WarmRecord
+    from trawl.core.store.connections import Store
     from trawl.core.store.runs import Run
     from trawl.operations.launch import JobSpec, Launch
     from trawl.web.pages import Pages
@@ -46,11 +48,15 @@ class Warm(Job):
 
         return KIND
 
-    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
-        from trawl.analysis.warm.records import records
-        from trawl.core.jobs.warm import FIELDS
+    def record_type(self, *, html: bool = False) -> type:
+        from trawl.core.records.warm import WarmRecord
 
-        return FIELDS, records(store, run)
+        return WarmRecord
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> Iterable[WarmRecord[datetime]]:
+        from trawl.analysis.warm.records import records
+
+        return records(store, run)
 
     def terms(self) -> Sequence[Term]:
         from trawl.analysis.warm.terms import TERMS

@@ -5,11 +5,11 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from trawl.analysis import masking
-from trawl.analysis.export import provenance
+from trawl.analysis.export import provenance, stored_records
 from trawl.analysis.export.writers import WRITERS
 from trawl.analysis.slices import Slice
 from trawl.core.errors import InputError, StateError
-from trawl.core.jobs import Fields
+from trawl.core.records import Schema, schema_of
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 from trawl.operations.job import job_of, jobs
@@ -29,16 +29,18 @@ def read(
     html: bool = False,
     details: bool = False,
     options: Document | None = None,
-) -> tuple[Fields, Iterable[Document]]:
+) -> tuple[Schema, Iterable[Document]]:
     """The schema of the exported records, and the records. `options` are the reader's, such as its fingerprints."""
     job = job_of(run)
     if html and not job.has_html:
         raise InputError(f"a {run.kind} run stores no HTML, so --html does not apply")
-    fields, records = job.records(store, run, html=html)
+    record_type = job.record_type(html=html)
+    fields = schema_of(record_type) if record_type else stored_records.fields(store, run)
+    records: Iterable[Document] = map(dict, job.records(store, run, html=html))
     if details:
         if (derived := job.details()) is None:
             raise InputError(f"a {run.kind} run has no grades or technologies, so --details does not apply")
-        fields, records = fields | derived.fields, derived.added(records, options or {}, public, say)
+        fields, records = fields | schema_of(derived.record_type), derived.added(records, options or {}, public, say)
     elif public:
         records = map(masking.public, records)
     if absent := run.imported and run.imported["absent"]:  # it gives back what it was given
@@ -73,7 +75,7 @@ def export(
     noted = None
     if with_provenance or (format_name == "parquet" and provenance.is_recorded(run)):
         count, where = (run.size, run.where) if isinstance(run, Slice) else (job.count(store, run), None)
-        noted = provenance.describe(store, run, count, public=public, where=where)
+        noted = dict(provenance.describe(store, run, count, public=public, where=where))
         records = _exactly(count, records)
     return WRITERS[format_name](fields, records, stream, noted)
 

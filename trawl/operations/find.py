@@ -66,7 +66,7 @@ def page(selection: Selection, size: int, *, after: int | None = None, skip: int
 
 def records(selection: Selection, keys: Sequence[int]) -> list[Document]:
     """The whole records of a page's keys, as they are exported."""
-    return list(job_of(selection.run).records(selection.store, selection.only(keys))[1])
+    return list(map(dict, job_of(selection.run).records(selection.store, selection.only(keys))))
 
 
 def show(query: Query, subject: str, *, variant: str | None = None) -> Shown:

@@ -8,10 +8,11 @@ from datetime import datetime
 from pathlib import Path
 from time import monotonic
 
-from trawl.analysis.census import details
 from trawl.analysis.census.records import as_stored
 from trawl.core.errors import InputError
 from trawl.core.jobs.census import CensusOptions
+from trawl.core.records import schema_of
+from trawl.core.records.census import CensusDetails
 from trawl.core.store import runs
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.lists import imports
@@ -33,7 +34,7 @@ _ADDED_SINCE_1_0 = frozenset({"cname", "target", "title", "http", "page", "cors"
 def open_export(path: str) -> Iterator[ExportFile]:
     """Open a file, or `-`. A foreign one is refused here, before any server is needed."""
     with ExitStack() as stack:
-        yield ExportFile(path, stack, derived=details.FIELDS)
+        yield ExportFile(path, stack, derived=schema_of(CensusDetails))
 
 
 def import_run(

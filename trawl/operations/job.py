@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
     from trawl.analysis.report.page import Page
-    from trawl.core.jobs import Fields
     from trawl.core.jobs.options import Options
     from trawl.core.store.connections import Document, Store
     from trawl.core.store.runs import Run
@@ -45,15 +44,22 @@ class Results:
     # Its own words for why a URL was not fetched, by reason. They may name the run's options, as in {max}.
     skip_reasons: ClassVar[Mapping[str, str]] = {}
 
-    def records(self, store: Store, run: Run, *, html: bool = False) -> tuple[Fields, Iterable[Document]]:
-        """The schema of its records, and the records. By default they are exported as they are stored."""
+    def record_type(self, *, html: bool = False) -> type | None:
+        """The TypedDict of its records, which gives every export its fields, in order, and their types.
+
+        Without one, an export has every field that is stored, and the types that are found there.
+        """
+        return None
+
+    def records(self, store: Store, run: Run, *, html: bool = False) -> Iterable[Mapping[str, Any]]:
+        """Its records. By default those are the stored results, with the fields of its `record_type`."""
         from trawl.analysis.export import stored_records
 
-        return stored_records.fields(store, run), stored_records.records(store, run)
+        return stored_records.records(store, run, self.record_type(html=html))
 
     def count(self, store: Store, run: Run) -> int:
         """The number of its records."""
-        return sum(1 for _ in self.records(store, run)[1])
+        return sum(1 for _ in self.records(store, run))
 
     def details(self) -> Details | None:
         """What `export --details` adds to each record."""

@@ -9,8 +9,8 @@ from trawl.core.entries import PAGE, Entry
 from trawl.core.jobs.site_options import SiteOptions
 from trawl.core.net.fetch.fetcher import Body, Response, keep_html
 from trawl.core.parse.robots import Robots
+from trawl.core.records import BasicRecord
 from trawl.core.store.connections import Document
-from trawl.core.store.crawl.loops import SETS_COOKIE
 from trawl.workers.crawler.crawl import Crawl, Request
 
 __all__ = ["LATER", "Request", "SiteJob", "Visit", "basic_record"]
@@ -26,10 +26,9 @@ class Visit:
     shown: set[int] | None = None  # by a page that may be part of a trap; the crawler sets this
 
 
-def basic_record(entry: Entry, response: Response) -> Document:
+def basic_record(entry: Entry, response: Response) -> BasicRecord:
     """The fields that every job's records begin with."""
-    marks = {SETS_COOKIE: True} if response.location and response.header("set-cookie") else {}
-    return marks | {
+    record: BasicRecord = {
         "url": entry.url,
         "role": entry.role,
         "outcome": response.outcome.value,
@@ -41,6 +40,9 @@ def basic_record(entry: Entry, response: Response) -> Document:
         "elapsed_ms": response.elapsed_ms,
         "fetched_at": response.fetched_at,
     }
+    if response.location and response.header("set-cookie"):
+        record["sets_cookie"] = True
+    return record
 
 
 class SiteJob(ABC):
@@ -96,7 +98,7 @@ class SiteJob(ABC):
 
     def failed(self, entry: Entry, response: Response) -> Document | None:
         """The record of an entry that was given up. The retry worker calls this, and nothing may be fetched."""
-        return basic_record(entry, response)
+        return dict(basic_record(entry, response))
 
     def robots_read(self, robots: Robots) -> Iterable[Entry]:
         """What to add now that a robots.txt has been asked for."""

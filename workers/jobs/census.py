@@ -2,6 +2,7 @@
 
 import asyncio
 from time import monotonic
+from typing import cast
 
 from trawl.core.jobs.census import CensusOptions
 from trawl.core.net import ca
@@ -40,7 +41,7 @@ class CensusVisitor(Visitor):
 
     async def visit(self, domain: str) -> Document:
         await self._sharing.join()
-        return await self._prober.probe(from_name(domain))
+        return cast(Document, await self._prober.probe(from_name(domain)))
 
     @property
     def busy(self) -> bool:

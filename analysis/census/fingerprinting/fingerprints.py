@@ -10,6 +10,7 @@ from trawl.analysis.census.fingerprinting.matching import Hit, Index
 from trawl.analysis.census.fingerprinting.patterns import TIMEOUT, UserPattern
 from trawl.analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, OPTIONAL, Rule, RuleSet
 from trawl.core.errors import InputError
+from trawl.core.records.census import TechnologyDetails
 from trawl.core.store.connections import Document
 from trawl.core.text import counted, printable
 
@@ -21,8 +22,14 @@ class Technology(NamedTuple):
     confidence: int  # up to 100
     evidence: tuple[str, ...]  # such as "header server", "cookie phpsessid" or "implied by Drupal"
 
-    def details(self) -> Document:
-        return self._asdict() | {"categories": list(self.categories), "evidence": list(self.evidence)}
+    def details(self) -> TechnologyDetails:
+        return {
+            "name": self.name,
+            "version": self.version,
+            "categories": list(self.categories),
+            "confidence": self.confidence,
+            "evidence": list(self.evidence),
+        }
 
 
 class Fingerprints:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trawl.analysis import lexicon
 from trawl.analysis.census.grading.csp_parser import DIRECTIVES, RESTRICTING, Policy
 from trawl.analysis.memo import Memo
-from trawl.core.store.connections import Document
+from trawl.core.records.census import CspFindingDetails
 
 SEVERITIES = ("high", "medium", "low")
 MAX_SOURCES = 5  # named in one finding
@@ -34,7 +34,7 @@ class Finding(NamedTuple):
     def severity(self) -> str:
         return FINDINGS[self.code]["severity"]
 
-    def details(self) -> Document:
+    def details(self) -> CspFindingDetails:
         kind = FINDINGS[self.code]
         return {
             "severity": kind["severity"],

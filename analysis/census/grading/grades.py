@@ -1,7 +1,7 @@
 """Grades one census record by the tests of MDN's HTTP Observatory."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from trawl.analysis import lexicon
 from trawl.analysis.census import listed
@@ -14,6 +14,7 @@ from trawl.analysis.census.grading.inputs import head_of, is_https, is_old, is_t
 from trawl.analysis.census.grading.integrity import subresource_integrity
 from trawl.analysis.census.grading.redirection import redirection
 from trawl.analysis.census.grading.scores import NOT_CHECKED, TESTS, results, scored
+from trawl.core.records.census import GradeDetails, GradeTests
 from trawl.core.store.connections import Document
 
 _RULES = lexicon.table("grades")
@@ -52,14 +53,14 @@ class Grade(NamedTuple):
         missing = f"Not checked{why}: {', '.join(self.not_checked)}." if self.not_checked else ""
         return f"{missing} {_RULES['page_read'][self.page_read]}".strip()
 
-    def details(self) -> Document:
+    def details(self) -> GradeDetails:
         """The fields that an export adds to the record."""
         graded = self.not_graded is None
         return {
             "grade": self.letter,
             "score": self.score,
             "grade_note": self.note or None,
-            "tests": self.tests if graded else None,
+            "tests": cast(GradeTests, self.tests) if graded else None,
             "advice": [row["advice"] for row in explained(self.tests) if row["advice"]] if graded else None,
             "csp_findings": [finding.details() for finding in self.csp_findings] if graded else None,
         }

@@ -8,8 +8,8 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from trawl.core.errors import InputError
-from trawl.core.jobs import census, posts, provenance, spider, warm
 from trawl.core.outcomes import Outcome
+from trawl.core.records import census, posts, provenance, schema_of, spider, warm
 from trawl.core.text import counted, printable
 from trawl.producer.inputs import streams
 from trawl.producer.inputs.exports import text
@@ -19,7 +19,8 @@ from trawl.producer.inputs.exports.source import Source, Unusable
 Record = dict[str, Any]
 _PARQUET = b"PAR1"
 _OUTCOMES = frozenset(Outcome)
-_OTHER_KINDS = {"spider": spider.FIELDS, "warm": warm.FIELDS, "posts": posts.FIELDS}
+_CENSUS, _PROVENANCE = schema_of(census.CensusRecord), schema_of(provenance.Provenance)
+_OTHER_KINDS = {"spider": spider.SpiderRecord, "warm": warm.WarmRecord, "posts": posts.PostRecord}
 
 
 class ExportFile:
@@ -49,11 +50,11 @@ class ExportFile:
     @property
     def absent(self) -> list[str]:
         """The fields that no record has had, as in an export of an earlier release."""
-        never_seen = [name for name in census.FIELDS if self._first and name not in self._seen]
+        never_seen = [name for name in _CENSUS if self._first and name not in self._seen]
         return list(dict.fromkeys([*never_seen, *self._source.absent]))
 
     def __iter__(self) -> Iterator[Record]:
-        conform, count = conformer(census.FIELDS, self.unknown), 0
+        conform, count = conformer(_CENSUS, self.unknown), 0
         with self._explained():
             for number, row in chain([self._first] if self._first else [], self._source.rows):
                 self._number = number
@@ -85,10 +86,10 @@ class ExportFile:
         stack.callback(blocks.close)
         start = next(blocks)
         if not start.startswith(_PARQUET):
-            return text.read(chain.from_iterable(self._file.lines(chain([start], blocks))), census.FIELDS)
+            return text.read(chain.from_iterable(self._file.lines(chain([start], blocks))), _CENSUS)
         from trawl.producer.inputs.exports import parquet
 
-        return parquet.read(_seekable(self.path, chain([start], blocks), stack), census.FIELDS)
+        return parquet.read(_seekable(self.path, chain([start], blocks), stack), _CENSUS)
 
 
 def _seekable(path: str, blocks: Iterator[bytes], stack: ExitStack) -> BinaryIO:
@@ -112,7 +113,7 @@ def _checked_provenance(noted: Any) -> Record | None:
             f"has export format {noted['format']}, and this Trawl reads up to {provenance.FORMAT}; upgrade it"
         )
     try:
-        known: Record = dict.fromkeys(provenance.FIELDS) | conformer(provenance.FIELDS, set())(noted)
+        known: Record = dict.fromkeys(_PROVENANCE) | conformer(_PROVENANCE, set())(noted)
         if known["records"] is None:
             raise Mismatch("records", "a whole number", None)
     except Mismatch as error:
@@ -129,8 +130,8 @@ def _another_kind(kind: str) -> Unusable:
 def _check_kind(first: Record) -> None:
     if first.keys() >= {"domain", "outcome"}:
         return
-    for kind, fields in _OTHER_KINDS.items():
-        if len(first.keys() & fields.keys()) > max(8, len(first) * 3 // 4):
+    for kind, record_type in _OTHER_KINDS.items():
+        if len(first.keys() & schema_of(record_type).keys()) > max(8, len(first) * 3 // 4):
             raise _another_kind(kind)
     found = printable(", ".join(list(first)[:6])[:100]) or "none"
     raise Unusable(f"is no export of a census: its records lack `domain` or `outcome`. Their fields begin: {found}")

@@ -1,4 +1,4 @@
-"""Checks plain data from a file against a schema of trawl.core.jobs, and gives it that schema's types."""
+"""Checks plain data from a file against a schema of trawl.core.records, and gives it that schema's types."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -15,7 +15,7 @@ class Mismatch(ValueError):
 
     def __init__(self, path: str, wanted: str, value: Any) -> None:
         shown = "empty" if value is None else printable(repr(value))
-        super().__init__(f"`{path}` should be {wanted}, but is {shown[:60]}{'…' * (len(shown) > 60)}")
+        super().__init__(f"`{path}` should be {wanted}, but is {shown[:60]}{'…' if len(shown) > 60 else ''}")
 
 
 def conformer(kind: Any, unknown: set[str], path: str = "") -> Conform:

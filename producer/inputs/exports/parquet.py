@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
-from trawl.core.jobs import Fields, provenance
+from trawl.core.records import Schema, provenance
 from trawl.core.text import printable
 from trawl.producer.inputs.exports.source import Source, Unusable
 
@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 250
 _NULL_WHEN_STORED = frozenset({"tls", "ip", "integrity", "crossorigin"})
 
 
-def read(file: BinaryIO, fields: Fields) -> Source:
+def read(file: BinaryIO, fields: Schema) -> Source:
     with _explained():
         table = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
         noted = (table.metadata.metadata or {}).get(provenance.PARQUET_KEY)

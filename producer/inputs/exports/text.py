@@ -10,7 +10,7 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
-from trawl.core.jobs import Fields, provenance
+from trawl.core.records import Schema, provenance
 from trawl.core.text import printable, spreadsheet_cell
 from trawl.producer.inputs.exports.source import Source, Unusable
 from trawl.producer.inputs.table import MAX_GAP
@@ -25,7 +25,7 @@ Lines = Iterator[tuple[int, str]]
 Rows = Iterator[tuple[int, dict[str, Any]]]
 
 
-def read(lines: Iterator[str], fields: Fields) -> Source:
+def read(lines: Iterator[str], fields: Schema) -> Source:
     csv.field_size_limit(max(MAX_LINE_LENGTH, csv.field_size_limit()))
     numbered = enumerate(lines, 1)
     above: list[str] = []
@@ -98,7 +98,7 @@ def _noted_in(lines: list[str], separator: str) -> Any:
     return None
 
 
-def _csv_rows(reader: Any, before: int, header: list[str], fields: Fields) -> Rows:
+def _csv_rows(reader: Any, before: int, header: list[str], fields: Schema) -> Rows:
     if twice := next((name for name in fields if header.count(name) > 1), None):
         raise Unusable(f"has two columns named {twice}")
     last = before

@@ -49,7 +49,7 @@ def head(site: str, times: int, as_json: bool, **options: Any) -> None:
     for place, records in enumerate(answers[target.name] for target in targets):
         if as_json:
             for record in records:
-                click.echo(to_json(complete(record) | details(record, rules)))
+                click.echo(to_json({**complete(record), **details(record, rules)}))
         else:
             if place:
                 click.echo()
@@ -62,7 +62,7 @@ def _show_all(records: list[Record], times: int, rules: fingerprinting.Fingerpri
     answers = [record for record in records if record["outcome"] == "ok"]
     print_heads((answers or records)[0])
     if answers:
-        print_details(details(answers[0], rules))
+        print_details(dict(details(answers[0], rules)))
     if len(answers) > 1:
         _show_rotation(answers)
     if 0 < len(answers) < times:

@@ -1,10 +1,9 @@
-"""The options of a census run, and the schema of its records."""
+"""The options of a census run."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from trawl.core.errors import InputError
-from trawl.core.jobs import Fields, parsing
+from trawl.core.jobs import parsing
 from trawl.core.jobs.flags import option
 from trawl.core.jobs.options import ListOptions
 
@@ -37,53 +36,3 @@ class CensusOptions(ListOptions):
     def __post_init__(self) -> None:
         if len(self.ports) * len(self.paths) > MAX_TARGETS_A_HOST:
             raise InputError(f"--ports times --paths may make up to {MAX_TARGETS_A_HOST:,} targets for each host")
-
-
-_HEAD: Fields = {"status": int, "reason": str, "headers": [[str]], "malformed": [str], "latin1": [str]}
-_TLS: Fields = {
-    "verified": bool,
-    "error": str,
-    "legacy": bool,
-    **dict.fromkeys(("version", "cipher", "issuer", "issuer_org", "subject"), str),
-    "names": [str],
-    "not_before": datetime,
-    "not_after": datetime,
-    "key": str,
-    "sha256": str,
-    "incomplete": bool,
-}
-_HTTP: Fields = {"outcome": str, "error": str, "status": int, "chain": [str], "to_https": bool}
-_PAGE: Fields = {
-    "meta": [[str]],  # each a lower-case name, property or http-equiv, and its content
-    "scripts": [{"src": str, "integrity": str, "crossorigin": str}],
-    "links": [str],  # the href of each <link>
-    "html": str,
-    "truncated": bool,
-    "error": str,
-}
-FIELDS: Fields = {
-    "domain": str,
-    "rank": int,
-    "outcome": str,
-    "url": str,
-    "status": int,
-    "reason": str,
-    "headers": [[str]],
-    "hops": [{"url": str, **_HEAD, "interim": [_HEAD], "ip": str, "tls": _TLS, "cname": [str]}],
-    "ip": str,
-    "tls": _TLS,
-    "challenged": bool,
-    "error": str,
-    "attempts": int,
-    "elapsed_ms": int,
-    "fetched_at": datetime,
-    "malformed": [str],
-    "interim": [_HEAD],
-    "latin1": [str],
-    "cname": [str],
-    "target": str,  # stored only where it is more than the domain
-    "title": str,
-    "http": _HTTP,
-    "page": _PAGE,
-    "cors": {"origin": str, "status": int, "allow_origin": str, "allow_credentials": str, "error": str},
-}

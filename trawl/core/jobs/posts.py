@@ -1,10 +1,9 @@
-"""The options of a posts run, and the schema of its records."""
+"""The options of a posts run."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 
-from trawl.core.jobs import Fields, parsing
+from trawl.core.jobs import parsing
 from trawl.core.jobs.flags import option
 from trawl.core.jobs.site_options import RenderOptions
 
@@ -64,33 +63,3 @@ class Listing(StrEnum):
     UNDATED = "it has no date, and lies among the site's pages"
     LATER_PAGE = "it is a later page of a post"
     SECTIONS = "its sections are posts of their own"
-
-
-FIELDS: Fields = {
-    "url": str,
-    "lastmod": str,
-    "sitemap": str,
-    "title": str,
-    "pubdate": str,
-    "author": str,
-    "text": str,
-    "html": str,
-    "categories": [str],
-    "listing": bool,
-    "listing_reason": str,
-    "id": str,
-    "feed_id": str,
-    "sources": [str],
-    "title_source": str,
-    "date_source": str,
-    "is_full_text": bool,
-    "archived": str,
-    "outcome": str,
-    "status": int,
-    "error": str,
-    "fetched_at": datetime,
-    "edits": int,
-    "edited_at": datetime,
-    "vanished": str,
-    "cut": str,
-}

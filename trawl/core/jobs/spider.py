@@ -1,9 +1,7 @@
-"""The options of a spider run, and the schema of its records."""
+"""The options of a spider run."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
-from trawl.core.jobs import Fields
 from trawl.core.jobs.flags import option
 from trawl.core.jobs.site_options import RenderOptions
 
@@ -18,38 +16,3 @@ class SpiderOptions(RenderOptions):
     audit: bool = option(False, "Also check the assets, anchors, canonicals and hreflang of each page.")
     html: bool = option(True, "Store each page's HTML, compressed.")
     ignored: tuple[str, ...] = ()  # the rules of --ignore-file, one a line
-
-
-FIELDS: Fields = {
-    "url": str,
-    "outcome": str,
-    "status": int,
-    "title": str,
-    "depth": int,
-    "links": [str],
-    "rank": float,
-    "content_type": str,
-    "bytes": int,
-    "location": str,
-    "external": bool,
-    "sitemap": str,
-    "challenged": bool,
-    "truncated": bool,
-    "error": str,
-    "attempts": int,
-    "elapsed_ms": int,
-    "fetched_at": datetime,
-    # With --audit
-    "asset": bool,
-    "description": str,
-    "h1": str,
-    "headings": [{"level": int, "text": str}],
-    "robots": [str],
-    "canonical": str,
-    "hreflang": [{"lang": str, "url": str}],
-    "assets": [str],
-    "link_texts": [{"url": str, "text": str}],
-    # With --render
-    "requests": [str],
-}
-HTML_FIELDS = {"html": str}

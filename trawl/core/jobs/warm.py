@@ -1,10 +1,9 @@
-"""The options of a warm run, and the schema of its records."""
+"""The options of a warm run."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
-from trawl.core.jobs import Fields, parsing, warm_parsing
+from trawl.core.jobs import parsing, warm_parsing
 from trawl.core.jobs.flags import declare, option
 from trawl.core.jobs.site_options import MAX_PAGES, RenderOptions
 
@@ -51,22 +50,3 @@ class WarmOptions(RenderOptions):
     headers: tuple[list[str], ...] = declare(RenderOptions.flags()["headers"], parse=parsing.to_headers)
     find_sitemaps: bool = False
     sitemaps: tuple[str, ...] = ()
-
-
-_ANSWER: Fields = {
-    "outcome": str,
-    "status": int,
-    "cache": str,
-    "elapsed_ms": int,
-    "head_ms": int,
-    "signal": str,
-    "tier": str,
-    "causes": [str],
-    "challenged": bool,
-    "truncated": bool,
-    "error": str,
-    "fetched_at": datetime,
-}
-_FIRST: Fields = {"url": str, "variant": str, **_ANSWER}
-_FIRST |= {"kind": str, "content_type": str, "bytes": int, "location": str, "vary": [str], "attempts": int}
-FIELDS = _FIRST | {f"verify_{name}": kind for name, kind in _ANSWER.items()}

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 from trawl.core.net.failures import Failure, Stage
 from trawl.core.outcomes import Outcome
+from trawl.core.records.census import FinalHead
 
 MAX_HEAD_BYTES = 256 * 1024
 # Browsers skip blank lines and up to four stray bytes; Shoutcast servers say ICY.
@@ -45,8 +45,8 @@ class Head:
             if key.strip().lower() == name
         ]
 
-    def to_document(self) -> dict[str, Any]:
-        document: dict[str, Any] = {"status": self.status, "reason": self.reason, "headers": self.headers}
+    def to_document(self) -> FinalHead:
+        document: FinalHead = {"status": self.status, "reason": self.reason, "headers": self.headers}
         if self.malformed:
             document["malformed"] = self.malformed
         if self.latin1:

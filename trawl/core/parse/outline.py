@@ -3,10 +3,10 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from trawl.core.parse.html import MAX_TITLE_LENGTH, Markup
 from trawl.core.parse.references import words_of
+from trawl.core.records.spider import Heading
 
 MAX_HEADINGS = 200
 MAX_DIRECTIVES = 50
@@ -26,7 +26,7 @@ def h1(markup: Markup) -> str | None:
     return next(filter(None, map(words_of, markup.tree.css("h1")[:MAX_HEADINGS])), None)
 
 
-def headings(markup: Markup) -> list[dict[str, Any]]:
+def headings(markup: Markup) -> list[Heading]:
     nodes = markup.tree.css("h1, h2, h3, h4, h5, h6")[:MAX_HEADINGS]
     return [{"level": int(str(node.tag)[1]), "text": words_of(node)} for node in nodes]
 

@@ -6,11 +6,12 @@ elements make 350 MB, and among millions of sites some will send that.
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from w3lib.encoding import html_encoding
 
 from trawl.core.parse.html import Markup, decode
+from trawl.core.records.census import PageFacts, Script
 
 T = TypeVar("T")
 
@@ -43,7 +44,7 @@ class _Tag(NamedTuple):
     end: int  # of its content, if that is text
 
 
-def page_facts(url: str, body: bytes, content_type: str) -> tuple[str | None, dict[str, Any]]:
+def page_facts(url: str, body: bytes, content_type: str) -> tuple[str | None, PageFacts]:
     """The title, and the `page` of a record. That is `truncated` if a limit left an element out."""
     text = decode(body, html_encoding(content_type, body))
     tags = list(_tags(text, xhtml="xhtml+xml" in content_type.lower()))
@@ -55,18 +56,22 @@ def page_facts(url: str, body: bytes, content_type: str) -> tuple[str | None, di
             links.append(given["href"][:MAX_VALUE_LENGTH])
         elif node.tag == "script":
             given["src"] = (given["src"] and markup.base != url and markup.resolve(given["src"])) or given["src"]
-            names = ("src", "integrity", "crossorigin")
-            scripts.append({name: given[name][:MAX_VALUE_LENGTH] if name in given else None for name in names})
+            cut = {name: value[:MAX_VALUE_LENGTH] for name, value in given.items()}
+            scripts.append(Script(src=cut["src"], integrity=cut.get("integrity"), crossorigin=cut.get("crossorigin")))
         elif name := (given.get("http-equiv") or given.get("name") or given.get("property") or "").lower():
             metas.append([name[:100], given["content"][: None if name in _POLICIES else MAX_VALUE_LENGTH]])
     metas.sort(key=lambda meta: meta[0] not in (*_POLICIES, "generator"))  # these must not be crowded out
-    page: dict[str, Any] = {
+    script_texts = ((each["src"], each["integrity"], each["crossorigin"]) for each in scripts)
+    page: PageFacts = {
         "meta": _within(MAX_META_BYTES, metas, metas),
-        "scripts": _within(MAX_SCRIPT_BYTES, scripts, (filter(None, each.values()) for each in scripts)),
+        "scripts": _within(MAX_SCRIPT_BYTES, scripts, script_texts),
         "links": _within(MAX_LINK_BYTES, links, ([link] for link in links)),
+        "html": _excerpt(text, tags),
+        "truncated": len(tags) == MAX_TAGS,
+        "error": None,
     }
-    left_out = sum(map(len, page.values())) < len(metas) + len(scripts) + len(links) or len(tags) == MAX_TAGS
-    return markup.title, page | {"html": _excerpt(text, tags), "truncated": left_out}
+    page["truncated"] |= (page["meta"], page["scripts"], page["links"]) != (metas, scripts, links)
+    return markup.title, page
 
 
 def _tags(text: str, *, xhtml: bool) -> Iterator[_Tag]:
@@ -91,14 +96,14 @@ def _wanted(text: str, tags: list[_Tag]) -> Iterator[str]:
         elif name in ("meta", "link", "base", "script"):
             tag = text[start:content]
             if len(tag) < 2 * MAX_ATTRIBUTES or len(_ATTRIBUTES(tag)) <= MAX_ATTRIBUTES:
-                yield tag + "</script>" * (name == "script")
+                yield f"{tag}</script>" if name == "script" else tag
 
 
-def _within(room: int, entries: list[T], texts: Iterable[Iterable[str]]) -> list[T]:
+def _within(room: int, entries: list[T], texts: Iterable[Iterable[str | None]]) -> list[T]:
     """The entries that fit, by the size of their texts."""
     kept = []
     for entry, parts in zip(entries, texts, strict=True):
-        if (size := _ENTRY_BYTES + len("".join(parts).encode())) <= room:
+        if (size := _ENTRY_BYTES + len("".join(filter(None, parts)).encode())) <= room:
             kept.append(entry)
             room -= size
     return kept
@@ -120,6 +125,6 @@ def _excerpt(text: str, tags: list[_Tag]) -> str:
     if len(data) > MAX_HTML_BYTES:
         quarter = MAX_HTML_BYTES // 4 - 1
         middle = min(max(quarter, body_at), len(data) - 3 * quarter)
-        joint = b"\n" * (middle > quarter)
+        joint = b"\n" if middle > quarter else b""
         data = data[:quarter] + joint + data[middle : middle + 2 * quarter] + b"\n" + data[-quarter:]
     return data.decode(errors="ignore")  # a cut may have split a letter

@@ -64,7 +64,7 @@ class Posts(SiteJob):
         if entry.role == PAGE:
             found = wayback_source.look_up(blog, entry) if self._reader.read(entry, response) else []
             found += links_source.read(blog, response) if entry.data.get("crawls") else []
-            return Visit(basic_record(entry, response), found)
+            return Visit(dict(basic_record(entry, response)), found)
         readers = {
             START: lambda: start.read(blog, entry, response),
             SITEMAP: lambda: sitemap_source.read(blog, entry, response),
@@ -82,7 +82,7 @@ class Posts(SiteJob):
             self._blog.failed(entry.role, f"{entry.url} was given up ({response.error})")
             return None
         self._reader.fail(entry, response, trouble(response))
-        return basic_record(entry, response)
+        return dict(basic_record(entry, response))
 
     def drained(self) -> bool:
         return phases.advance(self._blog)

@@ -12,8 +12,8 @@ from trawl.core.net.failures import Failure
 from trawl.core.net.fetch.fetcher import HTML_TYPES, REDIRECTS, Body, Rendering, Response, keep_html
 from trawl.core.parse import outline, references
 from trawl.core.parse.html import Markup
+from trawl.core.records.spider import AuditFacts
 from trawl.core.spider_entries import ASSET, EXTERNAL, NOT_REQUESTED, Reference, Use, prefixes_of
-from trawl.core.store.connections import Document
 from trawl.core.store.crawl.frontier import Frontier
 from trawl.core.store.crawl.packing import pack_anchors, pack_rows
 
@@ -45,33 +45,35 @@ def is_style_sheet(response: Response) -> bool:
     return response.media_type == "text/css" or (named and response.media_type not in HTML_TYPES)
 
 
-def read_page(markup: Markup, response: Response) -> tuple[Document, list[Reference]]:
+def read_page(markup: Markup, response: Response) -> tuple[AuditFacts, list[Reference]]:
     """The further fields of a page's record, and what the page refers to. Nothing else can use `markup` afterwards."""
     found = references.of_page(markup, response.headers)
     found += _asked_by_scripts(response.rendering, found) if response.rendering else []
     fields = _referring(markup.url, found) | _anchors(markup) | {"robots": outline.robots(response.headers, markup)}
-    fields |= {"upgrades": True} if references.upgrades_requests(markup, response.headers) else {}
-    fields |= {"refresh": target} if (target := markup.moves_to) and target != markup.url else {}
-    if response.rendering and response.rendering.address not in (None, markup.url):
-        fields["routed_to"] = response.rendering.address
+    if references.upgrades_requests(markup, response.headers):
+        fields["upgrades"] = True
+    if (target := markup.moves_to) and target != markup.url:
+        fields["refresh"] = target
+    if response.rendering and (address := response.rendering.address) and address != markup.url:
+        fields["routed_to"] = address
     fields |= {"description": outline.description(markup), "h1": outline.h1(markup)}
     return fields | {"headings": outline.headings(markup), "fingerprint": outline.fingerprint(markup)}, found
 
 
-def indexing(markup: Markup, response: Response) -> Document:
+def indexing(markup: Markup, response: Response) -> AuditFacts:
     """What a page tells search engines. A crawl without --audit records this much, for `changes`."""
     canonical = _versions(references.of_relations(markup, response.headers))["canonical"]
     return {"robots": outline.robots(response.headers, markup), "canonical": canonical}
 
 
-def read_other(entry: Entry, response: Response) -> tuple[Document, list[Reference]]:
+def read_other(entry: Entry, response: Response) -> tuple[AuditFacts, list[Reference]]:
     """As `read_page`, for any other response: a file, a style sheet, or a page that is not the site's."""
     if response.status in REDIRECTS:
         written = (response.header("location") or "").strip()
         return {"dead_end": True} if not written or references.is_malformed(written) else {}, []
     if not response.succeeded:
         return {}, []
-    fields: Document = {"is_page": True} if response.consumed else {}
+    fields: AuditFacts = {"is_page": True} if response.consumed else {}
     found = list(references.of_headers(entry.url, response.headers)) if entry.role == PAGE else []
     if response.body is not None and is_style_sheet(response):
         found += references.of_style_sheet(entry.url, response.body, response.content_type)
@@ -104,12 +106,12 @@ def _asked_by_scripts(rendering: Rendering, in_markup: list[Reference]) -> list[
     ]
 
 
-def _anchors(markup: Markup) -> Document:
+def _anchors(markup: Markup) -> AuditFacts:
     names = outline.anchors(markup)
     return {"anchors": pack_anchors(names)} if len(names) <= MAX_ANCHORS else {}
 
 
-def _versions(found: Iterable[Reference]) -> Document:
+def _versions(found: Iterable[Reference]) -> AuditFacts:
     """The canonical URL and the translations, which the audit of other pages looks up."""
     named = [each for each in found if each.use in (Use.CANONICAL, Use.HREFLANG)][:500]
     canonical = next((each.url for each in named if each.use is Use.CANONICAL), None)
@@ -119,8 +121,8 @@ def _versions(found: Iterable[Reference]) -> Document:
     }
 
 
-def _referring(url: str, found: list[Reference]) -> Document:
-    """`checks` are to be requested besides the links. `reads` are on other hosts, and their bodies are needed."""
+def _referring(url: str, found: list[Reference]) -> AuditFacts:
+    """The fields that hold a page's references, as many of them as fit."""
     kept, own = found[:MAX_REFERENCES], prefixes_of([url])
     while True:
         fields = _versions(kept) | {"references": pack_rows(kept), "cut_short": len(kept) < len(found)}

@@ -15,6 +15,7 @@ from trawl.core.parse.assets import with_shadow_roots
 from trawl.core.parse.html import MAX_LINKS, Markup
 from trawl.core.parse.references import fragment_of
 from trawl.core.processes import usable_cores
+from trawl.core.records.spider import SpiderResult
 from trawl.core.spider_entries import ASSET, EXTERNAL, Reference, Use, prefixes_of, starts_of
 from trawl.core.store import series
 from trawl.core.store.connections import Document
@@ -110,16 +111,18 @@ class Spider(SiteJob):
         if response.outcome is Outcome.OK and (target := response.location):
             if "#" in (written := response.header("location") or ""):  # it takes the place of a link's own
                 record["fragment"] = fragment_of(urls.as_sent(written.encode("latin-1", "replace")))
-            return Visit(record | {"location": target}, self._redirected(entry, target))
+            record["location"] = target
+            return Visit(dict(record), self._redirected(entry, target))
         if response.body is None and not self._options.audit:
-            return Visit(record)
+            return Visit(dict(record))
         with self._parsing:
             if entry.role == PAGE and response.body is not None and not audit.is_style_sheet(response):
                 return self._read_html(entry, response, record)
             fields, references = audit.read_other(entry, response)
-        return Visit(record | fields, [*self._versions(entry, references), *self._pulled_in(entry, references)])
+        record.update(fields)
+        return Visit(dict(record), [*self._versions(entry, references), *self._pulled_in(entry, references)])
 
-    def _read_html(self, entry: Entry, response: Response, record: Document) -> Visit:
+    def _read_html(self, entry: Entry, response: Response, record: SpiderResult) -> Visit:
         body, refresh = response.body or b"", response.header("refresh")
         body = with_shadow_roots(body) if self._options.audit else body
         markup = Markup(entry.url, body, response.content_type, refresh)
@@ -136,11 +139,11 @@ class Spider(SiteJob):
             found += self._redirected(entry, target)  # the site may have moved to its `www.`
         if self._options.audit:
             fields, references = audit.read_page(markup, response)
-            record |= fields
+            record.update(fields)
             found += self._versions(entry, references)
         else:
-            record |= audit.indexing(markup, response)
-        return Visit(record, found, self._stored(response, markup))
+            record.update(audit.indexing(markup, response))
+        return Visit(dict(record), found, self._stored(response, markup))
 
     def _versions(self, entry: Entry, references: list[Reference]) -> list[Entry]:
         """Entries for a page's canonical URL and translations. They are no click away, so they follow all that is."""
@@ -157,7 +160,7 @@ class Spider(SiteJob):
             yield from (Entry(url, EXTERNAL, counted=False) for url in named if not url.startswith(prefixes))
 
     def failed(self, entry: Entry, response: Response) -> Document | None:
-        return None if entry.role == SITEMAP else _record(entry, response)
+        return None if entry.role == SITEMAP else dict(_record(entry, response))
 
     def drained(self) -> bool:
         """Add sitemaps, then assets and outside links: by now the site's hosts and its pages are known."""
@@ -226,14 +229,18 @@ class Spider(SiteJob):
         return (row["_id"] for row in self.crawl.frontier.results.aggregate(pipeline, allowDiskUse=True))
 
 
-def _record(entry: Entry, response: Response) -> Document:
-    record = basic_record(entry, response) | {
+def _record(entry: Entry, response: Response) -> SpiderResult:
+    record: SpiderResult = {
+        **basic_record(entry, response),
         "depth": entry.data.get("depth"),
         "content_type": response.media_type or None,
     }
     if response.rendering:
         record["requests"] = list(dict.fromkeys(each.url for each in response.rendering.requests))
-    return record | {name: entry.data[name] for name in ("seed", "sitemap") if name in entry.data}
+    for name in ("seed", "sitemap"):
+        if name in entry.data:
+            record[name] = entry.data[name]
+    return record
 
 
 KIND = SiteKind(Spider)

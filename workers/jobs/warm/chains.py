@@ -36,6 +36,5 @@ def with_cookies(job: SiteJob, entry: Entry, response: Response) -> Response:
 
 
 def to_repeat(entry: Entry) -> Document:
-    """What a record must hold for --verify to ask in the same way."""
-    chain = {name: entry.data[name] for name in (_SINCE, LOOPS) if name in entry.data}
-    return {"chain": chain} if chain else {}
+    """What a record's `chain` must hold for --verify to ask in the same way."""
+    return {name: entry.data[name] for name in (_SINCE, LOOPS) if name in entry.data}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from trawl.core.net.fetch.fetcher import Body, Response
 from trawl.core.outcomes import Outcome
 from trawl.core.parse import caches
 from trawl.core.parse.robots import Robots
+from trawl.core.records.warm import CacheAnswer, WarmResult
 from trawl.core.store.connections import Document
 from trawl.core.store.crawl import warming
 from trawl.core.store.crawl.frontier import UNFINISHED
@@ -107,7 +109,11 @@ class Warmer(SiteJob):
         if entry.role == CHECK:
             self._keep_check(entry, response)
             return Visit()
-        record = self._record(entry, response) | rendered.first_answer(entry, response)
+        record = self._record(entry, response)
+        if first := rendered.first_answer(entry, response):
+            record.update(first)
+        if chain := chains.to_repeat(entry):
+            record["chain"] = chain
         others = [] if entry.variant else self._options.variants[1:]
         alike = [Entry(entry.url, entry.role, each["name"], entry.priority, False, data=entry.data) for each in others]
         found = list(self._finder.found_in(entry, response))
@@ -116,31 +122,35 @@ class Warmer(SiteJob):
         if uses := list({each.key: None for each in found if each.role == ASSET}):
             record["uses"] = uses
         chains.pass_on(entry, response, found)
-        return Visit(record | chains.to_repeat(entry), [*alike, *found])
+        return Visit(dict(record), [*alike, *found])
 
     def failed(self, entry: Entry, response: Response) -> Document | None:
         if entry.role == CHECK:
             self._keep_check(entry, response)
-        return None if entry.role in (SITEMAP, CHECK) else self._record(entry, response)
+        return None if entry.role in (SITEMAP, CHECK) else dict(self._record(entry, response))
 
     def _keep_check(self, entry: Entry, response: Response) -> None:
-        warming.keep_check(self.crawl.store, self.crawl.run, entry.data["of"], self._describe(entry, response))
+        warming.keep_check(self.crawl.store, self.crawl.run, entry.data["of"], dict(self._describe(entry, response)))
 
-    def _describe(self, entry: Entry, response: Response) -> Document:
+    def _describe(self, entry: Entry, response: Response) -> CacheAnswer[datetime]:
         sent = [*map(str.lower, self.request(entry).headers), *(["cookie"] if response.hops else [])]
         return responses.describe(response, self._options, sent)
 
-    def _record(self, entry: Entry, response: Response) -> Document:
-        return (basic_record(entry, response) | self._describe(entry, response)) | {
+    def _record(self, entry: Entry, response: Response) -> WarmResult:
+        record: WarmResult = {
+            **basic_record(entry, response),
+            **self._describe(entry, response),
             "variant": entry.variant or self._options.variants[0]["name"],
             "kind": entry.data.get("kind", PAGE),
             "origin": entry.data.get("origin"),
-            **({"sent": entry.data["sent"]} if "sent" in entry.data else {}),
             "content_type": response.media_type[:200] or None,
             "bytes": response.size,
             "location": response.location,
             "vary": caches.varies_by(response.headers) if response.succeeded else [],
         }
+        if "sent" in entry.data:
+            record["sent"] = entry.data["sent"]
+        return record
 
     def adds_records(self) -> bool:
         """False while verifying: a check joins a record that is counted already."""

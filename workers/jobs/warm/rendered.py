@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 
 from trawl.core.entries import Entry
 from trawl.core.jobs.warm import WarmOptions
 from trawl.core.net.fetch.fetcher import Rendering, Response
 from trawl.core.parse.assets import AssetType
 from trawl.core.parse.html import Markup
-from trawl.core.store.connections import Document
+from trawl.core.records.warm import CacheAnswer
 from trawl.core.warm_entries import ASSET
 from trawl.values import urls
 from trawl.workers.jobs.warm import responses
@@ -51,8 +52,8 @@ def _icon_headers(origin: str, rendering: Rendering) -> list[list[str]] | None:
     return [["Accept", ACCEPT[AssetType.IMAGE]], *([name, _FOR_AN_IMAGE.get(name.lower(), v)] for name, v in shared)]
 
 
-def first_answer(entry: Entry, response: Response) -> Document:
+def first_answer(entry: Entry, response: Response) -> CacheAnswer[datetime] | None:
     """What the cache did before this run, for an asset that the browser has loaded, and thereby warmed."""
     first = entry.data.get("first")
     is_same = first and first["variant"] == entry.variant and first["answer"]["status"] == response.status
-    return first["answer"] if first and is_same and first["answer"]["outcome"] == response.outcome else {}
+    return first["answer"] if first and is_same and first["answer"]["outcome"] == response.outcome else None

@@ -1,6 +1,7 @@
 """Reads an answer to its end, and says what it shows of the cache."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from trawl.core.jobs.site_options import SiteOptions
 from trawl.core.jobs.warm import WarmOptions
@@ -9,7 +10,7 @@ from trawl.core.outcomes import Outcome
 from trawl.core.parse import caches
 from trawl.core.parse.assets import AssetType
 from trawl.core.parse.caches import Cache, Reading
-from trawl.core.store.connections import Document
+from trawl.core.records.warm import CacheAnswer
 
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
 _UNSIZED = 20  # times --body-timeout, for an asset of no stated length: a live stream need not say that it is one
@@ -47,7 +48,7 @@ def reading_of(response: Response, options: WarmOptions) -> Reading:
     return Reading(Cache.UNKNOWN) if _fault_of(response) else caches.read(response.headers, options.cache_headers)
 
 
-def describe(response: Response, options: WarmOptions, sent: Collection[str]) -> Document:
+def describe(response: Response, options: WarmOptions, sent: Collection[str]) -> CacheAnswer[datetime]:
     """The fields that a first answer and a second one share."""
     cache, signal, tier = reading_of(response, options)
     if fault := _fault_of(response):

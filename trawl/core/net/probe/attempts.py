@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trawl.core.net.challenges import WALL_HEADERS, is_challenge
 from trawl.core.net.failures import NO_CERTIFICATE_STATUSES, CertificateWanted, Failure
 from trawl.core.net.probe.dialer import Hop, HostCache
 from trawl.core.net.probe.pages import unread
+from trawl.core.records.census import CensusResult, HopRecord, HttpCheck
 from trawl.values.targets import Target
 
 
@@ -38,14 +39,13 @@ class Attempt:
     elapsed: float = 0.0
 
 
-def _hop_record(hop: Hop, known: HostCache) -> dict[str, Any]:
-    record = {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": hop.tls}
-    record["cname"] = known.cname(hop.target.host)
-    return record
+def _hop_record(hop: Hop, known: HostCache) -> HopRecord[datetime]:
+    cname = known.cname(hop.target.host)
+    return {"url": hop.target.url, **hop.head.to_document(), "ip": hop.address, "tls": hop.tls, "cname": cname}
 
 
-def to_record(attempt: Attempt) -> dict[str, Any]:
-    record: dict[str, Any]
+def to_record(attempt: Attempt) -> CensusResult:
+    record: CensusResult
     if attempt.responses:
         *hops, last = attempt.responses
         head = last.head
@@ -63,7 +63,9 @@ def to_record(attempt: Attempt) -> dict[str, Any]:
             record["title"], record["page"], _ = last.page or unread("the last response is a redirect")
     else:
         assert attempt.failure
-        record = {"outcome": attempt.failure.outcome.value, **attempt.known.unanswered}
+        record = {"outcome": attempt.failure.outcome.value}
+        if attempt.known.unanswered:
+            record["ip"], record["tls"] = attempt.known.unanswered
         record["cname"] = attempt.known.cname(attempt.target.host)
     if attempt.error:
         record["error"] = attempt.error
@@ -72,7 +74,7 @@ def to_record(attempt: Attempt) -> dict[str, Any]:
     return record
 
 
-def to_http_record(attempt: Attempt) -> dict[str, Any]:
+def to_http_record(attempt: Attempt) -> HttpCheck:
     """A record's `http`, from an attempt that began at port 80 or that got no response at all."""
     chain = [hop.target for hop in attempt.responses]
     return {

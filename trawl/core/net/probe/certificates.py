@@ -17,6 +17,8 @@ from cryptography.utils import CryptographyDeprecationWarning
 from cryptography.x509.oid import AuthorityInformationAccessOID
 from OpenSSL._util import ffi, lib
 
+from trawl.core.records.census import Tls
+
 X509 = Any  # OpenSSL's pointer
 # Servers send what OpenSSL lets pass. `cryptography` warns of some of it, and raises one of these for the rest.
 MALFORMED = (
@@ -35,18 +37,16 @@ _ALT_NAMES = bytes.fromhex("0603551d11")  # the identifier of subjectAltName, 2.
 _EXTENSIONS, _DNS_NAME, _IP_ADDRESS = 0xA3, 0x82, 0x87  # DER tags, from RFC 5280
 
 
-def facts(certificate: X509, der: bytes) -> dict[str, Any]:
-    """The fields of a record's `tls` that come from the certificate. What cannot be read is None."""
+def describe(certificate: X509, der: bytes, tls: Tls[datetime]) -> None:
+    """Add to a record's `tls` what the certificate says. What cannot be read is None."""
     issuer = lib.X509_get_issuer_name(certificate)
-    return {
-        "issuer": _part(issuer, _COMMON_NAME),
-        "issuer_org": _part(issuer, _ORGANIZATION),
-        "subject": _part(lib.X509_get_subject_name(certificate), _COMMON_NAME),
-        "names": names(der),
-        "not_before": _moment(lib.X509_getm_notBefore(certificate)),
-        "not_after": _moment(lib.X509_getm_notAfter(certificate)),
-        "sha256": hashlib.sha256(der).hexdigest(),
-    }
+    tls["issuer"] = _part(issuer, _COMMON_NAME)
+    tls["issuer_org"] = _part(issuer, _ORGANIZATION)
+    tls["subject"] = _part(lib.X509_get_subject_name(certificate), _COMMON_NAME)
+    tls["names"] = names(der)
+    tls["not_before"] = _moment(lib.X509_getm_notBefore(certificate))
+    tls["not_after"] = _moment(lib.X509_getm_notAfter(certificate))
+    tls["sha256"] = hashlib.sha256(der).hexdigest()
 
 
 def to_der(chain: list[X509]) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from contextvars import Context
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,11 @@ from trawl.core.net.probe.bodies import BodyReader
 from trawl.core.net.probe.connections import Connection, Poller
 from trawl.core.net.probe.issuers import MAX_ISSUER_BYTES, Download, Issuers, Untrusted
 from trawl.core.net.probe.messages import Messages, Request, distrust
-from trawl.core.net.probe.pages import Page, PageReader
+from trawl.core.net.probe.pages import PageReader, PageStart
 from trawl.core.net.probe.verifier import INCOMPLETE, Handshake, Verifier
 from trawl.core.net.redirects import location
 from trawl.core.outcomes import TRANSIENT, Outcome
+from trawl.core.records.census import Tls
 from trawl.values import urls
 from trawl.values.targets import Target, from_url
 
@@ -42,14 +44,16 @@ class HostCache:
         self.scouts: dict[str, asyncio.Task[Failure | None]] = {}  # by address, each trying its HTTP port
         self.stalled = False  # a connection attempt is going unanswered
         self.repeats = 0  # requests that a crowded address turned away, and that were made again
-        self.unanswered: dict[str, Any] = {}  # the `ip` and `tls` of a handshake that no response followed
+        self.unanswered: tuple[str, Tls[datetime]] | None = (
+            None  # an address, and a handshake that no response followed
+        )
         self.unfinished: Handshake | None = None  # one whose missing intermediates have yet to be looked for
         self.completed: tuple[str, str] | None = None  # a host and its certificate, for which they were found
 
     def note(self, host: str, handshake: Handshake) -> None:
         """Take a handshake whose chain leads to no root."""
         if self.completed == (host, handshake.tls["sha256"]):
-            handshake.tls.update(error=INCOMPLETE, incomplete=True)
+            handshake.tls.update({"error": INCOMPLETE, "incomplete": True})
         else:
             self.unfinished = handshake
 
@@ -72,10 +76,10 @@ class Hop:
 
     target: Target
     address: str
-    tls: dict[str, Any] | None
+    tls: Tls[datetime] | None
     head: Head
     asked_for_certificate: bool
-    page: Page | None = None
+    page: PageStart | None = None
     body: bytes = b""
 
 
@@ -191,7 +195,7 @@ class Dialer:
             head = await connection.exchange(request.message, reword)
         except Failure:
             if connection.handshake:
-                known.unanswered = {"ip": address, "tls": connection.handshake.tls}
+                known.unanswered = address, connection.handshake.tls
             raise
         finally:
             self.monitor.network.reached((host, address, port), connection.began)

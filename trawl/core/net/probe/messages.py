@@ -1,12 +1,14 @@
 """The requests that a census sends, and where the user's own headers go."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from trawl.core.jobs.census import CensusOptions
 from trawl.core.net.browser_headers import browser_headers, navigation_headers
 from trawl.core.net.credentials import may_receive_credentials, why_not
 from trawl.core.net.echoes import MASK, is_harmless, secrets_in
+from trawl.core.records.census import CensusResult, Tls
 from trawl.values.targets import Target
 
 FOREIGN_ORIGIN = "https://cors-check.invalid"  # no site can have a reason to trust it
@@ -51,13 +53,13 @@ class Messages:
         end = f"Cookie: {cookie}\r\n\r\n".encode("latin-1") if cookie else b"\r\n"
         return f"{start}Host: {target.authority}\r\n".encode() + self._usual[secure] + end
 
-    def why_withheld(self, target: Target, tls: dict[str, Any] | None, listed: Target) -> str | None:
+    def why_withheld(self, target: Target, tls: Tls[datetime] | None, listed: Target) -> str | None:
         """Why the request that got an answer from `target` went without the user's secrets, if it did."""
         if not self._has_secrets:
             return None
         return self._barred(target, listed) or (distrust(tls) if tls else None)
 
-    def without_echoes(self, record: dict[str, Any], target: Target) -> dict[str, Any]:
+    def without_echoes(self, record: CensusResult, target: Target) -> CensusResult:
         """The record, with the values of --header masked wherever the site has repeated them."""
         secrets = [secret for secret in self._secrets if secret not in target.url]
 
@@ -83,7 +85,7 @@ class Messages:
         return None if may_receive_credentials(url, [home]) else why_not(url, home)
 
 
-def distrust(tls: dict[str, Any]) -> str | None:
+def distrust(tls: Tls[datetime]) -> str | None:
     """Why a handshake is not fit for secrets. One that a browser would accept is."""
     if not (tls["verified"] or tls.get("incomplete")):
         return "its certificate did not verify"

@@ -3,13 +3,14 @@
 import asyncio
 from contextlib import AsyncExitStack
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trawl.core.net.failures import Failure
 from trawl.core.net.heads import Head
 from trawl.core.net.probe.bodies import MAX_BODY_BYTES, BodyReader
 from trawl.core.net.probe.connections import Connection
 from trawl.core.outcomes import Outcome
+from trawl.core.records.census import PageFacts
 
 # Each connection may hold one portion of a body, and takes more from a shared stock. When that is empty, a few bodies
 # at a time are read to the limit. The others wait, untimed, and TCP holds their servers back.
@@ -19,15 +20,15 @@ MAX_FULL_BODIES = 16
 _HTML = ("", "text/html", "application/xhtml+xml")
 
 
-class Page(NamedTuple):
+class PageStart(NamedTuple):
     title: str | None
-    facts: dict[str, Any]  # a record's `page`
+    facts: PageFacts
     timed_out: bool = False
 
 
-def unread(error: str | None = None) -> Page:
+def unread(error: str | None = None) -> PageStart:
     """The page of a response whose body was not read."""
-    return Page(None, {"meta": [], "scripts": [], "links": [], "html": "", "truncated": False, "error": error})
+    return PageStart(None, {"meta": [], "scripts": [], "links": [], "html": "", "truncated": False, "error": error})
 
 
 class PageReader:
@@ -36,7 +37,7 @@ class PageReader:
         self._full_bodies = asyncio.Semaphore(MAX_FULL_BODIES)
         self._parser = asyncio.Lock()
 
-    async def read(self, connection: Connection, url: str, head: Head, timeout: float) -> Page:
+    async def read(self, connection: Connection, url: str, head: Head, timeout: float) -> PageStart:
         """The page after `head`, as far as it comes within `timeout`. Whatever goes wrong is in its `error`."""
         from trawl.core.parse.page_facts import page_facts  # only --page needs a parser
 
@@ -57,7 +58,7 @@ class PageReader:
                 body = reader.body()
                 title, facts = page_facts(url, body.data, content_type)
         facts |= {"truncated": facts["truncated"] or body.truncated, "error": body.error}
-        return Page(title, facts, timed_out and not body.truncated)
+        return PageStart(title, facts, timed_out and not body.truncated)
 
     async def _receive(self, connection: Connection, reader: BodyReader, left: float, memory: AsyncExitStack) -> None:
         reader.feed(connection.after_head)

@@ -2,9 +2,8 @@
 
 import asyncio
 from time import monotonic
-from typing import Any
 
-from trawl.core.jobs.census import FIELDS, CensusOptions
+from trawl.core.jobs.census import CensusOptions
 from trawl.core.net import concurrency
 from trawl.core.net.challenges import is_challenge
 from trawl.core.net.connectivity import MAX_OUTAGES, MAY_BE_OURS
@@ -14,6 +13,7 @@ from trawl.core.net.probe.dialer import STALL, Dialer, Hop, HostCache, pause_ask
 from trawl.core.net.probe.messages import FOREIGN_ORIGIN, Messages, Request
 from trawl.core.net.redirects import Cookies, location
 from trawl.core.outcomes import TRANSIENT, Outcome, may_replace
+from trawl.core.records.census import CensusResult, CorsCheck
 from trawl.values.names import is_address
 from trawl.values.targets import Target, from_url
 from trawl.values.urls import MAX_REDIRECTS
@@ -42,7 +42,7 @@ class Prober:
         slow = (attempt for attempt in self._attempts if attempt.known.stalled or now - attempt.began > timeout / 2)
         return max(0.0, self.pausing_until - now, max(map(due, slow), default=0) - now)
 
-    async def probe(self, target: Target) -> dict[str, Any]:
+    async def probe(self, target: Target) -> CensusResult:
         """The record of a target: that of its best attempt."""
         options = self._options
         purpose = Purpose(target, options.page)
@@ -61,7 +61,7 @@ class Prober:
         self._tell_withheld(record, best)
         return self._messages.without_echoes(record, target)
 
-    async def _best_attempt(self, target: Target, purpose: Purpose) -> tuple[Attempt, dict[str, Any]]:
+    async def _best_attempt(self, target: Target, purpose: Purpose) -> tuple[Attempt, CensusResult]:
         retries = self._options.retries
         attempt = best = await self._outlast_outages(target, purpose, retries)
         record, attempts, aliases = to_record(attempt), 1, None
@@ -93,11 +93,11 @@ class Prober:
             return Attempt(plain, done.purpose, 0, failure=failure, error=failure.reason)
         return (await self._best_attempt(plain, Purpose(done.purpose.listed, after=done)))[0]
 
-    async def _check_cors(self, done: Attempt) -> dict[str, Any]:
+    async def _check_cors(self, done: Attempt) -> CorsCheck:
         """Ask the last URL once more, as a page of another site would. That has neither --header nor cookies."""
         target, known = done.responses[-1].target, HostCache()
         known.resolved |= done.known.resolved
-        cors = dict.fromkeys(FIELDS["cors"]) | {"origin": FOREIGN_ORIGIN}
+        cors = CorsCheck(origin=FOREIGN_ORIGIN, status=None, allow_origin=None, allow_credentials=None, error=None)
         message = self._messages.message("GET", target, added=[("Origin", FOREIGN_ORIGIN)])
         try:
             head = (await self._dialer.request(target, Request(message), known)).head
@@ -201,7 +201,7 @@ class Prober:
         request = Request(*self._messages.wordings("GET", target, cookie, listed), scouting, page)
         return await self._dialer.request(target, request, known)
 
-    def _tell_withheld(self, record: dict[str, Any], attempt: Attempt) -> None:
+    def _tell_withheld(self, record: CensusResult, attempt: Attempt) -> None:
         for hop in attempt.responses:
             if why := self._messages.why_withheld(hop.target, hop.tls, attempt.purpose.listed):
                 note = f"--header withheld from {hop.target.scheme}://{hop.target.authority}: {why}"

@@ -8,6 +8,7 @@ alone. Any other chain, and any failure, goes to the roots, so no verdict depend
 import ipaddress
 import secrets
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from time import time
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from trawl.core.net.probe import certificates
 from trawl.core.net.probe.certificates import X509, to_der
 from trawl.core.net.probe.issuers import Untrusted
 from trawl.core.net.probe.tls import Session, forget_errors
+from trawl.core.records.census import Tls
 from trawl.values.names import is_address
 
 MAX_ISSUERS = 500  # that are remembered
@@ -38,7 +40,7 @@ _WEAK_KEY, _WEAK_DIGEST = "certificate key too weak", "CA signature digest algor
 
 
 class Handshake(NamedTuple):
-    tls: dict[str, Any]  # as in a record
+    tls: Tls[datetime]
     unfinished: list[bytes]  # the certificates that were sent, in DER, if their issuer is not known
 
 
@@ -57,15 +59,17 @@ class Verifier:
 
     def inspect(self, session: Session) -> Handshake:
         """Verify the server's certificate, and note what was agreed. Raises Starved if the roots cannot be read."""
-        facts = {"version": session.get_protocol_version_name(), "cipher": session.get_cipher_name()}
+        version, cipher = session.get_protocol_version_name(), session.get_cipher_name()
+        tls: Tls[datetime] = {"verified": True, "version": version, "cipher": cipher}
         stack = lib.SSL_get_peer_cert_chain(session._ssl)
         sent = _members(stack)
-        complaint = self._verify(stack, sent, session.host, facts) if sent else "the server sent no certificate"
-        verdict: dict[str, Any] = {"verified": False, "error": complaint} if complaint else {"verified": True}
+        complaint = self._verify(stack, sent, session.host, tls) if sent else "the server sent no certificate"
+        if complaint:
+            tls["verified"], tls["error"] = False, complaint
         if session.legacy:
-            verdict["legacy"] = True
+            tls["legacy"] = True
         lacks_issuer = complaint and complaint.startswith((INCOMPLETE, _NO_ISSUER))
-        return Handshake(verdict | facts, [to_der([each]) for each in sent] if lacks_issuer else [])
+        return Handshake(tls, [to_der([each]) for each in sent] if lacks_issuer else [])
 
     def accept(self, host: str, chain: list[x509.Certificate]) -> bool:
         """Judge a chain as if the host had sent it. Raises Untrusted."""
@@ -76,16 +80,17 @@ class Verifier:
         stack = ffi.gc(lib.sk_X509_new_null(), lib.sk_X509_free)
         for each in owners:
             lib.sk_X509_push(stack, each._x509)
-        if complaint := self._verify(stack, _members(stack), host, {}):
+        if complaint := self._verify(stack, _members(stack), host, {"verified": False}):
             raise Untrusted(complaint)
         return True
 
-    def _verify(self, stack: Any, sent: list[X509], host: str, facts: dict[str, Any]) -> str | None:
+    def _verify(self, stack: Any, sent: list[X509], host: str, tls: Tls[datetime]) -> str | None:
+        """What is wrong with a chain, if anything. Its leaf is described in `tls`."""
         leaf, host = sent[0], host.removesuffix(".")
         der, (algorithm, bits) = to_der([leaf]), certificates.key(leaf)
-        facts["key"] = f"{algorithm} {bits}" if algorithm in _MIN_BITS else algorithm
+        tls["key"] = f"{algorithm} {bits}" if algorithm in _MIN_BITS else algorithm
         try:
-            facts |= certificates.facts(leaf, der)
+            certificates.describe(leaf, der, tls)
             complaint = self._complaint(stack, sent, der, host)
             if complaint == _MISMATCH and not is_address(host):
                 label, _, parent = host.partition(".")

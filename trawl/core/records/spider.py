@@ -1,0 +1,97 @@
+"""What a spider stores and exports of a URL."""
+
+from typing import Generic, TypedDict
+
+from trawl.core.records import BasicRecord, Moment
+
+
+class Heading(TypedDict):
+    level: int
+    text: str
+
+
+class Translation(TypedDict):
+    lang: str
+    url: str
+
+
+class LinkText(TypedDict):
+    url: str
+    text: str
+
+
+class AuditFacts(TypedDict, total=False):
+    """What --audit stores. Any crawl has a page's `robots` and `canonical`."""
+
+    description: str | None
+    h1: str | None
+    headings: list[Heading]
+    robots: list[str]
+    canonical: str | None
+    hreflang: list[Translation]
+    anchors: bytes  # packed
+    references: bytes  # packed
+    cut_short: bool  # some references were left out
+    checks: list[str]  # URLs to request besides the links
+    reads: list[str]  # URLs on other hosts whose bodies are needed
+    fingerprint: bytes | None
+    upgrades: bool  # its policy has browsers upgrade insecure requests
+    refresh: str  # where it sends a visitor on to
+    routed_to: str  # what an app's router put in the address bar
+    is_page: bool  # of what is not a page of the site: it is HTML all the same
+    dead_end: bool  # a redirect that leads nowhere
+
+
+class SpiderResult(BasicRecord, AuditFacts, total=False):
+    depth: int | None
+    content_type: str | None
+    title: str | None
+    links: list[str]
+    targets: bytes  # the packed keys of the links
+    bytes: int
+    location: str
+    fragment: str  # of the location
+    seed: str
+    sitemap: str
+    requests: list[str]
+
+
+class SpiderRecord(TypedDict, Generic[Moment]):
+    """A URL of a spider run, as `trawl export` gives it."""
+
+    url: str
+    outcome: str
+    status: int | None
+    title: str | None
+    depth: int | None
+    links: list[str]
+    rank: float | None
+    content_type: str | None
+    bytes: int | None
+    location: str | None
+    external: bool
+    sitemap: str | None
+    challenged: bool
+    truncated: bool
+    error: str | None
+    attempts: int
+    elapsed_ms: int
+    fetched_at: Moment
+    # With --audit
+    asset: bool
+    description: str | None
+    h1: str | None
+    headings: list[Heading] | None
+    robots: list[str] | None
+    canonical: str | None
+    hreflang: list[Translation] | None
+    assets: list[str] | None
+    link_texts: list[LinkText] | None
+    # With --render
+    requests: list[str] | None
+
+
+class SpiderRecordWithHtml(SpiderRecord[Moment], Generic[Moment]):
+    """A URL of a spider run, as `trawl export --html` gives it."""
+
+    html: str | None
