@@ -42,7 +42,7 @@ def mentions(store: Store, run: Run, url: str) -> bool:
 def _beginning_with(store: Store, run: Run, start: str) -> Iterator[str]:
     for part, fields in _FIELDS.items():
         matching = {"$or": [{field: {"$regex": f"^{re.escape(start[:_MAX_PATTERN])}"}} for field in fields]}
-        for document in run.collection(store, part).find(matching, fields):
+        for document in run.part(store, part).find(matching, fields):
             for value in map(document.get, fields):
                 values = value if isinstance(value, list) else [value]
                 yield from (each for each in values if isinstance(each, str) and each.startswith(start))

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any, Self
 
+from pymongo.collection import Collection
+
 from trawl.analysis.base import Column, Query, coverage
 from trawl.analysis.query.addresses import domain_of, is_address, near_spellings
 from trawl.analysis.query.addresses import spellings as spellings
@@ -39,7 +41,10 @@ class Selection:
     def __init__(self, query: Query, compiled: Compiled) -> None:
         self.query, self.compiled = query, compiled
         self.store, self.run = query.store, query.run
-        self.results = self.run.collection(self.store)
+
+    @cached_property
+    def results(self) -> Collection[Document]:
+        return self.run.collection(self.store)
 
     @cached_property
     def count(self) -> int:

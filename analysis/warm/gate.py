@@ -37,7 +37,7 @@ def of_hit_rate(query: Query, least: float, *, chose_max: bool) -> Verdict:
     """With `chose_max`, the user asked for only the first --max pages, and so the verdict is of those."""
     gate, options = f"--min-hit-rate {least:g}", WarmOptions.from_document(query.run.options)
     frontier = Frontier(query.store, query.run)
-    skipped, count = frontier.skipped(), frontier.results.count_documents
+    skipped, count = frontier.skipped(), frontier.results.count
     if not (asked := count({"verify.cache": {"$exists": True}})):
         return Verdict(gate, "", gaps=["nothing was warmed", *_unserved(query, options)])
     # Where a list or a sitemap gives the pages, a shell hides none.

@@ -22,6 +22,7 @@ class Plan(ABC):
     queue = "census"  # for a kind whose registration names none
     options: Options
     source: Document  # stored with the run, to tell its list or seeds from others
+    shared_parts: Sequence[str] = ()  # those that get no collection of their own; see trawl.core.store.parts
     replans = False  # feeding it again adds work, so the run must not end before `planned`
     is_group = False  # its run only stands for others
     is_gate = False  # a gate judges the site as it is now, so it takes over nothing from an earlier command
@@ -88,9 +89,8 @@ def open_run(
     if run and fresh:
         runs.delete(store, run.id)
     if fresh or run is None:
-        run = runs.create(
-            store, name, plan.kind, queue, plan.options, plan.source, series or (run and run.series) or None
-        )
+        series = series or (run.series if run else None)
+        run = runs.create(store, name, plan.kind, queue, plan.options, plan.source, series, plan.shared_parts)
         if run.source == plan.source:  # otherwise someone else has just taken the name
             return run, False
     plan.check_same(store, run)

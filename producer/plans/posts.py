@@ -8,10 +8,9 @@ from trawl.core.entries import START, Entry
 from trawl.core.jobs.posts import PostsOptions
 from trawl.core.store import runs
 from trawl.core.store.connections import Document, Store
-from trawl.core.store.crawl.frontier import Frontier
-from trawl.core.store.posts import feed_jobs, feeds
+from trawl.core.store.crawl import frontier
+from trawl.core.store.posts import feed_jobs, feeds, listed
 from trawl.core.store.posts.feed_jobs import JobState
-from trawl.core.store.posts.listed import Listed
 from trawl.core.store.runs import Run
 from trawl.producer.plans.sites import SitePlan
 
@@ -20,6 +19,7 @@ FULL_PASS_EVERY = timedelta(days=7)
 
 class PostsPlan(SitePlan):
     options: PostsOptions
+    shared_parts = (*frontier.PARTS, *listed.PARTS)  # so that a thousand blogs cost MongoDB no files
 
     def __init__(self, url: str, seed: str, options: PostsOptions, feed_id: str | None = None) -> None:
         """`url` is as the user wrote it, since a new feed's id is made from that."""
@@ -52,9 +52,9 @@ class PostsPlan(SitePlan):
         if "job" in earlier:
             runs.update(store, run.id, planned=False)
             feed_jobs.end(store, earlier["job"], JobState.CANCELLED)
-            Frontier(store, run).clear()
+            frontier.Frontier(store, run).clear()
         changes: Document = {} if run.source.get("api") else {"options": self.options.to_document()}
-        Listed(store, run).prepare()
+        listed.Listed(store, run).prepare()
         feed_jobs.create(store, self.job, feed["_id"], run)
         details = {"feed": feed["_id"], "job": self.job, "view": filter_hash(self.options), "asked": self._asked()}
         # What an earlier pass with the same filters has read to its end need not be read again.

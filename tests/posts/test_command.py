@@ -287,7 +287,7 @@ def test_after_ctrl_c_the_same_command_carries_on(trawl, blog, backfill, run):
     blog.special[blog.path(last)] = slow
     process = trawl.start("posts", blog.url, "--name", run, "--delay", 0, "-o", "-", "--timeout", 90, *blog.web.flags)
     assert asked.wait(90)
-    eventually(lambda: runs.named(trawl.store, run).collection(trawl.store).count_documents({}) == 4)
+    eventually(lambda: runs.named(trawl.store, run).part(trawl.store).count({}) == 4)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
     answer.set()

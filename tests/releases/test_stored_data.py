@@ -10,7 +10,7 @@ from bson import json_util
 from tests.releases.stored_web import RUNS, SERIES, SIZE, StoredWeb
 from tests.support.app import serve
 from trawl.cli.commands.schedule import migrate_words
-from trawl.core.store import schema
+from trawl.core.store import parts, runs, schema
 from trawl.core.store.schedules import records
 from trawl.operations.schedules import stored_jobs
 
@@ -32,6 +32,14 @@ def as_before(now, before):
     if isinstance(before, list) and isinstance(now, list) and len(now) == len(before):
         return list(map(as_before, now, before))
     return now
+
+
+def assert_only_blogs_share(tenant):
+    sharing = runs.select(tenant.store, {"shared.0": {"$exists": True}})
+    assert {run.kind for run in sharing} <= {"posts"}
+    assert set(tenant.store.db[parts.SHARED].distinct(parts.RUN)) == {run.id for run in sharing}
+    for name in RUNS:
+        assert tenant.store.db[json.loads(tenant("status", name, "--json").stdout)["collection"]].find_one(), name
 
 
 def assert_series_and_schedule_are_whole(tenant, recorded):
@@ -58,6 +66,7 @@ def test_every_record_is_whole_and_every_run_carries_on(tenant, web, file):
     for run, before in recorded["exports"].items():
         assert as_before(tenant.export(run, *["--html"] * run.startswith("spider")), before) == before, run
     assert tenant.store.db.meta.find_one({"_id": "format"})["version"] == schema.FORMAT
+    assert_only_blogs_share(tenant)
     with serve(tenant) as app:
         for path, before in recorded["answers"].items():
             assert as_before(app.get(f"/api/v1/{path}/").json(), before) == before, path

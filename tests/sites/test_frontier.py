@@ -9,7 +9,7 @@ from trawl.core.jobs.site_options import SiteOptions
 from trawl.core.jobs.spider import SpiderOptions
 from trawl.core.store import runs
 from trawl.core.store.crawl.claims import Claims
-from trawl.core.store.crawl.frontier import Frontier
+from trawl.core.store.crawl.frontier import PARTS, Frontier
 from trawl.core.store.crawl.politeness import PolitenessLimiter, Slot
 from trawl.core.store.queue import ledger
 from trawl.workers.crawler.claiming import Claimer
@@ -18,9 +18,9 @@ from trawl.workers.crawler.robots import RobotsPolicy
 from trawl.workers.jobs.spider import Spider
 
 
-@pytest.fixture
-def frontier(store):
-    frontier = Frontier(store, runs.create(store, "run", "spider", "sites", SiteOptions(), {}))
+@pytest.fixture(params=[(), PARTS], ids=["own", "shared"])
+def frontier(store, request):
+    frontier = Frontier(store, runs.create(store, "run", "spider", "sites", SiteOptions(), {}, shared=request.param))
     frontier.prepare()
     return frontier
 
@@ -65,7 +65,7 @@ def test_rivals_claim_each_entry_once_and_exactly_max_of_those_that_count(fronti
 
 def test_budget_that_was_spent_just_before_a_crash_is_not_lost(frontier):
     frontier.add(pages(9))
-    frontier.sites.insert_one({"_id": "a.test", "placed": 3, "last": [entry.key for entry in pages(3)]})
+    frontier.sites.add([{"_id": "a.test", "placed": 3, "last": [entry.key for entry in pages(3)]}])
     assert len(take_all(claims(frontier, "1", max=5))) == 5
 
 
@@ -87,7 +87,7 @@ def test_a_worse_record_never_replaces_a_better_one(frontier):
         claimer = claims(frontier, label)
         [entry] = take_all(claimer)
         assert frontier.finish(claimer.batch, [(entry, {"outcome": outcome})]) == {"reset": 1}
-    assert frontier.results.distinct("outcome") == ["reset"]
+    assert frontier.results.distinct("outcome", {}) == ["reset"]
 
 
 def test_a_stale_lease_can_write_nothing(frontier):
@@ -107,7 +107,7 @@ def test_a_stale_lease_can_write_nothing(frontier):
         with pytest.raises(ledger.LeaseLost):
             write()
     assert list(frontier.entries.find({}, {"unplaced": False})) == before
-    assert frontier.results.count_documents({}) == frontier.bodies.count_documents({}) == 0
+    assert frontier.results.count({}) == frontier.journaled_later("bodies").count({}) == 0
 
 
 @pytest.mark.parametrize("left_over", [False, True])
@@ -116,7 +116,7 @@ def test_a_worker_that_freezes_between_its_lease_check_and_its_write_undoes_noth
     stale, confirm = claims(frontier, "1"), ledger.confirm
     [entry] = take_all(stale)
     if left_over:
-        frontier.results.insert_one({"_id": entry.key, "outcome": "reset"})
+        frontier.results.add([{"_id": entry.key, "outcome": "reset"}])
 
     def freeze(store, batch):
         confirm(store, batch)
@@ -126,7 +126,7 @@ def test_a_worker_that_freezes_between_its_lease_check_and_its_write_undoes_noth
 
     monkeypatch.setattr(ledger, "confirm", freeze)
     frontier.finish(stale.batch, [(entry, {"outcome": "timeout"})])
-    assert frontier.results.distinct("outcome") == frontier.entries.distinct("outcome") == ["ok"]
+    assert frontier.results.distinct("outcome", {}) == frontier.entries.distinct("outcome", {}) == ["ok"]
 
 
 def test_the_politeness_limiter(store):

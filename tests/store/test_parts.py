@@ -1,122 +1,98 @@
-"""A small run's parts are rows of a shared collection. They behave as its own would, and move without loss."""
-
-import itertools
-import threading
+"""A run's parts answer alike in collections of their own and as shared rows; and the migration of those rows."""
 
 import pytest
-from pymongo import ReplaceOne, UpdateOne
 from pymongo.collection import Collection
 from pymongo.errors import DuplicateKeyError
 
 from trawl.core.jobs.posts import PostsOptions
-from trawl.core.store import runs, schema
-from trawl.core.store.connections import insert_new
-from trawl.core.store.parts import layout, moving
-from trawl.core.store.parts.shared_part import SharedPart
+from trawl.core.store import parts, runs, schema
+from trawl.producer.plans.posts import PostsPlan
+
+OF_A_BLOG = PostsPlan.shared_parts
+OF_A_SMALL_SPIDER = ("frontier", "robots", "bodies")  # in format 2
 
 
-def new_run(store, name, kind="posts"):
-    return runs.create(store, name, kind, "posts", PostsOptions(), {})
+def new_run(store, name, shared=OF_A_BLOG):
+    return runs.create(store, name, "posts", "posts", PostsOptions(), {}, shared=shared)
 
 
 def own_collections(store, run):
     return {name.rpartition("_")[0] for name in store.db.list_collection_names() if name.endswith(run.id)}
 
 
-def exercise(part):
-    """Use every method that is translated, and return all that they answer."""
-    insert_new(part, [{"_id": n, "even": n % 2 == 0, "a": {"b": n, "c": 1}} for n in (5, 2, 9, 4, 2)])
-    part.insert_one({"_id": "text"})
-    with pytest.raises(DuplicateKeyError):
-        part.update_one({"_id": 5, "even": True}, {"$set": {"x": 1}}, upsert=True)
-    part.bulk_write([ReplaceOne({"_id": 7}, {"x": 7}, upsert=True), UpdateOne({"_id": 9}, {"$inc": {"x": 1}})])
-    part.replace_one({"_id": 4, "even": True}, {"x": 4})
-    return [
-        part.update_many({"$or": [{"_id": 2}, {"x": 7}]}, {"$set": {"y": 1}}).modified_count,
-        [part.find_one_and_update({"_id": "n"}, [{"$set": {"n": 1}}], upsert=True) for _ in range(2)],
-        part.delete_one({"_id": "text"}).deleted_count,
-        list(part.find()),
-        list(part.find({"_id": {"$gt": 2}}, ["a.b"]).sort("_id", -1).limit(3)),
-        [part.find_one({"_id": 5}, each) for each in (["_id"], {"_id": False}, {"a.c": 0}, {"_id": 0, "even": 1})],
-        part.find_one({"x": {"$exists": True}}, sort=[("x", -1)]),
-        (part.distinct("_id", {"y": 1}), part.count_documents({"y": None}), part.estimated_document_count()),
-        list(part.aggregate([{"$match": {"_id": {"$in": [2, 5]}}}, {"$group": {"_id": 1, "sum": {"$sum": "$_id"}}}])),
-        part.delete_many({}).deleted_count,
-    ]
-
-
-def test_a_shared_part_answers_as_a_collection_does_and_touches_no_other(store):
-    run, other = new_run(store, "a"), new_run(store, "b")
-    bystanders = [other.collection(store, "listed"), run.collection(store, "sites")]
+@pytest.mark.parametrize("shared", [(), OF_A_BLOG], ids=["own", "shared"])
+def test_a_part_answers_alike_in_either_place_and_touches_no_other(store, shared):
+    run, other = new_run(store, "a", shared), new_run(store, "b")
+    bystanders = [other.part(store, "listed"), run.part(store, "sites")]
     for each in bystanders:
-        each.insert_one({"_id": 5})
-    assert exercise(run.collection(store, "listed")) == exercise(store.db.plain)
-    assert [list(each.find()) for each in bystanders] == [[{"_id": 5}]] * 2
-    assert own_collections(store, run) == set()
+        each.add([{"_id": 5}])
+    part = run.part(store, "listed")
+
+    assert part.add([{"_id": key, "a": {"b": key, "c": "x"}} for key in (5, 2, 9, 4, 2)]) == [4]
+    with pytest.raises(DuplicateKeyError):
+        part.update_one({"_id": 5, "a": None}, {"$set": {"x": 1}}, upsert=True)
+    assert [part.update_one({"_id": 5}, {"$set": {"x": 1}}) for _ in range(2)] == [True, False]
+    part.update_each([({"_id": 9}, {"$inc": {"x": 2}}), ({"_id": 8}, {"$inc": {"x": 1}})])
+    part.replace_each([({"_id": 7}, {"x": 7}), ({"_id": 4, "a.b": 4}, {"x": 4})], upsert=True)
+    assert part.update_many({"$or": [{"_id": 2}, {"x": 7}]}, {"$set": {"batch": "one"}}) == 2
+    assert [part.exchange("n", [{"$set": {"n": 1}}]) for _ in range(2)] == [None, {"_id": "n", "n": 1}]
+    part.delete({"_id": "n"})
+
+    assert [row["_id"] for row in part.find({})] == [5, 2, 9, 4, 7]
+    last = part.find({"_id": {"$gt": 2}}, ["a.b"], sort=[("_id", -1)], limit=2)
+    assert list(last) == [{"_id": 9, "a": {"b": 9}}, {"_id": 7}]
+    assert part.find_one({"_id": 5}, {"_id": False, "a.c": False}) == {"a": {"b": 5}, "x": 1}
+    assert part.find_one({}, sort=[("x", -1)]) == {"_id": 7, "x": 7, "batch": "one"}
+    assert sorted(part.distinct("_id", {"batch": "one"})) == [2, 7]
+    assert [part.count({"batch": batch}) for batch in ("one", None, {"$ne": "two"})] == [2, 3, 5]
+    assert (part.count({}, most=2), part.estimated_size(), part.count_by("a.c", {})) == (2, 5, {"x": 3})
+    part.delete({})
+    assert part.count({}) == 0
+    assert [list(each.find({})) for each in bystanders] == [[{"_id": 5}]] * 2
+    assert own_collections(store, run) == (set() if shared else {"results", "listed", "sites"})
     runs.delete(store, run.id)
-    assert store.db[layout.SHARED].distinct(layout.RUN) == [other.id]
+    assert store.db[parts.SHARED].distinct(parts.RUN) == [other.id]
 
 
-@pytest.mark.parametrize("notice", [0, 0.1])
-def test_a_run_that_grows_moves_out_while_several_processes_write(store, monkeypatch, notice):
-    run = new_run(store, "a", "spider")
-
-    def write(first):  # with a placement of its own, as in another process
-        part = SharedPart(
-            store, moving.Placement(run.id, layout.Allowance((), 300, notice)), "frontier", store.unjournaled
-        )
-        for start in range(first, first + 400, 10):
-            insert_new(part, [{"_id": key} for key in range(start, start + 10)])
-            part.update_many({"_id": {"$gte": start, "$lt": start + 10}}, {"$set": {"state": "done"}})
-
-    writers = [threading.Thread(target=write, args=(first,)) for first in (0, 400, 800)]
-    for step in (threading.Thread.start, threading.Thread.join):
-        list(map(step, writers))
-    own = store.db[run.collection_name("frontier")]
-    assert own.count_documents({"state": "done"}) == 1200
-    assert len(own.index_information()) == 4
-    assert run.collection(store, "frontier").count_documents({}) == 1200, "a reader with the old record follows"
-    moving.clear_vacated(store)
-    assert store.db[layout.SHARED].find_one()
-    monkeypatch.setattr(moving, "ROWS_LINGER", -1)
-    moving.clear_vacated(store)
-    assert not store.db[layout.SHARED].find_one()
+def test_a_shared_part_is_never_taken_for_an_empty_collection(store):
+    with pytest.raises(ValueError, match="rows of shared_parts"):
+        new_run(store, "a").collection(store)
 
 
-def test_a_move_that_was_cut_short_is_completed_by_whoever_comes_next(store):
-    run = new_run(store, "a", "spider")
-    part = run.collection(store, "sites")
-    part.insert_many([{"_id": 1}, {"_id": 2}])
-    runs.update(store, run.id, moving=True)
-    store.db[run.collection_name("sites")].insert_one({"_id": 1})
-    part.update_one({"_id": 1}, {"$set": {"late": True}})
-    assert runs.by_id(store, run.id).shared == []
-    assert list(store.db[run.collection_name("sites")].find()) == [{"_id": 1, "late": True}, {"_id": 2}]
+@pytest.mark.parametrize("matching", [{"_id": 3}, {"state": "todo"}, {"batch": "b3"}, {"path": 3, "unplaced": None}])
+def test_a_large_shared_frontier_is_searched_by_an_index(store, matching):
+    frontier = new_run(store, "a").part(store, "frontier")
+    frontier.add([{"_id": n, "state": "todo" if n == 3 else "done", "batch": f"b{n}", "path": n} for n in range(100)])
+    store.db.command("profile", 2)
+    assert [row["_id"] for row in frontier.find(matching)] == [3]
+    assert store.db["system.profile"].find_one({"command.find": parts.SHARED})["docsExamined"] == 1
 
 
-def test_a_method_that_is_not_translated_moves_the_run_out(store):
-    part = new_run(store, "a", "spider").collection(store, "sites")
-    part.insert_one({"_id": 1})
-    assert part.find_one_and_delete({"_id": 1}) == {"_id": 1}
-    assert part.count_documents({}) == 0
+def rows_of(name, keys=range(3)):
+    return [{"_id": key, "of": name} for key in keys]
+
+
+def store_as_format_2_did(store):
+    """Runs in each state that format 2 could leave them in. Each has the same three rows in two parts."""
+    for name, shared, shared_keys, own_keys, marks in [
+        ("blog", OF_A_BLOG, range(3), (), {}),
+        ("small spider", OF_A_SMALL_SPIDER, range(3), (), {}),
+        ("half-moved spider", OF_A_SMALL_SPIDER, range(3), range(1), {"moving": True}),
+        ("half-moved blog", OF_A_BLOG, range(3), range(2), {"moving": True}),
+        ("moved blog", OF_A_BLOG, (0, 99), range(3), {"shared": [], "moved_at": store.now()}),
+    ]:
+        run = new_run(store, name, shared)
+        for part in ("frontier", "robots"):
+            run.part(store, part).add(rows_of(name, shared_keys))
+            parts.Part(store.db[run.collection_name(part)]).add(rows_of(name, own_keys))
+        if marks:
+            runs.update(store, run.id, **marks)
+    store.db.runs.create_index("moved_at", sparse=True)
+    store.db.meta.update_one({"_id": "format"}, {"$set": {"version": 2}})
 
 
 def test_a_migration_that_is_interrupted_at_every_step_loses_nothing(store, monkeypatch):
-    rows = {"small": 3, "other": 2, "large": 1001, "paused": 3}
-    for name, count in rows.items():
-        run = new_run(store, name, "spider" if name == "large" else "posts")
-        state = "paused" if name == "paused" else "done"
-        store.db.runs.update_one({"_id": run.id}, {"$set": {"state": state}, "$unset": {"shared": ""}})
-        for part in ("frontier", "robots"):
-            store.db[run.collection_name(part)].insert_many({"_id": key, "of": name} for key in range(count))
-    store.db.meta.update_one({"_id": "format"}, {"$set": {"version": 1}})
-
-    def assert_whole():
-        for run, part in itertools.product(runs.select(store), ("frontier", "robots")):
-            assert list(run.collection(store, part).find()) == [
-                {"_id": n, "of": run.name} for n in range(rows[run.name])
-            ]
-
+    store_as_format_2_did(store)
     seen = set()
 
     def dying_after(method):
@@ -129,12 +105,20 @@ def test_a_migration_that_is_interrupted_at_every_step_loses_nothing(store, monk
 
         return call
 
-    while store.db.meta.find_one({"_id": "format"})["version"] == 1:
+    while schema.stored_format(store) == 2:
         with monkeypatch.context() as patch:
-            for name in ("aggregate", "update_one", "drop"):
+            for name in ("aggregate", "update_one", "delete_many"):
                 patch.setattr(Collection, name, dying_after(getattr(Collection, name)))
             with pytest.raises(KeyboardInterrupt):
                 schema.prepare(store)
-        assert_whole()
-    assert len(seen) == 11
-    assert {run.name for run in runs.select(store) if own_collections(store, run)} == {"large", "paused"}
+        for run in runs.select(store):
+            assert [list(run.part(store, part).find({})) for part in ("frontier", "robots")] == [rows_of(run.name)] * 2
+    assert len(seen) >= 11
+
+    blog, spider = runs.named(store, "blog"), runs.named(store, "small spider")
+    assert [run.name for run in runs.select(store) if run.shared] == ["blog"]
+    assert (store.db[parts.SHARED].distinct(parts.RUN), own_collections(store, blog)) == ([blog.id], set())
+    assert own_collections(store, spider) == {"results", "frontier", "robots"}
+    assert len(spider.collection(store, "frontier").index_information()) == 4
+    assert not store.db.runs.find_one({"$or": [{"moving": True}, {"moved_at": {"$ne": None}}]})
+    assert "moved_at_1" not in store.db.runs.index_information()

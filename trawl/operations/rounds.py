@@ -17,6 +17,7 @@ from trawl.core.store.runs import Run, State
 from trawl.operations import control
 from trawl.producer.inputs.blog_list import BlogList
 from trawl.producer.plans import Plan, another_input, blogs, planned
+from trawl.producer.plans.posts import PostsPlan
 
 _STARTED_AT_ONCE = 4  # so that MongoDB journals their writes together
 _ROOM_EVERY = 500  # blogs, after which a list waits while the disk is full
@@ -42,6 +43,7 @@ class RoundPlan(Plan):
 
     kind = "posts"
     replans = is_group = True
+    shared_parts = PostsPlan.shared_parts
 
     def __init__(
         self, listed: BlogList | None, changes: Document, *, allow_private: bool, only: str | None = None

@@ -54,7 +54,7 @@ def ask(
     def work(task: Task) -> Any:
         return question(replace(query, progress=task.report), *arguments)
 
-    stored = run.collection(shared).estimated_document_count()
+    stored = run.part(shared).estimated_size()
     is_active = run.state in ACTIVE
     edition = run.state, run.revision, run.finished_at, None if is_active else stored
     admitted = app.public.limits.admitted(work, timed=typed and bool(arguments)) if app.public else work

@@ -89,7 +89,7 @@ def consume(
     pages = walk.pages(response, body) if response.succeeded else ()
     named = ([url, *map(urls.resolve, listed.alternates if alternates else ())] for url, listed in pages)
     for piece in chunked((url for versions in named for url in dict.fromkeys(versions) if url), 5000):
-        if not has_room(crawl, crawl.frontier.entries.estimated_document_count()):
+        if not has_room(crawl, crawl.frontier.entries.estimated_size()):
             break
         inside = list(filter(wanted, piece))
         outside += len(piece) - len(inside)

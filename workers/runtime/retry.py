@@ -17,7 +17,6 @@ from trawl.core.settings import Settings
 from trawl.core.store import derived, runs, space
 from trawl.core.store.connections import Store, is_outage
 from trawl.core.store.lists import imports
-from trawl.core.store.parts import moving
 from trawl.core.store.posts import feed_jobs
 from trawl.core.store.queue import dead_letters, ledger, presence
 from trawl.core.store.queue.dispatch import dispatch, lost_jobs, unqueue
@@ -67,7 +66,6 @@ class RetryWorker:
             (self._end_feed_jobs, 5),
             (self._sweep_derived, 20),
             (self._purge_deleted, 30),
-            (self._clear_vacated, 60),
         ]
         for chore, interval in chores:
             if interval:
@@ -155,9 +153,6 @@ class RetryWorker:
         imports.clear_abandoned(self.store)
         if deleted := self.store.db.deleted.distinct("_id"):
             runs.purge(self.store, deleted)
-
-    def _clear_vacated(self) -> None:
-        moving.clear_vacated(self.store)
 
 
 def run_retry_worker(settings: Settings, guest: Guest) -> None:

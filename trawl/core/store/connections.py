@@ -166,22 +166,25 @@ def is_outage(error: BaseException) -> bool:
     return isinstance(error, ConnectionFailure)
 
 
-def insert_new(collection: Collection[Document], documents: list[Document]) -> None:
-    """Insert the documents whose keys are free, and leave the others as they are."""
-    if documents:
-        with unless_taken():
+def insert_new(collection: Collection[Document], documents: list[Document]) -> list[int]:
+    """Insert the documents whose keys are free. Returns the positions of the others."""
+    with unless_taken() as taken:
+        if documents:
             collection.insert_many(documents, ordered=False)
+    return taken
 
 
 @contextmanager
-def unless_taken() -> Iterator[None]:
-    """Let an unordered bulk write pass over the keys that are taken."""
+def unless_taken() -> Iterator[list[int]]:
+    """Let an unordered bulk write pass over the keys that are taken. The list then holds their positions."""
+    taken: list[int] = []
     try:
-        yield
+        yield taken
     except BulkWriteError as error:
         faults = error.details["writeErrors"]
         if error.details.get("writeConcernErrors") or any(fault["code"] != DUPLICATE_KEY for fault in faults):
             raise
+        taken += [fault["index"] for fault in faults]
 
 
 def create_collection(store: Store, name: str, *, sharded: bool = False) -> None:

@@ -12,6 +12,8 @@ KEPT_FROM = 20_000  # results; fewer are counted in a few milliseconds
 
 def of_results(store: Store, run: Run) -> int:
     """A large run is counted once, and again when it has changed."""
+    if "results" in run.shared:
+        return run.part(store).count({})
     results, name = run.collection(store), run.collection_name("results")
     count = results.count_documents({}, hint="_id_", limit=KEPT_FROM)
     if count < KEPT_FROM:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, cast
+from typing import Any
 
 from pymongo import ReturnDocument
 from pymongo.collection import Collection
@@ -16,9 +16,9 @@ from pymongo.errors import DuplicateKeyError
 from trawl.core.errors import InputError
 from trawl.core.jobs.options import Options
 from trawl.core.kinds import noun_of
+from trawl.core.store import parts
 from trawl.core.store.connections import Document, Store
-from trawl.core.store.parts import layout, moving
-from trawl.core.store.parts.shared_part import Opener, SharedPart
+from trawl.core.store.parts import Part
 from trawl.core.text import counted, printable
 from trawl.core.version import VERSION
 
@@ -63,7 +63,7 @@ class Run:
     tally: dict[str, int] | None = None  # the outcomes of a run that is done
     details: Document = field(default_factory=dict)  # belongs to the run's kind
     added_exclusions: list[str] = field(default_factory=list)  # by `requeue`
-    shared: list[str] = field(default_factory=list)  # the parts that have no collection of their own yet
+    shared: list[str] = field(default_factory=list)  # the parts that are rows of the shared collection
     version: str | None = None  # of the Trawl that began it; release 1.0 did not record that
     imported: Document | None = None  # the file that it was made from, if it was not crawled here
     series: str | None = None
@@ -85,20 +85,26 @@ class Run:
         return self.source.get("noun") or noun_of(self.kind, self.queue)
 
     def collection_name(self, part: str) -> str:
-        """The part's own collection, unless it is `shared`. Deleting a run drops every one that is named this way."""
-        return layout.own_name(self.id, part)
+        """The name of the part's own collection. Deleting a run drops every one that is named this way."""
+        return parts.own_name(self.id, part)
 
-    def collection(self, store: Store, part: str = "results", opener: Opener | None = None) -> Collection[Document]:
-        """A part of the run, wherever it is kept. `opener` may be the store's `unjournaled` or `journaled_later`."""
-        opener = opener or store.db.get_collection
-        if part not in self.shared:
-            return opener(self.collection_name(part))
-        return cast(Collection[Document], SharedPart(store, moving.placement(store, self.id, self.kind), part, opener))
+    def collection(self, store: Store, part: str = "results") -> Collection[Document]:
+        """The part's own collection. Code that may meet a `shared` part uses `part`."""
+        if part in self.shared:
+            raise ValueError(f"{self.name} has no collection for its {part}, which are rows of {parts.SHARED}")
+        return store.db[self.collection_name(part)]
+
+    def part(self, store: Store, part: str = "results", *, journaled: bool = True) -> Part:
+        """The part's rows, wherever they are. Unless `journaled`, a journaled write must follow each write at once."""
+        open_collection = store.db.get_collection if journaled else store.journaled_later
+        if part in self.shared:
+            return Part(open_collection(parts.SHARED), {parts.RUN: self.id, parts.PART: part})
+        return Part(open_collection(self.collection_name(part)))
 
     def prepare(self, store: Store, part: str) -> None:
         """Create the part's collection and indexes, if it needs them."""
         if part not in self.shared:
-            layout.create_own(store, self.id, part)
+            parts.create_own(store, self.id, part)
 
 
 def check_name(name: str) -> str:
@@ -111,11 +117,18 @@ def check_name(name: str) -> str:
 
 
 def create(
-    store: Store, name: str, kind: str, queue: str, options: Options, source: Document, series: str | None = None
+    store: Store,
+    name: str,
+    kind: str,
+    queue: str,
+    options: Options,
+    source: Document,
+    series: str | None = None,
+    shared: Sequence[str] = (),
 ) -> Run:
     """A new run in `planning`; or the one that someone else has just created under this name."""
     values = check_name(name), kind, queue, State.PLANNING, options.to_document(), source, store.now()
-    run = Run(secrets.token_hex(6), *values, shared=list(layout.allowance(kind).parts), series=series)
+    run = Run(secrets.token_hex(6), *values, shared=list(shared), series=series)
     run.prepare(store, "results")
     if not insert(store, replace(run, planned_at=run.created_at, version=VERSION)):
         store.db.drop_collection(run.collection_name("results"))
@@ -269,7 +282,7 @@ def purge(store: Store, run_ids: list[str]) -> None:
     store.db.history.delete_many({"_id": {"$in": run_ids}})
     for name in ("batches", "inputs"):
         store.db[name].delete_many({"run": {"$in": run_ids}})
-    store.db[layout.SHARED].delete_many({layout.RUN: {"$in": run_ids}})
+    store.db[parts.SHARED].delete_many({parts.RUN: {"$in": run_ids}})
     doomed = set(run_ids)
     for name in store.db.list_collection_names():
         if name.rpartition("_")[2] in doomed:

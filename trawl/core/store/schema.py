@@ -5,16 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pymongo import IndexModel
-from pymongo.errors import DuplicateKeyError
+from pymongo.errors import DuplicateKeyError, OperationFailure
 
 from trawl.core.errors import TrawlError
-from trawl.core.store import space
-from trawl.core.store.connections import Store
+from trawl.core.store import parts, space
+from trawl.core.store.connections import Document, Store
 from trawl.core.store.connections import create_collection as create_collection
-from trawl.core.store.parts import layout, moving
 from trawl.core.store.posts import search_index
 from trawl.core.store.queue import presence
-from trawl.core.store.runs import ENDED
 from trawl.core.text import counted
 
 FORMAT = 3
@@ -107,24 +105,51 @@ def _live_workers(store: Store, say: Callable[[str], None]) -> str:
 
 
 def _to_format_2(store: Store) -> None:
+    """Add the collections and indexes that format 1 lacks."""
     space.require(store)
     _create(store)
-    moving.move_in(store, {"state": {"$in": ENDED}})
 
 
 def _to_format_3(store: Store) -> None:
-    """Add an index. No record changes: the number keeps out workers that lack the newer rules for visiting sites."""
+    """Add indexes, and leave shared rows only to the runs that keep their results there: those of blogs.
+
+    In format 2 every small crawl shared its parts, and moved them out as it grew.
+    """
     space.require(store)
-    _create_feeds(store)
+    _create(store)
+    leaving = {"shared.0": {"$exists": True}, "$or": [{"shared": {"$ne": "results"}}, {"moving": True}]}
+    for run_id in store.db.runs.distinct("_id", leaving):
+        _move_out_of_shared(store, run_id)
+    # Moves left their rows behind for late readers.
+    vacated = set(store.db[parts.SHARED].distinct(parts.RUN)) - set(
+        store.db.runs.distinct("_id", {"shared": "results"})
+    )
+    store.db[parts.SHARED].delete_many({parts.RUN: {"$in": list(vacated)}})
+    store.db.runs.update_many({"moved_at": {"$exists": True}}, {"$unset": {"moved_at": ""}})
+    with suppress(OperationFailure):  # format 1 never had it
+        store.db.runs.drop_index("moved_at_1")
+
+
+def _move_out_of_shared(store: Store, run_id: str) -> None:
+    """Copy a run's shared rows to collections of its own. What a move that was cut short has copied stays."""
+    shared = store.db[parts.SHARED]
+    for part in shared.distinct(parts.PART, {parts.RUN: run_id}):
+        parts.create_own(store, run_id, part)
+        stages: list[Document] = [
+            {"$match": {parts.RUN: run_id, parts.PART: part}},
+            {"$set": {"_id": f"${parts.KEY}"}},
+            {"$unset": [parts.RUN, parts.PART, parts.KEY]},
+            {"$merge": {"into": parts.own_name(run_id, part), "whenMatched": "keepExisting"}},
+        ]
+        shared.aggregate(stages, hint=parts.BY_STATE)
+    store.db.runs.update_one({"_id": run_id}, {"$set": {"shared": []}, "$unset": {"moving": ""}})
 
 
 def _create(store: Store) -> None:
     for name in ("runs", "batches", "inputs", "history", "deleted", "optouts", "series", "schedules"):
         create_collection(store, name)
-    layout.create_shared(store)
-    store.db.runs.create_indexes(
-        [IndexModel("name", unique=True), IndexModel(["state", "finished_at"]), IndexModel("moved_at", sparse=True)]
-    )
+    parts.create_shared(store)
+    store.db.runs.create_indexes([IndexModel("name", unique=True), IndexModel(["state", "finished_at"])])
     store.db.runs.create_index([("state", 1), ("total", -1), ("created_at", 1), ("kind", 1)])  # for the overview
     store.db.runs.create_index(["series", "created_at", "name"])
     store.db.batches.create_index([("run", 1), ("state", 1), ("suspect", 1), ("order", 1)])

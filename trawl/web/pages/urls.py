@@ -66,7 +66,7 @@ def _about_unfetched(query: Query, url: str) -> Document | None:
     """For a URL that the run's pages lead to, though it has no record. None for any other."""
     if not mentions(query.store, query.run, url):
         return None
-    entry = query.run.collection(query.store, "frontier").find_one({"url": url}) or {}
+    entry = query.run.part(query.store, "frontier").find_one({"url": url}) or {}
     if entry.get("role") == SITEMAP and entry["state"] == EntryState.DONE:
         why = "It is a sitemap, and so has no record of its own."
     elif reason := entry.get("reason"):

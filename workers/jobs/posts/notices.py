@@ -40,7 +40,7 @@ def _of_undated(blog: Blog) -> None:
     options = blog.options
     if options.lastmod_min and not options.published_after:
         unjudged = {"sitemap": {"$exists": True}, "lastmod": {"$exists": False}, "listing": {"$ne": True}}
-        if count := blog.listed.rows.count_documents(blog.listed.of_pass(blog.job) | unjudged):
+        if count := blog.listed.rows.count(blog.listed.of_pass(blog.job) | unjudged):
             blog.crawl.warn(
                 f"--lastmod_min had no effect on {counted(count, 'URL')} for which the sitemap gives no lastmod; "
                 "--published-after goes by the post's own date"

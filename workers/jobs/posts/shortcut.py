@@ -20,8 +20,8 @@ def find(blog: Blog, details: Document) -> Document | None:
     if not (feed := details.get("dated_feed")) or details.get("crawls") or _had_trouble(details):
         return None
     from_sitemaps = {"job": blog.job, "sitemap": {"$exists": True}, "listing": {"$ne": True}}
-    fullest = blog.listed.rows.aggregate([{"$match": from_sitemaps}, {"$sortByCount": "$sitemap"}, {"$limit": 1}])
-    sitemaps = [row["_id"] for row in fullest if urls.origin_of(row["_id"]) == urls.origin_of(feed["url"])]
+    fullest = blog.listed.rows.count_by("sitemap", from_sitemaps).most_common(1)
+    sitemaps = [url for url, _ in fullest if urls.origin_of(url) == urls.origin_of(feed["url"])]
     asked = [*details["asked"], blog.options.feed_only]
     found = {"feed": feed, "sitemaps": sitemaps, "listed": _count_listed(blog, sitemaps), "homes": blog.scope.homes}
     return found | {"asked": asked, "at": blog.store.now()}
@@ -58,7 +58,7 @@ def judge(blog: Blog, details: Document) -> Iterator[Entry]:
 
 
 def _count_listed(blog: Blog, sitemaps: list[str]) -> int:
-    return blog.listed.rows.count_documents({"job": blog.job, "sitemap": {"$in": sitemaps}})
+    return blog.listed.rows.count({"job": blog.job, "sitemap": {"$in": sitemaps}})
 
 
 def _had_trouble(details: Document) -> bool:

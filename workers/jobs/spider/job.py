@@ -226,7 +226,8 @@ class Spider(SiteJob):
             {"$match": {"to": wanted}},
             {"$group": {"_id": "$to"}},
         ]
-        return (row["_id"] for row in self.crawl.frontier.results.aggregate(pipeline, allowDiskUse=True))
+        results = self.crawl.run.collection(self.crawl.store)
+        return (row["_id"] for row in results.aggregate(pipeline, allowDiskUse=True))
 
 
 def _record(entry: Entry, response: Response) -> SpiderResult:

@@ -43,11 +43,11 @@ class Claims:
             if first is None:
                 return []
             waiting["priority"] = {"$lte": first["priority"]}
-        return list(entries.find(waiting).sort(IN_ORDER).limit(limit))
+        return list(entries.find(waiting, sort=IN_ORDER, limit=limit))
 
     def queries(self, path: int, most: int) -> int:
         """How many query strings of a path have been admitted, counted up to `most`."""
-        return self.frontier.entries.count_documents({"path": path, "unplaced": None}, limit=most)
+        return self.frontier.entries.count({"path": path, "unplaced": None}, most=most)
 
     def skip(self, by_reason: Mapping[str, list[Key]]) -> None:
         for reason, keys in by_reason.items():
@@ -60,13 +60,13 @@ class Claims:
         entries, keys = self.frontier.unjournaled, {"_id": {"$in": [each["_id"] for each in chosen]}}
         holder = {"state": EntryState.CLAIMED, "batch": self.batch.id, "token": self.batch.token}
         change = {"$set": holder, "$unset": {"unplaced": "", "reason": ""}}
-        taken = entries.update_many(keys | {"state": {"$ne": EntryState.DONE}, "batch": None}, change).modified_count
+        taken = entries.update_many(keys | {"state": {"$ne": EntryState.DONE}, "batch": None}, change)
         try:
             ledger.confirm(self.frontier.store, self.batch)  # afterwards, or a claim could outlive its batch for good
         except ledger.LeaseLost:
             entries.update_many(keys | holder, RELEASED)
             raise
-        return list(map(to_entry, chosen if taken == len(chosen) else entries.find(keys | holder).sort(IN_ORDER)))
+        return list(map(to_entry, chosen if taken == len(chosen) else entries.find(keys | holder, sort=IN_ORDER)))
 
     def _skip(self, matching: Document, reason: str) -> None:
         ledger.confirm(self.frontier.store, self.batch)

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from dataclasses import asdict
 
-from pymongo import UpdateOne
-
 from trawl.core.entries import key_of
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
@@ -16,16 +14,16 @@ class RunCookies(CookieJar):
 
     def __init__(self, store: Store, run: Run) -> None:
         super().__init__()
-        self._stored = run.collection(store, "cookies", store.journaled_later)
+        self._stored = run.part(store, "cookies", journaled=False)
         self._checked: set[str] = set()
         self._unsaved: dict[str, set[Key]] = defaultdict(set)
 
     def save(self) -> None:
         """Write the cookies that have changed, each by itself, so that other workers' changes stand."""
         with self._lock:
-            if writes := [self._update(domain, keys) for domain, keys in self._unsaved.items()]:
-                self._stored.bulk_write(writes, ordered=False)
-                self._unsaved.clear()
+            changes = [({"_id": domain}, self._change(domain, keys)) for domain, keys in self._unsaved.items()]
+            self._stored.update_each(changes, upsert=True)
+            self._unsaved.clear()
 
     def recheck(self) -> None:
         """Have each domain's cookies read again when they are next needed."""
@@ -45,9 +43,9 @@ class RunCookies(CookieJar):
     def _changed(self, domain: str, key: Key) -> None:
         self._unsaved[domain].add(key)
 
-    def _update(self, domain: str, keys: set[Key]) -> UpdateOne:
+    def _change(self, domain: str, keys: set[Key]) -> Document:
         change: dict[str, Document] = defaultdict(dict)
         for key in keys:
             cookie = self._by_domain[domain].get(key)
             change["$set" if cookie else "$unset"][f"cookies.{key_of(repr(key))}"] = asdict(cookie) if cookie else ""
-        return UpdateOne({"_id": domain}, change, upsert=True)
+        return change

@@ -15,17 +15,16 @@ from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
 
-from pymongo import ReplaceOne, UpdateOne
-from pymongo.collection import Collection
-
 from trawl.core.chunks import chunked
 from trawl.core.entries import ACTS, ROBOTS, Entry, key_of, robots_entry, site_of
 from trawl.core.outcomes import may_replace
-from trawl.core.store.connections import Document, Store, insert_new
+from trawl.core.store.connections import Document, Store
+from trawl.core.store.parts import Part
 from trawl.core.store.queue import ledger
 from trawl.core.store.queue.ledger import Batch
 from trawl.core.store.runs import Run
 
+PARTS = ("frontier", "sites", "robots", "results", "bodies", "cookies")  # of any crawl
 ROBOTS_LIFE = timedelta(hours=24)  # by RFC 9309
 ROBOTS_ERROR_LIFE = timedelta(minutes=5)
 _AT_ONCE = 5000
@@ -81,23 +80,21 @@ class Frontier:
     def __init__(self, store: Store, run: Run) -> None:
         self.store = store
         self.run = run
-        self.entries = run.collection(store, "frontier")
-        self.results = run.collection(store)
-        self.sites = run.collection(store, "sites")
-        self.bodies = run.collection(store, "bodies")
-        self.robots = run.collection(store, "robots")
-        self.cookies = run.collection(store, "cookies")
+        self.entries = run.part(store, "frontier")
+        self.results = run.part(store)
+        self.sites = run.part(store, "sites")
+        self.robots = run.part(store, "robots")
         self.unjournaled = self.journaled_later("frontier")  # the entries, for writes that `finish` journals
 
-    def journaled_later(self, part: str) -> Collection[Document]:
-        return self.run.collection(self.store, part, self.store.journaled_later)
+    def journaled_later(self, part: str) -> Part:
+        return self.run.part(self.store, part, journaled=False)
 
     def prepare(self) -> None:
         self.run.prepare(self.store, "frontier")
 
     def add(self, entries: Iterable[Entry], *, journaled: bool = True) -> int:
         """Add any number of entries, a few thousand in memory at a time. Returns how many were new or moved up."""
-        collection = self.entries if journaled else self.unjournaled
+        part = self.entries if journaled else self.unjournaled
         changed = 0
         for piece in chunked(entries, _AT_ONCE):
             fresh: dict[int, Entry] = {}
@@ -107,21 +104,20 @@ class Frontier:
                     fresh[key] = entry
                 if other.doubt != entry.doubt:
                     fresh[key] = replace(fresh[key], doubt=(entry if _lifts(entry.doubt, other.doubt) else other).doubt)
-            sooner = []
-            for known in collection.find({"_id": {"$in": list(fresh)}}, ["priority", "state", "doubt"]):
+            sooner: list[tuple[Document, Document]] = []
+            for known in part.find({"_id": {"$in": list(fresh)}}, ["priority", "state", "doubt"]):
                 entry = fresh.pop(known["_id"])
                 waiting = {"$in": [EntryState.TODO, EntryState.SKIPPED]}
                 if _lifts(entry.doubt, known.get("doubt", "")) and known["state"] in waiting["$in"]:
                     lifted = {"$set": {"state": EntryState.TODO, "doubt": entry.doubt}, "$unset": {"reason": ""}}
-                    sooner.append(UpdateOne({"_id": known["_id"], "state": waiting}, lifted))
+                    sooner.append(({"_id": known["_id"], "state": waiting}, lifted))
                 if entry.priority < known["priority"] and known["state"] in waiting["$in"]:
                     later = {"_id": known["_id"], "state": waiting, "priority": {"$gt": entry.priority}}
                     values = {"priority": entry.priority, "data": entry.data, "state": EntryState.TODO}
-                    sooner.append(UpdateOne(later, {"$set": values, "$unset": {"reason": ""}}))
+                    sooner.append((later, {"$set": values, "$unset": {"reason": ""}}))
             now = time.time_ns()
-            insert_new(collection, [_to_document(*each, now + order) for order, each in enumerate(fresh.items())])
-            if sooner:
-                collection.bulk_write(sooner, ordered=False)
+            part.add([_to_document(*each, now + order) for order, each in enumerate(fresh.items())])
+            part.update_each(sooner)
             changed += len(fresh) + len(sooner)
         return changed
 
@@ -132,7 +128,7 @@ class Frontier:
         new = [entry for entry in entries if entry.key not in known]
         # A counter, because several threads and workers may be adding at once.
         spend = [{"$set": {"placed": {"$add": [{"$max": ["$placed", len(known)]}, len(new)]}}}]
-        before = self.sites.find_one_and_update({"_id": f"role {role}"}, spend, upsert=True) or {"placed": 0}
+        before = self.sites.exchange(f"role {role}", spend) or {"placed": 0}
         room = max(0, limit - max(before["placed"], len(known)))
         self.add(new[:room])
         return len(new) <= room
@@ -154,8 +150,8 @@ class Frontier:
             ledger.confirm(self.store, batch)
             self.add(found, journaled=False)
             if bodies:
-                writes = [ReplaceOne({"_id": key}, body, upsert=True) for key, body in bodies.items()]
-                self.journaled_later("bodies").bulk_write(writes, ordered=False)
+                by_key = [({"_id": key}, body) for key, body in bodies.items()]
+                self.journaled_later("bodies").replace_each(by_key, upsert=True)
             by_outcome = self._keep_records(visited, earlier)
             for outcome, keys in by_outcome.items():
                 ours = {"_id": {"$in": keys}, "token": {"$in": [batch.token, None]}}  # a crash may have undone a claim
@@ -166,7 +162,7 @@ class Frontier:
         return self.store.retry(write, whole=True)
 
     def held_by(self, batch: Batch) -> list[Entry]:
-        return [to_entry(each) for each in self.entries.find(self._held(batch)).sort(IN_ORDER)]
+        return [to_entry(each) for each in self.entries.find(self._held(batch), sort=IN_ORDER)]
 
     def take_over(self, batch: Batch) -> list[Entry]:
         """Put what the batch held under an earlier lease under its present one. Raises LeaseLost."""
@@ -181,15 +177,15 @@ class Frontier:
         self.entries.update_many(self._held(batch), RELEASED)
 
     def note_attempts(self, entries: Iterable[Entry]) -> None:
-        if writes := [UpdateOne({"_id": e.key}, {"$set": {"attempts": e.attempts}}) for e in entries if e.attempts]:
-            self.unjournaled.bulk_write(writes)
+        tried = (entry for entry in entries if entry.attempts)
+        self.unjournaled.update_each(({"_id": entry.key}, {"$set": {"attempts": entry.attempts}}) for entry in tried)
 
     def count(self, batch_id: str) -> Counter[str]:
-        return self._grouped({"batch": batch_id, "state": EntryState.DONE}, "outcome")
+        return self.entries.count_by("outcome", {"batch": batch_id, "state": EntryState.DONE})
 
     def skipped(self) -> Counter[str]:
         """How many entries were left alone, by reason."""
-        return self._grouped({"state": EntryState.SKIPPED}, "reason")
+        return self.entries.count_by("reason", {"state": EntryState.SKIPPED})
 
     def select(self, matching: Document) -> Iterator[Entry]:
         return map(to_entry, self.entries.find(matching))
@@ -204,11 +200,11 @@ class Frontier:
     def remaining(self, most: int) -> int:
         """About how many more entries will be visited, with `most` as --max."""
         if not most:
-            return self.entries.count_documents(UNFINISHED)
+            return self.entries.count(UNFINISHED)
         placed = {site["_id"]: site["placed"] for site in self.sites.find({}, ["placed"])}
-        waiting = self._grouped(UNFINISHED | {"unplaced": True}, "site")
+        waiting = self.entries.count_by("site", UNFINISHED | {"unplaced": True})
         room = sum(min(count, max(0, most - placed.get(site, 0))) for site, count in waiting.items())
-        return room + self.entries.count_documents(UNFINISHED | {"unplaced": None})
+        return room + self.entries.count(UNFINISHED | {"unplaced": None})
 
     def unskip(self, reasons: Iterable[str] | None = None) -> int:
         """Have skipped entries judged again."""
@@ -216,7 +212,7 @@ class Frontier:
         if reasons is not None:
             matching["reason"] = {"$in": list(reasons)}
         change = {"$set": {"state": EntryState.TODO}, "$unset": {"reason": ""}}
-        return self.entries.update_many(matching, change).modified_count
+        return self.entries.update_many(matching, change)
 
     def unskip_listed(self, keys: list[int], reasons: Iterable[str], priority: float) -> None:
         """Queue those again that were skipped for one of `reasons`, as entries that more than a link leads to."""
@@ -234,7 +230,7 @@ class Frontier:
         batches = self.entries.distinct("batch", matching)
         cleared = dict.fromkeys(["outcome", "attempts", "batch", "token"], "")
         change = {"$set": {"state": EntryState.TODO, "again": keep_better}, "$unset": cleared}
-        redone = self.entries.update_many(matching, change).modified_count
+        redone = self.entries.update_many(matching, change)
         for batch_id in batches:
             self.store.db.batches.update_one({"_id": batch_id}, {"$set": {"counts": dict(self.count(batch_id))}})
         return redone
@@ -242,8 +238,8 @@ class Frontier:
     def forget_robots(self, matching: Document) -> None:
         """Have these robots.txt files asked for again when they are next needed."""
         if keys := [key_of(url, ROBOTS) for url in self.robots.distinct("_id", matching)]:
-            self.entries.delete_many({"_id": {"$in": keys}, "state": EntryState.DONE})
-            self.robots.delete_many(matching)
+            self.entries.delete({"_id": {"$in": keys}, "state": EntryState.DONE})
+            self.robots.delete(matching)
 
     def expire_robots(self) -> None:
         """Forget old robots.txt files. Those needed now are queued with their `earlier` text, in case they fail."""
@@ -263,7 +259,7 @@ class Frontier:
     def queue_robots(self, url: str) -> None:
         """Have the robots.txt of a URL visited, even if it has been before."""
         entry = robots_entry(url)
-        self.unjournaled.delete_one({"_id": entry.key, "state": EntryState.DONE})
+        self.unjournaled.delete({"_id": entry.key, "state": EntryState.DONE})
         self.add([entry])
 
     def keep_robots(self, values: Document) -> None:
@@ -274,8 +270,8 @@ class Frontier:
 
     def clear(self) -> None:
         """Forget every entry, record and count, for a new pass of a run that is done."""
-        for collection in (self.entries, self.sites, self.robots, self.results, self.bodies, self.cookies):
-            collection.delete_many({})
+        for part in PARTS:
+            self.run.part(self.store, part).delete({})
         self.store.db.batches.delete_many({"run": self.run.id})
         self.store.db.history.delete_many({"_id": self.run.id})
 
@@ -290,14 +286,13 @@ class Frontier:
             if old and entry.again and (record is None or not may_replace(record, old)):
                 record = old
             elif record and old:
-                changes.append(ReplaceOne(old, record))
+                changes.append((old, record))
             elif record:
                 new.append(record | {"_id": key})
             by_outcome[str(record["outcome"]) if record else None].append(key)
         results = self.journaled_later("results")
-        insert_new(results, new)
-        if changes:
-            results.bulk_write(changes, ordered=False)
+        results.add(new)
+        results.replace_each(changes)
         return by_outcome
 
     def _held(self, batch: Batch) -> Document:
@@ -306,7 +301,3 @@ class Frontier:
             lineage = list(itertools.accumulate(batch.id.split("_"), "{}_{}".format))
             mine = {"_id": {"$in": batch.only}, "batch": {"$in": lineage}}
         return mine | {"state": EntryState.CLAIMED}
-
-    def _grouped(self, matching: Document, name: str) -> Counter[str]:
-        rows = self.entries.aggregate([{"$match": matching}, {"$group": {"_id": f"${name}", "n": {"$sum": 1}}}])
-        return Counter({row["_id"]: row["n"] for row in rows if row["_id"]})

@@ -39,5 +39,5 @@ def reopen(frontier: Frontier, stored: Iterable[tuple[Entry, Document | None]]) 
 
 def _again(frontier: Frontier, key: int) -> int:
     untried = {"_id": key, "state": EntryState.DONE, f"data.{LOOPS}": None}
-    marked = frontier.entries.update_one(untried, {"$set": {f"data.{LOOPS}": True}}).modified_count
-    return marked and frontier.redo({"_id": key}, keep_better=False)
+    marked = frontier.entries.update_one(untried, {"$set": {f"data.{LOOPS}": True}})
+    return frontier.redo({"_id": key}, keep_better=False) if marked else 0

@@ -27,7 +27,7 @@ def keep_check(store: Store, run: Run, key: int, answer: Document) -> None:
 
 
 def keep_throttle(store: Store, run: Run, site: str, state: Document) -> None:
-    run.collection(store, "brakes", store.unjournaled).replace_one({"_id": site}, state, upsert=True)
+    store.unjournaled(run.collection_name("brakes")).replace_one({"_id": site}, state, upsert=True)
 
 
 def throttle(store: Store, run: Run, site: str) -> Document:

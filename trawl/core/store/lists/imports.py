@@ -10,9 +10,8 @@ from bson.raw_bson import RawBSONDocument
 from pymongo.errors import PyMongoError
 
 from trawl.core.errors import TrawlError
-from trawl.core.store import runs, space
+from trawl.core.store import parts, runs, space
 from trawl.core.store.connections import Document, Store
-from trawl.core.store.parts import layout
 from trawl.core.store.runs import Run
 
 MAX_RESULT_BYTES = 16 * 10**6  # a little under what MongoDB takes
@@ -27,7 +26,7 @@ class Draft:
         self.id = secrets.token_hex(6)
         self.count = 0
         self._store = store
-        name = layout.own_name(self.id, "results")
+        name = parts.own_name(self.id, "results")
         self._results = space.Watched(store, name, store.journaled_later(name).write_concern)
         self._waiting: list[RawBSONDocument] = []
         self._size = 0
@@ -77,7 +76,7 @@ def drafting(store: Store) -> Iterator[Draft]:
     draft = Draft(store)
     try:
         store.db.imports.insert_one({"_id": draft.id, "at": store.now()})
-        layout.create_own(store, draft.id, "results")
+        parts.create_own(store, draft.id, "results")
         yield draft
     finally:
         with suppress(PyMongoError):  # then `clear_abandoned` does it

@@ -4,12 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from pymongo import UpdateOne
-from pymongo.errors import BulkWriteError
-
-from trawl.core.store.connections import DUPLICATE_KEY, Document, Store
+from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 
+PARTS = ("listed", "prefixes")
 AT_ONCE = 5000  # rows; a cursor's default of 16 MiB is ten times that once decoded
 
 
@@ -31,12 +29,13 @@ def stated_date(row: Document) -> str | None:
 class Listed:
     def __init__(self, store: Store, run: Run) -> None:
         self.store, self._run = store, run
-        self.rows = run.collection(store, "listed")
-        self._prefixes = run.collection(store, "prefixes")
+        self.rows = run.part(store, "listed")
+        self._prefixes = run.part(store, "prefixes")
+        self._size: int | None = None
 
     def prepare(self) -> None:
         self._run.prepare(self.store, "listed")
-        self._prefixes.delete_many({})
+        self._prefixes.delete({})
 
     def add(self, mentions: list[Mention], job: str, view: str) -> None:
         """Store the mentions; safe to repeat. `job` and `view` say which pass, with which filters, last met each."""
@@ -48,22 +47,17 @@ class Listed:
             (again if mention.key in known else fresh).append(mention)
             known.add(mention.key)
         rows = [{"_id": m.key, "url": m.url, "sources": [m.source]} | m.defaults | m.facts | stamp for m in fresh]
-        try:
-            if rows:
-                self.rows.insert_many(rows, ordered=False)
-        except BulkWriteError as error:
-            faults = error.details["writeErrors"]
-            if any(fault["code"] != DUPLICATE_KEY for fault in faults):
-                raise
-            again += [fresh[fault["index"]] for fault in faults]  # another source came first
-        writes = []
+        taken = self.rows.add(rows)  # another source came first
+        again += [fresh[position] for position in taken]
+        if self._size is not None:
+            self._size += len(rows) - len(taken)
+        changes: list[tuple[Document, Document]] = []
         for mention in again:
             change = {"$set": mention.facts | stamp, "$addToSet": {"sources": mention.source}}
-            writes.append(UpdateOne({"_id": mention.key}, change))
+            changes.append(({"_id": mention.key}, change))
             for name, value in mention.defaults.items():
-                writes.append(UpdateOne({"_id": mention.key, name: None}, {"$set": {name: value}}))
-        if writes:
-            self.rows.bulk_write(writes)
+                changes.append(({"_id": mention.key, name: None}, {"$set": {name: value}}))
+        self.rows.update_each(changes)
 
     def mark_standing(self, matching: Document) -> None:
         self.rows.update_many(matching, {"$set": {"standing": True, "listing": True}})
@@ -79,7 +73,10 @@ class Listed:
         return self.rows.find_one(matching, ["_id"]) is not None
 
     def size(self) -> int:
-        return self.rows.estimated_document_count()
+        """About how many URLs there are. They are counted once, so what other workers add afterwards is missed."""
+        if self._size is None:
+            self._size = self.rows.estimated_size()
+        return self._size
 
     def note_outside(self, prefixes: Counter[str]) -> None:
         for prefix, count in prefixes.most_common(20):
@@ -87,4 +84,4 @@ class Listed:
 
     def outside(self, most: int) -> list[tuple[str, int]]:
         """The commonest beginnings of the URLs that were not the blog's."""
-        return [(row["_id"], row["count"]) for row in self._prefixes.find().sort("count", -1).limit(most)]
+        return [(row["_id"], row["count"]) for row in self._prefixes.find({}, sort=[("count", -1)], limit=most)]

@@ -168,8 +168,7 @@ def tallies(store: Store, of_runs: Sequence[Run]) -> dict[str, dict[str, int]]:
     if stopped := {run.id: run for run in of_runs if run.id not in found and run.state in runs.ENDED}:
         for run_id in store.db.batches.distinct("run", {"run": {"$in": list(stopped)}, "refetch.0": {"$exists": True}}):
             # It was stopped in the middle of a requeue, so results stand that no batch counts.
-            counting: list[Document] = [{"$match": {"outcome": {"$ne": None}}}, {"$sortByCount": "$outcome"}]
-            found[run_id] = {row["_id"]: row["count"] for row in stopped[run_id].collection(store).aggregate(counting)}
+            found[run_id] = dict(stopped[run_id].part(store).count_by("outcome", {}))
     if unknown := [run.id for run in of_runs if run.id not in found]:
         adding: list[Document] = [
             {"$match": {"run": {"$in": unknown}, "started": True}},

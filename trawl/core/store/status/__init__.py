@@ -6,10 +6,9 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from trawl.core.store import space
+from trawl.core.store import parts, space
 from trawl.core.store.connections import Document, Store, is_outage
 from trawl.core.store.explaining import is_from_redis
-from trawl.core.store.parts import layout
 from trawl.core.store.queue import ledger, outlook, presence
 from trawl.core.store.runs import ACTIVE, Run, State
 from trawl.core.store.status import history, shortfalls
@@ -150,7 +149,7 @@ def _status(
         error=run.error,
         created_at=run.created_at,
         finished_at=run.finished_at,
-        collection=layout.SHARED if "results" in run.shared else run.collection_name("results"),
+        collection=parts.SHARED if "results" in run.shared else run.collection_name("results"),
         limited_by=limit.cause if limit else None,
         limit=limit.text if limit else None,
         series=run.series,

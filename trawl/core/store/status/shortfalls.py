@@ -94,11 +94,10 @@ def _edition(run: Run) -> list[object]:
 
 
 def _of_crawl(store: Store, run: Run) -> Shortfalls:
-    results, frontier = run.collection(store), run.collection(store, "frontier")
-    by_reason: list[Document] = [{"$match": {"state": "skipped"}}, {"$sortByCount": "$reason"}]
-    cuts = {row["_id"]: row["count"] for row in frontier.aggregate(by_reason) if row["_id"] in _CUTS}
+    results, skipped = run.part(store), run.part(store, "frontier").count_by("reason", {"state": "skipped"})
+    cuts = {reason: count for reason, count in skipped.items() if reason in _CUTS}
     broken, dead_seeds, doubts = set(), [], Counter[str]()
-    shells, served = [], results.count_documents(SERVED | {"role": PAGE})
+    shells, served = [], results.count(SERVED | {"role": PAGE})
     for record in results.find({"$or": [links.SUSPECT, {"shell": True}]}, [*links.FIELDS, "url", "seed", "shell"]):
         judgement = links.judge(record)
         if "shell" in record:
@@ -111,11 +110,11 @@ def _of_crawl(store: Store, run: Run) -> Shortfalls:
             doubts[judgement.doubt] += 1
     seeds = {"url": {"$in": run.source["seeds"]}}
     behind_login = {"role": PAGE, "location": links.LOGIN, "url": {"$not": links.LOGIN}}
-    walled = results.count_documents(behind_login)
+    walled = results.count(behind_login)
     # Most sites have a few pages for members.
     if walled > served or (walled and results.find_one({"$and": [behind_login, seeds]}, ["_id"])):
         doubts["login"] = walled
-    if empty := results.count_documents(seeds | {"status": 200, "bytes": 0, "content_type": "text/html"}):
+    if empty := results.count(seeds | {"status": 200, "bytes": 0, "content_type": "text/html"}):
         doubts["empty"] = empty
     # A pass over a blog fetches only what is new, which may be nothing.
     is_empty = "feed" not in run.details and not served

@@ -45,8 +45,8 @@ class _Watcher:
                 say("Verifying: asking for each URL again")
         elif monotonic() - self._told >= LINE_EVERY:
             self._told = monotonic()
-            total = self._frontier.results.count_documents({}, hint="_id_")
-            say(f"Verifying: {max(0, total - self._frontier.entries.count_documents(UNFINISHED)):,} of {total:,}")
+            total = self._run.collection(self._store).count_documents({}, hint="_id_")
+            say(f"Verifying: {max(0, total - self._frontier.entries.count(UNFINISHED)):,} of {total:,}")
 
     def finish(self) -> None:
         self._print_visits(0)
@@ -54,7 +54,7 @@ class _Watcher:
             self._print(f"{'-':<3} {'skipped':<7} {'':>9}  {entry.url}")
 
     def _print_visits(self, start: int) -> None:
-        for record in self._frontier.results.find(skip=start) if self._debug else ():
+        for record in self._run.collection(self._store).find(skip=start) if self._debug else ():
             if record["_id"] not in self._printed:
                 self._printed.add(record["_id"])
                 self._print(self._line(record))
