@@ -55,7 +55,7 @@ def test_a_comparison_is_stored_until_either_run_changes(store, nights, monkeypa
     earlier, later = nights
     assert between(Query(store, later), earlier).total == 6
     with monkeypatch.context() as patch:
-        patch.delattr(census_changes, "compare")
+        patch.setattr(census_changes, "compare", None)
         assert between(Query(store, later), earlier).total == 6
     add(store, earlier, named(new_test=site()))
     assert between(Query(store, later), earlier).total == 5

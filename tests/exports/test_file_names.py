@@ -10,9 +10,9 @@ import pyarrow.parquet
 import pytest
 
 from tests.analyses.seeding import census, site
-from trawl.analysis.export import FORMATS
 from trawl.core import files
 from trawl.core.errors import InputError
+from trawl.operations.exporting import formats
 
 
 @pytest.mark.parametrize(
@@ -29,13 +29,13 @@ from trawl.core.errors import InputError
     ],
 )
 def test_the_name_chooses_the_format(name, expected):
-    assert files.format_named(Path(name), FORMATS) == expected
+    assert files.format_named(Path(name), formats()) == expected
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.tsv.gz", "a.json", "a.csv.zip", "a.csv.zst", "a.tar.gz", "a.gz.gz"])
 def test_a_name_that_promises_something_else_is_refused(name):
     with pytest.raises(InputError, match=r"CSV \(\.csv\)"):
-        files.format_named(Path(name), FORMATS)
+        files.format_named(Path(name), formats())
 
 
 def test_each_command_packs_or_refuses(tenant, store):

@@ -16,7 +16,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def main():
-    from trawl import cli
+    from trawl.cli import main as cli
     from trawl.core.net.probe.prober import Prober
     from trawl.workers.scanner import scheduler
 

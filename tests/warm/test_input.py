@@ -137,8 +137,9 @@ def test_a_list_that_cannot_be_read_says_why(text, cause, tmp_path):
         url_list.read(str(tmp_path / "urls"), [])
 
 
-def test_a_bad_line_is_told_and_a_header_needs_one_site(tmp_path, capsys):
+def test_a_bad_line_is_told_and_a_header_needs_one_site(tmp_path, caplog):
+    caplog.set_level("INFO", "trawl.messages")
     (tmp_path / "urls").write_text("https://a.test/\nftp://a.test/\nhttps://b.test/")
     with pytest.raises(InputError, match="several hosts"):
         sources.to_plan([], [], str(tmp_path / "urls"), WarmOptions(headers=(["X-Token", "1"],)))
-    assert "1 line without a URL, such as line 2" in capsys.readouterr().err
+    assert "1 line without a URL, such as line 2" in caplog.text
