@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from pymongo.collection import Collection
 from pymongo.command_cursor import CommandCursor
@@ -18,12 +18,13 @@ from trawl.analysis.masking import mask
 from trawl.analysis.slices import Slice, filter_of
 from trawl.core import kinds
 from trawl.core.jobs.flags import Flag
-from trawl.core.store import published, runs, status
+from trawl.core.store import copies, runs, status
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run, State
 
 MASKED_NOTE = "Secrets, cookie values, e-mail addresses and IP addresses are masked, so none is found or counted"
 
+T = TypeVar("T")
 Pipeline = list[Document]
 Progress = Callable[[str, int, int], None]  # told of slow work: its name, how much is done, and of what
 
@@ -56,6 +57,13 @@ class Query:
     def limit(self) -> Pipeline:
         """The stage that cuts a sorted pipeline at `top`."""
         return [{"$limit": self.top}] if self.top else []
+
+    def once(self, name: str, look_up: Callable[[], T]) -> T:
+        """What `look_up` gave when this query first asked for that name."""
+        if name not in self.memo:
+            self.memo[name] = look_up()
+        found: T = self.memo[name]
+        return found
 
 
 class Analysis(ABC):
@@ -130,12 +138,12 @@ def coverage(store: Store, run: Run) -> str:
 
 def with_origin(covered: str, run: Run) -> str:
     """An imported run may be a slice, or masked."""
-    return ". ".join(filter(None, [covered, run.origin, MASKED_NOTE if published.is_copy(run) else None]))
+    return ". ".join(filter(None, [covered, run.origin, MASKED_NOTE if copies.is_published(run) else None]))
 
 
 def is_masked(run: Run) -> bool:
     """Whether it is a published copy, or an import of `export --public`."""
-    return published.is_copy(run) or bool(json.loads((run.imported or {}).get("provenance") or "{}").get("masked"))
+    return copies.is_published(run) or bool(json.loads((run.imported or {}).get("provenance") or "{}").get("masked"))
 
 
 def as_fetched(store: Store, run: Run, projection: Document | None = None) -> Iterator[Document]:

@@ -50,7 +50,8 @@ class Subject(NamedTuple):
 
 
 Pair = tuple[Document | None, Document | None]  # the earlier record of a subject, and the later one
-Found = Iterator[tuple[Subject, Sequence[Change]]]
+# Each subject with its changes. A document among them is stored as it is, for one of the job's own analyses.
+Found = Iterator[tuple[Subject, Sequence[Change]] | Document]
 Gaps = Counter[str]  # subjects, by a key of GAPS
 
 
@@ -65,11 +66,6 @@ class Comparison(NamedTuple):
     compared_noun: str = ""  # what COMPARED counts, and what the other gaps do; by default, what the run does
     gap_noun: str = ""
     words: Sequence[str] = ()  # its own sorts of change, besides CHANGES
-
-
-def stamp_against(store: Store, earlier: Run) -> str:
-    """The `rules` of a stored comparison, which is made again when the earlier run or any analysis changes."""
-    return f"{lexicon.fingerprint_with_code()} {derived.stamp(store, earlier, '')}"
 
 
 def is_whole(run: Run) -> bool:

@@ -2,10 +2,8 @@
 
 import re
 import tomllib
-import zlib
 from functools import cache, lru_cache
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 
@@ -33,25 +31,6 @@ def pattern(path: str) -> re.Pattern[str]:
     for key in keys:
         found = found[key]
     return re.compile(found)
-
-
-def fingerprint() -> str:
-    """Changes when any list or pattern does."""
-    names = sorted(file.name for file in files(__package__).joinpath("data").iterdir() if file.is_file())
-    return f"{zlib.crc32(''.join(map(_read, names)).encode()):08x}"
-
-
-@cache
-def fingerprint_with_code() -> str:
-    """Changes when any list, pattern or analysis does."""
-    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return f"{fingerprint()} {zlib.crc32(code):08x}"
-
-
-def version_of(package: str, *tables: str) -> str:
-    """Changes when a package's code does, or one of these tables."""
-    code = sorted(file.read_text("utf-8") for file in files(package).iterdir() if file.name.endswith(".py"))
-    return f"{zlib.crc32(''.join([*code, *(_read(f'{name}.toml') for name in tables)]).encode()):08x}"
 
 
 @lru_cache(maxsize=50_000)

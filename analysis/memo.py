@@ -1,26 +1,23 @@
-"""A cache for functions of remote text, bounded by the size of its keys."""
+"""Caches a function of remote text in bounded memory."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 T = TypeVar("T")
-ENTRY = 200  # what an entry weighs besides its key
+SHORT, MEDIUM, LONG = 256, 4096, 256 * 1024  # characters. No response's head is longer than the last
 
 
-class Memo(dict[str, T]):
-    """`memo[text]` is `function(text)`. The cache starts afresh when it holds `budget` characters.
+def memoized(function: Callable[[str], T], budget: int = 1_000_000) -> Callable[[str], T]:
+    """`function` behind three caches, for short, medium and long texts. Each holds up to `budget` characters.
 
-    `lru_cache` bounds only the number of keys, and one header can be 256 KiB long.
+    `lru_cache` bounds only the number of keys. cachetools can weigh them, but a hit takes it eight times as long.
     """
+    short, medium, long = (lru_cache(budget // length)(function) for length in (SHORT, MEDIUM, LONG))
 
-    def __init__(self, function: Callable[[str], T], budget: int = 1_000_000) -> None:
-        self._function, self._budget, self._held = function, budget, 0
+    def cached(text: str) -> T:
+        if len(text) <= SHORT:
+            return short(text)
+        return medium(text) if len(text) <= MEDIUM else long(text)
 
-    def __missing__(self, text: str) -> T:
-        value = self._function(text)
-        if self._held > self._budget:
-            self.clear()
-            self._held = 0
-        self._held += len(text) + ENTRY
-        self[text] = value
-        return value
+    return cached

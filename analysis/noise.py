@@ -9,7 +9,7 @@ from enum import StrEnum
 
 from trawl.analysis import lexicon
 from trawl.analysis.masking import MASK
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 
 NOISE = "#"
 MAX_READ = 8192  # characters of a value that are searched for noise; the rest counts as it is
@@ -50,7 +50,7 @@ def _class_of(name: str) -> Class:
     return next((each for each in named if lexicon.pattern(f"changes.headers.{each}").search(name[:200])), Class.OTHER)
 
 
-class_of = Memo(_class_of, 20_000_000).__getitem__  # of a name in lower case
+class_of = memoized(_class_of, 20_000_000)  # of a name in lower case
 
 
 def is_same(name: str, before: Sequence[str], after: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trawl.analysis import lexicon
 from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import NAME, SHARE, SITES, Detector
-from trawl.analysis.census.summary import about
+from trawl.analysis.census.summary import SUMMARY
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.census.summary.stages import count_if, share, shown
 from trawl.analysis.lexicon import fits
@@ -53,7 +53,7 @@ class Caches(Detector):
             {"$match": {"sites": {"$gt": 0}}},
             {"$sort": {"sites": -1, "_id": 1}},
             *query.limit,
-            {"$set": {"name": "$_id", "share": share("$sites", about(query)["answered"])}},
+            {"$set": {"name": "$_id", "share": share("$sites", SUMMARY.of(query)["answered"])}},
             {"$set": {each: {"$cond": [any_verdict, f"${each}", None]} for each in VERDICTS}},
             shown("name", "sites", "share", *VERDICTS, "value", "examples", "query"),
         ]

@@ -6,7 +6,7 @@ from trawl.analysis.census.detector import EXAMPLES, NAME, SITES
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.names import name_rows
 from trawl.analysis.census.patterns import check_pattern
-from trawl.analysis.census.summary import Summarised, about
+from trawl.analysis.census.summary import SUMMARY, Summarised
 from trawl.core.errors import InputError
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
@@ -30,7 +30,7 @@ class Custom(Summarised):
 
     def pipeline(self, query: Query) -> Pipeline:
         least = query.options.get("min_sites", 2)
-        usual = min(1000, max(10, about(query)["answered"] // 50))
+        usual = min(1000, max(10, SUMMARY.of(query)["answered"] // 50))
         most = query.options.get("max_sites", usual if least <= usual else 0)
         if 0 < most < least:
             raise InputError(

@@ -1,21 +1,19 @@
 """What appeared, vanished or changed between two censuses, header by header.
 
-The two runs are compared once, into the collection `diff-EARLIER_ID`, which has a document for each header.
+It reads the comparison that `trawl changes` does, which has a document for each header that differs.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 
 from pymongo.collection import Collection
 
 from trawl.analysis import masking
 from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage, script
 from trawl.analysis.census.detector import EXAMPLES, NAME, SITES
-from trawl.analysis.census.freshness import made_fresh
 from trawl.analysis.census.references import name_query
-from trawl.analysis.changes import GAPS, stamp_against
+from trawl.analysis.changes import GAPS
+from trawl.analysis.compared import STORED_CHANGES, require_same_kind
 from trawl.analysis.query.parser import quote
-from trawl.core.errors import InputError
 from trawl.core.jobs.flags import Flag
 from trawl.core.store import runs
 from trawl.core.store.connections import Document
@@ -23,28 +21,25 @@ from trawl.core.store.derived import Edition
 from trawl.core.text import counted
 
 EVENTS = ("gained", "lost", "changed")  # counted on the domains that answered in both runs
+_GAPS = ("no_verdict", "uncovered")  # the others leave a site's headers comparable
 
 
 def differing(query: Query, name: str) -> list[int]:
     """The positions of the sites that gained, lost or changed a header since the run of the option `against`."""
     from pyroaring import BitMap
 
-    found = _compared(query).collection.find_one({"name": name}, ["positions"])
+    found = _compared(query).collection.find_one({"part": "header", "name": name}, ["positions"])
     return list(BitMap.deserialize(found["positions"])) if found else []
 
 
 def _earlier(query: Query) -> runs.Run:
     other = query.named(query.store, query.options["against"])
-    if other.kind != query.run.kind:
-        raise InputError(f"{other.name} is a {other.kind} run, and only a {query.run.kind} can be compared")
+    require_same_kind(other, query.run)
     return other
 
 
 def _compared(query: Query) -> Edition:
-    from trawl.analysis.census.changes.by_header import build
-
-    earlier = _earlier(query)
-    return made_fresh(query, f"diff-{earlier.id}", stamp_against(query.store, earlier), partial(build, query, earlier))
+    return STORED_CHANGES.of(query, _earlier(query))
 
 
 class Diff(Analysis):
@@ -66,10 +61,10 @@ class Diff(Analysis):
 
     def pipeline(self, query: Query) -> Pipeline:
         return [
-            {"$match": {"size": {"$gt": 0}}},
+            {"$match": {"part": "header", "size": {"$gt": 0}}},
             {"$sort": {"size": -1, "name": 1}},
             *query.limit,
-            {"$unset": ["_id", "size", "positions"]},
+            {"$unset": ["_id", "part", "size", "positions"]},
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
@@ -81,7 +76,7 @@ class Diff(Analysis):
 
     def coverage(self, query: Query) -> str:
         gaps = _compared(query)["gaps"]
-        left_out = [f"Not compared: {counted(gaps[gap], query.run.noun)} {GAPS[gap]}" for gap in gaps if gaps[gap]]
+        left_out = [f"Not compared: {counted(gaps[gap], query.run.noun)} {GAPS[gap]}" for gap in _GAPS if gaps.get(gap)]
         return ". ".join([super().coverage(query), coverage(query.store, _earlier(query)), *left_out])
 
 

@@ -33,7 +33,7 @@ class Distribution(Analysis):
         """Which sites the shares are of, in a sentence."""
 
     def coverage(self, query: Query) -> str:
-        run, covered = query.run, self.index(query).about(query)["results"]
+        run, covered = query.run, self.index(query).of(query)["results"]
         if isinstance(run, Slice):
             return f"{run.coverage}. {self.base(query)}"
         whole = f"all {counted(covered, 'domain')}" if covered >= run.total else f"{covered:,} of {run.total:,} domains"

@@ -15,7 +15,7 @@ from trawl.analysis.census.links import ANALYSIS as LINKS
 from trawl.analysis.census.powered_by import ANALYSIS as POWERED_BY
 from trawl.analysis.census.profanity import ANALYSIS as PROFANITY
 from trawl.analysis.census.recruiting import ANALYSIS as RECRUITING
-from trawl.analysis.census.summary import about
+from trawl.analysis.census.summary import SUMMARY
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.census.summary.stages import shown
 from trawl.analysis.lexicon import fits, pattern
@@ -145,7 +145,7 @@ class Eggs(Detector):
         seen = {"$add": ["$sites", "$hop_sites"]}
         # 1 on a single site, and 0.25 on every site.
         spread = {"$ln": {"$max": [1, {"$sqrt": {"$multiply": [seen, {"$max": [seen, "$crowd"]}]}}]}}
-        rarity = {"$subtract": [1, {"$multiply": [0.75 / math.log(max(about(query)["answered"], 1000)), spread]}]}
+        rarity = {"$subtract": [1, {"$multiply": [0.75 / math.log(max(SUMMARY.of(query)["answered"], 1000)), spread]}]}
         rare = {"$cond": [{"$eq": [seen, 1]}, "on one site", {"$concat": ["on ", {"$toString": seen}, " sites"]}]}
         reasons = {"$concatArrays": ["$reasons", {"$cond": [famous, ["well known"], []]}]}
         best = {"score": -1, "sites": -1, "name": 1, "value": 1}

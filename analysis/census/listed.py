@@ -7,14 +7,14 @@ releases kept the facts of a record's last response only. `of_own_response` and 
 import re
 from typing import Any, NamedTuple
 
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 from trawl.core.outcomes import Outcome
 from trawl.core.store.connections import Document
 from trawl.values import urls
 from trawl.values.names import registrable_domain
 
 _ORIGIN = re.compile(r"^(https?)://(\[[^\]]*\]|(?:[^/:?#]*\.)?[a-z0-9-]+)(:\d+|)(?:[/?#]|$)")
-_site_of = Memo(registrable_domain).__getitem__
+_site_of = memoized(registrable_domain)
 
 
 class Origin(NamedTuple):

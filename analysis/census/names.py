@@ -2,7 +2,7 @@
 
 from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import NAME, SHARE, SITES
-from trawl.analysis.census.summary import Summarised, about
+from trawl.analysis.census.summary import SUMMARY, Summarised
 from trawl.analysis.census.summary.stages import share, shown
 from trawl.core.store.connections import Document
 
@@ -20,7 +20,7 @@ def name_rows(query: Query, wanted: Document) -> Pipeline:
         {"$match": {"part": "name", **wanted}},
         {"$sort": {"sites": -1, "name": 1}},
         *query.limit,
-        {"$set": {"share": share("$sites", about(query)["answered"])}},
+        {"$set": {"share": share("$sites", SUMMARY.of(query)["answered"])}},
         shown("name", "sites", "share", "values", "value", "examples", "query"),
     ]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import SHARE, SITES
-from trawl.analysis.census.summary import Summarised, about
+from trawl.analysis.census.summary import SUMMARY, Summarised
 from trawl.analysis.census.summary.stages import share, shown, some_of_each
 
 _OK = {"$eq": ["$outcome", "ok"]}
@@ -40,7 +40,7 @@ class Outcomes(Summarised):
     top = 60
 
     def pipeline(self, query: Query) -> Pipeline:
-        facts = about(query)
+        facts = SUMMARY.of(query)
         labels = [{"$cond": [counts, label, None]} for counts, label in TOPICS.values()]
         whole = {"$cond": [{"$in": ["$topic", ["outcome", "failure"]]}, facts["results"], facts["answered"]]}
         return [

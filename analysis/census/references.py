@@ -37,29 +37,30 @@ def masked_with_query(query: Query, row: Document) -> Document:
     """A row of `pairs_by_site`, ready to be shown."""
     shown = masking.mask_row(row)
     named = line(
-        key_of(query), (row["name"].lower(), row["value"]), (shown["name"], shown["value"]), shown.pop("first")
+        secret_of(query), (row["name"].lower(), row["value"]), (shown["name"], shown["value"]), shown.pop("first")
     )
     return shown | {"query": f"{'sent' if row.get('hop_sites') else 'header'}:{named}"}
 
 
 def line_of(query: Query, reference: str) -> tuple[str, str]:
     """The lower-case name and the value that a reference stands for. Raises ValueError."""
-    if (known := f"line {reference}") not in query.memo:
-        found = _REFERENCE(reference)
-        result = found and query.run.collection(query.store).find_one({"_id": int(found[1])}, ["headers", "hops"])
-        heads = [result, *result.get("hops", ())] if result else []
-        lines = ((name.lower(), value) for head in heads for name, value in head.get("headers") or ())
-        query.memo[known] = next((each for each in lines if found and _check(key_of(query), *each) == found[2]), None)
-    meant: tuple[str, str] | None = query.memo[known]
+    meant = query.once(f"line {reference}", lambda: _look_up(query, reference))
     if meant is None:
         raise ValueError("this refers to no line of this run. Copy it from the query of an analysis's row")
     return meant
 
 
-def key_of(query: Query) -> bytes:
-    if "key" not in query.memo:
-        query.memo["key"] = derived.secret_key(query.store)
-    return bytes(query.memo["key"])
+def _look_up(query: Query, reference: str) -> tuple[str, str] | None:
+    if not (found := _REFERENCE(reference)):
+        return None
+    result = query.run.collection(query.store).find_one({"_id": int(found[1])}, ["headers", "hops"])
+    heads = [result, *result.get("hops", ())] if result else []
+    lines = ((name.lower(), value) for head in heads for name, value in head.get("headers") or ())
+    return next((each for each in lines if _check(secret_of(query), *each) == found[2]), None)
+
+
+def secret_of(query: Query) -> bytes:
+    return query.once("secret key", lambda: derived.secret_key(query.store))
 
 
 def _check(key: bytes, name: str, value: str) -> str:

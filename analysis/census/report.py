@@ -7,7 +7,7 @@ from typing import Any
 
 from trawl.analysis.base import Query, analyses_of, is_masked
 from trawl.analysis.census import grades, security, technologies
-from trawl.analysis.census.summary import about
+from trawl.analysis.census.summary import SUMMARY
 from trawl.analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
@@ -35,7 +35,7 @@ class Census:
     def __init__(self, query: Query) -> None:
         self.query = query
         self.analyses = analyses_of("census")
-        self.facts = about(query)
+        self.facts = SUMMARY.of(query)
 
     def rows(self, name: str, top: int = 0) -> list[Document]:
         return list(self.analyses[name].rows(replace(self.query, top=top)))

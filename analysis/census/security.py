@@ -1,7 +1,6 @@
 """Adoption of security policies by rank band, among the sites that gave a successful answer of their own."""
 
 from bisect import bisect_left
-from functools import partial
 
 from pymongo.collection import Collection
 
@@ -9,14 +8,14 @@ from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.census import grading
 from trawl.analysis.census.counting import BANDS
 from trawl.analysis.census.flags import REFRESH
-from trawl.analysis.census.freshness import LARGE, made_fresh
 from trawl.analysis.census.grading.adoption import POLICIES
 from trawl.analysis.census.summary.stages import ANSWERED, among, share, shown
+from trawl.analysis.derivation import LARGE, Derivation, Draft
 from trawl.core.store import derived
 from trawl.core.store.connections import Document
 from trawl.core.text import counted
 
-PART, BATCH = "policies", 5000
+BATCH = 5000
 _FIELDS = ("domain", "outcome", "status", "challenged", "title", "url", "rank", *grading.TRUST_FIELDS)
 _LEFT_OUT = {
     "offsite": "offsite redirect",
@@ -65,27 +64,30 @@ def projection() -> Document:
     return {**dict.fromkeys(_FIELDS, 1), "headers": headers}
 
 
-def _count(query: Query, draft: Collection[Document], total: int) -> Document:
-    pipeline: Pipeline = [ANSWERED, {"$project": {"_id": 0, **projection()}}]
-    adoption = grading.Adoption()
-    with query.run.collection(query.store).aggregate(pipeline, batchSize=BATCH) as records:
-        for done, record in enumerate(records):
-            adoption.add(record, band_of(record))
-            if total >= LARGE and done % BATCH == 0:
-                query.progress("Reading policies", done, max(done, total))
-    if total >= LARGE:
-        query.progress("Reading policies", total, total)
-    derived.save(draft, [_to_document(adoption)])
-    return {
-        "sites": adoption.sites.total(),
-        "left_out": dict(adoption.left_out),
-        "without_certificate": adoption.without_certificate,
-    }
+class PolicyCounts(Derivation):
+    """The counts of adoption. They have a pass of their own, so they neither wait for the summary nor hold it up."""
+
+    name = "policies"
+
+    def build(self, query: Query, draft: Draft) -> Document:
+        pipeline: Pipeline = [ANSWERED, {"$project": {"_id": 0, **projection()}}]
+        adoption, total = grading.Adoption(), draft.results
+        with query.run.collection(query.store).aggregate(pipeline, batchSize=BATCH) as records:
+            for done, record in enumerate(records):
+                adoption.add(record, band_of(record))
+                if total >= LARGE and done % BATCH == 0:
+                    query.progress("Reading policies", done, max(done, total))
+        if total >= LARGE:
+            query.progress("Reading policies", total, total)
+        derived.save(draft.collection, [_to_document(adoption)])
+        return {
+            "sites": adoption.sites.total(),
+            "left_out": dict(adoption.left_out),
+            "without_certificate": adoption.without_certificate,
+        }
 
 
-def _counted(query: Query) -> derived.Edition:
-    """It has a pass of its own, so that it neither waits for the summary nor holds that up."""
-    return made_fresh(query, PART, grading.rules_version(), partial(_count, query))
+POLICY_COUNTS = PolicyCounts()
 
 
 class Security(Analysis):
@@ -103,7 +105,7 @@ class Security(Analysis):
     top = 0
 
     def collection(self, query: Query) -> Collection[Document]:
-        return _counted(query).collection
+        return POLICY_COUNTS.of(query).collection
 
     def pipeline(self, query: Query) -> Pipeline:
         return [
@@ -135,7 +137,7 @@ class Security(Analysis):
 
     def base(self, query: Query) -> str:
         """Which sites the shares are of, in a sentence."""
-        part = _counted(query)
+        part = POLICY_COUNTS.of(query)
         base = own_answers(part["sites"], part["left_out"])
         if sites := part["without_certificate"]:
             base += f". For {counted(sites, 'site')} the certificate is not recorded, so HSTS goes by its header alone"

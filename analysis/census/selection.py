@@ -16,20 +16,21 @@ from pyroaring import BitMap
 from trawl.analysis import masking
 from trawl.analysis.base import Column, Query
 from trawl.analysis.census import details
-from trawl.analysis.census.freshness import LARGE
 from trawl.analysis.census.index.details import technologies_for
 from trawl.analysis.census.index.planner import Plan, plan
 from trawl.analysis.census.patterns import within_limit
+from trawl.analysis.derivation import LARGE, key_of
 from trawl.analysis.query.addresses import domain_of, spellings, www_twin
 from trawl.analysis.query.selection import Selection, page
 from trawl.analysis.query.terms import Compiled, all_of
 from trawl.analysis.slices import Slice
-from trawl.core.store import derived, slices
+from trawl.core.store import copies, derived
 from trawl.core.store.connections import Document
 from trawl.values.urls import resolve
 
 PIECE = 10_000  # results that MongoDB checks at a time
 PIECE_SECONDS = 5  # for a query with a pattern; an ordinary one takes a twentieth of that
+SLICES_KEPT = 3  # copies of one run's large slices
 _BRIEF = ("domain", "target", "rank", "outcome", "status", "url", "title")
 
 
@@ -88,17 +89,18 @@ class CensusSelection(Selection):
     @contextmanager
     def for_analyses(self, *, keep: bool = False) -> Iterator[Slice]:
         """A census's analyses read its summary, so a slice is copied and gets a summary of its own."""
-        whole = self._slice()
+        store, run, part = self.store, self.run, self._slice()
+        results = copies.of_results(store, run, self._copying())
         if self.count == self.stored:
-            yield whole
+            yield part
         elif self.count >= LARGE:
-            stamp = repr(derived.stamp(self.store, self.run, "")).encode()
-            name = hashlib.sha256(BitMap(self.positions, optimize=True).serialize() + stamp).hexdigest()[:16]
-            with slices.kept(self.store, self.run, name, self._copying()) as prefix:
-                yield replace(whole, copy=prefix)
+            members = hashlib.sha256(BitMap(self.positions, optimize=True).serialize()).hexdigest()
+            copy = replace(part, copy=f"slice-{key_of(store, run, members).digest}-")
+            with copies.hold(store, run, copy, {"results": results}, group="slices", keep=SLICES_KEPT):
+                yield copy
         else:
-            with slices.temporary(self.store, self.run, self._copying(), keep=keep) as prefix:
-                yield replace(whole, copy=prefix)
+            with copies.temporary(store, run, results, keep=keep) as prefix:
+                yield replace(part, copy=prefix)
 
     def look_up(self, subject: str) -> list[int]:
         """A domain may have several targets. A site is also known by its name with or without `www.`."""

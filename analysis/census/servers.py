@@ -8,7 +8,7 @@ from trawl.analysis.census.detector import SHARE, SITES, Detector
 from trawl.analysis.census.fingerprinting.products import product_of
 from trawl.analysis.census.index import counts, with_examples
 from trawl.analysis.census.index.details import DETAILS
-from trawl.analysis.census.summary import about
+from trawl.analysis.census.summary import SUMMARY
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.census.summary.stages import share, shown, some_of_each
 from trawl.analysis.census.technologies import ANALYSIS as TECHNOLOGIES
@@ -59,7 +59,7 @@ class Servers(Detector):
             {"$unionWith": {"coll": DETAILS.collection(query).name, "pipeline": cdns}},
             {"$set": {"section": {"$indexOfArray": [["software", "version", "cdn"], "$kind"]}}},
             *some_of_each(query, "kind", {"section": 1, "sites": -1, "product": 1, "version": 1}),
-            {"$set": {"share": share("$sites", about(query)["answered"]), "signs": ["$name"]}},
+            {"$set": {"share": share("$sites", SUMMARY.of(query)["answered"]), "signs": ["$name"]}},
             shown("kind", "product", "version", "sites", "share", "name", "examples", "query", "signs"),
         ]
 

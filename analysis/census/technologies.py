@@ -96,7 +96,7 @@ class TechnologiesUsed(Distribution):
         if len(notes) > 1:
             notes.append("What only that evidence shows has a share of just the sites that have it")
         notes.append(f"HTTP/2 and HTTP/3 count the sites that announce them: {not_checked('protocol')}")
-        return ". ".join([*notes, *self.index(query).about(query)["warnings"]])
+        return ". ".join([*notes, *self.index(query).of(query)["warnings"]])
 
 
 ANALYSIS = TechnologiesUsed("technologies")

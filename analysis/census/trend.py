@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from trawl.analysis.base import Query, script
 from trawl.analysis.census import grading, security
-from trawl.analysis.census.freshness import LARGE
 from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.derivation import LARGE
 from trawl.analysis.trends import TrendAnalysis
 from trawl.core.entries import key_of
 from trawl.core.store import counts

@@ -130,11 +130,7 @@ class TrendAnalysis(Analysis):
 def of_query(query: Query) -> "Trend":
     from trawl.analysis.trends.points import Trend
 
-    key = f"trend {bool(query.options.get('panel'))}"
-    if key not in query.memo:
-        query.memo[key] = Trend(query)
-    found: Trend = query.memo[key]
-    return found
+    return query.once(f"trend {bool(query.options.get('panel'))}", lambda: Trend(query))
 
 
 def _move(line: list[Document]) -> str | None:

@@ -1,4 +1,7 @@
-"""The points of a run's series. Each is made at first use, and again when its run or the rules change."""
+"""The points of a run's series. Each is made at first use, and again when its key changes.
+
+A point outlives its run, and cannot be made again then. So it is stored data: its fields must stay readable.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trawl.analysis import lexicon
 from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.derivation import key_of
 from trawl.analysis.slices import Slice
 from trawl.analysis.trends.snapshot import ANSWERED, BASE, Label, Snapshot
-from trawl.core.store import derived, runs, series, trends
+from trawl.core.store import runs, series, trends
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import State
 
@@ -82,11 +85,11 @@ class Trend:
 def record(query: Query, known: Document | None) -> None:
     """Store the point of the query's run, unless the `known` one is fresh."""
     run = query.run
-    stamp = derived.stamp(query.store, run, lexicon.fingerprint_with_code())
-    if known is None or known["stamp"] != stamp:
+    key = key_of(query.store, run).digest
+    if known is None or known.get("key") != key:
         snapshot = _take(query)
         facts = {
-            "stamp": stamp,
+            "key": key,
             "counts": [[*label, count] for label, count in snapshot.counts().items()],
             "evidence": None if run.imported else [name for name in _EVIDENCE if run.options.get(name)],
         }

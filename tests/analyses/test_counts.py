@@ -58,7 +58,7 @@ def test_finds_among_ids_survive_the_summary(store, monkeypatch):
     names = {header.partition(":")[0] for _, header in wanted} | {"ETag"}
     ids = [site(*(f"{name}: {chance.randbytes(8).hex()}" for name in names)) for _ in range(30)]
     run = census(store, [*(site(header) for _, header in wanted), site("ETag: my other car is a teapot"), *ids])
-    assert {"etag", "x-debug", "set-cookie", "location"} <= set(summary.about(Query(store, run))["folded"])
+    assert {"etag", "x-debug", "set-cookie", "location"} <= set(summary.SUMMARY.of(Query(store, run))["folded"])
     assert run.collection(store, "summary").count_documents({"part": "value", "name": "etag"}) == 2
     rows = {detector: ask(store, run, detector) for detector in ("secrets", "internals")}
     for position, (detector, header) in enumerate(wanted):
@@ -105,7 +105,7 @@ def test_encoded_finds_are_shown_also_among_ids(store, monkeypatch):
     chance = random.Random(1)
     ids = [site(f"X-Id: {chance.randbytes(16).hex()}") for _ in range(30)]
     run = census(store, [*(site(f"X-Id: {value}") for value in values), site(f"X-Secret: {b64}"), *ids])
-    assert "x-id" in summary.about(Query(store, run))["folded"]
+    assert "x-id" in summary.SUMMARY.of(Query(store, run))["folded"]
     rows = ask(store, run, "recruiting")
     assert dict(pick(rows, "value", "encoding")) == values
     assert pick(rows, "decoded", "link") == [(advert, "https://otter.test/jobs")] * 4

@@ -9,7 +9,7 @@ from trawl.analysis.census import grading
 from trawl.analysis.census.grading.adoption import POLICIES
 from trawl.analysis.census.grading.scores import scored
 from trawl.analysis.census.records import complete
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 
 CSP, HSTS, XFO = "Content-Security-Policy: ", "Strict-Transport-Security: ", "X-Frame-Options: "
 COOKIE, YEAR = "Set-Cookie: ", f"{HSTS}max-age=31536000"
@@ -385,6 +385,10 @@ def test_any_head_gets_a_grade(headers, text):
 
 
 def test_a_memo_is_bounded_by_the_size_of_its_keys():
-    memo = Memo(len, budget=10_000)
-    assert [memo["x" * size] for size in range(4000, 4100)] == list(range(4000, 4100))
-    assert len(memo) <= 3
+    asked = []
+    length = memoized(lambda text: asked.append(text) or len(text), budget=10_000)
+    sizes = [1, *range(4000, 4100)]
+    assert [length("x" * size) for size in sizes] == sizes
+    asked.clear()
+    assert [length("x" * size) for size in reversed(sizes)] == sizes[::-1]
+    assert sorted(map(len, asked)) == [size for size in sizes[1:] if size not in (4095, 4096)]

@@ -57,6 +57,7 @@ def test_a_comparison_is_stored_until_either_run_changes(store, nights, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(census_changes, "compare", None)
         assert between(Query(store, later), earlier).total == 6
+        assert ("server", "vanished") in pick(ask(store, later, "diff", against=earlier.name), "name", "change")
     add(store, earlier, named(new_test=site()))
     assert between(Query(store, later), earlier).total == 5
     runs.delete(store, later.id)

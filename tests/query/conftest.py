@@ -5,7 +5,8 @@ import pytest
 
 from benchmarks.responses import results
 from tests.analyses.seeding import AWS, census, site
-from trawl.analysis.census import freshness, selection
+from trawl.analysis import derivation
+from trawl.analysis.census import selection
 
 ODD = [
     ["X-$where", '{"$ne": null} $gt'],
@@ -70,6 +71,6 @@ def earlier_run(own_store):
 @pytest.fixture
 def large(monkeypatch):
     """Has a small run treated as a large one is: indexed, and read in pieces."""
-    monkeypatch.setattr(freshness, "LARGE", 10)
+    monkeypatch.setattr(derivation, "LARGE", 10)
     monkeypatch.setattr(selection, "LARGE", 10)
     monkeypatch.setattr(selection, "PIECE", 40)

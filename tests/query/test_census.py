@@ -13,7 +13,6 @@ from trawl.analysis.census import selection
 from trawl.analysis.census.terms import TERMS
 from trawl.analysis.query.parser import QueryError, parse
 from trawl.core.errors import InputError
-from trawl.core.store import slices
 from trawl.operations import find
 from trawl.operations.exporting import export
 
@@ -89,7 +88,7 @@ def test_pages_follow_each_other_by_key_and_by_number(own_store, varied_run, lar
 def test_a_slice_is_analysed_as_a_census_of_only_its_sites(own_store, varied_run, request, monkeypatch, size):
     if size == "large":
         request.getfixturevalue("large")
-    monkeypatch.setattr(slices, "MAX_KEPT", 1)
+    monkeypatch.setattr(selection, "SLICES_KEPT", 1)
     where, whole = "tld:fr -grade:D", Query(own_store, varied_run)
     kept = [each for each in exported(own_store, varied_run, details=True) if each["domain"].endswith(".fr")]
     domains = [each["domain"] for each in kept if each["grade"] not in ("D", None)]

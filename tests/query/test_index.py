@@ -27,4 +27,4 @@ def test_counts_bands_and_examples_add_up_over_stretches(store, monkeypatch):
         assert list(DETAILS.positions(query, "grade", row["value"])) == [record["_id"] for record in own]
 
     monkeypatch.setattr(grading, "grade", None)  # nothing is graded twice
-    assert DETAILS.about(Query(store, query.run))["results"] == 330
+    assert DETAILS.of(Query(store, query.run))["results"] == 330

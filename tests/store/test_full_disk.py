@@ -30,7 +30,7 @@ def test_commands_that_write_much_are_refused_with_the_reason(store, tmp_path, m
     writers = [
         lambda: imports.drafting(store).__enter__(),
         lambda: ask(store, run, "eggs"),
-        lambda: publishing.publish(store, run, "edition", lambda *_: None),
+        lambda: publishing.publish(store, run, lambda *_: None),
         lambda: files.put(store, "nightly", tmp_path / "hosts.txt"),
     ]
     for write in writers:

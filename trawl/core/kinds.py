@@ -1,6 +1,7 @@
 """The registry of jobs. It finds each by its module's name, so that any layer may ask for the job of a run."""
 
 import os
+import time
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from trawl.core.errors import TrawlError
 
 BUILT_IN = ("census", "spider", "warm", "posts")
+STARTED = time.time()  # before any job was loaded
 
 
 def _added_by_the_user() -> dict[str, str]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from trawl.analysis.base import Analysis, Query
     from trawl.analysis.changes import Comparison
+    from trawl.analysis.derivation import Derivation
     from trawl.analysis.export import Details
     from trawl.analysis.export.masked_copy import Parts
     from trawl.analysis.query.facets import Facets
@@ -155,6 +156,14 @@ class Census(Job):
                 trend,
             )
         ]
+
+    def derivations(self) -> Sequence[Derivation]:
+        from trawl.analysis.census.index.details import DETAILS
+        from trawl.analysis.census.index.stored import STORED
+        from trawl.analysis.census.security import POLICY_COUNTS
+        from trawl.analysis.census.summary import SUMMARY
+
+        return [*super().derivations(), SUMMARY, STORED, DETAILS, POLICY_COUNTS]
 
     def comparison(self) -> Comparison:
         from trawl.analysis.census.changes import compare

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from trawl.analysis.base import Analysis, Query
     from trawl.analysis.changes import Comparison
+    from trawl.analysis.derivation import Derivation
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
     from trawl.analysis.report.page import Page
@@ -74,6 +75,11 @@ class Spider(Job):
         from trawl.analysis.spider import audit, broken, depth, inlinks, orphans, redirects, slow, titles, trend
 
         return [each.ANALYSIS for each in (audit, broken, redirects, inlinks, depth, titles, slow, orphans, trend)]
+
+    def derivations(self) -> Sequence[Derivation]:
+        from trawl.analysis.spider.audit.stored import FINDINGS
+
+        return [*super().derivations(), FINDINGS]
 
     def comparison(self) -> Comparison:
         from trawl.analysis.changes import Comparison

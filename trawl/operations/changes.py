@@ -4,7 +4,6 @@ changes = between(query, baseline(query), where="tld:fr")
 changes.counts["worse"], list(changes.rows(top=10))
 """
 
-from collections import Counter
 from collections.abc import Collection as Words
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,38 +11,29 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from pymongo.collection import Collection
-
-from trawl.analysis import gates, masking
+from trawl.analysis import gates
 from trawl.analysis.base import Query, coverage
-from trawl.analysis.census.freshness import made_fresh
 from trawl.analysis.changes import (
     CHANGES,
     COMPARED,
     DIRECTIONS,
     GAPS,
-    TURNED_AWAY,
     WORSE,
-    Comparison,
-    Found,
-    Gaps,
     is_whole,
-    stamp_against,
 )
+from trawl.analysis.compared import ROWS, STORED_CHANGES, WORST_FIRST, Tally, comparison_of, require_same_kind
 from trawl.core.errors import InputError
 from trawl.core.jobs.flags import Flag
-from trawl.core.store import derived, runs, series
-from trawl.core.store.connections import Document, Store
+from trawl.core.store import derived, series
+from trawl.core.store.connections import Document
 from trawl.core.store.derived import Edition
 from trawl.core.store.runs import Run
 from trawl.core.text import counted
-from trawl.core.verdict import GateError, Verdict, enforce
+from trawl.core.verdict import Verdict, enforce
 from trawl.operations import find
-from trawl.operations.job import job_of
 from trawl.operations.messages import say
 
 FIELDS = ("subject", "change", "direction", "before", "after", "name", "detail")  # of a row
-MAX_TEXT = 2000  # characters of a value in a row
 
 FLAGS = (
     Flag("--direction", "Only these. Repeatable.", name="directions", choices=DIRECTIONS, repeated=True),
@@ -73,7 +63,7 @@ class Changes:
 
     def __init__(self, query: Query, earlier: Run, facts: Edition, matching: Document, where: str) -> None:
         self.run, self.earlier, self._query, self._where = query.run, earlier, query, where
-        self._comparison = _comparison_of(query.run)
+        self._comparison = comparison_of(query.run)
         self._own_matching = self._comparison.matching
         self._store, self._stored, self._facts, self._matching = query.store, facts.collection, facts, matching
         # Compiled at once, so that a bad query is refused even when nothing has changed.
@@ -105,7 +95,7 @@ class Changes:
         if not self.compared and not self.total:
             return f"Nothing could be compared {span}."
         if not self.total:
-            is_narrowed = self._selections or self._matching != _ROWS
+            is_narrowed = self._selections or self._matching != ROWS
             return f"No such change {span}." if is_narrowed else f"Nothing changed {span}."
         parts = ", ".join(f"{count:,} {direction}" for direction, count in self.counts.items() if count)
         return f"{counted(self.total, 'change')} {span}: {parts}."
@@ -163,9 +153,9 @@ class Changes:
 
     @cached_property
     def _tally(self) -> Document:
-        if not self._selections and self._matching == _ROWS:
+        if not self._selections and self._matching == ROWS:
             return self._facts
-        tally = _Tally()
+        tally = Tally()
         for row in self._narrowed():
             tally.add(row)
         return tally.to_document()
@@ -186,11 +176,7 @@ class Changes:
         return (row for row in self._sorted() if not keys or any(row[field] in keys[field] for field in keys))
 
     def _sorted(self, skip: int = 0, top: int = 0) -> Iterator[Document]:
-        return self._stored.find(self._matching, skip=skip, limit=top, batch_size=derived.BATCH).sort(_ORDER)
-
-
-_ROWS = {"part": "change"}
-_ORDER = [(field, 1) for field in ("part", "gravity", "place", "_id")]
+        return self._stored.find(self._matching, skip=skip, limit=top, batch_size=derived.BATCH).sort(WORST_FIRST)
 
 
 def between(
@@ -200,29 +186,14 @@ def between(
 
     `where` keeps the subjects whose record matches in either run. `directions` and `words` keep those rows.
     """
-    run = query.run
-    if run.kind != earlier.kind:
-        raise InputError(f"{earlier.name} is a {earlier.kind} run, and only a {run.kind} can be compared")
-    comparison = _comparison_of(run)
-    known = [*CHANGES, *comparison.words]
+    require_same_kind(earlier, query.run)
+    known = [*CHANGES, *comparison_of(query.run).words]
     for word in set(words).difference(known):
         raise InputError(f"--change is one of {', '.join(known)}, and not '{word[:40]}'")
     find.select(query, where or "")  # a bad query is refused before the long work
-
-    def build(draft: Collection[Document], _stored: int) -> Document:
-        gaps: Gaps = Counter()
-        tally = _Tally()
-        try:
-            derived.save(draft, map(tally.add, _to_rows(comparison.compare(query, earlier, gaps), known)))
-        finally:
-            _refuse_deleted(query.store, run, earlier)
-        derived.index(draft, *_ORDER)
-        return tally.to_document() | {"gaps": dict(gaps)}
-
-    part = f"changes-{earlier.id}"
-    facts = made_fresh(query, part, stamp_against(query.store, earlier), build)
+    facts = STORED_CHANGES.of(query, earlier)
     wanted = {field: {"$in": list(given)} for field, given in (("direction", directions), ("change", words)) if given}
-    return Changes(query, earlier, facts, _ROWS | wanted, (where or "").strip())
+    return Changes(query, earlier, facts, ROWS | wanted, (where or "").strip())
 
 
 class Answer(NamedTuple):
@@ -261,56 +232,3 @@ def ask(
         return Answer(None, first, fail_on)
     found = between(query, earlier, where, directions=directions, words=words)
     return Answer(found, found.summary, fail_on)
-
-
-def _comparison_of(run: Run) -> Comparison:
-    if comparison := job_of(run).comparison():
-        return comparison
-    raise InputError(f"{run.kind} runs cannot be compared: that job has no comparison")
-
-
-def _refuse_deleted(store: Store, *compared: Run) -> None:
-    """What is left of a deleted run would look like a run in which nothing was found."""
-    for run in compared:
-        if not runs.brief(store, run.id):
-            raise GateError([Verdict("what changed", "", gaps=[f"{run.name} was deleted meanwhile"])])
-
-
-class _Tally:
-    def __init__(self) -> None:
-        self._turned_away = 0
-        self._counts = dict.fromkeys(DIRECTIONS, 0)
-        self._subjects: dict[str, set[int]] = {direction: set() for direction in DIRECTIONS}
-
-    def add(self, row: Document) -> Document:
-        self._counts[row["direction"]] += 1
-        self._subjects[row["direction"]].add(hash(row["subject"]))
-        self._turned_away += row["detail"] == TURNED_AWAY
-        return row
-
-    def to_document(self) -> Document:
-        subjects = {name: len(each) for name, each in self._subjects.items()}
-        return {"counts": self._counts, "subjects": subjects, "turned_away": self._turned_away}
-
-
-def _to_rows(found: Found, words: list[str]) -> Iterator[Document]:
-    """A subject's rows of one direction stay together, and are placed by the gravest of them."""
-    number = 0
-    for subject, changes in found:
-        gravest: dict[str, int] = {}
-        about = (
-            {"subject": _shown(subject.name), "key": subject.key, "key_before": subject.key_before} if changes else {}
-        )
-        for change in sorted(changes, key=lambda change: words.index(change.change)):
-            gravity = DIRECTIONS.index(change.direction) * len(words) + words.index(change.change)
-            place = {"_id": number, "gravity": gravest.setdefault(change.direction, gravity), "place": subject.place}
-            texts = {field: _shown(getattr(change, field)) for field in ("before", "after", "name", "detail")}
-            yield _ROWS | place | about | {"change": change.change, "direction": change.direction} | texts
-            number += 1
-
-
-def _shown(text: str | None) -> str | None:
-    if not text:
-        return text
-    masked = masking.mask(text)
-    return masked if len(masked) <= MAX_TEXT else masked[:MAX_TEXT] + "…"

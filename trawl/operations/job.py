@@ -18,6 +18,7 @@ from trawl.core.jobs.flags import read as read_flags
 if TYPE_CHECKING:
     from trawl.analysis.base import Analysis, Query
     from trawl.analysis.changes import Comparison
+    from trawl.analysis.derivation import Derivation
     from trawl.analysis.export import Details
     from trawl.analysis.export.masked_copy import Parts
     from trawl.analysis.query.facets import Facets
@@ -96,6 +97,12 @@ class Results:
     def analyses(self) -> Sequence[Analysis]:
         """What `trawl analyze` can ask of it."""
         return ()
+
+    def derivations(self) -> Sequence[Derivation]:
+        """What is worked out from its runs' results, and kept."""
+        from trawl.analysis.compared import STORED_CHANGES
+
+        return [STORED_CHANGES]
 
     def comparison(self) -> Comparison | None:
         """How two of its runs are compared, for `trawl changes` and a schedule's digests."""

@@ -14,7 +14,7 @@ from redis import RedisError
 
 from trawl.core.errors import TrawlError
 from trawl.core.settings import Settings
-from trawl.core.store import derived, runs, space
+from trawl.core.store import derived_leases, runs, space
 from trawl.core.store.connections import Store, is_outage
 from trawl.core.store.lists import imports
 from trawl.core.store.posts import feed_jobs
@@ -147,7 +147,7 @@ class RetryWorker:
         feed_jobs.reconcile(self.store)
 
     def _sweep_derived(self) -> None:
-        derived.sweep(self.store)
+        derived_leases.sweep(self.store)
 
     def _purge_deleted(self) -> None:
         imports.clear_abandoned(self.store)

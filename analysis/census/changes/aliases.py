@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from trawl.analysis.census import listed
 from trawl.analysis.changes import BETTER, NEUTRAL, WORSE, Change
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 from trawl.core.outcomes import Outcome
 from trawl.core.store.connections import Document
 from trawl.values.names import provider_of
 
-_provider_of = Memo(provider_of).__getitem__
+_provider_of = memoized(provider_of)
 
 
 def by_host(record: Document) -> dict[str, list[str] | None]:

@@ -20,9 +20,9 @@ from trawl.analysis.base import Query
 from trawl.analysis.census import fingerprinting, grading, listed, trust
 from trawl.analysis.census.changes import aliases, sites
 from trawl.analysis.census.changes.heads import SET_COOKIE
-from trawl.analysis.census.freshness import LARGE
 from trawl.analysis.changes import has_verdict
-from trawl.analysis.memo import Memo
+from trawl.analysis.derivation import LARGE
+from trawl.analysis.memo import memoized
 from trawl.analysis.noise import Class
 from trawl.core.store import counts
 from trawl.core.store.connections import Document
@@ -134,12 +134,12 @@ def _reader(spelt: str) -> tuple[str, Callable[[str], object]] | None:
     if kind is Class.OPAQUE:
         return name, type
     if kind is Class.OTHER:
-        return name, _WORDS.__getitem__
+        return name, _words_of
     return name, noise.without_nonces if "security-policy" in name else str
 
 
-_WORDS = Memo(partial(noise.steady, Class.OTHER), 20_000_000)
-_READERS = Memo(_reader, 40_000_000)
+_words_of = memoized(partial(noise.steady, Class.OTHER), 20_000_000)
+_reader_of = memoized(_reader, 40_000_000)
 
 
 def _content(record: Document) -> int:
@@ -147,8 +147,8 @@ def _content(record: Document) -> int:
     own = listed.until_it_leaves(record)
     if not has_verdict(record) or (record["outcome"] == "ok" and sites.page_class(own) is None):
         return _UNSURE
-    get, readers = record.get, _READERS
-    lines = {(reader[0], reader[1](value)) for name, value in get("headers") or () if (reader := readers[name])}
+    get = record.get
+    lines = {(reader[0], reader[1](value)) for name, value in get("headers") or () if (reader := _reader_of(name))}
     facts = [record["outcome"], get("status"), get("challenged") or False, get("url")]
     if own is not record:
         facts.append(_content(own))

@@ -16,7 +16,7 @@ def builtin_rules() -> RuleSet:
         for category, named in lexicon.table("technologies").items()
         for name, fields in named.items()
     ]
-    return RuleSet(rules, f"{lexicon.version_of(__package__, 'technologies')} {versions.PATTERN}")
+    return RuleSet(rules)
 
 
 def _rule(name: str, category: str, fields: Document) -> Rule:

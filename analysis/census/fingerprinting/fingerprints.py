@@ -1,7 +1,6 @@
 """Turns the signs that a record shows into its technologies."""
 
 import difflib
-import zlib
 from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
@@ -48,7 +47,7 @@ class Fingerprints:
         signs = [sign for _, sign in self._signs]
         self._index = Index(signs)
         self._resolved = lru_cache(maxsize=20_000)(self._resolve)
-        self.version = f"{zlib.crc32(' '.join(each.version for each in sets).encode()):08x}"
+        self.version = " ".join(each.version for each in sets)
         # What `detect` reads: these lower-case names of `headers`, and this projection of a record.
         self.headers = frozenset({sign.name for sign in signs if sign.evidence == "header"} | {"set-cookie"})
         self.fields = tuple(sorted({field for sign in signs for field in EVIDENCE[sign.evidence]} | {"outcome"}))

@@ -7,7 +7,7 @@ from functools import partial
 from urllib.parse import urljoin
 
 from trawl.analysis.census.fingerprinting.rules import Sign
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 from trawl.core.store.connections import Document
 
 MAX_TEXT = 32_768  # characters that are searched, of anything but the markup
@@ -35,7 +35,7 @@ class Index:
         self._scripts, self._links = (self._searches(numbers[evidence][""]) for evidence in ("script", "href"))
         self._cookies = dict(numbers["cookie"])
         self._wild_cookies = [(max(name.split("*"), key=len), name) for name in self._cookies if "*" in name]
-        self._cookie_matchers = Memo(self._cookie_matcher, 8_000_000)
+        self._cookie_matchers = memoized(self._cookie_matcher, 8_000_000)
 
     def hits(self, record: Document) -> list[Hit]:
         hits: list[Hit] = []
@@ -45,7 +45,7 @@ class Index:
                 hits += matcher(value[:MAX_TEXT])
             if name == "set-cookie":
                 cookie, _, content = value.partition(";")[0].partition("=")
-                if matcher := self._cookie_matchers[cookie]:
+                if matcher := self._cookie_matchers(cookie):
                     hits += matcher(content.strip())
         if "cname" in others:
             for name in record.get("cname") or ():
@@ -92,7 +92,7 @@ class Index:
         if not searches:
             return lambda _: always
         match = partial(_match, always, searches)
-        return Memo(match, 4_000_000).__getitem__ if cached and len(searches) >= CACHED_FROM else match
+        return memoized(match, 4_000_000) if cached and len(searches) >= CACHED_FROM else match
 
 
 def _match(always: tuple[Hit, ...], searches: list[Search], text: str) -> tuple[Hit, ...]:

@@ -54,5 +54,5 @@ class Rule:
 
 class RuleSet(NamedTuple):
     rules: list[Rule]
-    version: str  # a hash of where they came from
+    version: str = ""  # a hash of a user's files
     notes: tuple[str, ...] = ()  # what of the source cannot be used

@@ -4,7 +4,7 @@ from trawl.analysis.census.grading.adoption import Adoption, verdicts
 from trawl.analysis.census.grading.answers import why_not_graded
 from trawl.analysis.census.grading.csp_findings import FINDINGS, SEVERITIES, Finding
 from trawl.analysis.census.grading.grades import Grade, explained, grade
-from trawl.analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, TRUST_FIELDS, rules_version
+from trawl.analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, TRUST_FIELDS
 from trawl.analysis.census.grading.scores import NOT_CHECKED, TESTS, letters, results
 
 __all__ = [
@@ -23,7 +23,6 @@ __all__ = [
     "grade",
     "letters",
     "results",
-    "rules_version",
     "verdicts",
     "why_not_graded",
 ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from trawl.analysis.census.grading.csp_findings import Finding, findings_of
 from trawl.analysis.census.grading.csp_parser import RESTRICTING, Policy, parse
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 
 _NONCE = re.compile(r"'nonce-[A-Za-z0-9+/_-]{8,}={0,2}'")
 _UNSAFE = frozenset({"unsafe-inline", "scripts-unrestricted", "scripts-from-anywhere", "objects-unrestricted"})
@@ -28,7 +28,7 @@ def csp_of(lines: Sequence[str], metas: Sequence[str] = ()) -> Csp:
         text += "\n" + ",".join(metas)
     if "'nonce-" in text:  # a nonce differs in each response, and would defeat the cache
         text = _NONCE.sub("'nonce-whatever'", text)
-    return _judged[text]
+    return _judged(text)
 
 
 def _judge(text: str) -> Csp:
@@ -69,4 +69,4 @@ def _result(policies: Sequence[Policy], codes: set[str]) -> str:
     return "csp-implemented-with-no-unsafe"
 
 
-_judged = Memo(_judge, 16_000_000)
+_judged = memoized(_judge, 16_000_000)

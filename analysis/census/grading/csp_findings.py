@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trawl.analysis import lexicon
 from trawl.analysis.census.grading.csp_parser import DIRECTIVES, RESTRICTING, Policy
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 from trawl.core.records.census import CspFindingDetails
 
 SEVERITIES = ("high", "medium", "low")
@@ -82,7 +82,7 @@ def _paths_by_host(places: list[str]) -> dict[str, list[str]]:
 
 
 _BYPASS_PATHS = _paths_by_host(_RULES["bypasses"])
-_is_bypass = Memo(_serves_anyones_code, 4_000_000).__getitem__
+_is_bypass = memoized(_serves_anyones_code, 4_000_000)
 _NO_SCRIPT_SRC = Finding("scripts-unrestricted", "script-src")
 _INLINE = frozenset({"'unsafe-inline'"})
 _inline_elements = _allows("script-src-elem", _INLINE, "unsafe-inline", _NO_SCRIPT_SRC)

@@ -1,7 +1,6 @@
-"""What grading reads: the fields and headers of a record, and its own rules."""
+"""What grading reads of a record: its fields and headers."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 
 from trawl.analysis import lexicon
 from trawl.analysis.census import trust
@@ -73,11 +72,3 @@ def is_old(record: Document) -> bool:
 
 def meta_contents(page: Document | None, name: str) -> list[str]:
     return [content or "" for key, content in page.get("meta") or () if key == name] if page else []
-
-
-@cache
-def rules_version() -> str:
-    """Changes with the code or the data files of grading, so that stored grades can be known for stale."""
-    return (
-        f"{lexicon.version_of(__package__, 'policies', 'grades', 'csp')} {lexicon.version_of('trawl.analysis.census')}"
-    )

@@ -4,7 +4,7 @@ import re
 
 from trawl.analysis.census.grading.inputs import Head
 from trawl.analysis.census.grading.scores import NOT_CHECKED
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 from trawl.core.store.connections import Document
 from trawl.values.names import registrable_domain
 
@@ -18,7 +18,7 @@ _EXTERNAL = {
     (False, True): "sri-not-implemented-but-external-scripts-loaded-securely",
     (True, True): "sri-implemented-and-external-scripts-loaded-securely",
 }
-_site_of = Memo(registrable_domain).__getitem__
+_site_of = memoized(registrable_domain)
 
 
 def subresource_integrity(record: Document, head: Head) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import http_sf
 
 from trawl.analysis import lexicon
-from trawl.analysis.memo import Memo
+from trawl.analysis.memo import memoized
 
 _WORDS = lexicon.table("policies")
 _TOKEN = r"[!#$%&'*+.^_`|~\w-]++"
@@ -89,10 +89,10 @@ def resource_policy(value: str) -> str | None:
     return value if value in _WORDS["resource"] else None
 
 
-hsts_max_age = Memo(_hsts_max_age).__getitem__
-forbids_framing = Memo(_forbids_framing).__getitem__
-forbids_sniffing = Memo(_forbids_sniffing).__getitem__
-referrer_policy = Memo(_referrer_policy).__getitem__
-sets_permissions = Memo(_sets_permissions).__getitem__
-opener_policy = Memo(partial(_token_among, _WORDS["opener"])).__getitem__
-embedder_policy = Memo(partial(_token_among, _WORDS["embedder"])).__getitem__
+hsts_max_age = memoized(_hsts_max_age)
+forbids_framing = memoized(_forbids_framing)
+forbids_sniffing = memoized(_forbids_sniffing)
+referrer_policy = memoized(_referrer_policy)
+sets_permissions = memoized(_sets_permissions)
+opener_policy = memoized(partial(_token_among, _WORDS["opener"]))
+embedder_policy = memoized(partial(_token_among, _WORDS["embedder"]))

@@ -10,17 +10,16 @@ each stretch of a large run. Queries read the bitmaps, and analyses the counts, 
 """
 
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Pipeline, Query
-from trawl.analysis.census import freshness
 from trawl.analysis.census.counting import EXAMPLES, SITE
+from trawl.analysis.derivation import Derivation, Draft
 from trawl.core.store.connections import Document
-from trawl.core.store.derived import Edition
 
 if TYPE_CHECKING:
     from pyroaring import BitMap
@@ -28,14 +27,11 @@ if TYPE_CHECKING:
 ALL = {"field": "all", "value": True}  # every result that the index has read
 
 
-class Index(ABC):
-    part: str  # names its collection
+class Index(Derivation):
+    """Of its facts, `results` is the number that it covers."""
+
     fields: Sequence[str]  # those that `describe` gives
     work: str  # what making it is called, as in "Grading"
-
-    @abstractmethod
-    def rules(self) -> str:
-        """Changes when `describe` would."""
 
     @abstractmethod
     def projection(self) -> Document:
@@ -49,16 +45,13 @@ class Index(ABC):
         """What `describe` could not do. They are kept among the facts of the index."""
         return []
 
-    def about(self, query: Query) -> Edition:
-        """Make the index if it is not fresh. Of its facts, `results` is the number that it covers."""
+    def build(self, query: Query, draft: Draft) -> Document:
         from trawl.analysis.census.index.building import build
 
-        return freshness.made_fresh(
-            query, self.part, self.rules(), lambda draft, total: build(query, self, draft, total)
-        )
+        return build(query, self, draft.collection, draft.results)
 
     def collection(self, query: Query) -> Collection[Document]:
-        return self.about(query).collection
+        return self.of(query).collection
 
     def positions(self, query: Query, field: str, condition: object) -> "BitMap":
         """The results with a value in this field that meets a MongoDB condition."""

@@ -10,8 +10,8 @@ from pyroaring import BitMap
 
 from trawl.analysis.base import Query
 from trawl.analysis.census.counting import BANDS, EXAMPLES
-from trawl.analysis.census.freshness import LARGE
 from trawl.analysis.census.index import ALL, Index
+from trawl.analysis.derivation import LARGE
 from trawl.core.chunks import chunked
 from trawl.core.store import derived
 from trawl.core.store.connections import Document

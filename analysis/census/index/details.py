@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from itertools import compress
 
-from trawl.analysis import lexicon
 from trawl.analysis.base import Query
 from trawl.analysis.census import fingerprinting, grading, policy_term
 from trawl.analysis.census.fingerprinting import Fingerprints, Technology
@@ -29,7 +28,7 @@ class Technologies(Index):
     `cdn_sign` is a CDN, `=` and a sign of it.
     """
 
-    part = "index-technologies"
+    name = "index-technologies"
     fields: tuple[str, ...] = (
         "tech",
         "tech_version",
@@ -48,8 +47,8 @@ class Technologies(Index):
     def fingerprints(self) -> Fingerprints:
         return self._given or fingerprinting.load()
 
-    def rules(self) -> str:
-        return f"{lexicon.version_of(__package__)} {self.fingerprints.version}"
+    def rules(self, query: Query) -> object:
+        return self._given and self._given.version
 
     def projection(self) -> Document:
         return _projection([*self.fingerprints.fields, "headers", "cname", "page.truncated", "tls.version"])
@@ -70,7 +69,7 @@ class Details(Technologies):
     `server` has what the Server header names first, in lower case.
     """
 
-    part = "index-details"
+    name = "index-details"
     fields = (
         "grade",
         "score",
@@ -86,9 +85,6 @@ class Details(Technologies):
         *Technologies.fields,
     )
     work = "Grading and finding technologies"
-
-    def rules(self) -> str:
-        return f"{super().rules()} {grading.rules_version()}"
 
     def projection(self) -> Document:
         return _projection([*super().projection(), *grading.FIELDS])
@@ -168,6 +164,4 @@ def technologies_for(query: Query) -> Technologies:
     """The index that has the technologies, by the rules of --fingerprints too if the query has that option."""
     if not (paths := query.options.get("fingerprints")):
         return DETAILS
-    if "fingerprints" not in query.memo:
-        query.memo["fingerprints"] = fingerprinting.load(*paths)
-    return Technologies(query.memo["fingerprints"])
+    return query.once("fingerprints", lambda: Technologies(fingerprinting.load(*paths)))

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from trawl.analysis import lexicon
+from trawl.analysis import derivation
 from trawl.analysis.base import Query
-from trawl.analysis.census import freshness
 from trawl.analysis.census.index import Index
 from trawl.core.store import counts
 from trawl.core.store.connections import Document
@@ -14,16 +13,13 @@ from trawl.core.store.runs import ACTIVE
 class Stored(Index):
     """Its fields have the names that they have in the results, so a filter means the same to both."""
 
-    part = "index-stored"
+    name = "index-stored"
     fields = ("names", "outcome", "status")
     work = "Indexing headers"
 
     def serves(self, query: Query) -> bool:
         """A run that is small, or still going, is better read as it stands."""
-        return query.run.state not in ACTIVE and counts.of_results(query.store, query.run) >= freshness.LARGE
-
-    def rules(self) -> str:
-        return lexicon.version_of(__package__)
+        return query.run.state not in ACTIVE and counts.of_results(query.store, query.run) >= derivation.LARGE
 
     def projection(self) -> Document:
         return dict.fromkeys(self.fields, True)

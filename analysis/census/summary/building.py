@@ -13,11 +13,11 @@ from trawl.analysis import masking
 from trawl.analysis.base import Pipeline, Query
 from trawl.analysis.census import references
 from trawl.analysis.census.counting import EXAMPLES
-from trawl.analysis.census.freshness import LARGE
 from trawl.analysis.census.index import counts
 from trawl.analysis.census.index.stored import STORED
 from trawl.analysis.census.summary import lines, passes
 from trawl.analysis.census.summary.lines import Detects
+from trawl.analysis.derivation import LARGE
 from trawl.core.chunks import chunked
 from trawl.core.store.connections import Document, insert_new
 from trawl.core.store.derived import BATCH, index, save
@@ -50,7 +50,7 @@ def build(query: Query, summary: Collection[Document], count: int, detectors: Ma
         rest = pool.apply_async(_count_the_rest, (query, summary))
         lines_in_all = sum(name_sites.values())
         added_up = _reporting(_added_up(counted), lambda done: progress(_DETECTING, done, max(done + 1, lines_in_all)))
-        _save_meanwhile(pool, summary, _value_rows(added_up, detectors, name_sites, references.key_of(query)))
+        _save_meanwhile(pool, summary, _value_rows(added_up, detectors, name_sites, references.secret_of(query)))
         indexed = pool.apply_async(index, (summary, "part", "name"))
         summary.aggregate(_totals_by_name(summary.name), allowDiskUse=True)
         outcomes = rest.get()

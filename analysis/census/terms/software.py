@@ -112,7 +112,7 @@ def _tech_caveat(values: Sequence[Value], query: Query) -> str | None:
             notes.append(f"CNAMEs are not recorded for {counted(no_cname, 'site')}")
         if no_page := len(index.positions(query, "lacks", "page")):
             notes.append(f"Markup was not checked for {counted(no_page, 'site')}; --page reads it")
-    return ". ".join(filter(None, [*notes, *index.about(query)["warnings"]])) or None
+    return ". ".join(filter(None, [*notes, *index.of(query)["warnings"]])) or None
 
 
 def _server_caveat(values: Sequence[Value], query: Query) -> str | None:

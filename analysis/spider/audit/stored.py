@@ -7,16 +7,13 @@ The collection `findings_ID` has a `part` in each document:
   about    the counts, and what was not checked
 """
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import fields
-from functools import cache
-from pathlib import Path
 
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Pipeline, Query
-from trawl.analysis.census.freshness import LARGE, made_fresh
+from trawl.analysis.derivation import LARGE, Derivation, Draft
 from trawl.analysis.slices import Slice, filter_of
 from trawl.analysis.spider.audit.faults import Faults
 from trawl.analysis.spider.audit.ignore import Rules
@@ -25,23 +22,35 @@ from trawl.core.entries import key_of
 from trawl.core.errors import InputError
 from trawl.core.spider_entries import ROLES
 from trawl.core.store.connections import Document
-from trawl.core.store.derived import Edition
 from trawl.core.store.runs import Run
-from trawl.core.version import VERSION
 
-PART = "findings"
 MAX_KEYS = 900_000  # in one filter, which must fit 16 MiB
 FIELDS = ("issue", "severity", "url", "target", "text", "problem", "final", "rank", "fault")
 WORST_FIRST = {"fault": 1, "rank": -1, "url": 1, "target": 1}
 
 
-def about(query: Query) -> Edition:
-    """The facts of a fresh audit of the whole run."""
-    return made_fresh(query, PART, _rules(query), lambda *given: _build(query, *given))
+class Findings(Derivation):
+    """The audit of the whole run, also when a query is about a slice."""
+
+    name = "findings"
+
+    def rules(self, query: Query) -> object:
+        return _own_rules(query)
+
+    def build(self, query: Query, draft: Draft) -> Document:
+        from trawl.analysis.spider.audit.building import build
+
+        if draft.results >= LARGE:
+            query.say(f"Auditing {draft.results:,} results. It is done once.")
+        whole = Run(**{each.name: getattr(query.run, each.name) for each in fields(Run)})
+        return build(query.store, whole, draft.collection)
+
+
+FINDINGS = Findings()
 
 
 def collection(query: Query) -> Collection[Document]:
-    return about(query).collection
+    return FINDINGS.of(query).collection
 
 
 def pipeline(query: Query) -> Pipeline:
@@ -82,27 +91,27 @@ def faults(query: Query) -> Iterator[Document]:
 
 
 def summary(query: Query) -> Document:
-    """As `about`, with the counts of the selected findings."""
-    facts: Document = about(query)
+    """The facts of the audit, with the counts of the selected findings."""
+    facts: Document = FINDINGS.of(query)
     if not _is_narrowed(query):
         wanted = query.options.get("issues")
         return facts | {"issues": [each for each in facts["issues"] if not wanted or each["issue"] in wanted]}
-    if "selection" not in query.memo:
-        rules, grouped = Rules(query.options.get("ignored", ())), Faults()
-        for finding in _selected(query, rules):
-            grouped.add(finding["fault"], finding)
-        if sliced := filter_of(query.run):
-            facts = facts | {
-                "pages": query.run.collection(query.store).count_documents({"$and": [sliced, NODES["$match"]]})
-            }
-        query.memo["selection"] = facts | {
-            "issues": grouped.by_issue(),
-            "faults": [row | {"fault": number} for number, row in grouped.worst_first().items()],
-            "ignored": facts["ignored"] + rules.matched,
-            "unused_rules": facts["unused_rules"] + [e for e in rules.unused() if e not in _own_rules(query)],
-        }
-    selection: Document = query.memo["selection"]
-    return selection
+    return query.once("selection", lambda: facts | _recounted(query, facts))
+
+
+def _recounted(query: Query, facts: Document) -> Document:
+    rules, grouped = Rules(query.options.get("ignored", ())), Faults()
+    for finding in _selected(query, rules):
+        grouped.add(finding["fault"], finding)
+    counts = {
+        "issues": grouped.by_issue(),
+        "faults": [row | {"fault": number} for number, row in grouped.worst_first().items()],
+        "ignored": facts["ignored"] + rules.matched,
+        "unused_rules": facts["unused_rules"] + [each for each in rules.unused() if each not in _own_rules(query)],
+    }
+    if sliced := filter_of(query.run):
+        counts["pages"] = query.run.collection(query.store).count_documents({"$and": [sliced, NODES["$match"]]})
+    return counts
 
 
 def _selected(query: Query, rules: Rules) -> Iterator[Document]:
@@ -126,21 +135,3 @@ def _public(finding: Document) -> Document:
 
 def _own_rules(query: Query) -> list[str]:
     return list(query.run.options.get("ignored", ()))
-
-
-def _rules(query: Query) -> str:
-    return f"{VERSION} {_code_fingerprint():08x} {zlib.crc32(repr(_own_rules(query)).encode()):08x}"
-
-
-@cache
-def _code_fingerprint() -> int:
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-
-
-def _build(query: Query, draft: Collection[Document], stored: int) -> Document:
-    from trawl.analysis.spider.audit.building import build
-
-    if stored >= LARGE:
-        query.say(f"Auditing {stored:,} results. It is done once.")
-    whole = Run(**{each.name: getattr(query.run, each.name) for each in fields(Run)})  # it may be a slice
-    return build(query.store, whole, draft)

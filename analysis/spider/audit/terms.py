@@ -45,7 +45,7 @@ def _issue(value: Value, query: Query) -> Document:
 
 
 def _caveat(_values: Sequence[Value], query: Query) -> str | None:
-    facts = stored.about(query)
+    facts = stored.FINDINGS.of(query)
     if any(each["reason"] == "unaudited" for each in facts["unchecked"]):
         return "Some pages were fetched without --audit, so only their links and titles are checked"
     return "`trawl analyze RUN audit` says what the audit could not check" if facts["unchecked"] else None

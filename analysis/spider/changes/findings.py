@@ -30,7 +30,7 @@ _SHOWN = ["part", "issue", "severity", "url", "target", "problem", "page", "rank
 class _Audit:
     def __init__(self, crawl: Crawl) -> None:
         query = Query(crawl.store, crawl.run)
-        self._results, self._findings, self._facts = crawl.results, stored.collection(query), stored.about(query)
+        self._results, self._findings, self._facts = crawl.results, stored.collection(query), stored.FINDINGS.of(query)
         self.known = {
             _identity(each) for each in self._findings.find({"part": {"$in": ["finding", "ignored"]}}, _SHOWN)
         }

@@ -11,21 +11,17 @@ KEPT_FROM = 20_000  # results; fewer are counted in a few milliseconds
 
 
 def of_results(store: Store, run: Run) -> int:
-    """A large run is counted once, and again when it has changed."""
+    """A large run is counted once, and again when it has changed. The count is a part of the run, and goes with it."""
     if "results" in run.shared:
         return run.part(store).count({})
-    results, name = run.collection(store), run.collection_name("results")
+    results = run.collection(store)
     count = results.count_documents({}, hint="_id_", limit=KEPT_FROM)
     if count < KEPT_FROM:
         return count
+    kept = store.unjournaled(run.collection_name("count"))
     state = [run.revision, sum(ledger.tally(store, run).values()), results.estimated_document_count()]
-    if known := store.db.counts.find_one({"_id": name, "state": state}):
+    if known := kept.find_one({"state": state}):
         return int(known["count"])
     count = results.count_documents({}, hint="_id_")
-    store.unjournaled("counts").replace_one({"_id": name}, {"state": state, "count": count}, upsert=True)
+    kept.replace_one({"_id": "results"}, {"state": state, "count": count}, upsert=True)
     return count
-
-
-def forget_dropped(store: Store) -> None:
-    if counted := store.db.counts.distinct("_id"):
-        store.db.counts.delete_many({"_id": {"$in": list(set(counted) - set(store.db.list_collection_names()))}})

@@ -3,12 +3,14 @@
 An edition of a part never changes, and stays while a command uses it. So no command takes data from under another.
 """
 
+import hashlib
 import secrets
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
+import bson
 from pymongo import WriteConcern
 from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
@@ -24,6 +26,21 @@ BATCH = 2000
 Build = Callable[[Collection[Document]], Document]  # fills an empty collection, and returns the facts about the whole
 
 
+class Key(NamedTuple):
+    """All that derived data depends on. What was made under an equal key is fresh."""
+
+    rules: str  # a hash of the code, and of whatever else was given
+    revision: int
+    finished_at: datetime | None
+    stored: int  # results
+    done: int  # moves when a result is replaced, too
+
+    @property
+    def digest(self) -> str:
+        """The key in a few letters, for a name."""
+        return hashlib.sha256(bson.encode(self._asdict())).hexdigest()[:16]
+
+
 class Edition(dict[str, Any]):
     """One making of a part: the facts about the whole. Its collection stays for as long as this object does."""
 
@@ -37,34 +54,28 @@ class Edition(dict[str, Any]):
         return self._store.db[self._lease.name]
 
 
-def stamp(store: Store, run: Run, rules: str) -> Document:
-    """What changes when a run's results do, or the `rules` by which something is derived from them."""
-    return {
-        "rules": rules,
-        "revision": run.revision,
-        "finished_at": run.finished_at,
-        "stored": counts.of_results(store, run),
-        "done": status.of_run(store, run).done,  # moves when a result is replaced, too
-    }
+def key_of(store: Store, run: Run, rules: str) -> Key:
+    return Key(rules, run.revision, run.finished_at, counts.of_results(store, run), status.of_run(store, run).done)
 
 
-def find(store: Store, run: Run, part: str, is_fresh: Callable[[Document], bool]) -> Edition | None:
-    """The newest edition of a part whose facts are fresh."""
+def find(store: Store, run: Run, part: str, accepts: Callable[[Key], bool]) -> Edition | None:
+    """The newest edition of a part whose key is accepted."""
     for entry in derived_leases.newest_first(store, {"group": run.collection_name(part)}):
-        facts = store.db[entry["_id"]].find_one({"_id": "about"})
-        same_entry = {key: entry[key] for key in ("_id", "first_made")}
-        if facts and is_fresh(facts) and (lease := derived_leases.join(store, same_entry)):
+        facts = store.db[entry["_id"]].find_one({"_id": "about", "key": {"$exists": True}})
+        same_entry = {field: entry[field] for field in ("_id", "first_made")}
+        if facts and accepts(Key(**facts["key"])) and (lease := derived_leases.join(store, same_entry)):
             return Edition(store, facts, lease)
     return None
 
 
-def make(store: Store, run: Run, part: str, build: Build) -> Edition:
+def make(store: Store, run: Run, part: str, key: Key, build: Build) -> Edition:
     """Build an edition in a draft, so that nobody reads half of one. It gets the part's own name, if that is free."""
     own_name = run.collection_name(part)
     with drafting(store, run) as (prefix, drafted):
         draft = run.collection(store, prefix + part)
         create_collection(store, draft.name)
-        facts = {"_id": "about", "part": "about", **build(space.Watched(store, draft.name, WriteConcern(w=1)))}
+        facts = {"_id": "about", "part": "about", "key": key._asdict()}
+        facts |= build(space.Watched(store, draft.name, WriteConcern(w=1)))
         draft.insert_one(facts)
         drafted.confirm()
         for earlier in derived_leases.newest_first(store, {"group": own_name}):
@@ -79,9 +90,9 @@ def make(store: Store, run: Run, part: str, build: Build) -> Edition:
 @contextmanager
 def drafting(store: Store, run: Run, *, keep: bool = False) -> Iterator[tuple[str, Lease]]:
     """A prefix for parts that are dropped when the block ends; with `keep`, a day later."""
-    sweep(store)  # a retry worker does too, but none may be running
+    derived_leases.sweep(store)  # a retry worker does too, but none may be running
     space.require(store)
-    prefix = f"draft-{time.time():.0f}-{secrets.token_hex(4)}-"
+    prefix = f"draft-{secrets.token_hex(8)}-"
     lease = derived_leases.create(store, run.collection_name(f"{prefix}*"))
     assert lease  # its name is new
     try:
@@ -93,12 +104,6 @@ def drafting(store: Store, run: Run, *, keep: bool = False) -> Iterator[tuple[st
             else:
                 lease.release()
                 derived_leases.drop_if_idle(store, lease.name)
-
-
-def sweep(store: Store) -> None:
-    """Clear away all derived data that nobody needs."""
-    derived_leases.sweep(store)
-    counts.forget_dropped(store)
 
 
 def secret_key(store: Store) -> bytes:

@@ -1,4 +1,4 @@
-"""Keeps derived collections from being dropped while a command uses them, and drops those that nobody needs.
+"""The one way in which derived data is kept and swept: no collection is dropped while a command has a lease on it.
 
 The collection `derived` has an entry for each. Its `_id` is a collection's name, or a pattern with `*` for several.
 `users` counts its leases, and `until` is when they lapse, as those of a killed command do. The `keep` entries of a
@@ -25,13 +25,14 @@ LEASE_SECONDS = 30
 RENEW_EVERY = 5
 A_DAY = 24 * 3600
 _IDLE = {"$expr": {"$or": [{"$lte": ["$users", 0]}, {"$lt": ["$until", "$$NOW"]}]}}
+_NEEDS_AN_ENTRY = re.compile(r"^(draft|slice)-|_public-").search
 _NOT_DROPPING = {"dropping": None}
 _HELD: "WeakSet[Lease]" = WeakSet()
 _HELD_LOCK = Lock()
 
 
 class Lease:
-    """It is renewed until it is released, or until nothing refers to this object."""
+    """A command's hold on an entry. It is renewed until it is released, or until nothing refers to this object."""
 
     def __init__(self, store: Store, entry: Document) -> None:
         self._store, self.name = store, entry["_id"]
@@ -41,11 +42,12 @@ class Lease:
             _start_renewing(os.getpid())
 
     def renew(self, seconds: int = 0) -> bool:
-        """False if it has lapsed and its collections have been dropped."""
+        """Make it last `seconds` more. False if it has lapsed and its collections have been dropped."""
         change = [{"$set": _lasting(seconds or LEASE_SECONDS)}]
         return self._store.unjournaled("derived").update_one(self._entry, change).matched_count == 1
 
     def confirm(self) -> None:
+        """Raise TrawlError if its collections have been dropped."""
         if not self.renew():
             raise TrawlError("this command stood still for so long that its working data was cleared; run it again")
 
@@ -53,6 +55,16 @@ class Lease:
         with _HELD_LOCK:
             _HELD.discard(self)
         self._store.db.derived.update_one(self._entry, {"$inc": {"users": -1}})
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        """What was read in the block counts only if the lease has held."""
+        if not error:
+            self.confirm()
+        with suppress(PyMongoError):  # then it lapses
+            self.release()
 
 
 def create(store: Store, name: str, group: str | None = None, keep: int = 0) -> Lease | None:
@@ -78,7 +90,10 @@ def newest_first(store: Store, matching: Document) -> list[Document]:
 
 
 def drop_if_idle(store: Store, name: str) -> None:
-    """The entry goes last, so that nobody takes its name meanwhile, and a sweep completes an interrupted drop."""
+    """Drop an entry's collections, unless it has a lease.
+
+    The entry goes last, so that nobody takes its name meanwhile, and a sweep completes an interrupted drop.
+    """
     claim = {"dropping": True, "keep": 0, "users": 1, **_lasting(LEASE_SECONDS)}
     if store.db.derived.find_one_and_update({"_id": name, **_IDLE}, [{"$set": claim}]):
         for each in fnmatch.filter(store.db.list_collection_names(), name):
@@ -97,11 +112,9 @@ def sweep(store: Store) -> None:
             newer[entry["group"]] += 1
         else:
             drop_if_idle(store, entry["_id"])
-    for name in names:
-        draft = re.match(r"draft-(\d+)-", name)
-        is_old = name.startswith("slice-") or (draft and int(draft[1]) < time.time() - A_DAY)
-        if is_old and not any(fnmatch.fnmatchcase(name, entry["_id"]) for entry in entries):
-            store.db.drop_collection(name)  # an earlier release made no entries
+    for name in filter(_NEEDS_AN_ENTRY, names):
+        if not any(fnmatch.fnmatchcase(name, entry["_id"]) for entry in entries):
+            store.db.drop_collection(name)  # written by a command whose lease had lapsed
 
 
 def _lasting(seconds: int) -> Document:
@@ -110,7 +123,7 @@ def _lasting(seconds: int) -> Document:
 
 @cache
 def _start_renewing(_process: int) -> None:
-    """Once in each process, since a thread does not outlive a fork."""
+    """Start the thread that renews leases: once in each process, since a thread does not outlive a fork."""
     Thread(target=_renew_for_ever, name="derived leases", daemon=True).start()
 
 

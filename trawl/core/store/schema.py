@@ -128,6 +128,8 @@ def _to_format_3(store: Store) -> None:
     store.db.runs.update_many({"moved_at": {"$exists": True}}, {"$unset": {"moved_at": ""}})
     with suppress(OperationFailure):  # format 1 never had it
         store.db.runs.drop_index("moved_at_1")
+    for name in store.db.list_collection_names(filter={"name": {"$regex": "^counts$|^published_|_public-"}}):
+        store.db.drop_collection(name)  # caches that no sweep knows of
 
 
 def _move_out_of_shared(store: Store, run_id: str) -> None:

@@ -12,7 +12,7 @@ from trawl.analysis.census import detector, diff, grading, listed, names, refere
 from trawl.analysis.census.counting import BANDS
 from trawl.analysis.census.report import Census
 from trawl.analysis.census.security import band_names
-from trawl.analysis.census.summary import about
+from trawl.analysis.census.summary import SUMMARY
 from trawl.analysis.census.terms import policies
 from trawl.analysis.report.page import Figure, Section, Table
 from trawl.core.errors import InputError
@@ -175,7 +175,7 @@ def _header(query: Query, header: str) -> Header | None:
     for analysis in (names.ANALYSIS, weight.ANALYSIS):
         stages = [{"$match": {"_id": f"name {header}"}}, *analysis.pipeline(query)]
         counts |= next(analysis.collection(query).aggregate(stages), {})
-    return Header(counts, header in about(query)["folded"], names.ANALYSIS.coverage(query)) if counts else None
+    return Header(counts, header in SUMMARY.of(query)["folded"], names.ANALYSIS.coverage(query)) if counts else None
 
 
 def _commonest_values(query: Query, header: str) -> Table:

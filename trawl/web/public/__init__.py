@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from werkzeug.exceptions import NotFound, ServiceUnavailable
 
+from trawl.analysis.derivation import key_of
 from trawl.core.errors import InputError
-from trawl.core.store import published, runs
+from trawl.core.store import runs
 from trawl.core.store.connections import Store
 from trawl.core.store.runs import Run, State
 from trawl.operations import publishing
@@ -20,16 +21,20 @@ log = logging.getLogger(__name__)
 LOOK_EVERY = 30  # seconds
 REST = 20  # times what a copy took to make, before an unfinished run is copied again
 MIN_REST = 300  # seconds
+GRACE = 1800  # seconds for which a copy outlasts its replacement, for the downloads that are under way
 
 
 @dataclass
 class _Entry:
     typed: str
     run: Run
-    copy: Run | None = None
-    edition: str = ""
+    published: publishing.Published | None = None
     progress: Pending = Pending("Masking")  # noqa: RUF009
     rests_until: float = 0
+
+    @property
+    def copy(self) -> Run | None:
+        return self.published.copy if self.published else None
 
 
 class Public:
@@ -91,12 +96,12 @@ class Public:
         def report(work: str, done: int, total: int) -> None:
             each.progress = Pending(work, done, total)
 
-        edition, began = publishing.edition_of(self._store, run), time.monotonic()
+        shown, began = each.published, time.monotonic()
         is_resting = run.state is not State.DONE and began < each.rests_until
-        if each.copy and run.id == each.run.id and (edition == each.edition or is_resting):
-            published.note_use(self._store, run, each.edition)
+        is_current = shown and run.id == each.run.id and (is_resting or shown.key == key_of(self._store, run))
+        if shown and shown.lease.renew(GRACE) and is_current:
             return
-        each.copy, each.run, each.edition = publishing.publish(self._store, run, edition, report), run, edition
+        each.published, each.run = publishing.publish(self._store, run, report), run
         each.rests_until = time.monotonic() + max(MIN_REST, REST * (time.monotonic() - began))
 
     def _standing(self) -> list[_Entry]:

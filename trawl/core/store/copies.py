@@ -1,0 +1,94 @@
+"""Derived data that is read as a run is: the copy of a slice, and the masked copy that the public app shows.
+
+A copy is a `Run` whose collections have other names. One entry covers them all, with what is derived from them.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from pymongo import WriteConcern
+from pymongo.errors import OperationFailure
+
+from trawl.core.store import derived, derived_leases, space
+from trawl.core.store.connections import Document, Store, create_collection
+from trawl.core.store.derived import Key
+from trawl.core.store.derived_leases import Lease
+from trawl.core.store.runs import Run
+
+_NAMESPACE_EXISTS = 48
+_DROP_SECONDS = 0.1  # about what dropping a copy takes
+
+Fill = Callable[[str], None]  # fills the empty collection of that name
+
+
+def masked_id(run: Run, key: Key) -> str:
+    """The id of a masked copy. It ends with the run's, so that the copy is deleted with the run."""
+    return f"public-{key.digest}_{run.id}"
+
+
+def is_published(run: Run) -> bool:
+    return run.id.startswith("public-")
+
+
+def hold(store: Store, run: Run, copy: Run, parts: Mapping[str, Fill], *, group: str, keep: int) -> Lease:
+    """Make a copy's parts unless it has them, and return a lease on it. Its names must stand for its content.
+
+    Of the run's copies in this group, the last `keep` that were asked for stay although nobody holds them.
+    """
+    pattern = copy.collection_name("*")
+    while not (
+        lease := derived_leases.create(store, pattern, run.collection_name(group), keep)
+        or derived_leases.join(store, {"_id": pattern}, as_newest=True)
+    ):
+        derived_leases.drop_if_idle(store, pattern)  # it is being dropped, perhaps by a command that was killed
+        time.sleep(_DROP_SECONDS)
+    names = {part: copy.collection_name(part) for part in parts}
+    if len(store.db.list_collection_names(filter={"name": {"$in": list(names.values())}})) < len(names):
+        _make(store, run, {names[part]: fill for part, fill in parts.items()})
+        derived_leases.sweep(store)
+    return lease
+
+
+def _make(store: Store, run: Run, fills: Mapping[str, Fill]) -> None:
+    """Each collection gets its name only when it is whole."""
+    with derived.drafting(store, run) as (prefix, lease):
+        draft = run.collection_name(f"{prefix}copy")
+        for name, fill in fills.items():
+            create_collection(store, draft)
+            fill(draft)
+            lease.confirm()
+            try:
+                store.db[draft].rename(name)
+            except OperationFailure as error:
+                if error.code != _NAMESPACE_EXISTS:
+                    raise
+                store.db.drop_collection(draft)  # another command has made the same, and may be reading it
+
+
+def of_results(store: Store, run: Run, pieces: Iterable[Document]) -> Fill:
+    """Has MongoDB copy the results that match any of `pieces`."""
+
+    def fill(name: str) -> None:
+        results = run.collection(store).with_options(write_concern=WriteConcern(w=1))
+        for matching in pieces:
+            space.require(store)
+            results.aggregate([{"$match": matching}, {"$merge": {"into": name, "whenMatched": "fail"}}])
+
+    return fill
+
+
+def of_documents(store: Store, documents: Iterable[Document]) -> Fill:
+    return lambda name: derived.save(space.Watched(store, name), documents)
+
+
+@contextmanager
+def temporary(store: Store, run: Run, results: Fill, *, keep: bool = False) -> Iterator[str]:
+    """The prefix of a copy of results that is dropped when the block ends; with `keep`, a day later."""
+    with derived.drafting(store, run, keep=keep) as (prefix, lease):
+        name = run.collection_name(f"{prefix}results")
+        create_collection(store, name)
+        results(name)
+        lease.confirm()
+        yield prefix
+        lease.confirm()
