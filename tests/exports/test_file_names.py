@@ -55,7 +55,7 @@ def test_each_command_packs_or_refuses(tenant, store):
         ["report", run, "-o", "no.pdf"],
         ["feeds", "--opml", "no.csv"],
         ["posts", "http://127.0.0.1:1/", "-o", "no.csv"],
-        ["analyze", run, "audit", "--junit", "no.html"],
+        ["spider", "http://127.0.0.1:1/", "--junit", "no.html"],
     ):
         assert "its name says" in tenant(*words, code=2).stderr
     assert not list(tenant.folder.glob("no.*"))

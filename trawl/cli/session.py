@@ -8,16 +8,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from time import monotonic
+from typing import TYPE_CHECKING
 
 import click
 
 from trawl.analysis.base import Column
-from trawl.api.fleet import Fleet
 from trawl.core.store.connections import Document
 from trawl.core.text import duration
 from trawl.operations import messages, session
 from trawl.operations.messages import say
 from trawl.operations.session import Session as Session
+
+if TYPE_CHECKING:
+    from trawl.api.fleet import Fleet
 
 LINE_EVERY = 5.0  # seconds, where standard error is no terminal
 REDRAW_EVERY = 0.2
@@ -90,4 +93,10 @@ def uninterrupted() -> Iterator[None]:
 _HOOKS = session.Hooks(uninterrupted, _show_table, _METER.show)
 connected = partial(session.connected, hooks=_HOOKS)
 local_servers = partial(session.local_servers, hooks=_HOOKS)
-open_fleet = partial(Fleet, _HOOKS)
+
+
+def open_fleet(*, makes_room: bool = False) -> "Fleet":
+    """The API's fleet, for a terminal. It connects at first use."""
+    from trawl.api.fleet import Fleet  # `status` must not wait for all that this loads
+
+    return Fleet(_HOOKS, makes_room=makes_room)

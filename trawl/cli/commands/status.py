@@ -13,7 +13,6 @@ from trawl.cli.session import connected
 from trawl.core.errors import InputError
 from trawl.core.store import runs, series
 from trawl.core.store.connections import Store, is_outage
-from trawl.core.store.queue import dead_letters
 from trawl.core.store.schedules import records
 from trawl.core.store.status import Status, of_runs
 from trawl.core.store.status.schedules import of_schedules
@@ -110,6 +109,8 @@ def _details(store: Store, run: runs.Run, now: Status) -> list[str]:
         *(schedule_lines.facts(now.schedule) if now.schedule else ()),
     ]
     if now.dead_letters:
+        from trawl.core.store.queue import dead_letters  # it loads RQ, a quarter of this command's time
+
         facts.append(("dead letters", f"{now.dead_letters:,}; {command('requeue', run.name)} gives them a new start"))
         for letter in dead_letters.select(store, {"run": run.id}, LETTERS_SHOWN):
             facts.append(("", f"{'parked' if letter.parked else 'retrying'}: {letter.summary}"))
