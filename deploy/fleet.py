@@ -45,7 +45,8 @@ class LocalFleet:
     def need_servers(self, *, redis: bool, keep: bool = False) -> None:
         """Start Trawl's own servers, where the settings name no others. Returns once they answer."""
         settings = self._settings
-        names = [MONGODB] * (not settings.external_mongo) + [REDIS] * (redis and not settings.external_redis)
+        wanted = {MONGODB: not settings.external_mongo, REDIS: redis and not settings.external_redis}
+        names = [name for name, is_wanted in wanted.items() if is_wanted]
         if not names:
             return
         with self._locked():

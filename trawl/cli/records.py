@@ -1,14 +1,16 @@
 """One record, for a terminal: a site's responses hop by hop, a page with its findings, or plain fields."""
 
+import shutil
+import sys
+import textwrap
 from collections.abc import Iterator
 from datetime import datetime
 
 import click
 
 from trawl.analysis.base import Column, plain
-from trawl.analysis.census import listed
+from trawl.analysis.census import grading, listed
 from trawl.analysis.census.trust import fault_of, is_trusted, is_verified
-from trawl.cli.details import print_details
 from trawl.cli.tables import print_table
 from trawl.core.store.connections import Document
 from trawl.core.text import counted, printable, timestamp
@@ -16,6 +18,9 @@ from trawl.operations.messages import say
 
 MAX_ITEMS = 20  # of a list; JSON has the rest
 MAX_TEXT = 2000  # characters, likewise
+MAX_WIDTH = 110
+_COLOURS = {"A": "green", "B": "green", "C": "yellow", "D": "red", "F": "red", "high": "red", "medium": "yellow"}
+_INDENT = " " * 8
 
 
 def print_heads(record: Document) -> None:
@@ -24,7 +29,8 @@ def print_heads(record: Document) -> None:
         _print_facts(record)
     else:
         for place, response in enumerate([*record.get("hops", ()), record]):
-            click.echo("\n" * bool(place), nl=False)
+            if place:
+                click.echo()
             _print_head(response)
         if record.get("challenged"):
             say("This is a bot wall's challenge, not the site's own answer.")
@@ -41,7 +47,8 @@ def _print_head(response: Document) -> None:
             marks.append("certificate verified")
         elif fault := fault_of(tls):
             marks.append(fault if is_trusted(tls) else f"bad certificate: {fault}")
-        marks += ["old TLS"] * bool(tls.get("legacy"))
+        if tls.get("legacy"):
+            marks.append("old TLS")
     title = click.style(printable(f"{response.get('status') or '?'} {response.get('url') or '?'}"), bold=True)
     click.echo(f"{title} ({printable(', '.join(marks))})" if marks else title)
     _print_facts(response)
@@ -110,7 +117,53 @@ def print_fields(record: Document) -> None:
 
 def _lines(value: object) -> list[str]:
     if isinstance(value, list):
-        rest = [f"and {len(value) - MAX_ITEMS:,} more, which --json shows"] * (len(value) > MAX_ITEMS)
+        rest = [f"and {len(value) - MAX_ITEMS:,} more, which --json shows"] if len(value) > MAX_ITEMS else []
         return [*map(plain, value[:MAX_ITEMS]), *rest]
     text = timestamp(value) if isinstance(value, datetime) else plain(value)
     return (text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}… (--json shows the rest)").split("\n")
+
+
+def print_details(details: Document) -> None:
+    """Print what `trawl.analysis.census.details.details` gives. Each part begins with an empty line."""
+    _print_grade(details)
+    if details["csp_findings"]:
+        _heading("CSP findings")
+        for finding in details["csp_findings"]:
+            severity = click.style(f"{finding['severity']:>6}", fg=_COLOURS.get(finding["severity"]))
+            click.echo(f"{severity}  {printable(' '.join([finding['directive'], *finding['sources']]))}")
+            _paragraph(f"{finding['explanation']} {finding['fix']}")
+    _heading("Technologies" if details["technologies"] else "Technologies: none found")
+    for each in details["technologies"]:
+        doubt = f"; {each['confidence']}% sure" if each["confidence"] < 100 else ""
+        name = " ".join(filter(None, (each["name"], each["version"])))
+        click.echo(printable(f"  {name} ({', '.join(each['evidence'])}{doubt})"))
+    _paragraph(details["technologies_note"], "  ")
+
+
+def _print_grade(details: Document) -> None:
+    if not (letter := details["grade"]):
+        _heading(details["grade_note"])
+        return
+    _heading(f"Grade {click.style(letter, fg=_COLOURS[letter[0]], reset=False)}, score {details['score']}")
+    for row in grading.explained(details["tests"]):
+        points = row["points"]
+        if points is None:
+            click.echo(f"{'?':>6}  {row['test']}: not checked")
+        else:
+            colour = "red" if points < 0 else "green" if points else None
+            click.echo(f"{click.style(f'{points:+6}' if points else f'{0:6}', fg=colour)}  {row['result']}")
+        if row["advice"] or points is None:
+            _paragraph(" ".join(filter(None, (row["meaning"], row["advice"]))))
+    _paragraph(details["grade_note"], "  ")
+
+
+def _heading(text: str) -> None:
+    click.echo(f"\n{click.style(text, bold=True)}")
+
+
+def _paragraph(text: str | None, indent: str = _INDENT) -> None:
+    """Wrapped on a terminal; elsewhere one line, for grep."""
+    if text:
+        width = min(shutil.get_terminal_size().columns, MAX_WIDTH) if sys.stdout.isatty() else sys.maxsize
+        lines = textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+        click.echo(click.style(lines, dim=True))

@@ -5,8 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
-from trawl.cli.following import ProgressThread
-from trawl.cli.progress import outcomes_line
+from trawl.cli.progress import ProgressThread, outcomes_line
 from trawl.cli.session import Session, connected, uninterrupted
 from trawl.core.store import groups, runs, series, status
 from trawl.core.store.runs import Run, State

@@ -17,7 +17,7 @@ import dns.message
 import dns.rcode
 import dns.resolver
 
-from trawl.doctor.findings import Finding
+from trawl.doctor import Diagnosis
 
 SECONDS = 2  # of load
 TIMEOUT = 2.0  # for the next answer, once all is asked
@@ -44,40 +44,40 @@ class Load:
     dropped: float  # an estimate: those that got none, though their names can be resolved
 
 
-def check(given: str | None, rate: int, names: Sequence[str]) -> Iterator[Finding]:
+def check(given: str | None, rate: int, names: Sequence[str]) -> Iterator[Diagnosis]:
     """Check the resolver at `given`, or the system's. Without `names`, the load is of names that cannot exist."""
     server = given or _of_the_system()
     if server is None:
         advice = "Add a nameserver line to /etc/resolv.conf, or give runs --resolver."
-        yield Finding("resolver", "failed", "this machine names no resolver", advice)
+        yield Diagnosis("resolver", "failed", "this machine names no resolver", advice)
         return
     known = [each for each in ask(server, [names[0] if names else KNOWN_NAME] * 2 + [KNOWN_NAME], 4) if each]
     if not any(each.code in _VERDICTS for each in known):
         how = f"answers {dns.rcode.to_text(dns.rcode.Rcode(known[0].code))}" if known else "does not answer"
         advice = f"Check that it runs, serves this machine and can reach the internet on port 53. Or: {_OWN_RESOLVER}"
-        yield Finding("resolver", "failed", f"{server} {how}", advice)
+        yield Diagnosis("resolver", "failed", f"{server} {how}", advice)
         return
     if any(each and each.has_records for each in ask(server, _impossible_names(1), 1)):
         message = f"{server} invents addresses for names that do not exist, so dead domains would look alive"
-        yield Finding("resolver", "warning", message, _OWN_RESOLVER)
+        yield Diagnosis("resolver", "warning", message, _OWN_RESOLVER)
     yield judge(server, _load(server, names or _impossible_names(rate * SECONDS), rate))
 
 
-def judge(server: str, load: Load) -> Finding:
+def judge(server: str, load: Load) -> Diagnosis:
     trial = f"{load.asked:,} queries at {load.rate:,} a second"
     if load.dropped > TOLERATED_LOSS * load.asked:
         share = load.dropped / load.asked
         message = f"{server} cannot keep up: it dropped {share:.0%} of {trial}, and a census will slow to match"
         safe = max(1, load.rate * (1 - share) / 2)  # so short a trial also gets the resolver's allowance for bursts
         advice = f"{_OWN_RESOLVER} Or keep --rate under {safe:,.0f}."
-        return Finding("resolver", "warning", message, advice)
+        return Diagnosis("resolver", "warning", message, advice)
     if not load.delays:
-        return Finding("resolver", "warning", f"{server} resolved none of {trial}", _OWN_RESOLVER)
+        return Diagnosis("resolver", "warning", f"{server} resolved none of {trial}", _OWN_RESOLVER)
     median = statistics.median(load.delays)
     if median > SLOW:
         message = f"{server} cannot keep up: half of {trial} took over {median:.1f} s"
-        return Finding("resolver", "warning", message, _OWN_RESOLVER)
-    return Finding("resolver", "ok", f"{server} kept up with {trial}, answering in {median * 1000:.0f} ms")
+        return Diagnosis("resolver", "warning", message, _OWN_RESOLVER)
+    return Diagnosis("resolver", "ok", f"{server} kept up with {trial}, answering in {median * 1000:.0f} ms")
 
 
 def ask(server: str, names: Sequence[str], rate: float) -> list[QueryResult | None]:

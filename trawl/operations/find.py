@@ -27,7 +27,7 @@ VARIANT = Flag("--variant", "In a warm run, the record of this variant.", "NAME"
 READING_FLAGS = (FINGERPRINTS, VARIANT)
 
 
-class Page(NamedTuple):
+class RowsPage(NamedTuple):
     keys: list[int]
     rows: list[Document]
     next: int | None  # the `after` of the next page; None on the last
@@ -58,10 +58,10 @@ def reading_options(run: Run, keywords: Keywords) -> Document:
     return flags.read(READING_FLAGS, given, run.name)
 
 
-def page(selection: Selection, size: int, *, after: int | None = None, skip: int = 0) -> Page:
+def page(selection: Selection, size: int, *, after: int | None = None, skip: int = 0) -> RowsPage:
     """Up to `size` brief rows: those that follow the key `after`, or the first `skip` matches."""
     keys = list(selection.keys(after=after, skip=skip, top=size + 1))
-    return Page(keys[:size], list(selection.rows(iter(keys[:size]))), keys[size - 1] if len(keys) > size else None)
+    return RowsPage(keys[:size], list(selection.rows(iter(keys[:size]))), keys[size - 1] if len(keys) > size else None)
 
 
 def records(selection: Selection, keys: Sequence[int]) -> list[Document]:

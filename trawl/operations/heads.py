@@ -32,14 +32,14 @@ _OF_A_FLEET = ("as_given", "per_address", "batch_size", "rate", "concurrency")
 FLAGS = [*(flag for name, flag in CensusOptions.flags().items() if name not in _OF_A_FLEET), FINGERPRINTS]
 
 
-class Asked(NamedTuple):
+class HeadOrder(NamedTuple):
     targets: Iterable[Target]
     options: CensusOptions
     trusted: Sequence[str]  # hosts that may be private
     fingerprints: Sequence[Path]
 
 
-def prepare(hosts: str | Iterable[str], keywords: Keywords) -> Asked:
+def prepare(hosts: str | Iterable[str], keywords: Keywords) -> HeadOrder:
     """One host that is given alone counts as typed: it may be private, and may have a login. Raises InputError."""
     values = flags.read(FLAGS, keywords, "head")
     fingerprints, options = values.pop("fingerprints", ()), CensusOptions(**values)
@@ -50,7 +50,7 @@ def prepare(hosts: str | Iterable[str], keywords: Keywords) -> Asked:
         if login:
             options = replace(options, headers=(["Authorization", login], *options.headers))
     targets = (each for host in hosts for each in spread(_to_target(host), options.ports, options.paths))
-    return Asked(targets, options, trusted, fingerprints)
+    return HeadOrder(targets, options, trusted, fingerprints)
 
 
 def _to_target(host: str) -> Target:
@@ -60,7 +60,7 @@ def _to_target(host: str) -> Target:
         raise InputError(f"cannot ask '{split_login(str(host))[0].strip()[:200]}': {reason}") from None
 
 
-def ask(asked: Asked, times: int = 1) -> Iterator[list[Document]]:
+def ask(asked: HeadOrder, times: int = 1) -> Iterator[list[Document]]:
     """Each target's records, as it answers. The targets are read in a thread, and no faster than the records are."""
     answers: SimpleQueue[Future[list[Document]] | Exception | int] = SimpleQueue()  # the number of targets comes last
     room, leaving = Semaphore(AT_ONCE), Event()
@@ -106,7 +106,7 @@ async def _repeat(prober: Prober, target: Target, times: int) -> list[Document]:
 
 
 @contextmanager
-def _probing(asked: Asked) -> Iterator[tuple[asyncio.AbstractEventLoop, Prober]]:
+def _probing(asked: HeadOrder) -> Iterator[tuple[asyncio.AbstractEventLoop, Prober]]:
     """A prober on an event loop of its own, since the caller's thread may be running one."""
     settings, options = Settings.from_environment(), asked.options
     guard = Guard(allow_private=options.allow_private, exclude=fleet_optouts(settings), trusted=asked.trusted)

@@ -33,4 +33,4 @@ def _changes(query: Query, part: Query, where: str | None) -> list[Section]:
     rest = command(part.run, "changes", "--against", earlier.name, "--top", "0")
     table = Table(COLUMNS, list(found.rows(top=MAX_ROWS)), cut=found.total > MAX_ROWS, rest=rest)
     gaps = [Fragment("notes.html", {"notes": notes})] if (notes := found.notes()) else []
-    return [Section("Changes", [*[table] * bool(found.total), *gaps], found.summary)]
+    return [Section("Changes", [table, *gaps] if found.total else gaps, found.summary)]

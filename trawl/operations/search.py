@@ -8,7 +8,7 @@ from trawl.analysis.posts.search import Search
 from trawl.core.store.connections import Document, Store
 
 
-class Page(NamedTuple):
+class SearchPage(NamedTuple):
     rows: list[
         Document
     ]  # as `trawl search --json` gives them; `trawl.analysis.posts.snippets.parts` applies their marks
@@ -22,7 +22,7 @@ def select(store: Store, text: str, within: Iterable[Document] = (), progress: P
     return Search(store, text, within, progress)
 
 
-def page(search: Search, size: int, *, skip: int = 0, by_date: bool = False) -> Page:
+def page(search: Search, size: int, *, skip: int = 0, by_date: bool = False) -> SearchPage:
     """Up to `size` rows after the first `skip` matches: the best first, or the newest."""
     rows = search.rows(search.keys(skip=skip, top=size, by_date=by_date))
-    return Page(list(rows), search.count, search.whole, search.notes())
+    return SearchPage(list(rows), search.count, search.whole, search.notes())

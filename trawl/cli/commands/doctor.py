@@ -17,9 +17,8 @@ from trawl.core.processes import raise_descriptor_limit
 from trawl.core.settings import Settings
 from trawl.core.store.connections import Store
 from trawl.core.text import counted, printable, to_json
-from trawl.doctor import browser, machine, servers
+from trawl.doctor import Diagnosis, browser, machine, servers
 from trawl.doctor import resolver as resolvers
-from trawl.doctor.findings import Finding
 from trawl.operations.messages import say
 from trawl.values.names import is_address
 
@@ -69,7 +68,7 @@ def doctor(resolver: tuple[str, ...], rate: int, path: str | None, as_json: bool
     say(f"Fit to work, with {counted(levels.count('warning'), 'warning')}." if "warning" in levels else "All is well.")
 
 
-def _examine(settings: Settings, resolver: str | None, rate: int, names: list[str]) -> Iterator[Finding]:
+def _examine(settings: Settings, resolver: str | None, rate: int, names: list[str]) -> Iterator[Diagnosis]:
     yield machine.descriptors(raise_descriptor_limit())
     yield from machine.connection_tracking()
     yield machine.folder(settings.home, "TRAWL_HOME")
@@ -96,7 +95,7 @@ def _first_names(path: str, count: int) -> list[str]:
     return names
 
 
-def _show(finding: Finding) -> None:
+def _show(finding: Diagnosis) -> None:
     width = max(60, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 10_000
     lines = [
         line

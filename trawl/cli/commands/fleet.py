@@ -70,7 +70,8 @@ def up(
     counts[presence.RENDER] = _render_workers(render_workers, by_default=site_workers > 0)
     wanted = [program for queue, count in counts.items() for program in programs.workers(queue, count, max_jobs)]
     essential = [*wanted, programs.retry_worker()]
-    web = programs.web([f"--host={host}", f"--port={port}", "--wait-for-port", *["--allow-private"] * allow_private])
+    serving = [f"--host={host}", f"--port={port}", "--wait-for-port"]
+    web = programs.web([*serving, "--allow-private"] if allow_private else serving)
     if not no_web:
         web_address.check_exposure(Settings.from_environment(), host)
     with connected(redis=True, keep=True) as session:
@@ -89,7 +90,9 @@ def up(
 
 
 def _render_workers(asked: int | None, *, by_default: bool) -> int:
-    count = programs.default_workers(presence.RENDER) * by_default if asked is None else asked
+    count = asked
+    if count is None:
+        count = programs.default_workers(presence.RENDER) if by_default else 0
     try:
         return count if count and chromium.find(Settings.from_environment().chromium) else 0
     except chromium.NoBrowser:

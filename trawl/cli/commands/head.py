@@ -9,8 +9,7 @@ from trawl.analysis.census import fingerprinting
 from trawl.analysis.census.details import details
 from trawl.analysis.census.records import complete
 from trawl.cli import flags
-from trawl.cli.details import print_details
-from trawl.cli.records import print_heads
+from trawl.cli.records import print_details, print_heads
 from trawl.core.text import counted, printable, to_json
 from trawl.operations import heads
 from trawl.operations.messages import say

@@ -8,8 +8,8 @@ import click
 
 from trawl.cli import flags, schedule_lines
 from trawl.cli.completion import schedule_names
-from trawl.cli.following import Waits
 from trawl.cli.jobs import read_words
+from trawl.cli.progress import Waits
 from trawl.cli.session import Session, connected
 from trawl.core.errors import TrawlError
 from trawl.core.logs import log_to_stderr

@@ -35,14 +35,14 @@ from trawl.producer.plans.posts import PostsPlan
 _FOR_ONE_BLOG = ("output", "list_only", "remove_404_records", "sitemap_urls", "use_robots_txt")
 
 
-class Blog(NamedTuple):
+class TypedBlog(NamedTuple):
     url: str  # as it is to name the feed
     seeds: Seeds  # as it is to be fetched
 
 
-def _to_blog(text: str) -> Blog:
+def _to_blog(text: str) -> TypedBlog:
     seeds = to_seeds_with_logins([text])
-    return Blog(ids.feed_url(split_login(text)[0], seeds.urls[0]), seeds)
+    return TypedBlog(ids.feed_url(split_login(text)[0], seeds.urls[0]), seeds)
 
 
 def _to_earliest(text: str) -> str:
@@ -68,7 +68,9 @@ class PostsOrder(PostsOptions):
       trawl posts --all
     """
 
-    blog: Blog | None = argument("[BLOG_URL]", "The blog's front page, or its feed.", required=False, parse=_to_blog)
+    blog: TypedBlog | None = argument(
+        "[BLOG_URL]", "The blog's front page, or its feed.", required=False, parse=_to_blog
+    )
     list_file: str | None = unstored(
         None, "Many blogs: OPML, or URLs in a text file or CSV; - is stdin.", "FILE", spelling="--list", file=File.READ
     )
