@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from trawl.core.errors import InputError, TrawlError
+from trawl.core.errors import InputError, StateError
 from trawl.core.jobs.options import Options
 from trawl.core.store import runs
 from trawl.core.store.connections import Document, Store
@@ -95,9 +95,9 @@ def open_run(
             return run, False
     plan.check_same(store, run)
     if run.state is State.CANCELLED:
-        raise TrawlError(f"the run '{name}' was cancelled. Add --fresh to start it again")
+        raise StateError(f"the run '{name}' was cancelled. Add --fresh to start it again")
     if run.queue != queue and run.state in runs.ACTIVE:
-        raise TrawlError(f"the run '{name}' is under way on the {run.queue} queue. `trawl pause` it first")
+        raise StateError(f"the run '{name}' is under way on the {run.queue} queue. `trawl pause` it first")
     plan.options, plan.option_notes = carrying_on.options_for(run, plan.options)
     if run.state is State.DONE and not plan.reopen(store, run):
         return run, True

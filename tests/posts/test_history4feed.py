@@ -85,7 +85,8 @@ def test_each_body_has_a_small_example(app, method):
         if "requestBody" in each.get(method, {})
     }
     assert len(bodies) >= 3
-    assert [path for path, body in bodies.items() if len(body.get("example", ())) not in (1, 2)] == []
+    most = {"/api/v1/schedules/": 4}  # it needs as many
+    assert [path for path, body in bodies.items() if not 0 < len(body.get("example", ())) <= most.get(path, 2)] == []
 
 
 def test_trying_out_a_new_feed_in_the_docs_sends_only_its_url(app, page):

@@ -4,11 +4,12 @@ import re
 import uuid
 
 from tests.support.app import serve
+from trawl.deploy.programs import SUPERVISED
 
 
 def test_every_route_can_be_executed(tenant, page):
-    """No worker serves this tenant, so nothing is fetched."""
-    with serve(tenant) as app:
+    """No worker serves this tenant, and an app that is supervised starts none, so nothing is fetched."""
+    with serve(tenant, env={SUPERVISED: "1"}) as app:
         paths = app.get("/api/v1/openapi.json").json()["paths"]
         routes = {(method.upper(), path) for path, item in paths.items() for method in item if method != "parameters"}
         page.goto(f"{app.url}/api/v1/docs/")

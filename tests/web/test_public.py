@@ -68,6 +68,8 @@ def test_it_serves_only_its_runs_to_anyone_and_changes_nothing(tenant, store, pa
         for path in (f"changes?against={private.name}", f"analyses/diff?against={private.name}"):
             assert app.get(f"/runs/{shown.name}/{path}").status_code == 400
         assert {app.post(f"/runs/{shown.name}/{each}").status_code for each in ("delete", "cancel")} == {404}
+        starting = ("/new/census", "/api/v1/runs/", "/api/v1/schedules/", "/series/nightly/run")
+        assert [app.post(each).status_code for each in starting] == [404, 405, 404, 404]
         control.delete(store, shown)
         assert app.get(f"/runs/{shown.name}").status_code == 404
     assert not [name for name in store.db.list_collection_names() if shown.id in name]

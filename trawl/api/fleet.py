@@ -12,6 +12,7 @@ from trawl.api.runs import FilePath, RunHandle
 from trawl.core.errors import InputError, TrawlError
 from trawl.core.jobs.flags import Keywords
 from trawl.core.store import runs, status
+from trawl.core.store.schedules import records
 from trawl.core.store.status.schedules import of_schedules
 from trawl.core.text import counted
 from trawl.operations import starting
@@ -157,6 +158,11 @@ class Fleet:
         with self._working() as session:
             return [as_json(each.to_json()) for each in of_schedules(session.store)]
 
+    def run_schedule(self, name: str) -> None:
+        """Have a schedule fire now, unless it is firing, and return. Like any firing, it needs a fleet that is up."""
+        with self._working() as session:
+            records.make_due(session.store, records.named(session.store, name).name)
+
     def unschedule(self, name: str) -> None:
         """Remove a schedule. Its runs stay."""
         from trawl.operations import schedules
@@ -179,9 +185,10 @@ class Fleet:
             yield session
 
 
-def _keywords(job: Job, arguments: Sequence[Any], options: Keywords) -> Keywords:
-    """The options, with each argument under the keyword of the flag that takes it."""
-    flags, left, keywords = job.flags(), list(arguments), dict(options)
+def keywords_of(job: Job, arguments: Sequence[Any]) -> dict[str, Any]:
+    """Each argument under the keyword of the flag that takes it."""
+    flags, left = job.flags(), list(arguments)
+    keywords: dict[str, Any] = {}
     for flag in [each for each in flags if each.is_argument] or [each for each in flags if each.keyword == "seed"]:
         if left and flag.repeated:
             keywords[flag.keyword] = [item for each in left for item in ([each] if isinstance(each, str) else each)]
@@ -192,7 +199,12 @@ def _keywords(job: Job, arguments: Sequence[Any], options: Keywords) -> Keywords
         raise InputError(
             f"{job.name} takes {counted(len(arguments) - len(left), 'argument')}; give the rest as keywords"
         )
-    for flag in flags:
+    return keywords
+
+
+def _keywords(job: Job, arguments: Sequence[Any], options: Keywords) -> Keywords:
+    keywords = {**options, **keywords_of(job, arguments)}
+    for flag in job.flags():
         if flag.terminal and keywords.get(flag.keyword):
             raise InputError(f"{flag.spelling} is only for the command line")
     return keywords

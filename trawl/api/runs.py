@@ -102,8 +102,11 @@ class RunHandle:
         with self._reading() as (session, run):
             control.delete(session.store, run)
 
-    def requeue(self, **options: Any) -> int:
-        """Give its dead letters a new start, and fetch again what ended with an `outcome`. Returns the batches."""
+    def requeue(self, *, batch: str | None = None, **options: Any) -> int:
+        """Give its dead letters, or one `batch`, a new start, and fetch again what ended with an `outcome`.
+
+        Returns the number of batches.
+        """
         from trawl.operations import requeue  # it loads RQ
 
         with self._reading() as (session, run):
@@ -112,7 +115,7 @@ class RunHandle:
             outcomes, exclusions = values.pop("outcome", ()), values.pop("exclude_file", ())
             if values or exclusions:
                 requeue.change_options(session.store, run, values, exclusions)
-            return requeue.requeue_run(session.store, run, outcomes)
+            return requeue.requeue_run(session.store, run, outcomes, batch)
 
     def show(self, subject: str, **options: Any) -> Row:
         """The record of one domain or URL, with all that is derived from it. Raises InputError if there is none."""

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 class Census(Job):
     summary = "Record the response headers of every domain in a list"
     queue, noun = "census", "domain"
+    essentials = ("list", "limit", "rate")
     reading_flags = ("fingerprints",)
 
     def options(self) -> type[Options]:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 class Posts(Job):
     summary = "Recover every post of a blog, with its full text"
     queue, noun = "posts", "page"
+    essentials = ("blog", "list", "all")
     has_html = has_loose_flags = True
     owns_its_records = False
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 class Spider(Job):
     summary = "Follow a site's links, and record its pages and its graph"
     queue, noun = "sites", "URL"
+    essentials = ("seeds", "max", "audit")
     formats = ("graphml",)
     has_html = has_graph = True
 

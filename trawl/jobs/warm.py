@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 class Warm(Job):
     summary = "Fill a site's cache, and prove that it is warm"
     queue, noun = "sites", "URL"
+    essentials = ("seed", "max", "verify")
     reading_flags = ("variant",)
     skip_reasons: ClassVar = {
         "max": "--max {max} cut the crawl short; --max 0 warms them all",

@@ -135,6 +135,7 @@ class Job(Results, ABC):
     summary = ""  # its line in `trawl --help`
     queue = ""  # by default, the one that its plan names
     noun = ""  # what a run's total counts
+    essentials: ClassVar[Sequence[str]] = ()  # the keywords that its form shows first; by default its first few
     has_loose_flags = False  # they may be spelt with _ or -, and a repeated one takes the words up to the next flag
 
     @abstractmethod

@@ -67,6 +67,7 @@ class RoundPlan(Plan):
 
     def distrust(self) -> None:
         self._changes.pop("trusted", None)
+        self._allow_private = self._changes.get("allow_private", False)  # and not by another web app's leave
 
     def notes(self) -> list[str]:
         return self._listed.notes if self._listed else []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory, gettempdir, mkdtemp
 from typing import Any, NamedTuple
 
 from trawl.core.errors import InputError, TrawlError
@@ -56,7 +56,13 @@ def as_files(job: Job, keywords: Keywords) -> Iterator[Keywords]:
             pairs = flags.given(flags_of(job), keywords, job.name)
             yield {flag.keyword: _as_file(flag, value, folder) for flag, value in pairs}
         except InputError as error:
-            raise InputError(re.sub(rf"{re.escape(folder)}/\w+/", "", str(error))) from None
+            error.args = (without_folders(str(error)),)
+            raise
+
+
+def without_folders(message: str) -> str:
+    """A message in which each file that `as_files` has made goes by its name alone."""
+    return re.sub(rf"{re.escape(gettempdir())}/trawl-\w+/\w+/", "", message)
 
 
 def _as_file(flag: Flag, value: Any, folder: str) -> Any:

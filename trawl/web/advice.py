@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from trawl.analysis.masking import mask
 
 WHERE = "only the records that match"  # the label of the field that stands for --where
-_FLAG = re.compile(r"(?<![\w'\"-])--([a-z][a-z-]*)(?: [A-Z]{2,}\b)?")
+_FLAG = re.compile(r"(?<![\w'\"-])--([a-z][\w-]*)(?: [A-Z]{2,}\b)?")
 _COMMANDS = {
     re.compile(r"`trawl analyze \S+ audit`"): "The Audit tab",
     re.compile(r"`trawl analyze \S+`"): "The Analyses tab",
@@ -15,7 +15,7 @@ _COMMANDS = {
 
 
 def label_of(field: str) -> str:
-    return WHERE if field == "where" else field.replace("-", " ")
+    return WHERE if field == "where" else re.sub("[-_]", " ", field)
 
 
 def advice(message: object, fields: Iterable[str] = ()) -> str:

@@ -9,7 +9,9 @@ from flask.typing import ResponseReturnValue
 from werkzeug.routing import BaseConverter
 
 from trawl.analysis import report
+from trawl.api.remote import RemoteFleet
 from trawl.core.store.connections import Store
+from trawl.operations.attending import Attendant
 from trawl.operations.job import jobs
 from trawl.web import access, api, errors
 from trawl.web.context import Context
@@ -28,6 +30,7 @@ OF_A_RUN = [
 ]
 OF_THE_FLEET = [
     "trawl.web.overview",
+    "trawl.web.new_run",
     "trawl.web.controls",
     "trawl.web.pages.series",
     "trawl.web.blogs.feeds",
@@ -49,10 +52,14 @@ class _Text(BaseConverter):
         return quote(value, safe=":@")
 
 
-def create_app(store: Store, *, allow_private: bool = False, listens_on: Endpoint | None = None) -> Flask:
-    app = _assembled(Context(store, allow_private, listens_on), [*OF_A_RUN, *OF_THE_FLEET])
+def create_app(
+    store: Store, *, allow_private: bool = False, listens_on: Endpoint | None = None, attendant: Attendant | None = None
+) -> Flask:
+    """The operator's app. Only with an `attendant` does it start workers."""
+    fleet = RemoteFleet(store, allows_private=allow_private, attendant=attendant)
+    app = _assembled(Context(store, allow_private, fleet, listens_on), [*OF_A_RUN, *OF_THE_FLEET])
     app.before_request(access.check_request)
-    api.mount(app)
+    api.mount(app, allows_private=allow_private)
     return app
 
 
@@ -82,7 +89,7 @@ def _asset_of_reports(name: str, suffix: str) -> Response:
 
 def _assembled(context: Context, modules: list[str]) -> Flask:
     app = Flask(__name__)
-    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
+    app.config["MAX_CONTENT_LENGTH"] = app.config["MAX_FORM_MEMORY_SIZE"] = MAX_BODY_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.extensions["trawl"] = context
     app.url_map.converters["text"] = _Text

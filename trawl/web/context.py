@@ -1,13 +1,18 @@
 """What a view may ask of the app that serves it."""
 
+import threading
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from cachetools import TTLCache
 from flask import current_app
 
+from trawl.api.remote import RemoteFleet
 from trawl.core.store import schema
 from trawl.core.store.connections import Store
+from trawl.core.store.status import Status
 from trawl.core.store.status.survey import Survey
+from trawl.operations.starting import Content
 from trawl.web.peers import Endpoint
 from trawl.web.tasks import Tasks
 
@@ -15,14 +20,41 @@ if TYPE_CHECKING:
     from trawl.web.public import Public
 
 
+MEMORY_BYTES, MEMORY_SECONDS = 64 * 2**20, 1800
+
+
+class Memory:
+    """What the app holds for a while between requests, such as an upload whose form was refused."""
+
+    def __init__(self) -> None:
+        self._values: TTLCache[str, Any] = TTLCache(MEMORY_BYTES, MEMORY_SECONDS, getsizeof=_size)
+        self._lock = threading.Lock()
+
+    def put(self, key: str, value: Any) -> None:
+        with self._lock:
+            self._values[key] = value
+
+    def get(self, key: str) -> Any:
+        with self._lock:
+            return self._values.get(key)
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, Content):
+        return sum(map(len, value.chunks))
+    return 1000 + sum(map(_size, value)) if isinstance(value, list) else len(str(value))
+
+
 @dataclass
 class Context:
     store: Store
     allow_private: bool
+    fleet: RemoteFleet | None = None  # the public app has none
     listens_on: Endpoint | None = None
     prepared: bool = False
     survey: Survey = field(default_factory=Survey)
     tasks: Tasks = field(default_factory=Tasks)
+    memory: Memory = field(default_factory=Memory)
     public: "Public | None" = None  # in the app of `serve --public`
 
 
@@ -38,6 +70,20 @@ def store() -> Store:
         schema.prepare(found.store)
         found.prepared = True
     return found.store
+
+
+def fleet() -> RemoteFleet:
+    """What starts and controls runs and schedules."""
+    store()
+    found = context().fleet
+    assert found
+    return found
+
+
+def explained(status: Status) -> Status:
+    """A run's status, with what only this app knows of why it waits."""
+    found = context().fleet
+    return found.explained(status) if found else status
 
 
 def allow_private() -> bool:

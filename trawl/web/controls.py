@@ -1,54 +1,74 @@
-"""The buttons of a run: pause, resume and requeue, and after a confirmation, cancel and delete."""
+"""The buttons of runs and schedules. What cannot be undone is confirmed first."""
 
 from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
+from trawl.api.runs import RunHandle
 from trawl.core.store import runs, status
 from trawl.core.store.queue import ledger
 from trawl.core.store.runs import Run
+from trawl.core.store.schedules import records
 from trawl.core.text import counted
-from trawl.operations import control
-from trawl.operations.requeue import requeue_run
 from trawl.web.asking import run_named
-from trawl.web.context import store
+from trawl.web.context import fleet, store
 from trawl.web.pages.runs import render_run
 from trawl.web.rendering import render, wants_a_page
 
-blueprint = Blueprint("controls", __name__, url_prefix="/runs/<name>")
+blueprint = Blueprint("controls", __name__)
 _CHANGES = {
-    "pause": (control.pause, "Paused"),
-    "resume": (control.resume, "Resumed"),
-    "cancel": (control.cancel, "Cancelled"),
+    "pause": (RunHandle.pause, "Paused"),
+    "resume": (RunHandle.resume, "Resumed"),
+    "cancel": (RunHandle.cancel, "Cancelled"),
 }
 
 
-@blueprint.post("/<any(pause, resume, cancel):action>")
+@blueprint.post("/runs/<name>/<any(pause, resume, cancel):action>")
 def change(name: str, action: str) -> ResponseReturnValue:
     run = _run(name)
     act, done = _CHANGES[action]
-    act(store(), run)
+    act(fleet().handle(run))
+    if action == "resume":
+        fleet().attend(run)
     return answer(f"{done} {run.name}.", url_for("runs.show", name=run.name))
 
 
-@blueprint.post("/requeue")
+@blueprint.post("/runs/<name>/requeue")
 def requeue(name: str) -> ResponseReturnValue:
     run, batch = _run(name), request.form.get("batch")
-    reopened = requeue_run(store(), run, batch=batch)
+    reopened = fleet().handle(run).requeue(batch=batch)
     back = url_for("runs.show", name=run.name) if "from_run" in request.form else "/"
     return answer(requeued(run, batch, reopened), back)
 
 
-@blueprint.get("/<any(cancel, delete):action>")
+@blueprint.get("/runs/<name>/<any(cancel, delete):action>")
 def confirm(name: str, action: str) -> str:
     run = run_named(name)
     return render_run("runs/confirm.html", run, action=action, status=status.of_run(store(), run))
 
 
-@blueprint.post("/delete")
+@blueprint.post("/runs/<name>/delete")
 def delete(name: str) -> ResponseReturnValue:
     run = _run(name)
-    control.delete(store(), run)
+    fleet().handle(run).delete()
     return render("runs/deleted.html", name=run.name) if wants_a_page() else answer(f"Deleted {run.name}.", "/")
+
+
+@blueprint.post("/series/<name>/run")
+def run_schedule(name: str) -> ResponseReturnValue:
+    firing = records.named(store(), name).firing
+    fleet().run_schedule(name)
+    return answer(f"{firing.run} is under way." if firing else f"Running {name}.", url_for("series.show", name=name))
+
+
+@blueprint.get("/series/<name>/remove")
+def confirm_removal(name: str) -> str:
+    return render("series/remove.html", name=records.named(store(), name).name)
+
+
+@blueprint.post("/series/<name>/remove")
+def remove_schedule(name: str) -> ResponseReturnValue:
+    fleet().unschedule(name)
+    return answer(f"The schedule {name} is removed. Its runs stay.", url_for("series.index"))
 
 
 def requeued(run: Run, batch_id: str | None, reopened: int) -> str:

@@ -2,18 +2,44 @@
 
 import json
 import logging
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from flask import request
 from werkzeug import Response
-from werkzeug.exceptions import BadRequest, Conflict, HTTPException, InternalServerError, ServiceUnavailable
+from werkzeug.exceptions import (
+    BadRequest,
+    Conflict,
+    HTTPException,
+    InternalServerError,
+    RequestEntityTooLarge,
+    ServiceUnavailable,
+)
 
 from trawl.analysis.masking import mask
 from trawl.core.errors import InputError, StateError, TrawlError
 from trawl.core.store.connections import is_outage
+from trawl.operations.remote import BadValues
 from trawl.web.context import context
 from trawl.web.rendering import render, wants_a_page
 
 log = logging.getLogger(__name__)
+
+
+class Invalid(BadRequest):
+    """A request with bad fields. `details` has the complaints about each."""
+
+    def __init__(self, details: Any) -> None:
+        super().__init__("; ".join(_complaints(details, ""))[:1000])
+        self.details = details
+
+
+def _complaints(details: Any, path: str) -> Iterator[str]:
+    if isinstance(details, Mapping):
+        for name, inner in details.items():
+            yield from _complaints(inner, path if name == "_schema" else f"{path}.{name}".lstrip("."))
+    else:
+        yield from (f"{path}: {each}" if path else str(each) for each in details)
 
 
 def answer(error: Exception) -> Response:
@@ -40,8 +66,13 @@ def answer(error: Exception) -> Response:
 
 
 def _as_refusal(error: Exception) -> HTTPException:
+    if isinstance(error, RequestEntityTooLarge):
+        limit = f"{(request.max_content_length or 0) >> 20} MiB"
+        return RequestEntityTooLarge(f"A request may have {limit}. Pack a list with gzip, or use the command line.")
     if isinstance(error, HTTPException):
         return error
+    if isinstance(error, BadValues):
+        return Invalid({keyword: [mask(cause)] for keyword, cause in error.causes.items()})
     if isinstance(error, InputError):
         return BadRequest(str(error))
     if isinstance(error, StateError):

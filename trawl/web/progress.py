@@ -12,6 +12,7 @@ from trawl.core.store.runs import ACTIVE, Run
 from trawl.core.store.status import Status, history
 from trawl.operations.requeue import CLOSED
 from trawl.web import chart
+from trawl.web.context import explained
 
 LETTERS_SHOWN = 25
 
@@ -51,7 +52,7 @@ def cards(store: Store, found: Sequence[tuple[Run, Status]]) -> list[Card]:
     samples = history.samples_of(store, [run.id for run, status in found if run.state in ACTIVE and status.done])
     now = store.now().timestamp() if samples else 0
     return [
-        Card(run.id, named[run.id], status, run.noun, chart.of_samples(samples.get(run.id, []), now))
+        Card(run.id, named[run.id], explained(status), run.noun, chart.of_samples(samples.get(run.id, []), now))
         for run, status in found
     ]
 

@@ -20,6 +20,7 @@ from trawl.web.tasks import Pending
 # The bar at the top: each is shown if the app has that view.
 NAVIGATION = [
     ("Overview", "overview.overview"),
+    ("New run", "new_run.index"),
     ("Runs", "runs.index"),
     ("Series", "series.index"),
     ("Blogs", "blogs.index"),

@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import click
 from flask import Flask
@@ -13,7 +13,7 @@ from waitress import create_server
 
 from trawl.cli import flags
 from trawl.cli.completion import run_names
-from trawl.cli.session import local_servers
+from trawl.cli.session import Session, local_servers
 from trawl.core.errors import InputError, TrawlError
 from trawl.core.logs import log_to_stderr
 from trawl.core.settings import Settings
@@ -21,6 +21,7 @@ from trawl.core.store import schema
 from trawl.core.store.connections import Document, Store
 from trawl.deploy import web_address
 from trawl.deploy.programs import SUPERVISED
+from trawl.operations.attending import Attendant
 from trawl.operations.messages import say
 from trawl.web.app import MAX_BODY_BYTES, create_app, create_public_app
 from trawl.web.public import Public
@@ -47,6 +48,7 @@ def serve(
 ) -> None:
     """Run the web app in the foreground: every run's results, the blogs, rq-dashboard, /metrics and the API.
 
+    Jobs can be started and scheduled in it. It starts workers for them if none is alive, and stops those when it ends.
     It answers only you, on loopback. For other users or machines it needs TRAWL_API_TOKEN, or --public.
 
     \b
@@ -65,15 +67,21 @@ def serve(
     with (
         suppress(KeyboardInterrupt),
         _listen(settings, host, port, wait=wait_for_port, public=bool(published)) as listener,
-        local_servers(settings, redis=True),
+        local_servers(settings, redis=True) as programs,
         closing(Store(settings)) as store,
+        ExitStack() as leaving,
     ):
         _ = store.db, store.redis  # a malformed URL is refused now; a server that is away is waited for
         behind: Document = {"trusted_proxy": proxy, "trusted_proxy_headers": {"x-forwarded-for"}} if proxy else {}
         if published:
             app = _public_app(store, published)
         else:
-            app = create_app(store, allow_private=allow_private, listens_on=listener.getsockname()[:2])
+            attendant = None
+            if not os.environ.get(SUPERVISED):  # under `trawl up`, the numbers of workers were chosen
+                attendant = Attendant(Session(store, programs))
+                leaving.enter_context(attendant.at_work())
+            address = listener.getsockname()[:2]
+            app = create_app(store, allow_private=allow_private, listens_on=address, attendant=attendant)
         server = create_server(
             app,
             sockets=[listener],

@@ -22,6 +22,27 @@ from trawl.operations.schedules import notifying
 KEEP = Flag("--keep", "Remove all but the last N finished runs, or two.", "N", type=int, within=(1, 10**6))
 
 
+def _to_line(text: str) -> str:
+    return Cron.parse(text, "UTC").line
+
+
+def _to_zone(text: str) -> str:
+    return Cron.parse("@daily", text).timezone
+
+
+# A schedule's own settings, as a form or a request has them.
+FLAGS = (
+    Flag("--name", "The schedule's, and that of the series of its runs.", required=True, parse=series.check_name),
+    Flag(
+        "--cron", "When: minute, hour, day, month and weekday; or @daily.", "0 3 * * *", required=True, parse=_to_line
+    ),
+    Flag("--timezone", "Such as Europe/Paris. By default, the server's.", "ZONE", parse=_to_zone),
+    KEEP,
+    Flag("--notify", "Send a digest of what changed to this webhook, Slack or mail address.", "URL", repeated=True),
+    Flag("--where", "Tell only of the changes to records that match.", "QUERY"),
+)
+
+
 def settings(
     name: str, cron: str, timezone: str | None, keep: int | None, notify: str | Sequence[str], where: str | None
 ) -> dict[str, Any]:
@@ -49,14 +70,19 @@ def add(
     series.check_kind(store, series.check_name(name), job.kind)
     if (old := records.find(store, name)) and old.firing and old.firing.job.kind != job.kind:
         raise InputError(f"'{name}' is starting a {old.firing.job.kind} run, so a {job.kind} job cannot replace it")
-    if where:  # asked of a run without records, which is enough to refuse a bad query
-        find.select(Query(store, Run("none", name, job.kind, "", State.DONE, {}, {}, store.now())), where)
+    if where:
+        check_where(store, job.kind, where)
     addresses = notifying.check_addresses(notify)
     stored = [{"path": each["path"], "id": files.put(store, name, each["source"])} for each in job.files]
     schedule = Schedule(name, cron, replace(job, files=stored), keep, addresses, where or None, cron.after(store.now()))
     if replaced := records.save(store, schedule):
         files.drop_unused(store, name, replaced.job.files)
     return replaced is not None
+
+
+def check_where(store: Store, kind: str, where: str) -> None:
+    """Raise InputError for a bad query. It is enough to ask it of a run without records."""
+    find.select(Query(store, Run("none", "none", kind, "", State.DONE, {}, {}, store.now())), where)
 
 
 def remove(store: Store, name: str) -> Schedule:

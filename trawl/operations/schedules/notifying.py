@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from http.client import HTTPException
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,6 +30,10 @@ _TITLE_MARKUP = 20  # characters, where a service has the title within the messa
 _CUT = "(cut short to fit here)"
 _STATUS = re.compile(r"error=(\d{3})\b").search  # the one part of Apprise's messages that cannot hold the address
 _EXAMPLES = "https://example.com/hook, a Slack webhook's URL, or mailtos://USER:PASSWORD@example.com?to=ADDRESS"
+# Over HTTP. Apprise's other services take a host, or act on this machine; and other parameters can name its files.
+_HOSTED_SERVICES = {"slack", "discord", "tgram", "gchat", "pover", "pagerduty"}
+_HARMLESS_PARAMETERS = {"to", "cc", "bcc", "from", "name", "reply", "user", "pass", "smtp", "mode", "key", "token"}
+_HARMLESS_PARAMETERS |= {"format", "overflow", "image", "footer", "thread", "topic", "priority", "severity", "region"}
 
 
 class _Failure(NamedTuple):
@@ -47,6 +52,38 @@ def check_addresses(typed: Sequence[str]) -> list[str]:
     return addresses
 
 
+def check_remote(typed: Sequence[str], *, allows_private: bool) -> None:
+    """Raise InputError for an address, given over HTTP, that could lead to a file or unasked to a private address."""
+    from apprise.plugins import url_to_dict
+
+    logging.getLogger("apprise").propagate = False
+    for place, address in enumerate(dict.fromkeys(each.strip() for each in typed), 1):
+        with suppress(ValueError):  # `check_addresses` refuses it
+            parameters = (url_to_dict(address) or {}).get("qsd", {})
+            if parameters.keys() - _HARMLESS_PARAMETERS:  # before Apprise acts on them
+                allowed = ", ".join(sorted(_HARMLESS_PARAMETERS))
+                raise InputError(f"address {place} may have only these parameters over HTTP: {allowed}")
+    for place, address in enumerate(check_addresses(typed), 1):
+        if not (allows_private or _is_public(address)):
+            raise InputError(
+                f"address {place} could lead to a private address, so it needs `trawl serve --allow-private`"
+            )
+
+
+def _is_public(address: str) -> bool:
+    """Whether it is a webhook at no private address, or of a service whose host the address cannot choose."""
+    from apprise.plugins import url_to_dict
+    from apprise.plugins.email.templates import EMAIL_TEMPLATES
+
+    if (service := _service(address)) is None:
+        return not webhooks.is_private(address)
+    providers = {template[2].get("smtp_host") for template in EMAIL_TEMPLATES} - {None}
+    scheme = url_to_dict(address)["schema"]
+    if scheme in ("mailto", "mailtos"):
+        return getattr(service, "smtp_host", None) in providers
+    return scheme in _HOSTED_SERVICES
+
+
 def deliver(store: Store, lease: Lease, schedule: Schedule, now: datetime) -> None:
     """Send each digest that is due to the addresses that lack it. One that fails is tried again for some days."""
     down: dict[str, _Failure] = {}  # so that an address that is down costs one timeout
@@ -57,7 +94,7 @@ def deliver(store: Store, lease: Lease, schedule: Schedule, now: datetime) -> No
         for place, address in enumerate(schedule.notify, 1):
             if address in digest.delivered:
                 continue
-            if failure := down.get(address) or _send(address, digest):
+            if failure := down.get(address) or _send(address, digest, schedule.job.guards_digests):
                 failures[f"address {place}, {failure.cause}"] = failure
                 if not failure.is_final:
                     down[address] = failure
@@ -98,14 +135,16 @@ def _is_usable(address: str) -> bool:
         return False
 
 
-def _send(address: str, digest: Digest) -> _Failure | None:
+def _send(address: str, digest: Digest, is_guarded: bool) -> _Failure | None:
     """Send a digest, and return why that failed, if it did."""
     if not _is_usable(address):
         return _Failure("this machine's Apprise cannot use it")
     if (service := _service(address)) is not None:
         return _notify(service, digest)
     try:
-        status = webhooks.post(address, digest, MAX_SECONDS)
+        status = webhooks.post(address, digest, MAX_SECONDS, is_guarded=is_guarded)
+    except webhooks.PrivateAddress:
+        return _Failure("webhook: it is at a private address")
     except (OSError, HTTPException, UnicodeError):  # their messages may quote the address
         return _failure("webhook", None)
     return None if 200 <= status < 300 else _failure("webhook", status)

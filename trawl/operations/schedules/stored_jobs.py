@@ -17,7 +17,7 @@ from trawl.core.store.connections import Document, Store
 from trawl.core.store.schedules import files
 from trawl.core.store.schedules.records import StoredJob
 from trawl.core.text import printable
-from trawl.operations import starting
+from trawl.operations import remote, starting
 from trawl.operations.job import Job, job_named
 from trawl.operations.launch import JobSpec
 from trawl.operations.messages import say
@@ -36,15 +36,11 @@ def checked(job: Job, keywords: Keywords, schedule: str, *, is_remote: bool = Fa
     with starting.as_files(job, keywords) as with_files, tempfile.TemporaryDirectory(prefix="trawl-") as folder:
         options = options_of(job, with_files, schedule)
         # What was given as content has no path worth showing.
-        names = {
-            with_files[each]: Path(with_files[each]).name
-            for each in options
-            if _was_content(keywords[each], with_files[each])
-        }
+        names = {path: Path(path).name for each in options for path in _made_for(keywords[each], with_files[each])}
 
         def note(flag: Flag, path: str) -> str:
             is_stream = path == STDIN or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
-            if flag.file is File.PERHAPS and not (is_stream or os.path.isfile(path)):
+            if flag.file is File.PERHAPS and (is_remote or not (is_stream or os.path.isfile(path))):
                 return path
             source = _spooled(path, Path(folder, f"input-{len(found) + 1}")) if is_stream else Path(path)
             if os.path.isfile(source) and source.stat().st_size > MAX_FILE_BYTES:
@@ -67,9 +63,11 @@ def load(store: Store, stored: StoredJob) -> Iterator[JobSpec]:
     if stored.words:
         raise TrawlError("this release cannot read its command. Add the schedule again")
     with tempfile.TemporaryDirectory(prefix="trawl-") as folder, chdir(folder):
+        if stored.is_remote:  # this machine may have files that the web app's had not
+            remote.refuse_paths(job, stored.options)
 
         def fetch(flag: Flag, path: str) -> str:
-            if path not in ids:
+            if path not in ids or (stored.is_remote and flag.file is File.PERHAPS):
                 return path
             # A word that only happened to name a file, such as example.com, has to stay as it was typed.
             keeps_its_name = flag.file is File.PERHAPS and path != STDIN and os.sep not in path
@@ -81,8 +79,11 @@ def load(store: Store, stored: StoredJob) -> Iterator[JobSpec]:
         yield starting.prepare(job, _redirected(job, stored.options, fetch), is_remote=stored.is_remote)
 
 
-def _was_content(given_value: Any, value: Any) -> bool:
-    return isinstance(value, str) and value is not given_value
+def _made_for(given_value: Any, value: Any) -> list[str]:
+    """The files that `as_files` has made for a keyword's content."""
+    if isinstance(value, list) and isinstance(given_value, list):
+        return [path for pair in zip(given_value, value, strict=True) for path in _made_for(*pair)]
+    return [value] if isinstance(value, str) and value is not given_value else []
 
 
 def options_of(job: Job, keywords: Keywords, schedule: str) -> Document:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 import flask_smorest
@@ -15,37 +15,26 @@ from werkzeug.exceptions import BadRequest, NotFound, UnsupportedMediaType
 
 from trawl.core.store.connections import Document
 from trawl.web.api.schemas import MAX_PAGE_SIZE, Error
+from trawl.web.errors import Invalid
 
 PREFIX = "/api/v1"
 MAX_QUERY_SECONDS = 60
 
 
-class Invalid(BadRequest):
-    def __init__(self, details: Any) -> None:
-        super().__init__("; ".join(_complaints(details, ""))[:1000])
-        self.details = details
-
-
-def _complaints(details: Any, path: str) -> Iterator[str]:
-    if isinstance(details, Mapping):
-        for name, inner in details.items():
-            yield from _complaints(inner, path if name == "_schema" else f"{path}.{name}".lstrip("."))
-    else:
-        yield from (f"{path}: {each}" if path else str(each) for each in details)
+def json_body(sent: Request) -> Any:
+    if not sent.is_json:
+        raise UnsupportedMediaType("Send the body as JSON, with `Content-Type: application/json`.")
+    try:
+        return json.loads(sent.get_data())
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"The body is not JSON: {error}") from None
 
 
 class _Parser(FlaskParser):
     DEFAULT_UNKNOWN_BY_LOCATION = {"json": EXCLUDE, "query": EXCLUDE}  # noqa: RUF012
 
     def load_json(self, req: Request, schema: Schema) -> Any:
-        if not (data := req.get_data()):
-            return missing
-        if not req.is_json:
-            raise UnsupportedMediaType("Send the body as JSON, with `Content-Type: application/json`.")
-        try:
-            return json.loads(data)
-        except (ValueError, RecursionError) as error:
-            raise BadRequest(f"The body is not JSON: {error}") from None
+        return json_body(req) if req.get_data() else missing
 
     def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
         assert isinstance(error.messages, dict)
@@ -59,15 +48,24 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
         super().__init__(name, __name__, url_prefix=PREFIX, description=description)
 
     def endpoint(
-        self, method: str, rule: str, status: int, schema: Any = None, **answer: Any
+        self, method: str, rule: str, status: int, schema: Any = None, body: Document | None = None, **answer: Any
     ) -> Callable[[Callable[..., Any]], Any]:
-        """A route, with its answer and the errors that it can give."""
+        """A route, with its answer and the errors that it can give. `body` describes a job that it starts."""
 
         def decorate(view: Callable[..., Any]) -> Any:
             view = self.doc(operationId=view.__name__)(self.response(status, schema, **answer)(view))
-            for code in (400, 401, 403, 404, 413, 415, *[429] * rule.startswith("/runs/"), 503):
-                if (code != 404 or "<" in rule) and (code not in (413, 415) or method in ("POST", "PATCH")):
-                    view = self.alt_response(code, schema=Error)(view)
+            codes = [400, 401, 403, 503]
+            if body:
+                view = self.doc(requestBody=body)(view)
+                codes.append(409)
+            if "<" in rule:
+                codes.append(404)
+            if method in ("POST", "PATCH"):
+                codes += [413, 415]
+            elif rule.startswith("/runs/"):  # which the public app has too
+                codes.append(429)
+            for code in sorted(codes):
+                view = self.alt_response(code, schema=Error)(view)
             return self.route(rule, methods=[method], strict_slashes=False)(view)
 
         return decorate

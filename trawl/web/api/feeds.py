@@ -11,13 +11,14 @@ from trawl.core.store.posts import feeds
 from trawl.producer.plans import feed_work
 from trawl.values import urls
 from trawl.web.api import filters, jobs, post_lists, rss, schemas
-from trawl.web.api.base import Blueprint, Invalid, among, between, containing, found, one_page
+from trawl.web.api.base import Blueprint, among, between, containing, found, one_page
 from trawl.web.context import store
+from trawl.web.errors import Invalid
 
 blueprint = Blueprint("feeds", "A feed is a blog's whole history.")
 _RSS_HEADERS = {
     f"rss_{name}": {"description": f"As `{name}` in a list.", "required": True, "schema": {"type": "integer"}}
-    for name in schemas.Page().fields
+    for name in schemas.Envelope().fields
 }
 
 

@@ -13,8 +13,9 @@ from trawl.core.store.posts.feed_jobs import JobState
 from trawl.core.store.posts.feeds import SHOWN
 from trawl.operations import search
 from trawl.web.api import filters
-from trawl.web.api.base import MAX_QUERY_SECONDS, Invalid, among, between, containing, envelope_of, one_page
+from trawl.web.api.base import MAX_QUERY_SECONDS, among, between, containing, envelope_of, one_page
 from trawl.web.context import store
+from trawl.web.errors import Invalid
 
 
 def listed(asked: Document, feed_id: str | None, most: int) -> tuple[Document, Iterator[Document]]:

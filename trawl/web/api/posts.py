@@ -14,9 +14,10 @@ from trawl.core.store.posts.feeds import SHOWN
 from trawl.values import urls
 from trawl.web import articles
 from trawl.web.api import feeds, filters, jobs, schemas
-from trawl.web.api.base import Blueprint, Invalid, found
+from trawl.web.api.base import Blueprint, found
 from trawl.web.api.post_lists import filled, listed
 from trawl.web.context import store
+from trawl.web.errors import Invalid
 
 blueprint = Blueprint("posts", "A post is an article, with its text as clean HTML.")
 # The stored HTML is clean. This is the second line of defence.

@@ -20,7 +20,7 @@ from trawl.web.api.base import Blueprint, envelope_of
 from trawl.web.api.fields import Text
 from trawl.web.api.schemas import MAX_PAGE_SIZE, about
 from trawl.web.asking import PATIENTLY, ask, run_named
-from trawl.web.context import context, store
+from trawl.web.context import context, explained, store
 from trawl.web.pages.paging import Paging
 from trawl.web.pages.runs import listed
 from trawl.web.tasks import Pending
@@ -51,21 +51,21 @@ class RunStatus(schemas.Sent):
     analyses = fields.List(fields.String(), required=True)
 
 
-class Runs(schemas.Page):
+class Runs(schemas.Envelope):
     runs = fields.List(fields.Nested(RunStatus), required=True)
 
 
-class Records(schemas.Page):
+class Records(schemas.Envelope):
     records = _objects("As `trawl export` writes them.")
     notes = _notes()
 
 
-class Rows(schemas.Page):
+class Rows(schemas.Envelope):
     rows = _objects("As `trawl analyze --json` gives them.")
     notes = _notes()
 
 
-class Changes(schemas.Page):
+class Changes(schemas.Envelope):
     changes = _objects("As `trawl changes --json` gives them.")
     against = fields.String(required=True, allow_none=True, **about("Null for the first run of a series."))
     notes = _notes()
@@ -90,25 +90,25 @@ class ChangeFilters(RowFilters):
 @blueprint.takes(schemas.Paging, "query")
 def list_runs(asked: Document) -> Response:
     """List the runs, newest first"""
-    page = _page(asked)
+    page = page_asked(asked)
     found, total = listed(page)
-    return _paged(page, total, "runs", _described(found))
+    return paged(page, total, "runs", described(found))
 
 
 @blueprint.endpoint("GET", "/runs/<name>/", 200, RunStatus)
 def get_run(name: str) -> Response:
     """Show a run. A series' name stands for its latest finished run"""
-    return _json(_described([run_named(name)])[0])
+    return as_response(described([run_named(name)])[0])
 
 
 @blueprint.endpoint("GET", "/runs/<name>/records/", 200, Records)
 @blueprint.takes(RecordFilters, "query")
 def list_records(asked: Document, name: str) -> Response:
     """List the records of a run that match a query"""
-    run, page = run_named(name), _page(asked)
+    run, page = run_named(name), page_asked(asked)
     found = _ready(ask(run, questions.matches, asked.get("q", "").strip(), wait=PATIENTLY))
     records = _ready(ask(run, _records, found, page, asked["details"], wait=PATIENTLY))
-    return _paged(page, found.selection.count, "records", records, notes=masked(found.notes))
+    return paged(page, found.selection.count, "records", records, notes=masked(found.notes))
 
 
 @blueprint.endpoint("GET", "/runs/<name>/analyses/<analysis>/", 200, Rows)
@@ -118,22 +118,22 @@ def list_rows(asked: Document, name: str, analysis: str) -> Response:
 
     Its flags are arguments too, without their dashes: `values/?header=server`.
     """
-    run, page = run_named(name), _page(asked)
+    run, page = run_named(name), page_asked(asked)
     analysis, _ = questions.analysis_named(run, analysis)
     found = _ready(questions.ask_analysis(run, analysis, request.args, page.skip, page.size, PATIENTLY, grouped=False))
-    return _paged(page, found.total, "rows", masked(found.rows), notes=masked(found.coverage.split("\n")))
+    return paged(page, found.total, "rows", masked(found.rows), notes=masked(found.coverage.split("\n")))
 
 
 @blueprint.endpoint("GET", "/runs/<name>/changes/", 200, Changes)
 @blueprint.takes(ChangeFilters, "query")
 def list_changes(asked: Document, name: str) -> Response:
     """List what changed since an earlier run, the worst first"""
-    run, page = run_named(name), _page(asked)
+    run, page = run_named(name), page_asked(asked)
     found = _ready(comparing.ask_changes(run, request.args, page.skip, page.size, PATIENTLY))
     if found is None:
-        return _paged(page, 0, "changes", [], against=None, notes=["It is the first finished run of its series"])
+        return paged(page, 0, "changes", [], against=None, notes=["It is the first finished run of its series"])
     total = sum(found.counts.values())
-    return _paged(page, total, "changes", list(found.table.rows), against=found.earlier.name, notes=masked(found.notes))
+    return paged(page, total, "changes", list(found.table.rows), against=found.earlier.name, notes=masked(found.notes))
 
 
 def _records(query: Query, found: questions.Matches, page: Paging, details: bool) -> list[Document]:
@@ -141,12 +141,12 @@ def _records(query: Query, found: questions.Matches, page: Paging, details: bool
     return list(exporting.read(query.store, found.selection.only(keys), details=details)[1])
 
 
-def _described(found: list[Run]) -> list[Document]:
-    described = (masked(each.to_json()) for each in status.of_runs(store(), found))
+def described(found: list[Run]) -> list[Document]:
+    statuses = (masked(explained(each).to_json()) for each in status.of_runs(store(), found))
     return [
         ({name: each[name] for name in _PUBLISHED} if context().public else each)
         | {"analyses": list(questions.offered_analyses(run))}
-        for run, each in zip(found, described, strict=True)
+        for run, each in zip(found, statuses, strict=True)
     ]
 
 
@@ -157,14 +157,14 @@ def _ready(answer: T | Pending) -> T:
     return answer
 
 
-def _page(asked: Document) -> Paging:
+def page_asked(asked: Document) -> Paging:
     return Paging(asked["page"], min(asked["page_size"], MAX_PAGE_SIZE))
 
 
-def _paged(page: Paging, total: int, key: str, rows: list[Document], **more: object) -> Response:
-    return _json(envelope_of(page.size, page.number, len(rows), total) | {key: rows} | more)
+def paged(page: Paging, total: int, key: str, rows: list[Any], **more: object) -> Response:
+    return as_response(envelope_of(page.size, page.number, len(rows), total) | {key: rows} | more)
 
 
-def _json(body: Document) -> Response:
+def as_response(body: Document) -> Response:
     """Written as the command line writes it, dates included."""
     return Response(to_json(body), content_type="application/json")

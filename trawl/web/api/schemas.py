@@ -45,7 +45,7 @@ class Paging(Schema):
     )
 
 
-class Page(Schema):
+class Envelope(Schema):
     page_size = fields.Integer(required=True)
     page_number = fields.Integer(required=True)
     page_results_count = fields.Integer(required=True)
@@ -73,7 +73,7 @@ class FeedWithJob(Feed):
     job_state = fields.String(required=True, validate=validate.OneOf(STATES))
 
 
-class Feeds(Page):
+class Feeds(Envelope):
     feeds = fields.List(fields.Nested(Feed), required=True)
 
 
@@ -144,7 +144,7 @@ class FoundPost(Post):
     )
 
 
-class Posts(Page):
+class Posts(Envelope):
     posts = fields.List(fields.Nested(FoundPost), required=True)
     notes = fields.List(fields.String(), **about("With `q`: what the search could not check."))
 
@@ -226,5 +226,5 @@ class PostJob(Job):
     post_id = fields.String(metadata={"format": "uuid", "description": "Where a single post was sent."})
 
 
-class Jobs(Page):
+class Jobs(Envelope):
     jobs = fields.List(fields.Nested(Job), required=True)

@@ -45,6 +45,7 @@ def show(name: str) -> str:
         "runs/run.html",
         run,
         card=card,
+        notes=context().memory.get(f"run {run.id}") or [],
         news=news,
         has_results=has_results,
         live=not is_public and run.state in UNFINISHED,

@@ -17,7 +17,7 @@ from trawl.core.store.status.schedules import of_schedules
 from trawl.operations.job import job_of
 from trawl.web import chart, comparing, progress, questions
 from trawl.web.asking import BRIEFLY, ask
-from trawl.web.context import store
+from trawl.web.context import context, fleet, store
 from trawl.web.links import NoLinks
 from trawl.web.pages import pages_of, paging
 from trawl.web.rendering import render
@@ -65,6 +65,7 @@ def show(name: str) -> str:
     if latest and "trend" in analyses_of(latest.kind):
         trend = ask(latest, _trend, questions.is_on(request.args, "panel"), total, wait=BRIEFLY)
     earlier = changes.earlier if isinstance(changes, comparing.Comparison) else None
+    is_due = schedule is not None and schedule.next_at <= shared.now()  # and so it stays, until that firing has ended
     return render(
         "series/series.html",
         name=name,
@@ -77,7 +78,10 @@ def show(name: str) -> str:
         changes=changes,
         fault=fault,
         trend=trend,
-        live=any(run.state in UNFINISHED for run in listed),
+        notes=context().memory.get(f"schedule {name}") or [],
+        is_due=is_due,
+        is_unattended=bool(schedule) and not fleet().fires_schedules(),
+        live=is_due or any(run.state in UNFINISHED for run in listed),
     )
 
 

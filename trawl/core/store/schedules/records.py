@@ -20,6 +20,7 @@ class StoredJob:
     options: Document = field(default_factory=dict, repr=False)  # by keyword
     has_checks: bool = False  # such as --fail-on
     is_remote: bool = False  # it was added over HTTP, so its hosts were not typed
+    guards_digests: bool = False  # nor did that server allow private addresses, so no digest may go to one
     words: list[str] | None = field(default=None, repr=False)  # what format 2 had in place of `options`
 
 
