@@ -102,6 +102,7 @@ def test_what_is_kept_of_a_page():
             "links": ["/i.png?a&b"],
             "html": markup,
             "truncated": False,
+            "error": None,
         },
     )
     assert facts('<base href="//cdn.test/"><script src=a.js>')[1]["scripts"][0]["src"] == "https://cdn.test/a.js"

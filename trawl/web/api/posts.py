@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import cast
 from uuid import UUID
 
 from flask import Response, render_template
 
 from trawl.core.blogs import ids
+from trawl.core.records.posts import StoredPost
 from trawl.core.store import space
 from trawl.core.store.connections import Document
 from trawl.core.store.posts import posts
@@ -149,7 +151,9 @@ def _edited(post: Document, sent: Document) -> Document:
 
         del sent["title"]
         profile = revising.SiteProfile.of(feeds.named(post["feed"]))
-        post = posts.take_back_title(store(), post, lambda bare: revising.with_metadata(bare, profile))
+        post = posts.take_back_title(
+            store(), post, lambda bare: dict(revising.with_metadata(cast(StoredPost, bare), profile))
+        )
     return filled(posts.edit(store(), post, sent))
 
 

@@ -1,9 +1,10 @@
 """One pass over a blog, as a task sees it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import cast
 
 from trawl.core.blogs import ids
 from trawl.core.blogs.scope import Scope, is_before, prefix_of
@@ -11,6 +12,7 @@ from trawl.core.chunks import chunked
 from trawl.core.jobs.posts import PostsOptions
 from trawl.core.net.fetch.fetcher import Response
 from trawl.core.outcomes import Outcome
+from trawl.core.records.posts import StoredPost
 from trawl.core.store import runs
 from trawl.core.store.connections import Document
 from trawl.core.store.posts import feeds, posts
@@ -23,6 +25,7 @@ from trawl.workers.jobs.posts import revising
 FEED, SNAPSHOT, INDEX, LOOKUP, COPY = "feed", "snapshot", "index", "lookup", "copy"
 ARCHIVED = (SNAPSHOT, INDEX, LOOKUP, COPY)
 _MAX_OFFSET = timedelta(hours=14)  # a feed's date is often in UTC, and the post's own day may be the next
+Edit = Callable[[StoredPost | None], StoredPost | None]
 
 
 def trouble(response: Response) -> str:
@@ -86,9 +89,18 @@ class Blog:
             return False
         return revising.is_due(row, post, force or bool(post and post.get("early")))
 
-    def with_metadata(self, post: Document) -> Document:
+    def change(self, key: int, edit: Edit, job: str | None = None) -> Document | None:
+        """Store what `edit` makes of the post under `key`, as `posts.change` does, with its fields checked by mypy."""
+        return posts.change(self.store, key, cast(Callable[[Document | None], Document | None], edit), job)
+
+    def blank(self, key: int, link: str) -> StoredPost:
+        return cast(StoredPost, posts.blank(self.feed_id, key, link))
+
+    def with_metadata(self, post: StoredPost) -> StoredPost:
         """Choose a post's title, date and the rest. A new post from before --published-after stays out of the feed."""
-        post = revising.with_metadata({name: post[name] for name in post if name != "early"}, self.profile)
+        post = post.copy()
+        post.pop("early", None)
+        post = revising.with_metadata(post, self.profile)
         is_early = "id" not in post and not post["manual"] and self._is_too_early(post.get("published"))
         return post | {"shown": False, "early": True} if is_early else post
 

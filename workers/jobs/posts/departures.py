@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from trawl.core.chunks import chunked
+from trawl.core.records.posts import StoredPost
 from trawl.core.store.connections import Document
-from trawl.core.store.posts import feeds, posts
+from trawl.core.store.posts import feeds
 from trawl.workers.jobs.posts.blog import Blog
 
 UNLISTED = "the blog no longer lists it"
@@ -17,7 +18,7 @@ def note_returns(blog: Blog) -> None:
     """Make a post due if it is listed again. Its page will tell whether it is back."""
     for post, is_listed in _with_listing(blog, {"unlisted": True}):
         if is_listed:
-            posts.change(blog.store, post["_id"], lambda old: old and old | {"unlisted": False, "recheck": True})
+            blog.change(post["_id"], lambda old: old and old | {"unlisted": False, "recheck": True})
 
 
 def note_departures(blog: Blog, details: Document) -> None:
@@ -41,10 +42,10 @@ def note_departures(blog: Blog, details: Document) -> None:
         else:
             has_left = "feed" in post["sources"] and not post.get("archived") and date and date > reach
         if has_left:
-            posts.change(blog.store, post["_id"], _unlisted, blog.job)
+            blog.change(post["_id"], _unlisted, blog.job)
 
 
-def _unlisted(post: Document | None) -> Document | None:
+def _unlisted(post: StoredPost | None) -> StoredPost | None:
     return post and post | {"unlisted": True, "vanished": post.get("vanished") or UNLISTED}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from trawl.core.chunks import chunked
 from trawl.core.entries import Entry
+from trawl.core.records.posts import StoredPost
 from trawl.core.store.connections import Document
 from trawl.core.store.posts import feed_answers, feeds, job_urls, posts
 from trawl.core.store.posts.job_urls import UrlState
@@ -72,8 +73,8 @@ def _same_page(blog: Blog) -> str | None:
     first = list(everything.find(read, ["marks", "title"], limit=MIN_ALIKE))
     if len(first) < MIN_ALIKE or everything.find_one(read | {"marks": {"$ne": first[0]["marks"]}}, ["_id"]):
         return None
-    again = {"recheck": True, "etag": None, "modified_header": None}
+    again: StoredPost = {"recheck": True, "etag": None, "modified_header": None}
     keys = everything.distinct("_id", read)
     for key in keys:
-        posts.change(blog.store, key, lambda post: post and post | again)
+        blog.change(key, lambda post: post and post | again)
     return f"all {len(keys):,} posts gave the very same page, as a bot wall, a login or an app without --render does"

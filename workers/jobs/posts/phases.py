@@ -7,9 +7,10 @@ from functools import partial
 
 from trawl.core.chunks import chunked
 from trawl.core.entries import SITEMAP, Entry, Skip, robots_entry
+from trawl.core.records.posts import StoredPost
 from trawl.core.store.connections import Document
 from trawl.core.store.crawl.frontier import EntryState
-from trawl.core.store.posts import feeds, posts
+from trawl.core.store.posts import feeds
 from trawl.core.store.posts.listed import AT_ONCE
 from trawl.workers.crawler.sitemaps import guess
 from trawl.workers.jobs.posts import (
@@ -113,7 +114,7 @@ def _learn(blog: Blog, _details: Document) -> None:
     profile = SiteProfile(boilerplate.learn(map(revising.metadata_of, sample)), feed.get("bulk_days", []))
     if profile != SiteProfile.of(feed):
         for each in everything.find({"feed": blog.feed_id, "clues": {"$exists": True}}, ["_id"]):
-            posts.change(blog.store, each["_id"], partial(_with_metadata, profile))
+            blog.change(each["_id"], partial(_with_metadata, profile))
         feeds.update(blog.store, blog.feed_id, habits=asdict(profile.boilerplate))
 
 
@@ -229,7 +230,7 @@ def _note_bulk_days(blog: Blog) -> None:
     feeds.update(blog.store, blog.feed_id, bulk_days=sorted({*blog.feed().get("bulk_days", []), *found})[-1000:])
 
 
-def _with_metadata(profile: SiteProfile, post: Document | None) -> Document | None:
+def _with_metadata(profile: SiteProfile, post: StoredPost | None) -> StoredPost | None:
     return post and revising.with_metadata(post, profile)
 
 

@@ -8,6 +8,7 @@ from trawl.core.jobs.posts import Listing
 from trawl.core.net.fetch.fetcher import Response
 from trawl.core.outcomes import Outcome
 from trawl.core.parse.shells import is_shell
+from trawl.core.records.posts import StoredPost
 from trawl.core.store.connections import Document
 from trawl.core.store.posts import job_urls, posts
 from trawl.core.store.posts.job_urls import UrlState
@@ -48,7 +49,8 @@ class Reader:
             self._report(key, entry.url, section, UrlState.SKIPPED)  # its page holds other posts too
             return False
         if page.status == 304 and entry.data.get("validators"):
-            row, cured = self._row(key), {"outcome": Outcome.OK.value, "status": 200, "error": None, "vanished": None}
+            row = self._row(key)
+            cured = StoredPost(outcome=Outcome.OK.value, status=200, error=None, vanished=None)
             post = self._change(key, entry.url, row, lambda post: revising.with_versions(post, row) | cured)
             self._report(key, entry.url, post, UrlState.SKIPPED)
             return False
@@ -106,7 +108,7 @@ class Reader:
         key = entry.data["key"]
         row = self._row(key)
 
-        def edit(post: Document) -> Document:
+        def edit(post: StoredPost) -> StoredPost:
             post |= {"outcome": page.outcome.value, "status": page.status, "error": cause}
             if "listing" not in post:
                 by_url = not _is_in_feed(row) and self._is_listing(entry.url, None)
@@ -140,7 +142,7 @@ class Reader:
         """Store an article in the post whose key is `home`. `gap` says why some of it is missing."""
         row = self._row(key)
 
-        def edit(post: Document) -> Document:
+        def edit(post: StoredPost) -> StoredPost:
             post["content_type"] = tidy(page.header("content-type") or "text/html")[:200]
             if self._is_reindex:
                 return revising.with_text(post, article)
@@ -152,9 +154,9 @@ class Reader:
                 post["read_at"] = self._blog.store.now()
             if archived:
                 return post | {"archived": page.url, "sources": sorted({*post["sources"], "wayback"})}
-            kept = {"etag": page.header("etag"), "modified_header": page.header("last-modified")}
-            post |= {name: tidy(value or "")[:200] or None for name, value in kept.items()}
             post |= {
+                "etag": tidy(page.header("etag") or "")[:200] or None,
+                "modified_header": tidy(page.header("last-modified") or "")[:200] or None,
                 "outcome": page.outcome.value,
                 "status": page.status,
                 "error": None,
@@ -219,7 +221,7 @@ class Reader:
     def _is_listing(self, url: str, article: Article | None) -> bool:
         return is_listing(url, self._blog.scope.folder(url), article.metadata.claims if article else None)
 
-    def _why_no_post(self, url: str, article: Article, post: Document, row: Document) -> Listing | None:
+    def _why_no_post(self, url: str, article: Article, post: StoredPost, row: Document) -> Listing | None:
         blog, claims = self._blog, article.metadata.claims
         folder = blog.scope.folder(url)
         if is_about_site(url, folder, claims):
@@ -240,26 +242,26 @@ class Reader:
             return Listing.UNDATED
         return None
 
-    def _answers_elsewhere(self, post: Document, key: int) -> bool:
+    def _answers_elsewhere(self, post: StoredPost, key: int) -> bool:
         """Whether the post has moved, and the blog lists its new URL too."""
         return bool(post.get("answers_at", key) != key and self._row(post["answers_at"]).get("job") == self._blog.job)
 
     def _row(self, key: int) -> Document:
         return self._blog.listed.get(key) or {}
 
-    def _change(self, key: int, url: str, row: Document, edit: Callable[[Document], Document]) -> Document | None:
+    def _change(self, key: int, url: str, row: Document, edit: Callable[[StoredPost], StoredPost]) -> Document | None:
         blog = self._blog
         link = row.get("url", url)
         if row.get("_id", key) != key and (target := self._row(key)):  # of two listed URLs, the one that answers
             link = target["url"]
 
-        def revise(old: Document | None) -> Document | None:
+        def revise(old: StoredPost | None) -> StoredPost | None:
             if (old and old.get("deleted")) or (old is None and blog.options.task != "backfill"):
                 return None
-            post = edit(revising.with_mention(old or posts.blank(blog.feed_id, key, link), row))
+            post = edit(revising.with_mention(old or blog.blank(key, link), row))
             return post if self._is_reindex else blog.with_metadata(post)
 
-        return posts.change(blog.store, key, revise, blog.job)
+        return blog.change(key, revise, blog.job)
 
     def _report(self, key: int, url: str, post: Document | None, state: UrlState, error: str | None = None) -> None:
         blog = self._blog

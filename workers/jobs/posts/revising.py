@@ -1,11 +1,13 @@
 """What becomes of a stored post when more is learnt of it. Pure functions of documents."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Any, Literal, cast
 
 from trawl.core.parse.dates import parse_moment
+from trawl.core.records.posts import StoredPost
 from trawl.core.store.connections import Document
 from trawl.core.store.posts import history
 from trawl.workers.jobs.posts.articles import bodies, rereading
@@ -37,7 +39,7 @@ class SiteProfile:
         return cls(Boilerplate(**feed.get("habits", {})), feed.get("bulk_days", []))
 
 
-def metadata_of(post: Document) -> PageMetadata:
+def metadata_of(post: Mapping[str, Any]) -> PageMetadata:
     stored = post.get("clues") or {}
     return PageMetadata(**{field.name: stored[field.name] for field in fields(PageMetadata) if field.name in stored})
 
@@ -99,7 +101,7 @@ def validators(post: Document) -> dict[str, str]:
     return {"If-Modified-Since": post["modified_header"]} if is_settled else {}
 
 
-def with_mention(post: Document, row: Document) -> Document:
+def with_mention(post: StoredPost, row: Document) -> StoredPost:
     """Add what the sources say. The first `lastmod` stays, since later ones are further from the publication."""
     hints = dict(post.get("hints", {}))
     if "entry" in row:
@@ -116,10 +118,10 @@ def with_mention(post: Document, row: Document) -> Document:
     if named := digests(row):
         versions, mine = post.get("versions", {}), str(row["_id"])
         post = post | {"versions": versions | {mine: named | versions.get(mine, {})}}
-    return post | {"hints": hints, "sources": sorted({*post["sources"], *row.get("sources", [])})}
+    return {**post, "hints": hints, "sources": sorted({*post["sources"], *row.get("sources", [])})}
 
 
-def with_versions(post: Document, row: Document) -> Document:
+def with_versions(post: StoredPost, row: Document) -> StoredPost:
     """Note that the page has answered for the versions that the sources now name."""
     versions = post.get("versions", {})
     mine = str(row.get("_id"))
@@ -127,7 +129,7 @@ def with_versions(post: Document, row: Document) -> Document:
     return post | {"versions": versions | {mine: named}, "recheck": False} if row else post
 
 
-def with_digests(post: Document, row: Document) -> Document:
+def with_digests(post: StoredPost, row: Document) -> StoredPost:
     """Note that the post has what its feed entries now say, although its page has yet to answer for them."""
     versions, mine = post.get("versions", {}), str(row.get("_id"))
     known = versions.get(mine, {})
@@ -135,28 +137,29 @@ def with_digests(post: Document, row: Document) -> Document:
     return post if named == known else post | {"versions": versions | {mine: named}, "recheck": True}
 
 
-def with_summary(post: Document, row: Document) -> Document:
+def with_summary(post: StoredPost, row: Document) -> StoredPost:
     """Give a post whose page cannot be had the text of its feed entry."""
     html = row.get("entry", {}).get("html")
     if post["is_full_text"] or not html:
         return post
-    return post | {"html": html, "text": bodies.text_of(html), "content_type": "text/html"}
+    return {**post, "html": html, "text": bodies.text_of(html), "content_type": "text/html"}
 
 
-def with_entry(post: Document, row: Document) -> Document:
+def with_entry(post: StoredPost, row: Document) -> StoredPost:
     """Make a post of a feed's entry that has no page of its own."""
     post = with_summary(with_versions(post, row) | {"is_full_text": False, "anchored": True, "vanished": None}, row)
     return post | {"is_full_text": bool(post.get("text"))}
 
 
-def with_text(post: Document, article: Article) -> Document:
+def with_text(post: StoredPost, article: Article) -> StoredPost:
     if not article.text:
         return post
     text, html = (each.encode()[:MAX_BODY_BYTES].decode(errors="ignore") for each in (article.text, article.html))
     if html != article.html:
         html = bodies.fragment(html, post["link"])[0]  # closes what the cut left open
-    reread = {"reread": rereading.unedited(post, article)} if rereading.is_outdated(post) else {}
-    return post | reread | {"text": text, "html": html, "is_full_text": True, "cut": _limits_met(article)}
+    if rereading.is_outdated(post):
+        post = post | {"reread": rereading.unedited(post, article)}
+    return post | {"text": text, "html": html, "is_full_text": True, "cut": _limits_met(article)}
 
 
 def _limits_met(article: Article) -> str | None:
@@ -172,15 +175,15 @@ def _limits_met(article: Article) -> str | None:
     return f"no more than {' and '.join(met)} are kept" if met else None
 
 
-def with_article(post: Document, article: Article) -> Document:
-    values = {"clues": asdict(article.metadata), "page_author": article.author, "marks": marks_of(article)}
+def with_article(post: StoredPost, article: Article) -> StoredPost:
+    values: StoredPost = {"clues": asdict(article.metadata), "page_author": article.author, "marks": marks_of(article)}
     new = with_text(post, article) | values | {"pages": article.pages}
     if article.text:
         new["reading_version"] = rereading.VERSION
     return new | {"retracted": _retracted(post, new)}
 
 
-def _retracted(old: Document, new: Document) -> list[str]:
+def _retracted(old: StoredPost, new: StoredPost) -> list[str]:
     """What the post's feed entry says, and its page has since put something else in place of.
 
     An entry is kept after it has left the feed, and would hide an edit.
@@ -190,7 +193,7 @@ def _retracted(old: Document, new: Document) -> list[str]:
     return sorted(replaced.difference(*now.values()))
 
 
-def _stated(post: Document) -> dict[str, set[str]]:
+def _stated(post: StoredPost) -> dict[str, set[str]]:
     clues = metadata_of(post)
     published = next((clues.dates[source] for source in DECLARED if source in clues.dates), None)
     said = {"author": post.get("page_author"), "published": published, "categories": clues.categories}
@@ -205,7 +208,7 @@ def _values(said: Document) -> dict[str, set[str]]:
     return values | {"categories": set(map(key, said.get("categories", [])))}
 
 
-def _current_entry(post: Document) -> Document:
+def _current_entry(post: StoredPost) -> Document:
     """The post's feed entry, less what its page has retracted."""
     entry, retracted = post.get("hints", {}).get("entry", {}), set(post.get("retracted", ()))
     outdated = {name for name, values in _values(entry).items() if values & retracted}
@@ -264,7 +267,7 @@ def is_stand_in(article: Article, kind: Literal["not_found", "bot_wall", "login_
     return is_undated and len(article.text) < 1000 and any(PATTERNS[kind].match(key(text)) for text in headings)
 
 
-def with_metadata(post: Document, profile: SiteProfile) -> Document:
+def with_metadata(post: StoredPost, profile: SiteProfile) -> StoredPost:
     """Choose the title, date, author and categories anew. What the caller gave stays."""
     clues, hints = metadata_of(post), post.get("hints", {})
     entry, news = _current_entry(post), hints.get("news", {})
@@ -279,18 +282,17 @@ def with_metadata(post: Document, profile: SiteProfile) -> Document:
     if lastmod and lastmod.astimezone(UTC).date().isoformat() not in profile.bulk_days:
         dates["lastmod"] = lastmod
     date = choose_date(clues, post["link"], dates, profile.boilerplate.dates, datetime.now(UTC))
-    moment = date and date[0].replace(microsecond=0)
+    moment = date[0].replace(microsecond=0) if date else None
     categories = {name.casefold(): name for name in [*clues.categories, *entry.get("categories", [])]}
     is_post = "clues" in post or bool(entry) or "id" in post
-    chosen = {
-        "title": title and title[0],
-        "title_source": title and title[1],
+    chosen: StoredPost = {
+        "title": title[0] if title else None,
+        "title_source": title[1] if title else None,
         "pubdate": moment,
-        "published": moment and moment.isoformat(),
-        "date_source": date and date[1],
+        "published": moment.isoformat() if moment else None,
+        "date_source": date[1] if date else None,
         "author": entry.get("author") or post.get("page_author"),
         "categories": list(categories.values()),
         "shown": is_post and not any(post.get(name) for name in ("listing", "deleted", "early")),
     }
-    given: Document = post["given"]
-    return post | chosen | given if is_post else post
+    return post | chosen | cast(StoredPost, post["given"]) if is_post else post

@@ -4,11 +4,12 @@ The page itself is the witness: what the earlier reading holds, rightly or not, 
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import pairwise
+from typing import Any
 
 from trawl.core.blogs import edits
-from trawl.core.store.connections import Document
 from trawl.workers.jobs.posts.articles import bodies, captions
 from trawl.workers.jobs.posts.articles.bodies import letters_of
 from trawl.workers.jobs.posts.articles.pages import Article
@@ -17,7 +18,7 @@ VERSION = 1  # of the rules by which a page is read. Raise it when an unchanged 
 _EARLIER_MAX_CATEGORIES = 30
 
 
-def is_outdated(post: Document) -> bool:
+def is_outdated(post: Mapping[str, Any]) -> bool:
     return bool(post["is_full_text"] and post.get("reading_version") != VERSION)
 
 
@@ -27,21 +28,21 @@ def is_on_page(text: str, article: Article) -> bool:
     return 2 * sum(len(line) for line in lines if _is_within(line, page)) >= sum(map(len, lines))
 
 
-def unedited(post: Document, article: Article) -> list[str]:
+def unedited(post: Mapping[str, Any], article: Article) -> list[str]:
     """The names of the differences from the stored post that the blog cannot be blamed for."""
     page, text = letters_of(article.page_text), _steady_letters(article.text)
     stored = captions.added_to(post["text"], post["html"])
     dropped = [line for line in edits.steady_lines(stored) if not _is_within(line, text)]
     is_cut = not all(_is_within(line, page) for line in dropped)
     is_misread = bool(dropped) and not is_cut  # as when it had the comments
-    changed = edits.differences(post, post | {"text": article.text, "html": article.html})
+    changed = edits.differences(post, {**post, "text": article.text, "html": article.html})
     found = [each.name for each in changed if each.name in edits.MARKUP and (is_misread or not each.before)]
     if not is_cut and not _has_grown(post, article, is_misread=is_misread):
         found.append("text")
     return found + _unedited_details(post, article, page, text)
 
 
-def _has_grown(post: Document, article: Article, *, is_misread: bool) -> bool:
+def _has_grown(post: Mapping[str, Any], article: Article, *, is_misread: bool) -> bool:
     """Whether the author has added to it. Not if the earlier reading missed most of it, or its later pages."""
     known = _steady_letters(f"{post['text']}\n{bodies.text_of(post['html'])}")
     in_html = _steady_letters(bodies.text_of(article.html))
@@ -64,7 +65,7 @@ def _steady_letters(text: str) -> str:
     return letters_of("".join(edits.steady_lines(text)))
 
 
-def _unedited_details(post: Document, article: Article, page: str, text: str) -> list[str]:
+def _unedited_details(post: Mapping[str, Any], article: Article, page: str, text: str) -> list[str]:
     def is_beside_post(value: str | None) -> bool:
         return all(page.count(each) > text.count(each) for each in map(letters_of, (value or "").split("; ")) if each)
 
