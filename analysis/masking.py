@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from trawl.analysis import decoding, lexicon, messages, personal
+from trawl.values import cookies
 
 if TYPE_CHECKING:  # every command masks its messages, also one that needs no database
     from trawl.core.store.connections import Document
@@ -18,8 +19,6 @@ MAX_ECHOES = 200  # secrets of one record that are also looked for in its other 
 _SHORT = 300  # characters
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))"
 _COOKIE_HEADER = re.compile(r"(?:^|[-_])cookies?2?\s*$").search
-# Proxies join cookies with commas, and a comma also stands in a date.
-_SET_COOKIE = re.compile(r'(?:^[^=;]*=|^|,\s*[^\s=;,]{1,256}=)\s*("[^"]*"|[^;]*)')
 _COOKIE = re.compile(r"(?:^|;)(?:[^=;]*=)?\s*([^;]*)")
 _COOKIE_LINE = re.compile(r"\s*((?:set-)?cookie2?)\W+", re.IGNORECASE).match
 _OPAQUE = re.compile(r"(?=.*\d)\S{8,}|\S{20,}").fullmatch
@@ -155,8 +154,9 @@ def _caseless_shapes() -> list[re.Pattern[str]]:
 def _cookie_values(text: str, name: str) -> list[Span]:
     if not _COOKIE_HEADER(name):
         return []
-    pattern = _SET_COOKIE if "set" in name else _COOKIE
-    return [match.span(1) for match in pattern.finditer(text) if match[1]]
+    if "set" in name:
+        return cookies.value_spans(text)
+    return [match.span(1) for match in _COOKIE.finditer(text) if match[1]]
 
 
 def _hide(text: str, spans: Iterable[Span]) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from trawl.analysis import decoding, language, lexicon
 from trawl.analysis.decoding import CIPHERS, Decoded
 from trawl.analysis.lexicon import fits, pattern
+from trawl.values.cookies import name_and_value
 
 MIN_LENGTH = 6
 MAX_TOKENS = 4  # of one value that are tried
@@ -20,7 +21,7 @@ def in_value(name: str, value: str) -> Decoded | None:
     """The value with its encoded message spelt out: the whole of it, a cookie's value, or one long token."""
     if not MIN_LENGTH <= len(value) <= decoding.MAX_LENGTH or fits("messages.machine_names", name):
         return None
-    whole = (value.partition(";")[0].partition("=")[2] if name == "set-cookie" else value).strip("\"' ")
+    whole = (name_and_value(value)[1] if name == "set-cookie" else value).strip("\"' ")
     tokens = [token[0] for token in _TOKENS(value) if token[0] != whole] if len(value) > 16 else []
     for piece in (whole, *tokens[:MAX_TOKENS]):
         if found := message(piece):

@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["core", "producer"]):
     from trawl.core.errors import InputError
     from trawl.core.net.failures import Failure
     from trawl.core.net.heads import HeadReader
-    from trawl.core.net.redirects import Cookies, location
+    from trawl.core.net.redirects import RedirectCookies, location
     from trawl.core.parse import css, html, sitemaps
     from trawl.producer.inputs import url_list
     from trawl.producer.inputs.domain_list import DomainList, read_exclusions
@@ -47,7 +47,7 @@ def heads(data):
     assert len(data) > 5000 or head == read(pieces(data, 3))
     if not isinstance(head, str):
         bson.encode(head.to_document())
-        source, cookies = Target("a.test", "https"), Cookies()
+        source, cookies = Target("a.test", "https"), RedirectCookies()
         cookies.take(source, head)
         with suppress(ValueError):
             target = from_url(location(head) or "/", source.url)

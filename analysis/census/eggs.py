@@ -21,6 +21,7 @@ from trawl.analysis.census.summary.stages import shown
 from trawl.analysis.lexicon import fits, pattern
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
+from trawl.values.cookies import name_and_value
 
 MIN_POINTS = 0.65  # points, under which a header is no candidate
 FAME = 1.5
@@ -65,7 +66,7 @@ def _of_value(name: str, value: str, standard: bool) -> Iterator[Signal]:
     elif pattern("eggs.faces").search(value):
         yield 3.5, FACE
     if name == "set-cookie":
-        value = value.partition(";")[0].partition("=")[2]
+        value = name_and_value(value)[1]
     elif standard and fits("eggs.lists", name) and _LIST(value):
         return
     names_a_maker = fits("eggs.makers", name)

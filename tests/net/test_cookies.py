@@ -1,8 +1,10 @@
 """Which cookies are kept, and where they go."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from trawl.values.cookies import MAX_COOKIES, ChainCookies, CookieJar
+from trawl.values.cookies import MAX_COOKIES, ChainCookies, CookieJar, attributes_of, name_and_value, value_spans
 
 SHOP = "https://www.shop.co.uk"
 PAST, LONG_PAST = "Thu, 01 Jan 2015 00:00:00 GMT", "Wed, 01 Jan 2014 00:00:00 GMT"
@@ -81,3 +83,16 @@ def test_a_chain_gets_back_its_own_cookie_whatever_others_are_given():
     first.receive(url, [("Set-Cookie", "page=1")])
     second.receive(url, [("Set-Cookie", "page=2"), ("Set-Cookie", "all=1")])
     assert (first.header(url), ChainCookies(jar).header(url)) == ("page=1; all=1", "page=2; all=1")
+
+
+def test_a_line_is_taken_apart_as_in_a_browser():
+    line = f" Id = a=b ;SECURE; httponly x; Path=/A; samesite = Lax ; path=/B ; domain={'x' * 1025}; Other=1"
+    assert (name_and_value(line), name_and_value(" alone ; a=b")) == (("Id", "a=b"), ("", "alone"))
+    assert attributes_of(line) == {"secure": "", "path": "/B", "samesite": "Lax"}
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.text('ab=;"', max_size=12))
+def test_all_of_the_value_that_a_browser_takes_is_to_be_masked(line):
+    value = name_and_value(line)[1]
+    assert not value or any(line[start:end].startswith(value) for start, end in value_spans(line))

@@ -1,6 +1,7 @@
 import gzip
 import zlib
 from datetime import UTC, datetime
+from itertools import chain, repeat
 
 import pytest
 from hypothesis import given, settings
@@ -42,6 +43,7 @@ READABLE = {
     "gzip twice": gzip.compress(gzip.compress(BOTH)),
     "gzip in two members": gzip.compress(BOTH[:150]) + gzip.compress(BOTH[150:]),
     "gzip, then a comment": gzip.compress(BOTH) + b"<!-- cached -->",
+    "gzip, then padding": gzip.compress(BOTH) + bytes(512),
     "BOM": b"\xef\xbb\xbf" + BOTH,
     "blank line": b"\r\n\n  " + BOTH,
     "PHP warning": b"Warning: oops in <b>x.php</b><br />\n" + BOTH,
@@ -222,6 +224,21 @@ def test_a_gzip_bomb_is_refused_after_little_of_it(start, filler):
     with pytest.raises(SitemapError, match="gzip bomb"):
         list(sitemaps.read(endless(), SITE, print, Limits(barren=MIB)))
     assert len(taken) <= 6
+
+
+@pytest.mark.parametrize(
+    ("start", "filler"),
+    [(b"", gzip.compress(b"")), (gzip.compress(b"")[:10], b"\0\0\0\xff\xff"), (b"\x1f\x8b\x08\x08", b"a")],
+    ids=["members", "blocks", "name"],
+)
+def test_a_gzip_that_gives_nothing_is_refused(start, filler):
+    with pytest.raises(SitemapError, match="unpacks to nothing"):
+        list(sitemaps.read(chain([start], repeat(filler * 1000)), SITE, print))
+
+
+def test_a_gzip_with_a_wrong_checksum_is_told_of():
+    [warning] = read(gzip.compress(BOTH)[:-8] + bytes(8))[1]
+    assert "is a damaged gzip file" in warning
 
 
 PIECES = [b"<url>", b"</url>", b"<loc>", b"<![CDATA[", b"]]>", b"<!--", b"&#xd800;", b"http://[", b"/a", b"<urlset>"]

@@ -44,6 +44,19 @@ def test_pages_share_scripts_and_data_that_may_be_kept(status, headers, fetches)
     assert fetch.call_count == fetches + 1
 
 
+def test_a_full_cache_drops_what_was_used_longest_ago(monkeypatch):
+    monkeypatch.setattr("trawl.core.browser.cache.MAX_BYTES", 250_000)
+    cache, fetched = ResponseCache(), []
+
+    def fetch(url):
+        fetched.append(url)
+        return Response(url, status=200, headers=[SCRIPT], body=bytes(300_000 if url == "huge" else 100_000))
+
+    for url in ("a", "b", "a", "c", "a", "huge", "huge", "a", "b"):
+        cache.get(url, {}, lambda url=url: fetch(url))
+    assert fetched == ["a", "b", "c", "huge", "huge", "b"]
+
+
 def test_polls_do_not_use_up_the_files_that_a_page_may_load():
     answer = Response("http://app.test/", status=200, body=b"1")
     gateway = mock.Mock(**{"refusal.return_value": None, "ask.return_value": answer})

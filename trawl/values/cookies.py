@@ -22,6 +22,13 @@ MAX_LIFE = 400 * 86_400
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]").search
 _SECONDS = re.compile(r"[+-]?[0-9]+").fullmatch
 _IS_LOOPBACK = re.compile(r"(?:.*\.)?localhost|127(?:\.\d+){3}|\[::1\]").fullmatch
+_ATTRIBUTES = re.compile(
+    r";[ \t]*+(secure|httponly|samesite|domain|path|max-age|expires)[ \t]*+"
+    rf"(?:=([^;]{{0,{MAX_ATTRIBUTE_LENGTH}}}+))?(?![^;])",
+    re.IGNORECASE | re.ASCII,
+).findall
+# Proxies join cookies with commas, and a comma also stands in a date.
+_POSSIBLE_VALUES = re.compile(r'(?:^[^=;]*=|^|,\s*[^\s=;,]{1,256}=)\s*("[^"]*"[^\s;,]*|[^;]*)').finditer
 
 Key = tuple[str, str, bool]  # within a domain
 
@@ -47,7 +54,7 @@ class Cookie:
         return self.expires is not None and self.expires <= time.time()
 
     def goes_to(self, host: str, path: str, *, secure: bool) -> bool:
-        """For a host at or below the cookie's domain."""
+        """Whether it is sent with a request, given that the host is at or below its domain."""
         within = path == self.path or path.startswith(self.path.removesuffix("/") + "/")
         return within and (host == self.domain or not self.host_only) and (secure or not self.secure)
 
@@ -59,14 +66,28 @@ def set_by(url: str, headers: Sequence[Sequence[str]]) -> list[Cookie]:
     return [cookie for line in lines if (cookie := parse(line, url, date))]
 
 
+def name_and_value(line: str) -> tuple[str, str]:
+    """The cookie in a Set-Cookie line. One without `=` is a value with no name."""
+    name, equals, value = line.partition(";")[0].partition("=")
+    return (name.strip(" \t"), value.strip(" \t")) if equals else ("", name.strip(" \t"))
+
+
+def attributes_of(line: str) -> dict[str, str]:
+    """The attributes of a Set-Cookie line that a browser heeds, by their names in lower case. The last stands."""
+    return {name.lower(): text.strip(" \t") for name, text in _ATTRIBUTES(line)}
+
+
+def value_spans(line: str) -> list[tuple[int, int]]:
+    """Where a Set-Cookie line must be masked: its value, also past a quoted `;`, and those of cookies joined to it."""
+    return [match.span(1) for match in _POSSIBLE_VALUES(line) if match[1]]
+
+
 def parse(line: str, url: str, date: str = "") -> Cookie | None:
     """Read a Set-Cookie line; None if a browser refuses it. `date` is the server's, whose clock may be wrong."""
-    pair, *rest = line.split(";")
-    name, value = (part.strip(" \t") for part in (pair.split("=", 1) if "=" in pair else ("", pair)))
+    name, value = name_and_value(line)
     if not 0 < len(name) + len(value) <= MAX_COOKIE_LENGTH or _CONTROL(line):
         return None
-    parts = (part.partition("=") for part in rest)
-    given = {key.strip(" \t").lower(): text.strip(" \t") for key, _, text in parts if len(text) <= MAX_ATTRIBUTE_LENGTH}
+    given = attributes_of(line)
     host, secure = urls.hostname_of(url), "secure" in given
     domain, path = given.get("domain", "").lower().removeprefix("."), given.get("path", "")
     if domain and domain != host and (domain not in _domains_of(host) or len(domain) < len(registrable_domain(host))):
@@ -130,7 +151,7 @@ class CookieJar:
         return [self._by_domain.setdefault(domain, {}) for domain in domains]
 
     def _changed(self, domain: str, key: Key) -> None:
-        """A cookie has been set to something new, or removed."""
+        """Tell a subclass that a cookie has been set to something new, or removed."""
 
 
 class ChainCookies:

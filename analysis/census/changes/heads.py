@@ -10,6 +10,7 @@ from trawl.analysis.census.grading.inputs import is_trusted
 from trawl.analysis.changes import BETTER, WORSE, Change
 from trawl.core.parse import caches
 from trawl.core.store.connections import Document
+from trawl.values.cookies import name_and_value
 
 SET_COOKIE = "set-cookie"
 OPTIONAL = ("cname", "page", "http", "cors")  # evidence that a run may not have recorded
@@ -99,7 +100,7 @@ def _is_recorded(evidence: object) -> bool:
 
 
 def _cookie_name(line: str) -> str:
-    return noise.cookie_name(line.partition("=")[0].strip())
+    return noise.cookie_name(name_and_value(line)[0])
 
 
 def _jar(record: Document) -> dict[str, Cookie]:

@@ -4,7 +4,6 @@ Each run is read once, in order, and each record is reduced to two hashes: of it
 reads, less the commonest noise. Only the records whose hashes differ are read again. That takes 24 bytes a record.
 """
 
-import re
 from array import array
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -27,6 +26,7 @@ from trawl.analysis.noise import Class
 from trawl.core.store import counts
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
+from trawl.values.cookies import attributes_of, name_and_value
 
 AT_ONCE = 1000
 SAMPLE = 2000
@@ -41,7 +41,6 @@ _OPTIONAL = {
 # An imported file may lack these, which a record leaves out when they are empty. The other run's then serve for both.
 _BORROWED = frozenset({"hops", "title", "error"})
 _UNSURE = 0
-_COOKIE_FLAGS = re.compile(r";\s*+(secure|httponly|samesite\s*+=\s*+\w++)").findall
 
 Keys = NDArray[np.int64]
 
@@ -118,9 +117,9 @@ class Pairs:
         return _Hashes(distinct, np.frombuffer(contents, np.int64)[first], np.frombuffer(keys, np.int64)[first])
 
 
-def _cookie(line: str) -> tuple[str, ...]:
-    name, _, rest = line.partition("=")
-    return name, *_COOKIE_FLAGS(rest.lower())
+def _cookie(line: str) -> tuple[object, ...]:
+    given = attributes_of(line)
+    return name_and_value(line)[0], "secure" in given, "httponly" in given, given.get("samesite")
 
 
 def _reader(spelt: str) -> tuple[str, Callable[[str], object]] | None:

@@ -9,6 +9,7 @@ from urllib.parse import urljoin
 from trawl.analysis.census.fingerprinting.rules import Sign
 from trawl.analysis.memo import memoized
 from trawl.core.store.connections import Document
+from trawl.values.cookies import name_and_value
 
 MAX_TEXT = 32_768  # characters that are searched, of anything but the markup
 CACHED_FROM = 4  # patterns on one kind of text; fewer are about as quick to try as to look up
@@ -44,9 +45,9 @@ class Index:
             if matcher := matchers.get(name := name.lower()):
                 hits += matcher(value[:MAX_TEXT])
             if name == "set-cookie":
-                cookie, _, content = value.partition(";")[0].partition("=")
+                cookie, content = name_and_value(value)
                 if matcher := self._cookie_matchers(cookie):
-                    hits += matcher(content.strip())
+                    hits += matcher(content)
         if "cname" in others:
             for name in record.get("cname") or ():
                 hits += others["cname"](name.rstrip("."))

@@ -1,16 +1,14 @@
-"""Reads Set-Cookie lines as browsers do, and applies Observatory's cookie test."""
+"""Finds the cookies that a visit leaves, and applies Observatory's cookie test."""
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from trawl.analysis import lexicon
+from trawl.values.cookies import attributes_of, name_and_value
 
 _RULES = lexicon.table("policies")["cookies"]
 _SESSION, _ANTI_CSRF = re.compile(_RULES["session"]).search, re.compile(_RULES["anti_csrf"]).search
-_ATTRIBUTES = re.compile(
-    r";[ \t]*+(secure|httponly|samesite|domain|path|max-age|expires)[ \t]*+(?:=([^;]*+)|(?=;|\Z))"
-).findall
 _NO_AGE, _LAST_CENTURY = re.compile(r"\s*(?:-\d+|0+)\s*").fullmatch, re.compile(r"[ -]19\d\d ").search
 _WORST_FIRST = (
     "cookies-session-without-secure-flag",
@@ -38,18 +36,17 @@ class Cookie(NamedTuple):
 
 def cookies_of(lines: Iterable[str]) -> list[Cookie]:
     """The cookies that these lines leave in a browser: a later line replaces or deletes an earlier one."""
-    jar: dict[tuple[str, str | None, str | None], Cookie] = {}
+    jar: dict[tuple[str, str, str | None], Cookie] = {}
     for line in lines:
-        name, equals, _ = line.partition(";")[0].partition("=")
-        if not (equals and (name := name.strip())):
+        if not (name := name_and_value(line)[0]):
             continue
-        attributes = dict(_ATTRIBUTES(line.lower()))
-        key = name, attributes.get("domain"), attributes.get("path")
+        attributes = attributes_of(line)
+        key = name, attributes.get("domain", "").lower(), attributes.get("path")
         if _deletes(attributes):
             jar.pop(key, None)
         else:
             same_site = attributes.get("samesite")
-            jar[key] = Cookie(name, "secure" in attributes, "httponly" in attributes, same_site and same_site.strip())
+            jar[key] = Cookie(name, "secure" in attributes, "httponly" in attributes, same_site and same_site.lower())
     return list(jar.values())
 
 

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
+from cachetools import LRUCache
+
 from trawl.core.net.fetch.fetcher import Response
 from trawl.core.outcomes import Outcome
 from trawl.core.parse import caches
@@ -18,16 +20,20 @@ class _Slot:
     lock: threading.Lock = field(default_factory=threading.Lock)
     response: Response | None = None
 
+    def size(self) -> int:
+        return _OVERHEAD + (len(self.response.body or b"") if self.response else 0)
+
 
 class ResponseCache:
     def __init__(self) -> None:
-        self._slots: dict[Hashable, _Slot] = {}
-        self._size = 0
+        self._slots: LRUCache[Hashable, _Slot] = LRUCache(MAX_BYTES, _Slot.size)
+        self._lock = threading.Lock()
 
     def get(self, url: str, headers: Mapping[str, str], fetch: Callable[[], Response], wait: float = -1) -> Response:
-        """Of several pages that want the same at once, one fetches it. The others `wait` that long, or for ever."""
+        """The kept response, or else what `fetch` gives. One page fetches; others `wait` that long, or for ever."""
         key = url, frozenset(pair for pair in headers.items() if pair[0].lower() not in _OF_ONE_PAGE)
-        slot = self._slots.setdefault(key, _Slot())
+        with self._lock:
+            slot = self._slots.setdefault(key, _Slot())
         if not slot.lock.acquire(timeout=wait):
             return fetch()
         try:
@@ -37,9 +43,10 @@ class ResponseCache:
             slot.response = response if is_reusable(response) else None
         finally:
             slot.lock.release()
-        self._size += _OVERHEAD + len(slot.response.body or b"" if slot.response else b"")
-        if self._size > MAX_BYTES:
-            self._slots, self._size = {}, 0
+        with self._lock:
+            self._slots.pop(key, None)
+            if slot.size() <= MAX_BYTES:
+                self._slots[key] = slot  # now with its true size
         return response
 
 

@@ -14,31 +14,29 @@ def location(head: Head) -> str | None:
     return as_sent(values[0]) if values else None
 
 
-class Cookies:
-    """The cookies of one chain of redirects. Parsing is slow, so it waits until a request could carry them."""
+class RedirectCookies:
+    """The cookies of one chain of redirects. Judging one is slow, so it waits until a request could carry it."""
 
     def __init__(self) -> None:
-        self._latest: dict[tuple[str, bytes], bytes] = {}  # by the host that set it, and its name
-        self._unread: list[tuple[Target, bytes]] = []
+        self._latest: dict[tuple[str, str], str] = {}  # values, by the host that set each and its name
+        self._unread: list[tuple[Target, str]] = []
         self._jar = cookies.CookieJar()
 
     @property
     def state(self) -> int:
-        """Differs whenever a cookie has been set to something new."""
+        """A hash that differs whenever a cookie has been set to something new."""
         return hash(frozenset(self._latest.items()))
 
     def take(self, source: Target, head: Head) -> None:
-        values = head.original("set-cookie")[:_MAX_COOKIES]
-        pairs = (value.partition(b";")[0].partition(b"=") for value in values)
-        self._latest |= {(source.host, name.strip()): content for name, _, content in pairs}
-        self._unread += [(source, value) for value in values]
+        lines = [line.decode("latin-1") for line in head.original("set-cookie")[:_MAX_COOKIES]]
+        self._latest |= {(source.host, name): value for name, value in map(cookies.name_and_value, lines)}
+        self._unread += [(source, line) for line in lines]
 
     def header(self, target: Target) -> str:
         unread, self._unread = self._unread, []
-        for source, value in unread:
-            if source.host == target.host or b"domain" in value.lower():
-                if cookie := cookies.parse(value.decode("latin-1"), source.url):
-                    self._jar.put(cookie)
-            else:
-                self._unread.append((source, value))
+        for source, line in unread:
+            if source.host != target.host and "domain" not in line.lower():
+                self._unread.append((source, line))
+            elif cookie := cookies.parse(line, source.url):
+                self._jar.put(cookie)
         return cookies.to_header(self._jar.for_url(target.url))

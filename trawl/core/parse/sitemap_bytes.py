@@ -1,16 +1,21 @@
 """Turns a sitemap's bytes into text, whatever its name, content type or declaration claims."""
 
+import gzip
+import io
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from w3lib.encoding import html_body_declared_encoding
 
+from trawl.core.chunks import ReadFile
 from trawl.core.file_encoding import WINDOWS_1252, Decoder
 
 MIB = 1024 * 1024
 CUT_OFF = b"\x04"  # marks the end of a cut-off gzip, so that its half line is not taken for a URL
 _BLOCK = 64 * 1024
+_PACKED_PIECE = 1024  # it gives about a MiB at most, so gzip unpacks it whole and never reads ahead
+_SINGLE_BYTE_COST = 64  # gzip reads padding and file names a byte at a time, which is slow
 _GZIP = b"\x1f\x8b"
 
 
@@ -49,23 +54,26 @@ def _unpacked(chunks: Iterator[bytes], layers: int = 3) -> Iterator[bytes]:
 
 
 def _gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    member, taken, given = zlib.decompressobj(31), 0, 0
-    for data in chunks:
-        taken += len(data)
+    chunk, taken, given = io.BytesIO(), 0, 0
+
+    def read(size: int) -> bytes:
+        nonlocal chunk, taken
+        while not (data := chunk.read(min(size, _PACKED_PIECE))) and (following := next(chunks, None)) is not None:
+            chunk = io.BytesIO(following)
+        taken += _SINGLE_BYTE_COST if size == 1 else len(data)
+        return data
+
+    def check() -> None:
         if taken > given + MIB:  # nested in another layer, empty blocks could go on for ever
             raise OverLimit("unpacks to nothing, as a gzip bomb does")
-        while data:
-            if member.eof:
-                if not _GZIP.startswith(data[:2]):
-                    return  # such as a cache's comment, added after the end
-                member = zlib.decompressobj(31)
-            try:
-                block = member.decompress(data, _BLOCK)
-            except zlib.error as error:
-                raise SitemapError(f"is a damaged gzip file ({error})") from None
-            given += len(block)
-            yield block
-            data = member.unused_data if member.eof else member.unconsumed_tail
-    if not member.eof:
-        yield member.flush()
+
+    try:
+        with gzip.GzipFile(fileobj=ReadFile(read, check), mode="rb") as unpacked:
+            while block := unpacked.read1(2 * MIB):
+                given += len(block)
+                yield block
+    except EOFError:
         yield CUT_OFF
+    except (gzip.BadGzipFile, zlib.error) as error:
+        if not str(error).startswith("Not a gzipped file"):  # as a cache's comment is, added after the end
+            raise SitemapError(f"is a damaged gzip file ({error})") from None

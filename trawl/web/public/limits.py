@@ -1,7 +1,6 @@
 """What a visitor to the public app may ask for: how often, how much at once, and for how long."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from time import monotonic
 from typing import Any
 
 import pymongo
+from cachetools import LRUCache
 from flask import g, request
 from pymongo.errors import PyMongoError
 from werkzeug.exceptions import TooManyRequests
@@ -38,7 +38,7 @@ class _Visitor:
 
 class Limits:
     def __init__(self) -> None:
-        self._visitors: OrderedDict[str, _Visitor] = OrderedDict()
+        self._visitors: LRUCache[str, _Visitor] = LRUCache(MAX_VISITORS)
         self._lock = threading.Lock()
         self._queries, self._downloads = threading.Semaphore(QUERIES_AT_ONCE), threading.Semaphore(DOWNLOADS_AT_ONCE)
 
@@ -49,9 +49,6 @@ class Limits:
         with self._lock:
             who = _network_of(request.remote_addr or "")
             visitor = self._visitors.setdefault(who, _Visitor())
-            self._visitors.move_to_end(who)
-            if len(self._visitors) > MAX_VISITORS:
-                self._visitors.popitem(last=False)
             if visitor.requests >= MAX_REQUESTS or visitor.queries >= MAX_QUERIES:
                 raise TooManyRequests("You have too many requests under way.", retry_after=5)
             self._charge(visitor, REQUEST_COST)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from time import monotonic
 
+from trawl.core.chunks import Read
 from trawl.core.jobs.site_options import SiteOptions
 from trawl.core.net import codings
 from trawl.core.net.failures import Failure, Stage
@@ -87,7 +88,7 @@ class HttpBody:
             if len(chunk) < _CHUNK:
                 return
 
-    def _read(self, read: codings.Read, seconds: float | None) -> bytes:
+    def _read(self, read: Read, seconds: float | None) -> bytes:
         """A whole chunk, or less at the end."""
         pieces, room = [], _CHUNK
         self._exchange.allow(seconds)

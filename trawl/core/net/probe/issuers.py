@@ -6,6 +6,7 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any, NamedTuple, TypeVar
 
+from cachetools import LRUCache
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import pkcs7
@@ -40,7 +41,7 @@ class Issuers:
 
     def __init__(self, fetch: Callable[[str], Coroutine[Any, Any, Download]]) -> None:
         self._fetch = fetch
-        self._downloads: dict[str, asyncio.Task[Download]] = {}
+        self._downloads: LRUCache[str, asyncio.Task[Download]] = LRUCache(MAX_KEPT)
 
     async def complete(self, sent: list[bytes], verify: Callable[[list[x509.Certificate]], T]) -> T | None:
         """What `verify` makes of the chain that was `sent`, in DER, once enough has been added to it.
@@ -69,12 +70,10 @@ class Issuers:
             task.cancel()
 
     async def _download(self, url: str) -> Download:
-        """All who want a URL share one request. The answers that were used last are kept."""
-        # In a context of its own, it cannot give up or take a visit's slot.
-        task = self._downloads.pop(url, None) or asyncio.create_task(self._fetch_twice(url), context=Context())
-        self._downloads[url] = task
-        if len(self._downloads) > MAX_KEPT:
-            del self._downloads[next(iter(self._downloads))]
+        """Fetch a URL. All who want it share one request, and its answer is kept."""
+        if (task := self._downloads.get(url)) is None:
+            # In a context of its own, it cannot give up or take a visit's slot.
+            task = self._downloads[url] = asyncio.create_task(self._fetch_twice(url), context=Context())
         download = await asyncio.shield(task)
         if download.may_pass:
             self._downloads.pop(url, None)

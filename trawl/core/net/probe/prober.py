@@ -11,7 +11,7 @@ from trawl.core.net.failures import CertificateWanted, Failure, Stage
 from trawl.core.net.probe.attempts import Attempt, Purpose, to_http_record, to_record
 from trawl.core.net.probe.dialer import STALL, Dialer, Hop, HostCache, pause_asked_by
 from trawl.core.net.probe.messages import FOREIGN_ORIGIN, Messages, Request
-from trawl.core.net.redirects import Cookies, location
+from trawl.core.net.redirects import RedirectCookies, location
 from trawl.core.outcomes import TRANSIENT, Outcome, may_replace
 from trawl.core.records.census import CensusResult, CorsCheck
 from trawl.values.names import is_address
@@ -160,7 +160,7 @@ class Prober:
             await self._follow(attempt)
 
     async def _follow(self, attempt: Attempt) -> None:
-        cookies = Cookies()
+        cookies = RedirectCookies()
         response = attempt.responses[0]
         asked = {(response.target, cookies.state)}
         while (written := location(response.head)) is not None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from time import time
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.x509.oid import ExtensionOID
@@ -53,7 +54,7 @@ class Verifier:
     def __init__(self, ca_file: Path) -> None:
         self._ca_file = ca_file
         self._roots: dict[bool, crypto.X509Store] = {}  # for addresses and for names: a store cannot forget either
-        self._issuers: dict[bytes, _Issuer] = {}  # by the intermediates that were sent
+        self._issuers: LRUCache[bytes, _Issuer] = LRUCache(MAX_ISSUERS)  # by the intermediates that were sent
         self._name_check = ffi.gc(lib.X509_VERIFY_PARAM_new(), lib.X509_VERIFY_PARAM_free)
         lib.X509_VERIFY_PARAM_set_hostflags(self._name_check, _AS_BROWSERS_DO)
 
@@ -116,7 +117,7 @@ class Verifier:
         for each in above:  # a root signs itself, so its digest means nothing
             if weakness := _weakness(*certificates.key(each), None if each is above[-1] else each):
                 return weakness
-        if len(above) > 1 and len(self._issuers) < MAX_ISSUERS:
+        if len(above) > 1:
             self._remember(intermediates, above)
         return None
 
