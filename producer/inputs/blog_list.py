@@ -83,7 +83,10 @@ def of_typed(text: str) -> BlogList:
 
 
 def _gather(name: str, outlines: Iterable[opml.Outline], notes: list[str]) -> BlogList:
-    """`notes` are to follow the list's name, and may grow while the outlines are read."""
+    """Make a list of the outlines' blogs.
+
+    `notes` are to follow the list's name, and may grow while the outlines are read.
+    """
     found: dict[str, ListedBlog] = {}
     unusable, shortened = LeftOut(), LeftOut()
     for line, written, title, categories in outlines:
@@ -111,7 +114,7 @@ def _gather(name: str, outlines: Iterable[opml.Outline], notes: list[str]) -> Bl
 
 
 def _lines(path: str) -> list[str]:
-    """Without the empty rows with which a spreadsheet may pad its export."""
+    """The lines, without the empty rows with which a spreadsheet may pad its export."""
     lines: list[str] = []
     empty = 0  # lines in a row
     for block in streams.TextFile(path, MAX_CHARACTERS, MAX_CHARACTERS):  # OPML is often one line

@@ -190,7 +190,7 @@ def _header_line(above: list[Row], column: str | None) -> int:
         if any(to_domain(cell) and _words(cell)[-1] not in _DOMAIN_WORDS for cell in cells if _words(cell)):
             return 0, 0
         if len(cells) == 1:
-            return 2 * (_name_score(cells[0], _DOMAIN_WORDS) > 1), 1
+            return (2 if _name_score(cells[0], _DOMAIN_WORDS) > 1 else 0), 1
         score = any(_name_score(cell, _DOMAIN_WORDS) for cell in cells)
         return (2 if score else int(bool(cells) and not is_comment(cells[0]))), len(cells)
 

@@ -15,7 +15,16 @@ from trawl.producer.inputs import networks
 from trawl.producer.inputs.columns import Columns, count_domains, detect_columns, to_host, to_ranks
 from trawl.producer.inputs.duplicates import DuplicateFilter
 from trawl.producer.inputs.left_out import EXAMPLES, example
-from trawl.producer.inputs.table import LOOK_AHEAD, Row, Table, has_data, is_blank, is_comment, split, without_comment
+from trawl.producer.inputs.table import (
+    LOOK_AHEAD,
+    ListFile,
+    Row,
+    has_data,
+    is_blank,
+    is_comment,
+    split,
+    without_comment,
+)
 from trawl.values.names import to_domain, to_domains
 
 MAX_ROWS = 100_000_000
@@ -50,7 +59,7 @@ class DomainList:
         self.skipped: Counter[str] = Counter()
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
         self._choice: str | None = None
-        self._table = Table(path)
+        self._table = ListFile(path)
         self._networks = self._in_networks = 0
         self._last_found = 0  # the line of the latest domain
         self._guessed: str | None = None  # the first name whose letters had to be guessed
@@ -81,7 +90,8 @@ class DomainList:
         """What was left out, for the user."""
         notes = [
             f"Skipped {counted(count, 'empty row') if why == _EMPTY else counted(count, 'row') + ' ' + why}: "
-            f"{'line' if count == 1 else 'lines'} {', '.join(self._examples[why])}{', ...' * (count > EXAMPLES)}"
+            f"{'line' if count == 1 else 'lines'} {', '.join(self._examples[why])}"
+            f"{', ...' if count > EXAMPLES else ''}"
             for why, count in self.skipped.items()
         ]
         if self._networks:
@@ -217,7 +227,7 @@ def _column(rows: list[Row], column: int) -> list[str]:
 
 def read_exclusions(path: str) -> tuple[str, ...]:
     """Names and networks that asked to be left alone. An entry that cannot be read is an error, never skipped."""
-    table = Table(path, MAX_EXCLUSIONS_SIZE)
+    table = ListFile(path, MAX_EXCLUSIONS_SIZE)
     table.read_ahead()
     first = without_comment(next((line for line in table.head if has_data([line])), ""))
     separator = next((each for each in "\t;," if _is_exclusion_header(split(first, each))), None)

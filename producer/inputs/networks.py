@@ -33,7 +33,7 @@ class Span(NamedTuple):
 
 
 def may_hold_one(text: str) -> bool:
-    """A quick test, for a whole block of a list."""
+    """Whether a text may hold a network or a range. It is quick enough for a whole block of a list."""
     return _MAY_HOLD_ONE(text) is not None
 
 
@@ -43,7 +43,7 @@ def as_one_word(text: str) -> str:
 
 
 def to_span(text: str) -> Span | None:
-    """None for anything else, such as one address, a URL, or a range that runs backwards."""
+    """Read a network or a range; None for anything else, such as one address, a URL, or a backward range."""
     if not may_hold_one(text):
         return None
     word = re.sub(r"[\[\]]", "", as_one_word(text.strip(PADDING)))

@@ -100,7 +100,7 @@ def _tags(text: str) -> Iterator[_Tag]:
 
 
 def _start_tag(line: int, source: str) -> _Tag:
-    """`source` is all from the tag's name to the next outline."""
+    """Read a tag's attributes. `source` is all from the tag's name to the next outline."""
     said: dict[str, str] = {}
     place = 0
     while found := _ATTRIBUTE.match(source, place):
@@ -114,7 +114,7 @@ def _start_tag(line: int, source: str) -> _Tag:
 
 
 def _unescaped(references: re.Pattern[str], text: str) -> str:
-    """Only whole references: `&copy=1` is part of a query, and `Q&notes` of a title."""
+    """Undo whole character references only: `&copy=1` is part of a query, and `Q&notes` of a title."""
     return references.sub(lambda found: html.unescape(found[0]), text)
 
 

@@ -57,7 +57,7 @@ class TextFile:
         return self.lines(self.blocks())
 
     def blocks(self) -> Generator[bytes, None, None]:
-        """Its bytes, unpacked."""
+        """The file's bytes, unpacked."""
         path, name = self.path, label(self.path)
         try:
             with ExitStack() as stack:

@@ -25,7 +25,7 @@ Row = list[str]
 Separator = str | tuple[str, ...] | None  # a tuple: the keys of JSON Lines. None: a line is one cell
 
 
-class Table:
+class ListFile:
     """A user's file, read once. Choose a separator from `head`, then read its rows. Raises InputError."""
 
     def __init__(self, path: str, max_size: float = math.inf) -> None:

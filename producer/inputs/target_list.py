@@ -45,7 +45,7 @@ class TargetList(DomainList):
     def notes(self) -> list[str]:
         notes = super().notes()
         if self._shortened:
-            where = f"{'the first on ' * (self._shortened > 1)}line {self._first_shortened}"
+            where = f"{'the first on line' if self._shortened > 1 else 'line'} {self._first_shortened}"
             notes.append(
                 f"{counted(self._shortened, 'row')} lost a port or a path ({where}), since only the host counts; "
                 "--as-given keeps them"
@@ -104,7 +104,8 @@ class TargetList(DomainList):
         if len(name) > MAX_TARGET_LENGTH:
             self._skip(number, f"with a URL of over {MAX_TARGET_LENGTH:,} characters", text)
             return None
-        self._logins += bool(_LOGIN(text))
+        if _LOGIN(text):
+            self._logins += 1
         return name
 
 
@@ -126,4 +127,5 @@ def _given(row: Row, cell: str, columns: Columns) -> str:
     scheme = target.scheme or parts.get("scheme", "").lower()
     port = target.port or parts.get("port", "").removesuffix(".0").removesuffix("/tcp")
     path = target.path if target.path != "/" else f"/{parts.get('path', '').removeprefix('/')}"
-    return f"{scheme}://" * (scheme in OWN_PORTS) + target.host + f":{port}" * bool(port) + path
+    authority = f"{target.host}:{port}" if port else target.host
+    return f"{scheme}://{authority}{path}" if scheme in OWN_PORTS else authority + path

@@ -10,9 +10,9 @@ from trawl.producer.inputs import networks
 from trawl.producer.inputs.left_out import LeftOut
 from trawl.producer.inputs.table import (
     LOOK_AHEAD,
+    ListFile,
     Row,
     Separator,
-    Table,
     has_data,
     json_keys,
     rejoined,
@@ -38,7 +38,7 @@ class UrlList:
 
 def read(path: str, seeds: Sequence[str]) -> UrlList:
     """The file's URLs. A line that begins with / is a path on each of `seeds`. Raises InputError."""
-    table = Table(path, MAX_SIZE)
+    table = ListFile(path, MAX_SIZE)
     table.read_ahead()
     name = table.name
     start, separator, column, width = _find_column(table.head[:LOOK_AHEAD], name)

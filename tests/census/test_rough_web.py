@@ -16,7 +16,7 @@ from tests.support.machine import eventually
 from tests.support.probing import probe_all
 from tests.support.web import own_name
 from trawl.core.store.queue.outlook import Cause, Outlook, limit, seconds_left
-from trawl.workers.scanner.bottleneck import Bottleneck
+from trawl.workers.scanner.batch_runner import Bottleneck
 
 PARKED = "127.0.0.77"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from trawl.core.parse import sitemaps
 from trawl.core.parse.dates import parse_moment
-from trawl.core.parse.sitemaps import MIB, Limits, SitemapError
+from trawl.core.parse.sitemaps import MIB, SitemapError, SitemapLimits
 
 SITE = "https://a.test"
 A, B = f"{SITE}/a", f"{SITE}/b"
@@ -222,7 +222,7 @@ def test_a_gzip_bomb_is_refused_after_little_of_it(start, filler):
             yield packer.compress(filler * (MIB // 4 // len(filler))) + packer.flush(zlib.Z_SYNC_FLUSH)
 
     with pytest.raises(SitemapError, match="gzip bomb"):
-        list(sitemaps.read(endless(), SITE, print, Limits(barren=MIB)))
+        list(sitemaps.read(endless(), SITE, print, SitemapLimits(barren=MIB)))
     assert len(taken) <= 6
 
 

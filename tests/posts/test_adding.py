@@ -9,7 +9,7 @@ from trawl.core.store import runs
 from trawl.core.store.posts import feeds
 from trawl.demo.loopback import Response
 from trawl.operations.feeds import health
-from trawl.workers.jobs.posts.tokens import has_token
+from trawl.workers.jobs.posts.wayback_source import has_token
 
 
 def last_job(store, feed_id):

@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from trawl.cli.main import main
-from trawl.workers.jobs.spider import Spider
+from trawl.workers.jobs.spider.job import SpiderCrawler
 from trawl.workers.runtime import worker
 
-healthy = Spider.read
+healthy = SpiderCrawler.read
 
 
 def read(self, entry, page):
@@ -25,6 +25,6 @@ def read(self, entry, page):
 
 
 if __name__ == "__main__":
-    Spider.read = read
+    SpiderCrawler.read = read
     worker.MAX_MEMORY = 300 * 2**20
     main()

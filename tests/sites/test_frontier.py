@@ -15,7 +15,7 @@ from trawl.core.store.queue import ledger
 from trawl.workers.crawler.claiming import Claimer
 from trawl.workers.crawler.crawl import Crawl
 from trawl.workers.crawler.robots import RobotsPolicy
-from trawl.workers.jobs.spider import Spider
+from trawl.workers.jobs.spider.job import SpiderCrawler
 
 
 @pytest.fixture(params=[(), PARTS], ids=["own", "shared"])
@@ -32,7 +32,7 @@ def leased(frontier, label):
 
 
 def claims(frontier, label, in_levels=False, **options):
-    job = Spider(Crawl(frontier.store, frontier.run, SpiderOptions(ignore_robots=True, **options)))
+    job = SpiderCrawler(Crawl(frontier.store, frontier.run, SpiderOptions(ignore_robots=True, **options)))
     job.in_levels, batch = in_levels, leased(frontier, label)
     claimer = Claimer(job, RobotsPolicy(job, None), batch)
     claimer.frontier, claimer.batch = frontier, batch

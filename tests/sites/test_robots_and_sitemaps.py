@@ -14,7 +14,7 @@ from trawl.core.store.crawl.frontier import Frontier
 from trawl.producer.plans.spider import SpiderPlan
 from trawl.producer.plans.warm import WarmPlan
 from trawl.workers.crawler.kind import SiteKind
-from trawl.workers.jobs.spider import Spider
+from trawl.workers.jobs.spider.job import SpiderCrawler
 from trawl.workers.jobs.warm import KIND as WARM
 
 LONG_AGO = {"$set": {"at": datetime(2020, 1, 1, tzinfo=UTC)}}
@@ -22,7 +22,7 @@ LONG_AGO = {"$set": {"at": datetime(2020, 1, 1, tzinfo=UTC)}}
 
 @pytest.fixture
 def spider(store, web):
-    def spider(site, job=Spider, **options):
+    def spider(site, job=SpiderCrawler, **options):
         return crawl(store, SpiderPlan([site.url()], SpiderOptions(**reachable(web, **options))), SiteKind(job))
 
     return spider
@@ -33,7 +33,7 @@ def robots_requests(site):
 
 
 def test_an_expired_robots_txt_is_fetched_by_a_task_that_has_it_in_memory(store, web, spider):
-    class Outlives(Spider):
+    class Outlives(SpiderCrawler):
         def read(self, entry, response):
             visit = super().read(entry, response)
             if entry.url == site.url():  # as another task does when it begins
@@ -85,7 +85,7 @@ def test_a_server_that_could_not_be_reached_is_tried_again_for_each_url(store, w
             super().feed(store, run)
             run.collection(store, "robots").insert_many(kept)
 
-    run = crawl(store, Keeps([site.url()], SpiderOptions(**reachable(web))), SiteKind(Spider))
+    run = crawl(store, Keeps([site.url()], SpiderOptions(**reachable(web))), SiteKind(SpiderCrawler))
     assert outcomes(store, run) == dict.fromkeys(tree(4), "ok")
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from trawl.cli.jobs import parse_job
 from trawl.core.errors import InputError
-from trawl.core.jobs import warm_parsing as values
+from trawl.core.jobs import warm as values
 from trawl.core.jobs.parsing import to_headers
 from trawl.core.jobs.warm import WarmOptions
 from trawl.operations.orders.warm import sources

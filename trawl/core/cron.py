@@ -30,7 +30,10 @@ class Cron:
 
     @classmethod
     def parse(cls, line: str, timezone: str) -> "Cron":
-        """Raises InputError for an unknown zone, and for a line that is malformed or never comes true."""
+        """Read a cron line in a time zone.
+
+        Raises InputError for an unknown zone, and for a line that is malformed or never comes true.
+        """
         typed = " ".join(line.split())
         cron = cls(_NICKNAMES.get(typed.lower(), typed), _zone_named(timezone))
         try:
@@ -50,7 +53,7 @@ class Cron:
         return next(each for each in times if each > moment)  # in an hour that repeats, the first can be past
 
     def explain(self) -> str:
-        """In words, as in "At 03:00 every day, Europe/Paris time"."""
+        """The line in words, as in "At 03:00 every day, Europe/Paris time"."""
         return f"{CronSim(self.line, datetime.now(UTC)).explain()}, {self.timezone} time"
 
 

@@ -87,7 +87,7 @@ def check_writable(path: Path, format_name: str | None = None) -> None:
 
 
 def _ending(path: Path) -> str:
-    """As `csv` for both top.csv and top.CSV.gz."""
+    """The ending that names a file's format: `csv` for both top.csv and top.CSV.gz."""
     unpacked = Path(path.stem) if path.suffix.lower() in _PACKERS else path
     return unpacked.suffix.lower().removeprefix(".")
 

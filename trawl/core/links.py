@@ -28,7 +28,7 @@ class Judgement(NamedTuple):
 
     @property
     def is_broken(self) -> bool:
-        """As the target of a link."""
+        """Whether a link to it is broken."""
         return bool(self.problem) and not self.closed
 
 

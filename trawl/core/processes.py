@@ -42,7 +42,7 @@ def descriptor_budget() -> int:
 
 
 def tune_for_churn() -> None:
-    """For a process that makes and drops thousands of connections a second."""
+    """Tune a process that makes and drops thousands of connections a second."""
     gc.set_threshold(20_000, 10, 10)
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
@@ -52,7 +52,7 @@ def tune_for_churn() -> None:
 
 
 def tune_for_pages() -> None:
-    """For a process whose threads build and drop a tree for each page. Fresh memory costs more than the parsing."""
+    """Tune a process whose threads build and drop a tree for each page: fresh memory costs more than parsing."""
     gc.set_threshold(20_000, 10, 10)
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
@@ -66,7 +66,7 @@ def machine_memory() -> int:
 
 
 def resident_memory(pid: int) -> int:
-    """In bytes; 0 if the system does not tell."""
+    """The memory in use, in bytes; 0 if the system does not tell."""
     try:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize()
     except OSError:

@@ -36,12 +36,12 @@ def spreadsheet_cell(text: str) -> str:
 
 
 def for_xml(text: str, replacement: str = "") -> str:
-    """Without the characters that XML cannot hold, even escaped."""
+    """The text without the characters that XML cannot hold, even escaped."""
     return _NOT_XML.sub(replacement, text)
 
 
 def last_line(text: str) -> str:
-    """Of a traceback, the error."""
+    """The last line of a text, which in a traceback is the error."""
     return text.strip().rpartition("\n")[2]
 
 

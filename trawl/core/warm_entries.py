@@ -11,11 +11,11 @@ SEED, LISTED = 10**9 - 1, 10**9
 
 
 def page_entry(url: str, options: WarmOptions, priority: float, *, linked: bool = False, hops: int = 0) -> Entry:
-    """For the first variant, which alone takes a place under --max. Its visit adds the others."""
+    """A page's entry for the first variant, which alone takes a place under --max. Its visit adds the others."""
     data = {"hops": hops} if hops else {}
     return Entry(without_query(url, options.query), PAGE, priority=priority, linked=linked, data=data)
 
 
 def is_own(url: str, options: WarmOptions) -> bool:
-    """On one of the user's sites, with or without `www.`."""
+    """Whether a URL is on one of the user's sites, with or without `www.`."""
     return any(urls.is_same_site(home, url) for home in options.homes)

@@ -12,7 +12,7 @@ def with_query(url: str, parameters: Sequence[str]) -> str:
 
 
 def without_query(url: str, parameters: Sequence[str]) -> str:
-    """One spelling for all URLs that `with_query` makes the same, since pages and redirects echo what was added."""
+    """The URL less what `with_query` adds, since pages and redirects echo that."""
     if not parameters:
         return url
     whole, added = with_query(url, parameters), "&".join(parameters)

@@ -79,7 +79,7 @@ def from_name(name: str) -> Target:
 
 
 def spread(row: Target, ports: Sequence[int], paths: Sequence[str]) -> list[Target]:
-    """A row at its own port and path, if it names any, and at each of these. A scheme holds for the row's own port."""
+    """A row's targets: at its own port and path, if any, and at each of these. Its scheme is for its own port."""
     own_port = row.port or (row.scheme and OWN_PORTS[row.scheme])
     places = [row] if own_port or not ports else []
     places += [Target(row.host, port=port) for port in ports if port != own_port]

@@ -67,7 +67,7 @@ def to_seed(text: str) -> str:
 
 
 def host_of(url: str) -> str:
-    """With its port, if it names one."""
+    """The URL's host, with its port if it names one."""
     return url.split("/", 3)[2]
 
 

@@ -94,9 +94,9 @@ class CensusVisitor(Visitor):
         await self._sharing.close()
 
 
-class Census(ListKind):
+class CensusKind(ListKind):
     def visitor(self, store: Store, run: Run) -> Visitor:
         return CensusVisitor(store, run)
 
 
-KIND = Census()
+KIND = CensusKind()

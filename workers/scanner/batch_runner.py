@@ -3,13 +3,15 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from statistics import mode
 from time import monotonic
 
 from trawl.core.jobs.options import ListOptions
-from trawl.core.net.concurrency import Concurrency, Slot
+from trawl.core.net.concurrency import Concurrency, VisitSlot
 from trawl.core.net.guard import Guard
 from trawl.core.outcomes import Outcome
 from trawl.core.store.connections import Document
@@ -17,13 +19,21 @@ from trawl.core.store.lists import inputs, pacing, results
 from trawl.core.store.lists.inputs import Piece
 from trawl.core.store.queue import ledger
 from trawl.core.store.queue.ledger import Batch, Key
-from trawl.core.store.queue.outlook import Cause, Limit
+from trawl.core.store.queue.outlook import Cause, Limit, Outlook
 from trawl.core.store.runs import Run
 from trawl.values.targets import from_name
 from trawl.workers.runtime.context import JobContext
-from trawl.workers.scanner.bottleneck import Bottleneck
 from trawl.workers.scanner.rechecks import Rechecks, better
 
+_BOTTLENECK_SAMPLES = 30  # the latest that count; about three seconds' worth
+_CAUSE_TEXTS = {
+    Cause.CPU: "the workers' CPU; more cores or machines would help",
+    Cause.DATABASE: "the database, which takes results more slowly than they come",
+    Cause.RATE: "its --rate",
+    Cause.CONCURRENCY: "--concurrency: every slot is waiting for a site's answer",
+    Cause.SLOW_SITES: "slow and silent sites, which are given their full --timeout",
+}
+_URGENCY = [Cause.CPU, Cause.RATE, Cause.CONCURRENCY, Cause.DATABASE, Cause.SLOW_SITES]
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = 2.0  # seconds; each save makes MongoDB flush its journal
@@ -32,6 +42,30 @@ MAX_UNSAVED = 2000  # results of one run in one job; past it, no visit begins un
 SAVED_AT_ONCE = 1000  # a MongoDB that is starved of CPU must take them well within a lease
 MAX_BULKY = 200  # in place of those two, and of the visits that may wait, where records are bulky
 STRIDE = 128  # visits begun in one turn of the event loop; each step of theirs then runs on a warm CPU cache
+
+
+class Bottleneck:
+    """Tells what limits a worker's speed on one run, from what has kept it from beginning more visits."""
+
+    def __init__(self) -> None:
+        self._samples: deque[Cause] = deque([Cause.CPU], maxlen=_BOTTLENECK_SAMPLES)
+        self._queue: Limit | None = None
+        self._tail: float | None = None
+
+    def sample(self, causes: Collection[Cause]) -> None:
+        """Note what holds back each of the run's batches at this moment."""
+        self._samples.append(min(causes, key=_URGENCY.index))
+
+    def update(self, queue: Limit | None, tail: float | None) -> None:
+        """Take the visitor's own word on its queues, and on how long its visits will last."""
+        self._queue, self._tail = queue, tail
+
+    def outlook(self, under_way: int) -> Outlook:
+        cause, queue = mode(self._samples), self._queue
+        waiting = cause in (Cause.CONCURRENCY, Cause.SLOW_SITES)
+        limit = queue if queue and waiting else Limit(cause, _CAUSE_TEXTS[cause])
+        covered = 0 if self._tail is None else under_way
+        return Outlook(limit.cause, limit.text, covered, self._tail or 0.0, queue.seconds if queue else 0.0)
 
 
 class Visitor(ABC):
@@ -77,13 +111,13 @@ class Visitor(ABC):
         return None
 
     def opt_out(self, entries: list[str]) -> None:  # noqa: B027
-        """Called with the fleet's opt-outs, and when they change. No visit begins to a domain among them."""
+        """Take the fleet's opt-outs, at first and when they change. No visit begins to a domain among them."""
 
     def learn(self, run: Run) -> None:  # noqa: B027
-        """Called now and then, with the run as it is stored now."""
+        """Take in the run as it is stored now. It is called now and then."""
 
     async def remember(self, context: JobContext) -> None:  # noqa: B027
-        """Called now and then, to store what other workers should know."""
+        """Store what other workers should know. It is called now and then."""
 
     async def close(self) -> None:  # noqa: B027
         """Free what the visits used."""
@@ -131,7 +165,7 @@ class BatchRunner:
         self.held_back_by = Cause.DATABASE  # what keeps it from beginning more visits
         self._store = context.store
         self._todo: dict[Key, Document | None] = {}
-        self._flying: dict[asyncio.Task[None], Slot] = {}
+        self._flying: dict[asyncio.Task[None], VisitSlot] = {}
         self._unsaved: list[Document] = []
         self._counts: Counter[str] = Counter()
         self._error: Exception | None = None
@@ -146,7 +180,7 @@ class BatchRunner:
         return len(self._flying)
 
     async def work(self) -> None:
-        """Ends with the batch finished or released. Otherwise it raises, having saved what it could."""
+        """Work on the batch until it is finished or released. If it raises, it has saved what it could."""
         try:
             await self._work()
         finally:
@@ -223,7 +257,7 @@ class BatchRunner:
         name = f"{self.batch.run}:{self.state.options.rate}"
         return await asyncio.to_thread(pacing.reserve, self._store, name, seconds)
 
-    async def _visit(self, record: Document, slot: Slot, first: Document | None) -> None:
+    async def _visit(self, record: Document, slot: VisitSlot, first: Document | None) -> None:
         slot.enter()
         name = record.get("target") or record["domain"]
         try:

@@ -23,7 +23,7 @@ class ListKind(Kind):
 
     @abstractmethod
     def visitor(self, store: Store, run: Run) -> Visitor:
-        """Called on the job's event loop, once for each run that the job works on."""
+        """Make the visitor for a run. It is called on the job's event loop, once for each run."""
 
     def work(self, context: JobContext, run: Run, batch: Batch) -> None:
         def make_visitor(run: Run) -> Visitor:  # the queue also holds the batches of other kinds

@@ -53,7 +53,10 @@ def better(first: Document, second: Document) -> Document:
 
 
 def _is_doubtful(record: Document) -> bool:
-    """A site that turns the crawler away, or asks for a pause, is left alone."""
+    """Whether a record may show only a hiccup.
+
+    A site that turns the crawler away, or asks for a pause, is left alone.
+    """
     if record["outcome"] != Outcome.OK:
         return bool(record["outcome"] != Outcome.BLOCKED)
     if record.get("challenged") or "retry-after" in record.get("names", ()):

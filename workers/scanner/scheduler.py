@@ -126,7 +126,7 @@ class BatchScheduler:
                 asked = 0.0 if await self._adopt(only_starving=not idle) else now
 
     async def _make_way(self) -> None:
-        """This job may take on no more, so it ends early if another run is waiting for its first turn."""
+        """End this job early if it can take on no more, and another run is waiting for its first turn."""
         queues = {each.batch.queue for each in self._active.values()}
         if await asyncio.to_thread(starving_on, self._context.store, queues):
             for state in self._states:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from redis import RedisError
 
 from trawl.core.net.probe.address_limiter import AddressLimiter
-from trawl.core.net.probe.shares import Need, Report, Shares
+from trawl.core.net.probe.shares import Need, ShareReport, Shares
 from trawl.core.store.connections import Store
 from trawl.core.store.lists import board
 
@@ -57,7 +57,7 @@ class Sharing:
             await asyncio.sleep(min(max(pause, shares.workers / MAX_REPORTS_A_SECOND), board.LEASE_SECONDS / 3))
 
     def _stopped(self, _: object) -> None:
-        """No visit may be left waiting for a share."""
+        """Carry on without the fleet's shares, so that no visit is left waiting for one."""
         self._shares.carry_on_alone()
         self.limiter.call_waiting()
         self._joined.set()
@@ -67,5 +67,5 @@ class Sharing:
             return await asyncio.get_running_loop().run_in_executor(self._thread, function, self._store, *arguments)
 
 
-def _to_report(limit: int, heard: float, claims: dict[str, list[int]]) -> Report:
-    return Report(limit, heard, {address: Need(*need) for address, need in claims.items()})
+def _to_report(limit: int, heard: float, claims: dict[str, list[int]]) -> ShareReport:
+    return ShareReport(limit, heard, {address: Need(*need) for address, need in claims.items()})

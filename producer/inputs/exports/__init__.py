@@ -27,7 +27,10 @@ class ExportFile:
     """An export, read once. Opening it checks how it begins; iterating checks the rest. Both raise InputError."""
 
     def __init__(self, path: str, stack: ExitStack, derived: Collection[str] = ()) -> None:
-        """`derived` names the fields that are left out without a word, since they follow from the others."""
+        """Open the file, and check how it begins.
+
+        `derived` names the fields that are left out without a word, since they follow from the others.
+        """
         self.path = path
         self.unknown: set[str] = set()  # fields that this Trawl has no place for
         self._derived = derived
@@ -93,7 +96,7 @@ class ExportFile:
 
 
 def _seekable(path: str, blocks: Iterator[bytes], stack: ExitStack) -> BinaryIO:
-    """Parquet's index is at its end, so a pipe or a packed file is copied first."""
+    """The file, or a copy of a pipe or a packed one, since Parquet's index is at its end."""
     if path != streams.STDIN and os.path.isfile(path):
         file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
         if file.read(len(_PARQUET)) == _PARQUET:

@@ -74,7 +74,7 @@ def _whole(path: str, value: Any) -> int:
 
 
 def _moment(path: str, value: Any) -> datetime:
-    """Exports are in UTC, so that is the zone of a moment which has lost its own."""
+    """A moment in UTC. That is the zone of exports, and so of a moment which has lost its own."""
     try:
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -43,7 +43,7 @@ def _rows(table: Any) -> Iterator[dict[str, Any]]:
 
 
 def _without_nulls(value: Any) -> Any:
-    """A struct has every field, where the record's object had only those that applied."""
+    """Drop the nulls that a struct has for fields which the record's object lacked."""
     if type(value) is dict:
         kept = ((name, each) for name, each in value.items() if each is not None or name in _NULL_WHEN_STORED)
         return {name: _without_nulls(each) for name, each in kept}

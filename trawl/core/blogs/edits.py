@@ -74,7 +74,7 @@ def _steady(sentence: str) -> str:
 
 
 def _of_texts(old: Version, new: Version) -> Iterator[Difference]:
-    """A text may repeat its title, whose change is told once."""
+    """The differences between two texts. A repeated title is left out, since its change is told once."""
     titles = {old.get("title"), new.get("title")} if old.get("title") != new.get("title") else set()
     before, after = ([line for line in steady_lines(each.get("text")) if line not in titles] for each in (old, new))
     if " ".join(before) != " ".join(after):

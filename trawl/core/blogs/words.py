@@ -49,13 +49,13 @@ _WORD = r"""
 """.replace("LETTERS", r"[\pL\pN][\pL\pN\pM]*+")
 
 
-class Piece(NamedTuple):
+class TextPiece(NamedTuple):
     words: tuple[str, ...]  # in their order
     terms: tuple[str, ...]  # all that finds it: the words, their parts, and each pair of unspaced characters
     needed: tuple[str, ...]  # the terms that a text must have, to hold this piece
 
 
-def pieces(text: str) -> list[Piece]:
+def pieces(text: str) -> list[TextPiece]:
     return list(map(_read, _PIECES.findall(text)))
 
 
@@ -99,7 +99,7 @@ def pattern(phrase: list[str], *, is_prefix: bool = False) -> str:
 
 
 def fold(text: str) -> str:
-    """Without differences of case, accents and width."""
+    """The text without differences of case, accents and width."""
     if text.isascii():
         return text.lower()
     apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKC", text).casefold())
@@ -107,14 +107,14 @@ def fold(text: str) -> str:
 
 
 @lru_cache(maxsize=50_000)
-def _read(piece: str) -> Piece:
+def _read(piece: str) -> TextPiece:
     if _IS_UNSPACED(piece):
         own = tuple(each for each in fold(piece) if unicodedata.category(each)[0] in "LMN")
         pairs = tuple(map("".join, pairwise(own)))
-        return Piece(own, own + pairs, pairs or own)
+        return TextPiece(own, own + pairs, pairs or own)
     folded = fold(piece)
     own = (folded[:MAX_WORD],) if folded.isalnum() else tuple(_words_in(_REFANG.sub(_refanged, folded)))
-    return Piece(own, tuple(term for word in own for term in _terms_of(word)), own)
+    return TextPiece(own, tuple(term for word in own for term in _terms_of(word)), own)
 
 
 def _refanged(found: re.Match[str]) -> str:
@@ -136,7 +136,10 @@ def _words_in(folded: str) -> Iterator[str]:
 
 
 def _terms_of(word: str) -> list[str]:
-    """A name is also found by its parent domains, and by each of its parts: `mimikatz` finds `mimikatz.exe`."""
+    """The terms by which a word is found.
+
+    A name is also found by its parent domains, and by each of its parts: `mimikatz` finds `mimikatz.exe`.
+    """
     if "." not in word or _IS_WHOLE(word):
         return [word]
     labels = word.rpartition("@")[2].split(".")[-MAX_LABELS:]

@@ -17,7 +17,7 @@ from playwright.async_api import Browser, Error, Playwright, async_playwright
 from trawl.core.browser import chromium, keeper
 from trawl.core.browser.load import PageLoad
 from trawl.core.browser.proxy import Proxy
-from trawl.core.browser.tab import Brief, Snapshot, Tab, TabFailed
+from trawl.core.browser.tab import Brief, RenderedPage, Tab, TabFailed
 from trawl.core.processes import resident_memory
 
 START_SECONDS = 90.0
@@ -63,7 +63,7 @@ class RunningBrowser:
         self._watcher: asyncio.Task[None] | None = None
 
     async def start(self) -> Self:
-        """Raises NoBrowser."""
+        """Start the browser. Raises NoBrowser."""
         folder, proxy = self._folder.path, self._proxy
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         try:
@@ -98,8 +98,8 @@ class RunningBrowser:
     def version(self) -> str:
         return self._browser.version
 
-    async def render(self, load: PageLoad, brief: Brief) -> Snapshot:
-        """Raises TabFailed."""
+    async def render(self, load: PageLoad, brief: Brief) -> RenderedPage:
+        """Run a page in a tab, and return what it came to show. Raises TabFailed."""
         rendering, ended = asyncio.create_task(self._render(load, brief)), asyncio.create_task(self._ended.wait())
         await asyncio.wait([rendering, ended], return_when=asyncio.FIRST_COMPLETED)
         ended.cancel()
@@ -118,7 +118,7 @@ class RunningBrowser:
         await asyncio.to_thread(self._proxy.close)
         self._folder.remove()
 
-    async def _render(self, load: PageLoad, brief: Brief) -> Snapshot:
+    async def _render(self, load: PageLoad, brief: Brief) -> RenderedPage:
         began = monotonic()
         try:
             tab = self._idle.pop() if self._idle else await Tab.open(self._browser, self._proxy)
@@ -182,7 +182,7 @@ class RunningBrowser:
 
 @contextmanager
 def _temporary_files_in(folder: Path) -> Iterator[None]:
-    """For Playwright's driver, which takes this process's environment."""
+    """Set TMPDIR for a while, since Playwright's driver takes this process's environment."""
     before = os.environ.get("TMPDIR")
     os.environ["TMPDIR"] = str(folder)
     try:

@@ -51,7 +51,10 @@ class ResponseCache:
 
 
 def is_reusable(response: Response) -> bool:
-    """Scripts and styles do not change within a task, whatever their server says. Data may."""
+    """Whether other pages may be given this response.
+
+    Scripts and styles do not change within a task, whatever their server says. Data may.
+    """
     status = response.status or 0
     if response.outcome is not Outcome.OK or response.challenged or status == 429 or status >= 500:
         return False

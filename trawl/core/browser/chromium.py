@@ -61,7 +61,10 @@ def find(setting: str | None) -> Chromium:
 
 
 def command(path: str, profile: Path, proxy_port: int, proxy_key: str, *, sandbox: bool = True) -> list[str]:
-    """`proxy_key` is the hash of the one key whose certificate Chromium is to accept for every host."""
+    """The command line that starts Chromium.
+
+    `proxy_key` is the hash of the one key whose certificate Chromium is to accept for every host.
+    """
     listed = [line for line in Path(__file__).with_name("flags.txt").read_text().splitlines() if line.startswith("--")]
     features = [flag.removeprefix(_FEATURES) for flag in listed if flag.startswith(_FEATURES)]
     return [

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from trawl.core.browser.browser import Interrupted, RunningBrowser, launch
 from trawl.core.browser.load import Gateway, PageLoad
-from trawl.core.browser.tab import Brief, Snapshot, TabFailed
+from trawl.core.browser.tab import Brief, RenderedPage, TabFailed
 from trawl.core.browser.tunnels import Tunnel
 from trawl.core.jobs.site_options import RenderOptions
 from trawl.core.net.fetch import tls
@@ -84,14 +84,17 @@ class BrowserFetcher(HttpFetcher):
 
         return Tunnel(self.connector, context, self._headers, self._options.timeout)
 
-    async def _render(self, new_load: Callable[[], PageLoad], brief: Brief) -> Snapshot:
-        """A page that another may have brought down gets a second try, alone. So only the one at fault is lost."""
+    async def _render(self, new_load: Callable[[], PageLoad], brief: Brief) -> RenderedPage:
+        """Render a page.
+
+        A page that another may have brought down gets a second try, alone. So only the one at fault is lost.
+        """
         try:
             return await self._attempt(new_load, brief, tabs=1)
         except Interrupted:
             return await self._attempt(new_load, brief, tabs=self._width)
 
-    async def _attempt(self, new_load: Callable[[], PageLoad], brief: Brief, tabs: int) -> Snapshot:
+    async def _attempt(self, new_load: Callable[[], PageLoad], brief: Brief, tabs: int) -> RenderedPage:
         async with self._door:
             for _ in range(tabs):
                 await self._tabs.acquire()
@@ -123,8 +126,8 @@ class BrowserFetcher(HttpFetcher):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
 
-def _to_body(snapshot: Snapshot) -> bytes:
-    """In UTF-8 with its mark, which overrules whatever encoding the page and its headers name."""
+def _to_body(snapshot: RenderedPage) -> bytes:
+    """Encode a page in UTF-8 with its mark, which overrules whatever encoding the page and its headers name."""
     links = "".join(f'<a hidden href="{escape(link)}"></a>' for link in snapshot.links)
     if snapshot.moved_to:  # every job knows what to make of a refresh
         links += f'<meta http-equiv="refresh" content="0; url={escape(snapshot.moved_to)}">'

@@ -54,7 +54,7 @@ class Folder:
             self._lock = None
 
     def remove(self) -> None:
-        """For a browser whose keeper never started, or was killed."""
+        """Delete the folder of a browser whose keeper never started, or was killed."""
         self.release()
         shutil.rmtree(self.path, ignore_errors=True)
 

@@ -11,7 +11,7 @@ from time import monotonic
 from typing import Protocol
 
 from trawl.core.browser import messages
-from trawl.core.browser.messages import Answer, BrowserRequest
+from trawl.core.browser.messages import BrowserRequest, BrowserResponse
 from trawl.core.browser.tunnels import Tunnel
 from trawl.core.net.fetch.fetcher import Fetcher, Response, Send, Subrequest
 from trawl.core.outcomes import Outcome
@@ -82,11 +82,14 @@ class PageLoad:
         return self._under_way["awaited"] > self.long_polls["awaited"]
 
     def expect_frame(self, url: str) -> None:
-        """Over plain HTTP, nothing in a request tells a frame from where the page itself tries to go."""
+        """Note that a frame is about to ask for this URL.
+
+        Over plain HTTP, nothing in a request tells a frame from where the page itself tries to go.
+        """
         with self._lock:
             self._frames[url] += 1
 
-    def answer(self, request: BrowserRequest, browser: socket.socket) -> Answer | None:
+    def answer(self, request: BrowserRequest, browser: socket.socket) -> BrowserResponse | None:
         if request.is_navigation and not self._is_frame(request):  # where a script goes next is a page of its own
             is_first = not self.begun and urls.origin_of(request.url) == urls.origin_of(self.url)
             self.begun |= is_first
@@ -128,7 +131,7 @@ class PageLoad:
     def _fetch(self, request: BrowserRequest, headers: Mapping[str, str], fresh: bool) -> Response:
         return self._fetcher.fetch(request.url, lambda _, body: body.keep(), headers, request.method, fresh=fresh)
 
-    def _tunnel(self, request: BrowserRequest, browser: socket.socket, task: str) -> Answer | None:
+    def _tunnel(self, request: BrowserRequest, browser: socket.socket, task: str) -> BrowserResponse | None:
         def may_send() -> bool:
             if not (allowed := request.is_websocket and self._gateway.may_send(request.url)):
                 self._refuse(request, SENDS_DATA)
@@ -186,7 +189,8 @@ class PageLoad:
     def _count(self, task: str, change: int) -> None:
         with self._lock:
             self._under_way[task] += change
-            self.progress += task == "awaited"
+            if task == "awaited":
+                self.progress += 1
 
 
 def domain_of(url: str) -> str:

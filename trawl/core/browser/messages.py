@@ -34,7 +34,7 @@ class BrowserRequest:
     is_websocket: bool = False
 
     def header(self, name: str) -> str:
-        """`name` is in lower case."""
+        """The value of a header, whose `name` is in lower case."""
         return next((value for key, value in self.headers.items() if key.lower() == name), "")
 
     @property
@@ -54,12 +54,12 @@ class BrowserRequest:
 
     @property
     def is_navigation(self) -> bool:
-        """Of the page, or of a frame."""
+        """Whether it loads the page or a frame."""
         return bool(self.header("upgrade-insecure-requests"))
 
     @property
     def is_chromiums_own(self) -> bool:
-        """For its tab's icon, or for a service such as autofill. No page has asked for it."""
+        """Whether no page asked for it: it is for the tab's icon, or for a service such as autofill."""
         is_icon = urls.target_of(self.url) == "/favicon.ico" and self.kind is AssetType.IMAGE
         return is_icon or (self.header("sec-fetch-site") == "none" and not self.header("referer"))
 
@@ -92,7 +92,7 @@ class BrowserRequest:
         return not {self.method, self.header("access-control-request-method") or "GET"} <= set(SAFE_METHODS)
 
 
-class Answer(NamedTuple):
+class BrowserResponse(NamedTuple):
     status: int
     headers: Sequence[tuple[str, str]] = ()
     body: bytes = b""
@@ -103,10 +103,10 @@ class Answer(NamedTuple):
         return to_head(f"HTTP/1.1 {self.status} ", headers) + (self.body if with_body else b"")
 
 
-REFUSED, FAILED = Answer(403), Answer(502)
-STAY = Answer(204)  # the browser leaves the page or frame as it is
-BLANK_FRAME = Answer(200, [("Content-Type", "text/html")])
-BLANK_IMAGE = Answer(
+REFUSED, FAILED = BrowserResponse(403), BrowserResponse(502)
+STAY = BrowserResponse(204)  # the browser leaves the page or frame as it is
+BLANK_FRAME = BrowserResponse(200, [("Content-Type", "text/html")])
+BLANK_IMAGE = BrowserResponse(
     200,
     [("Content-Type", "image/svg+xml"), ("Access-Control-Allow-Origin", "*")],
     b'<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>',
@@ -118,17 +118,17 @@ def to_head(first_line: str, headers: Sequence[tuple[str, str]]) -> bytes:
     return "\r\n".join(lines).encode("latin-1", "replace")
 
 
-def to_answer(response: Response) -> Answer:
+def to_answer(response: Response) -> BrowserResponse:
     """A site's response, as the browser is to see it."""
     if response.body is None or response.status in (None, 407):  # a 407 would seem to be the proxy's
         return FAILED
     assert response.status
-    return Answer(
+    return BrowserResponse(
         response.status, [pair for pair in response.headers if pair[0].lower() not in _WITHHELD], response.body
     )
 
 
-def to_document(page: Response) -> Answer:
+def to_document(page: Response) -> BrowserResponse:
     answer = to_answer(page)
     untyped = [] if "html" in page.media_type else [("Content-Type", "text/html")]
     return answer._replace(status=200, headers=[*answer.headers, *untyped, _SANDBOX])

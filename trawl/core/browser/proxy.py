@@ -20,7 +20,7 @@ import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from trawl.core.browser.messages import HOP_BY_HOP, REFUSED, Answer, BrowserRequest
+from trawl.core.browser.messages import HOP_BY_HOP, REFUSED, BrowserRequest, BrowserResponse
 from trawl.values import urls
 
 MAX_SENT_BYTES = 2**20  # of a request's body
@@ -28,7 +28,7 @@ USER = "tab"
 _TLS_HANDSHAKE = b"\x16"
 
 # Gives the answer to a request; or None, if it has used the browser's connection itself.
-Handler = Callable[[BrowserRequest, socket.socket], Answer | None]
+Handler = Callable[[BrowserRequest, socket.socket], BrowserResponse | None]
 
 
 class Proxy(socketserver.ThreadingTCPServer):
@@ -46,7 +46,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(0.05,), name="proxy", daemon=True).start()
 
     def admit(self, handler: Handler) -> str:
-        """Returns the password whose requests go to `handler`."""
+        """Register a handler, and return the password whose requests go to it."""
         password = secrets.token_hex(16)
         self.handlers["Basic " + base64.b64encode(f"{USER}:{password}".encode()).decode()] = handler
         return password
@@ -101,7 +101,7 @@ class _Connection(BaseHTTPRequestHandler):
             return
         assert self._handler
         url, length = urls.resolve(self._origin + self.path), int(self.headers.get("Content-Length", 0))
-        answer: Answer | None = REFUSED
+        answer: BrowserResponse | None = REFUSED
         is_read = length <= MAX_SENT_BYTES
         if url and is_read:
             headers = {name: value for name, value in self.headers.items() if name.lower() not in HOP_BY_HOP}
@@ -115,7 +115,9 @@ class _Connection(BaseHTTPRequestHandler):
     def _is_admitted(self) -> bool:
         self._handler = self.server.handlers.get(self.headers.get("Proxy-Authorization", ""))
         if self._handler is None:
-            self.wfile.write(Answer(407, [("Proxy-Authenticate", "Basic"), ("Connection", "close")]).to_bytes())
+            self.wfile.write(
+                BrowserResponse(407, [("Proxy-Authenticate", "Basic"), ("Connection", "close")]).to_bytes()
+            )
             self.close_connection = True
         return self._handler is not None
 

@@ -14,13 +14,13 @@ from playwright.async_api import Browser, CDPSession, Error, Page, Request
 
 from trawl.core.browser import messages
 from trawl.core.browser.load import PageLoad
-from trawl.core.browser.messages import Answer, BrowserRequest
+from trawl.core.browser.messages import BrowserRequest, BrowserResponse
 from trawl.core.browser.proxy import USER, Proxy
 from trawl.values import urls
 
 MAX_HASH_ROUTES = 50
 MAX_SCROLLS = 10  # to the end of a page that then grows
-PATIENCE = 4.0  # seconds after its last request, for a page that never comes to rest
+RESTLESS_SECONDS = 4.0  # seconds after its last request, for a page that never comes to rest
 GRACE = 5.0  # seconds to read a page whose time is up
 _TICK = 0.05
 _SCRIPT = Path(__file__).with_name("page.js").read_text()
@@ -43,7 +43,7 @@ class Brief:
 
 
 @dataclass
-class Snapshot:
+class RenderedPage:
     html: str | None = None  # None if it is too long
     links: list[str] = field(default_factory=list)  # that are not in `html`
     moved_to: str | None = None
@@ -60,7 +60,7 @@ class Tab:
         self.crashed = False
         self.committed = False  # the present page has replaced the one before
         self._load: PageLoad | None = None
-        self._snapshot = Snapshot()
+        self._snapshot = RenderedPage()
         self._agent = ""
         self._navigation: dict[str, str] = {}
         self._pending: set[Request] = set()
@@ -89,9 +89,9 @@ class Tab:
         await self._session.send("Page.navigate", {"url": f"{scheme}://{_NOWHERE}/", "transitionType": "typed"})
         return self._navigation
 
-    async def render(self, load: PageLoad, brief: Brief) -> Snapshot:
-        """Raises TabFailed."""
-        self._load, self._snapshot, self.committed = load, Snapshot(), False
+    async def render(self, load: PageLoad, brief: Brief) -> RenderedPage:
+        """Run a page, and return what it came to show. Raises TabFailed."""
+        self._load, self._snapshot, self.committed = load, RenderedPage(), False
         self._pending.clear()
         self._destinations.clear()
         self.pages += 1
@@ -152,7 +152,7 @@ class Tab:
     async def _settle(self, load: PageLoad) -> None:
         """Wait until the page's scripts have done their work, or its time is up."""
         waited, progress = 0.0, load.progress
-        while waited < PATIENCE and not self._snapshot.is_late:
+        while waited < RESTLESS_SECONDS and not self._snapshot.is_late:
             began, events = monotonic(), self._events
             polls = load.long_polls.total()
             ignored = polls if polls and await self._call("isDrawn") else 0
@@ -170,7 +170,10 @@ class Tab:
             progress = load.progress
 
     async def _visit_hash_routes(self, load: PageLoad) -> None:
-        """An app whose routes are `#/about` is one URL. Its other views have links and requests of their own."""
+        """Open an app's other views, for their links and requests.
+
+        An app whose routes are `#/about` is one URL. Its other views have links and requests of their own.
+        """
         found = dict.fromkeys(await self._links())
         own, visited = set(found), set[str]()
         while len(visited) < MAX_HASH_ROUTES and not self._snapshot.is_late:
@@ -219,7 +222,7 @@ class Tab:
             raise Error("it does not use Trawl's proxy; a policy on this machine may name another")
         await session.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
 
-    def _answer(self, request: BrowserRequest, browser: socket.socket) -> Answer | None:
+    def _answer(self, request: BrowserRequest, browser: socket.socket) -> BrowserResponse | None:
         if load := self._load:
             return load.answer(request, browser)
         if request.is_navigation and urls.host_of(request.url) == _NOWHERE:

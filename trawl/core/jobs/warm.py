@@ -1,11 +1,83 @@
-"""The options of a warm run."""
+"""The options of a warm run, and the readers of their values, whose errors never quote a header's value."""
 
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from typing import Any
+from urllib.parse import quote
 
-from trawl.core.jobs import parsing, warm_parsing
+from trawl.core.jobs import parsing
 from trawl.core.jobs.flags import declare, option
+from trawl.core.jobs.parsing import HEADER_NAME, MAX_HEADER_LENGTH, to_header
 from trawl.core.jobs.site_options import MAX_PAGES, RenderOptions
+from trawl.values import urls
+
+ONE_VARIANT: tuple[dict[str, Any], ...] = ({"name": "default", "headers": []},)
+MAX_QUERY_LENGTH, MAX_VARIANTS = 2048, 50
+PRESETS: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("variants.toml").read_text("utf-8"))
+# Not within parentheses, where a User-Agent has such words as `; Mobile; rv:140.0`.
+_NEXT_PART = re.compile(rf"\s*;(?![^()]*\))\s*(?={HEADER_NAME}:(?!//)|(?i:{'|'.join(PRESETS)})\s*(?:;|$))")
+_NAMED = re.compile(r"([\w.-]{1,50})\s*=\s*(.*)", re.DOTALL).fullmatch
+_IS_SECRET = re.compile(r"auth|cookie|token|key|secret|pass|session|signature", re.IGNORECASE).search
+
+
+def to_query(texts: Iterable[str]) -> tuple[str, ...]:
+    parameters = []
+    for text in texts:
+        for parameter in text.removeprefix("?").split("&"):
+            if not re.match(r"[^=\s#?]+=", parameter) or not parameter.isprintable():
+                raise ValueError(f"'{text[:100]}' is not name=value, as in 'test=1' or '_escaped_fragment_='")
+            parameters.append(quote(re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", parameter), "%=!$()*+,/:;?@[]"))
+    if sum(map(len, parameters)) > MAX_QUERY_LENGTH:
+        raise ValueError(f"together they may have up to {MAX_QUERY_LENGTH:,} characters")
+    return tuple(dict.fromkeys(parameters))
+
+
+def to_variants(texts: Sequence[str]) -> tuple[dict[str, Any], ...]:
+    if len(texts) > MAX_VARIANTS:
+        raise ValueError(f"a run may have up to {MAX_VARIANTS} variants")
+    variants: dict[str, dict[str, Any]] = {}
+    for number, text in enumerate(dict.fromkeys(texts), 1):
+        variant = _to_variant(text.strip(), number)
+        if variants.setdefault(variant["name"], variant) != variant:
+            raise ValueError(f"two variants are named '{variant['name']}'")
+    return tuple(variants.values()) or ONE_VARIANT
+
+
+def _to_variant(text: str, number: int) -> dict[str, Any]:
+    if len(text) > MAX_HEADER_LENGTH:
+        raise ValueError(f"a variant may have up to {MAX_HEADER_LENGTH:,} characters")
+    named = _NAMED(text)
+    headers: dict[str, list[str]] = {}
+    labels = []
+    for part in _NEXT_PART.split(named[2] if named else text):
+        if part.lower() in PRESETS:
+            headers |= {name.lower(): [name, value] for name, value in PRESETS[part.lower()].items()}
+            labels.append(part.lower())
+        elif ":" in part:
+            name, value = to_header(part)
+            headers[name.lower()] = [name, value]
+            labels.append(f"{name} #{number}" if _IS_SECRET(name) else f"{name}: {value}")
+        else:
+            raise ValueError(f"a variant is {', '.join(PRESETS)}, or headers, as in 'mobile; Accept-Language: de'")
+    return {"name": named[1] if named else "; ".join(labels), "headers": list(headers.values())}
+
+
+def to_hosts(texts: Iterable[str]) -> tuple[str, ...]:
+    hosts = tuple(dict.fromkeys(urls.host_of(urls.to_seed(text)) for text in texts))
+    if any("*" in host for host in hosts):
+        raise ValueError("name each host in full, as in cdn.example.com")
+    return hosts
+
+
+def to_share(text: str) -> float:
+    found = re.fullmatch(r"(\d{1,3}(?:\.\d*)?|\.\d+)\s*(%?)", text.strip(), re.ASCII)
+    share = float(f"{found[1]}e-2" if found[2] else found[1]) if found else -1
+    if not 0 <= share <= 1:
+        raise ValueError(f"'{text}' is not a share from 0 to 1, such as 0.95 or 95%")
+    return share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,9 +88,7 @@ class WarmOptions(RenderOptions):
     delay: int = 400
     robot: str = "Googlebot"
     agent: str = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
-    query: tuple[str, ...] = option(
-        (), "Added to each page. Repeatable.", "NAME=VALUE", parse=warm_parsing.to_query
-    )  # encoded
+    query: tuple[str, ...] = option((), "Added to each page. Repeatable.", "NAME=VALUE", parse=to_query)  # encoded
     stop_on_error: bool = option(False, "End at the first URL that fails, and exit 1.")
     assets: bool = option(False, "Also warm images, scripts, styles, fonts and media, beyond --max.")
     asset_hosts: tuple[str, ...] = option(
@@ -26,7 +96,7 @@ class WarmOptions(RenderOptions):
         "Warm assets on this host too; implies --assets. Repeatable.",
         "HOST",
         spelling="--asset-host",
-        parse=warm_parsing.to_hosts,
+        parse=to_hosts,
     )
     follow: bool = option(True, "Follow links from the seeds, sitemaps and --urls.")
     order_by: str | None = option(None, "Warm in this spider run's PageRank order.", "RUN")
@@ -39,12 +109,11 @@ class WarmOptions(RenderOptions):
         parse=parsing.to_cache_headers,
     )
     variants: tuple[dict[str, Any], ...] = option(
-        warm_parsing.ONE_VARIANT,
-        f"Warm each URL as {', '.join(warm_parsing.PRESETS)}, or with headers such as 'Accept-Language: de'. "
-        "Repeatable.",
+        ONE_VARIANT,
+        f"Warm each URL as {', '.join(PRESETS)}, or with headers such as 'Accept-Language: de'. Repeatable.",
         "VARIANT",
         spelling="--variant",
-        parse=warm_parsing.to_variants,
+        parse=to_variants,
     )
     # One without a value takes a header of the browser's away.
     headers: tuple[list[str], ...] = declare(RenderOptions.flags()["headers"], parse=parsing.to_headers)

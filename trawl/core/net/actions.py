@@ -119,7 +119,7 @@ def _parameter_acts(name: str, value: str, *, has_id: bool, signed_in: bool) -> 
 
 
 def _is_command(value: str) -> bool:
-    """As `trash`, `user.logout` or `deletecomment` are, and `get_like_count` is not."""
+    """Whether a value is a command, as `trash`, `user.logout` or `deletecomment` are and `get_like_count` is not."""
     words = _words(value)
     if not words or not _VERBS.isdisjoint(words):
         return bool(words)

@@ -12,11 +12,12 @@ from trawl.core.text import duration
 Canary = TypeVar("Canary", bound=Hashable)
 
 MAX_CANARIES = 8
-QUIET = 3.0  # this long without an answer, while we wait for some, is worth a probe
-FROZEN = 3.0  # a pause of our own process that could have timed others out
-SHORT_WAIT, LONG_WAIT, MANY = 1.5, 15.0, 20  # with no canary, a failure is held this long; or, among MANY, that long
+QUIET_SECONDS = 3.0  # this long without an answer, while we wait for some, is worth a probe
+FROZEN_SECONDS = 3.0  # a pause of our own process that could have timed others out
+SHORT_WAIT, LONG_WAIT = 1.5, 15.0  # seconds for which a failure is held with no canary: alone, or among many
+MANY_FAILURES = 20
 REFUSAL_PATIENCE = 120.0  # canaries that actively refuse may simply have closed down
-FEW, SILENCE_PATIENCE = 3, 180.0  # fewer canaries than that may simply have banned us
+FEW_CANARIES, SILENCE_PATIENCE = 3, 180.0  # fewer canaries than that may simply have banned us
 _TICK = 0.1
 _BETWEEN_PROBES = 0.3
 
@@ -39,7 +40,7 @@ class CanaryCheck(Generic[Canary]):
     ) -> None:
         """Only one canary of each `identity` is kept. `count` says how many of them could fail apart."""
         self._probe, self._busy, self._identity, self._count = probe, busy, identity, count
-        self.drops_the_few = False  # once it has `waited_in_vain`, so that failures stand again
+        self.forgets_silent_canaries = False  # once it has `waited_in_vain`, so that failures stand again
         self.down = False
         self.unproven = False  # many failures were let through with no proof that our side works
         self._canaries: dict[Hashable, Canary] = {}  # the next to be probed comes first
@@ -60,7 +61,7 @@ class CanaryCheck(Generic[Canary]):
     @property
     def few(self) -> bool:
         """Whether the canaries are too few for their silence to prove an outage."""
-        return 0 < self._count(self.canaries) < FEW
+        return 0 < self._count(self.canaries) < FEW_CANARIES
 
     @property
     def down_for(self) -> float:
@@ -132,21 +133,21 @@ class CanaryCheck(Generic[Canary]):
     def _tick(self) -> None:
         self._ticker = asyncio.get_running_loop().call_later(_TICK, self._tick)
         now = monotonic()
-        if now - self._ticked > FROZEN:
+        if now - self._ticked > FROZEN_SECONDS:
             self._recovered = now
         self._ticked = now
         if self._probing and not self._probing.done():
             return
         held_for = now - self._held[0][0] if self._held else 0.0
         if self._canaries:
-            if self.down or held_for > _TICK or (now - self._heard > QUIET and self._busy()):
+            if self.down or held_for > _TICK or (now - self._heard > QUIET_SECONDS and self._busy()):
                 self._probing = asyncio.create_task(self._probe_canaries())
-        elif len(self._held) < MANY:
+        elif len(self._held) < MANY_FAILURES:
             self.down = False
             waiting = len(self._held)
             self._release(now - SHORT_WAIT)
             self._unchecked += waiting - len(self._held)
-            self.unproven |= self._unchecked >= MANY
+            self.unproven |= self._unchecked >= MANY_FAILURES
         elif held_for < LONG_WAIT:
             self.down, self._down_since = True, self._held[0][0]
         else:  # each of them gets one more try, and that one stands
@@ -173,7 +174,7 @@ class CanaryCheck(Generic[Canary]):
             self.down, self._down_since = True, began
         elif CanaryResult.REFUSED in results.values() and began - self._down_since > REFUSAL_PATIENCE:
             self._forget(results)
-        elif self.drops_the_few and self.waited_in_vain:
+        elif self.forgets_silent_canaries and self.waited_in_vain:
             self._forget(results)
             self.unproven = True
         await asyncio.sleep(1)

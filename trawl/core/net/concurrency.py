@@ -24,18 +24,19 @@ class Concurrency:
     def full(self) -> bool:
         return self._taken >= self.limit or self.visits >= self.limit + self._max_waiting
 
-    async def admit(self) -> "Slot":
+    async def admit(self) -> "VisitSlot":
         """Wait for the slot of a new visit. Visits that have begun go first."""
         while self.full:
             self._changed.clear()
             await self._changed.wait()
         self.visits += 1
         self._taken += 1
-        return Slot(self)
+        return VisitSlot(self)
 
     def _try_take(self) -> bool:
         free = self._taken < self.limit
-        self._taken += free
+        if free:
+            self._taken += 1
         return free
 
     async def _take(self) -> None:
@@ -57,7 +58,7 @@ class Concurrency:
         self._changed.set()
 
 
-class Slot:
+class VisitSlot:
     """One visit's share of the concurrency."""
 
     __slots__ = ("_pool", "held")
@@ -82,7 +83,7 @@ class Slot:
             self._pool._give_back()
 
 
-_current: ContextVar[Slot | None] = ContextVar("slot", default=None)
+_current: ContextVar[VisitSlot | None] = ContextVar("slot", default=None)
 
 
 def step_aside() -> None:

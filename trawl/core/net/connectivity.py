@@ -52,7 +52,7 @@ class ConnectivityMonitor:
         self.guard, self._hang_up, self._for_list = guard, hang_up, for_list
         self.resolver = Resolver(server)
         self.network = CanaryCheck[Host](self._probe, busy, identity=itemgetter(1, 2), count=_count_sites)
-        self.network.drops_the_few = self.resolver.check.drops_the_few = for_list
+        self.network.forgets_silent_canaries = self.resolver.check.forgets_silent_canaries = for_list
         self._shortage = "", 0.0
         self._stamp = shared.get("stamp")  # changes whenever a worker tells that it has had answers
         self.others_answered_at = float("-inf")

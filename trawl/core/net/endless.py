@@ -62,7 +62,7 @@ _CALENDAR = re.compile(r"[ck]alend|agenda|event|month|date=").search
 _NUMBER, _FIGURE, _WORD = re.compile(r"\d+"), re.compile(r"\d[\d.,]{2,}"), re.compile(r"\w+")
 
 
-class Family(NamedTuple):
+class UrlFamily(NamedTuple):
     growth: Growth
     pattern: str
 
@@ -79,30 +79,30 @@ class _Form(NamedTuple):
     parameters: frozenset[str]
     unstamped: str | None  # the URL without its stamps, if it has any
     is_dated: bool
-    date: Family | None  # if it is known by a date alone
+    date: UrlFamily | None  # if it is known by a date alone
 
 
-def family_of(page: str, link: str) -> Family | None:
+def family_of(page: str, link: str) -> UrlFamily | None:
     """The family that a link joins, if following links of its kind might never end."""
     here, there = _form(page), _form(link)
     if here.unstamped and there.unstamped:
-        return Family(Growth.STAMP, there.unstamped)
+        return UrlFamily(Growth.STAMP, there.unstamped)
     if here.is_dated and there.date:
         return there.date
     if here.shape == there.shape and here.parameters & there.parameters:
-        return Family(Growth.QUERY, there.shape)
+        return UrlFamily(Growth.QUERY, there.shape)
     if here.shape == there.shape and here.path != there.path:
-        return Family(Growth.NUMBER, there.shape)
+        return UrlFamily(Growth.NUMBER, there.shape)
     folder = here.path[: here.path.rindex("/") + 1]
     if there.path.startswith(folder) and "/" in (added := there.path.removeprefix(folder)):
         folders = folder.split("/")[1:-1]
         if len(folders) >= MIN_DEPTH or added.partition("/")[0] in folders:
-            return Family(Growth.PATH, folders[0])
+            return UrlFamily(Growth.PATH, folders[0])
     return None
 
 
 def growth_of(name: str) -> Growth:
-    """Of a family, by its name."""
+    """How the family of this name grows."""
     return Growth(name.partition(" ")[0])
 
 
@@ -140,13 +140,16 @@ def _form(url: str) -> _Form:
     )
 
 
-def _date(target: str, path: str) -> Family | None:
-    """A post's URL has a title after its date, and a calendar's has at most a word such as `list`."""
+def _date(target: str, path: str) -> UrlFamily | None:
+    """The family of a calendar's URL, if it is one.
+
+    A post's URL has a title after its date, and a calendar's has at most a word such as `list`.
+    """
     date = _DATE.search(target)
     if not date or not _AFTER_A_BARE_DATE(path[date.end() :]):
         return None
     year, pattern = int(next(filter(None, date.groups()))), _VARIABLE.sub("#", path[: date.start()])
     is_ahead = year > datetime.now(UTC).year + YEARS_AHEAD
     if is_ahead and _CALENDAR(target):
-        return Family(Growth.FUTURE, pattern)
-    return Family(Growth.FAR_DATE if is_ahead or year < FIRST_YEAR else Growth.DATE, pattern)
+        return UrlFamily(Growth.FUTURE, pattern)
+    return UrlFamily(Growth.FAR_DATE if is_ahead or year < FIRST_YEAR else Growth.DATE, pattern)

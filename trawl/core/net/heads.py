@@ -88,7 +88,7 @@ class HeadReader:
         return None
 
     def close(self) -> Head:
-        """The server hung up. A head that only lacks its blank line still counts."""
+        """Note that the server hung up, and return the head. One that only lacks its blank line still counts."""
         if b"\n" not in self._buffer and b"\r\r" in self._buffer:  # lines ended by CR alone
             self._buffer, self._searched = self._buffer.replace(b"\r", b"\n"), 0
             if head := self.feed(b""):
@@ -134,7 +134,7 @@ def _not_http(data: bytes) -> Failure:
 
 
 def _parse(status: int, block: bytes) -> Head:
-    """`block` runs from the reason phrase to the end of the last line."""
+    """Read a head. `block` runs from the reason phrase to the end of the last line."""
     text = block.decode("latin-1")
     regular = text.count("\r\n") == text.count("\n") == text.count("\r")
     reason, *lines, _ = text.split("\r\n") if regular else _LINE_END(text)

@@ -10,13 +10,13 @@ from trawl.values import urls
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """Tests URLs. A pattern with `*` must match all of one, or all after its scheme or host; any other, a part."""
+    """Make a test of URLs. A pattern with `*` must match all, or all after the scheme or host; any other, a part."""
     match = compiled(patterns)
     return lambda url: any(map(match, forms(url)))
 
 
 def compiled(patterns: Sequence[str]) -> Callable[[str], object]:
-    """Tests one form of a URL."""
+    """Make a test of one form of a URL."""
     globs = [each.replace("?", "[?]") if "*" in each else f"*{glob.escape(each)}*" for each in patterns]
     return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
 

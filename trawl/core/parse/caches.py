@@ -32,14 +32,16 @@ class Cache(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Reading(NamedTuple):
+class CacheReading(NamedTuple):
     cache: Cache
     signal: str | None = None  # the header that says so
     tier: str | None = None  # for a hit, the cache that had it
 
 
-def read(headers: Headers, own: Sequence[Sequence[str]] = ()) -> Reading:
-    """A hit in any tier spared the origin. Failing that, a tier that missed counts before one that passes.
+def read(headers: Headers, own: Sequence[Sequence[str]] = ()) -> CacheReading:
+    """What the caches did with a response.
+
+    A hit in any tier spared the origin. Failing that, a tier that missed counts before one that passes.
 
     `own` holds the user's headers, each with its word for a hit or none. Where one is sent, no other is read.
     """
@@ -52,8 +54,8 @@ def read(headers: Headers, own: Sequence[Sequence[str]] = ()) -> Reading:
             tiers += _tiers(name, fields[name])
         age = ["", *_members(fields.get("age", ""))][-1]
         if _NUMBER(age) and age.strip("0") and all(tier.cache is Cache.BYPASS for tier in tiers):
-            return Reading(Cache.HIT, _signal("age", fields["age"]), "Age")
-    return min(tiers, key=lambda tier: list(Cache).index(tier.cache), default=Reading(Cache.UNKNOWN))
+            return CacheReading(Cache.HIT, _signal("age", fields["age"]), "Age")
+    return min(tiers, key=lambda tier: list(Cache).index(tier.cache), default=CacheReading(Cache.UNKNOWN))
 
 
 def causes(status: int, headers: Headers, sent: Collection[str] = ()) -> list[str]:
@@ -94,7 +96,7 @@ def _signal(name: str, value: str) -> str:
     return f"{name}: {value}"[:MAX_SIGNAL_LENGTH]
 
 
-def _tiers(name: str, value: str, word: str = "") -> list[Reading]:
+def _tiers(name: str, value: str, word: str = "") -> list[CacheReading]:
     """What each cache that wrote into a header did, the one nearest the client first."""
     label, dialect = _DIALECTS["headers"].get(name, (name, "general"))
     if word:
@@ -106,7 +108,7 @@ def _tiers(name: str, value: str, word: str = "") -> list[Reading]:
             (cache, _tier(label, dialect, member, place, len(members)))
             for place, (cache, member) in enumerate(members if name == _EDGE_FIRST else reversed(members))
         ]
-    return [Reading(cache, _signal(name, value), tier if cache is Cache.HIT else None) for cache, tier in verdicts]
+    return [CacheReading(cache, _signal(name, value), tier if cache is Cache.HIT else None) for cache, tier in verdicts]
 
 
 def _tier(label: str, dialect: str, member: str, place: int, among: int) -> str:
@@ -129,14 +131,15 @@ def _verdict(dialect: str, member: str) -> Cache | None:
 
 
 def _by_rfc_9211(member: str) -> Cache | None:
-    parameters = dict(part.strip().partition("=")[::2] for part in member.split(";")[1:])
+    pairs = (part.strip().partition("=") for part in member.split(";")[1:])
+    parameters = {name: value for name, _, value in pairs}
     if "fwd" in parameters:
         return Cache.BYPASS if parameters["fwd"] in ("bypass", "method") else Cache.MISS
     return Cache.HIT if parameters.get("hit") in ("", "?1") else None
 
 
 def _directives(value: str) -> dict[str, str]:
-    """Only those that bear on storing: a Surrogate-Control may be about something else altogether."""
+    """The directives that bear on storing: a Surrogate-Control may be about something else altogether."""
     pairs = (member.partition("=") for member in _members(re.sub(r'="([0-9]+)"', r"=\1", value)))
     wanted = ("public", "private", "no-store", "no-cache", "max-age", "s-maxage")
     return {name.strip(): argument.strip() for name, _, argument in pairs if name.strip() in wanted}

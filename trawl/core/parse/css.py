@@ -27,7 +27,7 @@ _CLOSERS = {"(": ord(")"), "[": ord("]"), "{": ord("}")}
 _TAKES_STRINGS = 0x80  # marks a closer on the stack
 
 
-class Reference(NamedTuple):
+class CssReference(NamedTuple):
     text: str
     imported: bool  # by @import, and so itself a style sheet
 
@@ -39,7 +39,7 @@ def decode(body: bytes, content_type: str) -> str:
     return str(decode_stylesheet_bytes(body, headers.get_content_charset())[0])
 
 
-def references(css: str) -> Iterator[Reference]:
+def references(css: str) -> Iterator[CssReference]:
     """Each `url()`, `@import` and string of an `image-set()`, as written but for escapes."""
     css = css.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n").replace("\0", "\ufffd")
     closers = bytearray(1)
@@ -51,12 +51,12 @@ def references(css: str) -> Iterator[Reference]:
         name = _unescaped(token["name"] or "").lower()
         if token["string"]:
             if token["end"] != "\n" and (rule == "@import" or closers[-1] & _TAKES_STRINGS) and rule != "@namespace":
-                yield Reference(_unescaped(token["string"][1:]), rule == "@import")
+                yield CssReference(_unescaped(token["string"][1:]), rule == "@import")
         elif token["call"] and name == "url" and not _QUOTE_FOLLOWS(css, at):
             bare = _BARE_URL(css, at)
             at = (bare or _BAD_URL(css, at) or token).end()
             if bare and rule != "@namespace":
-                yield Reference(_unescaped(bare[1]), rule == "@import")
+                yield CssReference(_unescaped(bare[1]), rule == "@import")
         elif token["call"]:
             closers.append(_CLOSERS["("] | (_TAKES_STRINGS if name in _TAKE_STRINGS else 0))
             if name == "url":

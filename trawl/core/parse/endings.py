@@ -16,5 +16,5 @@ def php_error(text: str) -> str | None:
 
 
 def cut_off(rest: str) -> str:
-    """Completes a sentence about an unfinished file. `rest` is what follows its last complete entry."""
+    """Say that a file is unfinished, in words that follow its URL. `rest` follows its last complete entry."""
     return php_error(rest) or "is cut off"

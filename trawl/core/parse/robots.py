@@ -27,7 +27,7 @@ def _whole(token: str) -> str:
 
 
 def _by_product_token(line: str) -> str:
-    """A User-agent line names the product with which it begins: `Trawl/1.0` is `Trawl`."""
+    """Cut each User-agent line down to the product with which it begins: `Trawl/1.0` is `Trawl`."""
     return f"User-agent: {_whole(found[1])}" if (found := _AGENT_LINE(line)) else line
 
 

@@ -9,7 +9,7 @@ from trawl.core.parse.sitemap_bytes import MIB, OverLimit, SitemapError, as_text
 from trawl.core.parse.sitemap_formats import SitemapEntry, TextScanner, XmlScanner
 from trawl.core.text import counted
 
-__all__ = ["LIMITS", "MIB", "Limits", "SitemapEntry", "SitemapError", "read", "usual_places"]
+__all__ = ["LIMITS", "MIB", "SitemapEntry", "SitemapError", "SitemapLimits", "read", "usual_places"]
 
 USUAL_NAMES = (
     "sitemap.xml",
@@ -26,7 +26,7 @@ Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Limits:
+class SitemapLimits:
     size: int = 256 * MIB  # of one file, unpacked
     barren: int = 4 * MIB  # read without meeting a new URL: this is what stops a bomb early
     urls: int = 5_000_000  # in one run
@@ -34,7 +34,7 @@ class Limits:
     depth: int = 10
 
 
-LIMITS = Limits()
+LIMITS = SitemapLimits()
 
 
 def usual_places(url: str) -> list[str]:
@@ -43,7 +43,7 @@ def usual_places(url: str) -> list[str]:
     return list(dict.fromkeys(urljoin(url, place + name) for place in (folder, "/") for name in USUAL_NAMES))
 
 
-def read(chunks: Iterable[bytes], url: str, warn: Warn, limits: Limits = LIMITS) -> Iterator[SitemapEntry]:
+def read(chunks: Iterable[bytes], url: str, warn: Warn, limits: SitemapLimits = LIMITS) -> Iterator[SitemapEntry]:
     """One file's entries: a sitemap, an index, RSS, Atom or a list of URLs, gzipped or not. Raises SitemapError."""
     reader: XmlScanner | TextScanner | None = None
     size = barren = 0

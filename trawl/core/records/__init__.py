@@ -52,7 +52,7 @@ def _schema(record_type: type, *around: type) -> Schema:
 
 
 def _kind(hint: Any, *around: type) -> Any:
-    """`around` are the TypedDicts that hold this field, since one may hold itself."""
+    """A type hint's kind in a schema. `around` are the TypedDicts that hold this field, since one may hold itself."""
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if origin in (Union, UnionType):
         return _common_kind([_kind(each, *around) for each in arguments if each is not NoneType])

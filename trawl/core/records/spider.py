@@ -10,7 +10,7 @@ class Heading(TypedDict):
     text: str
 
 
-class Translation(TypedDict):
+class Hreflang(TypedDict):
     lang: str
     url: str
 
@@ -28,7 +28,7 @@ class AuditFacts(TypedDict, total=False):
     headings: list[Heading]
     robots: list[str]
     canonical: str | None
-    hreflang: list[Translation]
+    hreflang: list[Hreflang]
     anchors: bytes  # packed
     references: bytes  # packed
     cut_short: bool  # some references were left out
@@ -84,7 +84,7 @@ class SpiderRecord(TypedDict, Generic[Moment]):
     headings: list[Heading] | None
     robots: list[str] | None
     canonical: str | None
-    hreflang: list[Translation] | None
+    hreflang: list[Hreflang] | None
     assets: list[str] | None
     link_texts: list[LinkText] | None
     # With --render

@@ -6,12 +6,12 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from trawl.workers.jobs.posts.articles.words import PATTERNS
-from trawl.workers.jobs.posts.syndication import Channel, Item
+from trawl.workers.jobs.posts.syndication import FeedChannel, Item
 
 _MIN_SHARING = 3  # entries with the very same link. Two may be one post that was published twice
 
 
-def settled(channel: Channel) -> list[Item]:
+def settled(channel: FeedChannel) -> list[Item]:
     """The items, each with an `anchor` only if it is a section of its page. Most anchors only count readers."""
     items = [
         replace(item, anchor="") if PATTERNS["idle_anchor"].search(item.anchor) else item for item in channel.items

@@ -37,7 +37,7 @@ def trouble(response: Response) -> str:
     return "too many redirects" if response.location else f"status {response.status}"
 
 
-class Blog:
+class BlogPass:
     def __init__(self, crawl: Crawl) -> None:
         assert isinstance(crawl.options, PostsOptions)
         self.crawl, self.store, self.options = crawl, crawl.store, crawl.options
@@ -138,7 +138,7 @@ class Blog:
 class Outsiders:
     """Counts the URLs that were not the blog's, so that a user who gave the wrong URL can be shown the right one."""
 
-    def __init__(self, blog: Blog) -> None:
+    def __init__(self, blog: BlogPass) -> None:
         self._blog = blog
         self._prefixes: Counter[str] = Counter()
 

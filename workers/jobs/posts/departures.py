@@ -7,21 +7,21 @@ from trawl.core.chunks import chunked
 from trawl.core.records.posts import StoredPost
 from trawl.core.store.connections import Document
 from trawl.core.store.posts import feeds
-from trawl.workers.jobs.posts.blog import Blog
+from trawl.workers.jobs.posts.blog import BlogPass
 
 UNLISTED = "the blog no longer lists it"
 MIN_ROLLING_SITEMAP = 100  # posts. A sitemap of this many may hold only the latest
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
-def note_returns(blog: Blog) -> None:
+def note_returns(blog: BlogPass) -> None:
     """Make a post due if it is listed again. Its page will tell whether it is back."""
     for post, is_listed in _with_listing(blog, {"unlisted": True}):
         if is_listed:
             blog.change(post["_id"], lambda old: old and old | {"unlisted": False, "recheck": True})
 
 
-def note_departures(blog: Blog, details: Document) -> None:
+def note_departures(blog: BlogPass, details: Document) -> None:
     """Mark the posts that are missing from a source that was read without trouble, and that should still have them."""
     if blog.options.list_only:
         return
@@ -49,7 +49,7 @@ def _unlisted(post: StoredPost | None) -> StoredPost | None:
     return post and post | {"unlisted": True, "vanished": post.get("vanished") or UNLISTED}
 
 
-def _with_listing(blog: Blog, matching: Document) -> Iterator[tuple[Document, bool]]:
+def _with_listing(blog: BlogPass, matching: Document) -> Iterator[tuple[Document, bool]]:
     """The feed's matching posts, each with whether this pass has listed it."""
     fields = ["keys", "pubdate", "sources", "archived", "hints.in_sitemap"]
     found = blog.store.db.posts.find({"feed": blog.feed_id} | feeds.SHOWN | matching, fields, batch_size=2000)

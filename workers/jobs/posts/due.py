@@ -11,10 +11,10 @@ from trawl.core.store.posts import job_urls, posts
 from trawl.core.store.posts.job_urls import UrlState
 from trawl.values import urls
 from trawl.workers.jobs.posts import revising
-from trawl.workers.jobs.posts.blog import Blog
+from trawl.workers.jobs.posts.blog import BlogPass
 
 
-def entries(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:
+def entries(blog: BlogPass, rows: list[Document], *, crawls: bool) -> Iterator[Entry]:
     """The entries for the rows that need fetching. The job hears of them all. Anchored posts are stored at once."""
     stored = posts.by_keys(blog.store, [row["_id"] for row in rows], posts.LIGHT)
     found, expected = [], []
@@ -39,7 +39,7 @@ def entries(blog: Blog, rows: list[Document], *, crawls: bool) -> Iterator[Entry
     return iter(found)
 
 
-def add_old_entries(blog: Blog, rows: list[Document]) -> None:
+def add_old_entries(blog: BlogPass, rows: list[Document]) -> None:
     """Give posts that are already stored what the archive's snapshots of the feed say of them."""
     stored = posts.by_keys(blog.store, [row["_id"] for row in rows], posts.LIGHT)
 
@@ -61,7 +61,7 @@ def _mentioned(row: Document, post: StoredPost | None) -> StoredPost | None:
     return post and revising.with_mention(post, row)
 
 
-def _from_entry(blog: Blog, row: Document, old: StoredPost | None) -> StoredPost | None:
+def _from_entry(blog: BlogPass, row: Document, old: StoredPost | None) -> StoredPost | None:
     if old and old.get("deleted"):
         return None
     post = revising.with_mention(old or blog.blank(row["_id"], row["url"]), row)

@@ -12,14 +12,16 @@ from trawl.core.store.connections import Document
 from trawl.core.store.posts import feeds, posts
 from trawl.core.store.posts.listed import Mention
 from trawl.values import urls
-from trawl.workers.jobs.posts import anchors, revising, wordpress
+from trawl.workers.jobs.posts import anchors, revising
 from trawl.workers.jobs.posts.articles.listings import is_about_site, is_on_top
-from trawl.workers.jobs.posts.blog import FEED, Blog, Outsiders, trouble
-from trawl.workers.jobs.posts.syndication import JSON, Channel, Item, paged, read_channel, why_no_feed
+from trawl.workers.jobs.posts.blog import FEED, BlogPass, Outsiders, trouble
+from trawl.workers.jobs.posts.syndication import JSON, FeedChannel, Item, paged, read_channel, why_no_feed
 
 USUAL_NAMES = ("feed/", "feed.xml", "rss.xml", "atom.xml", "index.xml", "rss/", "feed.json")
 MAX_PAGES = 5000
 MAX_FEEDS = 3
+EDITS, SPLIT = "edits", "split"  # the `purpose` of a feed that is not the blog's own
+_RSS = re.compile(r"(/feed)(?:/rss2)?/?$|([?&]feed=)rss2$")
 
 
 def advertised(markup: Markup) -> list[str]:
@@ -34,18 +36,18 @@ def advertised(markup: Markup) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))[:MAX_FEEDS]
 
 
-def first_entries(blog: Blog, known: list[str]) -> list[Entry]:
+def first_entries(blog: BlogPass, known: list[str]) -> list[Entry]:
     if known:
         return [Entry(url, FEED, counted=False) for url in known]
     home = blog.scope.homes[-1]
     return _guess([f"{urls.origin_of(home)}{blog.scope.folder(home)}/{name}" for name in USUAL_NAMES])
 
 
-def channel_of(page: Response, url: str) -> Channel | None:
+def channel_of(page: Response, url: str) -> FeedChannel | None:
     return read_channel(page.body, url, page.header("content-type") or "") if page.succeeded and page.body else None
 
 
-def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
+def read(blog: BlogPass, entry: Entry, page: Response) -> list[Entry]:
     channel = channel_of(page, page.url)
     if channel:
         return take(blog, entry, channel, page.url)
@@ -59,24 +61,24 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
     return guesses
 
 
-def note_unread(blog: Blog, entry: Entry, page: Response) -> None:
+def note_unread(blog: BlogPass, entry: Entry, page: Response) -> None:
     why = why_no_feed(page.body or b"") if page.succeeded else f"could not be read ({trouble(page)})"
     blog.failed("feed", f"feed {entry.url} {why}")
 
 
-def take(blog: Blog, entry: Entry, channel: Channel, url: str) -> list[Entry]:
+def take(blog: BlogPass, entry: Entry, channel: FeedChannel, url: str) -> list[Entry]:
     """List a page of a live feed, and return the feeds and pages to read next."""
     number, purpose = entry.data.get("number", 1), entry.data.get("purpose")
     name = entry.data.get("name") or _hash([url])
     mark = _hash(sorted(item.url + item.anchor for item in channel.items))
     marks, further = entry.data.get("marks", []), []
-    if purpose == wordpress.SPLIT and mark in marks and len(channel.items) > 2:  # the search was ignored
+    if purpose == SPLIT and mark in marks and len(channel.items) > 2:  # the search was ignored
         return []
-    if number == 1 and purpose != wordpress.SPLIT and channel.items and all("updated" in i.said for i in channel.items):
+    if number == 1 and purpose != SPLIT and channel.items and all("updated" in i.said for i in channel.items):
         blog.crawl.remember(dated_feed={"url": url, "purpose": purpose, "mark": mark})
     if number == 1 and not purpose:
         _describe(blog, entry, channel)
-        further = wordpress.further_feeds(blog, url, mark) if channel.is_wordpress else []
+        further = _wordpress_feeds(blog, url, mark) if channel.is_wordpress else []
     items = list(_kept(blog, channel, url))
     mentions = [_mention(blog, item, "feed", *_facts(item, purpose, name)) for item in items]
     blog.list(mentions)
@@ -98,7 +100,7 @@ def take(blog: Blog, entry: Entry, channel: Channel, url: str) -> list[Entry]:
     return [*further, Entry(channel.older or paged(url), FEED, counted=False, data=data)]
 
 
-def read_snapshot(blog: Blog, entry: Entry, page: Response) -> None:
+def read_snapshot(blog: BlogPass, entry: Entry, page: Response) -> None:
     if channel := channel_of(page, entry.data["original"]):
         items = _kept(blog, channel, entry.data["original"])
         blog.list(_mention(blog, item, "wayback", {}, {"entry": item.said}) for item in items)
@@ -114,7 +116,7 @@ def _hash(texts: Iterable[str]) -> str:
     return hashlib.sha256(" ".join(texts).encode()).hexdigest()[:16]
 
 
-def _describe(blog: Blog, entry: Entry, channel: Channel) -> None:
+def _describe(blog: BlogPass, entry: Entry, channel: FeedChannel) -> None:
     """Note what the first page of its own feed shows of the blog."""
     if not channel.problem:
         blog.worked("feed")
@@ -127,7 +129,7 @@ def _describe(blog: Blog, entry: Entry, channel: Channel) -> None:
         blog.crawl.remember(pages_on_top=True)
 
 
-def _kept(blog: Blog, channel: Channel, feed_url: str) -> Iterator[Item]:
+def _kept(blog: BlogPass, channel: FeedChannel, feed_url: str) -> Iterator[Item]:
     scope, outsiders = blog.scope, Outsiders(blog)
     for item in anchors.settled(channel):
         touched = parse_moment(item.said.get("updated") or item.said.get("published", ""))
@@ -144,12 +146,12 @@ def _facts(item: Item, purpose: str | None, feed_name: str) -> tuple[Document, D
     """What an entry replaces in its URL's row, and what it only adds. Two feeds of a blog may each know more."""
     facts: Document = {"updated": item.said["updated"]} if "updated" in item.said else {}
     if purpose:
-        return facts | ({"paged": True} if purpose == wordpress.SPLIT else {}), {"entry": item.said}
+        return facts | ({"paged": True} if purpose == SPLIT else {}), {"entry": item.said}
     name = f"{revising.DIGEST}{feed_name}"
     return facts | {"entry": item.said, name: item.digest, f"{name}_details": item.details_digest}, {}
 
 
-def _mention(blog: Blog, item: Item, source: str, facts: Document, defaults: Document) -> Mention:
+def _mention(blog: BlogPass, item: Item, source: str, facts: Document, defaults: Document) -> Mention:
     if not item.anchor:
         return Mention(blog.key(item.url), item.written, source, facts, defaults)
     blog.note("has_anchors")
@@ -163,17 +165,34 @@ def _reach(items: list[Item]) -> str | None:
     return dates[-1].isoformat() if dates and dates == sorted(dates, reverse=True) else None
 
 
-def _is_familiar(blog: Blog, mentions: list[Mention], purpose: str | None) -> bool:
+def _is_familiar(blog: BlogPass, mentions: list[Mention], purpose: str | None) -> bool:
     """Whether a refresh has come to where an earlier pass, which read the feed to its end, began."""
-    if (
-        blog.options.force
-        or purpose == wordpress.SPLIT
-        or not mentions
-        or not blog.crawl.details["covered"].get("feed")
-    ):
+    if blog.options.force or purpose == SPLIT or not mentions or not blog.crawl.details["covered"].get("feed"):
         return False
     stored = posts.by_keys(blog.store, [mention.key for mention in mentions], posts.LIGHT)
     rows = [{"_id": mention.key} | mention.defaults | mention.facts for mention in mentions]
     if purpose:  # the last edited come first, so the last entry tells of those behind it
         return not blog.is_due(rows[-1], stored.get(rows[-1]["_id"]))
     return all(row["_id"] in stored or not blog.is_due(row, None) for row in rows)
+
+
+def _wordpress_feeds(blog: BlogPass, rss_url: str, mark: str) -> list[Entry]:
+    """Ask WordPress what RSS leaves out: the Atom feed, last edited first, and a search for posts with page breaks.
+
+    `mark` is that of the RSS feed's first page, which a site that has turned its search off gives again.
+    """
+    if not _RSS.search(rss_url):
+        return []
+    atom = _RSS.sub(lambda found: "/feed/atom/" if found[1] else f"{found[2]}atom", rss_url)
+    edits = [url for url in (_with_query(atom, "orderby=modified"), atom) if blog.allows(url)]
+    split = _with_query(rss_url, "s=nextpage")  # a firewall takes the whole mark, an HTML comment, for an attack
+    return [*_first_of(edits, EDITS), *_first_of([split] if blog.allows(split) else [], SPLIT, marks=[mark])]
+
+
+def _first_of(places: list[str], purpose: str, **more: list[str]) -> list[Entry]:
+    data = {"purpose": purpose, "guesses": places[1:], "told": True, **more}
+    return [Entry(url, FEED, counted=False, data=data) for url in places[:1]]
+
+
+def _with_query(url: str, query: str) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{query}"

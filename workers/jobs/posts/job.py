@@ -13,19 +13,19 @@ from trawl.workers.crawler.job import Request, SiteJob, Visit, basic_record
 from trawl.workers.crawler.kind import SiteKind
 from trawl.workers.jobs.posts import feed_source, links_source, phases, sitemap_source, start, wayback_source
 from trawl.workers.jobs.posts.articles.listings import is_login_wall
-from trawl.workers.jobs.posts.blog import ARCHIVED, COPY, FEED, INDEX, LOOKUP, SNAPSHOT, Blog, trouble
+from trawl.workers.jobs.posts.blog import ARCHIVED, COPY, FEED, INDEX, LOOKUP, SNAPSHOT, BlogPass, trouble
 from trawl.workers.jobs.posts.links_source import HUB
-from trawl.workers.jobs.posts.reading import REDIRECTS, Reader
+from trawl.workers.jobs.posts.reading import REDIRECTS, PostReader
 
 
-class Posts(SiteJob):
+class PostsCrawler(SiteJob):
     options_type = PostsOptions
     explores = False  # scrolling can append the next post
 
     def __init__(self, crawl: Crawl) -> None:
         super().__init__(crawl)
-        self._blog = Blog(crawl)
-        self._reader = Reader(self._blog)
+        self._blog = BlogPass(crawl)
+        self._reader = PostReader(self._blog)
         feed_jobs.begin(crawl.store, self._blog.job)
 
     def obeys_robots(self, entry: Entry) -> bool:
@@ -88,4 +88,4 @@ class Posts(SiteJob):
         return phases.advance(self._blog)
 
 
-KIND = SiteKind(Posts)
+KIND = SiteKind(PostsCrawler)

@@ -10,13 +10,13 @@ from trawl.core.store.posts import feed_answers, feeds, job_urls, posts
 from trawl.core.store.posts.job_urls import UrlState
 from trawl.values import urls
 from trawl.workers.jobs.posts import revising
-from trawl.workers.jobs.posts.blog import Blog
+from trawl.workers.jobs.posts.blog import BlogPass
 
 MAX_WITNESSES = 3
 MIN_ALIKE = 3  # posts with one title and one text, before that is taken for a wall
 
 
-def ask_witnesses(blog: Blog, details: Document) -> Iterator[Entry]:
+def ask_witnesses(blog: BlogPass, details: Document) -> Iterator[Entry]:
     """Ask for posts that were read before, to tell a blog that refuses us from one with a private or broken post.
 
     A refresh asks only for what is new or unread, so all its requests may fail although the blog is well; and after a
@@ -35,7 +35,7 @@ def ask_witnesses(blog: Blog, details: Document) -> Iterator[Entry]:
             yield Entry(url, counted=False, data={"key": post["_id"]})
 
 
-def judge_posts(blog: Blog, _details: Document) -> None:
+def judge_posts(blog: BlogPass, _details: Document) -> None:
     if blog.options.list_only:
         return
     answers, is_pass = feed_answers.of_job(blog.store, blog.job), blog.options.task == "backfill"
@@ -52,7 +52,7 @@ def judge_posts(blog: Blog, _details: Document) -> None:
         blog.crawl.warn(str(answers))
 
 
-def lists_a_post(blog: Blog) -> bool:
+def lists_a_post(blog: BlogPass) -> bool:
     """Whether this pass has listed anything but tag pages and the like, counting what the user's dates left out."""
     rows = blog.listed.rows.find({"job": blog.job, "listing": {"$ne": True}}, ["_id"], batch_size=500)
     for keys in chunked((row["_id"] for row in rows), 500):
@@ -62,11 +62,11 @@ def lists_a_post(blog: Blog) -> bool:
     return False
 
 
-def _count_had(blog: Blog, read: int) -> int:
+def _count_had(blog: BlogPass, read: int) -> int:
     return read + job_urls.count_unchanged(blog.store.db.feed_jobs.find_one({"_id": blog.job}) or {})
 
 
-def _same_page(blog: Blog) -> str | None:
+def _same_page(blog: BlogPass) -> str | None:
     """What is wrong, if every post that was read gave one and the same page. They are then to be read again."""
     everything = blog.store.db.posts
     read = {"feed": blog.feed_id, "jobs": blog.job, "marks.0": {"$exists": True}, "error": None} | feeds.SHOWN

@@ -8,13 +8,13 @@ from trawl.values.urls import MAX_REDIRECTS
 from trawl.workers.crawler.job import Request
 from trawl.workers.jobs.posts.articles import pagination
 from trawl.workers.jobs.posts.articles.pages import Article, joined, read_article
-from trawl.workers.jobs.posts.blog import Blog, trouble
+from trawl.workers.jobs.posts.blog import BlogPass, trouble
 from trawl.workers.jobs.posts.revising import GONE
 
 MAX_PAGES = 50
 
 
-def read(blog: Blog, first: str, article: Article, *, is_split: bool) -> tuple[Article, str | None]:
+def read(blog: BlogPass, first: str, article: Article, *, is_split: bool) -> tuple[Article, str | None]:
     """The article with its later pages, and why it is incomplete for now, if it is.
 
     `is_split` says that it has later pages whether or not it links to them. Some WordPress themes do not.
@@ -43,7 +43,7 @@ def read(blog: Blog, first: str, article: Article, *, is_split: bool) -> tuple[A
         article = more
 
 
-def is_one(blog: Blog, url: str) -> bool:
+def is_one(blog: BlogPass, url: str) -> bool:
     """Whether a URL is a later page of a stored post."""
     parts = pagination.split(url)
     first = parts and posts.by_key(blog.store, blog.key(parts[0]))

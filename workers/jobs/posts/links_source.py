@@ -8,16 +8,16 @@ from trawl.core.store.posts.listed import Mention
 from trawl.values import urls
 from trawl.workers.jobs.posts import due
 from trawl.workers.jobs.posts.articles.listings import is_listing, is_non_post
-from trawl.workers.jobs.posts.blog import Blog
+from trawl.workers.jobs.posts.blog import BlogPass
 
 HUB = "hub"  # the role of a page that is read only for its links
 
 
-def first_entries(blog: Blog) -> list[Entry]:
+def first_entries(blog: BlogPass) -> list[Entry]:
     return [Entry(home, HUB, counted=False) for home in blog.scope.homes[-1:]]
 
 
-def read(blog: Blog, page: Response) -> list[Entry]:
+def read(blog: BlogPass, page: Response) -> list[Entry]:
     if page.body is None:
         return []
     scope, homes = blog.scope, set(map(blog.key, blog.scope.homes))

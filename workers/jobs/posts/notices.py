@@ -5,17 +5,17 @@ from trawl.core.store.connections import Document
 from trawl.core.store.posts import feeds, posts
 from trawl.core.text import counted
 from trawl.values import urls
-from trawl.workers.jobs.posts.blog import Blog
+from trawl.workers.jobs.posts.blog import BlogPass
 
-_COMPARED = 10  # posts
+_POSTS_COMPARED = 10  # posts
 
 
-def give(blog: Blog) -> None:
+def give(blog: BlogPass) -> None:
     _of_duplicates(blog)
     _of_undated(blog)
 
 
-def _of_duplicates(blog: Blog) -> None:
+def _of_duplicates(blog: BlogPass) -> None:
     feed = blog.feed()
     same = [other for other in feeds.of_same_blog(blog.store, feed) if _shares_posts(blog, other)]
     for other in same:
@@ -28,15 +28,15 @@ def _of_duplicates(blog: Blog) -> None:
         feeds.update(blog.store, blog.feed_id, same_as=named)
 
 
-def _shares_posts(blog: Blog, other: Document) -> bool:
+def _shares_posts(blog: BlogPass, other: Document) -> bool:
     """Whether it has one of this feed's newest posts. The feeds of two categories share only their front page."""
-    newest = posts.newest(blog.store, blog.feed_id, _COMPARED)
+    newest = posts.newest(blog.store, blog.feed_id, _POSTS_COMPARED)
     links = (post["link"] if post.get("anchored") else urls.resolve(post["link"]) for post in newest)
     keys = [ids.post_key(other["_id"], link) for link in links if link]
     return any(post["shown"] for post in posts.by_keys(blog.store, keys, {"keys": True, "shown": True}).values())
 
 
-def _of_undated(blog: Blog) -> None:
+def _of_undated(blog: BlogPass) -> None:
     options = blog.options
     if options.lastmod_min and not options.published_after:
         unjudged = {"sitemap": {"$exists": True}, "lastmod": {"$exists": False}, "listing": {"$ne": True}}

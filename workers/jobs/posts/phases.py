@@ -27,15 +27,15 @@ from trawl.workers.jobs.posts import (
 )
 from trawl.workers.jobs.posts.articles import boilerplate
 from trawl.workers.jobs.posts.articles.words import PATTERNS
-from trawl.workers.jobs.posts.blog import FEED, Blog
+from trawl.workers.jobs.posts.blog import FEED, BlogPass
 from trawl.workers.jobs.posts.revising import SiteProfile
 
-SAMPLE = 500  # the pages from which a site's boilerplate is learnt
+SAMPLE_PAGES = 500  # the pages from which a site's boilerplate is learnt
 SOURCES = ("sitemap", "feed", "links", "wayback")
-Phase = Callable[[Blog, Document], Iterator[Entry] | None]
+Phase = Callable[[BlogPass, Document], Iterator[Entry] | None]
 
 
-def advance(blog: Blog) -> bool:
+def advance(blog: BlogPass) -> bool:
     """Begin the next phase that has anything to fetch. False once the pass is over."""
     crawl, details = blog.crawl, blog.details()
     phases = _PHASES[blog.options.task]
@@ -52,20 +52,20 @@ def advance(blog: Blog) -> bool:
     return False
 
 
-def _ask_for_robots(blog: Blog, _details: Document) -> Iterator[Entry]:
+def _ask_for_robots(blog: BlogPass, _details: Document) -> Iterator[Entry]:
     """Ask for robots.txt, which names the sitemaps even where its rules are ignored."""
     if blog.options.use_robots_txt and not blog.options.feed_only:
         yield from (robots_entry(home) for home in blog.scope.homes if not blog.crawl.robots(home))
 
 
-def _ask_sources(blog: Blog, details: Document) -> Iterator[Entry]:
+def _ask_sources(blog: BlogPass, details: Document) -> Iterator[Entry]:
     if not blog.options.feed_only:
         yield from sitemap_source.first_entries(blog)
     if blog.options.use_robots_txt and not details.get("starts_as_feed"):
         yield from feed_source.first_entries(blog, _feed_urls(blog, details))
 
 
-def _ask_further(blog: Blog, details: Document) -> Iterator[Entry]:
+def _ask_further(blog: BlogPass, details: Document) -> Iterator[Entry]:
     options = blog.options
     # A blog in a folder often has a sitemap of its own, of which the site's knows nothing.
     if options.use_robots_txt and not options.feed_only and not _has_sitemap(blog, details):
@@ -74,13 +74,13 @@ def _ask_further(blog: Blog, details: Document) -> Iterator[Entry]:
             yield entry
 
 
-def _ask_archive(blog: Blog, details: Document) -> Iterator[Entry]:
+def _ask_archive(blog: BlogPass, details: Document) -> Iterator[Entry]:
     """Ask the archive last, since it may keep a run waiting for hours."""
     departures.note_departures(blog, details)
     yield from wayback_source.first_entries(blog, _feed_urls(blog, details))
 
 
-def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
+def _fetch_posts(blog: BlogPass, details: Document) -> Iterator[Entry]:
     for entry in blog.crawl.frontier.select({"state": EntryState.SKIPPED, "role": {"$in": [SITEMAP, FEED]}}):
         if "guesses" not in entry.data and not entry.data.get("guessed"):
             blog.failed(entry.role, f"{entry.role} {entry.url} was not read: robots.txt does not allow it")
@@ -98,7 +98,7 @@ def _fetch_posts(blog: Blog, details: Document) -> Iterator[Entry]:
             yield from due.entries(blog, rows, crawls=crawls)
 
 
-def _fetch_archived_posts(blog: Blog, details: Document) -> Iterator[Entry]:
+def _fetch_archived_posts(blog: BlogPass, details: Document) -> Iterator[Entry]:
     if blog.options.wayback and not blog.options.list_only:
         archived = blog.listed.of_pass(blog.job) | {"sources": "wayback"}
         for rows in chunked(blog.listed.rows.find(archived, batch_size=500), 500):
@@ -106,11 +106,11 @@ def _fetch_archived_posts(blog: Blog, details: Document) -> Iterator[Entry]:
             yield from due.entries(blog, rows, crawls=bool(details.get("crawls")))
 
 
-def _learn(blog: Blog, _details: Document) -> None:
+def _learn(blog: BlogPass, _details: Document) -> None:
     """Learn the site's boilerplate. If it has changed, choose every post's title and date again."""
     feed, everything = blog.feed(), blog.store.db.posts
     read = {"feed": blog.feed_id, "clues": {"$exists": True}, "listing": {"$ne": True}}
-    sample = list(everything.find(read, ["clues"]).limit(SAMPLE))
+    sample = list(everything.find(read, ["clues"]).limit(SAMPLE_PAGES))
     profile = SiteProfile(boilerplate.learn(map(revising.metadata_of, sample)), feed.get("bulk_days", []))
     if profile != SiteProfile.of(feed):
         for each in everything.find({"feed": blog.feed_id, "clues": {"$exists": True}}, ["_id"]):
@@ -118,7 +118,7 @@ def _learn(blog: Blog, _details: Document) -> None:
         feeds.update(blog.store, blog.feed_id, habits=asdict(profile.boilerplate))
 
 
-def _conclude(blog: Blog, details: Document) -> None:
+def _conclude(blog: BlogPass, details: Document) -> None:
     crawl = blog.crawl
     has_worked = any(details.get(f"{source}_worked") for source in SOURCES)
     has_posts = judging.lists_a_post(blog) or details.get("filter_worked")
@@ -169,15 +169,15 @@ _PHASES: dict[str, list[Phase]] = {
 }
 
 
-def _feed_urls(blog: Blog, details: Document) -> list[str]:
+def _feed_urls(blog: BlogPass, details: Document) -> list[str]:
     return list(dict.fromkeys([*details.get("feeds", []), *blog.feed().get("sources", [])]))
 
 
-def _untried(blog: Blog, places: list[str]) -> list[str]:
+def _untried(blog: BlogPass, places: list[str]) -> list[str]:
     return [url for url in places if not blog.crawl.frontier.has({"_id": Entry(url, SITEMAP).key})]
 
 
-def _needs_links(blog: Blog, details: Document) -> bool:
+def _needs_links(blog: BlogPass, details: Document) -> bool:
     options = blog.options
     if options.feed_only:
         return False
@@ -190,7 +190,7 @@ def _needs_links(blog: Blog, details: Document) -> bool:
     return not blog.listed.any({"job": blog.job, "sources": {"$in": ["sitemap", "feed"]}})
 
 
-def _has_sitemap(blog: Blog, details: Document) -> bool:
+def _has_sitemap(blog: BlogPass, details: Document) -> bool:
     """Whether a sitemap has listed a post, or would have but for the user's filters."""
     options = blog.options
     is_filtered = _chooses(blog) or options.path_ignore_list or options.ignore_domain_paths
@@ -198,19 +198,19 @@ def _has_sitemap(blog: Blog, details: Document) -> bool:
     return bool(details.get("sitemap_worked") and (is_filtered or blog.listed.any(listed)))
 
 
-def _owes_text(blog: Blog) -> bool:
+def _owes_text(blog: BlogPass) -> bool:
     """Whether a post of the feed is still to be read. Only its entry, however far back, leads to it again."""
     unread = {"read_at": {"$exists": False}, "status": {"$nin": [200, *revising.GONE]}}
     owed = {"feed": blog.feed_id, "sources": "feed"} | feeds.SHOWN | unread
     return blog.store.db.posts.find_one(owed, ["_id"]) is not None
 
 
-def _chooses(blog: Blog) -> bool:
+def _chooses(blog: BlogPass) -> bool:
     options = blog.options
     return bool(options.sitemap_allow_list or options.ignore_sitemaps or options.path_allow_list)
 
 
-def _note_standing_pages(blog: Blog) -> None:
+def _note_standing_pages(blog: BlogPass) -> None:
     """Mark what a sitemap of pages lists, provided that the blog's posts are listed elsewhere."""
     pattern, listed = PATTERNS["page_sitemap"], blog.listed
     pages = {"job": blog.job, "sitemap": pattern}
@@ -224,7 +224,7 @@ def _note_standing_pages(blog: Blog) -> None:
         listed.mark_standing(pages)
 
 
-def _note_bulk_days(blog: Blog) -> None:
+def _note_bulk_days(blog: BlogPass) -> None:
     rows = blog.listed.rows.find({"job": blog.job, "lastmod": {"$exists": True}}, ["lastmod"], batch_size=AT_ONCE)
     found = boilerplate.bulk_days(datetime.fromisoformat(row["lastmod"]) for row in rows)
     feeds.update(blog.store, blog.feed_id, bulk_days=sorted({*blog.feed().get("bulk_days", []), *found})[-1000:])
@@ -241,7 +241,7 @@ def _troubles(details: Document) -> list[str]:
     return [*start, *(each for each in failures if isinstance(each, str))]
 
 
-def _why_nothing(blog: Blog) -> str:
+def _why_nothing(blog: BlogPass) -> str:
     skipped = blog.crawl.frontier.skipped()
     if skipped[Skip.ROBOTS_UNAVAILABLE]:
         return "its robots.txt is unavailable, so nothing is allowed for now"
@@ -250,7 +250,7 @@ def _why_nothing(blog: Blog) -> str:
     return "no sitemap or feed could be read, and no link leads to a page under it"
 
 
-def _none_kept(blog: Blog) -> str:
+def _none_kept(blog: BlogPass) -> str:
     outside = ", ".join(f"{prefix} ({count:,})" for prefix, count in blog.listed.outside(5))
     if not outside:
         return "no URL is left: the sources list none, or the filters leave none"

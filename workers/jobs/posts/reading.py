@@ -25,15 +25,15 @@ from trawl.workers.jobs.posts.articles.listings import (
 )
 from trawl.workers.jobs.posts.articles.pages import Article, read_article
 from trawl.workers.jobs.posts.articles.words import tidy
-from trawl.workers.jobs.posts.blog import Blog, trouble
+from trawl.workers.jobs.posts.blog import BlogPass, trouble
 from trawl.workers.jobs.posts.revising import GONE
 
 REDIRECTS = MAX_REDIRECTS
 BROKE_OFF = "the page broke off before its end"
 
 
-class Reader:
-    def __init__(self, blog: Blog) -> None:
+class PostReader:
+    def __init__(self, blog: BlogPass) -> None:
         self._blog = blog
         self._is_reindex = blog.options.task == "reindex"
 
@@ -270,7 +270,10 @@ class Reader:
 
 
 def _is_in_feed(row: Document) -> bool:
-    """WordPress's search for split posts gives pages too, so an entry from there alone makes no post."""
+    """Whether a feed has an entry for the URL.
+
+    WordPress's search for split posts gives pages too, so an entry from there alone makes no post.
+    """
     return "entry" in row and (not row.get("paged") or bool(revising.digests(row)))
 
 

@@ -22,9 +22,9 @@ MAX_BODY_BYTES = 4 * 2**20  # bytes of text, and of HTML: a post must fit MongoD
 MAX_RECHECKED = 10  # of a blog's newest posts, where no source would tell of an edit
 GONE = (404, 410)
 DIGEST = history.DIGEST
-_LOOSE = ("text", "guess")  # such a date may be the footer's, and so on every page
+_LOOSE_DATE_SOURCES = ("text", "guess")  # such a date may be the footer's, and so on every page
 _OPENING = 100  # letters
-_FRESH, _RECENT = timedelta(days=30), timedelta(days=365)
+_MONTH, _YEAR = timedelta(days=30), timedelta(days=365)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def unwatched(newest: list[Document], now: datetime) -> list[Document]:
     """
     undated = [post for post in newest if not any(map(update_dates, post.get("versions", {}).values()))]
     latest = max((post.get("pubdate") or post["added_at"] for post in newest), default=now)
-    since = latest - _RECENT if len(undated) == len(newest) else now - _FRESH
+    since = latest - _YEAR if len(undated) == len(newest) else now - _MONTH
     return [post for post in undated if (post.get("pubdate") or post["added_at"]) >= since and not post.get("vanished")]
 
 
@@ -249,7 +249,9 @@ def is_same_article(post: Document, article: Article, *, moved: bool, taken: boo
         return False
     before, now = metadata_of(post), article.metadata
     is_titled_alike = (before.titles, before.headings[:1]) == (now.titles, now.headings[:1])
-    is_dated_alike = any(now.dates.get(source) == before.dates[source] for source in before.dates.keys() - _LOOSE)
+    is_dated_alike = any(
+        now.dates.get(source) == before.dates[source] for source in before.dates.keys() - _LOOSE_DATE_SOURCES
+    )
     # A page that declared its date would still do so. Of any other, only the length can be asked.
     is_a_post = now.dates.keys() & DECLARED or (not before.dates.keys() & DECLARED and 4 * len(new) > len(old))
     return is_titled_alike or is_dated_alike or bool(is_a_post and not moved)

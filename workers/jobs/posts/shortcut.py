@@ -12,10 +12,10 @@ from trawl.core.store.posts import feeds, job_urls, posts
 from trawl.core.store.posts.job_urls import UrlState
 from trawl.values import urls
 from trawl.workers.jobs.posts import notices, revising
-from trawl.workers.jobs.posts.blog import FEED, Blog
+from trawl.workers.jobs.posts.blog import FEED, BlogPass
 
 
-def find(blog: Blog, details: Document) -> Document | None:
+def find(blog: BlogPass, details: Document) -> Document | None:
     """The shortcut that a full pass has shown, if any."""
     if not (feed := details.get("dated_feed")) or details.get("crawls") or _had_trouble(details):
         return None
@@ -27,13 +27,13 @@ def find(blog: Blog, details: Document) -> Document | None:
     return found | {"asked": asked, "at": blog.store.now()}
 
 
-def ask(_blog: Blog, details: Document) -> Iterator[Entry]:
+def ask(_blog: BlogPass, details: Document) -> Iterator[Entry]:
     feed = details["shortcut"]["feed"]
     yield Entry(feed["url"], FEED, counted=False, data={"purpose": feed["purpose"]})
     yield from map(sitemap_entry, details["shortcut"]["sitemaps"])
 
 
-def judge(blog: Blog, details: Document) -> Iterator[Entry]:
+def judge(blog: BlogPass, details: Document) -> Iterator[Entry]:
     """Set `unchanged` in the details, which ends the pass; or begin a full one."""
     shortcut = details["shortcut"]
     answered = details.get("sitemap_worked") or not shortcut["sitemaps"]
@@ -57,7 +57,7 @@ def judge(blog: Blog, details: Document) -> Iterator[Entry]:
     details["unchanged"] = True
 
 
-def _count_listed(blog: Blog, sitemaps: list[str]) -> int:
+def _count_listed(blog: BlogPass, sitemaps: list[str]) -> int:
     return blog.listed.rows.count({"job": blog.job, "sitemap": {"$in": sitemaps}})
 
 
@@ -65,7 +65,7 @@ def _had_trouble(details: Document) -> bool:
     return any(details.get(f"{source}_failed") for source in ("feed", "sitemap", "wayback"))
 
 
-def _listed(blog: Blog) -> Iterator[tuple[Document, Document | None]]:
+def _listed(blog: BlogPass) -> Iterator[tuple[Document, Document | None]]:
     """What this pass has listed, each with its stored post."""
     listed = blog.listed.rows.find(blog.listed.of_pass(blog.job), {"entry.html": False}, batch_size=500)
     for rows in chunked(listed, 500):
@@ -73,7 +73,7 @@ def _listed(blog: Blog) -> Iterator[tuple[Document, Document | None]]:
         yield from ((row, stored.get(row["_id"])) for row in rows)
 
 
-def _is_news(blog: Blog, shortcut: Document, row: Document, post: Document | None) -> bool:
+def _is_news(blog: BlogPass, shortcut: Document, row: Document, post: Document | None) -> bool:
     """Whether a URL is due. One that robots.txt forbids, or that answered with no text, can wait for a full pass."""
     if post and post.get("status") in (200, *revising.GONE):
         post = {"read_at": shortcut["at"]} | post

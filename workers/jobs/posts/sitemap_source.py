@@ -12,12 +12,12 @@ from trawl.core.store.posts.listed import Mention
 from trawl.values import urls
 from trawl.workers.crawler.sitemaps import SitemapWalk, guess
 from trawl.workers.jobs.posts.articles.listings import is_listing
-from trawl.workers.jobs.posts.blog import Blog, Outsiders, trouble
+from trawl.workers.jobs.posts.blog import BlogPass, Outsiders, trouble
 
 _BROKEN = re.compile(r"is cut off|ends in a PHP error")  # so there is a sitemap, even at a place that was only guessed
 
 
-def first_entries(blog: Blog) -> Iterator[Entry]:
+def first_entries(blog: BlogPass) -> Iterator[Entry]:
     named = list(blog.options.sitemap_urls)
     guesses = []
     if blog.options.use_robots_txt:
@@ -28,13 +28,13 @@ def first_entries(blog: Blog) -> Iterator[Entry]:
     yield from guess(guesses)
 
 
-def usual_places(blog: Blog) -> list[str]:
+def usual_places(blog: BlogPass) -> list[str]:
     home = blog.scope.homes[-1]
     places = sitemaps.usual_places(urls.origin_of(home) + blog.scope.folder(home))
     return [url for url in places if blog.scope.opens(url)]
 
 
-def consume(blog: Blog, entry: Entry, response: Response, body: Body) -> tuple[int, sitemaps.SitemapError | None]:
+def consume(blog: BlogPass, entry: Entry, response: Response, body: Body) -> tuple[int, sitemaps.SitemapError | None]:
     """List a file's posts. Returns how many entries it has, and what is wrong with it."""
     scope, outsiders = blog.scope, Outsiders(blog)
     takes_pages = scope.takes_pages_from(entry.url) or entry.url in blog.options.sitemap_urls
@@ -60,7 +60,7 @@ def consume(blog: Blog, entry: Entry, response: Response, body: Body) -> tuple[i
     return walk.count, walk.problem
 
 
-def read(blog: Blog, entry: Entry, response: Response) -> list[Entry]:
+def read(blog: BlogPass, entry: Entry, response: Response) -> list[Entry]:
     count, problem = response.consumed if response.succeeded else (0, f"could not be read ({trouble(response)})")
     guesses = entry.data.get("guesses")
     is_broken = count or isinstance(problem, OverLimit) or _BROKEN.match(str(problem))
@@ -76,7 +76,7 @@ def read(blog: Blog, entry: Entry, response: Response) -> list[Entry]:
     return []
 
 
-def _mention(blog: Blog, url: str, found: sitemaps.SitemapEntry, sitemap: str) -> Mention:
+def _mention(blog: BlogPass, url: str, found: sitemaps.SitemapEntry, sitemap: str) -> Mention:
     facts: dict[str, object] = {"sitemap": sitemap}
     if found.lastmod:
         facts["lastmod"] = found.lastmod.isoformat()

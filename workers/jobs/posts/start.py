@@ -12,12 +12,12 @@ from trawl.core.store.posts import feeds
 from trawl.values import urls
 from trawl.workers.jobs.posts import feed_source
 from trawl.workers.jobs.posts.articles.metadata import decode, gather
-from trawl.workers.jobs.posts.blog import Blog, trouble
+from trawl.workers.jobs.posts.blog import BlogPass, trouble
 
 _FEED_PATH = re.compile(r"(/(feeds?|rss|atom)(/.*)?|/[^/]*\.(xml|rss|atom|rdf|json))$")
 
 
-def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
+def read(blog: BlogPass, entry: Entry, page: Response) -> list[Entry]:
     if channel := feed_source.channel_of(page, page.url):
         link = channel.link
         is_home = link and blog.key(link) != blog.key(page.url) and is_same_domain(link, page.url)
@@ -39,7 +39,7 @@ def read(blog: Blog, entry: Entry, page: Response) -> list[Entry]:
     return []
 
 
-def _read_front_page(blog: Blog, page: Response, homes: list[str]) -> None:
+def _read_front_page(blog: BlogPass, page: Response, homes: list[str]) -> None:
     body, content_type = page.body or b"", page.content_type
     blog.crawl.remember(homes=homes, feeds=feed_source.advertised(Markup(page.url, body, content_type)))
     _note_home(blog, page.url)
@@ -48,7 +48,7 @@ def _read_front_page(blog: Blog, page: Response, homes: list[str]) -> None:
         feeds.describe(blog.store, blog.feed_id, title=clues.titles.get("title"), description=clues.description)
 
 
-def _note_home(blog: Blog, url: str) -> None:
+def _note_home(blog: BlogPass, url: str) -> None:
     """Keep the front page's URL, and a key for it by which a blog that is added twice is known."""
     feeds.describe(blog.store, blog.feed_id, pretty_url=url)
     feeds.update(blog.store, blog.feed_id, home=ids.post_key("", url), is_dead_end=False)

@@ -47,7 +47,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Channel:
+class FeedChannel:
     type: str
     title: str
     description: str
@@ -58,7 +58,7 @@ class Channel:
     problem: str | None = None  # why it has not all its items, as "is cut off"
 
 
-def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | None:
+def read_channel(body: bytes, url: str, content_type: str = "") -> FeedChannel | None:
     """Parses a feed; None for anything else."""
     start = body[:8192].replace(b"\0", b"")
     if start.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{"):
@@ -87,7 +87,7 @@ def read_channel(body: bytes, url: str, content_type: str = "") -> Channel | Non
 
 
 def why_no_feed(body: bytes) -> str:
-    """Completes a sentence about what `read_channel` could not read."""
+    """Why `read_channel` could not read a body, in words that follow the feed's URL."""
     text = body.decode(errors="replace").strip()
     if text.startswith(("{", "<?xml")) and not text.endswith(("}", ">")):
         return endings.cut_off(text)
@@ -103,9 +103,9 @@ def _ending(body: bytes) -> tuple[int, str | None]:
     return len(ends), None if ends else endings.php_error(rest.decode(errors="replace"))
 
 
-def _channel(kind: str, head: Any, entries: list[Any], url: str, *, is_wordpress: bool = False) -> Channel:
+def _channel(kind: str, head: Any, entries: list[Any], url: str, *, is_wordpress: bool = False) -> FeedChannel:
     older = [link.get("href", "") for link in head.get("links", []) if link.get("rel") in ("next", "prev-archive")]
-    return Channel(
+    return FeedChannel(
         kind,
         _plain(head.get("title_detail"))[:MAX_TITLE_LENGTH],
         _plain(head.get("subtitle_detail")),

@@ -1,5 +1,5 @@
 """The spider."""
 
-from trawl.workers.jobs.spider.job import KIND, Spider
+from trawl.workers.jobs.spider.job import KIND
 
-__all__ = ["KIND", "Spider"]
+__all__ = ["KIND"]

@@ -35,7 +35,7 @@ _LIMITS_ON_LINKS = ("depth", Skip.QUERIES, Skip.TRAP)
 _page_key = lru_cache(maxsize=50_000)(key_of)
 
 
-class Spider(SiteJob):
+class SpiderCrawler(SiteJob):
     options_type = SpiderOptions
     in_levels = True  # so that a page's depth is that of its shortest path
 
@@ -62,7 +62,7 @@ class Spider(SiteJob):
         return None
 
     def obeys_robots(self, entry: Entry) -> bool:
-        """--ignore-robots speaks for the user's own sites only."""
+        """Whether robots.txt applies. --ignore-robots speaks for the user's own sites only."""
         if entry.role == SUBREQUEST and not entry.data["same_domain"]:
             return True
         return entry.role == EXTERNAL or not self._options.ignore_robots
@@ -88,7 +88,7 @@ class Spider(SiteJob):
         return None
 
     def insists(self, entry: Entry, response: Response) -> bool:
-        """In a series, a URL that worked last time and fails now is asked once more."""
+        """Whether to ask once more: in a series, for a URL that worked last time and fails now."""
         fails = response.outcome not in (Outcome.OK, Outcome.BLOCKED) or (response.status or 0) >= 500
         usual = self._options.retries + 1 if response.outcome in TRANSIENT else 1
         if not (self._baseline and fails) or response.challenged or entry.attempts != usual:
@@ -244,4 +244,4 @@ def _record(entry: Entry, response: Response) -> SpiderResult:
     return record
 
 
-KIND = SiteKind(Spider)
+KIND = SiteKind(SpiderCrawler)

@@ -1,11 +1,15 @@
-"""Decides how far to slow down for an origin that is struggling."""
+"""Decides how far to slow down for an origin that is struggling, and has the whole fleet do so."""
 
-from dataclasses import dataclass, field
+import threading
+from dataclasses import asdict, dataclass, field
 from statistics import median
+from time import monotonic, time
 
 from trawl.core.net.fetch.fetcher import Response
 from trawl.core.outcomes import Outcome
 from trawl.core.parse.caches import Cache
+from trawl.core.store.crawl import warming
+from trawl.workers.crawler.crawl import Crawl
 
 MIN_DELAY, MAX_DELAY = 0.5, 10.0  # seconds between requests, while it throttles
 SLOWDOWN, NOTICEABLE_MS = 4, 250  # this many times slower than usual, and by this much
@@ -13,6 +17,7 @@ _STREAK = 3  # slow answers, one after another: a stall of our own delays only t
 _MIN_SAMPLES, _MAX_SAMPLES = 3, 100  # answers that say what is usual
 
 ERRORS, SLOW = "answered 429 or 5xx, or not at all", "slowed down badly"
+_KEEP_EVERY = 1.0  # seconds
 
 
 @dataclass
@@ -40,9 +45,8 @@ class AutoThrottle:
             return None
         eased = self.delay / 2
         if from_origin and response.status and self._has_slowed(kind, response.head_ms):
-            self.delay = max(
-                eased, usual_delay + min(MAX_DELAY, response.head_ms / 1000)
-            )  # it rests as long as it worked
+            rest = min(MAX_DELAY, response.head_ms / 1000)  # as long as the origin worked
+            self.delay = max(eased, usual_delay + rest)
             return SLOW
         self.delay = eased if eased > max(usual_delay, MIN_DELAY / 4) else 0.0
         return None
@@ -61,3 +65,33 @@ def _is_distress(response: Response) -> bool:
     if response.status is None:
         return response.outcome in (Outcome.TIMEOUT, Outcome.RESET) and not response.stale
     return response.status == 429 or response.status >= 500
+
+
+class FleetThrottle:
+    """Applies each site's AutoThrottle to the whole fleet, and passes it from task to task."""
+
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._lock = threading.Lock()
+        self._throttles: dict[str, AutoThrottle] = {}
+        self._rose: dict[str, float] = {}
+        self._kept: dict[str, float] = {}
+
+    def observe(self, site: str, kind: str, response: Response, cache: Cache) -> None:
+        crawl, now = self._crawl, monotonic()
+        with self._lock:
+            if site not in self._throttles:
+                self._throttles[site] = AutoThrottle(**warming.throttle(crawl.store, crawl.run, site))
+            throttle = self._throttles[site]
+            before, alarm = throttle.delay, throttle.alarm
+            stale = response.fetched_at.timestamp() < self._rose.get(site, 0)
+            reason = throttle.observe(response, cache, kind, crawl.options.delay / 1000, stale=stale)
+            if throttle.alarm > alarm:
+                self._rose[site] = time()
+            if throttle.delay or before:
+                crawl.slow(site, throttle.delay, lasting=2 * throttle.delay + 2)
+            if throttle.delay != before or now - self._kept.get(site, 0) > _KEEP_EVERY:
+                self._kept[site] = now
+                warming.keep_throttle(crawl.store, crawl.run, site, asdict(throttle))
+        if reason:
+            crawl.warn(f"{site} {reason}, so Trawl backed off")

@@ -24,8 +24,8 @@ from trawl.workers.crawler.crawl import Crawl
 from trawl.workers.crawler.job import LATER, Request, SiteJob, Visit, basic_record
 from trawl.workers.crawler.kind import SiteKind
 from trawl.workers.jobs.warm import chains, rendered, responses
-from trawl.workers.jobs.warm.fleet_throttle import FleetThrottle
-from trawl.workers.jobs.warm.links import Finder
+from trawl.workers.jobs.warm.autothrottle import FleetThrottle
+from trawl.workers.jobs.warm.links import LinkFinder
 from trawl.workers.jobs.warm.request_headers import headers_for
 
 
@@ -37,7 +37,7 @@ class Warmer(SiteJob):
         super().__init__(crawl)
         assert isinstance(crawl.options, WarmOptions)
         self._options = crawl.options
-        self._finder = Finder(crawl.options, crawl.warn)
+        self._finder = LinkFinder(crawl.options, crawl.warn)
         self._throttle = FleetThrottle(crawl)
         self._listed: set[str] = set()  # sites whose sitemaps have all been read
 
@@ -47,7 +47,10 @@ class Warmer(SiteJob):
         return LATER if entry.counted and self._awaits_sitemaps(entry.site) else None
 
     def is_typed(self, entry: Entry) -> bool:
-        """A check only repeats a request that was allowed."""
+        """Whether the URL may be requested although it seems to do something.
+
+        A check only repeats a request that was allowed.
+        """
         return entry.role == CHECK or "typed" in entry.data or super().is_typed(entry)
 
     def request(self, entry: Entry) -> Request:
@@ -153,7 +156,7 @@ class Warmer(SiteJob):
         return record
 
     def adds_records(self) -> bool:
-        """False while verifying: a check joins a record that is counted already."""
+        """Whether entries add to the total. While verifying they do not: a check joins a record that is counted."""
         return not self.crawl.details.get("verifying")
 
     def drained(self) -> bool:

@@ -14,7 +14,7 @@ from trawl.workers.jobs.warm import rendered
 from trawl.workers.jobs.warm.responses import is_style_sheet
 
 
-class Finder:
+class LinkFinder:
     def __init__(self, options: WarmOptions, warn: Callable[[str], None]) -> None:
         self._options = options
         self._warn = warn

@@ -9,11 +9,13 @@ from trawl.core.net.fetch.fetcher import HTML_TYPES, Body, Response
 from trawl.core.outcomes import Outcome
 from trawl.core.parse import caches
 from trawl.core.parse.assets import AssetType
-from trawl.core.parse.caches import Cache, Reading
+from trawl.core.parse.caches import Cache, CacheReading
 from trawl.core.records.warm import CacheAnswer
 
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
-_UNSIZED = 20  # times --body-timeout, for an asset of no stated length: a live stream need not say that it is one
+_UNSIZED_TIMEOUT_FACTOR = (
+    20  # times --body-timeout, for an asset of no stated length: a live stream need not say that it is one
+)
 
 
 def read_body(response: Response, body: Body, kind: str | None, options: SiteOptions, *, wanted: bool) -> bool:
@@ -32,7 +34,7 @@ def read_body(response: Response, body: Body, kind: str | None, options: SiteOpt
     elif (kind or response.succeeded) and response.header("content-length"):
         body.drain()
     elif kind and not _may_be_endless(response):
-        body.drain(_UNSIZED * options.body_timeout)
+        body.drain(_UNSIZED_TIMEOUT_FACTOR * options.body_timeout)
     else:
         for _ in body.chunks():  # within --body-timeout
             pass
@@ -43,9 +45,9 @@ def is_style_sheet(response: Response, kind: str | None) -> bool:
     return response.media_type == "text/css" or (kind == AssetType.STYLE and response.media_type not in HTML_TYPES)
 
 
-def reading_of(response: Response, options: WarmOptions) -> Reading:
+def reading_of(response: Response, options: WarmOptions) -> CacheReading:
     """What the cache did. A bot wall, or half a body, is no warmed page, whatever its headers say."""
-    return Reading(Cache.UNKNOWN) if _fault_of(response) else caches.read(response.headers, options.cache_headers)
+    return CacheReading(Cache.UNKNOWN) if _fault_of(response) else caches.read(response.headers, options.cache_headers)
 
 
 def describe(response: Response, options: WarmOptions, sent: Collection[str]) -> CacheAnswer[datetime]:

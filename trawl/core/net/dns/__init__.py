@@ -79,7 +79,8 @@ class Resolver:
             reply = await self._persist(host, family, failed)
         finally:
             self.lookups -= 1
-            self._overdue -= bool(failed)
+            if failed:
+                self._overdue -= 1
         if reply.found or not self.check.canaries:
             self.check.remember(host)
         if reply.missing:
@@ -125,7 +126,8 @@ class Resolver:
             if reply.settles:
                 return reply
             waited = monotonic() - sent
-            self._overdue += not failed
+            if not failed:
+                self._overdue += 1
             failed.append(server)
             concurrency.step_aside()
             if any(each not in failed for each in self._usable()):

@@ -35,7 +35,7 @@ class Reply(NamedTuple):
 
     @property
     def cname(self) -> str | None:
-        """In the reply to `Channel.alias`."""
+        """The name in a reply to `Channel.alias`."""
         records = self.found.answer if self.found else ()
         return next((each.data.cname.lower() for each in records if each.type == pycares.QUERY_TYPE_CNAME), None)
 

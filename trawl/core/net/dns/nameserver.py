@@ -11,14 +11,67 @@ from collections import deque
 from time import monotonic
 
 from trawl.core.net.dns.channels import TIMED_OUT, Channel, Reply, ask_once
-from trawl.core.net.dns.throttle import Throttle
 
+MIN_RATE = 20.0
+LIFTED_AFTER = 30.0  # seconds without a cut, by when the rate has grown twentyfold
+_SPAN = 3.0  # seconds over which answers are counted
 PATIENCE = 12.0  # seconds for one slow name; resolvers give up after about ten
 DOWN_AFTER = 5  # failures in a row
 CANARIES, LOST_CANARIES = 12, 5  # this many lost among the latest is far beyond a lossy link's few per cent
 LOSS_WINDOW, LOSSY = 200, 0.1  # of the latest canaries, the share lost at which a name may just be unlucky
 _QUERIES_A_CHANNEL = 5000  # c-ares caches every answer, and offers no limit
 _MAX_CANARIES_DUE = 30
+
+
+class Throttle:
+    """Finds the rate that a resolver can keep up with.
+
+    It sets no limit until it is cut. Then it starts just under what was answered, and rises ever faster.
+    """
+
+    def __init__(self) -> None:
+        self.cut_at = float("-inf")
+        self.waiting = 0
+        self._base = 0.0
+        self._began = monotonic()
+        self._answers: deque[float] = deque()
+        self._next_turn = 0.0
+        self._turns = asyncio.Lock()
+
+    @property
+    def rate(self) -> float | None:
+        """Queries a second; None for no limit."""
+        age = monotonic() - self.cut_at
+        return None if age > LIFTED_AFTER else self._base * (1 + age / 50 + (age / 11) ** 3)
+
+    @property
+    def backlog(self) -> float:
+        """Seconds until all who wait have had their turn."""
+        return self.waiting / rate if self.waiting and (rate := self.rate) else 0.0
+
+    async def turn(self) -> None:
+        self.waiting += 1
+        try:
+            async with self._turns:
+                now = monotonic()
+                # Sleeps are coarse, so a late one may catch up a little.
+                self._next_turn = max(self._next_turn, now - 0.05) + 1 / (self.rate or float("inf"))
+                if self._next_turn > now:
+                    await asyncio.sleep(self._next_turn - now)
+        finally:
+            self.waiting -= 1
+
+    def answered(self, now: float) -> None:
+        self._answers.append(now)
+        while self._answers[0] < now - _SPAN:
+            self._answers.popleft()
+
+    def cut(self) -> None:
+        """The resolver is dropping queries."""
+        now, before = monotonic(), self.rate
+        answered = sum(moment >= now - _SPAN for moment in self._answers) / max(1, min(_SPAN, now - self._began))
+        self._base = max(MIN_RATE, 0.9 * min(before, max(answered, before / 2)) if before else 0.9 * answered)
+        self.cut_at = now
 
 
 class NameServer:
@@ -69,12 +122,16 @@ class NameServer:
             if not patient:
                 self._cached = host, family, now - sent
         else:
-            self._failures += self.answered_at < sent
+            if self.answered_at < sent:
+                self._failures += 1
             self._call_for_canaries()
         return reply
 
     async def ask_alias(self, host: str) -> Reply:
-        """Only broken names are asked about, so a failure says nothing of the resolver's health."""
+        """Ask what a name is an alias for.
+
+        Only broken names are asked about, so a failure says nothing of the resolver's health.
+        """
         return await self._channel(patient=False).alias(host)
 
     def close(self) -> None:
@@ -102,7 +159,7 @@ class NameServer:
             self._canaries_due = min(_MAX_CANARIES_DUE, self._canaries_due + 2)
 
     async def _send_canaries(self) -> None:
-        """At an even pace, since many limits are counted by the second."""
+        """Send the canaries at an even pace, since many limits are counted by the second."""
         async with asyncio.TaskGroup() as canaries:
             while self._canaries_due:
                 canaries.create_task(self._canary())

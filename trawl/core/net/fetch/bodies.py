@@ -64,7 +64,10 @@ class HttpBody:
                     pass
 
     def _end_early(self, *, forgiven: bool) -> None:
-        """Some servers never send the last, empty chunk, whatever they are asked for."""
+        """Take a body that ended early as truncated, or raise.
+
+        Some servers never send the last, empty chunk, whatever they are asked for.
+        """
         if not (forgiven or (self._raw.framing.is_between_chunks and self._response.size)):
             raise self._fault()
         self._response.truncated = True

@@ -24,7 +24,7 @@ class TurnedAway(Failure):
 
 
 def to_failure(error: BaseException, exchange: Exchange, late: str) -> Failure:
-    """`late` is the reason if time ran out."""
+    """Turn a library's error into the site's verdict. `late` is the reason if time ran out."""
     if isinstance(error, Failure) and not exchange.expired:
         return error
     causes = [error]

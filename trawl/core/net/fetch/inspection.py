@@ -64,7 +64,10 @@ class Inspector:
         return Download(remark, response.consumed or b"", response.location, may_pass)
 
     def _verified(self, chain: list[x509.Certificate]) -> str:
-        """Only what this returns may join the trusted certificates: anything else that was fetched could be a root."""
+        """The intermediates that lead from the leaf to a root, in PEM.
+
+        Only what this returns may join the trusted certificates: anything else that was fetched could be a root.
+        """
         try:
             leaf, *others = map(crypto.X509.from_cryptography, chain)
             built = crypto.X509StoreContext(_roots(self._ca_file()), leaf, others).get_verified_chain()
@@ -83,8 +86,8 @@ def _wants_certificate(exchange: Exchange) -> bool:
         return session.asked_for_certificate
 
 
-def _session(exchange: Exchange, connected: socket.socket) -> tls.Session:
-    return tls.Session(urls.hostname_of(exchange.url), legacy=True, connected=connected)
+def _session(exchange: Exchange, connected: socket.socket) -> tls.TlsSession:
+    return tls.TlsSession(urls.hostname_of(exchange.url), legacy=True, connected=connected)
 
 
 def _run(step: Callable[[], object], connected: socket.socket, exchange: Exchange) -> SSL.Error | None:

@@ -14,7 +14,7 @@ _LEGACY_SERVER_CONNECT = 0x4  # servers that predate RFC 5746; `ssl` names it fr
 
 @lru_cache(maxsize=16)
 def verifying(ca_file: Path, intermediates: str = "") -> ssl.SSLContext:
-    """`intermediates`, in PEM, must be known to lead to one of the roots."""
+    """A TLS context that verifies. `intermediates`, in PEM, must be known to lead to one of the roots."""
     context = ssl.create_default_context(cafile=ca_file, cadata=intermediates or None)
     context.set_ciphers(_CIPHERS)
     context.options |= _LEGACY_SERVER_CONNECT

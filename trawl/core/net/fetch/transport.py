@@ -79,7 +79,7 @@ class _Plain(HTTPConnection):
         return exchange.connect()
 
     def request(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
-        """urllib3 respells a target, and a cache would take that for another page."""
+        """Send the target as it is written: urllib3 respells it, and a cache would take that for another page."""
         exchange: Exchange = _local.exchange
         if exchange.fresh and exchange.reused and self.sock:
             self.sock.close()
@@ -130,7 +130,7 @@ class Transport(HTTPAdapter):
             exchange.release()
 
     def ask(self, exchange: Exchange, method: str, headers: dict[str, str]) -> None:
-        """Returns at the end of the head, which is then in `exchange.response`."""
+        """Make the request, and return at the end of the head, which is then in `exchange.response`."""
         _local.exchange = exchange
         request = PreparedRequest()
         request.method, request.url = method, exchange.url
@@ -164,7 +164,7 @@ class Transport(HTTPAdapter):
         return "/"
 
     def build_response(self, req: PreparedRequest, resp: Any) -> Any:
-        """Only the raw response is used, so cookies and encodings need not be worked out."""
+        """Hand on the raw response alone, so that cookies and encodings need not be worked out."""
         return _Raw(resp)
 
     def close(self) -> None:

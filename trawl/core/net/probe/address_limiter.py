@@ -49,7 +49,7 @@ class AddressLimiter:
         self._backoffs: dict[str, Backoff] = {}
 
     def ticket(self, address: str, port: int, limit: int) -> "Ticket":
-        """For one connection at a time. Close it after the last."""
+        """Make a ticket, which serves one connection at a time. Close it after the last."""
         state = self._addresses.get(address)
         if state is None:
             state = self._addresses[address] = _Address()
@@ -173,7 +173,7 @@ class Ticket:
             state.revived = True
 
     def unanswered(self, began: float, *, timed_out: bool = False) -> None:
-        """An attempt has had no answer so far. If no other has either, the port is silent and its queue goes free."""
+        """Note that an attempt has no answer yet. If none has, the port is silent and its queue goes free."""
         state = self._state
         long_enough = timed_out or (monotonic() - began >= SILENT_AFTER and not state.revived)
         if self.counted and long_enough and self.port not in state.silent and state.answered.get(self.port, 0) < began:

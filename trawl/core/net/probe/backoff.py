@@ -44,8 +44,10 @@ class Backoff:
 
         A burst halves the connections at once, and spaces them out when only one is left.
         """
-        self._hosts_refused += first
-        self._refusals_since_cut += began > self._cut_at
+        if first:
+            self._hosts_refused += 1
+        if began > self._cut_at:
+            self._refusals_since_cut += 1
         if self._hosts_refused < BURST:
             return REPEATS_ALONE
         self._refused_since = self._refused_since or now
@@ -61,7 +63,7 @@ class Backoff:
         return REPEATS_IN_BURST
 
     def recovered(self) -> None:
-        """A request that was refused has been answered."""
+        """Note that a request which was refused has been answered."""
         self._refused_since = None
 
     def _widen(self, now: float) -> None:

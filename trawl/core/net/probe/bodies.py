@@ -13,7 +13,7 @@ MAX_STEPS = 1000  # reads by the unpackers, which endless padding keeps busy wit
 _PIECE = 16 * 1024
 
 
-class Body(NamedTuple):
+class BodyStart(NamedTuple):
     data: bytes
     truncated: bool  # there was more than the limit
     error: str | None
@@ -37,7 +37,7 @@ class BodyReader:
         return self._framing.whole or self.error is not None
 
     def feed(self, data: bytes) -> bool:
-        """Returns whether to stop reading."""
+        """Take what has arrived, and return whether to stop reading."""
         self.received += len(data)
         self._data += self._framing.feed(data)
         if self._framing.malformed and not self._framing.whole:
@@ -45,18 +45,18 @@ class BodyReader:
         return self.ended or self.received >= self.pause_at
 
     def close(self) -> bool:
-        """The server hung up."""
+        """Note that the server hung up."""
         self._framing.close()
         if not self._framing.whole:
             self.error = "the connection closed before the body's end"
         return True
 
-    def body(self) -> Body:
+    def body(self) -> BodyStart:
         """What has come so far, unpacked. Past the limit, what befell the rest is of no account."""
         data, error = _unpack(bytes(self._data), self._codings)
         if len(data) > MAX_BODY_BYTES:
-            return Body(data[:MAX_BODY_BYTES], True, None)
-        return Body(data, not self.ended, self.error or error)
+            return BodyStart(data[:MAX_BODY_BYTES], True, None)
+        return BodyStart(data, not self.ended, self.error or error)
 
 
 def _unpack(packed: bytes, codings: list[str]) -> tuple[bytes, str | None]:

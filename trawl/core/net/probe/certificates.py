@@ -74,7 +74,7 @@ def key(certificate: X509) -> tuple[str, int]:
 
 
 def signature_algorithm(certificate: X509) -> bytes:
-    """In OpenSSL's words, such as `RSA-SHA256`."""
+    """How it is signed, in OpenSSL's words, such as `RSA-SHA256`."""
     identifier = ffi.new("ASN1_OBJECT **")
     lib.X509_ALGOR_get0(identifier, ffi.NULL, ffi.NULL, lib.X509_get0_tbs_sigalg(certificate))
     return bytes(ffi.string(lib.OBJ_nid2sn(lib.OBJ_obj2nid(identifier[0]))))
@@ -108,7 +108,7 @@ def issuer_urls(certificate: x509.Certificate) -> list[str]:
 
 
 def _alt_names(der: bytes) -> Iterator[tuple[int, int, int]]:
-    """pyOpenSSL's bindings give no access to extensions, so this one is looked up in the bytes."""
+    """The elements of subjectAltName, from the bytes: pyOpenSSL's bindings give no access to extensions."""
     signed = _element(der, _element(der, 0)[1])
     *_, (tag, start, _) = _children(der, signed)
     if tag == _EXTENSIONS:

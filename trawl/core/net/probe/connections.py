@@ -27,7 +27,7 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _QUICKACK = getattr(socket, "TCP_QUICKACK", None)
 
 
-class Reader(Protocol):
+class Receiver(Protocol):
     """Takes what arrives, until `feed` or `close` gives a result."""
 
     @property
@@ -62,18 +62,18 @@ class Connection:
     def __init__(self, poller: "Poller", address: str, port: int, timeout: float) -> None:
         self._poller, self.address = poller, address
         self._socket = _dial(address, port)
-        self._stream: socket.socket | tls.Session = self._socket
+        self._stream: socket.socket | tls.TlsSession = self._socket
         self._stage = Stage.CONNECT
         self.handshake: Handshake | None = None
         self._awaited = 0
         self._unsent = b""
-        self._reader: Reader = HeadReader()
+        self._reader: Receiver = HeadReader()
         self.began = monotonic()
         self._deadline = self._alarm = self.began + timeout
         self._future: asyncio.Future[Head | bool] = poller.loop.create_future()
 
     def established(self, within: float) -> "asyncio.Future[Head | bool]":
-        """Gives False if the address has neither accepted nor refused `within` that time, but still may."""
+        """Wait for the address to accept. False if it has neither accepted nor refused `within` that time."""
         self._alarm = min(self._deadline, monotonic() + within)
         if self._future.done():
             self._future = self._poller.loop.create_future()
@@ -82,7 +82,7 @@ class Connection:
 
     def start_tls(self, host: str, legacy: bool, verifier: Verifier) -> None:
         """Make the exchange begin with a handshake."""
-        self._stream, self._verifier = tls.Session(host, legacy, self._socket), verifier
+        self._stream, self._verifier = tls.TlsSession(host, legacy, self._socket), verifier
 
     async def exchange(self, request: bytes, reword: Callable[[Handshake], bytes] | None = None) -> Head:
         """Send a request, and read the response's head. Over TLS, `reword` gives what to send in its place."""
@@ -99,7 +99,7 @@ class Connection:
         """The bytes that came in one piece with the head."""
         return self._reader.rest if isinstance(self._reader, HeadReader) else b""
 
-    async def receive(self, reader: Reader, timeout: float) -> None:
+    async def receive(self, reader: Receiver, timeout: float) -> None:
         """Read on after the head, until `reader` has had enough."""
         self._future, self._reader, self._unsent = self._poller.loop.create_future(), reader, b""
         self._deadline = self._alarm = monotonic() + timeout
@@ -108,7 +108,7 @@ class Connection:
 
     @property
     def asked_for_certificate(self) -> bool:
-        return isinstance(self._stream, tls.Session) and self._stream.asked_for_certificate
+        return isinstance(self._stream, tls.TlsSession) and self._stream.asked_for_certificate
 
     def pause(self) -> None:
         """Leave what arrives unread, until the next `receive`."""
@@ -138,14 +138,14 @@ class Connection:
             self._future.set_exception(error.with_traceback(None) if isinstance(error, Failure) else error)
 
     def _step(self) -> int:
-        """Returns the event to wait for."""
+        """Go as far as is possible without waiting, and return the event to wait for."""
         try:
             if self._stage is Stage.CONNECT:
                 number = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
                 if number not in _CONNECTED:
                     raise not_connected(self.address, number)
                 return self._resolve(True)
-            if self._stage is Stage.HANDSHAKE and isinstance(self._stream, tls.Session):
+            if self._stage is Stage.HANDSHAKE and isinstance(self._stream, tls.TlsSession):
                 self._stream.do_handshake()
                 self._stage = Stage.REQUEST
                 self.handshake = self._verifier.inspect(self._stream)  # now, while it is in the CPU's cache
@@ -204,7 +204,7 @@ class Connection:
         return self._reader.close()
 
     def _send(self) -> bool:
-        """False if the server has hung up. It may have answered first, and left a head to read."""
+        """Send what is unsent. False if the server has hung up. It may have answered first, and left a head to read."""
         try:
             self._unsent = self._unsent[self._stream.send(self._unsent) :]
         except BlockingIOError:
@@ -218,7 +218,7 @@ class Connection:
 
     def _check_client_certificate(self) -> None:
         """The server has refused to take a request. Raise Failure if it had asked for a certificate first."""
-        if isinstance(self._stream, tls.Session) and self.asked_for_certificate:
+        if isinstance(self._stream, tls.TlsSession) and self.asked_for_certificate:
             self.handshake = self.handshake or self._verifier.inspect(self._stream)
             raise CertificateWanted from None
 
@@ -235,7 +235,8 @@ class Connection:
         if number == -1 and stage is not Stage.HANDSHAKE:
             return self._reader.close()
         cause = os.strerror(number) if number > 0 else "the connection closed"
-        raise Failure(Outcome.RESET, stage, cause + " in the TLS handshake" * (stage is Stage.HANDSHAKE)) from None
+        reason = f"{cause} in the TLS handshake" if stage is Stage.HANDSHAKE else cause
+        raise Failure(Outcome.RESET, stage, reason) from None
 
 
 class Poller:

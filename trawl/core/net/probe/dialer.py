@@ -22,7 +22,7 @@ from trawl.core.net.probe.address_limiter import AddressLimiter, Ticket
 from trawl.core.net.probe.bodies import BodyReader
 from trawl.core.net.probe.connections import Connection, Poller
 from trawl.core.net.probe.issuers import MAX_ISSUER_BYTES, Download, Issuers, Untrusted
-from trawl.core.net.probe.messages import Messages, Request, distrust
+from trawl.core.net.probe.messages import Messages, ProbeRequest, distrust
 from trawl.core.net.probe.pages import PageReader, PageStart
 from trawl.core.net.probe.verifier import INCOMPLETE, Handshake, Verifier
 from trawl.core.net.redirects import location
@@ -31,7 +31,7 @@ from trawl.core.records.census import Tls
 from trawl.values import urls
 from trawl.values.targets import Target, from_url
 
-STALL = 1.0  # seconds without an answer to a connection attempt
+STALL_SECONDS = 1.0  # seconds without an answer to a connection attempt
 
 
 class HostCache:
@@ -107,7 +107,7 @@ class Dialer:
         self._poller.close()
         await self.monitor.close()
 
-    async def request(self, target: Target, request: Request, known: HostCache) -> Hop:
+    async def request(self, target: Target, request: ProbeRequest, known: HostCache) -> Hop:
         """Ask a target that has a scheme. Raises Failure."""
         use = partial(self._at_address, target, request, known)
         known.unfinished = None
@@ -135,7 +135,7 @@ class Dialer:
     async def _download(self, url: str) -> Download:
         try:
             target = from_url(url)
-            request = Request(self._messages.message("GET", target), max_body=MAX_ISSUER_BYTES)
+            request = ProbeRequest(self._messages.message("GET", target), max_body=MAX_ISSUER_BYTES)
             hop = await self.request(target, request, HostCache())
         except ValueError as reason:
             return Download(str(reason))
@@ -144,7 +144,7 @@ class Dialer:
         written = location(hop.head)
         return Download(f"status {hop.head.status}", hop.body, written and urls.resolve(written, url))
 
-    async def _at_address(self, target: Target, request: Request, known: HostCache, address: str) -> Hop:
+    async def _at_address(self, target: Target, request: ProbeRequest, known: HostCache, address: str) -> Hop:
         options, host, secure = self._options, target.host, target.scheme == "https"
         port = target.port or (options.https_port if secure else options.http_port)
         on_stall = partial(self._stalled, host, address, known, request.scouting)
@@ -187,7 +187,7 @@ class Dialer:
             ticket.close()
 
     async def _exchange(
-        self, connection: Connection, target: Target, port: int, request: Request, known: HostCache
+        self, connection: Connection, target: Target, port: int, request: ProbeRequest, known: HostCache
     ) -> Hop:
         host, address, timeout = target.host, connection.address, self._options.timeout
         reword = partial(_wording, host, request, known) if request.secret else None
@@ -235,7 +235,7 @@ class Dialer:
             while ticket.valid:
                 if not ticket.counted:
                     concurrency.step_aside()
-                if await connection.established(STALL):
+                if await connection.established(STALL_SECONDS):
                     ticket.answered()
                     return True
                 if on_stall:
@@ -253,7 +253,7 @@ class Dialer:
 
     def _stalled(self, host: str, address: str, known: HostCache, scouting: bool) -> None:
         known.stalled = True
-        if scouting and address not in known.scouts and self._options.timeout > 2 * STALL:
+        if scouting and address not in known.scouts and self._options.timeout > 2 * STALL_SECONDS:
             # In a context of its own, it cannot give up or take its visit's slot.
             known.scouts[address] = asyncio.create_task(self._scout(host, address), context=Context())
 
@@ -278,7 +278,7 @@ def pause_asked_by(head: Head) -> float | None:
     return requested_pause(head.status, next(iter(head.values("retry-after")), None))
 
 
-def _wording(host: str, request: Request, known: HostCache, handshake: Handshake) -> bytes:
+def _wording(host: str, request: ProbeRequest, known: HostCache, handshake: Handshake) -> bytes:
     if handshake.unfinished:
         known.note(host, handshake)
     return request.secret if request.secret and not distrust(handshake.tls) else request.message

@@ -97,5 +97,8 @@ def _pointers(certificates: list[x509.Certificate]) -> list[str]:
 
 
 def _is_plain(url: str) -> bool:
-    """Over HTTPS, fetching one issuer could call for another. What comes is verified either way."""
+    """Whether a URL is plain HTTP.
+
+    Over HTTPS, fetching one issuer could call for another. What comes is verified either way.
+    """
     return url.startswith("http:")

@@ -15,7 +15,7 @@ FOREIGN_ORIGIN = "https://cors-check.invalid"  # no site can have a reason to tr
 _NOT_THE_SITES_WORDS = frozenset({"outcome", "ip", "tls", "cname"})
 
 
-class Request(NamedTuple):
+class ProbeRequest(NamedTuple):
     """What to send to one URL, and how much of the answer to read."""
 
     message: bytes
@@ -101,7 +101,7 @@ def _lines(headers: Iterable[tuple[str, str]]) -> bytes:
 
 
 def _with_cookies(given: bytes, from_chain: bytes) -> bytes:
-    """A cookie that the user gave stands."""
+    """Join the user's cookies and those of the chain. Of two with one name, the user's stands."""
     names = {pair.partition(b"=")[0].strip() for pair in given.split(b";")}
     others = (pair for pair in from_chain.split(b"; ") if pair.partition(b"=")[0] not in names)
     return b"; ".join(filter(None, (given, *others)))

@@ -9,8 +9,8 @@ from trawl.core.net.challenges import is_challenge
 from trawl.core.net.connectivity import MAX_OUTAGES, MAY_BE_OURS
 from trawl.core.net.failures import CertificateWanted, Failure, Stage
 from trawl.core.net.probe.attempts import Attempt, Purpose, to_http_record, to_record
-from trawl.core.net.probe.dialer import STALL, Dialer, Hop, HostCache, pause_asked_by
-from trawl.core.net.probe.messages import FOREIGN_ORIGIN, Messages, Request
+from trawl.core.net.probe.dialer import STALL_SECONDS, Dialer, Hop, HostCache, pause_asked_by
+from trawl.core.net.probe.messages import FOREIGN_ORIGIN, Messages, ProbeRequest
 from trawl.core.net.redirects import RedirectCookies, location
 from trawl.core.outcomes import TRANSIENT, Outcome, may_replace
 from trawl.core.records.census import CensusResult, CorsCheck
@@ -36,7 +36,7 @@ class Prober:
         now, timeout = monotonic(), self._options.timeout
 
         def due(attempt: Attempt) -> float:
-            lasts = attempt.fell_back - attempt.began + timeout if attempt.fell_back else timeout + STALL
+            lasts = attempt.fell_back - attempt.began + timeout if attempt.fell_back else timeout + STALL_SECONDS
             return attempt.began + lasts * (1 + attempt.retries_left)
 
         slow = (attempt for attempt in self._attempts if attempt.known.stalled or now - attempt.began > timeout / 2)
@@ -100,7 +100,7 @@ class Prober:
         cors = CorsCheck(origin=FOREIGN_ORIGIN, status=None, allow_origin=None, allow_credentials=None, error=None)
         message = self._messages.message("GET", target, added=[("Origin", FOREIGN_ORIGIN)])
         try:
-            head = (await self._dialer.request(target, Request(message), known)).head
+            head = (await self._dialer.request(target, ProbeRequest(message), known)).head
         except Failure as failure:
             return cors | {"error": f"{failure.outcome}: {failure.reason}"}
         finally:
@@ -143,7 +143,7 @@ class Prober:
             except Failure as secure:
                 if scheme or not _falls_back(secure, one_port):
                     raise
-                attempt.fell_back = attempt.began + STALL if known.scouts else monotonic()
+                attempt.fell_back = attempt.began + STALL_SECONDS if known.scouts else monotonic()
                 try:
                     response = await self._hop(attempt, target.over("http"))
                 except Failure as plain:
@@ -190,7 +190,7 @@ class Prober:
     async def _hop(self, attempt: Attempt, target: Target, cookie: str = "", *, scouting: bool = False) -> Hop:
         known, (listed, page, _) = attempt.known, attempt.purpose
         if self._options.method == "head" and not page:
-            request = Request(*self._messages.wordings("HEAD", target, cookie, listed), scouting)
+            request = ProbeRequest(*self._messages.wordings("HEAD", target, cookie, listed), scouting)
             try:
                 response = await self._dialer.request(target, request, known)
                 if not _may_differ_from_get(response):
@@ -198,7 +198,7 @@ class Prober:
             except Failure as failure:
                 if failure.stage < Stage.REQUEST or isinstance(failure, CertificateWanted):
                     raise
-        request = Request(*self._messages.wordings("GET", target, cookie, listed), scouting, page)
+        request = ProbeRequest(*self._messages.wordings("GET", target, cookie, listed), scouting, page)
         return await self._dialer.request(target, request, known)
 
     def _tell_withheld(self, record: CensusResult, attempt: Attempt) -> None:

@@ -19,7 +19,7 @@ class Need(NamedTuple):
     held: int  # those that are open; in a report, those that may be
 
 
-class Report(NamedTuple):
+class ShareReport(NamedTuple):
     limit: int  # the worker's --per-address
     heard: float  # when it last read the others' reports, by the board's clock
     claims: Mapping[str, Need]  # by address
@@ -35,7 +35,7 @@ class Shares:
         self._granted: dict[str, int] = {}  # at the addresses that any report names
         self._fair: dict[str, int] = {}  # at those that its own does
         self._named_at: dict[str, float] = {}
-        self._others: Mapping[str, Report] = {}
+        self._others: Mapping[str, ShareReport] = {}
         self._heard = self._first_heard = 0.0
 
     def of(self, address: str) -> int:
@@ -52,7 +52,7 @@ class Shares:
         newcomers = any(each.heard == 0 for each in self._others.values())
         return bool(self._granted) or newcomers or not self.joined
 
-    def report(self, needs: Mapping[str, Need]) -> Report:
+    def report(self, needs: Mapping[str, Need]) -> ShareReport:
         named = self._named_by_others()
         self._fair = {
             address: self._fair_share(address, need.wanted)
@@ -61,9 +61,9 @@ class Shares:
         }
         self._granted = dict.fromkeys(named, 0) | {each: min(self.of(each), fair) for each, fair in self._fair.items()}
         claims = {each: Need(needs[each].wanted, max(needs[each].held, fair)) for each, fair in self._fair.items()}
-        return Report(self._limit, self._heard, claims)
+        return ShareReport(self._limit, self._heard, claims)
 
-    def hear(self, now: float, others: Mapping[str, Report]) -> None:
+    def hear(self, now: float, others: Mapping[str, ShareReport]) -> None:
         self._others, self._heard, self._first_heard = others, now, self._first_heard or now
         self.joined = self.joined or all(each.heard >= self._first_heard for each in others.values())
         self._part = self._part_of(self._limit) if self.joined else 0

@@ -25,7 +25,7 @@ _ALL_SIGNATURES = b"ed25519:" + b":".join(
 
 
 def _note_request(ssl: Any, _: Any) -> int:
-    cast("Session", SSL.Connection._reverse_mapping[ssl]).asked_for_certificate = True
+    cast("TlsSession", SSL.Connection._reverse_mapping[ssl]).asked_for_certificate = True
     return 1  # go on without one
 
 
@@ -34,7 +34,10 @@ _ON_CERTIFICATE_REQUEST = ffi.callback("int (*)(SSL *, void *)", _note_request)
 
 @cache
 def _context(legacy: bool) -> SSL.Context:
-    """It trusts no root, so the handshake checks no chain: a `Verifier` does, with less work."""
+    """The context that all handshakes share.
+
+    It trusts no root, so the handshake checks no chain: a `Verifier` does, with less work.
+    """
     made = SSL.Context(SSL.TLS_CLIENT_METHOD)
     # A census talks to any server, also to one that predates RFC 5746.
     made.set_options(SSL.OP_ALL | SSL.OP_LEGACY_SERVER_CONNECT | SSL.OP_NO_TICKET)
@@ -58,7 +61,7 @@ def forget_errors() -> None:
     lib.ERR_clear_error()
 
 
-class Session(SSL.Connection):
+class TlsSession(SSL.Connection):
     asked_for_certificate = False  # the server did; it may still do without one
 
     def __init__(self, host: str, legacy: bool, connected: socket.socket) -> None:
@@ -72,7 +75,7 @@ class Session(SSL.Connection):
 
     @property
     def server_spoke_last(self) -> bool:
-        """In the handshake, as before TLS 1.3."""
+        """Whether the server ended the handshake, as it does before TLS 1.3."""
         return self.get_protocol_version() < SSL.TLS1_3_VERSION
 
 

@@ -24,7 +24,7 @@ from trawl.core.net.failures import Starved
 from trawl.core.net.probe import certificates
 from trawl.core.net.probe.certificates import X509, to_der
 from trawl.core.net.probe.issuers import Untrusted
-from trawl.core.net.probe.tls import Session, forget_errors
+from trawl.core.net.probe.tls import TlsSession, forget_errors
 from trawl.core.records.census import Tls
 from trawl.values.names import is_address
 
@@ -58,7 +58,7 @@ class Verifier:
         self._name_check = ffi.gc(lib.X509_VERIFY_PARAM_new(), lib.X509_VERIFY_PARAM_free)
         lib.X509_VERIFY_PARAM_set_hostflags(self._name_check, _AS_BROWSERS_DO)
 
-    def inspect(self, session: Session) -> Handshake:
+    def inspect(self, session: TlsSession) -> Handshake:
         """Verify the server's certificate, and note what was agreed. Raises Starved if the roots cannot be read."""
         version, cipher = session.get_protocol_version_name(), session.get_cipher_name()
         tls: Tls[datetime] = {"verified": True, "version": version, "cipher": cipher}

@@ -6,8 +6,7 @@ from functools import partial
 from trawl.core.errors import InputError
 from trawl.core.jobs.flags import File, unstored
 from trawl.core.jobs.site_options import MAX_PAGES
-from trawl.core.jobs.warm import WarmOptions
-from trawl.core.jobs.warm_parsing import to_share
+from trawl.core.jobs.warm import WarmOptions, to_share
 from trawl.operations.launch import JobSpec, Launch
 from trawl.operations.orders.seeds import Seeds, to_seeds_with_logins
 from trawl.operations.orders.warm import sources

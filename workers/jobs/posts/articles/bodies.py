@@ -21,8 +21,8 @@ from trawl.workers.jobs.posts.articles.words import HTML, PATTERNS
 _BLOCKS = ("p", "li", "pre", "td", "blockquote", "dd", "h2", "h3", "h4")
 _CONTAINERS = {"div", "section", "aside", "header", "footer", "form", "ul", "ol", "p", "article", "main", "h1", "dl"}
 _ENDS = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)  # a browser reads on after these, and lxml does not
-_SHINGLE = 24
-_DEEP, _TALL = 100, 20  # levels of elements
+_SHINGLE_LETTERS = 24
+_DEEP_LEVEL, _MAX_HEIGHT = 100, 20  # levels of elements
 _CLEANER = nh3.Cleaner(
     tags=set(HTML["tags"]),
     clean_content_tags=set(HTML["dropped"]),
@@ -44,7 +44,7 @@ def parse(text: str) -> HtmlElement:
         for part in ("text", "tail"):
             if (value := getattr(element, part)) and (clean := for_xml(value)) != value:
                 setattr(element, part, clean)
-    for top in page.xpath("/*" * _DEEP):
+    for top in page.xpath("/*" * _DEEP_LEVEL):
         _flatten(top)
     return page
 
@@ -55,7 +55,7 @@ def _flatten(top: HtmlElement) -> None:
     for element in reversed(list(top.iterdescendants(etree.Element))):
         parent = element.getparent()
         heights[parent] = max(heights[parent], heights[element] + 1)
-        if heights[element] > _TALL:
+        if heights[element] > _MAX_HEIGHT:
             if element.tag in (*_BLOCKS, *_CONTAINERS):
                 element.text = f"\n{element.text or ''}"
             element.tag = "unwrapped"
@@ -67,7 +67,7 @@ def article_html(page: HtmlElement, text: str, url: str) -> str:
     base = base_of(page, url)
     etree.strip_elements(page, "head", *HTML["dropped"], with_tail=False)
     letters = letters_of(text)
-    known = {letters[start : start + _SHINGLE] for start in range(len(letters))}
+    known = {letters[start : start + _SHINGLE_LETTERS] for start in range(len(letters))}
     container = _container(page, known)
     _prune(container, letters, known)
     return cleaned(container, base)
@@ -108,7 +108,9 @@ def letters_of(text: str) -> str:
 
 def _found(text: str, known: set[str]) -> int:
     """How many of these letters are in the article."""
-    return _SHINGLE * sum(text[start : start + _SHINGLE] in known for start in range(0, len(text), _SHINGLE))
+    return _SHINGLE_LETTERS * sum(
+        text[start : start + _SHINGLE_LETTERS] in known for start in range(0, len(text), _SHINGLE_LETTERS)
+    )
 
 
 def _container(page: HtmlElement, known: set[str]) -> HtmlElement:
@@ -151,7 +153,7 @@ def _prune(container: HtmlElement, letters: str, known: set[str]) -> None:
             continue
         own = letters_of(element.text_content())
         enough = len(own) / 2 if _is_aside(element) else 0  # a comment may quote the article
-        is_article = bool(own) and (_found(own, known) > enough if len(own) > 2 * _SHINGLE else own in letters)
+        is_article = bool(own) and (_found(own, known) > enough if len(own) > 2 * _SHINGLE_LETTERS else own in letters)
         has_block = next(element.iter("pre", "table", "figure"), None) is not None
         has_image = next(element.iter("img"), None) is not None and len(own) < 200
         linked = sum(len(letters_of(link.text_content())) for link in element.iter("a"))
