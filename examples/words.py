@@ -11,6 +11,7 @@ It can also be scheduled, and started from the web app or with `fleet.start("wor
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from trawl import plugin
 from trawl.plugin import Change, Column, Entry, Query, Run, Store
@@ -40,10 +41,10 @@ class Counter(plugin.SiteJob):
         record: WordsRecord = {**plugin.basic_record(entry, page), "words": None}
         links = [page.location] if page.location else []
         if page.is_page:
-            markup = plugin.Markup(entry.url, page.body, page.content_type)
+            markup = plugin.Markup(entry.url, page.body or b"", page.content_type)
             links += markup.links
             markup.tree.strip_tags(["script", "style"])
-            elements = markup.tree.css(self.crawl.options.within)
+            elements = markup.tree.css(cast(WordsOptions, self.crawl.options).within)
             record["words"] = sum(len(each.text(separator=" ").split()) for each in elements)
         found = [Entry(url, linked=True) for url in links if plugin.is_same_site(entry.url, url)]
         return plugin.Visit(dict(record), found)
@@ -70,7 +71,7 @@ def compare(query: Query, earlier: Run, gaps: plugin.Gaps) -> plugin.Found:
             continue
         gaps[plugin.COMPARED] += 1
         change, old, new = plugin.answer_change(before, after), before.get("words"), after.get("words")
-        if not change and None not in (old, new) and old != new:
+        if not change and old is not None and new is not None and old != new:
             change = Change("words", "worse" if 2 * new < old else "neutral", str(old), str(new))
         if change:
             yield plugin.Subject(after["url"], after["_id"], before["_id"]), [change]
