@@ -90,7 +90,7 @@ class Analysis(ABC):
     def pipeline(self, query: Query) -> Pipeline: ...
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        """Whatever is better done in Python, to the rows that the pipeline gives."""
+        """Finish the pipeline's rows, with whatever is better done in Python."""
         return rows
 
     def coverage(self, query: Query) -> str:
@@ -103,7 +103,10 @@ class Analysis(ABC):
         return [{"$match": matching}, *self.pipeline(query)] if matching else self.pipeline(query)
 
     def rows(self, query: Query) -> Iterator[Document]:
-        """A row that names only some of its sites or pages has `query`, for which `find` gives them all."""
+        """Stream the answer's rows.
+
+        A row that names only some of its sites or pages has `query`, for which `find` gives them all.
+        """
         yield from self.answer(query, self.collection(query).aggregate(self.stages(query), allowDiskUse=True))
 
     def answer(self, query: Query, cursor: CommandCursor[Document]) -> Iterator[Document]:
@@ -137,7 +140,7 @@ def coverage(store: Store, run: Run) -> str:
 
 
 def with_origin(covered: str, run: Run) -> str:
-    """An imported run may be a slice, or masked."""
+    """Add to a sentence on coverage that the run is imported or masked, if it is."""
     return ". ".join(filter(None, [covered, run.origin, MASKED_NOTE if copies.is_published(run) else None]))
 
 

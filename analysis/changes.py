@@ -84,18 +84,22 @@ def side_by_side(store: Store, earlier: Run, run: Run, fields: list[str]) -> Ite
     before, after = next(old, None), next(new, None)
     while before or after:
         key = min(each["_id"] for each in (before, after) if each)
-        has_old, has_new = (bool(each and each["_id"] == key) for each in (before, after))
-        yield before if has_old else None, after if has_new else None
-        before, after = next(old, None) if has_old else before, next(new, None) if has_new else after
+        was = before if before and before["_id"] == key else None
+        now = after if after and after["_id"] == key else None
+        yield was, now
+        if was:
+            before = next(old, None)
+        if now:
+            after = next(new, None)
 
 
 def direction_of(before: float, after: float) -> str:
-    """For a measure of which more is better."""
+    """The direction of a change in a measure of which more is better."""
     return WORSE if after < before else BETTER if after > before else NEUTRAL
 
 
 def listing(groups: dict[str, list[str]]) -> str:
-    """For a detail, as in "adds a, b; drops c"."""
+    """Write groups of items as a detail, as in "adds a, b; drops c"."""
 
     def listed(items: list[str]) -> str:
         more = f" and {len(items) - MAX_LISTED:,} more" if len(items) > MAX_LISTED else ""
@@ -143,4 +147,6 @@ def _status_change(before: Document, after: Document) -> Change | None:
 def _health(record: Document) -> int:
     status = record.get("status") or 0
     leads_nowhere = 300 <= status < 400 and record.get("error")
-    return 0 if status >= 500 or status < 200 else 1 if status >= 400 or leads_nowhere else 2
+    if status >= 500 or status < 200:
+        return 0
+    return 1 if status >= 400 or leads_nowhere else 2

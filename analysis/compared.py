@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trawl.analysis import masking
 from trawl.analysis.base import Query
 from trawl.analysis.changes import CHANGES, DIRECTIONS, TURNED_AWAY, Comparison, Found, Gaps
-from trawl.analysis.derivation import Derivation, Draft
+from trawl.analysis.derivation import Derivation, EditionDraft
 from trawl.core import kinds
 from trawl.core.errors import InputError
 from trawl.core.store import derived, runs
@@ -19,17 +19,17 @@ WORST_FIRST = [(field, 1) for field in ("part", "gravity", "place", "_id")]
 
 
 class StoredChanges(Derivation):
-    """Its facts are those of a `Tally`, and the `gaps`."""
+    """Its facts are those of a `ChangeCounts`, and the `gaps`."""
 
     name = "changes"
 
     def serves(self, query: Query) -> bool:
         return False
 
-    def build(self, query: Query, draft: Draft) -> Document:
+    def build(self, query: Query, draft: EditionDraft) -> Document:
         earlier, comparison = draft.against, comparison_of(query.run)
         assert earlier
-        gaps, tally = Gaps(), Tally()
+        gaps, tally = Gaps(), ChangeCounts()
         try:
             rows = _to_rows(comparison.compare(query, earlier, gaps), [*CHANGES, *comparison.words])
             derived.save(draft.collection, map(tally.add, rows))
@@ -62,7 +62,7 @@ def _refuse_deleted(store: Store, *compared: Run) -> None:
             raise GateError([Verdict("what changed", "", gaps=[f"{run.name} was deleted meanwhile"])])
 
 
-class Tally:
+class ChangeCounts:
     """Counts rows, and their subjects, by direction."""
 
     def __init__(self) -> None:

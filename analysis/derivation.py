@@ -35,7 +35,7 @@ _LOCKS: "WeakValueDictionary[str, Lock]" = WeakValueDictionary()
 _GUARD = Lock()
 
 
-class Draft(NamedTuple):
+class EditionDraft(NamedTuple):
     """What a derivation is to fill."""
 
     collection: Collection[Document]  # empty, and read by nobody until it is whole
@@ -49,7 +49,7 @@ class Derivation(ABC):
     name: str  # also that of its collection, among the run's
 
     @abstractmethod
-    def build(self, query: Query, draft: Draft) -> Document:
+    def build(self, query: Query, draft: EditionDraft) -> Document:
         """Fill the draft from the results of the query's run, and return the facts about the whole."""
 
     def rules(self, query: Query) -> object:
@@ -79,7 +79,7 @@ class Derivation(ABC):
         with _lock_of(f"{store.db.name}.{run.collection_name(part)}"):
             key = key_of(store, run, rules)  # while this thread waited, another may have made it
             return found(key) or derived.make(
-                store, run, part, key, lambda draft: self.build(query, Draft(draft, key.stored, against))
+                store, run, part, key, lambda draft: self.build(query, EditionDraft(draft, key.stored, against))
             )
 
 

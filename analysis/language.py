@@ -21,7 +21,7 @@ _URL = re.compile(r"://\S*")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]{3,}")
 
 
-class Reading(NamedTuple):
+class WordCounts(NamedTuple):
     everyday: tuple[str, ...]  # English that is no trade talk
     small: int  # "the", "and"
     personal: int  # "you", "please"
@@ -76,7 +76,7 @@ def english(text: str) -> English:
     return English(sum(map(len, words)), len(text) - text.count(" "))
 
 
-def read(text: str) -> Reading:
+def read(text: str) -> WordCounts:
     everyday: list[str] = []
     small = personal = foreign = technical = 0
     for chunk in text[:MAX_LENGTH].replace("\u2019", "'").split():
@@ -92,14 +92,15 @@ def read(text: str) -> Reading:
             elif lower.removesuffix("'s") in _everyday_words():
                 everyday.append(lower)
             elif word[0] >= "\u0370":
-                foreign += 1 + len(word) // 3 * (word[0] >= "\u2e80")  # those scripts put no space between words
+                is_unspaced = word[0] >= "\u2e80"  # those scripts put no space between words
+                foreign += 1 + len(word) // 3 if is_unspaced else 1
             else:
                 technical += 1
-    return Reading(tuple(dict.fromkeys(everyday)), small, personal, foreign, technical)
+    return WordCounts(tuple(dict.fromkeys(everyday)), small, personal, foreign, technical)
 
 
 @lru_cache(maxsize=4096)
-def read_name(name: str) -> Reading:
+def read_name(name: str) -> WordCounts:
     return read(re.sub(r"[-_.]", " ", name.removeprefix("x-")))
 
 
@@ -119,7 +120,7 @@ def pictures(text: str) -> list[str]:
 
 
 def _as_picture(match: re.Match[str]) -> str:
-    """ftfy leaves three odd characters alone if they could be meant. That they spell an emoji settles it."""
+    """The emoji that some odd characters spell, if any. ftfy leaves three such alone, since they could be meant."""
     for encoding in (
         "sloppy-windows-1252",
         "latin-1",
@@ -139,7 +140,7 @@ def picture_name(picture: str) -> str:
 
 
 def is_phrase(name: str) -> bool:
-    """Three or more English words, trade talk or not, the last of which is an everyday one."""
+    """Whether a name is three or more English words, trade talk or not, of which the last is an everyday one."""
     *first, last = name.removeprefix("x-").split("-")
     known = lexicon.words("jargon"), lexicon.words("small_words"), _everyday_words()
     return len(first) >= 2 and last in _everyday_words() and all(any(w in group for group in known) for w in first)
@@ -172,5 +173,5 @@ def is_foreign_prose(text: str) -> bool:
 
 
 def is_long_list(name: str, value: str) -> bool:
-    """A policy's hosts and keywords, which are slow to read and hold no joke."""
+    """Whether a value is a policy's hosts and keywords, which are slow to read and hold no joke."""
     return len(value) > 200 and lexicon.fits("eggs.lists", name) and "<script" not in value

@@ -18,14 +18,14 @@ def table(name: str) -> dict[str, Any]:
 
 @cache
 def words(name: str) -> frozenset[str]:
-    """Separated by white space. A line that begins with # is a comment."""
+    """The words of a list, which white space separates. A line that begins with # is a comment."""
     lines = _read(f"{name}.txt").splitlines()
     return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
 
 
 @cache
 def pattern(path: str) -> re.Pattern[str]:
-    """By its file and its keys, as in `finds.links.video`."""
+    """A compiled pattern, by its file and its keys, as in `finds.links.video`."""
     name, *keys = path.split(".")
     found: Any = table(name)
     for key in keys:

@@ -69,7 +69,10 @@ def names_a_secret(name: str) -> bool:
 
 
 def secrets_in(text: str, name: str = "") -> list[Secret]:
-    """`name` is the lower-cased name of the header whose value this is. The most telling kind comes first."""
+    """Find the secrets in a text.
+
+    `name` is the lower-cased name of the header whose value this is. The most telling kind comes first.
+    """
     rules = _rules()
     found = _by_shape(text, name)
     for (start, end), plain in _encoded_texts(text):
@@ -134,14 +137,14 @@ _mask_short = lru_cache(maxsize=20_000)(mask)  # rows repeat their URLs and word
 
 
 def mask_name(name: str) -> str:
-    """Lower case does not hide a key that was sent as a header's name."""
+    """Hide a key that was sent as a header's name, in whatever case."""
     if len(name) < 20:
         return name
     return _hide(name, [match.span("secret") for pattern in _caseless_shapes() for match in pattern.finditer(name)])
 
 
 def mask_row(row: Document) -> Document:
-    """For a row that comes straight from the results."""
+    """Mask the name and the values of a row that comes straight from the results."""
     values = {key: mask(row[key], row["name"]) for key in ("value", "value_before") if row.get(key)}
     return row | {"name": mask_name(row["name"].lower()), **values}
 
@@ -184,7 +187,7 @@ def public(record: Document) -> Document:
     echoes = {form for text in longest[-MAX_ECHOES:] for form in _spellings(text)}
     everything = repr(masked) if echoes else ""
     heard = sorted((echo for echo in echoes if echo in everything or repr(echo)[1:-1] != echo), key=len, reverse=True)
-    addresses = personal.Echoes(record) if "headers" in record else None
+    addresses = personal.AddressEchoes(record) if "headers" in record else None
 
     def hide(text: str, name: str, over_http: bool) -> str:
         for echo in heard if over_http else ():
@@ -227,7 +230,10 @@ def _mask_all(value: Any, key: str, hidden: set[str]) -> Any:
 
 
 def _mask_line(line: str, in_key: bool, hidden: set[str]) -> str:
-    """A line without a colon: the body of a private key arrives this way, and so does a mistyped cookie."""
+    """Mask a line of a head that has no colon.
+
+    The body of a private key arrives this way, and so does a mistyped cookie.
+    """
     if in_key and _KEY_LINE(line):
         return MASK
     if cookie := _COOKIE_LINE(line):
@@ -272,5 +278,5 @@ def _rewrite(value: Any, change: Callable[[str, str, bool], str], key: str = "",
 
 
 def _are_headers(key: str, values: list[Any]) -> bool:
-    """A page's `<meta>` elements are named values too."""
+    """Whether a list holds named values: headers, or a page's `<meta>` elements."""
     return key in ("headers", "meta") and all(isinstance(pair, list) and len(pair) == 2 for pair in values)

@@ -16,7 +16,7 @@ MAX_READ = 8192  # characters of a value that are searched for noise; the rest c
 ROUND = 60  # seconds. A lifetime that is no multiple of it, and over it, may be counting down
 
 
-class Class(StrEnum):
+class HeaderClass(StrEnum):
     FLEETING = "fleeting"
     SETTING = "setting"
     SOFTWARE = "software"
@@ -45,9 +45,11 @@ _MEMBERS = re.compile(r"[^,;]+")
 _has_digit = re.compile(r"\d").search
 
 
-def _class_of(name: str) -> Class:
-    named = (each for each in Class if each is not Class.OTHER)
-    return next((each for each in named if lexicon.pattern(f"changes.headers.{each}").search(name[:200])), Class.OTHER)
+def _class_of(name: str) -> HeaderClass:
+    named = (each for each in HeaderClass if each is not HeaderClass.OTHER)
+    return next(
+        (each for each in named if lexicon.pattern(f"changes.headers.{each}").search(name[:200])), HeaderClass.OTHER
+    )
 
 
 class_of = memoized(_class_of, 20_000_000)  # of a name in lower case
@@ -56,48 +58,48 @@ class_of = memoized(_class_of, 20_000_000)  # of a name in lower case
 def is_same(name: str, before: Sequence[str], after: Sequence[str]) -> bool:
     """Whether two answers' lines of one header differ only by noise, case, order and repeats. Either may be empty."""
     kind = class_of(name)
-    if before == after or kind is Class.FLEETING:
+    if before == after or kind is HeaderClass.FLEETING:
         return True
     if not (before and after):
         return False
     old, new = ", ".join(before), ", ".join(after)
-    if kind is Class.OPAQUE or MASK in old or MASK in new:
+    if kind is HeaderClass.OPAQUE or MASK in old or MASK in new:
         return True
     if name.endswith("control"):
         return _has_same_lifetimes(old, new)
     return _members(steady(kind, old)) == _members(steady(kind, new)) or _differs_by_ids(kind, old, new)
 
 
-def steady(kind: Class, value: str) -> str:
+def steady(kind: HeaderClass, value: str) -> str:
     """What counts of a value, in lower case."""
     text = _DATES.sub(NOISE, without_nonces(value[:MAX_READ]))
-    if kind is Class.SETTING:
+    if kind is HeaderClass.SETTING:
         text = _without_ids(_URL.sub(lambda found: steady_url(found[0]), text))
     else:
-        text = _words(text, is_software=kind is Class.SOFTWARE)
+        text = _words(text, is_software=kind is HeaderClass.SOFTWARE)
     return (text + without_nonces(value[MAX_READ:])).lower()
 
 
 def without_nonces(value: str) -> str:
-    """A policy's hashes go too: they follow the page's inline scripts, which often hold a token."""
+    """A policy without its nonces and hashes. The hashes follow the page's inline scripts, which often hold a token."""
     return _NONCE.sub(r"'\1'", value) if "'nonce-" in value or "'sha" in value else value
 
 
 def steady_url(url: str) -> str:
-    """Without the values of its query, the ids and dates in its path, and the number in `www2.`."""
+    """A URL without the values of its query, the ids and dates in its path, and the number in `www2.`."""
     url = url[:MAX_READ].partition("#")[0]
     host = _HOST(url)[0]  # type: ignore[index]
     return _NODE.sub("", host) + _without_ids(_DATES.sub(NOISE, _QUERY.sub(r"\1", url[len(host) :])))
 
 
 def without_session(url: str) -> str:
-    """Without the ids and timestamps in its query. Those in its path may name the page."""
+    """A URL without the ids and timestamps in its query. Those in its path may name the page."""
     path, query = _PATH(url).groups()  # type: ignore[union-attr]
     return path + _without_ids(query)
 
 
 def steady_title(title: str) -> str:
-    """Without dates, ids and counters."""
+    """A title without dates, ids and counters."""
     return " ".join(_COUNTER.sub(NOISE, _without_ids(_DATES.sub(NOISE, title))).split())
 
 
@@ -135,7 +137,10 @@ def _members(text: str) -> set[str]:
 
 
 def _has_same_lifetimes(before: str, after: str) -> bool:
-    """Caches count `max-age` down. So another number is a change only if both look chosen."""
+    """Whether two Cache-Control values agree.
+
+    Caches count `max-age` down, so two numbers differ only if both look chosen.
+    """
     old, new = (dict(member.partition("=")[::2] for member in _members(each.lower())) for each in (before, after))
     return old.keys() == new.keys() and not any(
         old[name] != new[name] and _looks_chosen(old[name]) and _looks_chosen(new[name]) for name in old
@@ -146,8 +151,11 @@ def _looks_chosen(value: str) -> bool:
     return not _NUMBER.fullmatch(value) or int(value) % ROUND == 0
 
 
-def _differs_by_ids(kind: Class, before: str, after: str) -> bool:
-    """An id can look like a word by chance. It gives itself away by having the length of the id in its place."""
+def _differs_by_ids(kind: HeaderClass, before: str, after: str) -> bool:
+    """Whether two values differ only in ids.
+
+    An id can look like a word by chance, but has the length of the id in its place.
+    """
     if len(before) > MAX_READ or _WORD.sub(_blank, before) != _WORD.sub(_blank, after):
         return False
     pairs = zip(_WORD.findall(before), _WORD.findall(after), strict=True)
@@ -158,7 +166,7 @@ def _blank(word: re.Match[str]) -> str:
     return "x" * len(word[0])
 
 
-def _is_id(kind: Class, word: str) -> bool:
-    if kind is Class.OTHER:
+def _is_id(kind: HeaderClass, word: str) -> bool:
+    if kind is HeaderClass.OTHER:
         return bool(_RANDOM.search(word) or (len(word) > 3 and _has_digit(word)))
     return word.isalnum() and bool(_RANDOM.search(word))

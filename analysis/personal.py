@@ -27,7 +27,7 @@ Span = tuple[int, int]
 
 
 def emails(text: str) -> list[Span]:
-    """A user's name in a URL is no e-mail address."""
+    """Where a text has e-mail addresses. A user's name in a URL is no e-mail address."""
     if not pattern("personal.email_hint").search(text):
         return []
     found = (
@@ -45,7 +45,7 @@ def places(text: str, name: str) -> list[Span]:
     return [match.span("found") for match in pattern("personal.place").finditer(text)]
 
 
-class Echoes:
+class AddressEchoes:
     """Where one record's headers, and its other texts, may repeat the crawler's address."""
 
     def __init__(self, record: Document) -> None:
@@ -63,7 +63,10 @@ class Echoes:
         }
 
     def spans(self, text: str, name: str) -> Iterator[Span]:
-        """`name` is the lower-cased name of the header whose value this is, if any."""
+        """Where a text may repeat the crawler's address.
+
+        `name` is the lower-cased name of the header whose value this is, if any.
+        """
         if fits("personal.client_address_names", name) and any(map(str.isdigit, text)):
             yield 0, len(text)
         elif pattern("personal.address_hint").search(text):
@@ -93,7 +96,7 @@ class Echoes:
 
 
 def _pairs(headers: object) -> list[list[str]]:
-    """Other kinds of run may keep their headers in another form."""
+    """The [name, value] pairs among `headers`. Other kinds of run may keep their headers in another form."""
     return [pair for pair in headers if isinstance(pair, list) and len(pair) == 2] if isinstance(headers, list) else []
 
 

@@ -13,7 +13,7 @@ AT_ONCE = 2000
 
 @dataclass(frozen=True, kw_only=True)
 class Slice(Run):
-    """It is given in one of three ways: by a `filter`, by `keys`, or as a `copy`."""
+    """The results that a query matches, given in one of three ways: by a `filter`, by `keys`, or as a `copy`."""
 
     where: str  # the query
     size: int
@@ -38,7 +38,7 @@ def filter_of(run: Run) -> Document:
 
 
 def keys_of(run: Run) -> Collection[int] | None:
-    """None for all."""
+    """The keys of a slice's results, or None for all."""
     return run.keys if isinstance(run, Slice) else None
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from trawl.analysis import lexicon
 from trawl.analysis.base import Column, Pipeline, Query, script
+from trawl.analysis.census.counting import count_if, share, shown
 from trawl.analysis.census.detector import NAME, SHARE, SITES, Detector
 from trawl.analysis.census.summary import SUMMARY
 from trawl.analysis.census.summary.lines import Line
-from trawl.analysis.census.summary.stages import count_if, share, shown
 from trawl.analysis.lexicon import fits
 from trawl.core.parse.caches import read
 from trawl.core.store.connections import Document

@@ -6,8 +6,7 @@ from typing import Any
 from trawl.analysis import masking
 from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.census import detector, listed, trust
-from trawl.analysis.census.counting import EXAMPLES, SITE
-from trawl.analysis.census.summary.stages import count_if, share, shown, some_of_each
+from trawl.analysis.census.counting import EXAMPLES, SITE, count_if, share, shown, some_of_each
 from trawl.analysis.query.parser import quote
 from trawl.core.store.connections import Document
 
@@ -21,7 +20,10 @@ def _within(milliseconds: Any) -> Document:
 
 
 def _fact(*choices: str) -> Document:
-    """A result without a protocol version is from before the facts were kept."""
+    """An expression for the first of these facts that a result has.
+
+    A result without a protocol version is from before the facts were kept.
+    """
     return {"$ifNull": [*choices, {"$cond": ["$$tls.version", "none given", NOT_RECORDED]}]}
 
 
@@ -111,7 +113,7 @@ class Certificates(Analysis):
 
 
 def _alike_sites() -> Pipeline:
-    """Sites that share all their labels. There are few such groups, so the later stages have little to do."""
+    """Group the sites that share all their labels. There are few such groups, so the later stages have little to do."""
     site = {"position": "$_id", "domain": SITE}
     is_soon = {"$and": [{"$gte": ["$$tls.not_after", "$$NOW"]}, _within(_NEAR_END)]}
     soon = {"$cond": [is_soon, {"expires": "$$tls.not_after", "site": site}, None]}

@@ -6,12 +6,12 @@ from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census import grading
 from trawl.analysis.census.detector import EXAMPLES, SHARE, SITES
 from trawl.analysis.census.distribution import BAND_COLUMNS, Distribution, shares
-from trawl.analysis.census.index import counts, with_examples
+from trawl.analysis.census.index import value_counts, with_examples
 from trawl.core.store.connections import Document
 from trawl.core.text import counted
 
 
-class Csp(Distribution):
+class CspFlaws(Distribution):
     question = "What do their content security policies let through?"
     columns = (Column("severity"), Column("finding"), SITES, SHARE, *BAND_COLUMNS, EXAMPLES)
     top = 0
@@ -20,7 +20,7 @@ class Csp(Distribution):
         severities = [*grading.SEVERITIES, *(kind["severity"] for kind in grading.FINDINGS.values())]
         known = {"$indexOfArray": [[*grading.SEVERITIES, *grading.FINDINGS], "$value"]}
         return [
-            *counts("csp_severity", "csp"),
+            *value_counts("csp_severity", "csp"),
             {"$set": {"severity": {"$arrayElemAt": [severities, known]}}},
             {"$set": {"place": {"$indexOfArray": [list(grading.SEVERITIES), "$severity"]}}},
             {"$sort": {"place": 1, "field": -1, "sites": -1, "value": 1}},
@@ -49,7 +49,7 @@ class Csp(Distribution):
         )
 
 
-ANALYSIS = Csp("csp")
+ANALYSIS = CspFlaws("csp")
 
 if __name__ == "__main__":
     script(ANALYSIS)

@@ -4,9 +4,9 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 
 from trawl.analysis.base import Column, Pipeline, Query
+from trawl.analysis.census.counting import shown
 from trawl.analysis.census.summary import Summarised
 from trawl.analysis.census.summary.lines import Line
-from trawl.analysis.census.summary.stages import shown
 from trawl.core.store.connections import Document
 
 NAME, VALUE, SITES = Column("name", "code"), Column("value", "code"), Column("sites", "number")

@@ -7,7 +7,7 @@ from pymongo.collection import Collection
 
 from trawl.analysis.base import Analysis, Column, Query
 from trawl.analysis.census.flags import REFRESH
-from trawl.analysis.census.index import Index, counts
+from trawl.analysis.census.index import Index, value_counts
 from trawl.analysis.census.index.details import DETAILS
 from trawl.analysis.census.security import band_names
 from trawl.analysis.slices import Slice
@@ -41,15 +41,15 @@ class Distribution(Analysis):
 
     def tally(self, query: Query, field: str) -> dict[object, list[int]]:
         """For each value of a field: its sites, and then those in each band."""
-        return {row["value"]: row["bands"] for row in self.collection(query).aggregate(counts(field))}
+        return {row["value"]: row["bands"] for row in self.collection(query).aggregate(value_counts(field))}
 
     def whole(self, query: Query, field: str) -> list[int]:
-        """The same for all values together, in a field where a site has at most one."""
+        """As `tally`, for all values together, in a field where a site has at most one."""
         return [*map(sum, zip([0] * (len(_BANDS) + 1), *self.tally(query, field).values(), strict=True))]
 
 
 def shares(row: Document, whole: list[int]) -> Document:
-    """The figures of a row of `counts`. Bands are told apart only if the base has sites in several."""
+    """The figures of a row of `value_counts`. Bands are told apart only if the base has sites in several."""
     bands = [(band, sites, of) for band, sites, of in zip(_BANDS, row["bands"][1:], whole[1:], strict=True) if of]
     return {
         "sites": row["sites"],

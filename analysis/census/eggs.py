@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from trawl.analysis import language, lexicon
 from trawl.analysis.base import Column, Pipeline, Query, script
+from trawl.analysis.census.counting import shown
 from trawl.analysis.census.detector import DECODED, DECODING, NAME, VALUE, WHERE, Detector
-from trawl.analysis.census.diagnostics import is_diagnostic, is_error_code
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.injections import ANALYSIS as INJECTIONS
 from trawl.analysis.census.links import ANALYSIS as LINKS
@@ -17,14 +17,42 @@ from trawl.analysis.census.profanity import ANALYSIS as PROFANITY
 from trawl.analysis.census.recruiting import ANALYSIS as RECRUITING
 from trawl.analysis.census.summary import SUMMARY
 from trawl.analysis.census.summary.lines import Line
-from trawl.analysis.census.summary.stages import shown
 from trawl.analysis.lexicon import fits, pattern
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 from trawl.values.cookies import name_and_value
 
+MIN_PLAYFUL = 0.3  # of a joke's words, leaving out the small ones
+_WORDS = re.compile(r"[A-Za-z]{3,}").findall
+
+
+def is_diagnostic(name: str, value: str) -> bool:
+    """Whether it reports trouble, by its words or its name, and hardly uses a word that such reports do not."""
+    if pattern("errors.speaker").search(value) and not pattern("errors.admitted").search(f"{name} {value}"):
+        return False
+    words = language.read(value)
+    scolds = words.technical and pattern("errors.rules").search(value) and not pattern("errors.chat").search(value)
+    if not (scolds or fits("errors.names", name) or pattern("errors.trouble").search(value)):
+        return False
+    plain = language.inflected("error_words")
+    playful = [
+        word
+        for word in words.everyday
+        if word not in plain and not pattern("errors.formal").search(word) and not pattern("errors.trouble").match(word)
+    ]
+    small = lexicon.words("small_words") | lexicon.words("personal_words")
+    content = sum(word.lower() not in small for word in _WORDS(value))
+    return not words.foreign and len(playful) < MIN_PLAYFUL * max(content, 1)
+
+
+def is_error_code(name: str, value: str) -> bool:
+    """Whether both the name and a value that is no prose report trouble, as in `X-Squid-Error: ERR_DNS_FAIL 0`."""
+    return bool(fits("errors.names", name) and pattern("errors.trouble").search(value.replace("_", " ")))
+
+
 MIN_POINTS = 0.65  # points, under which a header is no candidate
-FAME = 1.5
+FAME = 1.5  # what a well-known egg adds to its score
+_POINTS_BY_WORDS = {1: 1.2, 2: 2.6, 3: 3.2, 4: 3.6}  # for a value with that many everyday words
 SAYING = 2.5  # points for a phrase that nothing else has noticed
 # So that no name and no kind of find floods the list, each further row of one keeps this part of the last one's weight.
 SAME_NAME, SAME_NAME_PAST_FIVE, ADVERTS = 0.9, 0.5, 0.7
@@ -73,7 +101,7 @@ def _of_value(name: str, value: str, standard: bool) -> Iterator[Signal]:
     words = language.read(_MODEL_NUMBER.sub("", value) if names_a_maker else value.replace('="', " "))
     spaced = " " in value or bool(not standard and _JOINED(value))
     if words.everyday:
-        points = (1.2, 2.6, 3.2, 3.6)[min(len(words.everyday), 4) - 1] * words.purity
+        points = _POINTS_BY_WORDS[min(len(words.everyday), 4)] * words.purity
         yield points, f"everyday words ({', '.join(words.everyday[:3])})"
     if spaced and words.human >= 3 and (words.small or words.personal or words.foreign >= 3):
         yield 2.5 * words.purity**0.5, "reads like a sentence"
@@ -106,7 +134,7 @@ def _of_name(name: str) -> list[Signal]:
     words = language.read_name(name)
     found: list[Signal] = []
     if words.everyday:
-        points = (2.0, 2.8)[len(words.everyday) > 1] * words.purity**1.5
+        points = (2.8 if len(words.everyday) > 1 else 2.0) * words.purity**1.5
         found.append((points, f"an odd name ({', '.join(words.everyday[:3])})"))
     if (words.personal and words.purity > 0.5 and words.human >= 2) or (words.everyday and words.human >= 3):
         found.append((1.5, "the name is a phrase"))

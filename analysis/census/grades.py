@@ -6,7 +6,7 @@ from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census import grading
 from trawl.analysis.census.detector import SHARE, SITES
 from trawl.analysis.census.distribution import BAND_COLUMNS, Distribution, shares
-from trawl.analysis.census.index import counts, with_examples
+from trawl.analysis.census.index import value_counts, with_examples
 from trawl.analysis.census.security import own_answers
 from trawl.core.store.connections import Document
 
@@ -21,7 +21,7 @@ class Grades(Distribution):
         for test in grading.TESTS:  # its results, the best first, and then the sites where it was not checked
             order += [*(name for name, result in grading.results().items() if result.test == test), test]
         return [
-            *counts("grade", "test", "not_checked"),
+            *value_counts("grade", "test", "not_checked"),
             {"$set": {"place": {"$indexOfArray": [order, "$value"]}}},
             {"$sort": {"place": 1}},
             *query.limit,

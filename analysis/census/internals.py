@@ -39,7 +39,10 @@ def leaks(name: str, text: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_host(name: str, found: re.Match[str]) -> bool:
-    """Fields and settings have dotted names too, so two plain words need something that marks them as a host."""
+    """Whether a dotted name is a host's.
+
+    Fields and settings have dotted names too, so two plain words need something that marks them as a host.
+    """
     host, before = found[0], found.string[max(0, found.start() - 8) : found.start()].lower()
     if host.lower() == "localhost.localdomain":
         return False

@@ -10,7 +10,7 @@ from trawl.analysis.lexicon import fits, pattern
 from trawl.core.store.connections import Document
 
 
-class Links(Finds):
+class CustomLinks(Finds):
     question = "Which URLs and videos do custom headers point to?"
     part = "links"
     decodes = True
@@ -34,7 +34,7 @@ class Links(Finds):
         return [{"$sort": {"interest": -1, "sites": -1, "name": 1, "value": 1, "link": 1}}, *query.limit]
 
 
-ANALYSIS = Links("links")
+ANALYSIS = CustomLinks("links")
 
 if __name__ == "__main__":
     script(ANALYSIS)

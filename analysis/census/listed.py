@@ -7,6 +7,7 @@ releases kept the facts of a record's last response only. `of_own_response` and 
 import re
 from typing import Any, NamedTuple
 
+from trawl.analysis.census.counting import let
 from trawl.analysis.memo import memoized
 from trawl.core.outcomes import Outcome
 from trawl.core.store.connections import Document
@@ -33,7 +34,10 @@ def host_of(response: Document) -> str:
 
 
 def responses(record: Document) -> list[tuple[Origin, Document]]:
-    """First to last. A record without an answer has what was learnt of the listed host before it failed."""
+    """A record's responses, first to last.
+
+    One without an answer has what was learnt of the listed host before it failed.
+    """
     last = origin_of(record.get("url"))
     hops = [(origin_of(hop.get("url")), hop) for hop in record.get("hops") or ()]
     return [*hops, (last if last.host else Origin(host=record.get("domain", "")), record)]
@@ -46,7 +50,7 @@ def own_response(record: Document) -> Document:
 
 
 def tls_by_origin(record: Document) -> dict[Origin, Document]:
-    """Of each origin that was reached over HTTPS, in order. One that is not recorded is empty."""
+    """The `tls` of each origin that was reached over HTTPS, in order. One that is not recorded is empty."""
     found = ((origin, each.get("tls") or {}) for origin, each in responses(record))
     return {origin: tls for origin, tls in found if tls or origin.scheme == "https"}
 
@@ -107,10 +111,6 @@ def until_it_leaves(record: Document) -> Document:
     return {name: record.get(name) for name in ("domain", "outcome", "fetched_at")} | last | {"hops": hops}
 
 
-def _let(name: str, value: Any, body: Any) -> Document:
-    return {"$let": {"vars": {name: value}, "in": body}}
-
-
 def _where(responses: Any, condition: Any) -> Document:
     return {"$filter": {"input": responses, "cond": condition}}
 
@@ -119,7 +119,7 @@ def _response(prefix: str, otherwise: list[str]) -> Document:
     """A response's facts and its origin, from the fields whose paths begin with `prefix`."""
     found = {"$regexFind": {"input": f"{prefix}url", "regex": _ORIGIN.pattern}}
     parts = {name: {"$arrayElemAt": ["$$parts", place]} for place, name in enumerate(Origin._fields)}
-    origin = _let("parts", _let("found", found, {"$ifNull": ["$$found.captures", otherwise]}), parts)
+    origin = let("parts", let("found", found, {"$ifNull": ["$$found.captures", otherwise]}), parts)
     return {"origin": origin} | {name: prefix + name for name in ("tls", "cname", "ip")}
 
 
@@ -137,32 +137,32 @@ _IS_PLAIN = {"$and": [{"$not": "$hops"}, {"$eq": ["$url", {"$concat": ["https://
 _TLS_OF_SECURED = {
     "$cond": [
         {"$or": [{"$size": "$$secured"}, {"$not": {"$size": "$$listed"}}]},
-        _let("own", _last_like_first("$$secured", "origin"), {"$ifNull": ["$$own.tls", {}]}),
+        let("own", _last_like_first("$$secured", "origin"), {"$ifNull": ["$$own.tls", {}]}),
         None,
     ]
 }
 
-LAST_HOST = _let("last", _LAST, "$$last.origin.host")
+LAST_HOST = let("last", _LAST, "$$last.origin.host")
 _OWN_RESPONSE = {
     "$cond": [
         _IS_PLAIN,
         {"cname": "$cname", "ip": "$ip"},
-        _let("listed", _LISTED, _last_like_first("$$listed", "origin.host")),
+        let("listed", _LISTED, _last_like_first("$$listed", "origin.host")),
     ]
 }
 _OWN_TLS = {
-    "$cond": [_IS_PLAIN, {"$ifNull": ["$tls", {}]}, _let("listed", _LISTED, _let("secured", _SECURED, _TLS_OF_SECURED))]
+    "$cond": [_IS_PLAIN, {"$ifNull": ["$tls", {}]}, let("listed", _LISTED, let("secured", _SECURED, _TLS_OF_SECURED))]
 }
 
 
 def of_own_response(expression: Any) -> Document:
     """An expression in which `$$own` is as `own_response`."""
-    return _let("own", _OWN_RESPONSE, expression)
+    return let("own", _OWN_RESPONSE, expression)
 
 
 def of_own_tls(expression: Any) -> Document:
     """An expression in which `$$tls` is as `own_tls`."""
-    return _let("tls", _OWN_TLS, expression)
+    return let("tls", _OWN_TLS, expression)
 
 
 def holds(field: str, condition: object) -> Document:

@@ -1,9 +1,9 @@
 """How common each header is."""
 
 from trawl.analysis.base import Column, Pipeline, Query, script
+from trawl.analysis.census.counting import share, shown
 from trawl.analysis.census.detector import NAME, SHARE, SITES
 from trawl.analysis.census.summary import SUMMARY, Summarised
-from trawl.analysis.census.summary.stages import share, shown
 from trawl.core.store.connections import Document
 
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from trawl.analysis.base import Column, Pipeline, Query, script
+from trawl.analysis.census.counting import share, shown, some_of_each
 from trawl.analysis.census.detector import SHARE, SITES
 from trawl.analysis.census.summary import SUMMARY, Summarised
-from trawl.analysis.census.summary.stages import share, shown, some_of_each
 
 _OK = {"$eq": ["$outcome", "ok"]}
 _WITHHELD = {"$eq": ["$reason", "--header withheld"]}

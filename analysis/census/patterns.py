@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pymongo.errors import ExecutionTimeout, OperationFailure
 
 from trawl.analysis.base import Query
-from trawl.analysis.census.summary.stages import matches
+from trawl.analysis.census.counting import matches
 from trawl.core.errors import InputError
 from trawl.core.store.connections import Document, is_outage
 

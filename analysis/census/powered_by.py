@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from trawl.analysis import language
 from trawl.analysis.base import Column, Pipeline, Query, script
+from trawl.analysis.census.counting import some_of_each
 from trawl.analysis.census.detector import Finds
 from trawl.analysis.census.summary.lines import Line
-from trawl.analysis.census.summary.stages import some_of_each
 from trawl.analysis.lexicon import fits, pattern
 from trawl.core.store.connections import Document
 

@@ -17,7 +17,10 @@ _CODE = re.compile(r"\d|\w\.\w|\w/\w").search
 
 
 def _words(text: str) -> Iterator[str]:
-    """Hosts, paths and ids are not read: three letters of base64 can spell anything."""
+    """The words of a text, in lower case.
+
+    Hosts, paths and ids are not read: three letters of base64 can spell anything.
+    """
     for chunk in re.split(r"[\s;,=]+", text):
         if not _CODE(chunk):
             for word in _WORD.findall(chunk):

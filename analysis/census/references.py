@@ -19,7 +19,10 @@ _TOKEN = re.compile(r"[\w.-]+", re.ASCII).fullmatch
 
 
 def name_query(name: str) -> str | None:
-    """`name` is as it is shown. One that is masked or very long has no query."""
+    """The query for the sites that send a header, by its name as it is shown.
+
+    One that is masked or very long has none.
+    """
     if not name or not _can_be_typed(name):
         return None
     return f"header:{_name(name)}" + ("=" if re.search("[=~]", name) else "")  # or the name's own would be the operator
@@ -72,5 +75,5 @@ def _can_be_typed(text: str) -> bool:
 
 
 def _name(name: str) -> str:
-    """Quoted if any of it could be taken for an operator."""
+    """A header's name in a query: quoted if any of it could be taken for an operator."""
     return name if _TOKEN(name) else quote(name, always=True)

@@ -8,7 +8,7 @@ from typing import Any
 from trawl.analysis.base import Query, analyses_of, is_masked
 from trawl.analysis.census import grades, security, technologies
 from trawl.analysis.census.summary import SUMMARY
-from trawl.analysis.report.page import Bars, Figure, Fragment, Page, Section, Table
+from trawl.analysis.report.page import Bars, Figure, Fragment, ReportPage, Section, Table
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 from trawl.core.text import counted
@@ -29,7 +29,7 @@ FINDS = {
 }
 
 
-class Census:
+class CensusReport:
     """The sections of the report. A run's page in the web app shows their cards and charts."""
 
     def __init__(self, query: Query) -> None:
@@ -41,7 +41,7 @@ class Census:
         return list(self.analyses[name].rows(replace(self.query, top=top)))
 
     def table(self, name: str, title: str = "", most: int = ROWS) -> Table:
-        """Without the columns that say nothing."""
+        """An analysis's table, without the columns that are empty."""
         table = Table.of(self.analyses[name], self.query, title, most)
         return replace(table, columns=[each for each in table.columns if any(row.get(each.key) for row in table.rows)])
 
@@ -158,15 +158,15 @@ def _queries(rows: Sequence[Document], label: str) -> dict[str, str | None]:
     return {row[label]: row.get("query") for row in rows}
 
 
-def page(store: Store, run: Run) -> Page:
+def page(store: Store, run: Run) -> ReportPage:
     query = Query(store, run)
-    census = Census(query)
+    census = CensusReport(query)
     masked = ("secrets", "internals") if is_masked(run) else ()  # what they look for is gone, wholly or in part
     tables = {name: census.table(name) for name in FINDS if not (masked and census.analyses[name].needs_secrets)}
     found = [Section(FINDS[name][0], [table], FINDS[name][1]) for name, table in tables.items() if table.rows]
     lacking = [name for name, table in tables.items() if not table.rows and name not in masked]
     missing = ", ".join(FINDS[name][0].lower() for name in lacking) if census.facts["answered"] else ""
-    return Page(
+    return ReportPage(
         f"Hidden in the headers of {counted(census.facts['answered'], 'site')}",
         [
             census.eggs(),

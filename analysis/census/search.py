@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from trawl.analysis.base import Analysis, Pipeline, Query, script
+from trawl.analysis.census.counting import HOP_HEADERS, lowered, matches, pairs_by_site
 from trawl.analysis.census.detector import NAME, VALUE, WHERE
 from trawl.analysis.census.patterns import check_pattern, within_limit
 from trawl.analysis.census.references import masked_with_query
-from trawl.analysis.census.summary.stages import HOP_HEADERS, lowered, matches, pairs_by_site
 from trawl.core.jobs.flags import Flag
 from trawl.core.store import counts
 from trawl.core.store.connections import Document
@@ -15,7 +15,7 @@ from trawl.core.store.connections import Document
 MAX_SECONDS, MAX_SECONDS_EACH = 10, 0.001  # the second for each result, of which an ordinary pattern needs a tenth
 
 
-class Search(Analysis):
+class HeaderSearch(Analysis):
     question = "Which headers match a pattern, by name or by value?"
     columns = (NAME, VALUE, *WHERE)
     options = (
@@ -45,7 +45,7 @@ class Search(Analysis):
             yield from self.answer(query, results.aggregate(stages, allowDiskUse=True, **limit))
 
 
-ANALYSIS = Search("search")
+ANALYSIS = HeaderSearch("search")
 
 if __name__ == "__main__":
     script(ANALYSIS)

@@ -6,11 +6,10 @@ from pymongo.collection import Collection
 
 from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.census import grading
-from trawl.analysis.census.counting import BANDS
+from trawl.analysis.census.counting import ANSWERED, BANDS, among, share, shown
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.grading.adoption import POLICIES
-from trawl.analysis.census.summary.stages import ANSWERED, among, share, shown
-from trawl.analysis.derivation import LARGE, Derivation, Draft
+from trawl.analysis.derivation import LARGE, Derivation, EditionDraft
 from trawl.core.store import derived
 from trawl.core.store.connections import Document
 from trawl.core.text import counted
@@ -35,7 +34,10 @@ def band_names() -> list[str]:
 
 
 def own_answers(sites: int, left_out: dict[str, int]) -> str:
-    """States the base of grades and adoption. The keys of `left_out` are those of `why_not_graded`."""
+    """The sentence that states the base of grades and adoption.
+
+    The keys of `left_out` are those of `why_not_graded`.
+    """
     others = [counted(left_out[key], noun) for key, noun in _LEFT_OUT.items() if left_out.get(key)]
     base = f"Shares are of the {counted(sites, 'site')} with a successful answer of their own"
     return f"{base}; left out: {', '.join(others)}" if others else base
@@ -69,7 +71,7 @@ class PolicyCounts(Derivation):
 
     name = "policies"
 
-    def build(self, query: Query, draft: Draft) -> Document:
+    def build(self, query: Query, draft: EditionDraft) -> Document:
         pipeline: Pipeline = [ANSWERED, {"$project": {"_id": 0, **projection()}}]
         adoption, total = grading.Adoption(), draft.results
         with query.run.collection(query.store).aggregate(pipeline, batchSize=BATCH) as records:

@@ -17,7 +17,7 @@ from trawl.analysis import masking
 from trawl.analysis.base import Column, Query
 from trawl.analysis.census import details
 from trawl.analysis.census.index.details import technologies_for
-from trawl.analysis.census.index.planner import Plan, plan
+from trawl.analysis.census.index.planner import IndexPlan, plan
 from trawl.analysis.census.patterns import within_limit
 from trawl.analysis.derivation import LARGE, key_of
 from trawl.analysis.query.addresses import domain_of, spellings, www_twin
@@ -31,6 +31,7 @@ from trawl.values.urls import resolve
 PIECE = 10_000  # results that MongoDB checks at a time
 PIECE_SECONDS = 5  # for a query with a pattern; an ordinary one takes a twentieth of that
 SLICES_KEPT = 3  # copies of one run's large slices
+_UNRELATED = 3  # the distance of a target that has only its domain in common with what was typed
 _BRIEF = ("domain", "target", "rank", "outcome", "status", "url", "title")
 
 
@@ -48,7 +49,7 @@ class CensusSelection(Selection):
 
     @cached_property
     def positions(self) -> BitMap:
-        """Of all matches."""
+        """The positions of all matches."""
         return BitMap.union(BitMap(), *self._pieces())
 
     @cached_property
@@ -88,7 +89,7 @@ class CensusSelection(Selection):
 
     @contextmanager
     def for_analyses(self, *, keep: bool = False) -> Iterator[Slice]:
-        """A census's analyses read its summary, so a slice is copied and gets a summary of its own."""
+        """Copy the slice, so that it gets a summary of its own: a census's analyses read that."""
         store, run, part = self.store, self.run, self._slice()
         results = copies.of_results(store, run, self._copying())
         if self.count == self.stored:
@@ -103,7 +104,10 @@ class CensusSelection(Selection):
                 yield replace(part, copy=prefix)
 
     def look_up(self, subject: str) -> list[int]:
-        """A domain may have several targets. A site is also known by its name with or without `www.`."""
+        """The keys of the records that a name means.
+
+        A domain may have several targets. A site is also known by its name with or without `www.`.
+        """
         self._index("domain")
         domain, meant = domain_of(subject), spellings(subject, self.run)
         for name in (domain, www_twin(domain)):
@@ -115,7 +119,7 @@ class CensusSelection(Selection):
         return dict(details.details(record, technologies_for(self.query).fingerprints))
 
     @cached_property
-    def _plan(self) -> Plan:
+    def _plan(self) -> IndexPlan:
         return plan(self.query, self.compiled.conditions)
 
     def _index(self, *names: str) -> None:
@@ -159,10 +163,14 @@ def _likeliest(found: list[Document], typed: str, meant: list[str]) -> list[int]
     def distance(result: Document) -> int:
         target = result.get("target") or result["domain"]
         as_url = resolve(target if "://" in target else f"https://{target}")
-        return [target.lower() == typed, as_url in meant, result.get("url") in meant, True].index(True)
+        if target.lower() == typed:
+            return 0
+        if as_url in meant:
+            return 1
+        return 2 if result.get("url") in meant else _UNRELATED
 
     ranked = sorted((distance(result), result["_id"], "target" in result) for result in found)
     is_bare = not any(mark in typed.removeprefix("[").rpartition("]")[2] for mark in ":/")
-    if is_bare or ranked[0][0] == 3:
+    if is_bare or ranked[0][0] == _UNRELATED:
         return [key for _, key, has_target in ranked if is_bare or not has_target]
     return [key for far, key, _ in ranked if far == ranked[0][0]]

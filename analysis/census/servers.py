@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from trawl.analysis import masking
 from trawl.analysis.base import Column, Pipeline, Query, script
+from trawl.analysis.census.counting import share, shown, some_of_each
 from trawl.analysis.census.detector import SHARE, SITES, Detector
-from trawl.analysis.census.fingerprinting.products import product_of
-from trawl.analysis.census.index import counts, with_examples
+from trawl.analysis.census.index import value_counts, with_examples
 from trawl.analysis.census.index.details import DETAILS
 from trawl.analysis.census.summary import SUMMARY
 from trawl.analysis.census.summary.lines import Line
-from trawl.analysis.census.summary.stages import share, shown, some_of_each
 from trawl.analysis.census.technologies import ANALYSIS as TECHNOLOGIES
 from trawl.analysis.query.parser import quote
+from trawl.analysis.query.versions import product_of
 from trawl.core.store.connections import Document
 
 
@@ -48,7 +48,7 @@ class Servers(Detector):
         commonest = {"sortBy": {"sites": -1, "product": 1, "name": 1}, "output": "$$ROOT"}
         cdns = [
             {"$match": {"value": {"$in": DETAILS.fingerprints.cdns}}},
-            *counts("tech"),
+            *value_counts("tech"),
             *with_examples(query),
             {"$set": {"kind": "cdn", "product": "$value", "version": None}},
         ]
@@ -64,7 +64,7 @@ class Servers(Detector):
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        """A CDN's figures are those of the analysis `technologies`."""
+        """Give each CDN the figures that the analysis `technologies` has."""
         tally = TECHNOLOGIES.tally(query, "cdn_sign")
         signs = [str(value).partition("=") for value in sorted(tally, key=lambda value: (-tally[value][0], value))]
         for row in rows:

@@ -8,8 +8,8 @@ from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.detector import SHARE, SITES
 from trawl.analysis.census.distribution import BAND_COLUMNS, Distribution, shares
 from trawl.analysis.census.flags import FINGERPRINTS, REFRESH
-from trawl.analysis.census.index import counts, with_examples
-from trawl.analysis.census.index.details import Technologies, not_checked, technologies_for
+from trawl.analysis.census.index import value_counts, with_examples
+from trawl.analysis.census.index.details import TechnologyIndex, not_checked, technologies_for
 from trawl.analysis.query.parser import quote
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
@@ -35,14 +35,14 @@ class TechnologiesUsed(Distribution):
         Flag("--tech", "List the versions of this technology.", "NAME"),
     )
 
-    def index(self, query: Query) -> Technologies:
+    def index(self, query: Query) -> TechnologyIndex:
         return technologies_for(query)
 
     def pipeline(self, query: Query) -> Pipeline:
-        values = counts("tech")
+        values = value_counts("tech")
         if asked := query.options.get("tech"):
             pattern = f"^{re.escape(self.index(query).fingerprints.spelling(asked))}(=|$)"
-            values = [{"$match": {"value": {"$regex": pattern}}}, *counts("tech", "tech_version")]
+            values = [{"$match": {"value": {"$regex": pattern}}}, *value_counts("tech", "tech_version")]
         return [*values, {"$sort": {"sites": -1, "value": 1}}, *query.limit, *with_examples(query)]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
@@ -62,10 +62,9 @@ class TechnologiesUsed(Distribution):
 
     def known(self, query: Query, name: str) -> list[int]:
         """The sites that are known to have a technology or not, in all and in each band. 0 if none was checked."""
-        if "technology bases" not in query.memo:
-            tallies = (self.tally(query, field) for field in ("lacks", "tech_unchecked"))
-            query.memo["technology bases"] = self.whole(query, "answered"), *tallies
-        answered, lacks, found_anyway = query.memo["technology bases"]
+        answered = query.once("answered", lambda: self.whole(query, "answered"))
+        lacks = query.once("lacks", lambda: self.tally(query, "lacks"))
+        found_anyway = query.once("tech_unchecked", lambda: self.tally(query, "tech_unchecked"))
         zeros = [0] * len(answered)
         lacking = lacks.get(self.index(query).fingerprints.needs(name), zeros)
         if lacking == answered:
@@ -80,7 +79,7 @@ class TechnologiesUsed(Distribution):
         by_name = {"_id": {"$first": {"$split": ["$value", "="]}}, "versions": {"$topN": commonest}}
         return {
             row["_id"]: {masking.mask(value.partition("=")[2]): sites for value, sites in row["versions"]}
-            for row in self.collection(query).aggregate([*counts("tech_version"), {"$group": by_name}])
+            for row in self.collection(query).aggregate([*value_counts("tech_version"), {"$group": by_name}])
         }
 
     def base(self, query: Query) -> str:

@@ -11,7 +11,7 @@ from trawl.core.entries import key_of
 from trawl.core.store import counts
 
 if TYPE_CHECKING:
-    from trawl.analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import TrendSnapshot
 
 
 class CensusTrend(TrendAnalysis):
@@ -20,13 +20,16 @@ class CensusTrend(TrendAnalysis):
         return ("technology evidence", needs) if needs else super().base_of(topic, label)
 
 
-def snapshot(query: Query) -> "Snapshot":
-    """Adoption counts the policies that a browser acts on, among the sites with a successful answer of their own."""
+def snapshot(query: Query) -> "TrendSnapshot":
+    """Label each site for the trend.
+
+    Adoption counts the policies that a browser acts on, among the sites with a successful answer of their own.
+    """
     from pyroaring import BitMap
 
-    from trawl.analysis.trends.snapshot import BASE, Snapshot, of_topic
+    from trawl.analysis.trends.snapshot import BASE, TrendSnapshot, of_topic
 
-    taken, results = Snapshot(), query.run.collection(query.store)
+    taken, results = TrendSnapshot(), query.run.collection(query.store)
     total = counts.of_results(query.store, query.run)
     fields = {"$project": security.projection() | {"domain": 1, "target": 1}}
     for done, record in enumerate(results.aggregate([{"$sort": {"_id": 1}}, fields], batchSize=5000)):

@@ -1,10 +1,10 @@
 """The bytes that each header costs, as HTTP/1.1 sends it."""
 
 from trawl.analysis.base import Column, Pipeline, Query, script
+from trawl.analysis.census.counting import share, shown
 from trawl.analysis.census.detector import NAME, SITES
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.summary import SUMMARY, Summarised
-from trawl.analysis.census.summary.stages import share, shown
 from trawl.core.jobs.flags import Flag
 
 

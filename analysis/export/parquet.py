@@ -42,14 +42,14 @@ def _schema(fields: Document) -> Any:
 
 
 def _flattened(fields: Document, records: Iterable[Document]) -> Iterator[Document]:
-    """A field of no one type is written as JSON."""
+    """The records, with each field of no one type written as JSON."""
     if as_json := [name for name, kind in fields.items() if kind is object or kind is None]:
         return (row | {name: to_json(row[name]) for name in as_json if row.get(name) is not None} for row in records)
     return iter(records)
 
 
 def _groups(records: Iterator[Document], schema: Any) -> Iterator[list[Any]]:
-    """Cut by size, since a record may be a line or a whole page."""
+    """Cut the records into row groups by size, since a record may be a line or a whole page."""
     group, size, wanted = [], 0, 8
     while piece := list(islice(records, wanted)):
         batch = pyarrow.RecordBatch.from_pylist(piece, schema)

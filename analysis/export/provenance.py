@@ -36,7 +36,7 @@ def describe(store: Store, run: Run, records: int, *, public: bool = False, wher
 
 
 def is_recorded(run: Run) -> bool:
-    """False for a run that was imported from a file without provenance."""
+    """Whether a run's provenance is known. It is not for an import of a file that had none."""
     return not run.imported or run.imported["provenance"] is not None
 
 
@@ -86,7 +86,7 @@ def _without_logins(value: Any) -> Any:
 
 
 def entries_hash(store: Store, run: Run) -> str:
-    """Of what the list gave, one a line. It is known also for a pipe, and is the same in any layout."""
+    """Hash the entries that the list gave, one a line. That works for a pipe too, and is the same in any layout."""
     if known := run.source.get("entries_sha256"):  # a masked copy has no list of its own
         return str(known)
     digest = hashlib.sha256()

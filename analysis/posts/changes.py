@@ -4,21 +4,24 @@ Runs share their blog's posts, so the changes are read from the history of the p
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from trawl.analysis.base import Query
 from trawl.analysis.changes import BETTER, NEUTRAL, WORSE, Change, Found, Gaps, Subject
-from trawl.analysis.posts import versions
-from trawl.analysis.posts.selection import PostsSelection
+from trawl.analysis.posts import terms
+from trawl.analysis.posts.records import to_record
+from trawl.analysis.posts.selection import PostsSelection, keys_matching
 from trawl.analysis.posts.terms import TERMS
+from trawl.analysis.query.parser import Value
 from trawl.analysis.query.terms import compile_query
 from trawl.core.blogs.edits import Difference
 from trawl.core.chunks import chunked
 from trawl.core.errors import InputError
 from trawl.core.store import groups
 from trawl.core.store.connections import Document, Store
-from trawl.core.store.posts import feed_jobs, feeds, history, posts
+from trawl.core.store.posts import feed_jobs, feeds, history, posts, search_index
 from trawl.core.store.runs import Run
 from trawl.core.text import counted
 
@@ -48,14 +51,14 @@ def matching(query: Query, earlier: Run, where: str) -> set[int]:
     for piece in chunked(_changed_posts(store, earlier, query.run), _EDITED_AT_ONCE):
         unedited |= {post["_id"] for post, _ in piece if not post.get("edits")}
         if edited := [each for post, events in piece if post.get("edits") for each in _versions(store, post, events)]:
-            found |= versions.matching(query, where, edited)
+            found |= _with_a_matching_version(query, where, edited)
     for each in (query, replace(query, run=earlier, memo={})) if unedited else ():
         found |= unedited.intersection(PostsSelection(each, compile_query(where, TERMS, each)).keys())
     return found
 
 
 def _changed_posts(store: Store, earlier: Run, run: Run) -> Iterator[tuple[Document, list[Document]]]:
-    """Each with its events, in their order."""
+    """Each post that changed between two runs, with its events in their order."""
     events: dict[str, list[Document]] = defaultdict(list)
     for feed, passes in _passes_since(store, earlier, run).items():
         for event in history.changes(store, feed, passes):
@@ -87,7 +90,7 @@ def _blogs(earlier: Run, run: Run) -> Found:
 
 
 def _passes_since(store: Store, earlier: Run, run: Run) -> dict[str, list[str]]:
-    """By feed. Every pass over a blog counts, also one that another command made between the two runs."""
+    """The passes over each feed since the earlier run, also those that another command made."""
     if "feed" in run.details:
         if earlier.details.get("feed") != run.details["feed"]:
             raise InputError(f"{earlier.name} and {run.name} are not of the same blog, so they cannot be compared")
@@ -135,3 +138,28 @@ def _edit(differences: list[Difference], detail: str) -> Change:
 
 def _brief(text: str) -> str:
     return text if len(text) <= _MAX_TOLD else f"{text[:_MAX_TOLD]}…"
+
+
+def _with_a_matching_version(query: Query, where: str, versions: Sequence[Document]) -> set[int]:
+    """The keys of the posts of which a version matches. A version is a post with the fields of a revision."""
+
+    @cache
+    def indexed(place: int) -> Document:
+        return search_index.field_of(versions[place])
+
+    def words(value: Value, _query: Query) -> Document:
+        phrases = terms.phrases_of(value)
+        places = [place for place in range(len(versions)) if any(each.is_in(indexed(place)) for each in phrases)]
+        return {"_id": {"$in": places}}
+
+    authors = {version.get("author") for version in versions}
+    categories = {name for version in versions for name in version["categories"]}
+    conditions = {
+        "": words,
+        "author": lambda value, _: terms.by_author(value, authors),
+        "category": lambda value, query: terms.in_category(value, query, categories),
+    }
+    asked = [replace(term, condition=conditions.get(term.name, term.condition)) for term in terms.TERMS]
+    records = ((place, to_record({}, version) | {"feed": version["feed"]}) for place, version in enumerate(versions))
+    places = keys_matching(query.store, compile_query(where, asked, query).filter, records)
+    return {versions[place]["_id"] for place in places}

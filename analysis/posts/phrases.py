@@ -60,7 +60,7 @@ class Phrase:
         return self.terms == ("".join(self.words),)
 
 
-class Finder:
+class PhraseFinder:
     """Finds phrases for one query, and remembers how many posts have each term."""
 
     def __init__(self, store: Store) -> None:

@@ -59,7 +59,7 @@ def to_record(row: Document, post: Document) -> PostRecord[datetime]:
 
 
 def _why_listing(row: Document) -> str | None:
-    """Of a URL whose page has not been read."""
+    """Why a URL whose page has not been read is taken for a listing, if it is."""
     if not row.get("listing"):
         return None
     return Listing.SITEMAP.value if row.get("standing") else Listing.URL.value
@@ -82,7 +82,8 @@ def newest_first(store: Store, run: Run, matching: Document, order: Order, proje
         pubdate = _seconds(post.get("pubdate") if post else row.get("entry", {}).get("published"))
         place = (*order(_seconds(row.get("lastmod")), pubdate), row["_id"])
         if post is None:
-            places += [] if row.get("too_old") else [place]
+            if not row.get("too_old"):
+                places.append(place)
         elif post["_id"] not in listed_as or row["_id"] == post.get("answers_at"):
             listed_as[post["_id"]] = place
     is_of_whole_feeds = run.source.get("api") or "feed" not in run.details  # a job of the API, or a round of blogs

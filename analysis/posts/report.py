@@ -6,7 +6,7 @@ from datetime import datetime
 from trawl.analysis import skipped
 from trawl.analysis.base import Column
 from trawl.analysis.posts.records import by_pubdate, newest_first, to_record
-from trawl.analysis.report.page import Bars, Figure, Histogram, Page, Section, Table, command
+from trawl.analysis.report.page import Bars, Figure, Histogram, ReportPage, Section, Table, command
 from trawl.core.entries import key_of
 from trawl.core.outcomes import Outcome
 from trawl.core.records.posts import PostRecord
@@ -22,7 +22,7 @@ _LISTINGS = [Column("url", "url"), Column("title"), Column("why")]
 _MISSING = [Column("url", "url"), Column("why")]
 
 
-def page(store: Store, run: Run) -> Page:
+def page(store: Store, run: Run) -> ReportPage:
     months: Counter[str] = Counter()
     tallies: dict[str, Counter[str]] = {name: Counter() for name in ("sources", "author", "categories", "date_source")}
     rows: list[Document] = []
@@ -39,7 +39,8 @@ def page(store: Store, run: Run) -> Page:
             continue
         count, whole = count + 1, whole + record["is_full_text"]
         day = (record["pubdate"] or "")[:10]
-        months.update([day[:7]] if day else [])
+        if day:
+            months[day[:7]] += 1
         tallies["sources"].update(record["sources"])
         tallies["categories"].update(record["categories"])
         tallies["author"].update(filter(None, (record["author"] or "").split("; ")))
@@ -64,12 +65,13 @@ def page(store: Store, run: Run) -> Page:
         Section("Listings", [Table(_LISTINGS, left_out, "", listings > len(left_out), "No page was left out.", rest)]),
     ]
     figures = [Figure(count, "posts"), Figure(whole, "with full text"), Figure(listings, "listings left out")]
-    figures += [Figure(min(months), "first post", "text"), Figure(max(months), "latest post", "text")] if months else []
+    if months:
+        figures += [Figure(min(months), "first post", "text"), Figure(max(months), "latest post", "text")]
     feed = feeds.get(store, run.details.get("feed", "")) or {}
     is_whole = run.state is State.DONE and not skipped.has_any(store, run)
     standing = "all that it has found" if is_whole else "what it has so far"
     coverage = f"{run.name} is {run.state}: this covers {standing}"
-    return Page(feed.get("title", run.name), sections, ", ".join(run.source["seeds"]), figures, coverage)
+    return ReportPage(feed.get("title", run.name), sections, ", ".join(run.source["seeds"]), figures, coverage)
 
 
 def _why_missing(store: Store, run: Run, record: PostRecord[datetime]) -> str:
@@ -86,7 +88,7 @@ def _why_missing(store: Store, run: Run, record: PostRecord[datetime]) -> str:
 
 
 def timeline(months: Counter[str]) -> Histogram:
-    """Silent months have their place too. A long history is shown by quarters or years."""
+    """Chart the posts over time. Silent months have their place too. A long history is shown by quarters or years."""
     numbers = {int(month[:4]) * 12 + int(month[5:]) - 1: count for month, count in months.items()}
     span = max(numbers, default=0) - min(numbers, default=0)
     step, unit = (1, "month") if span < MAX_BARS else (3, "quarter") if span < 3 * MAX_BARS else (12, "year")

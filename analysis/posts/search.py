@@ -11,7 +11,7 @@ from heapq import nlargest
 
 from trawl.analysis.base import Progress, Query
 from trawl.analysis.posts import snippets
-from trawl.analysis.posts.phrases import Finder, Phrase, Scores
+from trawl.analysis.posts.phrases import Phrase, PhraseFinder, Scores
 from trawl.analysis.posts.terms import SEARCH_TERMS, phrases_of
 from trawl.analysis.query.terms import any_of, compile_query
 from trawl.core.chunks import chunked
@@ -45,7 +45,7 @@ class Search:
             else:
                 self._wanted.append([phrase for value in clause.values for phrase in phrases_of(value)])
         search_index.catch_up(store, lambda done, total: progress("Indexing posts", done, total))
-        self._finder = Finder(store)
+        self._finder = PhraseFinder(store)
         self._known: Scores = {}  # of the matches, or until those are counted, of the candidates
 
     @property
@@ -64,7 +64,10 @@ class Search:
 
     @property
     def is_counted(self) -> bool:
-        """False while only a page has been confirmed. `at_most` then stands in for `count`, which would take long."""
+        """Whether all matches have been confirmed.
+
+        Until then `at_most` stands in for `count`, which would take long.
+        """
         return "scores" in vars(self)
 
     @property
@@ -151,10 +154,11 @@ class Search:
         for either in sorted(self._wanted, key=lambda phrases: sum(map(finder.at_most, phrases))):
             found.append({phrase: finder.candidates(phrase, keys) for phrase in either})
             keys = set().union(*found[-1].values())
-        for condition in self._required or [{}] * (keys is None):
+        for condition in self._required:
             meeting = search_index.matching(self._store, condition, keys)
             keys = set(meeting) if keys is None else keys.intersection(meeting)
-        assert keys is not None
+        if keys is None:
+            keys = set(search_index.matching(self._store, {}, None))
         for condition in self._excluded:
             keys.difference_update(search_index.matching(self._store, condition, keys))
         return keys, found

@@ -4,6 +4,7 @@ A record joins a listed URL with its post, so it is stored nowhere. MongoDB is h
 and runs the filter on those. A record's `_id` is the key of its post, or of its URL if it has none.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -11,6 +12,7 @@ from itertools import starmap
 
 from trawl.analysis.base import Column, Query
 from trawl.analysis.posts.records import by_pubdate, key_of_pair, newest_first, to_record
+from trawl.analysis.query.facets import Facets, commonest, term_named
 from trawl.analysis.query.selection import AT_ONCE, Selection, no_such_key, page, spellings
 from trawl.analysis.query.terms import Compiled
 from trawl.analysis.slices import Slice
@@ -85,3 +87,20 @@ def _as_stored(key: int, record: Document) -> Document:
     published = record["pubdate"]
     dates = {"published": published, "pubdate": published and datetime.fromisoformat(published)}
     return record | dates | {"_id": key, "text": None, "html": None}
+
+
+_BY_FIELD = [
+    ("Why it is no post", "listing_reason", "reason"),
+    ("Outcome", "outcome", "outcome"),
+    ("Status", "status", "status"),
+]
+
+
+def facets(_query: Query, selection: PostsSelection) -> Facets:
+    records = [selection.records[key] for key in selection.keys()]  # noqa: SIM118
+    kinds = Counter("listing" if record["listing"] else "post" for record in records)
+    by_field = [
+        commonest(title, Counter(record[field] for record in records), term_named(term))
+        for title, field, term in _BY_FIELD
+    ]
+    return Facets([commonest("Kind", kinds, term_named("is")), *by_field])

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from trawl.analysis.posts.phrases import Phrase
@@ -35,13 +35,14 @@ def snippet(text: str, phrases: Sequence[Phrase]) -> Snippet:
         start = space + 1
     if end < len(text) and (space := text.rfind(" ", max(best[1], end - 20), end + 1)) >= 0:
         end = space
-    shift = bool(start) - start
+    opening, closing = "…" if start else "", "…" if end < len(text) else ""
+    shift = len(opening) - start
     marks = [
         (max(one, start) + shift, min(other, end) + shift)
         for one, other in _merged(matches)
         if one < end and other > start
     ]
-    return Snippet("…" * bool(start) + text[start:end] + "…" * (end < len(text)), marks)
+    return Snippet(opening + text[start:end] + closing, marks)
 
 
 def marks_in(text: str, phrases: Sequence[Phrase]) -> list[Span]:
@@ -63,7 +64,7 @@ def _matches(text: str, phrases: Sequence[Phrase]) -> list[tuple[int, int, int]]
     return sorted(
         (placed[bisect_right(starts, found.start()) - 1][1], placed[bisect_left(starts, found.end()) - 1][2], number)
         for number, phrase in enumerate(phrases)
-        for found, _ in zip(re.finditer(phrase.pattern, joined), range(MAX_MATCHES), strict=False)
+        for found in islice(re.finditer(phrase.pattern, joined), MAX_MATCHES)
     )
 
 

@@ -1,21 +1,50 @@
 """The query terms for posts: those of a posts run, and those of a search through every feed."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 from typing import Literal
 
 from trawl.analysis.base import Query
-from trawl.analysis.posts import pasted
-from trawl.analysis.posts.phrases import Finder, Phrase
+from trawl.analysis.posts.phrases import Phrase, PhraseFinder
 from trawl.analysis.query import common
-from trawl.analysis.query.parser import Value
+from trawl.analysis.query.parser import Value, quote
 from trawl.analysis.query.terms import Term
 from trawl.core.blogs.words import fold, words
 from trawl.core.store.connections import Document
 from trawl.core.store.posts import feeds, search_index
+
+_TOKEN = re.compile(r'(?:(?<!\d)"(?:\\.|[^"\\])*"|“[^”"]*[”"]|\S)+')
+_TERM = re.compile(r"-?([a-z]+):").match
+_PUNCTUATION = re.compile(
+    r"""(?<!:):$ | ,$  # before a space
+    | (?<=[g-zG-Z]):: | ::(?=[g-zG-Z])  # as in std::vector, and in no IPv6 address
+    """,
+    re.VERBOSE,
+)
+_UNOPENED = re.compile(r'^([^"“]+)["“](?=\W*$)')  # as in 27", or at the end of „a quotation“
+
+
+def without_punctuation(text: str, term_names: Collection[str]) -> str:
+    """A query in which a comma or a colon before a space, and a lone dash, are spaces. Each word keeps its place."""
+
+    def plain(found: re.Match[str]) -> str:
+        token = found[0]
+        if (term := _TERM(token)) and term[1] in term_names:
+            return token
+        if not words(token):
+            return " " * len(token)
+        return _UNOPENED.sub(r"\1 ", _PUNCTUATION.sub(lambda sign: " " * len(sign[0]), token))
+
+    return _TOKEN.sub(plain, text) if words(text) else text
+
+
+def literally(title: str) -> str:
+    """A query for the words of a title, of which none is a term, an operator or a negation."""
+    return " ".join(quote(word.rstrip("*"), always=True) for word in title.split() if words(word))
+
 
 _AGO = re.compile(r"(\d{1,5})([hdw])", re.ASCII).fullmatch
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
@@ -27,7 +56,7 @@ _ABOUT_WORDS = 'A word or a "phrase" in the title or the text; exploit* also fin
 
 
 def phrases_of(value: Value) -> list[Phrase]:
-    """A post must have one of them. Raises ValueError."""
+    """The phrases that a value may mean, of which a post must have one. Raises ValueError."""
     phrases = [phrase for phrase in Phrase.readings(value.text) if phrase.words]
     if not phrases:
         raise ValueError(f"there is no letter or digit to look for in '{value.text}'")
@@ -35,15 +64,18 @@ def phrases_of(value: Value) -> list[Phrase]:
 
 
 def _as_meant(text: str, query: Query) -> str:
-    """A post's whole title is only words, even if it is "Why rm -rf is NOT safe"."""
+    """Rewrite a pasted title as a query for its words.
+
+    A post's whole title is only words, even if it is "Why rm -rf is NOT safe".
+    """
     title = " ".join(text.split())
     if " " in title and title.isprintable() and words(title) and search_index.is_title(query.store, title):
-        return pasted.literally(title)
-    return pasted.without_punctuation(text, {term.name for term in TERMS})
+        return literally(title)
+    return without_punctuation(text, {term.name for term in TERMS})
 
 
 def _words_in_run(value: Value, query: Query) -> Document:
-    phrases, finder = phrases_of(value), Finder(query.store)
+    phrases, finder = phrases_of(value), PhraseFinder(query.store)
     search_index.catch_up(query.store, lambda done, total: query.progress("Indexing posts", done, total))
     of_feed = set(search_index.matching(query.store, {"feed": {"$in": feeds.of_run(query.run)}}, None))
     return {
@@ -52,21 +84,20 @@ def _words_in_run(value: Value, query: Query) -> Document:
 
 
 def _checked_words(value: Value, _query: Query) -> Document:
-    """A search ranks posts by their words, so it looks for them itself."""
+    """Only check the value: a search ranks posts by their words, so it looks for them itself."""
     phrases_of(value)
     return {}
 
 
 def _all_feeds(query: Query) -> list[Document]:
-    if "feeds" not in query.memo:
-        query.memo["feeds"] = list(query.store.db.feeds.find({}, ["title", "url", "pretty_url", "source_category"]))
-    return list(query.memo["feeds"])
+    fields = ["title", "url", "pretty_url", "source_category"]
+    return query.once("feeds", lambda: list(query.store.db.feeds.find({}, fields)))
 
 
 def _meant(value: Value, names: Iterable[str | None]) -> list[str]:
     """The names that hold the value; after =, that are it. Case and accents do not count."""
     is_whole = value.plain.startswith("=")
-    wanted = fold(value.text[is_whole:])
+    wanted = fold(value.text[1:] if is_whole else value.text)
     return [name for name in names if name and (wanted == fold(name) if is_whole else wanted in fold(name))]
 
 
@@ -108,7 +139,10 @@ def _time(value: Value, query: Query) -> date:
 
 
 def _published(sign: Literal["$gte", "$lt"], value: Value, query: Query) -> Document:
-    """A day is the post's own, with which its `published` begins. Only `pubdate` has an index, so that goes first."""
+    """The filter of `after:` or `before:`.
+
+    A day is the post's own, with which its `published` begins. Only `pubdate` has an index, so that goes first.
+    """
     when = _time(value, query)
     if isinstance(when, datetime):
         return {"pubdate": {sign: when}}

@@ -9,14 +9,17 @@ from trawl.core.entries import key_of
 from trawl.core.store import groups
 
 if TYPE_CHECKING:
-    from trawl.analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import TrendSnapshot
 
 
-def snapshot(query: Query) -> "Snapshot":
-    """Runs share their blog's posts, so a run has those that were there when it ended. An outcome is a blog's."""
-    from trawl.analysis.trends.snapshot import Snapshot, of_topic
+def snapshot(query: Query) -> "TrendSnapshot":
+    """Label the blogs and posts for the trend.
 
-    run, taken = query.run, Snapshot()
+    Runs share their blog's posts, so a run has those that were there when it ended. An outcome is a blog's.
+    """
+    from trawl.analysis.trends.snapshot import TrendSnapshot, of_topic
+
+    run, taken = query.run, TrendSnapshot()
     for blog in groups.members(run) or [{"name": run.details.get("feed", ""), "error": run.error}]:
         taken.add(key_of(blog["name"]), of_topic("outcome", "failed" if blog["error"] else "ok"))
     for row, post in newest_first(query.store, run, {}, by_pubdate, {"keys": True, "added_at": True, "shown": True}):

@@ -29,7 +29,7 @@ class Facets(NamedTuple):
 
 
 def by_fields(selection: Selection, *names: str) -> list[Facet]:
-    """For fields of the stored results that have a term of the same name."""
+    """A facet for each of these fields of the stored results, which must have a term of the same name."""
     facets = []
     for name in names:
         counting: Pipeline = [{"$match": selection.compiled.filter}, {"$sortByCount": f"${name}"}]
@@ -47,7 +47,7 @@ def status_term(status: int) -> str | None:
 
 
 def commonest(title: str, counts: Mapping[Any, int], term: Callable[[Any], str | None]) -> Facet:
-    """A value that no term can ask for is left out."""
+    """The facet of the commonest values. A value that no term can ask for is left out."""
     ranked = sorted((-count, str(value), value) for value, count in counts.items() if count and value is not None)
     choices = (Choice(label, -count, asked) for count, label, value in ranked if (asked := term(value)))
     return Facet(title, list(islice(choices, MAX_CHOICES)))

@@ -41,7 +41,9 @@ class QueryError(InputError):
         before = ("…" if place > _SHOWN else "") + printable(text[max(0, place - _SHOWN) : place])
         after = printable(text[place : place + _SHOWN]) + ("…" if len(text) > place + _SHOWN else "")
         lines = [f"bad query, at character {place + 1}: {reason}", f"  {before}{after}", f"  {' ' * len(before)}^"]
-        super().__init__("\n".join(lines + [f"Known terms: {' '.join(f'{name}:' for name in known)}"] * bool(known)))
+        if known:
+            lines.append(f"Known terms: {' '.join(f'{name}:' for name in known)}")
+        super().__init__("\n".join(lines))
 
 
 class Value(NamedTuple):
@@ -76,8 +78,9 @@ def parse(text: str) -> list[Clause]:
         clause, end = _clause(text, at)
         clauses.append(clause)
         at = _skip_space(text, end)
-    for value in [value for clause in clauses for value in clause.values][MAX_VALUES:]:
-        raise QueryError(f"it is over the limit of {MAX_VALUES} values", text, value.place)
+    values = [value for clause in clauses for value in clause.values]
+    if len(values) > MAX_VALUES:
+        raise QueryError(f"it is over the limit of {MAX_VALUES} values", text, values[MAX_VALUES].place)
     return _without_conjunctions(text, clauses)
 
 
@@ -127,7 +130,10 @@ def _value(text: str, start: int) -> tuple[Value, int]:
 
 
 def _unescaped(quoted: str) -> str:
-    """A backslash escapes only a quote, and the backslashes before one, so that a pattern can be typed as it is."""
+    """Undo the escapes of quoted text.
+
+    A backslash escapes only a quote, and the backslashes before one, so that a pattern can be typed as it is.
+    """
     return re.sub(r'(\\+)("|\Z)', lambda found: "\\" * (len(found[1]) // 2) + found[2], quoted)
 
 

@@ -128,7 +128,7 @@ class Selection:
         return coverage(self.store, self.run)
 
     def slice(self) -> Slice:
-        """For reading the records."""
+        """The matches as a slice, for reading their records."""
         return self._slice(filter=self.compiled.filter)
 
     @contextmanager

@@ -59,7 +59,7 @@ class Compiled:
 
 
 def compile_query(text: str, terms: Sequence[Term], query: Query, asked_of: str = "this kind of run") -> Compiled:
-    """Raises QueryError, with the place of the fault and the names of the terms."""
+    """Turn a query's text into filters. Raises QueryError, with the place of the fault and the names of the terms."""
     by_name = {term.name: term for term in terms}
     query = replace(query, top=0)
     try:
@@ -89,11 +89,12 @@ def _term(text: str, clause: Clause, by_name: dict[str, Term], asked_of: str) ->
         raise QueryError("a word needs a term before it in this kind of run, as in url:WORD", text, clause.place)
     close = difflib.get_close_matches(clause.name, by_name, n=1)
     hint = f"Did you mean '{close[0]}:'?" if close else "Quote a word that has a colon in it."
-    raise QueryError(f"{asked_of} has no term '{clause.name}:'. {hint}", text, clause.place + clause.negated)
+    place = clause.place + 1 if clause.negated else clause.place
+    raise QueryError(f"{asked_of} has no term '{clause.name}:'. {hint}", text, place)
 
 
 def _refuse_misspelt_term(text: str, word: Value, names: Collection[str]) -> None:
-    """As a bare word, `status>400` or `!grade:F` would match nothing, and look like an answer."""
+    """Refuse a bare word such as `status>400` or `!grade:F`, which would match nothing and look like an answer.."""
     found = re.fullmatch(r"([!+(]*)([a-z-]+)(:|!=|[<>=]=?)(.+)", word.plain, re.IGNORECASE)
     if found and found[2].lower() in names:
         minus = "-" if "!" in found[1] + found[3] else ""

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import operator
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,7 +11,8 @@ from trawl.analysis.query.parser import Value
 from trawl.core.store.connections import Document
 
 MAX_LISTED = 20  # choices that a refusal names
-_OPERATORS = {"<=": "$lte", ">=": "$gte", "<": "$lt", ">": "$gt", "=": "$eq", "": "$eq"}
+_SIGNS = {"<=": "$lte", ">=": "$gte", "<": "$lt", ">": "$gt", "=": "$eq", "": "$eq"}
+OPERATORS = {"$lt": operator.lt, "$lte": operator.le, "$gt": operator.gt, "$gte": operator.ge, "$eq": operator.eq}
 _COMPARISON = re.compile(r"(<=|>=|<|>|=|)(.*)", re.DOTALL).fullmatch
 _WHOLE = re.compile(r"\d{1,15}", re.ASCII).fullmatch
 
@@ -45,7 +47,7 @@ def whole_number(text: str) -> int:
 
 
 def compared(text: str, read: Callable[[str], Any] = whole_number) -> Document:
-    """One of 3, <3, <=3, >3, >=3 and 3..10, which includes both ends."""
+    """Read a comparison: 3, <3, <=3, >3, >=3, or 3..10, which includes both ends."""
     first, dots, last = text.partition("..")
     if dots:
         if not (first and last):
@@ -59,7 +61,7 @@ def compared(text: str, read: Callable[[str], Any] = whole_number) -> Document:
         raise ValueError("there is no !=. To leave something out, put - before the term")
     found = _COMPARISON(text)
     assert found  # it fits any text
-    return {_OPERATORS[found[1]]: read(found[2])}
+    return {_SIGNS[found[1]]: read(found[2])}
 
 
 def within(bounds: Document, least: int, most: float = math.inf) -> Document:

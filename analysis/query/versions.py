@@ -1,11 +1,11 @@
 """Versions of software: how one is read from a header, and how it compares with what a query asks."""
 
-import operator
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from trawl.analysis.query.parser import Value
-from trawl.analysis.query.values import compared
+from trawl.analysis.query.values import OPERATORS, compared
 
 _PRE_RELEASE = "alpha|beta|rc|dev|pre"
 # One group, which means the same to Python, PCRE and JavaScript. It never ends in the middle of a number or a word.
@@ -16,7 +16,6 @@ _SIGN = re.compile("!?[<>=]+").search
 _JOINED = re.compile(r"(.+)[/:@]v?(\d[\w.]*)").fullmatch
 _V = re.compile(r"^v(?=\d)")
 _SERIES = re.compile(r"(.+)\.[*x]").fullmatch
-_TESTS = {"$lt": operator.lt, "$lte": operator.le, "$gt": operator.gt, "$gte": operator.ge}
 _MISSPELT = {"=<": "<=", "=>": ">=", "=<=": "<=", "=>=": ">=", "==": "="}
 
 
@@ -29,7 +28,7 @@ class Version(NamedTuple):
     serial: int
 
 
-class Asked(NamedTuple):
+class VersionQuery(NamedTuple):
     """A product, and what a query asks of its version."""
 
     name: str
@@ -41,7 +40,10 @@ class Asked(NamedTuple):
         return not (self.text or self.bounds)
 
     def verdict(self, version: str) -> bool | None:
-        """None if the version says too little, as 8 does when the query is <8.1."""
+        """Whether a version is one that is asked for.
+
+        None if the version says too little, as 8 does when the query is <8.1.
+        """
         version = _V.sub("", version)
         if series := _SERIES(self.text):
             if f"{series[1]}.".startswith(f"{version}.") and version != series[1]:
@@ -53,13 +55,13 @@ class Asked(NamedTuple):
         return False if False in verdicts else None if None in verdicts else True
 
 
-def asked(term: str, value: Value) -> Asked:
+def asked(term: str, value: Value) -> VersionQuery:
     """Reads NAME, NAME=8.1.2, NAME=8.x, NAME<8.1 and NAME=7.4..8.1. Raises ValueError."""
     found = _SIGN(value.plain)
     if not found:
         if joined := _JOINED(value.plain):
             raise ValueError(f"write = before a version, as in {term}:{joined[1]}={joined[2]}")
-        return Asked(value.text)
+        return VersionQuery(value.text)
     name, sign, version = value.text[: found.start()], found[0], value.text[found.end() :]
     if sign == "!=":
         raise ValueError(f"to leave a version out, write -{term}:{name}={version}")
@@ -67,8 +69,8 @@ def asked(term: str, value: Value) -> Asked:
         right = f"{name or 'NAME'}{_MISSPELT.get(sign, '<')}{version or '8.1'}"
         raise ValueError(f"write a name, one of = < <= > >=, and a version, as in {term}:{right}")
     if sign == "=" and ".." not in version:
-        return Asked(name, _V.sub("", version))
-    return Asked(name, bounds=tuple(compared(sign.removeprefix("=") + version, _typed).items()))
+        return VersionQuery(name, _V.sub("", version))
+    return VersionQuery(name, bounds=tuple(compared(sign.removeprefix("=") + version, _typed).items()))
 
 
 def _typed(text: str) -> Version:
@@ -91,4 +93,15 @@ def _within(text: str, test: str, bound: Version) -> bool | None:
     shown = tuple(map(int, found[1].split(".")))
     if not found[2] and len(shown) < len(bound.numbers) and bound.numbers[: len(shown)] == shown:
         return None
-    return bool(_TESTS[test](_version(found), bound))
+    return bool(OPERATORS[test](_version(found), bound))
+
+
+MAX_SERVER_LENGTH = 100
+_PRODUCT = re.compile(rf"([^/(,]*?)(?:[/ ]v?{PATTERN}|\s*[/(,]|$)", re.ASCII | re.IGNORECASE).match
+
+
+@lru_cache(maxsize=5000)
+def product_of(server: str) -> tuple[str, str | None]:
+    """The first product, which may be empty, and its version."""
+    found = _PRODUCT(server[:MAX_SERVER_LENGTH])
+    return (found[1], found[2]) if found else ("", None)

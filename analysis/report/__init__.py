@@ -12,7 +12,7 @@ from markupsafe import Markup
 from trawl.analysis import skipped
 from trawl.analysis.base import Pipeline, Query, analyses_of, coverage, plain
 from trawl.analysis.masking import mask, masked
-from trawl.analysis.report.page import Bars, Figure, Page, Section, Table
+from trawl.analysis.report.page import Bars, Figure, ReportPage, Section, Table
 from trawl.analysis.slices import Slice, filter_of
 from trawl.core.store.runs import Run
 from trawl.core.text import printable, timestamp
@@ -22,7 +22,7 @@ _LOADER = jinja2.PackageLoader(__name__, "")
 _WEB_ADDRESS = re.compile(r"https?://[^\s*]+", re.IGNORECASE).fullmatch
 
 
-def render(query: Query, page: Page | None, leading: Sequence[Section] = ()) -> str:
+def render(query: Query, page: ReportPage | None, leading: Sequence[Section] = ()) -> str:
     """Draw a job's `page`, or else a general one. `leading` sections come before the page's own."""
     store, run, page = query.store, query.run, page or _general_page(query)
     notes = [*([f"It failed: {run.error}"] if run.error else []), *skipped.notes(store, run), *page.notes]
@@ -49,7 +49,7 @@ def templates(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
     return environment
 
 
-def to_html(page: Page, run: Run, covered: str, made_at: str) -> str:
+def to_html(page: ReportPage, run: Run, covered: str, made_at: str) -> str:
     environment = templates()
     # Whatever a report says is masked. The web app masks less, since its pages also hold forms and whole records.
     environment.finalize = lambda value: printable(mask(value)) if type(value) is str else value
@@ -72,7 +72,7 @@ def to_html(page: Page, run: Run, covered: str, made_at: str) -> str:
     )
 
 
-def _general_page(query: Query) -> Page:
+def _general_page(query: Query) -> ReportPage:
     stages: Pipeline = [{"$match": filter_of(query.run)}, {"$sortByCount": "$outcome"}]
     outcomes = [(row["_id"], row["count"]) for row in query.run.collection(query.store).aggregate(stages)]
     done = sum(count for _, count in outcomes)
@@ -80,4 +80,4 @@ def _general_page(query: Query) -> Page:
     for name, analysis in analyses_of(query.run.kind).items():
         if not analysis.required:
             sections.append(Section(name.capitalize(), [Table.of(analysis, query)], analysis.question))
-    return Page(query.run.name, sections, figures=[Figure(done, "results")])
+    return ReportPage(query.run.name, sections, figures=[Figure(done, "results")])

@@ -88,7 +88,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Page:
+class ReportPage:
     title: str
     sections: Sequence[Section]
     lead: str = ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
-from trawl.analysis.spider.pages import NODES
+from trawl.analysis.spider import NODES
 from trawl.core.store.connections import Document
 
 

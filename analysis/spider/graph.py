@@ -33,7 +33,7 @@ class KeyIndex:
         self._starts = (np.cumsum(sizes) - sizes).astype(np.int32)
 
     def places(self, wanted: Keys) -> NDArray[np.int32]:
-        """-1 for a key that is not there."""
+        """The place of each key, or -1 for one that is not there."""
         found = np.empty(len(wanted), np.int32)
         for at in range(0, len(wanted), _PIECE):
             piece = wanted[at : at + _PIECE]
@@ -72,7 +72,7 @@ class Graph:
 
 
 @dataclass(frozen=True)
-class Links:
+class StoredLinks:
     """The links as they are stored: `targets` holds those of each page in turn."""
 
     pages: Keys
@@ -98,7 +98,7 @@ def _end_of(key: int, redirects: dict[int, int]) -> int:
     return key
 
 
-def read_links(store: Store, run: Run) -> Links:
+def read_links(store: Store, run: Run) -> StoredLinks:
     pages: list[int] = []
     sizes: list[int] = []
     packed = bytearray()
@@ -111,7 +111,9 @@ def read_links(store: Store, run: Run) -> Links:
         sizes += map(len, targets)
         packed += b"".join(targets)
         redirects |= {record["_id"]: key_of(record["location"], PAGE) for record in records if "location" in record}
-    return Links(np.array(pages, np.int64), np.array(sizes, np.int64) // 8, np.frombuffer(packed, KEY_TYPE), redirects)
+    return StoredLinks(
+        np.array(pages, np.int64), np.array(sizes, np.int64) // 8, np.frombuffer(packed, KEY_TYPE), redirects
+    )
 
 
 def load(store: Store, run: Run) -> Graph:
@@ -119,13 +121,11 @@ def load(store: Store, run: Run) -> Graph:
 
 
 def of_query(query: Query) -> Graph:
-    """Loaded once, however many analyses share the query."""
-    if "graph" not in query.memo:
-        query.memo["graph"] = load(query.store, query.run)
-    return cast(Graph, query.memo["graph"])
+    """The run's graph. It is loaded once, however many analyses share the query."""
+    return query.once("graph", lambda: load(query.store, query.run))
 
 
-def build(stored: Links) -> Graph:
+def build(stored: StoredLinks) -> Graph:
     from scipy.sparse import csr_array
 
     keys = np.unique(stored.pages)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.slices import filter_of
-from trawl.analysis.spider.pages import NODES
+from trawl.analysis.spider import NODES
 from trawl.core.store.connections import Document
 
 
@@ -17,7 +17,7 @@ class Inlinks(Analysis):
         return [NODES, {"$project": {"url": True, "title": True}}]
 
     def rows(self, query: Query) -> Iterator[Document]:
-        """Only the records of pages that can be among the top are read."""
+        """The rows, for which only the records of pages that can be among the top are read."""
         from trawl.analysis.spider import graph as graphs
         from trawl.analysis.spider.pagerank import best_first
 
@@ -28,7 +28,7 @@ class Inlinks(Analysis):
         return iter(self.finish(query, graphs.described(query.store, query.run, keys, ["url", "title"])))
 
     def finish(self, query: Query, rows: Iterator[Document]) -> list[Document]:
-        """The counts are the graph's, so that a link through a redirect counts for its target."""
+        """Add the counts. The counts are the graph's, so that a link through a redirect counts for its target."""
         from trawl.analysis.spider import graph as graphs
 
         graph = graphs.of_query(query)

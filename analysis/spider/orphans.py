@@ -11,7 +11,7 @@ class Orphans(Analysis):
     columns = (Column("url", "url"), Column("title"), Column("sitemap", "url"))
 
     def pipeline(self, query: Query) -> Pipeline:
-        """A record names a sitemap only if no link from the seeds led to it."""
+        """The pages that name a sitemap, which a record does only if no link from the seeds led to it."""
         return [
             {"$match": {"sitemap": {"$exists": True}, "status": 200, "challenged": False}},
             {"$project": {"url": "$url", "title": {"$ifNull": ["$title", None]}, "sitemap": "$sitemap"}},
@@ -19,7 +19,7 @@ class Orphans(Analysis):
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterator[Document]:
-        """Such pages may still link to each other."""
+        """Leave out the pages that another such page links to."""
         import numpy as np
 
         from trawl.analysis.spider.graph import read_links

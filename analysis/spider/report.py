@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trawl.analysis import skipped
 from trawl.analysis.base import Column, Query, analyses_of
-from trawl.analysis.report.page import MAX_ROWS, Figure, Fragment, Histogram, Page, Section, Table
+from trawl.analysis.report.page import MAX_ROWS, Figure, Fragment, Histogram, ReportPage, Section, Table
 from trawl.analysis.spider import graph as graphs
 from trawl.analysis.spider import graph_data, pagerank
 from trawl.analysis.spider.audit import section as audit
@@ -24,7 +24,7 @@ TITLES = {
 }
 
 
-def page(store: Store, run: Run) -> Page:
+def page(store: Store, run: Run) -> ReportPage:
     analyses, query = analyses_of(run.kind), Query(store, run)
     graph = graphs.of_query(query)
     values = pagerank.current(store, run, graph)
@@ -38,7 +38,7 @@ def page(store: Store, run: Run) -> Page:
     charts = {"depth": [Histogram("Pages by clicks from the start", levels)] if levels else []}
     columns = [Column("url", "url"), Column("title"), *pagerank.COLUMNS[:3]]
     rest = shlex.join(["trawl", "rank", run.name, "--top", "0"])
-    return Page(
+    return ReportPage(
         ", ".join(list(dict.fromkeys(map(host_of, run.source["seeds"])))[:3]),
         [
             *([Section("Graph", [Fragment("graph.html")], graph_data.lead(len(pages)))] if ranked else []),

@@ -1,12 +1,15 @@
-"""The query terms of a spider run."""
+"""The query terms of a spider run, and the records that they select."""
 
-from trawl.analysis.base import Query
+from trawl.analysis.base import Column, Query
 from trawl.analysis.query import common
 from trawl.analysis.query.addresses import urls_meant
 from trawl.analysis.query.parser import Value
+from trawl.analysis.query.selection import Selection
 from trawl.analysis.query.terms import Term
+from trawl.analysis.spider import NODES
+from trawl.analysis.spider.audit import stored
 from trawl.analysis.spider.audit import terms as audit
-from trawl.analysis.spider.pages import NODES
+from trawl.analysis.spider.broken import MAX_SOURCES
 from trawl.analysis.spider.redirects import referring_to
 from trawl.core.links import BROKE_OFF
 from trawl.core.store.connections import Document
@@ -66,3 +69,15 @@ TERMS = [
     common.BYTES,
     common.MS,
 ]
+
+
+class SpiderSelection(Selection):
+    columns = (Column("url", "url"), *map(Column, ("outcome", "status")), Column("depth", "number"), Column("title"))
+
+    def details(self, record: Document) -> Document:
+        """The other pages that link here or load it, also by way of redirects; and its findings."""
+        linking = referring_to(self.query, [record["url"]]) | {"url": {"$ne": record["url"]}}
+        sources = {"_id": None, "count": {"$sum": 1}, "first": {"$minN": {"input": "$url", "n": MAX_SOURCES}}}
+        found = next(self.results.aggregate([{"$match": linking}, {"$group": sources}]), {"count": 0, "first": []})
+        findings = stored.of_url(self.query, record["url"])
+        return {"inlinks": found["count"], "linked_from": found["first"], "findings": findings}

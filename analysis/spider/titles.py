@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
 from trawl.analysis.query.parser import quote
-from trawl.analysis.spider.pages import NODES
+from trawl.analysis.spider import NODES
 from trawl.core.store.connections import Document
 
 MAX_NAMED = 100  # pages for one title; all are counted

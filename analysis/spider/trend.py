@@ -9,7 +9,7 @@ from trawl.analysis.spider.audit.terms import needs_audit
 from trawl.analysis.trends import TrendAnalysis
 
 if TYPE_CHECKING:
-    from trawl.analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import TrendSnapshot
 
 _AUDITED = ("issue evidence", "audit")
 
@@ -19,21 +19,23 @@ class SpiderTrend(TrendAnalysis):
         return _AUDITED if topic == "issue" and needs_audit(label) else super().base_of(topic, label)
 
 
-def snapshot(query: Query) -> "Snapshot":
-    from trawl.analysis.trends.snapshot import Snapshot, of_topic
+def snapshot(query: Query) -> "TrendSnapshot":
+    from trawl.analysis.trends.snapshot import TrendSnapshot, of_topic
 
     by_page: Pipeline = [
         {"$match": {"part": "finding"}},
         {"$group": {"_id": "$page", "issues": {"$addToSet": "$issue"}}},
     ]
     issues = {each["_id"]: each["issues"] for each in stored.collection(query).aggregate(by_page, allowDiskUse=True)}
-    taken = Snapshot()
+    taken = TrendSnapshot()
     for record in in_order(query.store, query.run, dict.fromkeys(("outcome", "status", "title", "cut_short"), True)):
         labels = of_topic("outcome", record["outcome"])
-        labels += of_topic("status", f"{record['status'] // 100}xx") if record.get("status") else []
+        if record.get("status"):
+            labels += of_topic("status", f"{record['status'] // 100}xx")
         if "title" in record:
             labels += of_topic("issue", *issues.get(record["_id"], ()))
-            labels += [_AUDITED] if "cut_short" in record else []  # the audit gives every page this field
+            if "cut_short" in record:  # the audit gives every page this field
+                labels.append(_AUDITED)
         taken.add(record["_id"], labels)
     return taken
 

@@ -17,7 +17,7 @@ from trawl.core.text import counted, timestamp
 
 if TYPE_CHECKING:
     from trawl.analysis.trends.points import Trend
-    from trawl.analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import TrendSnapshot
 
 RUNS_SHOWN = 6  # in a table: the first, and the latest
 LABELS_SHOWN = 15  # of each topic, unless it is the only one
@@ -37,7 +37,7 @@ class TrendAnalysis(Analysis):
     options = _OPTIONS
     top = 0
 
-    def __init__(self, question: str, topics: Sequence[str], snapshot: Callable[[Query], "Snapshot"]) -> None:
+    def __init__(self, question: str, topics: Sequence[str], snapshot: Callable[[Query], "TrendSnapshot"]) -> None:
         """`snapshot` gives what the trend keeps of one run."""
         super().__init__("trend")
         self.question, self.topics, self.snapshot = question, topics, snapshot
@@ -79,10 +79,10 @@ class TrendAnalysis(Analysis):
             line[-1] | {f"share {at}": line[at]["share"] for at in shown} | {"move": _move(line)}
             for line in self.lines(query, 0 if query.options.get("topic") else LABELS_SHOWN)
         )
-        moves = [Column("move", "number", "points moved")] * (len(points) > 1)
-        return [*columns, *moves, Column("count", "number", "now"), Column("of", "number")], islice(
-            rows, query.top or None
-        )
+        if len(points) > 1:
+            columns.append(Column("move", "number", "points moved"))
+        columns += [Column("count", "number", "now"), Column("of", "number")]
+        return columns, islice(rows, query.top or None)
 
     def lines(self, query: Query, most: int = 0) -> Iterator[list[Document]]:
         """Each label's rows, oldest first. Of each topic, the `most` labels that have ever been commonest."""
@@ -116,10 +116,12 @@ class TrendAnalysis(Analysis):
             return f"{run.name} is in no series, so this is its only point. --series NAME repeats a job"
         removed = sum(point.is_removed for point in trend.points)
         notes = [f"This covers the {counted(len(trend.points), 'finished run')} of {run.series}"]
-        notes[0] += f", of which --keep has removed {removed:,}" if removed else ""
+        if removed:
+            notes[0] += f", of which --keep has removed {removed:,}"
         if trend.among is not None:
             reasons = [f"match {run.where} in {run.name}"] if isinstance(run, Slice) else []
-            reasons += ["answered in all of them"] if query.options.get("panel") else []
+            if query.options.get("panel"):
+                reasons.append("answered in all of them")
             notes.append(f"It counts only the {counted(len(trend.among), run.noun)} that {' and '.join(reasons)}")
         if mixed := trend.mixed_options:
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in mixed)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.derivation import key_of
 from trawl.analysis.slices import Slice
-from trawl.analysis.trends.snapshot import ANSWERED, BASE, Label, Snapshot
+from trawl.analysis.trends.snapshot import ANSWERED, BASE, Label, TrendSnapshot
 from trawl.core.store import runs, series, trends
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import State
@@ -32,7 +32,10 @@ class Point:
 
 
 class Trend:
-    """Oldest first. With the option `panel`, or for a slice, every point counts the same subjects."""
+    """The points of a series, oldest first.
+
+    With the option `panel`, or for a slice, every point counts the same subjects.
+    """
 
     def __init__(self, query: Query) -> None:
         self._query, self._store, self._run = query, query.store, query.run
@@ -55,12 +58,12 @@ class Trend:
 
     @property
     def mixed_options(self) -> list[str]:
-        """Those that only some of the runs had."""
+        """The options that change what is counted, and that only some of the runs had."""
         had = [set(each["evidence"]) for each in self._stored if each["evidence"] is not None]
         return sorted(set.union(*had) - set.intersection(*had)) if had else []
 
     @cached_property
-    def _own(self) -> Snapshot:
+    def _own(self) -> TrendSnapshot:
         return _take(self._query)
 
     def _counts(self, stored: Document) -> dict[Label, int]:
@@ -68,8 +71,8 @@ class Trend:
             return {(topic, value): count for topic, value, count in stored["counts"]}
         return self._snapshot(stored).counts(self.among)
 
-    def _snapshot(self, stored: Document) -> Snapshot:
-        return Snapshot.from_bytes(trends.sites(self._store, stored["file"]))
+    def _snapshot(self, stored: Document) -> TrendSnapshot:
+        return TrendSnapshot.from_bytes(trends.sites(self._store, stored["file"]))
 
     def _fresh(self) -> Iterator[Document]:
         name = str(self._run.series)
@@ -104,7 +107,7 @@ def outlive(query: Query) -> None:
         trends.keep(query.store, run)
 
 
-def _take(query: Query) -> Snapshot:
+def _take(query: Query) -> TrendSnapshot:
     analysis: Any = analyses_of(query.run.kind)["trend"]
-    taken: Snapshot = analysis.snapshot(query)
+    taken: TrendSnapshot = analysis.snapshot(query)
     return taken

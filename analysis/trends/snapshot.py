@@ -15,13 +15,13 @@ BASE = ""  # as a value: those of which the topic's shares are taken
 ANSWERED: Label = ("outcome", "ok")
 
 
-class Snapshot:
+class TrendSnapshot:
     def __init__(self) -> None:
         self.subjects = array("q")  # by position, a number that is the same for a site in every run
         self.sets: dict[Label, BitMap] = defaultdict(BitMap)
 
     def add(self, subject: int, labels: Iterable[Label], position: int | None = None) -> None:
-        """Positions must rise. By default, a subject has the next."""
+        """Add a subject with its labels. Positions must rise. By default, a subject has the next."""
         position = len(self.subjects) if position is None else position
         self.subjects.extend([0] * (position - len(self.subjects)) + [subject])
         for label in labels:

@@ -62,12 +62,15 @@ def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
 
 
 def _has_no_signal(answer: Document) -> bool:
-    """A failure is a miss for a visitor, but a bot wall is only for us."""
+    """Whether an answer says nothing of the cache. A failure is a miss for a visitor, but a bot wall is only for us."""
     return is_turned_away(answer) or (answer["cache"] == Cache.UNKNOWN and not answer["causes"])
 
 
 def _cache_change(old: Document, new: Document, is_verified: bool) -> Change | None:
-    """A first miss is what warming is for, so it is cold only if the response gives a cause, as in `analyze cold`."""
+    """The change for a URL that turned cold, or warm.
+
+    A first miss is what warming is for, so it is cold only if the response gives a cause, as in `analyze cold`.
+    """
     was_cold, is_cold = (
         bool(each["causes"]) or each["cache"] == Cache.BYPASS or (is_verified and each["cache"] != Cache.HIT)
         for each in (old, new)

@@ -20,7 +20,7 @@ _TAKEN_AS_COLD = (Skip.ROBOTS_UNAVAILABLE, links.TURNED_AWAY, Outcome.BLOCKED, O
 
 
 def of_pages(query: Query, least: int) -> Verdict:
-    """A page counts once, whatever its variants."""
+    """The verdict of --min-pages. A page counts once, whatever its variants."""
     whole = _SERVED | {"truncated": {"$ne": True}}
     pipeline: list[Document] = [{"$match": whole}, {"$group": {"_id": "$url"}}, {"$count": "n"}]
     pages = sum(row["n"] for row in query.run.collection(query.store).aggregate(pipeline, allowDiskUse=True))
@@ -34,7 +34,10 @@ def of_pages(query: Query, least: int) -> Verdict:
 
 
 def of_hit_rate(query: Query, least: float, *, chose_max: bool) -> Verdict:
-    """With `chose_max`, the user asked for only the first --max pages, and so the verdict is of those."""
+    """The verdict of --min-hit-rate.
+
+    With `chose_max`, the user asked for only the first --max pages, and so the verdict is of those.
+    """
     gate, options = f"--min-hit-rate {least:g}", WarmOptions.from_document(query.run.options)
     frontier = Frontier(query.store, query.run)
     skipped, count = frontier.skipped(), frontier.results.count
@@ -88,7 +91,7 @@ def _unserved(query: Query, options: WarmOptions) -> list[str]:
     moved = results.find(whole | {"location": {"$ne": None}}, ["url", "location"])
     aliases = {site_of(record["url"]) for record in moved if site_of(record["location"]) in served}
     missing = [site for site in map(site_of, options.homes) if site not in served and site not in aliases]
-    return [f"no page of {site} was warmed" for site in missing[:1]]
+    return [f"no page of {missing[0]} was warmed"] if missing else []
 
 
 def _unlisted(query: Query, options: WarmOptions) -> list[str]:

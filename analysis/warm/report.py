@@ -5,7 +5,7 @@ from collections import Counter
 
 from trawl.analysis import skipped
 from trawl.analysis.base import Pipeline, Query
-from trawl.analysis.report.page import Bars, Figure, Histogram, Page, Section, Table
+from trawl.analysis.report.page import Bars, Figure, Histogram, ReportPage, Section, Table
 from trawl.analysis.slices import filter_of
 from trawl.analysis.warm import causes, cold, failures, hits, slow, vary
 from trawl.analysis.warm.terms import COLD, LAST_WAS_A_HIT
@@ -19,7 +19,7 @@ ABOUT_PASSES = "Before is the request that warmed a URL; after is that of --veri
 _STEPS = {0: "<10", 10: "10+", 30: "30+", 100: "100+", 300: "300+", 1000: "1,000+", 3000: "3,000+"}  # ms
 
 
-def page(store: Store, run: Run) -> Page:
+def page(store: Store, run: Run) -> ReportPage:
     query = Query(store, run)
     rates = Table.of(hits.ANALYSIS, query, "By kind, variant and host")
     passes = _passes(query)
@@ -34,7 +34,7 @@ def page(store: Store, run: Run) -> Page:
     ]
     sites = list(dict.fromkeys(map(site_of, run.source["seeds"])))
     title = f"The cache of {', '.join(sites[:3])}{' and more' if len(sites) > 3 else ''}"
-    return Page(title, sections, verdict(query), figures(query))
+    return ReportPage(title, sections, verdict(query), figures(query))
 
 
 def figures(query: Query) -> list[Figure]:
@@ -82,9 +82,8 @@ def cold_counts(query: Query) -> str:
 
 
 def _passes(query: Query) -> dict[str, Document]:
-    if "passes" not in query.memo:
-        query.memo["passes"] = {row["when"]: row for row in hits.ANALYSIS.rows(query) if row["of"] == hits.ALL}
-    return dict(query.memo["passes"])
+    rows = query.once("hits", lambda: list(hits.ANALYSIS.rows(query)))
+    return {row["when"]: row for row in rows if row["of"] == hits.ALL}
 
 
 def verdict(query: Query) -> str:

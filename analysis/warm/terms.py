@@ -1,11 +1,12 @@
-"""The query terms of a warm run."""
+"""The query terms of a warm run, and the records that they select: one for each URL and variant."""
 
 from dataclasses import replace
 
-from trawl.analysis.base import Query
+from trawl.analysis.base import Column, Query
 from trawl.analysis.query import common
 from trawl.analysis.query.addresses import urls_meant
 from trawl.analysis.query.parser import Value
+from trawl.analysis.query.selection import Selection
 from trawl.analysis.query.terms import Term, all_of, any_of
 from trawl.analysis.query.values import one_of, text_in
 from trawl.analysis.warm.cold import UNEXPLAINED
@@ -16,7 +17,7 @@ from trawl.core.store.connections import Document
 
 
 def _in_last(field: str, condition: object) -> Document:
-    """Of the second answer if there is one, and else of the first."""
+    """A filter on a field of the second answer if there is one, and else of the first."""
     return any_of([{"verify": {"$ne": None}, f"verify.{field}": condition}, {"verify": None, field: condition}])
 
 
@@ -91,3 +92,18 @@ TERMS = [
     common.BYTES,
     common.MS,
 ]
+
+
+class WarmSelection(Selection):
+    columns = (
+        Column("url", "url"),
+        *map(Column, ("variant", "outcome", "status", "cache")),
+        Column("verify_cache", title="cache after"),
+        Column("elapsed_ms", "number", "ms"),
+    )
+
+    def projection(self) -> Document:
+        return super().projection() | {"verify.cache": True}
+
+    def row(self, result: Document) -> Document:
+        return super().row(result) | {"verify_cache": result.get("verify", {}).get("cache")}

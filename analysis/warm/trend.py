@@ -7,16 +7,17 @@ from trawl.analysis.slices import in_order
 from trawl.analysis.trends import TrendAnalysis
 
 if TYPE_CHECKING:
-    from trawl.analysis.trends.snapshot import Snapshot
+    from trawl.analysis.trends.snapshot import TrendSnapshot
 
 
-def snapshot(query: Query) -> "Snapshot":
-    from trawl.analysis.trends.snapshot import Snapshot, of_topic
+def snapshot(query: Query) -> "TrendSnapshot":
+    from trawl.analysis.trends.snapshot import TrendSnapshot, of_topic
 
-    taken = Snapshot()
+    taken = TrendSnapshot()
     for record in in_order(query.store, query.run, dict.fromkeys(("outcome", "cache", "verify.cache"), True)):
         labels = of_topic("outcome", record["outcome"]) + of_topic("before", record.get("cache"))
-        labels += of_topic("after", record["verify"].get("cache")) if "verify" in record else []
+        if "verify" in record:
+            labels += of_topic("after", record["verify"].get("cache"))
         taken.add(record["_id"], labels)
     return taken
 

@@ -13,7 +13,7 @@ from tests.analyses.seeding import site
 from trawl.analysis import lexicon
 from trawl.analysis.census import fingerprinting
 from trawl.analysis.census.fingerprinting import patterns, wappalyzer
-from trawl.analysis.census.fingerprinting.dialect import translate
+from trawl.analysis.census.fingerprinting.patterns import translate
 from trawl.core.errors import InputError
 
 RULES = {name: rule for named in lexicon.table("technologies").values() for name, rule in named.items()}

@@ -17,13 +17,13 @@ FILE = "# Known\n\nbroken-link /old/* on /docs/a  # since May\nmissing-h1\n/caf√
     ],
 )
 def test_a_rule_matches_whole_names(rule, matches):
-    rules = ignore.Rules([rule])
+    rules = ignore.IgnoreRules([rule])
     assert rules.ignores("broken-link", PAGE, TARGET) == matches
     assert (rules.matched, len(rules.unused())) == (matches, not matches)
 
 
 def test_for_an_issue_of_the_page_itself_the_pattern_names_the_page():
-    rules = ignore.Rules(["/docs/*"])
+    rules = ignore.IgnoreRules(["/docs/*"])
     assert rules.ignores("missing-title", PAGE, None)
     assert not rules.ignores("duplicate-title", "https://a.test/", PAGE)
 

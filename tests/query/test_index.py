@@ -6,17 +6,16 @@ from benchmarks.responses import results
 from tests.analyses.seeding import census
 from trawl.analysis.base import Query
 from trawl.analysis.census import grading, index
-from trawl.analysis.census.index import building
 from trawl.analysis.census.index.details import DETAILS
 from trawl.analysis.census.security import band_of
 
 
 def test_counts_bands_and_examples_add_up_over_stretches(store, monkeypatch):
-    monkeypatch.setattr(building, "BATCH", 50)
-    monkeypatch.setattr(building, "MAX_RESULTS", 100)
+    monkeypatch.setattr(index, "BATCH", 50)
+    monkeypatch.setattr(index, "MAX_RESULTS", 100)
     records = list(results(330))
     query = Query(store, census(store, records))
-    rows = list(DETAILS.collection(query).aggregate([*index.counts("grade"), *index.with_examples(query)]))
+    rows = list(DETAILS.collection(query).aggregate([*index.value_counts("grade"), *index.with_examples(query)]))
     assert DETAILS.collection(query).count_documents(index.ALL) == 4
     assert {row["value"] for row in rows} == {grading.grade(record).letter for record in records} - {None}
     for row in rows:

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trawl.analysis.spider import drawing, pagerank
-from trawl.analysis.spider.graph import KeyIndex, Links, build
+from trawl.analysis.spider import graph_data, pagerank
+from trawl.analysis.spider.graph import KeyIndex, StoredLinks, build
 from trawl.core.entries import key_of
 
 KEYS = st.integers(-(2**63), 2**63 - 1)
@@ -21,7 +21,7 @@ def graph_of(pages, redirects=None):
 
     moves = {key_of(str(old)): key_of(str(new)) for old, new in (redirects or {}).items()}
     counts = np.array([len(links) for links in pages.values()])
-    return build(Links(keys(pages), counts, keys(itertools.chain(*pages.values())), moves))
+    return build(StoredLinks(keys(pages), counts, keys(itertools.chain(*pages.values())), moves))
 
 
 def converged(graph, earlier=None, damping=0.85):
@@ -67,7 +67,7 @@ def test_pages_that_are_new_since_the_stored_ranks_get_a_share():
 def test_where_every_page_links_to_every_other_the_folders_are_drawn():
     paths = ["", *(f"{folder}/{page}" for folder in "abc" for page in ("", *"123456789"))]
     everything = list(itertools.permutations(range(len(paths)), 2))
-    drawn = drawing.outline([f"http://a.test/{path}" for path in paths], [0] + [1] * 30, everything)
+    drawn = graph_data.outline([f"http://a.test/{path}" for path in paths], [0] + [1] * 30, everything)
     assert {(paths[source], paths[target]) for source, target in drawn} == {
         ("" if path.endswith("/") else path[:2], path) for path in paths[1:]
     }

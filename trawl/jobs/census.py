@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from trawl.analysis.query.facets import Facets
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
-    from trawl.analysis.report.page import Page
+    from trawl.analysis.report.page import ReportPage
     from trawl.core.jobs.options import Options
     from trawl.core.records.census import CensusRecord
     from trawl.core.store.connections import Document, Store
@@ -159,8 +159,8 @@ class Census(Job):
         ]
 
     def derivations(self) -> Sequence[Derivation]:
+        from trawl.analysis.census.index import STORED
         from trawl.analysis.census.index.details import DETAILS
-        from trawl.analysis.census.index.stored import STORED
         from trawl.analysis.census.security import POLICY_COUNTS
         from trawl.analysis.census.summary import SUMMARY
 
@@ -172,7 +172,7 @@ class Census(Job):
 
         return Comparison(compare)
 
-    def report(self, store: Store, run: Run) -> Page:
+    def report(self, store: Store, run: Run) -> ReportPage:
         from trawl.analysis.census.report import page
 
         return page(store, run)

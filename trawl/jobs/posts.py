@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from trawl.analysis.query.facets import Facets
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
-    from trawl.analysis.report.page import Page
+    from trawl.analysis.report.page import ReportPage
     from trawl.core.jobs.flags import Keywords
     from trawl.core.jobs.options import Options
     from trawl.core.records.posts import PostRecord
@@ -79,7 +79,7 @@ class Posts(Job):
         return PostsSelection(query, compiled)
 
     def facets(self, query: Query, selection: Any) -> Facets:
-        from trawl.analysis.posts.facets import facets
+        from trawl.analysis.posts.selection import facets
 
         return facets(query, selection)
 
@@ -94,7 +94,7 @@ class Posts(Job):
 
         return Comparison(compare, matching, compared_noun="blog", gap_noun="URL")
 
-    def report(self, store: Store, run: Run) -> Page:
+    def report(self, store: Store, run: Run) -> ReportPage:
         from trawl.analysis.posts.report import page
 
         return page(store, run)

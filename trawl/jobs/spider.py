@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from trawl.analysis.derivation import Derivation
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
-    from trawl.analysis.report.page import Page
+    from trawl.analysis.report.page import ReportPage
     from trawl.core.jobs.options import Options
     from trawl.core.records.spider import SpiderRecord
     from trawl.core.store.connections import Document, Store
@@ -68,7 +68,7 @@ class Spider(Job):
         return TERMS
 
     def select(self, query: Query, compiled: Compiled) -> Selection:
-        from trawl.analysis.spider.selection import SpiderSelection
+        from trawl.analysis.spider.terms import SpiderSelection
 
         return SpiderSelection(query, compiled)
 
@@ -88,7 +88,7 @@ class Spider(Job):
 
         return Comparison(compare)
 
-    def report(self, store: Store, run: Run) -> Page:
+    def report(self, store: Store, run: Run) -> ReportPage:
         from trawl.analysis.spider.report import page
 
         return page(store, run)

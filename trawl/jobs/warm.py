@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from trawl.analysis.changes import Comparison
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
-    from trawl.analysis.report.page import Page
+    from trawl.analysis.report.page import ReportPage
     from trawl.core.jobs.options import Options
     from trawl.core.records.warm import WarmRecord
     from trawl.core.store.connections import Store
@@ -65,7 +65,7 @@ class Warm(Job):
         return TERMS
 
     def select(self, query: Query, compiled: Compiled) -> Selection:
-        from trawl.analysis.warm.selection import WarmSelection
+        from trawl.analysis.warm.terms import WarmSelection
 
         return WarmSelection(query, compiled)
 
@@ -80,7 +80,7 @@ class Warm(Job):
 
         return Comparison(compare)
 
-    def report(self, store: Store, run: Run) -> Page:
+    def report(self, store: Store, run: Run) -> ReportPage:
         from trawl.analysis.warm.report import page
 
         return page(store, run)

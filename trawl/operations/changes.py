@@ -21,7 +21,7 @@ from trawl.analysis.changes import (
     WORSE,
     is_whole,
 )
-from trawl.analysis.compared import ROWS, STORED_CHANGES, WORST_FIRST, Tally, comparison_of, require_same_kind
+from trawl.analysis.compared import ROWS, STORED_CHANGES, WORST_FIRST, ChangeCounts, comparison_of, require_same_kind
 from trawl.core.errors import InputError
 from trawl.core.jobs.flags import Flag
 from trawl.core.store import derived, series
@@ -116,7 +116,7 @@ class Changes:
         return partial + left_out
 
     def verdict(self, fail_on: str) -> Verdict:
-        """Of --fail-on, which is `worse` or `any`."""
+        """Judge --fail-on, which is `worse` or `any`."""
         failing = self.counts[WORSE] if fail_on == WORSE else self.total
         found = counted(failing, "change is", "changes are") + (" for the worse" if fail_on == WORSE else " listed")
         noun = self._comparison.compared_noun or self.run.noun
@@ -155,7 +155,7 @@ class Changes:
     def _tally(self) -> Document:
         if not self._selections and self._matching == ROWS:
             return self._facts
-        tally = Tally()
+        tally = ChangeCounts()
         for row in self._narrowed():
             tally.add(row)
         return tally.to_document()
@@ -188,15 +188,15 @@ def between(
     """
     require_same_kind(earlier, query.run)
     known = [*CHANGES, *comparison_of(query.run).words]
-    for word in set(words).difference(known):
-        raise InputError(f"--change is one of {', '.join(known)}, and not '{word[:40]}'")
+    if unknown := [word for word in words if word not in known]:
+        raise InputError(f"--change is one of {', '.join(known)}, and not '{unknown[0][:40]}'")
     find.select(query, where or "")  # a bad query is refused before the long work
     facts = STORED_CHANGES.of(query, earlier)
     wanted = {field: {"$in": list(given)} for field, given in (("direction", directions), ("change", words)) if given}
     return Changes(query, earlier, facts, ROWS | wanted, (where or "").strip())
 
 
-class Answer(NamedTuple):
+class AskedChanges(NamedTuple):
     """What `trawl changes` was asked, and found."""
 
     changes: Changes | None  # None for the first run of a series
@@ -223,12 +223,12 @@ def ask(
     directions: Words[str] = (),
     words: Words[str] = (),
     fail_on: str | None = None,
-) -> Answer:
+) -> AskedChanges:
     """The changes since the `baseline`."""
     if fail_on == WORSE and directions and WORSE not in directions:
         raise InputError("--fail-on worse could never fail, as --direction leaves those rows out")
     if (earlier := baseline(query, against)) is None:
         first = f"{query.run.name} is the first finished run of its series, so there is nothing to compare it with yet."
-        return Answer(None, first, fail_on)
+        return AskedChanges(None, first, fail_on)
     found = between(query, earlier, where, directions=directions, words=words)
-    return Answer(found, found.summary, fail_on)
+    return AskedChanges(found, found.summary, fail_on)

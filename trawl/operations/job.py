@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from trawl.analysis.query.facets import Facets
     from trawl.analysis.query.selection import Selection
     from trawl.analysis.query.terms import Compiled, Term
-    from trawl.analysis.report.page import Page
+    from trawl.analysis.report.page import ReportPage
     from trawl.core.jobs.options import Options
     from trawl.core.store.connections import Document, Store
     from trawl.core.store.runs import Run
@@ -108,7 +108,7 @@ class Results:
         """How two of its runs are compared, for `trawl changes` and a schedule's digests."""
         return None
 
-    def report(self, store: Store, run: Run) -> Page | None:
+    def report(self, store: Store, run: Run) -> ReportPage | None:
         """Its report. By default that has a table for each analysis."""
         return None
 

@@ -5,7 +5,7 @@ from typing import Any
 from flask import request, url_for
 
 from trawl.analysis.base import Column
-from trawl.analysis.census.terms import policies
+from trawl.analysis.census import policy_term
 from trawl.analysis.masked_urls import MaskedUrls
 from trawl.analysis.query.parser import quote
 from trawl.core.store.connections import Document
@@ -36,7 +36,7 @@ class Links:
     def term_of_label(row: Document) -> str | None:
         """The term for the records that a row counts under its `topic` and `label`."""
         if row["topic"] in ("adoption", "cookies"):
-            return f"policy:{policies.name_of(row['label'])}=valid"
+            return f"policy:{policy_term.name_of(row['label'])}=valid"
         term = _TERMS.get(row["topic"])
         return term and f"{term}:{quote(row['label'])}"
 

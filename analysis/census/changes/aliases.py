@@ -57,7 +57,7 @@ def _moved(host: str, old: list[str], new: list[str], record: Document) -> Itera
 
 
 def _may_have_dangled(record: Document) -> bool:
-    """Earlier releases kept no aliases of a name without an address."""
+    """Whether a record is too old to tell. Earlier releases kept no aliases of a name without an address."""
     return record["outcome"] == Outcome.DNS_NOT_FOUND and record.get("cname") is None
 
 

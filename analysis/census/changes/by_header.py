@@ -27,7 +27,8 @@ class _Header:
 
     def add(self, event: str, record: Document, old: list[str], new: list[str]) -> None:
         self.events[event] += 1
-        if not (is_lone := event in (_ONLY_BEFORE, _ONLY_NOW)):
+        is_lone = event in (_ONLY_BEFORE, _ONLY_NOW)
+        if not is_lone:
             self.positions.add(record["_id"])
         case = is_lone, site_of(record), _first_lacking(old, new), _first_lacking(new, old)
         self.cases = sorted([*self.cases, case], key=lambda each: each[:2])[:EXAMPLES]
@@ -81,7 +82,7 @@ class ByHeader:
 def _lasting(record: Document) -> Iterator[tuple[str, list[str]]]:
     """A record's headers, but for those that come and go by chance."""
     head = head_of(record)
-    return ((name, head[name]) for name in head if noise.class_of(name) is not noise.Class.FLEETING)
+    return ((name, head[name]) for name in head if noise.class_of(name) is not noise.HeaderClass.FLEETING)
 
 
 def _differing(heads: Heads) -> Iterator[str]:

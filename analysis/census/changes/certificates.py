@@ -53,7 +53,7 @@ def _recorded(tls: Document) -> tuple[bool, bool]:
 
 
 def _distinct(found: list[Change]) -> list[Change]:
-    """Hosts that share a certificate share a row."""
+    """One row for the hosts that share a certificate."""
     first: dict[Change, Change] = {}
     for change in found:
         first.setdefault(change._replace(name=None), change)
@@ -70,7 +70,10 @@ def _faults(host: str | None, tls: Document, record: Document) -> Iterator[Chang
 
 
 def _certificate(old: Document, new: Document, before: Document, after: Document) -> Change | None:
-    """Each is judged as of its record's own time, so that a comparison never changes."""
+    """The change between two certificates.
+
+    Each is judged as of its record's own time, so that a comparison never changes.
+    """
 
     def change(direction: str, detail: str) -> Change:
         return Change("certificate", direction, _described(old), _described(new), detail=detail)
@@ -98,7 +101,10 @@ def _certificate(old: Document, new: Document, before: Document, after: Document
 
 
 def _is_other_issuer(old: Document, new: Document) -> bool:
-    """An authority takes turns among its intermediates, so their names count only if it gives none of its own."""
+    """Whether the authority has changed.
+
+    It takes turns among its intermediates, so their names count only if it gives none of its own.
+    """
     for fact in ("issuer_org", "issuer"):
         if old.get(fact) and new.get(fact):
             return bool(old[fact] != new[fact])
@@ -123,7 +129,10 @@ def _described(tls: Document) -> str:
 
 
 def _protocol(old: Document, new: Document) -> Change | None:
-    """The names of the versions sort by their age. An import may lack `legacy`, which version and cipher decide."""
+    """The change of TLS version, if any.
+
+    The names of the versions sort by their age. An import may lack `legacy`, which version and cipher decide.
+    """
     is_alike = old.get("cipher") and all(old.get(fact) == new.get(fact) for fact in ("version", "cipher"))
     if is_alike or not (old and new):
         return None

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from trawl.analysis import noise
 from trawl.analysis.census import listed
-from trawl.analysis.census.grading.cookies import Cookie, cookies_of
-from trawl.analysis.census.grading.inputs import is_trusted
+from trawl.analysis.census.grading.cookies import CookieFlags, cookies_of
+from trawl.analysis.census.grading.inputs import Head, is_trusted
 from trawl.analysis.changes import BETTER, WORSE, Change
 from trawl.core.parse import caches
 from trawl.core.store.connections import Document
@@ -14,8 +14,6 @@ from trawl.values.cookies import name_and_value
 
 SET_COOKIE = "set-cookie"
 OPTIONAL = ("cname", "page", "http", "cors")  # evidence that a run may not have recorded
-
-Head = dict[str, list[str]]  # the lines of each header, by its lower-case name
 
 
 def head_of(record: Document) -> Head:
@@ -39,26 +37,27 @@ class Heads:
 
     @cached_property
     def has_same_cache_state(self) -> bool:
-        """A cache drops cookies from what it keeps, so a cookie that only a miss sets is no change."""
+        """Whether both answers were hits, or neither.
+
+        A cache drops cookies from what it keeps, so a cookie that only a miss sets is no change.
+        """
         old, new = (caches.read(each.get("headers") or ()).cache for each in (self.before, self.after))
         return (old is caches.Cache.HIT) == (new is caches.Cache.HIT)
 
     @cached_property
-    def jars(self) -> tuple[dict[str, Cookie], dict[str, Cookie]]:
+    def jars(self) -> tuple[dict[str, CookieFlags], dict[str, CookieFlags]]:
         return _jar(self.before), _jar(self.after)
 
     def cookie_changes(self) -> Iterator[Change]:
-        """The flags of the cookies that both answers set."""
+        """The changes in the flags of the cookies that both answers set."""
         old, new = self.jars
         for name in sorted(old.keys() & new.keys()):
             was, now = _protection(old[name]), _protection(new[name])
-            lost, gained = (
-                [flag for flag in was if one[flag] > other[flag]] for one, other in ((was, now), (now, was))
-            )
+            lost = [flag for flag in was if was[flag] and not now[flag]]
+            gained = [flag for flag in was if now[flag] and not was[flag]]
             if lost or gained:
-                direction, detail = (
-                    (WORSE, f"lost {', '.join(lost)}") if lost else (BETTER, f"gained {', '.join(gained)}")
-                )
+                detail = f"lost {', '.join(lost)}" if lost else f"gained {', '.join(gained)}"
+                direction = WORSE if lost else BETTER
                 yield Change("cookie", direction, _flags(old[name]), _flags(new[name]), new[name].name, detail)
 
     def like_for_like(self, *, keep_trust: bool) -> tuple[Document, Document]:
@@ -94,7 +93,10 @@ class Heads:
 
 
 def _is_recorded(evidence: object) -> bool:
-    """A page or a check of CORS that broke off proves nothing. For port 80, a failure is the result."""
+    """Whether optional evidence counts.
+
+    A page or a check of CORS that broke off proves nothing. For port 80, a failure is the result.
+    """
     is_broken = isinstance(evidence, dict) and evidence.get("error") and "outcome" not in evidence
     return evidence is not None and not is_broken
 
@@ -103,7 +105,7 @@ def _cookie_name(line: str) -> str:
     return noise.cookie_name(name_and_value(line)[0])
 
 
-def _jar(record: Document) -> dict[str, Cookie]:
+def _jar(record: Document) -> dict[str, CookieFlags]:
     """The cookies that a visit leaves, by their names without ids. Of several with one name, the weakest stands."""
     own = (each for origin, each in listed.responses(record) if not listed.is_elsewhere(origin.host, record))
     heads = (each.get("headers") or () for each in own)
@@ -112,11 +114,15 @@ def _jar(record: Document) -> dict[str, Cookie]:
     return {noise.cookie_name(cookie.name): cookie for cookie in strongest_first}
 
 
-def _protection(cookie: Cookie) -> dict[str, bool]:
+def _protection(cookie: CookieFlags) -> dict[str, bool]:
     same_site = {"SameSite": cookie.same_site in ("lax", "strict"), "SameSite=Strict": cookie.same_site == "strict"}
     return {"Secure": cookie.secure, "HttpOnly": cookie.http_only} | same_site
 
 
-def _flags(cookie: Cookie) -> str:
-    same_site = [f"SameSite={cookie.same_site.title()}"] if cookie.same_site else []
-    return "; ".join(["Secure"] * cookie.secure + ["HttpOnly"] * cookie.http_only + same_site) or "no flags"
+def _flags(cookie: CookieFlags) -> str:
+    flags = ["Secure"] if cookie.secure else []
+    if cookie.http_only:
+        flags.append("HttpOnly")
+    if cookie.same_site:
+        flags.append(f"SameSite={cookie.same_site.title()}")
+    return "; ".join(flags) or "no flags"

@@ -22,7 +22,7 @@ from trawl.analysis.census.changes.heads import SET_COOKIE
 from trawl.analysis.changes import has_verdict
 from trawl.analysis.derivation import LARGE
 from trawl.analysis.memo import memoized
-from trawl.analysis.noise import Class
+from trawl.analysis.noise import HeaderClass
 from trawl.core.store import counts
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
@@ -46,7 +46,7 @@ Keys = NDArray[np.int64]
 
 
 class _Hashes(NamedTuple):
-    """Of one run, in the order of `names`."""
+    """The hashes and keys of one run's records, in the order of `names`."""
 
     names: Keys
     contents: Keys
@@ -128,21 +128,24 @@ def _reader(spelt: str) -> tuple[str, Callable[[str], object]] | None:
     kind = noise.class_of(name)
     if name == SET_COOKIE:
         return name, _cookie
-    if kind is Class.FLEETING:
+    if kind is HeaderClass.FLEETING:
         return None
-    if kind is Class.OPAQUE:
+    if kind is HeaderClass.OPAQUE:
         return name, type
-    if kind is Class.OTHER:
+    if kind is HeaderClass.OTHER:
         return name, _words_of
     return name, noise.without_nonces if "security-policy" in name else str
 
 
-_words_of = memoized(partial(noise.steady, Class.OTHER), 20_000_000)
+_words_of = memoized(partial(noise.steady, HeaderClass.OTHER), 20_000_000)
 _reader_of = memoized(_reader, 40_000_000)
 
 
 def _content(record: Document) -> int:
-    """_UNSURE for a record that may not be comparable, which is counted even if the other run's is just like it."""
+    """Hash all that a comparison reads of a record.
+
+    One that may not be comparable gives _UNSURE, so that it is counted even if the other run's is just like it.
+    """
     own = listed.until_it_leaves(record)
     if not has_verdict(record) or (record["outcome"] == "ok" and sites.page_class(own) is None):
         return _UNSURE

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from trawl.analysis import masking
+from trawl.analysis import masking, noise
 from trawl.analysis.census import fingerprinting, grading, listed
-from trawl.analysis.census.changes import aliases, certificates, connection, policies
+from trawl.analysis.census.changes import aliases, certificates, policies
 from trawl.analysis.census.changes.heads import Heads
 from trawl.analysis.census.fingerprinting import Technology
-from trawl.analysis.census.grading.answers import is_bot_wall
+from trawl.analysis.census.grading.inputs import is_bot_wall, is_https
 from trawl.analysis.changes import (
     NEUTRAL,
     WORSE,
@@ -19,6 +19,7 @@ from trawl.analysis.changes import (
     has_verdict,
     is_turned_away,
 )
+from trawl.analysis.masking import MASK
 from trawl.core.store.connections import Document
 
 _NUMBERS = re.compile(r"\d{1,9}").findall
@@ -36,9 +37,9 @@ def compare(before: Document, after: Document, gaps: Gaps) -> list[Change]:
     found += [*certificates.changes(before, after), *aliases.changes(before, after)]
     if before["outcome"] != "ok" or after["outcome"] != "ok":
         return found
-    if scheme := connection.scheme_change(before, after):
+    if scheme := scheme_change(before, after):
         found.append(scheme)
-    if not any(map(is_turned_away, own)) and (moved := connection.redirect_change(*answers)):
+    if not any(map(is_turned_away, own)) and (moved := redirect_change(*answers)):
         found.append(moved)
     if page_class(own[0]) is None or page_class(own[0]) != page_class(own[1]):
         gaps["other_page"] += 1
@@ -63,20 +64,25 @@ def _page_changes(heads: Heads, told: list[Change]) -> list[Change]:
     found += _grade_changes(*grades)
     was, now = ({each.name: each for each in fingerprinting.load().detect(record)} for record in (old, new))
     found += _technology_changes(was, now)
-    if connection.host_of(old) == connection.host_of(new):  # or they are another host's headers
+    if host_of(old) == host_of(new):  # or they are another host's headers
         found += _header_changes(heads, told=_showing_versions(was, now))
     return found
 
 
 def _marked(record: Document) -> Document:
-    """A block page that only its title gives away is a bot wall too."""
+    """The record, marked as challenged if its title shows a block page."""
     return record | {"challenged": True} if is_bot_wall(record) else record
 
 
 def page_class(record: Document) -> int | None:
-    """Two answers' headers are comparable if these are equal: an error page's say nothing of the site's own."""
+    """The sort of page that answered.
+
+    Headers are compared only within one sort: an error page's say nothing of the site's own.
+    """
     status = record.get("status") or 0
-    return None if is_turned_away(record) or status >= 500 else status if status >= 400 else status // 100
+    if is_turned_away(record) or status >= 500:
+        return None
+    return status if status >= 400 else status // 100
 
 
 def _grade_changes(before: grading.Grade, after: grading.Grade) -> Iterator[Change]:
@@ -98,12 +104,15 @@ def _technology_changes(was: dict[str, Technology], now: dict[str, Technology]) 
 
 
 def _is_news(evidence: str) -> bool:
-    """What another technology implies, or a policy shows, is told with that."""
+    """Whether a technology that this evidence shows gets a row.
+
+    What another technology implies, or a policy shows, is told with that.
+    """
     return not evidence.startswith("implied") and evidence.removeprefix("header ") not in policies.JUDGES
 
 
 def _is_older(version: str, other: str) -> bool:
-    """`8` is not older than `8.2`: it only says less."""
+    """Whether a version is older than another. `8` is not older than `8.2`: it only says less."""
     numbers = zip(map(int, _NUMBERS(version)), map(int, _NUMBERS(other)), strict=False)
     return next((one < two for one, two in numbers if one != two), False)
 
@@ -120,3 +129,35 @@ def _header_changes(heads: Heads, told: set[str]) -> Iterator[Change]:
         if name not in policies.JUDGES and name != "location" and not (name in told and old and new):
             before, after = (masking.mask(", ".join(lines), name) if lines else None for lines in (old, new))
             yield Change("header", NEUTRAL, before, after, masking.mask_name(name))
+
+
+_ORIGIN = re.compile(r"^https?://([^/]*?)(?::\d+)?(?=/|$)")
+
+
+def host_of(record: Document) -> str:
+    """The host that gave the last answer, without `www.`."""
+    found = _ORIGIN.match(noise.steady_url(record.get("url") or ""))
+    return found[1].removeprefix("www.") if found else ""
+
+
+def scheme_change(before: Document, after: Document) -> Change | None:
+    """The change of scheme between the last answers from within the listed host's domain."""
+    old, new = listed.until_it_leaves(before), listed.until_it_leaves(after)
+    if not (old.get("url") and new.get("url")) or is_https(old) == is_https(new):
+        return None
+    schemes = ("http", "https") if is_https(new) else ("https", "http")
+    return Change("scheme", direction_of(is_https(old), is_https(new)), *schemes)
+
+
+def redirect_change(before: Document, after: Document) -> Change | None:
+    """The change in where a site leads. Another scheme, with its port, is left to `scheme_change`."""
+    old, new = listed.destination(before), listed.destination(after)
+    if not (old and new) or MASK in old + new:
+        return None
+    steady = [noise.steady_url(url) for url in (old, new)]
+    if scheme_change(before, after):
+        steady = [_ORIGIN.sub(r"\1", url) for url in steady]
+    if steady[0] == steady[1] or noise.is_same("location", [old], [new]):
+        return None
+    leaves = listed.is_offsite(after) and not listed.is_offsite(before)
+    return Change("redirect", NEUTRAL, old, new, detail="it now leaves its domain" if leaves else None)

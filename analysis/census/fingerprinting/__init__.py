@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from trawl.analysis.census.fingerprinting.builtin import builtin_rules
 from trawl.analysis.census.fingerprinting.fingerprints import Fingerprints, Technology
+from trawl.analysis.census.fingerprinting.rules import builtin_rules
 from trawl.analysis.census.fingerprinting.wappalyzer import read_rules
 
 __all__ = ["Fingerprints", "Technology", "load"]

@@ -1,17 +1,28 @@
-"""Turns the signs that a record shows into its technologies."""
+"""Finds the signs that a record shows, and turns them into its technologies."""
 
 import difflib
 from collections import defaultdict
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache, partial
 from typing import NamedTuple
+from urllib.parse import urljoin
 
-from trawl.analysis.census.fingerprinting.matching import Hit, Index
 from trawl.analysis.census.fingerprinting.patterns import TIMEOUT, UserPattern
-from trawl.analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, OPTIONAL, Rule, RuleSet
+from trawl.analysis.census.fingerprinting.rules import CERTAIN, EVIDENCE, OPTIONAL, Rule, RuleSet, Sign
+from trawl.analysis.memo import memoized
 from trawl.core.errors import InputError
 from trawl.core.records.census import TechnologyDetails
 from trawl.core.store.connections import Document
 from trawl.core.text import counted, printable
+from trawl.values.cookies import name_and_value
+
+MAX_TEXT = 32_768  # characters that are searched, of anything but the markup
+CACHED_FROM = 4  # patterns on one kind of text; fewer are about as quick to try as to look up
+
+Hit = tuple[int, str]  # a sign's number, and the version that it read
+Matcher = Callable[[str], Sequence[Hit]]
+Search = tuple[str, Callable[[str], str | None], int]  # a text that must be there, a pattern, and its sign's number
 
 
 class Technology(NamedTuple):
@@ -45,7 +56,7 @@ class Fingerprints:
         self.cdns = [rules[0].name for rules in self._rules.values() if rules[0].is_cdn]
         self._notes = [note for each in sets for note in each.notes]
         signs = [sign for _, sign in self._signs]
-        self._index = Index(signs)
+        self._index = SignIndex(signs)
         self._resolved = lru_cache(maxsize=20_000)(self._resolve)
         self.version = " ".join(each.version for each in sets)
         # What `detect` reads: these lower-case names of `headers`, and this projection of a record.
@@ -100,7 +111,10 @@ class Fingerprints:
         return [*self._notes, *map(printable, slow)]
 
     def _resolve(self, hits: frozenset[Hit]) -> tuple[Technology, ...]:
-        """Rules that require another technology join in as soon as it has been found."""
+        """The technologies that some hits amount to.
+
+        Rules that require another technology join in as soon as it has been found.
+        """
         admitted: set[Hit] = set()
         found: dict[str, Technology] = {}
         while new := {hit for hit in hits - admitted if _is_met(self._signs[hit[0]][0], found)}:
@@ -109,7 +123,10 @@ class Fingerprints:
         return tuple(found[key] for key in sorted(found))
 
     def _seen(self, hits: set[Hit]) -> dict[str, Technology]:
-        """The confidences of different signs add up, and the most exact version stands."""
+        """The technologies that the hits show directly.
+
+        The confidences of different signs add up, and the most exact version stands.
+        """
         by_name: dict[str, list[Hit]] = defaultdict(list)
         for hit in sorted(hits):
             by_name[self._signs[hit[0]][0].name.lower()].append(hit)
@@ -150,3 +167,101 @@ def _is_met(rule: Rule, found: dict[str, Technology]) -> bool:
         or any(name.lower() in found for name in rule.requires)
         or any(category in each.categories for each in found.values() for category in rule.requires_category)
     )
+
+
+class SignIndex:
+    def __init__(self, signs: Sequence[Sign]) -> None:
+        self._signs = signs
+        numbers: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for number, sign in enumerate(signs):
+            numbers[sign.evidence][sign.name].append(number)
+        self._headers, self._meta = (
+            {name: self._matcher(each) for name, each in numbers[evidence].items()} for evidence in ("header", "meta")
+        )
+        self._others = {
+            evidence: self._matcher(numbers[evidence][""], cached=evidence in ("cname", "issuer"))
+            for evidence in ("cname", "url", "issuer", "html")
+            if numbers[evidence]
+        }
+        self._scripts, self._links = (self._searches(numbers[evidence][""]) for evidence in ("script", "href"))
+        self._cookies = dict(numbers["cookie"])
+        self._wild_cookies = [(max(name.split("*"), key=len), name) for name in self._cookies if "*" in name]
+        self._cookie_matchers = memoized(self._cookie_matcher, 8_000_000)
+
+    def hits(self, record: Document) -> list[Hit]:
+        hits: list[Hit] = []
+        matchers, others = self._headers, self._others
+        for name, value in record.get("headers") or ():
+            if matcher := matchers.get(name := name.lower()):
+                hits += matcher(value[:MAX_TEXT])
+            if name == "set-cookie":
+                cookie, content = name_and_value(value)
+                if matcher := self._cookie_matchers(cookie):
+                    hits += matcher(content)
+        if "cname" in others:
+            for name in record.get("cname") or ():
+                hits += others["cname"](name.rstrip("."))
+        if "url" in others and record.get("url"):
+            hits += others["url"](record["url"])
+        if "issuer" in others and (tls := record.get("tls")):
+            for name in filter(None, (tls.get("issuer"), tls.get("issuer_org"))):
+                hits += others["issuer"](name)
+        if page := record.get("page"):
+            hits += self._page_hits(page, record.get("url") or "")
+        return hits
+
+    def _page_hits(self, page: Document, url: str) -> Iterator[Hit]:
+        for name, content in page.get("meta") or ():
+            if matcher := self._meta.get(name):
+                yield from matcher((content or "")[:MAX_TEXT])
+        scripts = [_absolute(url, script["src"]) for script in page.get("scripts") or () if script.get("src")]
+        for searches, texts in ((self._scripts, scripts), (self._links, page.get("links") or ())):
+            together = "\n".join(texts).lower()
+            if possible := [search for search in searches if search[0] in together]:
+                for text in texts:
+                    yield from _match((), possible, text[:MAX_TEXT])
+        if page.get("html") and (matcher := self._others.get("html")):
+            yield from matcher(page["html"])
+
+    def _cookie_matcher(self, name: str) -> Matcher | None:
+        name = name.strip().lower()
+        wild = [
+            each for part, each in self._wild_cookies if part in name and fnmatchcase(name, each.replace("[", "[[]"))
+        ]
+        numbers = [number for each in {name, *wild} for number in self._cookies.get(each, ())]
+        return self._matcher(numbers, cached=False) if numbers else None
+
+    def _searches(self, numbers: Iterable[int]) -> list[Search]:
+        patterns = ((number, self._signs[number].pattern) for number in numbers)
+        return [(literal, each.version_in, number) for number, each in patterns for literal in each.literals]
+
+    def _matcher(self, numbers: list[int], cached: bool = True) -> Matcher:
+        """A function that finds these signs in a text.
+
+        A sign that only asks for presence never looks at the text, so ids do not fill the caches.
+        """
+        patterns = {number: self._signs[number].pattern for number in numbers}
+        always = tuple((number, each.version_in("") or "") for number, each in patterns.items() if not each.source)
+        searches = self._searches(number for number, each in patterns.items() if each.source)
+        if not searches:
+            return lambda _: always
+        match = partial(_match, always, searches)
+        return memoized(match, 4_000_000) if cached and len(searches) >= CACHED_FROM else match
+
+
+def _match(always: tuple[Hit, ...], searches: list[Search], text: str) -> tuple[Hit, ...]:
+    lowered, hits = text.lower(), always
+    for literal, version_in, number in searches:
+        if literal in lowered and (version := version_in(text)) is not None:
+            hits += ((number, version),)
+    return hits
+
+
+def _absolute(base: str, src: str) -> str:
+    """Resolve a script's address. Rules for scripts are written for the address that a browser would ask for."""
+    if src.startswith(("https://", "http://")):
+        return src
+    try:
+        return urljoin(base, src)
+    except ValueError:
+        return src

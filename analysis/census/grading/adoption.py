@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from trawl.analysis import lexicon
 from trawl.analysis.census.grading import policies
-from trawl.analysis.census.grading.answers import why_not_graded
 from trawl.analysis.census.grading.cookies import cookies_of
 from trawl.analysis.census.grading.csp import csp_of
-from trawl.analysis.census.grading.inputs import Head, head_of, is_https, is_trusted
+from trawl.analysis.census.grading.inputs import Head, graded_head, is_https, is_trusted, why_not_graded
 from trawl.core.store.connections import Document
 
 POLICIES: list[Document] = lexicon.table("policies")["policies"]
@@ -55,7 +54,7 @@ def _present(head: Head, trusted: bool | None) -> Iterator[tuple[str, object]]:
 
 def verdicts(record: Document) -> tuple[list[Verdict], list[Verdict] | None]:
     """The policies that a site sends; and the flags of its cookies, or None if it sets none."""
-    head, https = head_of(record.get("headers") or ()), is_https(record)
+    head, https = graded_head(record.get("headers") or ()), is_https(record)
 
     def judged(found: Iterable[tuple[str, object]]) -> list[Verdict]:
         return [(title, bool(valid) and (https or title not in _HTTPS_ONLY)) for title, valid in found]

@@ -23,7 +23,7 @@ _WORST_FIRST = (
 )
 
 
-class Cookie(NamedTuple):
+class CookieFlags(NamedTuple):
     name: str
     secure: bool
     http_only: bool
@@ -34,9 +34,9 @@ class Cookie(NamedTuple):
         return self.same_site in ("lax", "strict") or (self.same_site == "none" and self.secure)
 
 
-def cookies_of(lines: Iterable[str]) -> list[Cookie]:
+def cookies_of(lines: Iterable[str]) -> list[CookieFlags]:
     """The cookies that these lines leave in a browser: a later line replaces or deletes an earlier one."""
-    jar: dict[tuple[str, str, str | None], Cookie] = {}
+    jar: dict[tuple[str, str, str | None], CookieFlags] = {}
     for line in lines:
         if not (name := name_and_value(line)[0]):
             continue
@@ -46,7 +46,7 @@ def cookies_of(lines: Iterable[str]) -> list[Cookie]:
             jar.pop(key, None)
         else:
             same_site = attributes.get("samesite")
-            jar[key] = Cookie(name, "secure" in attributes, "httponly" in attributes, same_site and same_site.lower())
+            jar[key] = CookieFlags(name, "secure" in attributes, "httponly" in attributes, same_site and same_site.lower())
     return list(jar.values())
 
 
@@ -63,7 +63,7 @@ def cookies_result(lines: Iterable[str], has_hsts: bool) -> str:
     return min(results, key=_WORST_FIRST.index) if results else "cookies-not-found"
 
 
-def _result(cookie: Cookie, has_hsts: bool) -> str:
+def _result(cookie: CookieFlags, has_hsts: bool) -> str:
     name = cookie.name.lower()
     session = _SESSION(name)
     if session and not cookie.secure and not has_hsts:

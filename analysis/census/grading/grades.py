@@ -6,13 +6,17 @@ from typing import NamedTuple, cast
 from trawl.analysis import lexicon
 from trawl.analysis.census import listed
 from trawl.analysis.census.grading import header_tests
-from trawl.analysis.census.grading.answers import why_not_graded
 from trawl.analysis.census.grading.cookies import cookies_result
-from trawl.analysis.census.grading.csp import csp_of
-from trawl.analysis.census.grading.csp_findings import Finding
-from trawl.analysis.census.grading.inputs import head_of, is_https, is_old, is_trusted, meta_contents
-from trawl.analysis.census.grading.integrity import subresource_integrity
-from trawl.analysis.census.grading.redirection import redirection
+from trawl.analysis.census.grading.csp import CspFinding, csp_of
+from trawl.analysis.census.grading.header_tests import redirection, subresource_integrity
+from trawl.analysis.census.grading.inputs import (
+    graded_head,
+    is_https,
+    is_old,
+    is_trusted,
+    meta_contents,
+    why_not_graded,
+)
 from trawl.analysis.census.grading.scores import NOT_CHECKED, TESTS, results, scored
 from trawl.core.records.census import GradeDetails, GradeTests
 from trawl.core.store.connections import Document
@@ -24,7 +28,7 @@ class Grade(NamedTuple):
     letter: str | None  # None if the record is not graded
     score: int | None
     results: tuple[str, ...] = ()  # one for each test, in the order of `tests`
-    csp_findings: tuple[Finding, ...] = ()
+    csp_findings: tuple[CspFinding, ...] = ()
     not_graded: str | None = None  # why: no-answer, offsite, bot-wall, redirect or error-status
     page_read: str = "none"  # or: start, whole
     old: bool = False  # stored by release 1.0, which could collect less
@@ -76,10 +80,10 @@ def explained(tests: dict[str, str]) -> list[Document]:
 
 
 def grade(record: Document) -> Grade:
-    """The record may be as it is stored or as it is exported."""
+    """Grade a record, as it is stored or as it is exported."""
     if reason := why_not_graded(record):
         return Grade(None, None, not_graded=reason)
-    head, https, page = head_of(record.get("headers") or ()), is_https(record), record.get("page")
+    head, https, page = graded_head(record.get("headers") or ()), is_https(record), record.get("page")
     csp_lines, csp_metas = head.get("content-security-policy", ()), meta_contents(page, "content-security-policy")
     csp = csp_of(csp_lines, csp_metas) if csp_lines or csp_metas else None
     hsts = header_tests.strict_transport_security(head, https, is_trusted(record))

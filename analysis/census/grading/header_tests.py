@@ -1,13 +1,17 @@
-"""Observatory's tests of single headers. Each gives the name of its result."""
+"""Observatory's tests, but for that of cookies. Each gives the name of its result."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from trawl.analysis import lexicon
+from trawl.analysis.census import listed, trust
 from trawl.analysis.census.grading import policies
 from trawl.analysis.census.grading.csp import Csp
 from trawl.analysis.census.grading.inputs import Head
 from trawl.analysis.census.grading.scores import NOT_CHECKED
+from trawl.analysis.memo import memoized
 from trawl.core.store.connections import Document
+from trawl.values.names import registrable_domain
 
 SIX_MONTHS = 180 * 24 * 3600
 HSTS_PASSES = "hsts-implemented-max-age-at-least-six-months"
@@ -84,7 +88,10 @@ def _isolation(test: str, lines: Sequence[str], read: Callable[[str], str | None
 
 
 def cross_origin_resource_sharing(head: Head, check: Document | None) -> str:
-    """Many servers speak of CORS only to a request with an Origin, so only --check-cors can show that one is silent."""
+    """Test CORS.
+
+    Many servers speak of CORS only to a request with an Origin, so only --check-cors can show that one is silent.
+    """
     origin, credentials = (",".join(head.get(f"access-control-allow-{each}", ())) for each in ("origin", "credentials"))
     anyones = ["null"]  # any site can take this origin, through a sandboxed frame
     if check and (check["allow_origin"] or 200 <= (check["status"] or 0) < 300):
@@ -99,3 +106,67 @@ def cross_origin_resource_sharing(head: Head, check: Document | None) -> str:
     if origin in anyones and credentials == "true":
         return "cross-origin-resource-sharing-implemented-with-universal-access"
     return "cross-origin-resource-sharing-implemented-with-restricted-access"
+
+
+_HTML = ("", "text/html", "application/xhtml+xml")
+_HASH = re.compile(r"(?:^|\s)sha(?:256|384|512)-[A-Za-z0-9+/_-]", re.IGNORECASE).search
+_ORIGIN = re.compile(r"\s*(https?:)?[/\\]{2,}(?:[^/\\?#]*@)?(\[[^\]]*\]|[^/\\:?#]+)", re.IGNORECASE).match
+# For a script from another site: by whether it has a hash and whether it comes over HTTPS. The worst comes first.
+_EXTERNAL = {
+    (False, False): "sri-not-implemented-and-external-scripts-not-loaded-securely",
+    (True, False): "sri-implemented-but-external-scripts-not-loaded-securely",
+    (False, True): "sri-not-implemented-but-external-scripts-loaded-securely",
+    (True, True): "sri-implemented-and-external-scripts-loaded-securely",
+}
+_site_of = memoized(registrable_domain)
+
+
+def subresource_integrity(record: Document, head: Head) -> str:
+    page = record.get("page")
+    if page is None:
+        return NOT_CHECKED
+    if head.get("content-type", [""])[-1].partition(";")[0].strip().lower() not in _HTML:
+        return "sri-not-implemented-response-not-html"
+    scripts = [script for script in page.get("scripts") or () if script.get("src")]
+    if not scripts:
+        return NOT_CHECKED if page.get("error") else "sri-not-implemented-but-no-scripts-loaded"
+    if not (own := _ORIGIN(record.get("url") or "")):
+        return NOT_CHECKED
+    external, own_with_hash = set(), False
+    for script in scripts:
+        origin = _ORIGIN(script["src"]) or own
+        hashed, secure = bool(_HASH(script.get("integrity") or "")), (origin[1] or own[1]).lower() == "https:"
+        if origin[2] != own[2] and _site_of(origin[2].lower()) != _site_of(own[2].lower()):
+            external.add((hashed, secure))
+        elif hashed and secure:
+            own_with_hash = True
+    if own_with_hash and external <= {(True, True)}:
+        return "sri-implemented-and-all-scripts-loaded-securely"
+    worst = (result for case, result in _EXTERNAL.items() if case in external)
+    return next(worst, "sri-not-implemented-but-all-scripts-loaded-from-secure-origin")
+
+
+_NO_HTTP = frozenset({"refused", "timeout", "reset", "not_http"})  # other failures say nothing of port 80
+
+
+def _host(url: str) -> str:
+    return listed.origin_of(url.lower()).host
+
+
+def redirection(record: Document) -> str:
+    if not (http := record.get("http")):
+        return NOT_CHECKED
+    chain, status = http.get("chain") or [], http.get("status")
+    if len(chain) < 2:
+        if not status:
+            return "redirection-not-needed-no-http" if http.get("outcome") in _NO_HTTP else NOT_CHECKED
+        # A redirect to HTTPS that the guard or an opt-out kept us from following: where it leads is not known.
+        return NOT_CHECKED if http.get("to_https") else "redirection-missing"
+    if not chain[-1].startswith("https:"):
+        return "redirection-not-to-https"
+    untrusted = {origin.host for origin, each in listed.responses(record) if trust.is_trusted(each.get("tls")) is False}
+    if any(url.startswith("https:") and _host(url) in untrusted for url in chain):
+        return "redirection-invalid-cert"
+    if not chain[1].startswith("https:"):
+        return "redirection-not-to-https-on-initial-redirection"
+    return "redirection-to-https" if _host(chain[0]) == _host(chain[1]) else "redirection-off-host-from-http"

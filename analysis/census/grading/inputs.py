@@ -1,9 +1,9 @@
-"""What grading reads of a record: its fields and headers."""
+"""What grading reads of a record, and whether that is a site's own successful answer."""
 
 from collections.abc import Iterable, Sequence
 
 from trawl.analysis import lexicon
-from trawl.analysis.census import trust
+from trawl.analysis.census import listed, trust
 from trawl.core.store.connections import Document
 
 TRUST_FIELDS = [f"{tls}.{fact}" for tls in ("tls", "hops.tls") for fact in ("verified", "error", "incomplete")]
@@ -42,7 +42,7 @@ HOP_HEADERS = frozenset({"set-cookie"})
 Head = dict[str, list[str]]  # the lines of each header, by its lower-case name
 
 
-def head_of(headers: Iterable[Sequence[str]]) -> Head:
+def graded_head(headers: Iterable[Sequence[str]]) -> Head:
     head: Head = {}
     for name, value in headers:
         if (name := name.lower()) in HEADERS:
@@ -72,3 +72,24 @@ def is_old(record: Document) -> bool:
 
 def meta_contents(page: Document | None, name: str) -> list[str]:
     return [content or "" for key, content in page.get("meta") or () if key == name] if page else []
+
+
+_BLOCK_PAGE = lexicon.pattern("policies.block_page_titles").match
+
+
+def is_bot_wall(record: Document) -> bool:
+    return bool(record.get("challenged") or _BLOCK_PAGE(record.get("title") or ""))
+
+
+def why_not_graded(record: Document) -> str | None:
+    """One of the keys of `not_graded` in grades.toml, or None for a site's own successful answer."""
+    if record.get("outcome") != "ok":
+        return "no-answer"
+    if listed.is_offsite(record):
+        return "offsite"
+    if is_bot_wall(record):
+        return "bot-wall"
+    status = record.get("status") or 0
+    if 200 <= status < 300:
+        return None
+    return "redirect" if 300 <= status < 400 else "error-status"

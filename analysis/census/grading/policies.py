@@ -26,7 +26,7 @@ def _members(value: str) -> list[str]:
 
 
 def _hsts_max_age(line: str) -> int | None:
-    """Seconds; None for a header that breaks the grammar of RFC 6797, section 6.1."""
+    """The `max-age` in seconds; None for a header that breaks the grammar of RFC 6797, section 6.1."""
     directives: dict[str | None, list[str | None]] = {}
     line, position = line.lower(), 0
     while position < len(line):
@@ -42,7 +42,7 @@ def _hsts_max_age(line: str) -> int | None:
 
 
 def _forbids_framing(value: str) -> bool:
-    """By the HTML standard, values that contradict each other forbid framing, too."""
+    """Whether X-Frame-Options forbids framing. By the HTML standard, values that contradict each other do too."""
     options = set(_members(value))
     return bool(options & {"deny", "sameorigin"}) or ("allowall" in options and len(options) > 1)
 
@@ -52,7 +52,7 @@ def _forbids_sniffing(value: str) -> bool:
 
 
 def _referrer_policy(value: str) -> str | None:
-    """The last one that browsers know."""
+    """The last policy in the list that browsers know."""
     return next((member for member in reversed(_members(value)) if member in _WORDS["referrer"]), None)
 
 
@@ -85,7 +85,7 @@ def _token_among(words: list[str], value: str) -> str | None:
 
 
 def resource_policy(value: str) -> str | None:
-    """Cross-Origin-Resource-Policy is one word, in lower case."""
+    """The policy of Cross-Origin-Resource-Policy, which must be one word in lower case."""
     return value if value in _WORDS["resource"] else None
 
 

@@ -13,7 +13,7 @@ _RULES = lexicon.table("grades")
 TESTS: tuple[str, ...] = tuple(_RULES["tests"])
 
 
-class Result(NamedTuple):
+class ScoredResult(NamedTuple):
     test: str
     points: int
     meaning: str
@@ -21,17 +21,17 @@ class Result(NamedTuple):
 
 
 @cache
-def results() -> dict[str, Result]:
+def results() -> dict[str, ScoredResult]:
     """Every result that a test can have, by its name."""
     return {
-        name: Result(test, result["points"], result["meaning"], result.get("advice"))
+        name: ScoredResult(test, result["points"], result["meaning"], result.get("advice"))
         for test, named in _RULES["tests"].items()
         for name, result in named.items()
     }
 
 
 def letters() -> list[str]:
-    """The best first."""
+    """The letters of the grades, the best first."""
     return list(_RULES["letters"])
 
 

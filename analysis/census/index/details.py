@@ -7,8 +7,8 @@ from itertools import compress
 from trawl.analysis.base import Query
 from trawl.analysis.census import fingerprinting, grading, policy_term
 from trawl.analysis.census.fingerprinting import Fingerprints, Technology
-from trawl.analysis.census.fingerprinting.products import product_of
 from trawl.analysis.census.index import Index
+from trawl.analysis.query.versions import product_of
 from trawl.core.store.connections import Document
 
 Described = Mapping[str, Iterable[object]]
@@ -20,7 +20,7 @@ _LACKS = {
 }
 
 
-class Technologies(Index):
+class TechnologyIndex(Index):
     """By the given rules, or by Trawl's own.
 
     A value of `tech_version` is a name, `=` and a version. One of `lacks` is what some technologies need and an
@@ -63,7 +63,7 @@ class Technologies(Index):
         return self.fingerprints.warnings()
 
 
-class Details(Technologies):
+class DetailsIndex(TechnologyIndex):
     """Grades, and technologies by Trawl's own rules. A value of `not_checked` is a test, and one of `test` a result.
 
     `server` has what the Server header names first, in lower case.
@@ -82,7 +82,7 @@ class Details(Technologies):
         "policy",
         "server",
         "server_version",
-        *Technologies.fields,
+        *TechnologyIndex.fields,
     )
     work = "Grading and finding technologies"
 
@@ -143,12 +143,12 @@ def _of_grade(grade: grading.Grade) -> Described:
         "score": [grade.score],
         "test": checked,
         "not_checked": grade.not_checked,
-        "has_csp": [True] * grade.has_csp,
+        "has_csp": [True] if grade.has_csp else [],
     }
 
 
 def _projection(paths: list[str]) -> Document:
-    """MongoDB refuses a path beside its parent."""
+    """A projection of these paths, less those whose parent is among them, which MongoDB would refuse."""
     return {path: True for path in paths if path.rpartition(".")[0] not in paths}
 
 
@@ -157,11 +157,11 @@ def not_checked(needs: str) -> str:
     return "; and ".join(_LACKS[kind] for kind in needs.split())
 
 
-DETAILS = Details()
+DETAILS = DetailsIndex()
 
 
-def technologies_for(query: Query) -> Technologies:
+def technologies_for(query: Query) -> TechnologyIndex:
     """The index that has the technologies, by the rules of --fingerprints too if the query has that option."""
     if not (paths := query.options.get("fingerprints")):
         return DETAILS
-    return query.once("fingerprints", lambda: Technologies(fingerprinting.load(*paths)))
+    return query.once("fingerprints", lambda: TechnologyIndex(fingerprinting.load(*paths)))

@@ -5,9 +5,8 @@ from typing import NamedTuple
 from pyroaring import BitMap
 
 from trawl.analysis.base import Query
-from trawl.analysis.census.index import Index
-from trawl.analysis.census.index.details import DETAILS, Technologies, technologies_for
-from trawl.analysis.census.index.stored import STORED
+from trawl.analysis.census.index import STORED, Index
+from trawl.analysis.census.index.details import DETAILS, TechnologyIndex, technologies_for
 from trawl.core.store import counts
 from trawl.core.store.connections import Document
 
@@ -15,7 +14,7 @@ from trawl.core.store.connections import Document
 _ON_VALUES = {"$eq", "$in", "$lt", "$lte", "$gt", "$gte", "$regex", "$options"}
 
 
-class Plan(NamedTuple):
+class IndexPlan(NamedTuple):
     candidates: BitMap
     rest: list[Document]  # the conditions that a candidate must still meet
     covered: int  # results. The index of a large run that is still going may lag behind it
@@ -26,17 +25,21 @@ class _Bound(NamedTuple):
     is_exact: bool
 
 
-def plan(query: Query, conditions: list[Document]) -> Plan:
-    """A condition may also name the fields of the index of details, but then none of the results' own."""
+def plan(query: Query, conditions: list[Document]) -> IndexPlan:
+    """Answer what the indexes can.
+
+    A condition may name the fields of the index of details, but then none of the results' own.
+    """
     planner = _Planner(query)
     bounds = [planner.bound(condition) for condition in conditions]
     rest = [condition for condition, bound in zip(conditions, bounds, strict=True) if not bound.is_exact]
     known = [bound.positions for bound in bounds if bound.positions is not None]
     candidates = BitMap.intersection(planner.everything, *known)
-    if indexes := planner.used or [STORED] * planner.uses_stored:
+    if planner.used or planner.uses_stored:
+        indexes = planner.used or [STORED]
         covered = BitMap.intersection(*(index.covered(query) for index in indexes))
-        return Plan(candidates & covered, rest, len(covered))
-    return Plan(candidates, rest or [{}], counts.of_results(query.store, query.run))
+        return IndexPlan(candidates & covered, rest, len(covered))
+    return IndexPlan(candidates, rest or [{}], counts.of_results(query.store, query.run))
 
 
 class _Planner:
@@ -53,13 +56,14 @@ class _Planner:
     def _of(self, key: str, argument: object) -> _Bound:
         if isinstance(argument, list) and key in ("$and", "$or", "$nor"):
             bounds = [self.bound(each) for each in argument]
-            return _both(bounds) if key == "$and" else _either(bounds) if key == "$or" else self._neither(bounds)
+            return {"$and": _both, "$or": _either, "$nor": self._neither}[key](bounds)
         if key == "_id" and isinstance(argument, dict) and argument.keys() == {"$in"}:
             return _Bound(BitMap(argument["$in"]), True)
         index = self._index_of(key)
         if index is None or (isinstance(argument, dict) and not argument.keys() <= _ON_VALUES):
             return _Bound(None, False)
-        self.used += [index] * (index not in self.used)
+        if index not in self.used:
+            self.used.append(index)
         return _Bound(index.positions(self._query, key, argument), True)
 
     def _neither(self, bounds: list[_Bound]) -> _Bound:
@@ -69,7 +73,7 @@ class _Planner:
         return _Bound(self.everything - found, True)
 
     def _index_of(self, field: str) -> Index | None:
-        if field in Technologies.fields:
+        if field in TechnologyIndex.fields:
             return technologies_for(self._query)
         if field in DETAILS.fields:
             return DETAILS

@@ -5,7 +5,7 @@ from pymongo.collection import Collection
 from trawl.analysis.base import Analysis, Query, analyses_of, with_origin
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.summary.lines import Detects
-from trawl.analysis.derivation import LARGE, Derivation, Draft
+from trawl.analysis.derivation import LARGE, Derivation, EditionDraft
 from trawl.analysis.slices import Slice
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
@@ -34,7 +34,8 @@ class Summarised(Analysis):
 
 
 def _answers(run: Run, facts: Document) -> str:
-    return f"of which {facts['answered']:,} answered" + "; each counts as a site" * (run.noun == "target")
+    answered = f"of which {facts['answered']:,} answered"
+    return f"{answered}; each counts as a site" if run.noun == "target" else answered
 
 
 class Summary(Derivation):
@@ -43,7 +44,7 @@ class Summary(Derivation):
     def rules(self, query: Query) -> object:
         return list(_detectors(query.run.kind))
 
-    def build(self, query: Query, draft: Draft) -> Document:
+    def build(self, query: Query, draft: EditionDraft) -> Document:
         from trawl.analysis.census.summary.building import build
 
         if draft.results >= LARGE:

@@ -13,8 +13,7 @@ from trawl.analysis import masking
 from trawl.analysis.base import Pipeline, Query
 from trawl.analysis.census import references
 from trawl.analysis.census.counting import EXAMPLES
-from trawl.analysis.census.index import counts
-from trawl.analysis.census.index.stored import STORED
+from trawl.analysis.census.index import STORED, value_counts
 from trawl.analysis.census.summary import lines, passes
 from trawl.analysis.census.summary.lines import Detects
 from trawl.analysis.derivation import LARGE
@@ -66,7 +65,11 @@ def _names(query: Query) -> Iterable[Document]:
     results = query.run.collection(query.store)
     if not STORED.serves(query):
         return _run(results, passes.names())
-    by_name: Pipeline = [*counts("names"), {"$project": {"_id": "$value", "sites": True}}, {"$sort": {"sites": -1}}]
+    by_name: Pipeline = [
+        *value_counts("names"),
+        {"$project": {"_id": "$value", "sites": True}},
+        {"$sort": {"sites": -1}},
+    ]
     return _run(STORED.collection(replace(query, progress=lambda *_: None)), by_name)
 
 

@@ -2,16 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 from pymongo.collection import Collection
 
 from trawl.analysis import lexicon, masking
 from trawl.analysis.base import Pipeline
-from trawl.analysis.census.counting import EXAMPLES, SITE
-from trawl.analysis.census.summary.screen import screen
-from trawl.analysis.census.summary.stages import HOP_HEADERS, IS_HTTPS, among, count_if, lowered, matches
+from trawl.analysis.census.counting import EXAMPLES, HOP_HEADERS, IS_HTTPS, SITE, among, count_if, let, lowered, matches
 from trawl.core.store.connections import Document
 
 KEPT_WHOLE = 20_000  # the summary of a run with no more results than this leaves nothing out
@@ -128,7 +126,7 @@ def _lines() -> Pipeline:
     distinct = {"$cond": [no_repeats, "$$all", {"$setUnion": "$$all"}]}
     neighbours = {"$zip": {"inputs": ["$$sorted", {"$concatArrays": [[None], "$$sorted"]}]}}
     twins = {"$filter": {"input": neighbours, "cond": {"$eq": [{"$first": "$$this"}, {"$last": "$$this"}]}}}
-    repeats = _let(
+    repeats = let(
         "sorted",
         {"$sortArray": {"input": "$$all", "sortBy": 1}},
         {"$map": {"input": twins, "in": {"$first": "$$this"}}},
@@ -141,7 +139,7 @@ def _lines() -> Pipeline:
     ]
     site = {"$concat": [{"$toString": {"$add": ["$_id", 10 ** (POSITION_DIGITS - 1)]}}, SITE]}
     head = {"site": site, "firsts": firsts, "finals": finals, "line": {"$concatArrays": parts}}
-    lines = _let("all", lowered("$headers"), _let("distinct", distinct, head))
+    lines = let("all", lowered("$headers"), let("distinct", distinct, head))
     as_stored = {"site": site, "firsts": count, "finals": count, "line": "$headers"}  # most heads, and far cheaper
     return [
         {"$replaceWith": {"$cond": [{"$and": [{"$not": "$hops"}, no_repeats]}, as_stored, lines]}},
@@ -149,14 +147,10 @@ def _lines() -> Pipeline:
     ]
 
 
-def _let(name: str, value: Any, body: Any) -> Document:
-    return {"$let": {"vars": {name: value}, "in": body}}
-
-
 def outcomes() -> Pipeline:
     """Sites by everything that `outcomes` tells apart."""
     found = {"$regexFind": {"input": "$error", "regex": lexicon.table("headers")["reasons"]}}
-    reason = _let("found", found, {"$ifNull": ["$$found.match", "other"]})
+    reason = let("found", found, {"$ifNull": ["$$found.match", "other"]})
     key = {
         "outcome": "$outcome",
         "reason": {"$cond": ["$error", reason, None]},
@@ -169,3 +163,38 @@ def outcomes() -> Pipeline:
         "challenged": "$challenged",
     }
     return [{"$group": {"_id": key, "sites": {"$sum": 1}}}]
+
+
+_ATOMS = re.compile(r"\\.|\[(?:\\.|[^]])+]|.").findall
+_COMMONEST = [" ", r"\.", "h", "-", "=", "/", ":", "_"]  # in header values
+
+
+def screen(hints: list[str], dull: str) -> str:
+    """Matches where one of the hints does, outside the stretches that `dull` matches.
+
+    PCRE tries branches in turn. So those that begin alike share that beginning, the commonest ones come first, and
+    (*PRUNE) saves trying the others. No two beginnings may therefore overlap; a class such as [=:] is taken apart.
+    """
+    rests = defaultdict(list)
+    for first, rest in _branches(dull):
+        rests[first].append(f"{rest}(*SKIP)(*FAIL)")
+    for first, rest in _branches("|".join(hints)):
+        rests[first].append(rest)
+    firsts = [first for first in dict.fromkeys([*_COMMONEST, *sorted(rests)]) if first in rests]
+    return "|".join(f"{first}(*PRUNE)(?:{'|'.join(dict.fromkeys(rests[first]))})" for first in firsts)
+
+
+def _branches(pattern: str) -> Iterator[tuple[str, str]]:
+    """Each one's first character, and its rest."""
+    depth = 0
+    branches: list[list[str]] = [[]]
+    for atom in _ATOMS(pattern):
+        depth += {"(": 1, ")": -1}.get(atom, 0)
+        if atom == "|" and not depth:
+            branches.append([])
+        else:
+            branches[-1].append(atom)
+    for first, *rest in branches:
+        listed = first.startswith("[") and not first.startswith("[^")
+        for character in _ATOMS(first[1:-1]) if listed else [first]:
+            yield character, "".join(rest)

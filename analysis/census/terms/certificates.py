@@ -1,17 +1,15 @@
 """The terms that ask about the TLS of a census's listed hosts."""
 
-import operator
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
 
 from trawl.analysis.base import Query
 from trawl.analysis.census import listed, trust
 from trawl.analysis.census.certificates import TOPICS
 from trawl.analysis.query.parser import Value
 from trawl.analysis.query.terms import Term
-from trawl.analysis.query.values import compared, one_of, text_in
+from trawl.analysis.query.values import OPERATORS, compared, one_of, text_in
 from trawl.core.store.connections import Document
 
 _VERSIONS = {"SSLv3": 0.3, "TLSv1": 1.0, "TLSv1.1": 1.1, "TLSv1.2": 1.2, "TLSv1.3": 1.3}
@@ -41,10 +39,7 @@ def _version(text: str) -> float:
 
 
 def _tls(value: Value, _query: Query) -> Document:
-    tests: list[tuple[Callable[[float, Any], bool], Any]] = [
-        (getattr(operator, name[1:].replace("te", "e")), bound)
-        for name, bound in compared(value.text, _version).items()
-    ]
+    tests = [(OPERATORS[name], bound) for name, bound in compared(value.text, _version).items()]
     names = [name for name, number in _VERSIONS.items() if all(test(number, bound) for test, bound in tests)]
     if not names:
         raise ValueError("no version of TLS fits")
@@ -70,7 +65,8 @@ def _expires(value: Value, query: Query) -> Document:
         if whole[0] == whole[1]:
             raise ValueError(f"say before or after, as in <{value.text} or >{value.text}")
         bounds = {"$gte": whole, "$lte": whole}
-    return _own({name: ends[name in ("$lte", "$gt")] for name, ends in bounds.items()}, "not_after")
+    moments = {name: last if name in ("$lte", "$gt") else first for name, (first, last) in bounds.items()}
+    return _own(moments, "not_after")
 
 
 def _cert(value: Value, _query: Query) -> Document:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from trawl.analysis import lexicon, masking
 from trawl.analysis.base import Query
 from trawl.analysis.census import references
+from trawl.analysis.census.counting import HOP_HEADERS, matches
 from trawl.analysis.census.diff import differing
-from trawl.analysis.census.index.stored import STORED
+from trawl.analysis.census.index import STORED
 from trawl.analysis.census.patterns import fault_of
-from trawl.analysis.census.summary.stages import HOP_HEADERS, matches
 from trawl.analysis.query.addresses import domain_of, is_address, spellings, www_twin
 from trawl.analysis.query.common import NO_ANSWER
 from trawl.analysis.query.parser import Value
@@ -25,7 +25,7 @@ _OPERATOR = re.compile("==|=|~").search
 _NAME, _VALUE = {"$first": "$$this"}, {"$last": "$$this"}
 
 
-class _Line(NamedTuple):
+class _LineTest(NamedTuple):
     """What a value of `header:` asks of one line."""
 
     name: str  # in lower case
@@ -39,7 +39,10 @@ class _Line(NamedTuple):
         return f"^{re.escape(self.name)}{end}\\z"
 
     def may_be(self, name: str, value: str) -> bool:
-        """A pattern is run only by MongoDB, so any line of the name may be the one that it fits."""
+        """Whether a line may be the one that matched.
+
+        A pattern is run only by MongoDB, so any line of the name may be the one that it fits.
+        """
         name = name.lower()
         if name != self.name if self.name_end is None else not re.match(self.name_pattern[:-2] + "$", name):
             return False
@@ -47,7 +50,7 @@ class _Line(NamedTuple):
 
 
 def _expand(values: Sequence[Value]) -> Iterator[Value]:
-    """In `header:server=nginx,apache`, the second value is also of `server=`."""
+    """Complete the later values of a list. In `header:server=nginx,apache`, the second value is also of `server=`."""
     head = values[0].part(0, 0)
     for value in values:
         if operator := _OPERATOR(value.plain) or (not head.text and _OPERATOR(value.text)):
@@ -59,10 +62,10 @@ def _expand(values: Sequence[Value]) -> Iterator[Value]:
             yield Value(head.text + value.text, value.place, head.plain + value.plain)
 
 
-def _line(value: Value, query: Query) -> _Line:
+def _line(value: Value, query: Query) -> _LineTest:
     if value.plain.startswith("@"):
         name, text = references.line_of(query, value.text[1:])
-        return _Line(name, "==", text)
+        return _LineTest(name, "==", text)
     found = _OPERATOR(value.plain)
     named = value.part(0, found.start()) if found else value
     if not named.text:
@@ -81,10 +84,10 @@ def _line(value: Value, query: Query) -> _Line:
         raise ValueError(f"to leave these out, write -header:{named.text[:-1]}{value.text[found.start() :]}")
     star, whole = named.plain.find("*"), named.text.removesuffix(":")
     name, end = (whole.lower(), None) if star < 0 else (whole[:star].lower(), whole[star + 1 :].lower())
-    return _Line(name, found[0], value.text[found.end() :], end) if found else _Line(name, name_end=end)
+    return _LineTest(name, found[0], value.text[found.end() :], end) if found else _LineTest(name, name_end=end)
 
 
-def _in_heads(line: _Line, query: Query, *, hops: bool) -> Document:
+def _in_heads(line: _LineTest, query: Query, *, hops: bool) -> Document:
     """A filter on the last response's lines, or on those of the redirects before it."""
     if line.operator == "~":
         if fault := fault_of(query, line.text):
@@ -101,7 +104,7 @@ def _any_line(condition: Any, lines: Any = "$headers") -> Document:
     return {"$expr": {"$anyElementTrue": [{"$map": {"input": {"$ifNull": [lines, []]}, "in": condition}}]}}
 
 
-def _in_last(line: _Line, query: Query) -> Document:
+def _in_last(line: _LineTest, query: Query) -> Document:
     names: Document = {"names": line.name if line.name_end is None else {"$regex": line.name_pattern}}
     return names | _in_heads(line, query, hops=False) if line.operator else names
 
@@ -122,7 +125,7 @@ def _lines_named(value: Value, heads: Iterable[Document], query: Query) -> Itera
 
 
 def _never_sent(values: Sequence[Value], query: Query) -> str | None:
-    """A misspelt name is a header that every site lacks."""
+    """Warn of a header that no site sends, since its name may be misspelt."""
     standard, results = lexicon.words("standard_headers"), query.run.collection(query.store)
     for line in (_line(value, query) for value in values):
         if line.name_end is not None or line.name in standard:

@@ -31,7 +31,7 @@ def _at_or_below(name: str) -> Document:
 
 def _domain(value: Value, _query: Query) -> Document:
     is_exact = value.plain.startswith("=")
-    if not (domain := to_domain(value.text[is_exact:])):
+    if not (domain := to_domain(value.text[1:] if is_exact else value.text)):
         advice = "Use tld: for an ending, or a bare word for a part of a name"
         raise ValueError(f"'{value.text}' is not a domain, such as example.com. {advice}")
     return {"domain": domain} if is_exact else _at_or_below(domain)

@@ -24,7 +24,7 @@ class _Software(NamedTuple):
     query: Query
     source: Index
     field: str
-    asked: versions.Asked
+    asked: versions.VersionQuery
     needs: str = ""  # as `Fingerprints.needs`
 
     @property
@@ -66,21 +66,24 @@ class _Software(NamedTuple):
         return bool(found or not answered or answered - lacking)
 
 
-def _technology(name: str, asked: versions.Asked, query: Query) -> _Software:
+def _technology(name: str, asked: versions.VersionQuery, query: Query) -> _Software:
     index = technologies_for(query)
     return _Software(query, index, "tech", asked._replace(name=name), index.fingerprints.needs(name))
 
 
 def _tech(value: Value, query: Query) -> _Software:
-    """A sign counts within quotes too, as in "Apache Tomcat<9", unless it is part of a name, as in HTTP/2."""
+    """Read a value of `tech:`.
+
+    A sign counts within quotes too, as in "Apache Tomcat<9", unless it is part of a name, as in HTTP/2.
+    """
     names = technologies_for(query).fingerprints.names()
     is_name = loosely(value.text) in map(loosely, names)
-    asked = versions.Asked(value.text) if is_name else versions.asked("tech", value._replace(plain=value.text))
+    asked = versions.VersionQuery(value.text) if is_name else versions.asked("tech", value._replace(plain=value.text))
     return _technology(one_of(asked.name.strip(), names), asked, query)
 
 
 def _cdn(value: Value, query: Query) -> _Software:
-    return _technology(one_of(value.text, DETAILS.fingerprints.cdns), versions.Asked(""), query)
+    return _technology(one_of(value.text, DETAILS.fingerprints.cdns), versions.VersionQuery(""), query)
 
 
 def _server(value: Value, query: Query) -> _Software:

@@ -7,8 +7,10 @@ from pymongo.collection import Collection
 
 from trawl.analysis.base import Analysis, Column, Pipeline, Query, coverage
 from trawl.analysis.slices import Slice
-from trawl.analysis.spider.audit import flags, gate, stored, wording
+from trawl.analysis.spider.audit import flags, gate, junit, markdown, stored, wording
+from trawl.core import files
 from trawl.core.store.connections import Document
+from trawl.core.verdict import enforce
 
 FAULT_COLUMNS = (
     Column("severity"),
@@ -60,7 +62,13 @@ class Audit(Analysis):
         return "\n".join([coverage(query.store, query.run), wording.totals(facts), *wording.notes(facts)])
 
     def conclude(self, query: Query) -> None:
-        gate.conclude(query)
+        """Write the files that the options ask for. Then raise GateError unless the run passes --fail-on."""
+        for name, write in (("junit", junit.write), ("markdown", markdown.write)):
+            if path := query.options.get(name):
+                with files.output(path) as stream:
+                    write(query, stream)
+        if query.options.get("fail_on"):
+            query.say(enforce([gate.verdict(query)]))
 
 
 ANALYSIS = Audit("audit")

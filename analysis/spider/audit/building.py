@@ -13,7 +13,7 @@ from trawl.analysis.spider import graph as graphs
 from trawl.analysis.spider import orphans, pagerank
 from trawl.analysis.spider.audit import pages, references
 from trawl.analysis.spider.audit.faults import Faults
-from trawl.analysis.spider.audit.ignore import Rules
+from trawl.analysis.spider.audit.ignore import IgnoreRules
 from trawl.analysis.spider.audit.issues import ISSUES, Finding
 from trawl.analysis.spider.audit.site import FIELDS, Resource, Site
 from trawl.core.chunks import chunked
@@ -29,10 +29,10 @@ from trawl.core.store.runs import Run, State
 from trawl.values.urls import NO_LINK
 
 MIN_FAMILY = 10  # causes, from which on those that look alike are taken for one fault in a template
-Found = tuple[Resource, Finding]  # a finding, after the record under which it is shown
+PlacedFinding = tuple[Resource, Finding]  # a finding, after the record under which it is shown
 
 
-class Family(NamedTuple):
+class TemplateFault(NamedTuple):
     """What the findings of one template have in common."""
 
     issue: str
@@ -51,18 +51,20 @@ def build(store: Store, run: Run, draft: Collection[Document]) -> Document:
     # A page that was not fetched may have the link that an orphan seems to lack.
     whole = run.state is State.DONE and {Skip.MAX, "depth"}.isdisjoint(reasons.values())
 
-    def found() -> Iterator[Found]:
+    def found() -> Iterator[PlacedFinding]:
         yield from _in_documents(store, run, site)
         yield from ((site.resources[each.url], each) for each in pages.duplicates(site))
         yield from sorted(pages.listed(site, sitemaps), key=lambda pair: pair[1].url)
-        for row in orphans.ANALYSIS.rows(Query(store, run)) if whole else ():
+        if not whole:
+            return
+        for row in orphans.ANALYSIS.rows(Query(store, run)):
             if page := site.resources.get(row["url"]):
                 yield (
                     page,
                     Finding("orphan", page.url, row["sitemap"], "", "listed, but not linked", cause=row["sitemap"]),
                 )
 
-    facts = _save(draft, found(), Rules(run.options.get("ignored", ())))
+    facts = _save(draft, found(), IgnoreRules(run.options.get("ignored", ())))
     return facts | {
         "pages": sum(each.is_read for each in site.resources.values()),
         "urls": len(site.resources),
@@ -85,19 +87,20 @@ def _rank(store: Store, run: Run, site: Site) -> None:
             page.rank = by_key.get(page.key, 0.0)
 
 
-def _in_documents(store: Store, run: Run, site: Site) -> Iterator[Found]:
+def _in_documents(store: Store, run: Run, site: Site) -> Iterator[PlacedFinding]:
     """The findings of each page, and then of each style sheet, which ranks as the pages that use it do together."""
     results, fields = run.collection(store), ["url", "references", "cut_short", "upgrades", "h1", "description"]
     others: dict[str, Document] = {}  # that are no pages, and refer to something
     secure: set[str] = set()  # the style sheets of secure pages
     due: dict[str, None] = {}
 
-    def check(page: Resource, record: Document, is_secure: bool) -> Iterator[Found]:
+    def check(page: Resource, record: Document, is_secure: bool) -> Iterator[PlacedFinding]:
         named = _references(record)
         for sheet in {site.follow(each.url).url for each in named if each.use == Use.STYLE}:
             if (used := site.resources.get(sheet)) and not used.is_read:
                 used.rank, due[sheet] = min(1.0, used.rank + page.rank), None
-                secure.update([sheet] if is_secure else [])
+                if is_secure:
+                    secure.add(sheet)
         if record.get("cut_short"):
             site.note_unchecked("cut_short", page.url)
         if page.doubt:
@@ -138,11 +141,11 @@ def _no_page(site: Site, seed: str) -> str | None:
     return route.end.problem or (route.end.doubt or "not an HTML page that answers 200").replace("_", " ")
 
 
-def _save(draft: Collection[Document], found: Iterable[Found], rules: Rules) -> Document:
-    families: dict[Family, set[int]] = defaultdict(set)
+def _save(draft: Collection[Document], found: Iterable[PlacedFinding], rules: IgnoreRules) -> Document:
+    families: dict[TemplateFault, set[int]] = defaultdict(set)
     faults = Faults()
 
-    def place(row: Document, family: Family | None) -> Hashable:
+    def place(row: Document, family: TemplateFault | None) -> Hashable:
         """The key of a finding's fault. The finding takes that fault's name."""
         if family and len(families.get(family, ())) == MIN_FAMILY:
             row["name"] = f"many like {family.likeness}" + (f" ({family.problem})" if family.problem else "")
@@ -171,7 +174,7 @@ def _save(draft: Collection[Document], found: Iterable[Found], rules: Rules) -> 
     return {"issues": faults.by_issue(), "ignored": rules.matched, "unused_rules": rules.unused()}
 
 
-def _to_row(page: Resource, finding: Finding, rules: Rules) -> tuple[Document, Family | None]:
+def _to_row(page: Resource, finding: Finding, rules: IgnoreRules) -> tuple[Document, TemplateFault | None]:
     """A finding as it is stored, and its family. The same finding has the same `_id` in every run."""
     issue, url, target, text, problem, final, cause, family = finding
     row = {"_id": key_of(url, issue, target or ""), "issue": issue, "severity": ISSUES[issue].severity, "url": url}
@@ -179,10 +182,10 @@ def _to_row(page: Resource, finding: Finding, rules: Rules) -> tuple[Document, F
     row |= {"rank": page.rank if page.url == url else 0.0, "page": page.key, "cause": key_of(cause, issue)}
     row["name"] = cause or issue  # of its fault. It depends on no rank, so CI servers can follow the fault by it
     row["part"] = "ignored" if rules.ignores(issue, url, target) else "finding"
-    return row, None if family is None or row["part"] == "ignored" else Family(issue, family, problem)
+    return row, None if family is None or row["part"] == "ignored" else TemplateFault(issue, family, problem)
 
 
-def _unspooled(spool: IO[bytes]) -> Iterator[tuple[Document, Family | None]]:
+def _unspooled(spool: IO[bytes]) -> Iterator[tuple[Document, TemplateFault | None]]:
     end = spool.seek(0, 2)
     spool.seek(0)
     while spool.tell() < end:

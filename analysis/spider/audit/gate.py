@@ -1,26 +1,13 @@
-"""The audit as a step in CI: its files, and the verdict of --fail-on."""
-
-from importlib import import_module
+"""The audit as a step in CI: the verdict of --fail-on."""
 
 from trawl.analysis import gates
 from trawl.analysis.base import Query
 from trawl.analysis.spider.audit import stored, wording
 from trawl.analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS, SEVERITIES, reaches
-from trawl.core import files
 from trawl.core.errors import InputError
 from trawl.core.store.connections import Document
 from trawl.core.text import counted
-from trawl.core.verdict import Verdict, enforce
-
-
-def conclude(query: Query) -> None:
-    """Write the files that the query's options ask for. Then raise GateError unless the run passes --fail-on."""
-    for name in ("junit", "markdown"):
-        if path := query.options.get(name):
-            with files.output(path) as stream:
-                import_module(f"{__package__}.{name}").write(query, stream)
-    if query.options.get("fail_on"):
-        query.say(enforce([verdict(query)]))
+from trawl.core.verdict import Verdict
 
 
 def verdict(query: Query) -> Verdict:

@@ -28,7 +28,7 @@ _IS_URL = re.compile(r"https?://[^/]+/").match
 _AS_WRITTEN = ("malformed-link", "broken-canonical", "broken-hreflang")  # a target may be no URL, and have spaces
 
 
-class Rule(NamedTuple):
+class IgnoreRule(NamedTuple):
     """An empty part matches anything."""
 
     issue: str
@@ -39,7 +39,7 @@ class Rule(NamedTuple):
         return " ".join(filter(None, [self.issue, self.subject, self.page and f"on {self.page}"]))
 
 
-def parse_rule(line: str) -> Rule:
+def parse_rule(line: str) -> IgnoreRule:
     """Raises ValueError with the reason."""
     words = [word.strip(_PADDING) for word in line.split()]
     issue = words[0].lower().replace("_", "-").rstrip(":")
@@ -59,7 +59,7 @@ def parse_rule(line: str) -> Rule:
     for pattern in [page, *(words if issue not in _AS_WRITTEN else ())]:
         if pattern and not re.match(r"[/*#]|https?://|[^/]*[.*:]|localhost", pattern, re.IGNORECASE):
             raise ValueError(f"'{pattern[:80]}' is no URL, host or path. A path begins with /")
-    return Rule(issue, " ".join(words), page)
+    return IgnoreRule(issue, " ".join(words), page)
 
 
 def read(path: Path) -> tuple[str, ...]:
@@ -71,14 +71,16 @@ def read(path: Path) -> tuple[str, ...]:
     if len(data) > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB; a pattern can stand for many findings")
     text = data.decode(encoding_of(data), "replace").lstrip("\ufeff").rstrip("\x1a")
-    rules, lines = [], _as_lines(text, path) if text.lstrip().startswith("[") else text.splitlines()
+    rules = []
+    lines = _as_lines(text, path) if text.lstrip().startswith("[") else text.splitlines()
     if len(lines) > MAX_LINES:
         raise ValueError(f"{path} is over the limit of {MAX_LINES:,} lines; a pattern can stand for many findings")
     for number, line in enumerate(lines, 1):
         try:
             if len(line) > MAX_RULE_LENGTH:
                 raise ValueError(f"it is over the limit of {MAX_RULE_LENGTH:,} characters")
-            rules += [parse_rule(line)] if (line := _COMMENT("", line.strip()).strip()) else []
+            if written := _COMMENT("", line.strip()).strip():
+                rules.append(parse_rule(written))
         except ValueError as error:
             raise ValueError(f"line {number:,} of {path}: {error}") from None
     if sum(not _index_of(rule) for rule in rules) > MAX_WILDCARDS:
@@ -91,19 +93,21 @@ def read(path: Path) -> tuple[str, ...]:
 def _as_lines(text: str, path: Path) -> list[str]:
     try:
         rows = [(row["issue"], row["target"], row["url"]) for row in json.loads(text)]
-        return [str(Rule(issue, "" if ISSUES[issue].of_page else target or "", url)) for issue, target, url in rows]
+        return [
+            str(IgnoreRule(issue, "" if ISSUES[issue].of_page else target or "", url)) for issue, target, url in rows
+        ]
     except json.JSONDecodeError as error:
         raise ValueError(f"{path} begins like JSON, but has a fault in line {error.lineno:,}: {error.msg}") from None
     except (KeyError, TypeError, RecursionError):
         raise ValueError(f"{path} begins like JSON, but is not what `trawl analyze RUN audit --json` writes") from None
 
 
-class Rules:
+class IgnoreRules:
     """Tests findings, and keeps count."""
 
     def __init__(self, lines: Iterable[str]) -> None:
         self._unused = dict.fromkeys(map(parse_rule, lines))
-        self._indexed: dict[str, list[Rule]] = defaultdict(list)
+        self._indexed: dict[str, list[IgnoreRule]] = defaultdict(list)
         for rule in self._unused:
             self._indexed[_index_of(rule)].append(rule)
         self.matched = 0
@@ -120,7 +124,8 @@ class Rules:
         ]
         for rule in matching:
             self._unused.pop(rule, None)
-        self.matched += bool(matching)
+        if matching:
+            self.matched += 1
         return bool(matching)
 
     def unused(self) -> list[str]:
@@ -131,7 +136,7 @@ def _is_wild(pattern: str) -> bool:
     return "*" in pattern.replace(MASK, "")
 
 
-def _index_of(rule: Rule) -> str:
+def _index_of(rule: IgnoreRule) -> str:
     """A name that any finding which the rule matches must have; empty if there is none."""
     return next((_spelled(each) for each in (rule.page, rule.subject) if each and not _is_wild(each)), "")
 
@@ -142,7 +147,7 @@ def _names(target: str) -> tuple[str, ...]:
     if not _IS_URL(target):
         return " ".join(target.split()), mask(" ".join(target.split()))
     url, mark, fragment = target.partition("#")
-    whole = [*scope.forms(target), *scope.forms((mark and url) or target), *([mark + fragment] if mark else [])]
+    whole = [*scope.forms(target), *scope.forms(url), *([mark + fragment] if mark else [])]
     whole += [mask(each) for each in whole] if mask(target) != target else []  # as the audit's own output has it
     return tuple(dict.fromkeys([*whole, urls.host_of(url), urls.hostname_of(url)]))
 

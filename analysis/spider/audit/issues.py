@@ -1,8 +1,8 @@
 """The issues that an audit reports, and one finding of them. Their words are in analysis/data/audit.toml."""
 
-import tomllib
-from importlib.resources import files
 from typing import NamedTuple
+
+from trawl.analysis import lexicon
 
 ERROR, WARNING = SEVERITIES = "error", "warning"
 
@@ -13,9 +13,11 @@ class Issue(NamedTuple):
     of_page: bool = False  # about the page itself, and not about something that it refers to
 
 
-_WORDS = tomllib.loads(files("analysis").joinpath("data/audit.toml").read_text("utf-8"))
+_WORDS = lexicon.table("audit")
 ISSUES = {word: Issue(**values) for word, values in _WORDS["issues"].items()}
 OF_SITEMAPS = frozenset({"noindex-in-sitemap", "redirect-in-sitemap", "orphan"})
+# The issues that are found in a run without --audit too.
+WITHOUT_AUDIT = ("broken-link", "redirect-loop", "redirect-chain", "missing-title", "duplicate-title", "orphan")
 UNCHECKED: dict[str, list[str]] = _WORDS["unchecked"]
 LANGUAGES = frozenset(_WORDS["hreflang"]["languages"].split())
 

@@ -21,7 +21,9 @@ def write(query: Query, stream: BinaryIO) -> None:
     suites: dict[str, list[Element]] = defaultdict(list)
     verdict = gate.verdict(query)
     # Beside faults that fail already, the gaps are only told.
-    crawled = ("system-out" if verdict.faults else "failure") if verdict.gaps else None
+    crawled = None
+    if verdict.gaps:
+        crawled = "system-out" if verdict.faults else "failure"
     suites["crawl"].append(_case("crawl", "the site was crawled", crawled, "; ".join(verdict.gaps)))
     for fault in islice(stored.faults(query), MAX_CASES):
         outcome = "failure" if reaches(fault["severity"], threshold) else "system-out"
@@ -60,7 +62,7 @@ def _case(suite: str, name: str, outcome: str | None, message: str, lines: list[
 
 
 def _safe(text: str) -> str:
-    """Jenkins and GitLab attach the file that `[[ATTACHMENT|path]]` names."""
+    """Mask a text and make it safe for XML. Jenkins and GitLab attach the file that `[[ATTACHMENT|path]]` names."""
     return for_xml(printable(mask(text))).replace("[[ATTACHMENT", "[ [ATTACHMENT")
 
 

@@ -4,8 +4,6 @@ import re
 from itertools import islice
 from typing import BinaryIO
 
-import jinja2
-
 from trawl.analysis.base import Query
 from trawl.analysis.masking import mask
 from trawl.analysis.spider.audit import gate, stored, wording
@@ -18,6 +16,8 @@ MAX_CODE_LENGTH = 200
 
 
 def write(query: Query, stream: BinaryIO) -> None:
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), undefined=jinja2.StrictUndefined, trim_blocks=True
     )

@@ -49,13 +49,16 @@ def listed(site: Site, sitemaps: Mapping[int, str]) -> Iterator[tuple[Resource, 
 
 
 def _competes(site: Site, page: Resource) -> bool:
-    """A canonical URL excuses a page only if the crawl has read it: on staging, each names one in production."""
+    """Whether a page competes in search engines.
+
+    A canonical URL excuses a page only if the crawl has read it: on staging, each names one in production.
+    """
     others = map(site.resources.get, (site.canonical_of(page), page.routed_to or page.url))
     return not (page.noindex or page.location or any(each and each is not page and each.is_read for each in others))
 
 
 def _twins(site: Site, pages: list[Resource], issue: str, trait: Callable[[Resource], object]) -> Iterator[Finding]:
-    """Each finding's target is the best-ranked rival of its page."""
+    """The findings for pages that share a trait. Each finding's target is the best-ranked rival of its page."""
     sharing = defaultdict(list)
     for page in pages:
         if value := trait(page):

@@ -70,7 +70,10 @@ def is_anchor(anchors: bytes, fragment: str) -> bool:
 
 
 def _is_language(tag: str) -> bool:
-    """A country's code, such as `jp` or `dk`, is often put in the place of its language's."""
+    """Whether a tag names a language.
+
+    A country's code, such as `jp` or `dk`, is often put in the place of its language's.
+    """
     language = tag.partition("-")[0].lower()
     return bool(_LANGUAGE(tag)) and (len(language) != 2 or language in LANGUAGES)
 

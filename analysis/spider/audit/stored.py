@@ -13,11 +13,11 @@ from dataclasses import fields
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Pipeline, Query
-from trawl.analysis.derivation import LARGE, Derivation, Draft
+from trawl.analysis.derivation import LARGE, Derivation, EditionDraft
 from trawl.analysis.slices import Slice, filter_of
+from trawl.analysis.spider import NODES
 from trawl.analysis.spider.audit.faults import Faults
-from trawl.analysis.spider.audit.ignore import Rules
-from trawl.analysis.spider.pages import NODES
+from trawl.analysis.spider.audit.ignore import IgnoreRules
 from trawl.core.entries import key_of
 from trawl.core.errors import InputError
 from trawl.core.spider_entries import ROLES
@@ -37,7 +37,7 @@ class Findings(Derivation):
     def rules(self, query: Query) -> object:
         return _own_rules(query)
 
-    def build(self, query: Query, draft: Draft) -> Document:
+    def build(self, query: Query, draft: EditionDraft) -> Document:
         from trawl.analysis.spider.audit.building import build
 
         if draft.results >= LARGE:
@@ -73,7 +73,7 @@ def among(query: Query, keys: set[int]) -> Document:
 
 def findings(query: Query) -> Iterator[Document]:
     """The findings that the query's options select, the worst first."""
-    return map(_public, _selected(query, Rules(query.options.get("ignored", ()))))
+    return map(_public, _selected(query, IgnoreRules(query.options.get("ignored", ()))))
 
 
 def of_url(query: Query, url: str) -> list[Document]:
@@ -100,7 +100,7 @@ def summary(query: Query) -> Document:
 
 
 def _recounted(query: Query, facts: Document) -> Document:
-    rules, grouped = Rules(query.options.get("ignored", ())), Faults()
+    rules, grouped = IgnoreRules(query.options.get("ignored", ())), Faults()
     for finding in _selected(query, rules):
         grouped.add(finding["fault"], finding)
     counts = {
@@ -114,7 +114,7 @@ def _recounted(query: Query, facts: Document) -> Document:
     return counts
 
 
-def _selected(query: Query, rules: Rules) -> Iterator[Document]:
+def _selected(query: Query, rules: IgnoreRules) -> Iterator[Document]:
     with collection(query).aggregate(pipeline(query), allowDiskUse=True) as cursor:
         yield from (each for each in cursor if not rules.ignores(each["issue"], each["url"], each["target"]))
 

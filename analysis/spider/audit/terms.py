@@ -8,10 +8,9 @@ from trawl.analysis.query.parser import Value
 from trawl.analysis.query.terms import Term, any_of
 from trawl.analysis.query.values import compared, one_of, within
 from trawl.analysis.spider.audit import stored
-from trawl.analysis.spider.audit.issues import ISSUES, OF_SITEMAPS, SEVERITIES
+from trawl.analysis.spider.audit.issues import ISSUES, OF_SITEMAPS, SEVERITIES, WITHOUT_AUDIT
 from trawl.core.store.connections import Document
 
-WITHOUT_AUDIT = ("broken-link", "redirect-loop", "redirect-chain", "missing-title", "duplicate-title", "orphan")
 _AUDITS = Evidence("checks for this issue", "audit", {"references": {"$exists": True}})
 
 

@@ -37,7 +37,7 @@ def dead_seeds(facts: Document) -> list[str]:
     return [f"{seed['url']} gave no page ({seed['problem']})" for seed in facts["dead_seeds"]]
 
 
-class Gap(NamedTuple):
+class Unchecked(NamedTuple):
     """Something that was not checked."""
 
     name: str  # the same in every run
@@ -48,18 +48,18 @@ class Gap(NamedTuple):
         return f"{self.text} (such as {self.example})" if self.example else self.text
 
 
-def unchecked(facts: Document) -> list[Gap]:
+def unchecked(facts: Document) -> list[Unchecked]:
     gaps = []
     for each in facts["unchecked"]:
         noun, why = UNCHECKED[each["reason"]]
-        gaps.append(Gap(f"{noun}s {why}", f"{counted(each['count'], noun)} {why}", mask(each["example"])[:200]))
+        gaps.append(Unchecked(f"{noun}s {why}", f"{counted(each['count'], noun)} {why}", mask(each["example"])[:200]))
     if unread := facts["unread"]:
         text = f"{counted(len(unread), 'sitemap')} that could not be read whole"
-        gaps.append(Gap("sitemaps", text, mask(unread[0])[:300]))
+        gaps.append(Unchecked("sitemaps", text, mask(unread[0])[:300]))
     if not facts["sitemaps"]:
-        gaps.append(Gap("orphans", "sitemaps and orphans, as no sitemap has been read; --sitemap reads them"))
+        gaps.append(Unchecked("orphans", "sitemaps and orphans, as no sitemap has been read; --sitemap reads them"))
     elif not facts["orphans"]:
-        gaps.append(Gap("orphans", "orphans, as a page that was not fetched may link to them"))
+        gaps.append(Unchecked("orphans", "orphans, as a page that was not fetched may link to them"))
     return gaps
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from trawl.analysis import noise
-from trawl.analysis.base import Query
+from trawl.analysis.base import Query, plain
 from trawl.analysis.changes import (
     COMPARED,
     NEUTRAL,
@@ -17,19 +19,22 @@ from trawl.analysis.changes import (
     has_verdict,
     side_by_side,
 )
+from trawl.analysis.spider import graph as graphs
+from trawl.analysis.spider import pagerank
 from trawl.analysis.spider.audit.site import is_noindex
-from trawl.analysis.spider.changes import findings, ranks
-from trawl.analysis.spider.changes.crawls import FIELDS, Crawl
+from trawl.analysis.spider.changes import findings
+from trawl.analysis.spider.changes.crawls import FIELDS, ComparedCrawl
 from trawl.analysis.spider.changes.indexing import INDEXABLE, LEAVES, is_served
 from trawl.core.entries import PAGE
 from trawl.core.links import is_login
 from trawl.core.store.connections import Document
+from trawl.core.store.crawl.ranks import Ranks
 from trawl.core.store.runs import Run
 from trawl.values.urls import target_of
 
 
 def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
-    old, new = Crawl(query.store, earlier), Crawl(query.store, query.run)
+    old, new = ComparedCrawl(query.store, earlier), ComparedCrawl(query.store, query.run)
     for before, after in side_by_side(query.store, earlier, query.run, FIELDS):
         old.meet(before, after)
         new.meet(after, before)
@@ -59,16 +64,19 @@ def compare(query: Query, earlier: Run, gaps: Gaps) -> Found:
         yield _subject(None, record), [Change("added", NEUTRAL, None, answer_of(record), None, record.get("title"))]
     yield from findings.compare(old, new, {record["_id"] for record in added}, gaps)
     if not (gaps["uncovered"] or barred):  # a rank is a share of the whole site
-        yield from ranks.compare(old, new)
+        yield from _rank_changes(old, new)
 
 
-def _is_newly_barred(record: Document, old: Crawl, new: Crawl) -> bool:
-    """For a page that the later run did not fetch, perhaps because its robots.txt forbids everyone."""
+def _is_newly_barred(record: Document, old: ComparedCrawl, new: ComparedCrawl) -> bool:
+    """Whether the later run left a page alone because robots.txt has begun to forbid it."""
     return is_served(record) and not old.indexing.exclusion(record) and bool(new.indexing.forbidden(record["url"]))
 
 
 def _removal(record: Document) -> Change:
-    """Nobody misses an error, a redirect, or a page that stood for another or kept out of search engines."""
+    """The change for a page that is gone.
+
+    Nobody misses an error, a redirect, or a page that stood for another or kept out of search engines.
+    """
     stood_for_another = record.get("canonical") and target_of(record["canonical"]) != target_of(record["url"])
     if not is_served(record) or is_noindex(record) or stood_for_another:
         return Change("removed", NEUTRAL, answer_of(record), None, None, record.get("title"))
@@ -101,3 +109,30 @@ def _changes(before: Document, after: Document) -> Iterator[Change]:
         old, new = before["title"], after["title"]
         if old != new and noise.steady_title(old or "") != noise.steady_title(new or ""):
             yield Change("title", NEUTRAL, old, new)
+
+
+RANK_FACTOR = 2.0
+
+
+def _rank_changes(old: ComparedCrawl, new: ComparedCrawl) -> Found:
+    """The pages that are at least average in one run, and whose rank doubled or halved, however the site has grown."""
+    before, after = _ranks(old), _ranks(new)
+    if before is None or after is None:
+        return
+    keys, at_old, at_new = np.intersect1d(before.keys, after.keys, assume_unique=True, return_indices=True)
+    was, now = before.values[at_old], after.values[at_new]
+    was_relative, now_relative = was * len(before.keys), now * len(after.keys)
+    rose = (now >= RANK_FACTOR * was) & (now_relative >= RANK_FACTOR * was_relative)
+    fell = (was >= RANK_FACTOR * now) & (was_relative >= RANK_FACTOR * now_relative)
+    moved = np.flatnonzero((rose | fell) & (np.maximum(was_relative, now_relative) >= 1))
+    for at, record in zip(moved, graphs.described(new.store, new.run, keys[moved], ["url"]), strict=True):
+        key, ranks = int(keys[at]), (float(was[at]), float(now[at]))
+        detail = f"PageRank {'rose' if rose[at] else 'fell'} {max(ranks) / min(ranks):.1f}-fold"
+        change = Change("rank", NEUTRAL, plain(ranks[0], "number"), plain(ranks[1], "number"), detail=detail)
+        yield Subject(record["url"], key, key, -max(ranks)), [change]
+
+
+def _ranks(crawl: ComparedCrawl) -> Ranks | None:
+    """Compute a run's ranks afresh, since stored ones depend on the flags of `trawl rank`."""
+    graph = graphs.load(crawl.store, crawl.run)
+    return pagerank.iterate(graph, pagerank.starting(graph, None, pagerank.DAMPING))[0] if len(graph) else None

@@ -35,7 +35,7 @@ def is_blind(record: Document) -> bool:
     )
 
 
-class Crawl:
+class ComparedCrawl:
     def __init__(self, store: Store, run: Run) -> None:
         self.store, self.run, self.results = store, run, run.collection(store)
         self.indexing = indexing.Indexing(store, run)
@@ -50,7 +50,7 @@ class Crawl:
             elif is_blind(other) or other.get("truncated"):
                 self._unread.append(record["_id"])
 
-    def truly_own(self, other: "Crawl") -> list[Document]:
+    def truly_own(self, other: "ComparedCrawl") -> list[Document]:
         """The pages that the other run would have found if they had been there."""
         if other.run.state is not State.DONE:
             return []
@@ -60,7 +60,7 @@ class Crawl:
             frontier = [key for key in self._linked_from(frontier) if own.pop(key, None)]
         return list(own.values())
 
-    def _out_of_reach(self, other: "Crawl") -> list[int]:
+    def _out_of_reach(self, other: "ComparedCrawl") -> list[int]:
         """The pages that the other run met and left alone, or that only this run's seeds and options lead to."""
         entries, keys = Frontier(other.store, other.run).entries, []
         for piece in chunked(self.own, AT_ONCE):

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from trawl.analysis import noise
 from trawl.analysis.base import Query
 from trawl.analysis.changes import BETTER, WORSE, Change, Found, Gaps, Subject
 from trawl.analysis.spider.audit import stored
-from trawl.analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS
+from trawl.analysis.spider.audit.issues import ERROR, ISSUES, OF_SITEMAPS, WITHOUT_AUDIT
 from trawl.analysis.spider.audit.site import FIELDS, Resource
-from trawl.analysis.spider.changes.crawls import Crawl
+from trawl.analysis.spider.changes.crawls import ComparedCrawl
 from trawl.core.entries import key_of
 from trawl.core.links import BROKE_OFF
 from trawl.core.spider_entries import ROLES, Reference
@@ -20,15 +21,19 @@ from trawl.values.urls import MAX_REDIRECTS, is_same_site
 
 MAX_PAGES = 10  # that get a row each for one issue and target; more share the row of the best-ranked
 
-_WITHOUT_AUDIT = ("broken-link", "redirect-loop", "redirect-chain", "missing-title", "duplicate-title", "orphan")
 _IN_THE_MARKUP = ("malformed-link", "mixed-content", "missing-alt")  # found with no request for the target
 # These are looked for only in a page that asks to be listed in search engines.
 _OF_LISTED_PAGES = ("missing-description", "duplicate-title", "duplicate-content", "hreflang-not-returned", "orphan")
 _SHOWN = ["part", "issue", "severity", "url", "target", "problem", "page", "rank"]
 
 
+class _NamedUrls(NamedTuple):
+    is_audited: bool
+    urls: set[str]
+
+
 class _Audit:
-    def __init__(self, crawl: Crawl) -> None:
+    def __init__(self, crawl: ComparedCrawl) -> None:
         query = Query(crawl.store, crawl.run)
         self._results, self._findings, self._facts = crawl.results, stored.collection(query), stored.FINDINGS.of(query)
         self.known = {
@@ -53,25 +58,25 @@ class _Audit:
                 is_checked and self._end(finding["target"] if issue == "redirect-in-sitemap" else finding["url"])
             )
         page = self._page(finding["page"])
-        if page is None or not (page[0] or issue in _WITHOUT_AUDIT):
+        if page is None or not (page.is_audited or issue in WITHOUT_AUDIT):
             return False
         if own and own.location and ISSUES[issue].of_page:  # it only sends its visitors on
             return False
-        if issue in _IN_THE_MARKUP or not target or not (target in page[1] or ISSUES[issue].of_page):
+        if issue in _IN_THE_MARKUP or not target or not (target in page.urls or ISSUES[issue].of_page):
             return True
         end = self._end(target)
         if end and issue == "broken-anchor":
             return end.anchors is not None and not end.problem
         return bool(end and (issue == "broken-asset" or not end.closed))
 
-    def _load_page(self, key: int) -> tuple[bool, set[str]] | None:
+    def _load_page(self, key: int) -> _NamedUrls | None:
         """Whether a page was audited, and the URLs that it names. None if it was not read whole."""
         record = self._results.find_one({"_id": key}, ["links", "references", "cut_short", BROKE_OFF]) or {}
         if record.get("cut_short") or record.get(BROKE_OFF):
             return None
         if "references" in record:
-            return True, {Reference._make(row).url for row in unpack_rows(record["references"])}
-        return (False, set(record["links"])) if "links" in record else None
+            return _NamedUrls(True, {Reference._make(row).url for row in unpack_rows(record["references"])})
+        return _NamedUrls(False, set(record["links"])) if "links" in record else None
 
     def _end(self, url: str) -> Resource | None:
         """Where a URL leads, if that has a verdict."""
@@ -87,8 +92,11 @@ class _Audit:
         return Resource.of(record) if record else None
 
 
-def compare(old: Crawl, new: Crawl, added: Collection[int], gaps: Gaps) -> Found:
-    """All findings of the `added` pages are new. Those of a page that is gone were not mended."""
+def compare(old: ComparedCrawl, new: ComparedCrawl, added: Collection[int], gaps: Gaps) -> Found:
+    """The findings that are new or mended.
+
+    All findings of the `added` pages are new. Those of a page that is gone were not mended.
+    """
     before, after = _Audit(old), _Audit(new)
     unchecked: set[int] = set()
     for direction, one, other in ((WORSE, after, before), (BETTER, before, after)):
@@ -113,7 +121,7 @@ def _is_withdrawn(page: Resource) -> bool:
 
 
 def _identity(finding: Document) -> int:
-    """The page that a duplicate is said to repeat is only one of several."""
+    """What makes a finding the same in two runs. The page that a duplicate is said to repeat is only one of several."""
     target = "" if ISSUES[finding["issue"]].of_page else finding["target"] or ""
     return hash((finding["issue"], noise.without_session(finding["url"]), noise.without_session(target)))
 
@@ -123,4 +131,4 @@ def _told(finding: Document, direction: str, more: str) -> tuple[Subject, list[C
     text = f"{finding['target'] or finding['issue']}{problem}"
     before, after, verb = (None, text, "new") if direction == WORSE else (text, None, "mended")
     change = Change("finding", direction, before, after, finding["issue"], f"a {verb} {finding['severity']}{more}")
-    return Subject(finding["url"], key, key, (finding["severity"] != ERROR) - finding["rank"]), [change]
+    return Subject(finding["url"], key, key, (0 if finding["severity"] == ERROR else 1) - finding["rank"]), [change]

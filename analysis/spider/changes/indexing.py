@@ -40,7 +40,7 @@ class Indexing:
         return self.forbidden(record["url"]) or (f"canonical {other}" if (other := _other_canonical(record)) else None)
 
     def change(self, before: Document, old: "Indexing", after: Document) -> Change | None:
-        """For a page that both runs were served. `self` is of the later."""
+        """The change in the indexing of a page that both runs were served. `self` is of the later."""
         if "title" in before and "title" not in after:
             return Change("indexing", WORSE, INDEXABLE, after["content_type"], detail="it is no longer an HTML page")
         if not ("robots" in before and "robots" in after):  # only robots.txt is known of both
@@ -58,7 +58,7 @@ class Indexing:
         return None
 
     def _defers_to_twin(self, record: Document, exclusion: str) -> bool:
-        """Naming a duplicate's original is how a duplicate is mended."""
+        """Whether a page names a page that is the same as its canonical, which is how a duplicate is mended."""
         if not exclusion.startswith("canonical") or not urls.is_same_site(record["url"], record["canonical"]):
             return False
         twin = self._frontier.results.find_one({"_id": key_of(record["canonical"])}, ["title", "fingerprint"]) or {}

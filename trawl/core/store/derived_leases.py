@@ -68,7 +68,7 @@ class Lease:
 
 
 def create(store: Store, name: str, group: str | None = None, keep: int = 0) -> Lease | None:
-    """The first lease on a name. None if the name has an entry."""
+    """Make an entry, and take the first lease on it. None if the name has one already."""
     now = store.now()
     entry = {"_id": name, "group": group, "keep": keep, "made": now, "first_made": now, "users": 1}
     try:
@@ -79,7 +79,7 @@ def create(store: Store, name: str, group: str | None = None, keep: int = 0) -> 
 
 
 def join(store: Store, matching: Document, *, as_newest: bool = False) -> Lease | None:
-    """A further lease on an entry. None if it is gone, or is being dropped."""
+    """Take a further lease on an entry. None if it is gone, or is being dropped."""
     change = {"users": {"$add": ["$users", 1]}, **_lasting(LEASE_SECONDS)} | ({"made": "$$NOW"} if as_newest else {})
     entry = store.unjournaled("derived").find_one_and_update(matching | _NOT_DROPPING, [{"$set": change}])
     return Lease(store, entry) if entry else None

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 from flask import Blueprint, url_for
 
 from trawl.analysis.base import Column, Query
-from trawl.analysis.census import detector, diff, grading, listed, names, references, trust, values, weight
+from trawl.analysis.census import detector, diff, grading, listed, names, policy_term, references, trust, values, weight
 from trawl.analysis.census.counting import BANDS
-from trawl.analysis.census.report import Census
+from trawl.analysis.census.report import CensusReport
 from trawl.analysis.census.security import band_names
 from trawl.analysis.census.summary import SUMMARY
-from trawl.analysis.census.terms import policies
 from trawl.analysis.report.page import Figure, Section, Table
 from trawl.core.errors import InputError
 from trawl.core.store.connections import Document
@@ -74,8 +73,8 @@ class Links(links.Links):
 
     def _of_policy(self, row: Document, column: Column) -> str | None:
         """For a row of the analysis `security`."""
-        sent = f"policy:{policies.name_of(row['policy'])}"
-        base = f"policy:{policies.COOKIES}" if row["name"] == "set-cookie" else "-grade:none"
+        sent = f"policy:{policy_term.name_of(row['policy'])}"
+        base = f"policy:{policy_term.COOKIES}" if row["name"] == "set-cookie" else "-grade:none"
         term = {"of": base, "policy": sent, "present": sent, "valid": f"{sent}=valid"}.get(column.key)
         return self.within(term, _BANDS[row["band"]])
 
@@ -100,16 +99,16 @@ class Links(links.Links):
 
 
 def figures(query: Query) -> list[Figure]:
-    return Census(query).figures()
+    return CensusReport(query).figures()
 
 
 def _finds(query: Query) -> list[Section]:
-    census = Census(query)
+    census = CensusReport(query)
     return _drawings(census.eggs(), census.headers(), census.servers(), census.outcomes())
 
 
 def _details(query: Query) -> list[Section]:
-    census = Census(query)
+    census = CensusReport(query)
     return _drawings(census.grades(), census.technologies())
 
 

@@ -4,7 +4,7 @@ from flask import url_for
 
 from trawl.analysis.base import Query
 from trawl.analysis.posts import report
-from trawl.analysis.report.page import Figure, Page, Section, Table
+from trawl.analysis.report.page import Figure, ReportPage, Section, Table
 from trawl.core.store.connections import Document
 from trawl.operations.feeds import nothing_new
 from trawl.web import links
@@ -28,7 +28,7 @@ def _findings(query: Query) -> list[Section]:
     ]
 
 
-def _report(query: Query) -> Page:
+def _report(query: Query) -> ReportPage:
     return report.page(query.store, query.run)
 
 
