@@ -103,7 +103,7 @@ def _lock_of(collection: str) -> Lock:
 @cache
 def _hash_of_trawl() -> str:
     [package] = sys.modules["trawl"].__path__
-    return _hash_of([os.path.join(package, part) for part in _DECIDING], (".py", ".toml", ".txt"))
+    return hash_of_code([os.path.join(package, part) for part in _DECIDING], (".py", ".toml", ".txt"))
 
 
 @cache
@@ -112,11 +112,11 @@ def _hash_of_plugin(kind: str) -> str:
     if kind in kinds.BUILT_IN or not kinds.find(kind):
         return ""
     top = sys.modules[kinds.modules()[kind].partition(".")[0]]
-    return _hash_of(list(getattr(top, "__path__", None) or [str(top.__file__)]), (".py",))
+    return hash_of_code(list(getattr(top, "__path__", None) or [str(top.__file__)]))
 
 
-def _hash_of(paths: list[str], suffixes: tuple[str, ...]) -> str:
-    """Files are hashed by their content alone, so that all machines with the same code agree."""
+def hash_of_code(paths: list[str], suffixes: tuple[str, ...] = (".py",)) -> str:
+    """Hash these files and folders. Only content counts, so that all machines with the same code agree."""
     digest = hashlib.sha256()
     for file in sorted(file for path in paths for file in _files(path) if file.endswith(suffixes)):
         with open(file, "rb") as stream:

@@ -1,11 +1,13 @@
 """The summary of a census: made from the results at first use, and again when they or the detectors change."""
 
+import inspect
+
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Analysis, Query, analyses_of, with_origin
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.summary.lines import Detects
-from trawl.analysis.derivation import LARGE, Derivation, EditionDraft
+from trawl.analysis.derivation import LARGE, Derivation, EditionDraft, hash_of_code
 from trawl.analysis.slices import Slice
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
@@ -42,7 +44,9 @@ class Summary(Derivation):
     name = "summary"
 
     def rules(self, query: Query) -> object:
-        return list(_detectors(query.run.kind))
+        """A detector may be in any module."""
+        detectors = _detectors(query.run.kind)
+        return list(detectors), hash_of_code([inspect.getfile(type(each)) for each in detectors.values()])
 
     def build(self, query: Query, draft: EditionDraft) -> Document:
         from trawl.analysis.census.summary.building import build
