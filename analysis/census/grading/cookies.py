@@ -46,7 +46,9 @@ def cookies_of(lines: Iterable[str]) -> list[CookieFlags]:
             jar.pop(key, None)
         else:
             same_site = attributes.get("samesite")
-            jar[key] = CookieFlags(name, "secure" in attributes, "httponly" in attributes, same_site and same_site.lower())
+            jar[key] = CookieFlags(
+                name, "secure" in attributes, "httponly" in attributes, same_site and same_site.lower()
+            )
     return list(jar.values())
 
 
