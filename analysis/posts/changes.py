@@ -110,12 +110,12 @@ def _passes_since(store: Store, earlier: Run, run: Run) -> dict[str, list[str]]:
 def _net(store: Store, post: Document, events: list[Document]) -> Iterator[Change]:
     """What one post's events, in their order, come to."""
     words, title = [event["change"] for event in events], events[0]["title"]
-    moves = [event for event in events if event["change"] in (history.Change.VANISHED, history.Change.RETURNED)]
-    is_gone = bool(moves) and moves[-1]["change"] is history.Change.VANISHED
-    if history.Change.NEW in words:
+    moves = [event for event in events if event["change"] in (history.Event.VANISHED, history.Event.RETURNED)]
+    is_gone = bool(moves) and moves[-1]["change"] is history.Event.VANISHED
+    if history.Event.NEW in words:
         yield Change("added", NEUTRAL, None, title, detail="it has vanished since" if is_gone else "a new post")
         return
-    if edits := words.count(history.Change.EDITED):
+    if edits := words.count(history.Event.EDITED):
         yield _edit(history.differences(_versions(store, post, events)), counted(edits, "new revision"))
     if moves and moves[0]["change"] is moves[-1]["change"]:
         if is_gone:

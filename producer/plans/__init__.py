@@ -4,6 +4,8 @@ import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from trawl.core.errors import InputError, StateError
 from trawl.core.jobs.options import Options
@@ -12,7 +14,15 @@ from trawl.core.store.connections import Document, Store
 from trawl.core.store.queue import control, ledger
 from trawl.core.store.queue.dispatch import dispatch
 from trawl.core.store.runs import Run, State
-from trawl.producer.plans import carrying_on
+from trawl.core.text import counted
+
+T = TypeVar("T", bound=Options)
+# The options that restrain a run. When a new command carries it on, they stay until they are typed anew.
+_WHOM = {"exclude", "www", "resolver"}
+_HOW_FAST = {"rate", "concurrency", "per_address", "delay", "per_host", "retries"}
+_UNDER_WHAT_NAME = {"agent", "robot", "headers"}
+# A run that is done is carried on in order to go further, so there these are as the command has them.
+_HOW_FAR = {"max", "depth", "max_queries", "include", "path_allow_list", "path_ignore_list", "ignore_domain_paths"}
 
 
 class Plan(ABC):
@@ -84,7 +94,7 @@ def open_run(
         raise InputError(f"'{name}' is a {run.kind} run. Choose another --name, or `trawl delete` it first")
     if run and not fresh and (plan.is_gate or plan.replaces(run)):
         plan.check_same(store, run)
-        plan.options, plan.option_notes = carrying_on.options_for(run, plan.options, anew=True)
+        plan.options, plan.option_notes = _carried_on_options(run, plan.options, anew=True)
         fresh = True
     if run and fresh:
         runs.delete(store, run.id)
@@ -98,7 +108,7 @@ def open_run(
         raise StateError(f"the run '{name}' was cancelled. Add --fresh to start it again")
     if run.queue != queue and run.state in runs.ACTIVE:
         raise StateError(f"the run '{name}' is under way on the {run.queue} queue. `trawl pause` it first")
-    plan.options, plan.option_notes = carrying_on.options_for(run, plan.options)
+    plan.options, plan.option_notes = _carried_on_options(run, plan.options)
     if run.state is State.DONE and not plan.reopen(store, run):
         return run, True
     if run.queue != queue:  # --render was added, or left out
@@ -115,3 +125,38 @@ def planned(store: Store, run: Run, total: int) -> None:
     runs.finish_planning(store, run.id, total)
     dispatch(store, run.id)
     ledger.settle(store, run.id)
+
+
+def _carried_on_options(run: Run, asked: T, *, anew: bool = False) -> tuple[T, list[str]]:
+    """The options with which the run goes on, and lines that tell which it changes and which it keeps unasked.
+
+    A run that is begun `anew` keeps only its exclusions.
+    """
+    stored = type(asked).from_document(run.options)
+    lasting = _WHOM | _HOW_FAST | _UNDER_WHAT_NAME | (set() if run.state is State.DONE else _HOW_FAR)
+    if anew:
+        lasting = {"exclude"}
+    differing = [name for name, value in asked.to_document().items() if run.options.get(name, value) != value]
+    kept = {name: getattr(stored, name) for name in differing if name in lasting and not asked.is_given(name)}
+    spellings = {name: flag.spelling for name, flag in asked.flags().items()}
+    lines = [
+        f"Kept: {flag} {_shown(stored, name)}"
+        if name in kept
+        else f"Changed: {flag} from {_shown(stored, name)} to {_shown(asked, name)}"
+        for name, flag in spellings.items()
+        if name in differing
+    ]
+    return replace(asked, **kept), lines
+
+
+def _shown(options: Options, name: str) -> str:
+    value: Any = getattr(options, name)
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if value in (None, ()):
+        return "none"
+    if name == "ca_pem":
+        return counted(value.count("BEGIN CERTIFICATE"), "certificate")
+    if isinstance(value, tuple):  # it may be long, or secret
+        return counted(len(value), "entry", "entries")
+    return f"{value:g}" if isinstance(value, float) else str(value)

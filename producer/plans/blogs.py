@@ -13,7 +13,7 @@ from trawl.producer.plans.posts import PostsPlan
 
 
 class Pass(NamedTuple):
-    """A plan for the run of that name, or of its default one. Or else a run that is under way already."""
+    """A blog's next pass. With a `plan`, `run` is the one to carry on, if any. Without, it is under way already."""
 
     plan: PostsPlan | None
     run: Run | None

@@ -22,7 +22,7 @@ class PostsPlan(SitePlan):
     shared_parts = (*frontier.PARTS, *listed.PARTS)  # so that a thousand blogs cost MongoDB no files
 
     def __init__(self, url: str, seed: str, options: PostsOptions, feed_id: str | None = None) -> None:
-        """`url` is as the user wrote it, since a new feed's id is made from that."""
+        """Plan a pass over one blog. `url` is as the user wrote it, since a new feed's id is made from that."""
         super().__init__("posts", [seed], options)
         self._url, self._feed_id = url, feed_id
         self._notes: list[str] = []
@@ -96,4 +96,5 @@ class PostsPlan(SitePlan):
 
     def _asked(self) -> list[object]:
         options = self.options
-        return [filter_hash(options), options.crawl, options.wayback, options.list_only, *["render"] * options.render]
+        asked: list[object] = [filter_hash(options), options.crawl, options.wayback, options.list_only]
+        return [*asked, "render"] if options.render else asked

@@ -83,5 +83,5 @@ class SitePlan(Plan):
 
 
 def is_higher(new: int, old: int) -> bool:
-    """For limits in which 0 means none."""
+    """Whether a limit has been raised, where 0 means no limit."""
     return bool(old) and (not new or new > old)

@@ -35,7 +35,8 @@ class SpiderPlan(SitePlan):
         super().feed(store, run)
 
     def default_name(self) -> str:
-        return super().default_name() + "-rendered" * self.options.render
+        name = super().default_name()
+        return f"{name}-rendered" if self.options.render else name
 
     def check_same(self, store: Store, run: Run) -> None:
         super().check_same(store, run)
@@ -54,7 +55,7 @@ class SpiderPlan(SitePlan):
             or self.frees_skipped(store, run)
             or (deeper and skipped["depth"])
             or ((new.include, new.exclude) != (old.include, old.exclude) and skipped["pattern"])
-            or new.sitemap > old.sitemap
-            or new.check_external > old.check_external
+            or (new.sitemap and not old.sitemap)
+            or (new.check_external and not old.check_external)
             or (new.audit and (not old.audit or new.ignored != old.ignored))
         )

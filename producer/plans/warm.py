@@ -49,7 +49,7 @@ class WarmPlan(SitePlan):
             raise another_input(run, "set of seeds")
 
     def replaces(self, run: Run) -> bool:
-        """A cache goes cold, so nothing is carried over from a pass that has ended."""
+        """Begin anew if the pass has ended, since a cache goes cold; or if something else is to be warmed."""
         old = WarmOptions.from_document(run.options)
         return run.state in ENDED or any(getattr(old, name) != getattr(self.options, name) for name in _WHAT_IS_WARMED)
 

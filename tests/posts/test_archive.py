@@ -8,12 +8,12 @@ from tests.posts.blog import HTML, Archive, Blog, Post
 from tests.support.machine import eventually
 from trawl.core.entries import site_of
 from trawl.core.store import runs
-from trawl.core.store.crawl.politeness import PolitenessLimiter, Slot
+from trawl.core.store.crawl.politeness import PolitenessLimiter, SiteSlot
 from trawl.demo.loopback import Response
 
 
 def pause_at(store, site):
-    return PolitenessLimiter(store).take(Slot(site, "test", 0), 1)[0]
+    return PolitenessLimiter(store).take(SiteSlot(site, "test", 0), 1)[0]
 
 
 def end_pause(store, site):

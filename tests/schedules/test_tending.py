@@ -112,7 +112,7 @@ def test_one_process_holds_the_lease(store, nightly):
     assert leases.take(store, "nightly", now) is None and not nightly.is_ready
     assert leases.take(store, "nightly", now + leases.LEASE)
     assert not leases.renew(store, first, now)
-    with pytest.raises(leases.LeaseLost):
+    with pytest.raises(leases.ScheduleLost):
         tending.tend(Session(store, None), first, stored_jobs.load)
     assert nightly.runs == []
 

@@ -10,7 +10,7 @@ from trawl.core.jobs.spider import SpiderOptions
 from trawl.core.store import runs
 from trawl.core.store.crawl.claims import Claims
 from trawl.core.store.crawl.frontier import PARTS, Frontier
-from trawl.core.store.crawl.politeness import PolitenessLimiter, Slot
+from trawl.core.store.crawl.politeness import PolitenessLimiter, SiteSlot
 from trawl.core.store.queue import ledger
 from trawl.workers.crawler.claiming import Claimer
 from trawl.workers.crawler.crawl import Crawl
@@ -133,15 +133,15 @@ def test_the_politeness_limiter(store):
     limiter = PolitenessLimiter(store)
 
     def wait(site, holder, delay, width):
-        return limiter.take(Slot(site, holder, delay), width)[0]
+        return limiter.take(SiteSlot(site, holder, delay), width)[0]
 
     assert [wait("wide", holder, 0, 2) == 0 for holder in "abc"] == [True, True, False]
-    limiter.release(Slot("wide", "a", 0))
+    limiter.release(SiteSlot("wide", "a", 0))
     assert wait("wide", "c", 0, 2) == 0
 
     assert wait("paced", "a", 500, 8) == 0
     assert wait("paced", "b", 0, 8) > 0
-    limiter.release(Slot("paced", "a", 500))
+    limiter.release(SiteSlot("paced", "a", 500))
     assert wait("paced", "b", 0, 8) > 400
 
     limiter.pause("paused", 500)

@@ -24,7 +24,8 @@ class ActionPolicy:
         return not self._allowed(entry.url) if entry.doubt == ACTS else self.forbids(entry.url, entry.role)
 
     def forbids(self, url: str, role: str, *, by_token: bool = True) -> bool:
-        """For a URL that is no entry. A nonce is usual in what a script reads, and a key in a sitemap's URL."""
+        """Whether requesting a URL that is no entry might do something on the site."""
+        # A nonce is usual in what a script reads, and a key in a sitemap's URL.
         by_token = by_token and role not in (SITEMAP, SUBREQUEST)
         return is_action(url, signed_in=self._signed_in, by_token=by_token) and not (
             self._allowed(url) or self._job.is_typed(Entry(url))

@@ -24,7 +24,7 @@ class Claimer:
         self._skipping = False
 
     def claim(self, site: str, most: int, held: Container[int]) -> tuple[list[Entry], bool]:
-        """Returns the entries that the batch now holds besides `held`, and whether to ask again at once."""
+        """Claim up to `most` entries. Returns those that are not in `held`, and whether to ask again at once."""
         spent = self._claims.spent(site)
         room = self._options.max - spent if self._options.max else most
         limit = _WHILE_SKIPPING if self._skipping else most
@@ -56,7 +56,8 @@ class Claimer:
                 skipped[reason].append(document["_id"])
                 continue
             chosen.append(document)
-            room -= costs
+            if costs:
+                room -= 1
             if path is not None:
                 queries[path] += 1
         return chosen, skipped

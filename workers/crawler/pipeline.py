@@ -18,9 +18,8 @@ from trawl.core.store.runs import Run
 from trawl.workers.crawler import redirects, traps
 from trawl.workers.crawler.actions import DOES_SOMETHING, ActionPolicy
 from trawl.workers.crawler.crawl import Crawl, Request
+from trawl.workers.crawler.downloader import Downloader, Slots
 from trawl.workers.crawler.job import SiteJob, Visit
-from trawl.workers.crawler.politeness import Slots
-from trawl.workers.crawler.retries import Downloader
 from trawl.workers.crawler.robots import RobotsPolicy
 
 MAX_READ_SECONDS = 120.0  # that a job may think about one response

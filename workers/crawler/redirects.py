@@ -21,7 +21,7 @@ Fetch = Callable[[Entry, Request], Response]
 
 
 def follow(job: SiteJob, entry: Entry, request: Request, fetch: Fetch) -> Response:
-    """Returns the last response, or without `request.follow` the last one from the URL itself.
+    """Fetch along the redirects, and return the last response: without `request.follow`, the URL's own.
 
     Each later hop is fetched for a copy of the entry, with attempts of its own.
     """

@@ -26,9 +26,8 @@ from trawl.values import urls
 from trawl.values.cookies import ChainCookies, Cookie
 from trawl.workers.crawler.actions import DOES_SOMETHING, ActionPolicy
 from trawl.workers.crawler.crawl import Halted, Request
+from trawl.workers.crawler.downloader import Downloader, Slots
 from trawl.workers.crawler.job import SiteJob
-from trawl.workers.crawler.politeness import Slots
-from trawl.workers.crawler.retries import Downloader
 from trawl.workers.crawler.robots import RobotsPolicy
 from trawl.workers.runtime.context import Stopped
 

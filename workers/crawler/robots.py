@@ -13,8 +13,8 @@ from trawl.values.urls import MAX_REDIRECTS
 from trawl.workers.crawler import redirects
 from trawl.workers.crawler.actions import ActionPolicy
 from trawl.workers.crawler.crawl import Halted, Request
+from trawl.workers.crawler.downloader import Downloader
 from trawl.workers.crawler.job import LATER, SiteJob
-from trawl.workers.crawler.retries import Downloader
 
 EXTRA_ATTEMPTS = 3  # besides --retries, 1, 2 and 4 s apart, when a server takes the request and gives no answer
 

@@ -130,7 +130,7 @@ class CrawlTask:
         return again
 
     def _begin_next_phase(self) -> None:
-        """Have the job decide on it, by the run's newest details."""
+        """Ask the job for its next phase, with the run's newest details."""
         coordinator = self._coordinator
         if self._follow_run() and self._planned and coordinator.confirm() and not self._crawl.halted.is_set():
             coordinator.draining = True

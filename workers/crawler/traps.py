@@ -21,7 +21,7 @@ class TrapPolicy:
         self._frontier, self._allowed = crawl.frontier, matcher(crawl.options.allow_endless)
 
     def refuses(self, entry: Entry, idle: dict[str, int]) -> bool:
-        """`idle` remembers what was read of this site's families, for as long as the caller keeps it."""
+        """Whether an entry leads further into a trap. `idle` caches the counts of this site's families."""
         if not entry.linked:
             return False
         is_spent = False

@@ -1,11 +1,13 @@
-"""The retry worker: finds stuck work, and has it tried again. Any number may run at once."""
+"""The retry worker: finds stuck work, and has it tried again, split or parked. Any number may run at once."""
 
 import logging
+import math
 import signal
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from time import monotonic
 from typing import Protocol
 
@@ -20,16 +22,19 @@ from trawl.core.store.lists import imports
 from trawl.core.store.posts import feed_jobs
 from trawl.core.store.queue import dead_letters, ledger, presence
 from trawl.core.store.queue.dispatch import dispatch, lost_jobs, unqueue
-from trawl.core.store.queue.ledger import BatchState
+from trawl.core.store.queue.ledger import Batch, BatchState, Key
+from trawl.core.store.runs import Run
 from trawl.core.store.status import history
-from trawl.workers.runtime.failed_batches import judge
-from trawl.workers.runtime.kind import kind_named
+from trawl.workers.runtime.kind import Kind, kind_named
 from trawl.workers.runtime.worker import process_name, wait_for_servers
 
 log = logging.getLogger(__name__)
 
 SWEEP_EVERY = 2.0  # seconds
 SLOWEST_SWEEP = 8.0  # in a large fleet they take turns; each must still show itself before its presence lapses
+SPLIT_AFTER = 2  # failures
+PARK_AFTER = 3
+SPLIT_INTO = 16  # batches
 
 
 class Guest(Protocol):
@@ -169,3 +174,37 @@ def run_retry_worker(settings: Settings, guest: Guest) -> None:
         guest.close(worker.store)
     with suppress(RedisError):
         presence.withdraw_retry_worker(worker.store, worker.name)
+
+
+def back_off(failures: int) -> float:
+    return float(min(60, 2**failures))
+
+
+def judge(store: Store, run: Run, batch: Batch) -> None:
+    """Retry, split or park a failed batch, which the caller has leased."""
+    kind = kind_named(run.kind)
+    keys = kind.unfinished(store, run, batch)
+    if batch.parts or (len(keys) > 1 and batch.failures >= SPLIT_AFTER):
+        _split(store, kind, run, batch, keys)
+    elif batch.failures >= PARK_AFTER:
+        kind.give_up(store, run, batch)
+        ledger.park(store, batch, kind.count(store, run, batch))
+        log.warning("parked batch %s of %s", batch.id, run.name)
+    else:
+        ledger.release(store, batch, kind.count(store, run, batch), delay=back_off(batch.failures))
+
+
+def _split(store: Store, kind: Kind, run: Run, batch: Batch, keys: list[Key]) -> None:
+    size = math.ceil(len(keys) / SPLIT_INTO)
+    parts = batch.parts or [keys[at : at + size] for at in range(0, len(keys), size)]
+    ledger.decide_split(store, batch, parts)
+    template = replace(batch, state=BatchState.PENDING, counts={}, cause=None, parts=None, job=None, token=None)
+    # One more failure splits a part again; a key that stands alone gets its own three tries.
+    children = [
+        replace(template, id=f"{batch.id}_{batch.round}-{number}", only=part, failures=int(len(part) > 1))
+        for number, part in enumerate(parts)
+    ]
+    ledger.add(store, children)
+    kept = kind.finished(store, run, batch, parts)
+    ledger.finish(store, batch, kind.count(store, run, replace(batch, only=kept)), only=kept)
+    log.info("split batch %s of %s into %d", batch.id, run.name, len(parts))

@@ -19,7 +19,7 @@ from trawl.core.store import runs
 from trawl.core.store.connections import Store, is_outage
 from trawl.core.store.queue import presence
 from trawl.core.store.schedules import records
-from trawl.core.store.schedules.leases import Lease, LeaseLost
+from trawl.core.store.schedules.leases import Lease, ScheduleLost
 from trawl.core.store.status.schedules import of_schedules
 from trawl.core.text import counted, printable, timestamp, to_json
 from trawl.core.verdict import Result
@@ -144,7 +144,7 @@ def tend(name: str, token: str, parent: int) -> None:
             migrate_words(session.store, name)
             tending.tend(session, Lease(name, token))
         except Exception as error:
-            if not (is_outage(error) or isinstance(error, LeaseLost)):
+            if not (is_outage(error) or isinstance(error, ScheduleLost)):
                 raise
             sys.exit(dispatching.SERVER_AWAY)
 

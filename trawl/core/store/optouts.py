@@ -20,7 +20,7 @@ def remove(store: Store, entries: Sequence[str]) -> None:
 
 
 def rows(store: Store) -> Iterator[Document]:
-    """Oldest first."""
+    """Each entry with its date and note, oldest first."""
     found = store.db.optouts.find().sort([("added_at", 1), ("_id", 1)])
     return ({"entry": row.pop("_id"), **row} for row in found)
 
@@ -41,7 +41,7 @@ class Subscription:
         self._edition: Document | None = None
 
     def refresh(self, store: Store) -> bool:
-        """Returns whether the list has changed."""
+        """Bring the copy up to date. Returns whether the list has changed."""
         edition = store.db.meta.find_one(_EDITION)
         if edition == self._edition:
             return False

@@ -78,7 +78,7 @@ class _Database(Database[Document]):
 
 class _Collection(Collection[Document]):
     def find(self, *arguments: Any, batch_size: int = 1_000_000, **options: Any) -> Cursor[Document]:
-        """Only the first reply can be asked for again, so it holds all that fits: 16 MiB."""
+        """Find, with as much in the first reply as fits, since only that one can be asked for again."""
         return _Cursor(self, *arguments, batch_size=batch_size, **options)  # type: ignore[misc]
 
 

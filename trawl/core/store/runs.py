@@ -136,7 +136,7 @@ def create(
 
 
 def insert(store: Store, run: Run) -> bool:
-    """False if the name is taken."""
+    """Store a new run. False if its name is taken."""
     document = vars(run) | {"_id": run.id}
     del document["id"]
     try:
@@ -155,7 +155,7 @@ def by_id(store: Store, run_id: str) -> Run | None:
 
 
 def brief(store: Store, run_id: str) -> Run | None:
-    """For polling: without the options, which may hold megabytes of certificates and exclusions."""
+    """A run without its options, which may hold megabytes of certificates and exclusions. For polling."""
     document = store.db.runs.find_one({"_id": run_id}, {"options": False, "added_exclusions": False})
     return Run.from_document(document | {"options": {}}) if document else None
 
@@ -199,7 +199,7 @@ def named(store: Store, name: str, *, under_way: bool = False) -> Run:
 
 
 def select(store: Store, query: Document | None = None) -> list[Run]:
-    """Oldest first."""
+    """The matching runs, oldest first."""
     return sorted(map(Run.from_document, store.db.runs.find(query or {})), key=lambda run: run.created_at)
 
 
@@ -215,9 +215,10 @@ def set_details(store: Store, run_id: str, details: Document) -> Document | None
 
 
 def set_options(store: Store, run: Run, options: Document) -> None:
-    """Witnesses are kept for a run that goes on, in case that is during an outage; old ones would look like one."""
+    """Replace a run's options. Its added exclusions stay."""
     if added := run.added_exclusions:
         options = options | {"exclude": list(dict.fromkeys([*options["exclude"], *added]))}
+    # A run that goes on keeps its witnesses, in case that is during an outage. Old ones would look like an outage.
     stale = run.state is State.DONE or options.get("resolver") != run.options.get("resolver")
     update(store, run.id, options=options, witnesses={} if stale else run.witnesses)
 
@@ -234,7 +235,7 @@ def warn(store: Store, run_id: str, warning: str) -> None:
 
 
 def note_planning(store: Store, run_id: str, total: int) -> bool:
-    """The producer's sign of life. False if the run has been cancelled or deleted meanwhile."""
+    """Record the producer's sign of life. False if the run has been cancelled or deleted meanwhile."""
     wanted = {"_id": run_id, "state": {"$ne": State.CANCELLED}}
     change = {"$max": {"total": total}, "$currentDate": {"planned_at": True}}
     return store.unjournaled("runs").update_one(wanted, change).matched_count == 1
@@ -272,7 +273,7 @@ def complete(store: Store, run: Run, tally: dict[str, int]) -> bool:
 
 
 def delete(store: Store, run_id: str) -> None:
-    """The tombstone lets the retry worker finish the job, and clear up after late writers."""
+    """Delete a run and all its data. A tombstone lets the retry worker finish that, and clear up after late writers."""
     store.db.deleted.update_one({"_id": run_id}, {"$currentDate": {"at": True}}, upsert=True)
     purge(store, [run_id])
 

@@ -35,7 +35,7 @@ class Watched(Collection[Document]):
 
 
 def free_bytes(store: Store) -> int | None:
-    """On the database's disk, wherever that is."""
+    """The free space on the database's disk, wherever that is."""
     # dbStats visits every collection. Trawl's own server may be asked about a database that has next to none.
     stats = (store.db if store.settings.external_mongo else store.db.client.admin).command("dbStats")
     shards = stats.get("raw", {}).values() or [stats]
@@ -60,7 +60,7 @@ def as_room_allows(store: Store, work: Iterable[T], every: int) -> Iterator[T]:
 
 
 def of_home(settings: Settings) -> str | None:
-    """For when Trawl's own MongoDB cannot be asked."""
+    """Say so if the disk of TRAWL_HOME is full. For when Trawl's own MongoDB cannot be asked."""
     if (free := shutil.disk_usage(settings.home).free) < _TO_START:
         return f"the disk of {settings.home} is full ({free >> 20} MB free); work goes on once there is room"
     return None

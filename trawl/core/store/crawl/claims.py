@@ -74,7 +74,7 @@ class Claims:
         self.frontier.unjournaled.update_many(matching | {"state": EntryState.TODO}, change)
 
     def _spend(self, site: str, spent: int, keys: list[int]) -> bool:
-        """False if someone else has spent of the budget since `spent` was read."""
+        """Pay for these entries. False if someone else has spent of the budget since `spent` was read."""
         sites = self.frontier.sites if self.budget else self.frontier.journaled_later("sites")
         try:
             if keys:

@@ -278,7 +278,7 @@ class Frontier:
     def _keep_records(
         self, visited: list[tuple[Entry, Document | None]], earlier: Mapping[int, Document]
     ) -> dict[str | None, list[int]]:
-        """Returns the keys by the outcome that stands, which is None for an entry without a record."""
+        """Store the records. Returns the keys by the outcome that stands, which is None where there is no record."""
         new, changes = [], []
         by_outcome: dict[str | None, list[int]] = defaultdict(list)
         for entry, record in visited:

@@ -60,7 +60,7 @@ _FORGIVE = "if get('backed_until') <= now then redis.call('HDEL', state, 'backed
 _SLOW = "set('slow', tonumber(ARGV[2])) set('slow_until', now + tonumber(ARGV[3])) keep()"
 
 
-class Slot(NamedTuple):
+class SiteSlot(NamedTuple):
     site: str
     holder: str  # any text that is unique in the fleet
     delay: float  # nobody begins another request for this long after its release
@@ -72,15 +72,15 @@ class PolitenessLimiter:
         sources = _TAKE, _END, _RENEW, _PAUSE, _BACK_OFF, _FORGIVE, _SLOW
         self._scripts = {source: store.redis.register_script(_PRELUDE + source) for source in sources}
 
-    def take(self, slot: Slot, width: int) -> tuple[float, bool]:
-        """Returns the seconds after which to ask again, or 0 if it is taken; and whether it serves one request only."""
+    def take(self, slot: SiteSlot, width: int) -> tuple[float, bool]:
+        """Try for a slot. Returns the seconds to wait, 0 if it was given; and whether it serves one request only."""
         wait, paced = self._store.retry(lambda: self._call(_TAKE, *slot, width, HOLD_SECONDS))
         return float(wait), bool(paced)
 
-    def release(self, slot: Slot) -> None:
+    def release(self, slot: SiteSlot) -> None:
         self._store.retry(lambda: self._call(_END, *slot))
 
-    def renew(self, slots: list[Slot], *, last: bool) -> None:
+    def renew(self, slots: list[SiteSlot], *, last: bool) -> None:
         """Extend the slots, or with `last` release them. Without Redis they lapse by themselves."""
         with suppress(RedisError):
             for site, holder, delay in slots:

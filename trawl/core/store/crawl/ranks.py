@@ -44,7 +44,7 @@ def save(store: Store, run: Run, ranks: Ranks) -> None:
 
 
 def load(store: Store, run: Run) -> Ranks | None:
-    """None until the run has been ranked."""
+    """Read the ranks that stand. None until the run has been ranked."""
     for _ in range(5):  # a new edition may replace the one that is being read
         current = runs.brief(store, run.id)
         summary: Document | None = current.details.get("ranks") if current else None

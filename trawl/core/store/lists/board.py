@@ -22,7 +22,7 @@ def new_name() -> str:
 
 
 def post(store: Store, name: str, report: Any) -> tuple[float, dict[str, Any]]:
-    """Returns the time of posting, and the others' reports as they were at that very moment."""
+    """Post a report. Returns the time, and the others' reports as they were at that very moment."""
     redis: Any = store.redis
     fields = redis.eval(_POST, 1, _KEY, name, json.dumps(report))
     posted = {key.decode(): value.split(b" ", 1) for key, value in zip(fields[::2], fields[1::2], strict=True)}

@@ -52,7 +52,7 @@ def sole_domains(store: Store, batch_ids: list[str]) -> dict[str, str]:
 
 
 def stored(store: Store, run: Run) -> Iterator[Piece]:
-    """In list order, a few at a time: a reader may wait on a slow pipe for longer than a cursor lives."""
+    """The pieces in list order. A few are read at a time, since a slow pipe may outlast a cursor."""
     position = 0
     while page := list(store.db.inputs.find({"run": run.id, "first": {"$gte": position}}).sort("first").limit(20)):
         yield from map(_piece, page)

@@ -16,7 +16,7 @@ _MAX_CAUSE_LENGTH = 300
 
 
 @dataclass(frozen=True)
-class Answers:
+class ReadCounts:
     read: int
     refused: int  # of the others, those that are neither gone nor forbidden
     causes: Counter[str]  # of all that were not read
@@ -33,8 +33,8 @@ class Answers:
         return f"{self.unread:,} of the {asked} asked for could not be read: {', '.join(named)}"
 
 
-def of_job(store: Store, job_id: str) -> Answers:
-    """For a job that has nothing left to fetch. Listings do not count."""
+def of_job(store: Store, job_id: str) -> ReadCounts:
+    """Count the posts that a job has read and failed to, once it has nothing left to fetch. Listings do not count."""
     rows, causes, refused = store.db.job_urls, Counter[str](), 0
     confirmed = {"state": UrlState.SKIPPED, "id": {"$ne": None}}  # as by a 304
     read = rows.count_documents({"job": job_id, "$or": [{"state": UrlState.RETRIEVED}, confirmed]})
@@ -47,8 +47,9 @@ def of_job(store: Store, job_id: str) -> Answers:
             if not post.get("listing"):
                 # A redirect to a login page names the post in its query.
                 causes[(row.get("error") or _FORBIDDEN).partition("?")[0][:_MAX_CAUSE_LENGTH]] += 1
-                refused += row["state"] != UrlState.RETRIEVING and post.get("status") not in GONE
-    return Answers(read, refused, causes)
+                if row["state"] != UrlState.RETRIEVING and post.get("status") not in GONE:
+                    refused += 1
+    return ReadCounts(read, refused, causes)
 
 
 def has_any_text(store: Store, feed_id: str) -> bool:

@@ -15,7 +15,7 @@ DIGEST = "digest_"  # begins the name of a hash of a post's entry in one feed
 _TODAY = timedelta(days=2)  # a day, in any zone
 
 
-class Change(StrEnum):
+class Event(StrEnum):
     NEW = "new"
     EDITED = "edited"
     VANISHED = "vanished"
@@ -77,14 +77,14 @@ def record(store: Store, old: Document, new: Document, job: str | None, changed:
     """Store what `new` is about to replace. Returns the fields that `new` must gain. Safe to repeat."""
     found = []
     if bool(old.get("vanished")) != bool(new.get("vanished")):
-        found.append(Change.VANISHED if new.get("vanished") else Change.RETURNED)
+        found.append(Event.VANISHED if new.get("vanished") else Event.RETURNED)
     if changed:
-        found.append(Change.EDITED)
+        found.append(Event.EDITED)
     gained: Document = {}
     for number, change in enumerate(found, old.get("events", 0) + 1):
         event = {"feed": old["feed"], "post": old["_id"], "change": change, "job": job, "at": store.now()}
         gained["events"] = number
-        if change is Change.EDITED:
+        if change is Event.EDITED:
             gained |= {"edits": old.get("edits", 0) + 1, "edited_at": event["at"]}
             event |= {name: old.get(name) for name in KEPT} | {"number": gained["edits"], "changed": changed}
             _thin_out(store, old, gained["edits"])
@@ -102,7 +102,7 @@ def revisions(store: Store, post: Document, *, with_text: bool = True) -> list[D
     and the names of what that edit `changed`.
     """
     names = [name for name in ("number", *KEPT, "job", "changed") if with_text or name not in ("text", "html")]
-    of_post = {"feed": post["feed"], "post": post["_id"], "change": Change.EDITED}
+    of_post = {"feed": post["feed"], "post": post["_id"], "change": Event.EDITED}
     found = store.db.post_history.find(of_post, [*names, "at"]).sort([("at", 1), ("number", 1)])
     return [{name: each[name] for name in names if name in each} | {"replaced_at": each["at"]} for each in found]
 
@@ -131,21 +131,19 @@ def changes(store: Store, feed: str, jobs: Sequence[str]) -> Iterator[Document]:
         {"feed": feed, "shown": True, "$or": added}, [*named, "added_at", "added_by", "jobs"]
     ):
         job = post.get("added_by") or post["jobs"][0]
-        yield {"change": Change.NEW, "job": job, "at": post["added_at"]} | {name: post.get(name) for name in named}
+        yield {"change": Event.NEW, "job": job, "at": post["added_at"]} | {name: post.get(name) for name in named}
     for event in store.db.post_history.find({"feed": feed, "job": among}, {"text": False, "html": False}).sort("at"):
         if changed := store.db.posts.find_one({"_id": event["post"], "shown": True}, named):
-            row = {"change": Change(event["change"]), "job": event["job"], "at": event["at"]}
+            row = {"change": Event(event["change"]), "job": event["job"], "at": event["at"]}
             row |= {name: changed.get(name) for name in named}
-            if row["change"] is Change.EDITED:
+            if row["change"] is Event.EDITED:
                 row |= {"number": event["number"], "earlier_title": event["title"]}
             yield row | ({"reason": event["reason"]} if event.get("reason") else {})
 
 
-def count(store: Store, feed: str, job: str) -> Counter[Change]:
+def count(store: Store, feed: str, job: str) -> Counter[Event]:
     """How many posts a pass found edited, vanished or returned."""
-    return Counter(
-        Change(each["change"]) for each in store.db.post_history.find({"feed": feed, "job": job}, ["change"])
-    )
+    return Counter(Event(each["change"]) for each in store.db.post_history.find({"feed": feed, "job": job}, ["change"]))
 
 
 def forget(store: Store, post: Document) -> None:

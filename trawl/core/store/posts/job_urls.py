@@ -113,7 +113,7 @@ def _numbers(store: Store, rows: list[Document]) -> dict[str, int]:
     while True:
         numbers = {url["_id"]: url["number"] for url in store.db.feed_urls.find({"_id": {"$in": list(by_key)}})}
         new = [key for key in by_key if key not in numbers]
-        before = new and store.db.feeds.find_one_and_update({"_id": feed}, {"$inc": {"numbered": len(new)}})
+        before = store.db.feeds.find_one_and_update({"_id": feed}, {"$inc": {"numbered": len(new)}}) if new else None
         if not before:  # all have one, or the feed has been deleted
             return {by_key[key]["_id"]: number for key, number in numbers.items()}
         numbered = enumerate(new, before.get("numbered", 0))

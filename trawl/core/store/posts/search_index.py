@@ -72,7 +72,10 @@ def _address(link: str) -> int:
 
 
 def mark_shared(store: Store, address: int) -> None:
-    """Call it after writing a post. Of two that are written at once, at least one then sees the other."""
+    """Mark the posts at an address as shared, if several feeds have it.
+
+    Call it after writing a post: of two that are written at once, at least one then sees the other.
+    """
     same = SHOWN | {"search.address": address}
     if len(list(store.db.posts.find(same, _KEY, limit=2))) > 1:
         store.db.posts.update_many(same, {"$set": {"search.shared": address}})

@@ -34,12 +34,12 @@ class Outlook(NamedTuple):
 
 
 def of_batches(batches: list[Document]) -> list[tuple[str, Outlook]]:
-    """Each with the name of its worker."""
+    """The outlooks that these batches have reported, each with the name of its worker."""
     return [(batch["worker"], Outlook(**batch["outlook"])) for batch in batches if batch.get("outlook")]
 
 
 def limit(outlooks: list[tuple[str, Outlook]]) -> Outlook | None:
-    """That of most workers. One that only waits for its last sites says the least."""
+    """The outlook whose cause most workers report. Waiting for the last slow sites counts only if nothing else does."""
     by_worker = list(dict(outlooks).values())
     votes = Counter(each.cause for each in by_worker)
     return max(

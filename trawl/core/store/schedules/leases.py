@@ -1,4 +1,4 @@
-"""One process at a time tends a schedule. Every write of its names the lease, so one that lost it changes nothing."""
+"""One process at a time tends a schedule. Each write names the lease, so a process that lost it changes nothing."""
 
 import secrets
 from dataclasses import asdict, dataclass
@@ -14,7 +14,7 @@ LEASE = timedelta(seconds=20)
 MAX_OUTBOX = 100  # digests; the oldest give way
 
 
-class LeaseLost(TrawlError):
+class ScheduleLost(TrawlError):
     """The schedule was removed, or another process has taken it over."""
 
 
@@ -116,5 +116,5 @@ def _free(now: datetime) -> Document:
     return {"leased_until": {"$not": {"$gt": now}}}
 
 
-def _lost(lease: Lease) -> LeaseLost:
-    return LeaseLost(f"the schedule {lease.name} was removed, or another process tends it")
+def _lost(lease: Lease) -> ScheduleLost:
+    return ScheduleLost(f"the schedule {lease.name} was removed, or another process tends it")

@@ -79,7 +79,7 @@ class Schedule:
 
     @property
     def files(self) -> list[Document]:
-        """Those that are still needed."""
+        """The stored files that the schedule still needs."""
         return [*self.job.files, *(self.firing.job.files if self.firing else ())]
 
 

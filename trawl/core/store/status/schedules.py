@@ -42,7 +42,7 @@ class ScheduleStatus:
 
 
 def of_schedules(store: Store, names: list[str] | None = None) -> list[ScheduleStatus]:
-    """Of all schedules, or of those among `names`; by name."""
+    """The status of all schedules, or of those among `names`; by name."""
     found = records.select(store, None if names is None else {"_id": {"$in": names}})
     if not found:
         return []

@@ -48,7 +48,7 @@ class Shortfalls:
     is_sampled: bool = False
 
     def lines(self) -> list[str]:
-        """The gravest first."""
+        """The shortfalls in words, the gravest first."""
         lines = ["nothing could be read"] if self.is_empty else []
         if self.dead_seeds:
             answers = ", ".join(dict.fromkeys(self.dead_seeds))
@@ -74,7 +74,7 @@ def of_run(store: Store, run: Run) -> Shortfalls:
 
 
 def of_runs(store: Store, found: Sequence[Run]) -> dict[str, Shortfalls]:
-    """By the runs' ids. A run that is not done has none yet."""
+    """The shortfalls of these runs, by their ids. A run that is not done has none yet."""
     done = {run.id: run for run in found if run.state is State.DONE}
     known: dict[str, Shortfalls] = defaultdict(Shortfalls)
     for kept in store.db.history.find({"_id": {"$in": list(done)}}, ["shortfalls", "as_of"]) if done else ():
