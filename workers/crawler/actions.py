@@ -1,5 +1,7 @@
 """Keeps a crawl from following a link that does something, unless the user asked for it."""
 
+import re
+
 from trawl.core.entries import ACTS, SITEMAP, SUBREQUEST, Entry
 from trawl.core.net.actions import RULES, is_action, is_in_manual
 from trawl.core.net.fetch.fetcher import Response
@@ -8,7 +10,7 @@ from trawl.core.parse.html import Markup, href_of
 from trawl.workers.crawler.job import SiteJob
 
 DOES_SOMETHING = "it seems to do something (--allow-action permits it)"
-_MARKS = [mark.encode() for mark in RULES["marks"].split()]
+_MARKS = [re.compile(mark.encode()) for mark in RULES["marks"].split()]
 _SIGN_OUT_LABELS, _LABELS = (frozenset(RULES[name].split("|")) for name in ("sign_out_labels", "labels"))
 
 
@@ -38,7 +40,7 @@ class ActionPolicy:
     def marked_in(self, page: Response) -> set[str]:
         """The URLs to which a page has only links that say, by their markup or their text, that they do something."""
         body = page.body or b""
-        if not (self._signed_in or any(mark in body for mark in _MARKS)):
+        if not (self._signed_in or any(mark.search(body) for mark in _MARKS)):
             return set()
         markup = Markup(page.url, body, page.content_type)
         by_markup = {link.mem_id for link in markup.tree.css(RULES["marked"].strip())}

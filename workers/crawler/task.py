@@ -1,5 +1,6 @@
 """A crawl task: claims entries, has threads visit them, stores what comes of that, and hands over after a while."""
 
+import math
 import random
 import shlex
 from dataclasses import replace
@@ -206,7 +207,7 @@ class CrawlTask:
         if makes_way and tasks.is_awaited(store, self._batch):
             crawl.halted.set()
         running, opened = tasks.under_way(store, self._run)
-        self._width = -(-crawl.options.per_host // max(1, running))
+        self._width = math.ceil(crawl.options.per_host / max(1, running))
         coordinator.confirm()
         if age > self._seconds + 1 and not (coordinator.draining or self._stopped or queues.errors):
             # A long visit is keeping this task past its time. The rest of the crawl need not wait for it.

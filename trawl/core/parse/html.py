@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_encoding, to_unicode
@@ -93,6 +93,12 @@ class Markup:
     def title(self) -> str | None:
         node = self.tree.css_first("title:not(svg title)")
         return (_SPACES(" ", node.text()).strip(" ")[:MAX_TITLE_LENGTH] or None) if node else None
+
+    @cached_property
+    def metadata(self) -> list[tuple[str, dict[str, str]]]:
+        """The tag and attributes of each `link` and `meta`. Its readers share one pass over the tree."""
+        nodes = self.tree.css("link[rel][href], meta[content]")
+        return [(node.tag or "", {name: value or "" for name, value in node.attributes.items()}) for node in nodes]
 
     @property
     def moves_to(self) -> str | None:

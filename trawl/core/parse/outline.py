@@ -11,7 +11,6 @@ from trawl.core.records.spider import Heading
 MAX_HEADINGS = 200
 MAX_DIRECTIVES = 50
 _SEARCH_ROBOTS = ("robots", "googlebot", "bingbot")
-_ROBOTS_METAS = ", ".join(f'meta[name="{name}" i]' for name in _SEARCH_ROBOTS)
 # X-Robots-Tag may begin with a robot's name. These directives have a colon too.
 _FOR_ROBOT = re.compile(r"\s*(?!max-|unavailable_after)([\w-]+)\s*:(.*)", re.DOTALL).fullmatch
 
@@ -33,7 +32,8 @@ def headings(markup: Markup) -> list[Heading]:
 
 def robots(headers: Iterable[tuple[str, str]], markup: Markup | None = None) -> list[str]:
     """The directives for search engines, in lower case, from X-Robots-Tag and from `meta` elements."""
-    texts = [node.attrs.sget("content").lower() for node in markup.tree.css(_ROBOTS_METAS)] if markup else []
+    metas = (attrs for tag, attrs in (markup.metadata if markup else ()) if tag == "meta")
+    texts = [meta.get("content", "").lower() for meta in metas if meta.get("name", "").lower() in _SEARCH_ROBOTS]
     for name, value in headers:
         if name.lower() == "x-robots-tag":
             addressed = _FOR_ROBOT(value.lower())

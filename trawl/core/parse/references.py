@@ -18,7 +18,6 @@ Headers = Iterable[tuple[str, str]]
 # Relations that lead a visitor or a reader somewhere. Others, such as `pingback` and `preconnect`, name no document.
 _RELATED = re.compile("alternate|amphtml|author|contents|copyright|first|help|index|last|license|next|prev|search|up")
 _MALFORMED = {Use.CANONICAL: Use.MALFORMED_CANONICAL, Use.HREFLANG: Use.MALFORMED_HREFLANG}
-_PREVIEWS = 'meta[property="og:image" i], meta[name="twitter:image" i]'
 _NEEDS_ALT = (
     "img:not([alt], [aria-label], [aria-labelledby], [aria-hidden=true i], [role=presentation i], [role=none i], "
     '[hidden], [width="0"], [width="1"][height="1"]), input[type=image i]:not([alt], [aria-label], [aria-labelledby])'
@@ -48,13 +47,14 @@ def of_page(markup: Markup, headers: Headers) -> list[Reference]:
 def of_relations(markup: Markup, headers: Headers) -> Iterator[Reference]:
     """A page's canonical URL, translations, feeds and the like, and what its headers refer to."""
     yield from of_headers(markup.url, headers)
-    for node in markup.tree.css("link[rel][href]"):
-        attrs = node.attrs
-        if use := _use_of(attrs.sget("rel"), attrs.sget("hreflang"), attrs.sget("type")):
-            text = attrs.sget("hreflang") if use is Use.HREFLANG else attrs.sget("title")
-            yield from _checked(use, attrs.sget("href"), markup.resolve(attrs.sget("href")), _tidy(text))
-    for node in markup.tree.css(_PREVIEWS):
-        if (written := node.attrs.sget("content")).strip():
+    for link in (attrs for tag, attrs in markup.metadata if tag == "link"):
+        language, written = link.get("hreflang", ""), link.get("href", "")
+        if use := _use_of(link.get("rel", ""), language, link.get("type", "")):
+            text = language if use is Use.HREFLANG else link.get("title", "")
+            yield from _checked(use, written, markup.resolve(written), _tidy(text))
+    for meta in (attrs for tag, attrs in markup.metadata if tag == "meta"):
+        is_preview = meta.get("property", "").lower() == "og:image" or meta.get("name", "").lower() == "twitter:image"
+        if is_preview and (written := meta.get("content", "")).strip():
             yield from _checked(Use.PREVIEW, written, markup.resolve(written))
 
 
