@@ -257,3 +257,5 @@ def test_a_form_comes_back_as_typed_but_for_its_secrets_and_uploads(client, stor
     page = client.post("/new/spider", data={"seeds": "https://me:hunter2@a.test", "keep": "3"})
     assert "hunter2" not in page.text
     assert [each.attributes["name"] for each in parsed(page).css("[aria-invalid]")] == ["name", "cron"]
+    page = client.post("/new/spider", data={"seeds": "a.test\nftp://me:hunter2@a.test"})
+    assert "hunter2" not in page.text and texts(page, ".cause")[0].endswith("not sent back, so give it again.")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from trawl.analysis.masking import mask
 from trawl.core.errors import InputError
 from trawl.core.jobs import flags
 from trawl.core.jobs.flags import File, Flag, Keywords
@@ -162,4 +163,5 @@ def _files(flag: Flag, value: Any, taken: set[str]) -> Content | list[Content]:
 
 
 def _reason(error: InputError) -> str:
-    return re.sub(r"^Invalid value for '[^']*': ", "", str(error))
+    reason = re.sub(r"^Invalid value for '[^']*': ", "", mask(str(error)))
+    return reason if len(reason) <= 600 else f"{reason[:200]}…{reason[-200:]}"  # it may quote a huge value

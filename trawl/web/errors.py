@@ -72,7 +72,7 @@ def _as_refusal(error: Exception) -> HTTPException:
     if isinstance(error, HTTPException):
         return error
     if isinstance(error, BadValues):
-        return Invalid({keyword: [mask(cause)] for keyword, cause in error.causes.items()})
+        return Invalid({keyword: [cause] for keyword, cause in error.causes.items()})
     if isinstance(error, InputError):
         return BadRequest(str(error))
     if isinstance(error, StateError):

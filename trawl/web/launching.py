@@ -10,7 +10,7 @@ from werkzeug.datastructures import FileStorage
 from trawl.api.results import ScheduleStatus
 from trawl.core import kinds
 from trawl.core.errors import StateError
-from trawl.core.jobs.flags import Flag
+from trawl.core.jobs.flags import Flag, by_keyword
 from trawl.core.store.schedules import records
 from trawl.operations import messages, schedules, starting
 from trawl.operations.job import Job, job_named
@@ -58,6 +58,9 @@ def schedule(job: Job, keywords: dict[str, Any]) -> tuple[ScheduleStatus, list[s
     """Add a schedule. Returns it, and what its command would have printed."""
     sent: dict[str, Any] = {"name": None, "cron": None} | keywords
     asked, causes = read_each([REPLACE], {"replace": sent.pop("replace", None)})
+    for flag in job.flags():
+        if flag.keyword in keywords and flag.keyword in by_keyword(SCHEDULE_FLAGS):
+            causes[flag.keyword] = f"both {job.name} and a schedule have this option, so use `trawl schedule add`"
     if causes:
         raise BadValues(causes)
     name = sent.pop("name")

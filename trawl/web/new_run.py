@@ -16,7 +16,6 @@ from trawl.core.errors import InputError, StateError, TrawlError
 from trawl.core.jobs.flags import File, Flag, by_keyword
 from trawl.core.jobs.options import ListOptions
 from trawl.core.jobs.site_options import RenderOptions
-from trawl.core.net.credentials import split_login
 from trawl.core.store.runs import Run
 from trawl.operations import remote
 from trawl.operations.job import Job, job_named, jobs
@@ -29,8 +28,14 @@ from trawl.web.rendering import render
 
 FIRST_FIELDS = 4  # of a job that names no essentials
 _SECRET_FLAG = re.compile(r"^(header|notify)$|token|secret|password|credential|(^|_)(key|auth|cookie)").search
-_SECRET_HEADER = re.compile(r"(auth|cookie|token|key|secret|pass|session|signature)[\w-]*:", re.IGNORECASE).search
-_NAME_HELP = "Of the run, which by default is named after its input; or of the schedule."
+# A header with such a name, or a URL with a login.
+_HOLDS_A_SECRET = re.compile(
+    r"(auth|cookie|token|key|secret|pass|session|signature)[\w-]{0,50}:|^[^\s:@]*:[^\s@]*@", re.IGNORECASE
+).search
+_NAME_HELP = "By default, a run is named after its input. A schedule needs a name."
+_NOT_SENT_BACK = "Files and secrets are not sent back, so give it again"
+_UNITS = {"SECONDS": "seconds", "MS": "milliseconds", "MIB": "MiB", "URL": "URL", "BLOG_URL": "URL"}
+_UNITS |= {"DATE": "as 2024-01-31", "PATTERN": "pattern, with * for anything", "SHARE": "as 95%"}
 
 blueprint = Blueprint("new_run", __name__, url_prefix="/new")
 
@@ -53,8 +58,16 @@ class Field:
 
     @property
     def label(self) -> str:
-        words = self.flag.keyword.replace("_", " ")
+        flag = self.flag
+        is_content = flag.is_argument and flag.file is File.READ  # whose keyword may be `path`
+        words = (flag.label.lower() if is_content else flag.keyword).replace("_", " ")
         return re.sub(r"\b(url|http|https|html|ca|cors)(?=s?\b)", lambda found: found[0].upper(), words)
+
+    @property
+    def remark(self) -> str:
+        """Beside the label: what kind of value it takes, and whether it is needed."""
+        unit = _UNITS.get((self.flag.metavar or "").strip("[]."))
+        return ", ".join(filter(None, [unit, "needed" if self.flag.required else None]))
 
     @property
     def help(self) -> str:
@@ -161,8 +174,8 @@ def _held(field: Field) -> Field:
         label, text = "what you typed", ""
     else:
         return field
-    if field.cause:  # it has to be given anew
-        return replace(field, text=text)
+    if field.cause:
+        return replace(field, text=text, cause=field.cause if text else f"{field.cause.rstrip('.')}. {_NOT_SENT_BACK}")
     token = secrets.token_urlsafe()
     context().memory.put(f"held {token}", field.value)
     return replace(field, text=text, held=Held(token, label))
@@ -171,7 +184,7 @@ def _held(field: Field) -> Field:
 def _is_secret(flag: Flag, text: str) -> bool:
     if _SECRET_FLAG(flag.keyword):
         return True
-    return flag.file is not File.READ and bool(_SECRET_HEADER(text) or (" " not in text and split_login(text)[1]))
+    return flag.file is not File.READ and bool(_HOLDS_A_SECRET(text))
 
 
 def _page(job: Job, fields: dict[str, Field], trouble: str | None = None, finished: Run | None = None) -> str:
@@ -179,7 +192,7 @@ def _page(job: Job, fields: dict[str, Field], trouble: str | None = None, finish
     scheduling = _of_a_schedule(job)
     own = [each for each in fields if each not in {*shared, *scheduling, *launch, "name"}]
     needed = [keyword for keyword, field in fields.items() if field.flag.required]
-    first = [*needed, *(job.essentials or own[:FIRST_FIELDS]), "allow_private", "name"]
+    first = [*needed, *(job.essentials or own[:FIRST_FIELDS]), "name", "allow_private"]
     left = dict(fields)
 
     def take(keywords: Iterable[str]) -> list[Field]:
@@ -189,6 +202,11 @@ def _page(job: Job, fields: dict[str, Field], trouble: str | None = None, finish
     schedule = take(sorted((each for each in fields if each in scheduling), key=lambda each: each in remote.GATES))
     folded = {"More options": take([*own, *launch]), "Pace, limits and network": take(left)}
     spellings = [field.flag.spelling.lstrip("-") for field in fields.values()]
+    arguments = {field.flag.label: f"“{field.label}”" for field in fields.values() if field.flag.is_argument}
+
+    def in_words(text: str) -> str:
+        return re.sub(r"\b[A-Z]+_URL\b|\bLIST\b", lambda found: arguments.get(found[0], found[0]), advice(text, spellings))
+
     return render(
         "new/form.html",
         job=job,
@@ -199,5 +217,5 @@ def _page(job: Job, fields: dict[str, Field], trouble: str | None = None, finish
         faulty=[field for field in fields.values() if field.cause],
         trouble=trouble,
         finished=finished,
-        in_words=lambda text: advice(text, spellings),
+        in_words=in_words,
     )
