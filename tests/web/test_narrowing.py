@@ -22,7 +22,7 @@ from trawl.demo.loopback import Response
 from trawl.operations import find
 from trawl.producer.plans.spider import SpiderPlan
 from trawl.producer.plans.warm import WarmPlan
-from trawl.web.advice import advice
+from trawl.web.rendering import advice
 from trawl.workers.jobs import spider, warm
 
 ANCHORS = 120

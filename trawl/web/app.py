@@ -37,7 +37,6 @@ OF_THE_FLEET = [
     "trawl.web.blogs.reading",
     "trawl.web.dashboard",
     "trawl.web.metrics",
-    "trawl.web.health",
 ]
 MAX_BODY_BYTES = 16 * 2**20
 

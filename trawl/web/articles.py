@@ -13,7 +13,7 @@ Piece = tuple[str, str]  # "ins", "del" or "", and some text
 
 
 def body(post: Document, *, images: bool) -> Markup:
-    """Without the title that it may begin with, since the page shows today's. An image may become a link."""
+    """A post's HTML, less a leading title, which the page shows itself. Without `images`, each becomes a link."""
     tree = LexborHTMLParser(post.get("html") or "")
     assert tree.body
     if heading := tree.css_first("h1, h2, h3"):

@@ -12,16 +12,18 @@ from trawl.analysis.base import Query
 from trawl.core.errors import InputError
 from trawl.core.store import runs
 from trawl.core.store.runs import ACTIVE, Run
-from trawl.web.advice import advice
 from trawl.web.context import context, store
+from trawl.web.rendering import advice
 from trawl.web.tasks import Pending, Task
 
 T = TypeVar("T")
-SMALL = 10_000  # results, under which every answer is waited for; in the public app, for a while
-# Seconds from a request's first question: for what may follow a page, for its substance, and for a program.
-BRIEFLY, A_WHILE, PATIENTLY = 0.4, 3.0, 30.0
-REUSE, REUSE_WHILE_ACTIVE = 50, 4
-_STEP = 0.05
+SMALL_RUN = 10_000  # results. For a smaller run, a page waits for its details too
+# Each wait counts from the request's first question.
+DETAIL_WAIT_SECONDS = 0.4  # for what a page can fill in later
+PAGE_WAIT_SECONDS = 3.0  # for what a page is about
+PROGRAM_WAIT_SECONDS = 30.0  # for a client that would not ask again by itself
+REUSE, REUSE_WHILE_ACTIVE = 50, 4  # an answer is reused for this many times what it cost
+_POLL_SECONDS = 0.05
 
 
 def run_named(name: str) -> Run:
@@ -41,9 +43,9 @@ def query_of(run: Run) -> Query:
 
 
 def ask(
-    run: Run, question: Callable[..., T], *arguments: Hashable, wait: float = A_WHILE, typed: bool = True
+    run: Run, question: Callable[..., T], *arguments: Hashable, wait: float = PAGE_WAIT_SECONDS, typed: bool = True
 ) -> T | Pending:
-    """`question(query, *arguments)`, or Pending, in which case the page asks again by itself.
+    """Work out `question(query, *arguments)`. If that takes too long, return Pending, and the page asks again.
 
     The question runs outside the request. Others may be given the same answer, so nobody may change it.
     `typed` says that a visitor chose the arguments, so that the public app limits the question's time.
@@ -60,10 +62,11 @@ def ask(
     admitted = app.public.limits.admitted(work, timed=typed and bool(arguments)) if app.public else work
     reuse = REUSE_WHILE_ACTIVE if is_active else REUSE
     task = app.tasks.start(run.id, (edition, question, arguments), admitted, reuse)
-    deadline = began + (max(wait, A_WHILE if app.public else PATIENTLY) if stored < SMALL else wait)
-    while not task.finished.wait(_STEP):
+    if stored < SMALL_RUN:
+        wait = max(wait, PAGE_WAIT_SECONDS if app.public else PROGRAM_WAIT_SECONDS)
+    while not task.finished.wait(_POLL_SECONDS):
         progress, now = app.tasks.progress(run.id), monotonic()
-        if now > deadline or (progress and now > began + BRIEFLY):
+        if now > began + wait or (progress and now > began + DETAIL_WAIT_SECONDS):
             if earlier := task.earlier:
                 task = earlier
                 break

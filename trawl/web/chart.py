@@ -59,7 +59,7 @@ class Lines(NamedTuple):
 
 
 def of_trend(title: str, lines: list[list[Document]], queries: list[str | None]) -> Lines:
-    """Runs are evenly spaced. One in which a topic has no base has no point."""
+    """Lay out a trend's lines. Runs are evenly spaced, and one in which a topic has no base has no point."""
     top = round_up(max(row["share"] or 0 for line in lines for row in line))
     steps = len(lines[0]) - 1
 

@@ -81,10 +81,10 @@ def requeued(run: Run, batch_id: str | None, reopened: int) -> str:
 
 
 def _run(name: str) -> Run:
-    """A button names its run by id, so that it never acts on a later run of the same name."""
+    """The run of a button, which names it by id so as never to act on a later run of the same name."""
     return runs.by_id(store(), name) or run_named(name)
 
 
 def answer(done: str, back: str) -> ResponseReturnValue:
-    """A form's answer: words for the page's script to show, or without that, the way back."""
+    """Answer a form: with words for the page's script to show, or with a redirect if there is no script."""
     return redirect(back, 303) if wants_a_page() else (done, {"Content-Type": "text/plain; charset=utf-8"})

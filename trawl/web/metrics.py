@@ -1,4 +1,4 @@
-"""`/metrics`, for Prometheus. All are gauges read from the servers, so any web app of a fleet gives the same."""
+"""`/healthz`, and `/metrics` for Prometheus: gauges read from the servers, so any web app of a fleet gives the same."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -95,3 +95,20 @@ def _from_redis() -> Iterator[Metric]:
     yield _gauge("retry_workers", "Retry workers that are alive.", [], [(presence.retry_workers(shared),)])
     waiting = [(name, queues.queue(shared, name).count) for name in presence.QUEUES]
     yield _gauge("queue_jobs", "Jobs waiting in Redis, which holds only a short window.", ["queue"], waiting)
+
+
+@blueprint.get("/healthz")
+def healthz() -> tuple[dict[str, str | bool], int]:
+    """Say whether the two servers answer, and nothing more, since it needs no token."""
+    mongodb = _answers(lambda: store().now())
+    redis = _answers(lambda: context().store.check_redis())
+    healthy = mongodb and redis
+    return {"status": "ok" if healthy else "unavailable", "mongodb": mongodb, "redis": redis}, 200 if healthy else 503
+
+
+def _answers(ask: Callable[[], object]) -> bool:
+    try:
+        ask()
+    except Exception:
+        return False
+    return True

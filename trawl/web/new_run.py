@@ -22,9 +22,8 @@ from trawl.operations.job import Job, job_named, jobs
 from trawl.operations.remote import BadValues
 from trawl.operations.starting import LAUNCH_FLAGS, Content
 from trawl.web import launching
-from trawl.web.advice import advice
 from trawl.web.context import allow_private, context
-from trawl.web.rendering import render
+from trawl.web.rendering import advice, render
 
 FIRST_FIELDS = 4  # of a job that names no essentials
 _SECRET_FLAG = re.compile(r"^(header|notify)$|token|secret|password|credential|(^|_)(key|auth|cookie)").search
@@ -205,7 +204,9 @@ def _page(job: Job, fields: dict[str, Field], trouble: str | None = None, finish
     arguments = {field.flag.label: f"“{field.label}”" for field in fields.values() if field.flag.is_argument}
 
     def in_words(text: str) -> str:
-        return re.sub(r"\b[A-Z]+_URL\b|\bLIST\b", lambda found: arguments.get(found[0], found[0]), advice(text, spellings))
+        return re.sub(
+            r"\b[A-Z]+_URL\b|\bLIST\b", lambda found: arguments.get(found[0], found[0]), advice(text, spellings)
+        )
 
     return render(
         "new/form.html",

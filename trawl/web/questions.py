@@ -1,4 +1,4 @@
-"""What the pages and the API ask of a run, by way of `asking.ask`, and what they offer."""
+"""What the pages and the API ask of a run, by way of `asking.ask`: its records, its analyses and its changes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,15 +9,18 @@ from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import Forbidden, NotFound
 
 from trawl.analysis.base import Analysis, Column, Query, analyses_of, is_masked
+from trawl.analysis.changes import COLUMNS, DIRECTIONS
 from trawl.analysis.query.facets import Facets
 from trawl.analysis.query.selection import Selection
 from trawl.analysis.report.page import Table
+from trawl.core.errors import InputError
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
+from trawl.operations import changes
 from trawl.operations import find as finding
 from trawl.operations.query import options_for
-from trawl.web.asking import ask
+from trawl.web.asking import ask, query_of
 from trawl.web.context import context
 from trawl.web.tasks import Pending
 
@@ -30,12 +33,12 @@ class Matches:
     notes: list[str]
 
 
-class Rows(NamedTuple):
+class RecordRows(NamedTuple):
     table: Table
     has_more: bool
 
 
-class Answer(NamedTuple):
+class AnalysisRows(NamedTuple):
     columns: Sequence[Column]
     rows: list[Document]
     total: int
@@ -49,10 +52,10 @@ def matches(query: Query, text: str) -> Matches:
     return Matches(selection, [selection.coverage(), *selection.notes()])
 
 
-def rows(query: Query, asked: Matches | str, skip: int, size: int) -> Rows:
+def rows(query: Query, asked: Matches | str, skip: int, size: int) -> RecordRows:
     selection = asked.selection if isinstance(asked, Matches) else finding.select(query, asked)
     page = finding.page(selection, size, skip=skip)
-    return Rows(Table(filled(selection.columns, page.rows), page.rows), page.next is not None)
+    return RecordRows(Table(filled(selection.columns, page.rows), page.rows), page.next is not None)
 
 
 def facets(query: Query, found: Matches) -> Facets:
@@ -111,7 +114,7 @@ def options_given(analysis: Analysis, arguments: "MultiDict[str, str]") -> Docum
 
 def ask_analysis(
     run: Run, name: str, arguments: "MultiDict[str, str]", skip: int, size: int, wait: float, *, grouped: bool
-) -> Answer | Pending:
+) -> AnalysisRows | Pending:
     """A page of an analysis's rows. With `grouped` they are those of the terminal's table, and else of `--json`."""
     options = tuple(options_given(analyses_of(run.kind)[name], arguments).items())
     where, first = slice_to_analyse(arguments), skip // STRETCH * STRETCH
@@ -119,7 +122,7 @@ def ask_analysis(
     return answer if isinstance(answer, Pending) else answer._replace(rows=answer.rows[skip - first :][:size])
 
 
-def _analyse(query: Query, name: str, options: Any, where: str, first: int, grouped: bool) -> Answer:
+def _analyse(query: Query, name: str, options: Any, where: str, first: int, grouped: bool) -> AnalysisRows:
     analysis, kept, total = analyses_of(query.run.kind)[name], [], 0
     with finding.analysed(replace(query, options=dict(options)), where) as part:
         columns, found = analysis.table(part) if grouped else (analysis.columns, analysis.rows(part))
@@ -127,4 +130,47 @@ def _analyse(query: Query, name: str, options: Any, where: str, first: int, grou
             if first < total <= first + 2 * STRETCH:
                 kept.append(row)
         ungrouped = total if columns is analysis.columns else sum(1 for _ in analysis.rows(part))
-        return Answer(filled(columns, kept), kept, total, ungrouped, analysis.coverage(part))
+        return AnalysisRows(filled(columns, kept), kept, total, ungrouped, analysis.coverage(part))
+
+
+class ChangeRows(NamedTuple):
+    earlier: Run
+    summary: str
+    counts: dict[str, int]  # by direction
+    table: Table
+    notes: list[str]
+
+
+def ask_changes(
+    run: Run, given: "MultiDict[str, str]", skip: int, size: int, wait: float
+) -> ChangeRows | Pending | None:
+    """A page of what changed since an earlier run. None for the first run of a series."""
+    earlier = changes.baseline(query_of(run), given.get("against", "").strip() or None)
+    if earlier is None:
+        return None
+    where = given.get("where", "").strip()
+    chosen = _among(given, "direction", DIRECTIONS), tuple(filter(None, given.getlist("change")))
+    edition = earlier.id, earlier.state, earlier.revision
+    return ask(run, _compare, earlier.name, edition, where, *chosen, skip, size, wait=wait, typed=bool(where))
+
+
+def _compare(
+    query: Query,
+    against: str,
+    _edition: object,
+    where: str,
+    directions: tuple[str, ...],
+    words: tuple[str, ...],
+    skip: int,
+    size: int,
+) -> ChangeRows:
+    found = changes.between(query, query.named(query.store, against), where, directions=directions, words=words)
+    rows = list(found.rows(skip=skip, top=size))
+    return ChangeRows(found.earlier, found.summary, found.counts, Table(filled(COLUMNS, rows), rows), found.notes())
+
+
+def _among(given: "MultiDict[str, str]", name: str, known: tuple[str, ...]) -> tuple[str, ...]:
+    words = tuple(filter(None, given.getlist(name)))
+    if not set(words) <= set(known):
+        raise InputError(f"`{name}` is one of {', '.join(known)}")
+    return words

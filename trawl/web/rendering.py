@@ -1,5 +1,7 @@
-"""Draws the pages. They share their styles, and the templates of tables, cards and charts, with the reports."""
+"""Draws the pages, with the styles and templates of the reports, and fits the terminal's messages to them."""
 
+import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 from urllib.parse import urlencode
@@ -8,15 +10,22 @@ import jinja2
 from flask import current_app, g, request, url_for
 
 from trawl.analysis import report
+from trawl.analysis.masking import mask
 from trawl.analysis.query.parser import quote
 from trawl.analysis.report.page import Bars, Table
 from trawl.core.text import counted, duration, timestamp
 from trawl.core.version import VERSION
-from trawl.web.advice import advice, label_of
 from trawl.web.context import context
 from trawl.web.links import NoLinks
 from trawl.web.tasks import Pending
 
+WHERE = "only the records that match"  # the label of the field that stands for --where
+_FLAG = re.compile(r"(?<![\w'\"-])--([a-z][\w-]*)(?: [A-Z]{2,}\b)?")
+_COMMANDS = {
+    re.compile(r"`trawl analyze \S+ audit`"): "The Audit tab",
+    re.compile(r"`trawl analyze \S+`"): "The Analyses tab",
+    re.compile(r"`trawl status` lists the runs"): "It may have been deleted",
+}
 # The bar at the top: each is shown if the app has that view.
 NAVIGATION = [
     ("Overview", "overview.overview"),
@@ -63,3 +72,19 @@ def _templates() -> jinja2.Environment:
     environment.globals["quoted"] = quote
     environment.filters |= {"advice": advice, "label": label_of}
     return environment
+
+
+def label_of(field: str) -> str:
+    return WHERE if field == "where" else re.sub("[-_]", " ", field)
+
+
+def advice(message: object, fields: Iterable[str] = ()) -> str:
+    """The message, masked, with the page's own `fields` and tabs in the place of flags and commands.
+
+    A flag that is no field stays: it is one of the job, and not of this page.
+    """
+    labels = {field: f"“{label_of(field)}”" for field in fields}
+    text = _FLAG.sub(lambda flag: labels.get(flag[1], flag[0]), mask(str(message)))
+    for command, words in _COMMANDS.items():
+        text = command.sub(words, text)
+    return text

@@ -61,7 +61,7 @@ class Task:
             raise self._error
         return self._value
 
-    def serves(self, reuse: float) -> bool:
+    def is_reusable(self, reuse: float) -> bool:
         """Whether it will do for another request. An answer lasts for `reuse` times what it cost."""
         if not self.finished.is_set():
             return True
@@ -81,10 +81,10 @@ class Tasks:
         self._lock = threading.Lock()
 
     def start(self, scope: str, key: Hashable, work: Callable[[Task], Any], reuse: float) -> Task:
-        """The task for this key, which is begun unless there is one that serves."""
+        """Return the task for this key. Begin one, unless an earlier one is under way or still fresh."""
         with self._lock:
             task = self._tasks.get((scope, key))
-            if task is None or not task.serves(reuse):
+            if task is None or not task.is_reusable(reuse):
                 task = self._tasks[scope, key] = self._begin(scope, work, task if task and task.succeeded else None)
             self._tasks.move_to_end((scope, key))
             task.asked_at = monotonic()

@@ -28,7 +28,7 @@ from trawl.web.public import Public
 
 THREADS = 16  # while MongoDB is away, each request holds one for seconds
 PUBLIC_THREADS = 100  # well over what one visitor may hold
-PUBLIC_PATIENCE = 20  # seconds for which it waits for its masked copies, before it answers that they are being made
+MASKING_WAIT_SECONDS = 20  # after which the public app opens, and answers that its copies are being made
 
 
 @click.command()
@@ -105,7 +105,7 @@ def _public_app(store: Store, names: tuple[str, ...]) -> Flask:
     schema.prepare(store)
     public = Public(store, list(names))
     threading.Thread(target=public.keep_fresh, daemon=True).start()
-    if not public.ready.wait(PUBLIC_PATIENCE):
+    if not public.ready.wait(MASKING_WAIT_SECONDS):
         say("The masked copies are still being made. Until then, a run's pages say how far that has come.")
     return create_public_app(store, public)
 

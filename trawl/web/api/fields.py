@@ -28,7 +28,7 @@ class Text(fields.String):
 
 
 class Link(Text):
-    """Kept as it was written, since ids are made from it."""
+    """A URL. It is kept as it was written, since ids are made from it."""
 
     def __init__(self, **options: Any) -> None:
         metadata = {"pattern": _WEB_URL, "example": "https://blog.example/"}

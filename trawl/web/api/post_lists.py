@@ -64,7 +64,7 @@ def _searched(text: str, conditions: list[Document]) -> Search:
 
 
 def _sorted(matching: Document, asked: Document, most: int) -> tuple[Document, list[int]]:
-    """Only keys are sorted; the texts are read for the one page."""
+    """Find a page of the posts. Only keys are sorted, and the texts are read for that page alone."""
     keys_only = [] if "pubdate" in asked["sort"] else [{"$project": dict.fromkeys(filters.POST_SORTS.values(), True)}]
     stages = (keys_only, [{"$project": {"_id": True}}])
     envelope, page = one_page(store().db.posts, matching, asked, filters.POST_SORTS, stages, most)

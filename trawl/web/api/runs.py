@@ -14,12 +14,12 @@ from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
 from trawl.core.text import to_json
 from trawl.operations import exporting
-from trawl.web import comparing, questions
+from trawl.web import questions
 from trawl.web.api import schemas
 from trawl.web.api.base import Blueprint, envelope_of
 from trawl.web.api.fields import Text
 from trawl.web.api.schemas import MAX_PAGE_SIZE, about
-from trawl.web.asking import PATIENTLY, ask, run_named
+from trawl.web.asking import PROGRAM_WAIT_SECONDS, ask, run_named
 from trawl.web.context import context, explained, store
 from trawl.web.pages.paging import Paging
 from trawl.web.pages.runs import listed
@@ -106,8 +106,8 @@ def get_run(name: str) -> Response:
 def list_records(asked: Document, name: str) -> Response:
     """List the records of a run that match a query"""
     run, page = run_named(name), page_asked(asked)
-    found = _ready(ask(run, questions.matches, asked.get("q", "").strip(), wait=PATIENTLY))
-    records = _ready(ask(run, _records, found, page, asked["details"], wait=PATIENTLY))
+    found = _ready(ask(run, questions.matches, asked.get("q", "").strip(), wait=PROGRAM_WAIT_SECONDS))
+    records = _ready(ask(run, _records, found, page, asked["details"], wait=PROGRAM_WAIT_SECONDS))
     return paged(page, found.selection.count, "records", records, notes=masked(found.notes))
 
 
@@ -120,7 +120,9 @@ def list_rows(asked: Document, name: str, analysis: str) -> Response:
     """
     run, page = run_named(name), page_asked(asked)
     analysis, _ = questions.analysis_named(run, analysis)
-    found = _ready(questions.ask_analysis(run, analysis, request.args, page.skip, page.size, PATIENTLY, grouped=False))
+    found = _ready(
+        questions.ask_analysis(run, analysis, request.args, page.skip, page.size, PROGRAM_WAIT_SECONDS, grouped=False)
+    )
     return paged(page, found.total, "rows", masked(found.rows), notes=masked(found.coverage.split("\n")))
 
 
@@ -129,7 +131,7 @@ def list_rows(asked: Document, name: str, analysis: str) -> Response:
 def list_changes(asked: Document, name: str) -> Response:
     """List what changed since an earlier run, the worst first"""
     run, page = run_named(name), page_asked(asked)
-    found = _ready(comparing.ask_changes(run, request.args, page.skip, page.size, PATIENTLY))
+    found = _ready(questions.ask_changes(run, request.args, page.skip, page.size, PROGRAM_WAIT_SECONDS))
     if found is None:
         return paged(page, 0, "changes", [], against=None, notes=["It is the first finished run of its series"])
     total = sum(found.counts.values())

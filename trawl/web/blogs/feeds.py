@@ -26,7 +26,7 @@ from trawl.web.rendering import render
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 5.0  # seconds for which a request waits until its blogs are enqueued
+ENQUEUE_WAIT_SECONDS = 5.0  # after which the request is answered, and its blogs go on being enqueued
 
 blueprint = Blueprint("blogs", __name__)
 
@@ -96,7 +96,7 @@ def _start(blogs: RoundPlan, notes: list[str]) -> ResponseReturnValue:
         notes = [*notes, "No worker is alive, so it waits: `trawl up` starts some"]
     starting = threading.Thread(target=enqueue, daemon=True)
     starting.start()
-    starting.join(PATIENCE)
+    starting.join(ENQUEUE_WAIT_SECONDS)
     refused = [f"{each.url}: {each.error}" for each in blogs.members if each.error]
     said = [f"Reading {counted(len(blogs.members) - len(refused), 'blog')}", *notes, *refused[:3]]
     return answer(" ".join(f"{each.rstrip('.')}." for each in said), url_for("blogs.index"))

@@ -11,8 +11,8 @@ from trawl.analysis.export.writers import write_rows
 from trawl.core.errors import InputError
 from trawl.core.store.runs import Run
 from trawl.operations.find import analysed
-from trawl.web import questions, streaming
-from trawl.web.asking import A_WHILE, query_of, run_named
+from trawl.web import questions
+from trawl.web.asking import PAGE_WAIT_SECONDS, query_of, run_named
 from trawl.web.pages import downloads, paging
 from trawl.web.pages.runs import render_run
 from trawl.web.tasks import Pending
@@ -37,7 +37,9 @@ def show(name: str, analysis: str) -> ResponseReturnValue:
         if request.args.get("format") == "csv":
             return _download(run, analysis, chosen)
         if not needed:
-            answer = questions.ask_analysis(run, analysis, request.args, page.skip, page.size, A_WHILE, grouped=True)
+            answer = questions.ask_analysis(
+                run, analysis, request.args, page.skip, page.size, PAGE_WAIT_SECONDS, grouped=True
+            )
     except InputError as error:
         fault = error
     facts: dict[str, Any] = {
@@ -55,7 +57,7 @@ def show(name: str, analysis: str) -> ResponseReturnValue:
 
 def _download(run: Run, analysis: str, chosen: Analysis) -> ResponseReturnValue:
     # Asked first as a page is, which waits for a summary and holds a visitor to the public app's limits.
-    answer = questions.ask_analysis(run, analysis, request.args, 0, 0, downloads.patience(), grouped=False)
+    answer = questions.ask_analysis(run, analysis, request.args, 0, 0, downloads.wait_seconds(), grouped=False)
     if isinstance(answer, Pending):
         return downloads.not_yet(run, answer)
     query, where = replace(query_of(run), options=questions.options_given(chosen, request.args)), questions.where()
@@ -64,4 +66,4 @@ def _download(run: Run, analysis: str, chosen: Analysis) -> ResponseReturnValue:
         with analysed(query, where) as part:
             write_rows(chosen.columns, chosen.rows(part), stream)
 
-    return streaming.download(write, f"{run.name} {analysis} {where}", "csv")
+    return downloads.streamed(write, f"{run.name} {analysis} {where}", "csv")

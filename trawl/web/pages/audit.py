@@ -19,7 +19,7 @@ from trawl.core.errors import InputError
 from trawl.core.store.connections import Document
 from trawl.core.store.runs import Run
 from trawl.operations.find import analysed
-from trawl.web import questions, streaming
+from trawl.web import questions
 from trawl.web.asking import ask, query_of
 from trawl.web.pages import downloads, paging
 from trawl.web.pages.paging import Paging
@@ -46,7 +46,7 @@ class Narrowing(NamedTuple):
         return {"issues": (self.issue,)} if self.issue else {}
 
 
-class Audit(NamedTuple):
+class AuditView(NamedTuple):
     totals: str
     issues: Table
     table: Table
@@ -71,7 +71,7 @@ def show(name: str) -> ResponseReturnValue:
 
 
 def _download(run: Run, narrowing: Narrowing) -> ResponseReturnValue:
-    found = ask(run, _audit, narrowing, False, Paging(1), wait=downloads.patience())
+    found = ask(run, _audit, narrowing, False, Paging(1), wait=downloads.wait_seconds())
     if isinstance(found, Pending):
         return downloads.not_yet(run, found)
     query = replace(query_of(run), options=narrowing.options)
@@ -88,7 +88,7 @@ def _download(run: Run, narrowing: Narrowing) -> ResponseReturnValue:
         f"fault {narrowing.fault}" if narrowing.fault else None,
         narrowing.where,
     ]
-    return streaming.download(write, " ".join(filter(None, title)), "csv")
+    return downloads.streamed(write, " ".join(filter(None, title)), "csv")
 
 
 def _narrowing() -> Narrowing:
@@ -99,7 +99,7 @@ def _narrowing() -> Narrowing:
     return Narrowing(questions.slice_to_analyse(request.args), issue, fault)
 
 
-def _audit(whole: Query, narrowing: Narrowing, by_page: bool, page: Paging) -> Audit:
+def _audit(whole: Query, narrowing: Narrowing, by_page: bool, page: Paging) -> AuditView:
     with analysed(replace(whole, options=narrowing.options), narrowing.where) as query:
         facts, findings = stored.summary(query), stored.collection(query)
         matching = stored.pipeline(query)[0]["$match"] | ({"fault": narrowing.fault} if narrowing.fault else {})
@@ -117,7 +117,7 @@ def _audit(whole: Query, narrowing: Narrowing, by_page: bool, page: Paging) -> A
             columns, faults = AUDIT.table(query)
             rows, total = list(islice(faults, page.skip, page.skip + page.size)), wording.by_severity(facts).total()
     table, issues = Table(filled(columns, rows), rows), Table(ISSUE_COLUMNS, by_issue(facts))
-    return Audit(wording.totals(facts), issues, table, total, count, wording.notes(facts))
+    return AuditView(wording.totals(facts), issues, table, total, count, wording.notes(facts))
 
 
 def _by_page(matching: Document) -> Pipeline:

@@ -17,8 +17,8 @@ from trawl.analysis.report.page import Figure, Section, Table
 from trawl.core.errors import InputError
 from trawl.core.store.connections import Document
 from trawl.operations import find as finding
-from trawl.web import links
-from trawl.web.asking import BRIEFLY, ask
+from trawl.web.asking import DETAIL_WAIT_SECONDS, ask
+from trawl.web.links import Links
 from trawl.web.pages import Pages
 from trawl.web.pages.find import listing
 from trawl.web.pages.runs import render_run, run_with
@@ -37,8 +37,8 @@ _BANDS = dict(zip(band_names(), _RANKS, strict=True))
 blueprint = Blueprint("census", __name__, url_prefix="/runs/<name>")
 
 
-class Links(links.Links):
-    earlier: "Links | None"
+class CensusLinks(Links):
+    earlier: "CensusLinks | None"
 
     def site(self, subject: str) -> str:
         return url_for("census.site", name=self.name, subject=subject)
@@ -119,7 +119,7 @@ def _drawings(*sections: Section) -> list[Section]:
 
 
 PAGES = Pages(
-    links=Links,
+    links=CensusLinks,
     example="tech:nginx grade:F -header:x-frame-options",
     figures=figures,
     findings=[_finds, _details],
@@ -149,7 +149,7 @@ def header(name: str, header: str) -> tuple[str, int]:
         senders and (isinstance(senders["rows"], Pending) or senders["rows"].table.rows)
     )
     is_counted = isinstance(facts, Header) and not facts.is_folded and header.isprintable()
-    common = ask(run, _commonest_values, header, wait=BRIEFLY) if is_counted else None
+    common = ask(run, _commonest_values, header, wait=DETAIL_WAIT_SECONDS) if is_counted else None
     page = render_run(
         "census/header.html", run, header=header, facts=facts, common=common, text=text, is_sent=is_sent, **senders
     )

@@ -10,7 +10,7 @@ from trawl.core.errors import InputError
 from trawl.core.store.runs import Run
 from trawl.operations.job import job_of
 from trawl.web import questions
-from trawl.web.asking import BRIEFLY, ask, run_named
+from trawl.web.asking import DETAIL_WAIT_SECONDS, ask, run_named
 from trawl.web.pages import paging
 from trawl.web.pages.runs import render_run
 from trawl.web.tasks import Pending
@@ -26,7 +26,9 @@ def find(name: str) -> ResponseReturnValue:
         found = listing(run, text)
         # They are counted on the matches, so they wait for those.
         is_counted = not isinstance(found["matches"], Pending)
-        facets = ask(run, questions.facets, found["matches"], wait=BRIEFLY) if is_counted else found["matches"]
+        facets = (
+            ask(run, questions.facets, found["matches"], wait=DETAIL_WAIT_SECONDS) if is_counted else found["matches"]
+        )
     except InputError as error:
         facts |= {"fault": error.reason, "place": error.place} if isinstance(error, QueryError) else {"fault": error}
         return render_run("runs/find.html", run, **facts), 400
@@ -36,6 +38,6 @@ def find(name: str) -> ResponseReturnValue:
 def listing(run: Run, text: str) -> dict[str, Any]:
     """What `runs/listing.html` needs. Where counting takes long, the first rows do not wait for it."""
     page = paging.asked()
-    matches = ask(run, questions.matches, text, wait=BRIEFLY)
+    matches = ask(run, questions.matches, text, wait=DETAIL_WAIT_SECONDS)
     rows = ask(run, questions.rows, text if isinstance(matches, Pending) else matches, page.skip, page.size)
     return {"page": page, "matches": matches, "rows": rows}

@@ -1,5 +1,6 @@
 """Which part of a long list a page shows."""
 
+import math
 from typing import NamedTuple
 
 from flask import request
@@ -18,7 +19,7 @@ class Paging(NamedTuple):
         return (self.number - 1) * self.size
 
     def last(self, total: int) -> int:
-        return max(1, -(-total // self.size))
+        return max(1, math.ceil(total / self.size))
 
 
 def asked(size: int = SIZE, argument: str = "page") -> Paging:

@@ -7,7 +7,7 @@ from trawl.analysis.posts import report
 from trawl.analysis.report.page import Figure, ReportPage, Section, Table
 from trawl.core.store.connections import Document
 from trawl.operations.feeds import nothing_new
-from trawl.web import links
+from trawl.web.links import Links
 from trawl.web.pages import Pages
 from trawl.web.pages.runs import FIRST_ROWS
 
@@ -36,14 +36,14 @@ def _page_of(record: Document) -> str | None:
     return url_for("reading.post", post_id=record["id"]) if record["id"] and not record["listing"] else None
 
 
-class Links(links.Links):
+class PostsLinks(Links):
     @staticmethod
     def term_of_label(row: Document) -> str | None:
         return None  # its trend counts blogs, and its records are posts
 
 
 PAGES = Pages(
-    links=Links,
+    links=PostsLinks,
     example='"cobalt strike" after:2024-01-01',
     figures=figures,
     findings=[_findings],

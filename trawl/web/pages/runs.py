@@ -11,7 +11,7 @@ from trawl.analysis.report.page import Section
 from trawl.core.store import runs, status
 from trawl.core.store.runs import UNFINISHED, Run
 from trawl.web import progress
-from trawl.web.asking import BRIEFLY, ask, run_named
+from trawl.web.asking import DETAIL_WAIT_SECONDS, ask, run_named
 from trawl.web.context import context, store
 from trawl.web.pages import pages_of, paging
 from trawl.web.pages.paging import Paging
@@ -50,10 +50,10 @@ def show(name: str) -> str:
         has_results=has_results,
         live=not is_public and run.state in UNFINISHED,
         letters=progress.letters(store(), {"run": run.id}) if card.status.dead_letters else [],
-        figures=ask(run, figures, wait=BRIEFLY) if figures and has_results else [],
-        findings=[ask(run, question, wait=BRIEFLY) for question in questions if has_results],
+        figures=ask(run, figures, wait=DETAIL_WAIT_SECONDS) if figures and has_results else [],
+        findings=[ask(run, question, wait=DETAIL_WAIT_SECONDS) for question in questions if has_results],
         analyses=offered_analyses(run),
-        left_alone=ask(run, _left_alone, wait=BRIEFLY),
+        left_alone=ask(run, _left_alone, wait=DETAIL_WAIT_SECONDS),
     )
 
 

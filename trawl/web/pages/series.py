@@ -15,8 +15,8 @@ from trawl.core.store.connections import Document
 from trawl.core.store.runs import NEWEST_FIRST, UNFINISHED, State
 from trawl.core.store.status.schedules import of_schedules
 from trawl.operations.job import job_of
-from trawl.web import chart, comparing, progress, questions
-from trawl.web.asking import BRIEFLY, ask
+from trawl.web import chart, progress, questions
+from trawl.web.asking import DETAIL_WAIT_SECONDS, ask
 from trawl.web.context import context, fleet, store
 from trawl.web.links import NoLinks
 from trawl.web.pages import pages_of, paging
@@ -59,12 +59,12 @@ def show(name: str) -> str:
     changes = trend = fault = None
     if latest and job_of(latest).comparison():
         try:
-            changes = comparing.ask_changes(latest, MultiDict(), 0, CHANGES_SHOWN, BRIEFLY)
+            changes = questions.ask_changes(latest, MultiDict(), 0, CHANGES_SHOWN, DETAIL_WAIT_SECONDS)
         except InputError as error:
             fault = str(error)
     if latest and "trend" in analyses_of(latest.kind):
-        trend = ask(latest, _trend, questions.is_on(request.args, "panel"), total, wait=BRIEFLY)
-    earlier = changes.earlier if isinstance(changes, comparing.Comparison) else None
+        trend = ask(latest, _trend, questions.is_on(request.args, "panel"), total, wait=DETAIL_WAIT_SECONDS)
+    earlier = changes.earlier if isinstance(changes, questions.ChangeRows) else None
     is_due = schedule is not None and schedule.next_at <= shared.now()  # and so it stays, until that firing has ended
     return render(
         "series/series.html",

@@ -17,8 +17,8 @@ from trawl.core.spider_entries import ROLES
 from trawl.core.store.connections import Document
 from trawl.operations.find import Shown
 from trawl.values.urls import resolve
-from trawl.web import links
 from trawl.web.asking import ask
+from trawl.web.links import Links
 from trawl.web.pages import Pages, audit
 from trawl.web.pages.runs import FIRST_ROWS, render_run, run_with
 from trawl.web.questions import filled
@@ -28,7 +28,7 @@ _LINK_COLUMNS = [Column("url", "url"), Column("answer"), Column("text")]
 blueprint = Blueprint("spider", __name__, url_prefix="/runs/<name>")
 
 
-class Links(links.Links):
+class SpiderLinks(Links):
     def audit(self, **narrowing: Any) -> str:
         return url_for("audit.show", name=self.name, where=self.where or None, **narrowing)
 
@@ -84,7 +84,7 @@ def about_url(query: Query, shown: Shown) -> Document:
 
 
 def about_unfetched(query: Query, url: str) -> Document:
-    """A sitemap has findings of its own, and the target of a link those of the pages that have it."""
+    """The findings of a URL without a record: a sitemap's own, or those of the pages that link to it."""
     matching = {"part": "finding", "$or": [{"url": url}, {"target": url}]}
     findings = stored.collection(query).find(matching, stored.FIELDS).sort(stored.WORST_FIRST)
     return _around(query, url, list(findings))
@@ -98,7 +98,7 @@ def _around(query: Query, url: str, findings: list[Document]) -> Document:
 
 
 PAGES = Pages(
-    links=Links,
+    links=SpiderLinks,
     example="issue:error depth:<3 -url:/archive/",
     figures=figures,
     findings=[_findings],

@@ -48,7 +48,7 @@ def page(name: str) -> ResponseReturnValue:
 
 
 def _about(query: Query, url: str) -> Document | None:
-    """`record`, its plain `facts`, and what its kind adds. `related` is a query, whose matches the page lists."""
+    """What a URL's page shows: `record`, its plain `facts`, and what its job adds, such as a `related` query."""
     url = MaskedUrls(query.store, query.run).restore(url)
     try:
         shown = finding.show(query, url)

@@ -12,7 +12,7 @@ from trawl.analysis.warm.terms import COLD
 from trawl.core.parse.caches import Cache
 from trawl.core.store.connections import Document
 from trawl.operations import find as finding
-from trawl.web import links
+from trawl.web.links import Links
 from trawl.web.pages import Pages
 from trawl.web.pages.runs import FIRST_ROWS
 from trawl.web.questions import filled
@@ -21,7 +21,7 @@ _ANSWER = ("outcome", "status", "cache", "tier", "signal", "causes", "error", "e
 _ANSWER_COLUMNS = [*map(Column, ("variant", "when", *_ANSWER[:-1])), Column("elapsed_ms", "number", "ms")]
 
 
-class Links(links.Links):
+class WarmLinks(Links):
     def cell(self, row: Document, column: Column, value: Any) -> str | None:
         if "hit_rate" in row and column.key in ("urls", *Cache) and value:  # of the analysis hits
             term = "verify" if row["when"] == hits.AFTER else "cache"
@@ -76,7 +76,7 @@ def about_url(query: Query, shown: finding.Shown) -> Document:
 
 
 PAGES = Pages(
-    links=Links,
+    links=WarmLinks,
     example="is:cold cause:set-cookie",
     figures=report.figures,
     findings=[_findings],

@@ -68,7 +68,7 @@ class Public:
         return [each.typed for each in self._standing()]
 
     def keep_fresh(self) -> None:
-        """Never returns."""
+        """Keep the masked copies up to date. Never returns."""
         while True:
             try:
                 self.refresh()
@@ -77,7 +77,7 @@ class Public:
             time.sleep(LOOK_EVERY)
 
     def refresh(self) -> None:
-        """A series' name moves on to its latest run. A run's own name never moves to a later run of that name."""
+        """Copy what has changed. A series' name moves on to its latest run; a run's own name never moves."""
         for each in self._entries:
             if run := self._current(each):
                 self._refresh(each, run)

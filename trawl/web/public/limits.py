@@ -43,7 +43,7 @@ class Limits:
         self._queries, self._downloads = threading.Semaphore(QUERIES_AT_ONCE), threading.Semaphore(DOWNLOADS_AT_ONCE)
 
     def enter(self) -> None:
-        """Before each request."""
+        """Charge the visitor for a request. Raises TooManyRequests."""
         if request.endpoint and request.endpoint.rpartition(".")[2] == "static":
             return
         with self._lock:
@@ -61,7 +61,7 @@ class Limits:
                 visitor.requests -= 1
 
     def admitted(self, work: Callable[[Task], Any], *, timed: bool) -> Callable[[Task], Any]:
-        """`work`, which if it is `timed` waits its turn, is paid for by this visitor, and is stopped in time."""
+        """Wrap `timed` work so that it waits its turn, is charged to this visitor, and is stopped if it overruns."""
         visitor: _Visitor = g.visitor
 
         def limited(task: Task) -> Any:
@@ -119,7 +119,7 @@ def _at_once(lock: "threading.Lock | threading.Semaphore", holder: str) -> Itera
 
 
 def _network_of(address: str) -> str:
-    """With IPv6, one visitor has a whole /64."""
+    """What a visitor is known by: an IPv4 address, or an IPv6 /64."""
     try:
         parsed = ip_address(address)
     except ValueError:
