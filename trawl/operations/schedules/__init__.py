@@ -23,7 +23,10 @@ KEEP = Flag("--keep", "Remove all but the last N finished runs, or two.", "N", t
 
 
 def _to_line(text: str) -> str:
-    return Cron.parse(text, "UTC").line
+    try:
+        return Cron.parse(text, "UTC").line
+    except InputError as error:
+        raise ValueError(str(error).replace(" in quotes", "")) from None  # only a shell needs them
 
 
 def _to_zone(text: str) -> str:
