@@ -53,7 +53,7 @@ Site = Callable[[Request], Response | bytes | None]
 class Web:
     """Sites share one pair of ports, and are told apart by name."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, https_port: int = 0) -> None:
         self.sites: dict[str, Site] = {}
         self.addresses: dict[str, list[str]] = {}  # a name that is missing does not exist
         self.certificates: dict[str, ssl.SSLContext | None] = {}  # None refuses TLS; by default, a good one is issued
@@ -64,7 +64,7 @@ class Web:
         self.tls.sni_callback = self._choose_certificate
         self._servers: list[socketserver.BaseServer] = []
         self.resolver = f"{LOOPBACK}:{self._serve(_Names(self))}"
-        self.https_port = self.listen(LOOPBACK, 0, secure=True)
+        self.https_port = self.listen(LOOPBACK, https_port, secure=True)
         self.http_port = self.listen(LOOPBACK, 0, secure=False)
 
     def __enter__(self) -> Self:

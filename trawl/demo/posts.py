@@ -9,28 +9,9 @@ from typing import Any
 
 import jinja2
 
-from trawl.analysis.posts.records import records
-from trawl.core.store import runs
-from trawl.demo.context import Demo
 from trawl.demo.loopback import Request, Response, Site, Web
-from trawl.producer.plans.feed_work import delete_feed
 
-RUN, HOST = "demo-posts", "tide-tables.test"
-
-
-def show(demo: Demo) -> None:
-    store = demo.session.store
-    populate(demo.web)
-    # The blog's port, and so its feed, differs in each demo.
-    earlier = runs.find(store, RUN)
-    if earlier and "feed" in earlier.details and f"//{HOST}:" in earlier.source["seeds"][0]:
-        delete_feed(store, earlier.details["feed"])
-    hidden = [*demo.web.flags, "--fresh", "--delay", "0", "--workers", "1", "-o", str(demo.scratch / "posts.json")]
-    demo.trawl("posts", demo.web.url(HOST, "/blog/"), "--name", RUN, unshown=hidden)
-    found = [record for record in records(store, runs.named(store, RUN)) if not record["listing"]]
-    demo.say(f"The feed shows 5 posts, and the sitemap dates them all today. Trawl has {len(found)}, rightly dated:")
-    for record in found[:3] + found[-2:]:
-        demo.say(f"  {record['pubdate']!s:.10}  {record['title']:<45} from {' and '.join(record['sources'])}")
+HOST = "tide-tables.test"
 
 
 def populate(web: Web) -> None:

@@ -4,17 +4,9 @@ import json
 import random
 from importlib.resources import files
 
-from trawl.demo.context import Demo
 from trawl.demo.loopback import Response, Web
 
-RUN = "demo-spider"
 HOST = "almanac.test"
-
-
-def show(demo: Demo) -> None:
-    crawl = ("spider", populate(demo.web), "--name", RUN, "--delay", "0", "--sitemap", "--audit")
-    demo.trawl(*crawl, unshown=[*demo.web.flags, "--fresh"])
-    demo.trawl("rank", RUN, "--top", "9")
 
 
 def populate(web: Web) -> str:

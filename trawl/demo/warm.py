@@ -3,19 +3,11 @@
 import time
 from dataclasses import replace
 
-from trawl.demo.context import Demo
 from trawl.demo.loopback import Request, Response, Site, Web
 
-RUN = "demo-warm"
 HOST = "chandlery.test"
 WARES = ("anchors", "buoys", "charts", "compasses", "floats", "lamps", "nets", "oilskins", "ropes", "shackles")
 RENDERING = 0.3  # seconds that the shop takes over a page
-
-
-def show(demo: Demo) -> None:
-    populate(demo.web)
-    words = ("warm", "--seed", demo.web.url(HOST), "--name", RUN, "--max", "0", "--delay", "0", "--assets", "--verify")
-    demo.trawl(*words, unshown=[*demo.web.flags, "--fresh", "--workers", "1"])
 
 
 def populate(web: Web) -> None:
