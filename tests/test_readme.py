@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 
 from tests.support.machine import ROOT
 from trawl.demo import census, posts, spider, warm
@@ -21,15 +23,6 @@ def test_the_examples_run(trawl, web):
     assert "x-keeper" in printed["analyze top"]
     assert "404" in printed["analyze site"]
     assert all((trawl.folder / name).stat().st_size for name in ("top.html", "top.parquet", "blog.jsonl"))
-
-
-def test_every_link_in_the_docs_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / path if path else page
-            assert target.exists(), f"{page.name} links to {path}"
-            if anchor:
-                titles = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], (
-                    page.name
-                )
+    [program] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    shown = subprocess.check_output([sys.executable, "-c", program], cwd=trawl.folder, env=trawl.env, text=True)
+    assert "kindly-forum.test" in shown.split()

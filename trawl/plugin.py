@@ -1,4 +1,4 @@
-"""All that a new kind of job needs. docs/extending.md explains it; these names keep working from release to release."""
+"""All that a new job needs: see docs/tasks/extend.md. These names keep working from release to release."""
 
 from trawl.analysis.base import Analysis, Column, Pipeline, Query
 from trawl.analysis.changes import COMPARED, Change, Comparison, Found, Gaps, Subject, answer_change, side_by_side

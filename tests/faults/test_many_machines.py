@@ -87,7 +87,7 @@ class Vm(Machine):
 
 @pytest.fixture
 def hub(tmp_path):
-    """The operator's machine, with MongoDB and Redis set up as docs/deploying.md says."""
+    """The operator's machine, with MongoDB and Redis set up as docs/tasks/deploy.md says."""
     with inside() as network:
         ip("link set lo up", "link add hub type bridge", f"address add {HUB}/24 dev hub")
         ip("link set hub address 02:00:00:00:00:01 up")  # or it would change as cables come and go

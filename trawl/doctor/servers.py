@@ -20,7 +20,7 @@ from trawl.deploy.servers import OLDEST
 from trawl.deploy.web_address import is_loopback
 from trawl.doctor import Diagnosis, machine
 
-_SECURING = 'Require a password, and admit only the fleet\'s machines: see "Securing" in docs/deploying.md.'
+_SECURING = "Require a password, and admit only the fleet's machines: see docs/tasks/deploy.md."
 
 
 def check(store: Store) -> Iterator[Diagnosis]:
@@ -126,7 +126,7 @@ def _fleet(store: Store) -> Iterator[Diagnosis]:
         if run.state in runs.ACTIVE
     )
     for trouble, names in by_reason(troubles):
-        yield Diagnosis("fleet", "warning", f"{names}: {trouble}", 'See "Warnings" in docs/operating.md.')
+        yield Diagnosis("fleet", "warning", f"{names}: {trouble}", "See docs/tasks/troubleshoot.md.")
 
 
 def _schedules(store: Store) -> Iterator[Diagnosis]:
@@ -134,7 +134,7 @@ def _schedules(store: Store) -> Iterator[Diagnosis]:
         return
     troubles = [f"{each.name}: {warning}" for each in found for warning in each.warnings]
     for trouble in troubles:
-        yield Diagnosis("schedules", "warning", trouble, 'See "When something goes wrong" in docs/schedules.md.')
+        yield Diagnosis("schedules", "warning", trouble, "See docs/tasks/troubleshoot.md.")
     if not presence.retry_workers(store):
         message = f"no retry worker is alive to start {counted(len(found), 'schedule')}"
         yield Diagnosis("schedules", "warning", message, "Run `trawl up`, which leaves one running.")

@@ -1,1 +1,1 @@
-"""The site crawler, on which the spider, the warmer and the post reader are built. See docs/site-crawler.md."""
+"""The site crawler, on which spider, warm and posts are built. See docs/contributing/crawler.md."""

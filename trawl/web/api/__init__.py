@@ -1,4 +1,4 @@
-"""The API of runs, and history4feed's, under /api/v1. See docs/api.md."""
+"""The API of runs, and history4feed's, under /api/v1. See docs/reference/web.md and feeds-api.md."""
 
 from flask import Flask
 

@@ -1,4 +1,4 @@
-"""The posts job: find a blog's posts in several sources, then read each. See docs/posts.md."""
+"""The posts job: find a blog's posts in several sources, then read each. See docs/contributing/posts.md."""
 
 from trawl.workers.jobs.posts.job import KIND
 
