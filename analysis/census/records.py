@@ -51,4 +51,7 @@ def count(store: Store, run: Run) -> int:
 
 def records(store: Store, run: Run) -> Iterator[CensusRecord[datetime]]:
     """Stream the records in the order of the list."""
-    return map(complete, in_order(store, run, {"names": False}))
+    for result in in_order(store, run, dict.fromkeys(("_id", "names", "round"), False)):
+        record = _DEFAULTS | result  # as `complete` gives it, at a fifth of the cost
+        record["target"] = record["target"] or record["domain"]
+        yield cast("CensusRecord[datetime]", record) if len(record) == len(_DEFAULTS) else complete(result)

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import pyarrow
 import pyarrow.parquet
 
+from trawl.core.chunks import read_ahead
 from trawl.core.records.provenance import PARQUET_KEY
 from trawl.core.store.connections import Document
 from trawl.core.text import to_json
@@ -26,8 +27,9 @@ _SCALARS = {
 def write(fields: Document, records: Iterable[Document], stream: BinaryIO, provenance: Document | None = None) -> int:
     schema, written = _schema(fields).with_metadata({PARQUET_KEY: to_json(provenance)} if provenance else {}), 0
     with pyarrow.parquet.ParquetWriter(stream, schema, compression="zstd") as writer:
-        for group in _groups(_flattened(fields, records), schema):
-            writer.write_table(pyarrow.Table.from_batches(group))
+        # Arrow packs a group without Python's lock, so the next is made meanwhile.
+        for group in read_ahead(_groups(_flattened(fields, records), schema)):
+            writer.write_table(pyarrow.Table.from_batches(group, schema))
             written += sum(map(len, group))
     return written
 
@@ -50,12 +52,12 @@ def _flattened(fields: Document, records: Iterable[Document]) -> Iterator[Docume
 
 def _groups(records: Iterator[Document], schema: Any) -> Iterator[list[Any]]:
     """Cut the records into row groups by size, since a record may be a line or a whole page."""
-    group, size, wanted = [], 0, 8
+    group, size, wanted, row_type = [], 0, 8, pyarrow.struct(schema)
     while piece := list(islice(records, wanted)):
-        batch = pyarrow.RecordBatch.from_pylist(piece, schema)
+        batch = pyarrow.RecordBatch.from_struct_array(pyarrow.array(piece, row_type))
         group.append(batch)
-        size += batch.nbytes
-        wanted = max(1, min(2 * wanted, 250, len(piece) * _PIECE_BYTES // (batch.nbytes + 1)))
+        size += (added := batch.get_total_buffer_size())
+        wanted = max(1, min(2 * wanted, 500, len(piece) * _PIECE_BYTES // (added + 1)))
         if size >= GROUP_BYTES:
             yield group
             group, size = [], 0

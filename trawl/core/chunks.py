@@ -2,10 +2,12 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
+from typing import TypeVar, cast
 
 T = TypeVar("T")
+_END = object()
 Read = Callable[[int], bytes]  # gives up to that many bytes, and none at the end
 
 
@@ -14,6 +16,15 @@ def chunked(items: Iterable[T], size: int) -> Iterator[list[T]]:
     source = iter(items)
     while piece := list(islice(source, size)):
         yield piece
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items. A thread fetches each while the one before is in use, which pays if it waits for a server."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, _END)
+        while (item := coming.result()) is not _END:
+            coming = thread.submit(next, items, _END)
+            yield cast(T, item)
 
 
 class ReadFile(io.BufferedIOBase):
