@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from trawl.core.entries import Entry, robots_entry
 from trawl.core.jobs.site_options import SiteOptions
@@ -18,7 +18,6 @@ from trawl.core.store.crawl.politeness import PolitenessLimiter
 from trawl.core.store.runs import Run
 from trawl.values.cookies import ChainCookies
 
-T = TypeVar("T")
 MAX_EXAMPLES = 5
 
 
@@ -58,10 +57,6 @@ class Crawl:
     def fetch(self, entry: Entry, request: Request, consume: Consumer) -> Response:
         """Make a further request within a visit. Only a `Pipeline` can. Raises Halted."""
         raise RuntimeError("nothing may be fetched for an entry that is being given up")
-
-    def patiently(self, operation: Callable[[], T]) -> T:
-        """Begin an operation again after an outage. Single calls to MongoDB need no such help."""
-        return self.store.retry(operation)
 
     def add(self, entries: Iterable[Entry]) -> int:
         """Add any number of entries to the frontier. Returns how many were new."""
