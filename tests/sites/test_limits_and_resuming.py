@@ -103,6 +103,13 @@ def test_crawl_delay_is_obeyed(web, spider):
     assert min(gaps(site.requests)) >= 0.29
 
 
+def test_a_long_crawl_delay_is_named_also_for_a_site_that_was_not_typed(trawl, web, run, tmp_path):
+    site = Site(web, "a.test", {"/": html(), "/robots.txt": text("User-agent: *\nCrawl-delay: 1.1")})
+    (tmp_path / "urls.txt").write_text(site.url())
+    warmed = trawl("warm", "--urls", tmp_path / "urls.txt", "--name", run, *web.flags)
+    assert "between requests (Crawl-delay)" in warmed.stderr
+
+
 def test_a_private_link_is_blocked_though_the_typed_seed_is_not(trawl, web, run):
     inner = Site(web, "inner.test", {"/": html()})
     site = Site(web, "a.test", {"/": html(inner.url())})

@@ -93,7 +93,7 @@ class RobotsPolicy:
 
     def _warn(self, robots: Robots) -> None:
         options, delay = self._options, robots.delay(self._options.robot)
-        own_sites = {host.removeprefix("www.") for host in options.trusted}
+        own_sites = {urls.hostname_of(home).removeprefix("www.") for home in options.homes}
         if options.ignore_robots or urls.hostname_of(robots.url).removeprefix("www.") not in own_sites:
             return
         if robots.error and robots.outcome == Outcome.OK:
