@@ -11,7 +11,8 @@ from trawl.analysis.census import grading, listed, references
 from trawl.analysis.census.certificates import NOT_RECORDED, TOPICS
 from trawl.analysis.census.index import STORED, Index
 from trawl.analysis.census.index.details import DETAILS
-from trawl.analysis.census.selection import PIECE, CensusSelection
+from trawl.analysis.census.scanning import PIECE
+from trawl.analysis.census.selection import CensusSelection
 from trawl.analysis.query.facets import Choice, Facet, Facets, commonest, status_term, term_named
 from trawl.analysis.query.parser import quote
 

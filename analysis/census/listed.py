@@ -63,9 +63,13 @@ def own_https(record: Document) -> Origin | None:
 
 def own_tls(record: Document) -> Document | None:
     """The listed host's `tls`: None if it was not reached over HTTPS, and empty if that is not recorded."""
-    if origin := own_https(record):
-        return tls_by_origin(record)[origin]
-    return None if _listed(record) else {}
+    if not record.get("hops") and record.get("url") == f"https://{record.get('domain')}/":
+        return record.get("tls") or {}
+    listed, first, own = _listed(record), None, None
+    for origin, each in listed:
+        if (each.get("tls") or origin.scheme == "https") and first in (None, origin):
+            first, own = origin, each.get("tls") or {}
+    return own if listed else {}
 
 
 def _listed(record: Document) -> list[tuple[Origin, Document]]:
@@ -131,7 +135,7 @@ _HOPS = {"$map": {"input": {"$ifNull": ["$hops", []]}, "in": _response("$$this."
 _LAST = _response("$", ["", "$domain", ""])
 _RESPONSES = {"$concatArrays": [_HOPS, [_LAST]]}
 _LISTED = _where(_RESPONSES, {"$in": ["$$this.origin.host", ["$domain", {"$concat": ["www.", "$domain"]}]]})
-_SECURED = _where("$$listed", {"$or": [{"$eq": ["$$this.origin.scheme", "https"]}, "$$this.tls"]})
+_SECURED = _where("$$listed", {"$or": [{"$eq": ["$$this.origin.scheme", "https"]}, {"$gt": ["$$this.tls", {}]}]})
 # Most records, for which no URL need be parsed.
 _IS_PLAIN = {"$and": [{"$not": "$hops"}, {"$eq": ["$url", {"$concat": ["https://", "$domain", "/"]}]}]}
 _TLS_OF_SECURED = {

@@ -17,6 +17,10 @@ _TOO_COSTLY = (
 )
 
 
+class TooCostlyError(InputError):
+    """A pattern was stopped."""
+
+
 def fault_of(query: Query, pattern: str) -> str | None:
     """Why this is no pattern, if it is none."""
     try:
@@ -39,23 +43,24 @@ def check_pattern(query: Query, flag: str, pattern: str) -> str:
 
 
 @contextmanager
-def within_limit(stages: object, seconds: float) -> Iterator[Document]:
-    """The options of an aggregation that limit its time, if it has a `$regexMatch`. Stopping it is the user's error.
+def within_limit(seconds: float | None) -> Iterator[Document]:
+    """The options of an aggregation that limit its time, if any is given. Stopping it is the user's error.
 
     Where PCRE gives up on one value, `$regexMatch` fails. `$regex` would take that value for a mismatch, in silence.
     """
-    if not _has_pattern(stages):
+    if seconds is None:
         yield {}
         return
     try:
         yield {"maxTimeMS": round(seconds * 1000)}
     except OperationFailure as error:
         if isinstance(error, ExecutionTimeout) or "regular expression" in str(error):
-            raise InputError(_TOO_COSTLY) from None
+            raise TooCostlyError(_TOO_COSTLY) from None
         raise
 
 
-def _has_pattern(part: object) -> bool:
+def has_pattern(part: object) -> bool:
+    """Whether a filter has a `$regexMatch`, and so needs a limit."""
     if isinstance(part, dict):
-        return "$regexMatch" in part or any(map(_has_pattern, part.values()))
-    return isinstance(part, list) and any(map(_has_pattern, part))
+        return "$regexMatch" in part or any(map(has_pattern, part.values()))
+    return isinstance(part, list) and any(map(has_pattern, part))

@@ -1,11 +1,10 @@
 """The records of a census that a query selects, as a bitmap of their positions.
 
-The indexes answer what they can. MongoDB checks the rest of the filter on the results that they leave, a piece at a
-time, so that a first page comes at once and a costly pattern is stopped early.
+The indexes answer what they can. MongoDB checks the rest of the filter on the results that they leave in doubt.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -14,22 +13,21 @@ from itertools import chain
 from pyroaring import BitMap
 
 from trawl.analysis import masking
-from trawl.analysis.base import Column, Query
+from trawl.analysis.base import Column
 from trawl.analysis.census import details
 from trawl.analysis.census.index.details import technologies_for
+from trawl.analysis.census.index.lookups import Domain
 from trawl.analysis.census.index.planner import IndexPlan, plan
-from trawl.analysis.census.patterns import within_limit
+from trawl.analysis.census.scanning import PIECE, Scan
 from trawl.analysis.derivation import LARGE, key_of
 from trawl.analysis.query.addresses import domain_of, spellings, www_twin
 from trawl.analysis.query.selection import Selection, page
-from trawl.analysis.query.terms import Compiled, all_of
+from trawl.analysis.query.terms import all_of
 from trawl.analysis.slices import Slice
 from trawl.core.store import copies, derived
 from trawl.core.store.connections import Document
 from trawl.values.urls import resolve
 
-PIECE = 10_000  # results that MongoDB checks at a time
-PIECE_SECONDS = 5  # for a query with a pattern; an ordinary one takes a twentieth of that
 SLICES_KEPT = 3  # copies of one run's large slices
 _UNRELATED = 3  # the distance of a target that has only its domain in common with what was typed
 _BRIEF = ("domain", "target", "rank", "outcome", "status", "url", "title")
@@ -43,14 +41,10 @@ class CensusSelection(Selection):
         Column("matched", "code"),
     )
 
-    def __init__(self, query: Query, compiled: Compiled) -> None:
-        super().__init__(query, compiled)
-        self._checked: dict[int, BitMap] = {}  # the matches in each piece that has been read, by its place
-
     @cached_property
     def positions(self) -> BitMap:
         """The positions of all matches."""
-        return BitMap.union(BitMap(), *self._pieces())
+        return BitMap.union(BitMap(), *self._scan.pieces()) if self._must_read else self._plan.certain
 
     @cached_property
     def count(self) -> int:
@@ -62,8 +56,8 @@ class CensusSelection(Selection):
 
     def _keys_in_order(self, after: int | None, skip: int, top: int) -> Iterator[int]:
         first = 0 if after is None else min(max(after + 1, 0), 2**32 - 1)
-        if self._plan.rest:
-            pieces = self._pieces(self._plan.candidates.range_cardinality(0, first) // PIECE)
+        if self._must_read:
+            pieces = self._scan.pieces(first)
             return page(chain.from_iterable(piece.iter_equal_or_larger(first) for piece in pieces), skip, top)
         start = self.positions.range_cardinality(0, first) + skip
         return iter(self.positions[start : start + top if top else None] if start < self.count else ())
@@ -109,11 +103,18 @@ class CensusSelection(Selection):
         A domain may have several targets. A site is also known by its name with or without `www.`.
         """
         self._index("domain")
+        return self._meant_by(subject, lambda condition: condition)
+
+    def _named_by(self, word: str) -> list[int]:
+        """As `look_up`, but by the index that the query uses anyway, so that MongoDB need not build one of domains."""
+        return self._meant_by(word, lambda condition: {"_id": {"$in": list(self._asking([condition]).positions)}})
+
+    def _meant_by(self, subject: str, as_filter: Callable[[Document], Document]) -> list[int]:
         domain, meant = domain_of(subject), spellings(subject, self.run)
         for name in (domain, www_twin(domain)):
-            if found := list(self.results.find({"domain": name}, ["domain", "target", "url"])):
+            if found := list(self.results.find(as_filter(Domain(name)), ["domain", "target", "url"])):
                 return _likeliest(found, subject.strip().lower().removesuffix("."), meant)
-        return self._keys_where({"url": {"$in": meant}}) if "/" in subject else []
+        return self._keys_where(as_filter({"url": {"$in": meant}})) if "/" in subject else []
 
     def details(self, record: Document) -> Document:
         return dict(details.details(record, technologies_for(self.query).fingerprints))
@@ -126,22 +127,13 @@ class CensusSelection(Selection):
         if self.stored >= LARGE:
             derived.index(self.results, *names)
 
-    def _pieces(self, first: int = 0) -> Iterator[BitMap]:
-        candidates, rest = self._plan.candidates, self._plan.rest
-        if not rest:
-            yield candidates
-            return
-        for start in range(first * PIECE, len(candidates), PIECE):
-            if start not in self._checked:
-                self._checked[start] = self._check(candidates[start : start + PIECE], rest)
-            yield self._checked[start]
+    @cached_property
+    def _must_read(self) -> bool:
+        return self._plan.certain != self._plan.candidates
 
-    def _check(self, piece: BitMap, rest: list[Document]) -> BitMap:
-        matching = all_of([_among(piece), *rest])
-        pipeline: list[Document] = [{"$match": matching}, {"$group": {"_id": None, "keys": {"$push": "$_id"}}}]
-        with within_limit(matching, PIECE_SECONDS) as limit:
-            groups = list(self.results.aggregate(pipeline, hint="_id_", **limit))
-        return BitMap(groups[0]["keys"]) & piece if groups else BitMap()
+    @cached_property
+    def _scan(self) -> Scan:
+        return Scan(self.results, self._plan.candidates, all_of(self._plan.rest), self._plan.certain)
 
     def _copying(self) -> Iterator[Document]:
         for start in range(0, self.count, PIECE):
@@ -149,12 +141,6 @@ class CensusSelection(Selection):
             yield {"_id": {"$in": list(piece)}}
             if self.count >= LARGE:
                 self.query.progress("Copying the slice", start + len(piece), self.count)
-
-
-def _among(piece: BitMap) -> Document:
-    """A filter for at least these positions. Where they are dense, reading all between is quicker than seeking."""
-    dense = piece.max() - piece.min() < 2 * len(piece)
-    return {"_id": {"$gte": piece.min(), "$lte": piece.max()} if dense else {"$in": list(piece)}}
 
 
 def _likeliest(found: list[Document], typed: str, meant: list[str]) -> list[int]:

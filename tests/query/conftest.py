@@ -6,7 +6,8 @@ import pytest
 from benchmarks.responses import results
 from tests.analyses.seeding import AWS, census, site
 from trawl.analysis import derivation
-from trawl.analysis.census import selection
+from trawl.analysis.census import scanning, selection
+from trawl.analysis.census.index import columns
 
 ODD = [
     ["X-$where", '{"$ne": null} $gt'],
@@ -74,3 +75,5 @@ def large(monkeypatch):
     monkeypatch.setattr(derivation, "LARGE", 10)
     monkeypatch.setattr(selection, "LARGE", 10)
     monkeypatch.setattr(selection, "PIECE", 40)
+    monkeypatch.setattr(scanning, "PIECE", 40)
+    monkeypatch.setattr(columns, "MIN_SITES", 2)

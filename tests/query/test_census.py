@@ -9,7 +9,7 @@ import pytest
 from tests.analyses.seeding import AWS, add, census, site
 from tests.query import oracle
 from trawl.analysis.base import Query, analyses_of
-from trawl.analysis.census import selection
+from trawl.analysis.census import scanning, selection
 from trawl.analysis.census.terms import TERMS
 from trawl.analysis.query.parser import QueryError, parse
 from trawl.core.errors import InputError
@@ -133,7 +133,7 @@ def test_a_costly_pattern_is_stopped(own_store, monkeypatch):
     query = Query(own_store, census(own_store, [site(f"A: {'a' * 60}!", f"B: {'a' * 18}!")] * 400))
     with pytest.raises(InputError, match="too costly"):
         found(query, "header:a~^(a+)+$")
-    monkeypatch.setattr(selection, "PIECE_SECONDS", 0.05)
+    monkeypatch.setattr(scanning, "PIECE_SECONDS", 0.05)
     with pytest.raises(InputError, match="too costly"):
         found(query, "-header:b~^(a+)+$")  # PCRE finishes each of these
 

@@ -22,6 +22,7 @@ from pyroaring import BitMap
 from trawl.analysis import derivation
 from trawl.analysis.base import Pipeline, Query
 from trawl.analysis.census.counting import BANDS, EXAMPLES, SITE
+from trawl.analysis.census.index.columns import FIELDS, Columns
 from trawl.analysis.derivation import Derivation, EditionDraft
 from trawl.core.chunks import chunked
 from trawl.core.store import counts, derived
@@ -47,6 +48,10 @@ class Index(Derivation):
     @abstractmethod
     def describe(self, result: Document) -> Mapping[str, Iterable[object]]:
         """The values that a result has in each field."""
+
+    def columns(self) -> Columns | None:
+        """What gathers a stretch's columns, if the index has any."""
+        return None
 
     def warnings(self) -> list[str]:
         """What `describe` could not do. They are kept among the facts of the index."""
@@ -131,7 +136,7 @@ class _Stretch:
     """The bitmaps of some consecutive results."""
 
     def __init__(self, index: Index) -> None:
-        self._describe = index.describe
+        self._describe, self._columns = index.describe, index.columns()
         self._sets: dict[str, dict[object, BitMap]] = {field: defaultdict(BitMap) for field in index.fields}
         self._bands = [BitMap() for _ in range(len(BANDS) + 1)]
 
@@ -143,6 +148,8 @@ class _Stretch:
                 by_value = self._sets[field]
                 for value in values:
                     by_value[value].add(position)
+            if self._columns:
+                self._columns.add(result)
 
     @property
     def is_full(self) -> bool:
@@ -153,6 +160,8 @@ class _Stretch:
         for field, by_value in self._sets.items():
             for value, positions in by_value.items():
                 yield {"field": field, "value": value} | self._stored(positions)
+        if self._columns:
+            yield from self._columns.documents()
 
     def _stored(self, positions: BitMap) -> Document:
         positions.run_optimize()
@@ -165,7 +174,7 @@ class _Stretch:
 
 
 class StoredFieldsIndex(Index):
-    """The index of header names, outcomes and statuses.
+    """The index of header names, outcomes and statuses, and the columns of values, domains and certificates.
 
     Its fields have the names that they have in the results, so a filter means the same to both.
     """
@@ -179,7 +188,10 @@ class StoredFieldsIndex(Index):
         return query.run.state not in ACTIVE and counts.of_results(query.store, query.run) >= derivation.LARGE
 
     def projection(self) -> Document:
-        return dict.fromkeys(self.fields, True)
+        return dict.fromkeys((*self.fields, *FIELDS), True)
+
+    def columns(self) -> Columns:
+        return Columns()
 
     def describe(self, result: Document) -> Mapping[str, Iterable[object]]:
         return {"names": result.get("names") or (), "outcome": (result["outcome"],), "status": (result.get("status"),)}

@@ -7,6 +7,8 @@ from datetime import UTC, date, datetime, timedelta
 from trawl.analysis.base import Query
 from trawl.analysis.census import listed, trust
 from trawl.analysis.census.certificates import TOPICS
+from trawl.analysis.census.index.columns import TLS
+from trawl.analysis.census.index.lookups import Expiring, OnEntries
 from trawl.analysis.query.parser import Value
 from trawl.analysis.query.terms import Term
 from trawl.analysis.query.values import OPERATORS, compared, one_of, text_in
@@ -16,14 +18,18 @@ _VERSIONS = {"SSLv3": 0.3, "TLSv1": 1.0, "TLSv1.1": 1.1, "TLSv1.2": 1.2, "TLSv1.
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
 
 
+def _of_tls(expression: Document) -> Document:
+    return OnEntries(TLS, {"$expr": listed.of_own_tls(expression)})
+
+
 def _own(condition: object, *facts: str) -> Document:
     """The filter for a listed host of whose TLS one of these facts meets a condition."""
-    return {"$expr": listed.of_own_tls({"$or": [listed.holds(f"$$tls.{fact}", condition) for fact in facts]})}
+    return _of_tls({"$or": [listed.holds(f"$$tls.{fact}", condition) for fact in facts]})
 
 
 def _lacking(*facts: str) -> Document:
     """The filter for a listed host of which none of these facts was seen or recorded."""
-    return {"$expr": listed.of_own_tls({"$and": [{"$lte": [f"$$tls.{fact}", None]} for fact in facts]})}
+    return _of_tls({"$and": [{"$lte": [f"$$tls.{fact}", None]} for fact in facts]})
 
 
 def _issuer(value: Value, _query: Query) -> Document:
@@ -66,7 +72,7 @@ def _expires(value: Value, query: Query) -> Document:
             raise ValueError(f"say before or after, as in <{value.text} or >{value.text}")
         bounds = {"$gte": whole, "$lte": whole}
     moments = {name: last if name in ("$lte", "$gt") else first for name, (first, last) in bounds.items()}
-    return _own(moments, "not_after")
+    return Expiring(moments)
 
 
 def _cert(value: Value, _query: Query) -> Document:
@@ -76,7 +82,8 @@ def _cert(value: Value, _query: Query) -> Document:
     if not equals and topic != "fault":
         raise ValueError(f"write cert:{topic}=LABEL, with a label of the analysis certificates")
     tests = [{"$eq": [each, {"$literal": label}]} if equals else each for each in labels]
-    return {"$expr": {"$or": tests}}
+    condition = {"$expr": {"$or": tests}}
+    return condition if topic == "expiry" else OnEntries(TLS, condition)  # a stand-in has no dates
 
 
 def _facts(*names: str) -> Callable[[Value, Document, Query], Iterator[str]]:
@@ -103,7 +110,7 @@ TERMS = [
         "When the listed host's certificate expires, from now in h, d, w or y, or as a date: <30d, 0d..2w or "
         ">2027-01-31. One that has expired is <0d, and so is also <30d.",
         _expires,
-        _lacking("not_after"),
+        {"$nor": [Expiring({})]},
         evidence=_facts("not_after"),
     ),
     Term(

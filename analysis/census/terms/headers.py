@@ -11,12 +11,13 @@ from trawl.analysis.base import Query
 from trawl.analysis.census import references
 from trawl.analysis.census.counting import HOP_HEADERS, matches
 from trawl.analysis.census.diff import differing
-from trawl.analysis.census.index import STORED
+from trawl.analysis.census.index import STORED, columns
+from trawl.analysis.census.index.lookups import OnEntries
 from trawl.analysis.census.patterns import fault_of
 from trawl.analysis.query.addresses import domain_of, is_address, spellings, www_twin
 from trawl.analysis.query.common import NO_ANSWER
 from trawl.analysis.query.parser import Value
-from trawl.analysis.query.terms import Term, any_of
+from trawl.analysis.query.terms import Term, all_of, any_of
 from trawl.analysis.query.values import containing, is_comparison
 from trawl.core.errors import InputError
 from trawl.core.store.connections import Document
@@ -106,7 +107,12 @@ def _any_line(condition: Any, lines: Any = "$headers") -> Document:
 
 def _in_last(line: _LineTest, query: Query) -> Document:
     names: Document = {"names": line.name if line.name_end is None else {"$regex": line.name_pattern}}
-    return names | _in_heads(line, query, hops=False) if line.operator else names
+    if not line.operator:
+        return names
+    lines = _in_heads(line, query, hops=False)
+    if line.name_end is None:
+        return all_of([names, OnEntries(columns.of_header(line.name), lines)])
+    return names | lines if line.name or line.name_end else lines
 
 
 def _sent(value: Value, query: Query) -> Document:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from trawl.analysis.base import Query
 from trawl.analysis.census import listed
 from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.census.index.lookups import Domain
 from trawl.analysis.query import common
 from trawl.analysis.query.parser import Value
 from trawl.analysis.query.terms import Term, any_of
@@ -25,23 +26,19 @@ _MAY_DANGLE = any_of(
 _TITLES = common.Evidence("titles", "page", {"page": {"$type": "object"}})
 
 
-def _at_or_below(name: str) -> Document:
-    return {"domain": {"$regex": f"(?:^|\\.){re.escape(name)}\\z"}}
-
-
 def _domain(value: Value, _query: Query) -> Document:
     is_exact = value.plain.startswith("=")
     if not (domain := to_domain(value.text[1:] if is_exact else value.text)):
         advice = "Use tld: for an ending, or a bare word for a part of a name"
         raise ValueError(f"'{value.text}' is not a domain, such as example.com. {advice}")
-    return {"domain": domain} if is_exact else _at_or_below(domain)
+    return Domain(domain, below=not is_exact)
 
 
 def _tld(value: Value, _query: Query) -> Document:
     ending = value.text.removeprefix("*").removeprefix(".")
     if not re.fullmatch(r"[^\s/:?#\\]+", ending) or not (domain := to_domain(f"a.{ending}")):
         raise ValueError(f"'{value.text}' is not the ending of a domain, such as fr or co.uk")
-    return _at_or_below(domain.removeprefix("a."))
+    return Domain(domain.removeprefix("a."), below=True)
 
 
 def _target(value: Value, _query: Query) -> Document:
