@@ -39,7 +39,7 @@ def scanned(query, text):
     return sorted(each["_id"] for each in found)
 
 
-@pytest.mark.parametrize("limits", [{}, {"MAX_ENTRIES": 3, "MAX_LENGTH": 14}, {"MAX_HELD": 150, "MAX_BYTES": 150}])
+@pytest.mark.parametrize("limits", [{}, {"MAX_ENTRIES": 3, "MAX_LENGTH": 14}, {"MAX_HELD": 150, "MAX_BYTES": 150, "JUDGED_AT": 4}])
 def test_whatever_a_column_leaves_out_is_read(own_store, stretches, monkeypatch, limits):
     for name, limit in limits.items():
         monkeypatch.setattr(columns, name, limit)

@@ -29,6 +29,7 @@ FIELDS = ("domain", "url", "headers", "tls", "hops.url", "hops.tls")  # what the
 
 MIN_SITES = 50  # of a stretch that send a header; fewer are read as quickly as a column is
 SITES_PER_VALUE = 2  # a header with more values than that allows holds ids or dates
+JUDGED_AT = 256  # values, at which such a header is given up for the rest of the stretch
 MAX_ENTRIES = 1000  # of one column in one stretch
 MAX_HELD = 50_000  # names and values in memory
 MAX_LENGTH = 300  # characters of a name, a value or a domain
@@ -60,7 +61,7 @@ class Columns:
     """Gathers the columns of one stretch, in bounded memory but for a few numbers and the domain of each result."""
 
     def __init__(self) -> None:
-        self._lines: dict[str, _Members] = {}  # by the name as it was sent
+        self._lines: dict[str, _Members] = {}  # by the name as it was sent. Empty if it was given up
         self._oddly_named: list[int] = []  # results that no header's column covers
         self._tls: _Members = {}
         self._domains: list[tuple[str, int]] = []
@@ -71,23 +72,35 @@ class Columns:
     def add(self, result: Document) -> None:
         position, lines = result["_id"], self._lines
         for name, value in result.get("headers") or ():
-            if (by_value := lines.get(name)) is None:
-                # Beyond ASCII, MongoDB and Python do not agree on which names differ only by case.
-                if self._held >= MAX_HELD or len(name) > MAX_LENGTH or not name.isascii():
-                    self._oddly_named.append(position)
-                    continue
-                by_value = lines[name] = {_LEFT_OUT: []}
-                self._held += 1
-            if members := by_value.get(value):
-                members.append(position)
-            elif len(by_value) > MAX_ENTRIES or self._held >= MAX_HELD or len(value) > MAX_LENGTH:
-                by_value[_LEFT_OUT].append(position)
-            else:
-                by_value[value] = [position]
-                self._held += 1
+            if by_value := lines.get(name):
+                if members := by_value.get(value):
+                    members.append(position)
+                else:
+                    self._add_value(by_value, value, position)
+            elif by_value is None:
+                self._add_name(name, value, position)
         if len(domain := result["domain"]) <= MAX_LENGTH and "\n" not in domain:
             self._domains.append((domain, position))
         self._add_tls(result)
+
+    def _add_name(self, name: str, value: str, position: int) -> None:
+        # Beyond ASCII, MongoDB and Python do not agree on which names differ only by case.
+        if self._held >= MAX_HELD or len(name) > MAX_LENGTH or not name.isascii():
+            self._oddly_named.append(position)
+            return
+        self._lines[name] = {_LEFT_OUT: []}
+        self._held += 1
+        self._add_value(self._lines[name], value, position)
+
+    def _add_value(self, by_value: _Members, value: str, position: int) -> None:
+        if len(by_value) > MAX_ENTRIES or self._held >= MAX_HELD or len(value) > MAX_LENGTH:
+            by_value[_LEFT_OUT].append(position)
+        elif len(by_value) == JUDGED_AT and not _has_few(by_value):
+            self._held -= len(by_value) - 1
+            by_value.clear()
+        else:
+            by_value[value] = [position]
+            self._held += 1
 
     def _add_tls(self, result: Document) -> None:
         position, tls = result["_id"], listed.own_tls(result)
@@ -122,15 +135,23 @@ class Columns:
             spellings[name.lower()].append(by_value)
         oddly_named = BitMap(self._oddly_named)
         for name, parts in spellings.items():
-            if sum(sum(map(len, part.values())) for part in parts) < MIN_SITES:
+            if not all(parts) or sum(map(_sites, parts)) < MIN_SITES:
                 continue
             merged: _Members = defaultdict(list)
             for part in parts:
                 for value, members in part.items():
                     merged[value] += members
             left_out = oddly_named | BitMap(merged.pop(_LEFT_OUT))
-            if len(merged) * SITES_PER_VALUE <= sum(map(len, merged.values())):
+            if _has_few(merged):
                 yield from _with_entries(of_header(name), merged, _with_line(name), left_out)
+
+
+def _sites(by_value: _Members) -> int:
+    return sum(map(len, by_value.values()))
+
+
+def _has_few(by_value: _Members) -> bool:
+    return len(by_value) * SITES_PER_VALUE <= _sites(by_value)
 
 
 def _with_line(name: str) -> Callable[[str], Document]:
