@@ -2,12 +2,22 @@
 
     trawl up --workers 0 --site-workers 0 --no-web
     python -m benchmarks.queries [--responses N] [load] [prepare] [indexed] [scans] [slices]
+    python -m benchmarks.queries [--responses N] --duckdb PYTHON pairs
 
-It shares the run `benchmark-N` with benchmarks.analyses.
+It shares the run `benchmark-N` with benchmarks.analyses. `pairs` takes turns with DuckDB on the run's Parquet export;
+PYTHON is one that has `duckdb`. Both sides are timed as whole processes, and must count the same matches.
 """
 
 import argparse
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.analyses import load, run_command
 from trawl.cli.session import connected
@@ -15,15 +25,69 @@ from trawl.core.store import runs
 from trawl.core.store.connections import Store
 
 STEPS = ["load", "prepare", "indexed", "scans", "slices"]
-INDEXED = ["header:x-otter-plum", "header:server", "tech:nginx", "grade:F"]
+INDEXED = ["header:x-otter-plum", "header:server", "header:server=apache", "tech:nginx", "grade:F", "tld:test"]
+INDEXED += ["domain:otter-plum7.test", "cert:fault"]
 MIXED = "grade:D,F tech:nginx -header:strict-transport-security status:2xx"
-SCANS = ["header:server=apache", "header:etag~^W/.+0.$", "domain:otter-plum7.test", "otter"]
+SCANS = ["header:etag~^W/.+0.$", "otter"]
+PAIRS = 5
+_HAS_LINE = "len(list_filter(headers, lambda line: {})) > 0"
+_HAS_WORD = _HAS_LINE.format("contains(lower(line[1]), 'otter') or contains(lower(line[2]), 'otter')")
+IN_SQL = {
+    "header:server=apache": _HAS_LINE.format("lower(line[1]) = 'server' and contains(lower(line[2]), 'apache')"),
+    "domain:kelp-nectar1.test": "domain = 'kelp-nectar1.test' or ends_with(domain, '.kelp-nectar1.test')",
+    "otter": f"contains(domain, 'otter') or {_HAS_WORD}",
+}
+_ASK_DUCKDB = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall()[0][0])"
+
+
+class Timing(NamedTuple):
+    seconds: float
+    cpu: float  # seconds, of the process and of MongoDB
+    output: str
 
 
 def measure(*words: str, times: int = 1) -> None:
     seconds, megabytes = zip(*(run_command(*words) for _ in range(times)), strict=True)
     label = " ".join(words[:1] + words[2:])
     print(f"{label:80} {statistics.median(seconds):7.2f} s {max(megabytes):5.0f} MB", flush=True)
+
+
+def timed(store: Store, *command: str) -> Timing:
+    def cpu() -> float:
+        server, own = store.db.command("serverStatus")["extra_info"], os.times()
+        return float(server["user_time_us"] + server["system_time_us"]) / 1e6 + own.children_user + own.children_system
+
+    used, began = cpu(), time.perf_counter()
+    done = subprocess.run(command, capture_output=True, check=True, text=True)
+    return Timing(time.perf_counter() - began, cpu() - used, done.stdout)
+
+
+def spread(figures: Sequence[float]) -> str:
+    return f"{statistics.median(figures):.2f} ({min(figures):.2f} to {max(figures):.2f})"
+
+
+def pairs(store: Store, name: str, python: str) -> None:
+    """Print the median and range of each question, by Trawl and by DuckDB in turn, with `trawl status` beside them."""
+    trawl = (sys.executable, "-m", "trawl")
+    with tempfile.TemporaryDirectory() as folder:
+        export = Path(folder, "run.parquet")
+        timed(store, *trawl, "export", name, "-o", str(export))
+        for query, condition in IN_SQL.items():
+            commands = {
+                "find": (*trawl, "find", name, query),
+                "DuckDB": (python, "-c", _ASK_DUCKDB, f"select count(*) from '{export}' where {condition}"),
+                "status": (*trawl, "status", name),
+            }
+            rounds = [[timed(store, *command) for command in commands.values()] for _ in range(PAIRS)]
+            count, theirs = int(timed(store, *commands["find"], "--count").output), rounds[0][1].output.split()[-1]
+            if count != int(theirs):
+                sys.exit(f"{query}: Trawl counts {count}, and DuckDB {theirs}")
+            print(f"{query}: {count:,} match. The load average is {os.getloadavg()[0]:.1f}")
+            for label, timings in zip(commands, zip(*rounds, strict=True), strict=True):
+                seconds, cpu, _ = zip(*timings, strict=True)
+                print(f"  {label:8} {spread(seconds)} s, CPU {spread(cpu)} s, the first {seconds[0]:.2f} s")
+            ratios = [(own.seconds / peer.seconds, own.cpu / peer.cpu) for own, peer, _ in rounds]
+            print("  find / DuckDB: {}, in CPU {}".format(*map(spread, zip(*ratios, strict=True))), flush=True)
 
 
 def sizes(store: Store, run: runs.Run) -> None:
@@ -37,8 +101,11 @@ def sizes(store: Store, run: runs.Run) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--responses", type=int, default=1_000_000)
-    parser.add_argument("steps", nargs="*", choices=[*STEPS, []])
+    parser.add_argument("--duckdb", metavar="PYTHON")
+    parser.add_argument("steps", nargs="*", choices=[*STEPS, "pairs", []])
     given = parser.parse_args()
+    if "pairs" in given.steps and not given.duckdb:
+        parser.error("pairs needs --duckdb")
     steps, name = given.steps or STEPS, f"benchmark-{given.responses}"
     with connected() as session:
         store = session.store
@@ -60,6 +127,8 @@ def main() -> None:
         if "scans" in steps:
             for query in SCANS:
                 measure("find", name, query)
+        if "pairs" in steps:
+            pairs(store, name, given.duckdb)
         if "slices" in steps:
             measure("analyze", name, "servers", "--where", "rank:<=10000")
             measure("export", name, "--where", "grade:F tech:PHP")

@@ -39,7 +39,9 @@ def scanned(query, text):
     return sorted(each["_id"] for each in found)
 
 
-@pytest.mark.parametrize("limits", [{}, {"MAX_ENTRIES": 3, "MAX_LENGTH": 14}, {"MAX_HELD": 150, "MAX_BYTES": 150, "JUDGED_AT": 4}])
+@pytest.mark.parametrize(
+    "limits", [{}, {"MAX_ENTRIES": 3, "MAX_LENGTH": 14}, {"MAX_HELD": 150, "MAX_BYTES": 150, "JUDGED_AT": 4}]
+)
 def test_whatever_a_column_leaves_out_is_read(own_store, stretches, monkeypatch, limits):
     for name, limit in limits.items():
         monkeypatch.setattr(columns, name, limit)
@@ -111,6 +113,12 @@ def test_a_word_that_is_a_domain_builds_no_index_in_mongodb(own_store, stretches
     query = Query(own_store, census(own_store, [*[site("Link: s15.test")] * 15, site("A: 1")]))
     assert keys(query, "s15.test") == [15, *range(15)]
     assert list(query.run.collection(own_store).index_information()) == ["_id_"]
+
+
+def test_a_pure_scan_waits_for_no_index(own_store, large):
+    query = Query(own_store, census(own_store, [site("A: otter"), site("A: 1")] * 10))
+    assert keys(query, "otter rank:<=4") == [0, 2]
+    assert query.run.collection_name(STORED.name) not in own_store.db.list_collection_names()
 
 
 def test_a_pattern_that_is_too_costly_for_a_column_is_tried_on_what_the_other_terms_leave(own_store, stretches):

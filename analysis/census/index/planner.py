@@ -39,7 +39,7 @@ def plan(query: Query, conditions: list[Document]) -> IndexPlan:
     bounds = [planner.bounds(condition) for condition in conditions]
     rest = [condition for condition, each in zip(conditions, bounds, strict=True) if each.certain != each.possible]
     certain, candidates = planner.both(bounds)
-    if planner.used or planner.uses_stored:
+    if planner.used or (planner.uses_stored and not rest):  # a pure scan need not wait for an index
         indexes = planner.used or [STORED]
         covered = BitMap.intersection(*(index.covered(query) for index in indexes))
         return IndexPlan(certain & covered, candidates & covered, rest, len(covered))
