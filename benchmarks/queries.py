@@ -66,12 +66,13 @@ def spread(figures: Sequence[float]) -> str:
     return f"{statistics.median(figures):.2f} ({min(figures):.2f} to {max(figures):.2f})"
 
 
-def pairs(store: Store, name: str, python: str) -> None:
+def pairs(store: Store, name: str, python: str, kept: Path | None) -> None:
     """Print the median and range of each question, by Trawl and by DuckDB in turn, with `trawl status` beside them."""
     trawl = (sys.executable, "-m", "trawl")
     with tempfile.TemporaryDirectory() as folder:
-        export = Path(folder, "run.parquet")
-        timed(store, *trawl, "export", name, "-o", str(export))
+        export = kept or Path(folder, "run.parquet")
+        if not export.exists():
+            timed(store, *trawl, "export", name, "-o", str(export))
         for query, condition in IN_SQL.items():
             commands = {
                 "find": (*trawl, "find", name, query),
@@ -102,6 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--responses", type=int, default=1_000_000)
     parser.add_argument("--duckdb", metavar="PYTHON")
+    parser.add_argument("--parquet", type=Path, metavar="FILE", help="keeps the export for the next time")
     parser.add_argument("steps", nargs="*", choices=[*STEPS, "pairs", []])
     given = parser.parse_args()
     if "pairs" in given.steps and not given.duckdb:
@@ -128,7 +130,7 @@ def main() -> None:
             for query in SCANS:
                 measure("find", name, query)
         if "pairs" in steps:
-            pairs(store, name, given.duckdb)
+            pairs(store, name, given.duckdb, given.parquet)
         if "slices" in steps:
             measure("analyze", name, "servers", "--where", "rank:<=10000")
             measure("export", name, "--where", "grade:F tech:PHP")
