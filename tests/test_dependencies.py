@@ -35,9 +35,9 @@ PRIVATE = {
         "OpenSSL.SSL:Context._context",
         "OpenSSL.SSL:Connection._reverse_mapping",
         "OpenSSL.SSL:Connection._ssl",
-        "OpenSSL.crypto:X509._x509",
         "OpenSSL.crypto:X509Store._store",
     ],
+    "utls": ["utls._utls:CoreError", "utls._utls:MemoryBio", "utls:SSLContext._ctx"],
     "rq": [
         "rq:Worker._stop_requested",
         "rq:Worker.fork_work_horse",
@@ -118,7 +118,7 @@ def test_a_private_name_has_not_moved(name):
     path, _, attribute = name.rpartition("." if "." in name.partition(":")[2] else ":")
     owner = pkgutil.resolve_name(path)
     if not hasattr(owner, attribute):  # then each instance must be given it
-        classes = [each for each in inspect.getmro(owner) if each.__module__ not in ("builtins", "abc", "typing")]
+        classes = [each for each in inspect.getmro(owner) if each.__module__ not in sys.stdlib_module_names]
         assert re.search(rf"self\.{attribute}\b[^=\n]*= ", "".join(map(inspect.getsource, classes)))
 
 

@@ -12,13 +12,15 @@ import pytest
 
 from trawl.core.net.failures import Starved
 from trawl.core.net.probe.connections import Poller
+from trawl.core.net.probe.tls import Mode
 from trawl.core.net.probe.verifier import Verifier
 
 REQUEST = b"GET / HTTP/1.1\r\n\r\n"
 
 
-@pytest.mark.parametrize("secure", [False, True])
-def test_a_head_is_read_though_the_server_has_reset_before_the_request(web, secure):
+@pytest.mark.parametrize("mode", [None, *Mode])
+def test_a_head_is_read_though_the_server_has_reset_before_the_request(web, mode):
+    secure = mode is not None
     context = web.context(web.authority.issue_cert("a.test"))
     context.maximum_version = ssl.TLSVersion.TLSv1_2
     greeted, gone = threading.Event(), threading.Event()
@@ -50,7 +52,7 @@ def test_a_head_is_read_though_the_server_has_reset_before_the_request(web, secu
         connection = poller.connect(*listener.getsockname(), 30)
         assert await connection.established(30)
         if secure:
-            connection.start_tls("a.test", False, Verifier(web.ca_file))
+            connection.start_tls("a.test", mode, Verifier(web.ca_file))
             asking = asyncio.create_task(connection.exchange(REQUEST))
             while not greeted.is_set():
                 await asyncio.sleep(0.01)

@@ -1,17 +1,20 @@
+import select
 import socket
 import ssl
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 import pytest
 import trustme
-from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
 from OpenSSL import SSL
 from OpenSSL._util import lib
 
+from tests.support.pki import issue, serving
 from tests.support.probing import probe, verdict
 from tests.support.web import own_name
+from trawl.core.net.probe.tls import QuickSession, TlsSession
 
 
 @pytest.mark.parametrize(
@@ -91,18 +94,12 @@ def test_a_server_that_signs_only_with_sha_1(web):
     assert lib.SSL_CTX_set1_sigalgs_list(context._context, b"RSA+SHA1")
     web.authority.issue_cert("a.test", key_type=trustme.KeyType.RSA).configure_cert(context)
 
-    def serve():
-        for _ in ("strict", "legacy"):
-            with listener.accept()[0] as connection, suppress(SSL.Error):
-                secure = SSL.Connection(context, connection)
-                secure.set_accept_state()
-                secure.recv(4096)
-                secure.sendall(b"HTTP/1.1 204 Old\r\n\r\n")
+    def script(secure):
+        secure.recv(4096)
+        secure.sendall(b"HTTP/1.1 204 Old\r\n\r\n")
 
-    web.add("a.test", own_name)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        record = probe(web, "a.test", https_port=listener.getsockname()[1])
+    with scripted(web, context, script) as port:
+        record = probe(web, "a.test", https_port=port)
     assert (record["status"], verdict(record)) == (204, {"verified": True, "legacy": True})
 
 
@@ -128,14 +125,149 @@ def test_old_tls_does_not_excuse_a_weak_key(web, monkeypatch):
     assert verdict(probe(web, "a.test")) == {"verified": False, "error": "certificate key too weak", "legacy": True}
 
 
-@pytest.mark.parametrize("cipher", ["ECDHE-RSA-AES256-SHA", "AES128-SHA", "ECDHE-RSA-CHACHA20-POLY1305"])
+@pytest.mark.parametrize(
+    "cipher", ["ECDHE-RSA-AES256-SHA", "ECDHE-RSA-AES256-SHA384", "AES128-SHA", "ECDHE-RSA-CHACHA20-POLY1305"]
+)
 def test_a_server_with_one_cipher(web, cipher):
     web.add("a.test", own_name)
     web.certificates["a.test"] = web.context(web.authority.issue_cert("a.test", key_type=trustme.KeyType.RSA))
     for context in (web.tls, web.certificates["a.test"]):
         context.maximum_version = ssl.TLSVersion.TLSv1_2
         context.set_ciphers(cipher)
-    assert verdict(probe(web, "a.test")) == {"verified": True}
+    record = probe(web, "a.test")
+    assert (verdict(record), record["tls"]["cipher"]) == ({"verified": True}, cipher)
+
+
+def count_hellos(web):
+    choose, hellos = web.tls.sni_callback, []
+    web.tls.sni_callback = lambda *arguments: hellos.append(1) or choose(*arguments)
+    return hellos
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_bad_certificate_takes_no_second_handshake(web, version):
+    web.add("a.test", own_name)
+    web.certificates["a.test"] = web.context(trustme.CA().issue_cert("other.test"))
+    web.tls.maximum_version, hellos = version, count_hellos(web)
+    assert (probe(web, "a.test")["tls"]["verified"], len(hellos)) == (False, 1)
+
+
+def test_an_edwards_key_is_no_sign_of_old_tls(web):
+    root = issue("Root", authority=True)
+    web.ca_file.write_bytes(root.pem)
+    web.add("a.test", own_name)
+    web.certificates["a.test"] = serving(issue("a.test", root, key=ed25519.Ed25519PrivateKey.generate()))
+    record = probe(web, "a.test")
+    assert (verdict(record), record["tls"]["key"]) == ({"verified": True}, "ED25519")
+
+
+def shake_hands(client, plain, context):
+    """The server's side of a finished handshake with a client on the other end of `plain`."""
+    server = context.wrap_socket(plain, server_side=True, do_handshake_on_connect=False)
+    for _ in range(4):
+        with suppress(SSL.WantReadError):
+            client.do_handshake()
+            return server
+        with suppress(ssl.SSLWantReadError):
+            server.do_handshake()
+    raise AssertionError("the handshake did not end")
+
+
+@pytest.fixture
+def pair():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.setblocking(False)
+        theirs.setblocking(False)
+        yield ours, theirs
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+@pytest.mark.parametrize("group", ["X25519", "secp384r1"], ids=["first hello", "second hello"])
+@pytest.mark.parametrize("asks", [False, True])
+@pytest.mark.parametrize("quick", [False, True])
+def test_both_libraries_tell_the_same_of_a_handshake(pair, version, group, asks, quick):
+    leaf = issue("a.test", middle := issue("Middle", authority=True))
+    context = serving(leaf, middle)
+    context.maximum_version, context.verify_mode = version, ssl.CERT_OPTIONAL if asks else ssl.CERT_NONE
+    context.set_ecdh_curve(group)
+    client = QuickSession("a.test", pair[0]) if quick else TlsSession("a.test", False, pair[0])
+    with shake_hands(client, pair[1], context):
+        cipher = "TLS_AES_256_GCM_SHA384" if version == ssl.TLSVersion.TLSv1_3 else "ECDHE-ECDSA-AES256-GCM-SHA384"
+        assert (client.asked_for_certificate, client.agreed()) == (asks, (version.name.replace("_", "."), cipher))
+        assert client.chain() == [ssl.PEM_cert_to_DER_cert(each.pem.decode()) for each in (leaf, middle)]
+
+
+def test_a_request_that_the_socket_takes_in_pieces_is_sent_once(pair):
+    client, request, heard = QuickSession("a.test", pair[0]), bytes(range(256)) * 4000, b""
+    with shake_hands(client, pair[1], serving(issue("a.test"))) as server:
+        sent = waits = 0
+        while not sent:
+            try:
+                sent = client.send(request)
+            except SSL.WantWriteError:
+                waits += 1
+            with suppress(ssl.SSLWantReadError):
+                while data := server.recv(65536):
+                    heard += data
+    assert waits and (sent, heard) == (len(request), request)
+
+
+@contextmanager
+def scripted(web, context, script):
+    """The port of a server for a.test that runs `script` on each connection."""
+
+    def serve():
+        with suppress(OSError):
+            while plain := listener.accept()[0]:
+                with plain, suppress(SSL.Error):
+                    secure = SSL.Connection(context, plain)
+                    secure.set_accept_state()
+                    script(secure)
+
+    web.add("a.test", own_name)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield listener.getsockname()[1]
+
+
+def test_a_server_that_renegotiates_before_it_answers(web):
+    context = SSL.Context(SSL.TLS_SERVER_METHOD)
+    context.set_max_proto_version(SSL.TLS1_2_VERSION)
+    web.authority.issue_cert("a.test").configure_cert(context)
+
+    def script(secure):
+        secure.recv(4096)
+        secure.renegotiate()
+        secure.do_handshake()
+        secure.setblocking(False)
+        while secure.renegotiate_pending():
+            select.select([secure], [], [], 5)
+            with suppress(SSL.WantReadError):
+                secure.recv(1)
+        secure.sendall(b"HTTP/1.1 204 Again\r\n\r\n")
+
+    with scripted(web, context, script) as port:
+        record = probe(web, "a.test", https_port=port, retries=0)
+    assert (record["status"], verdict(record)) == (204, {"verified": True})
+
+
+def test_a_server_that_shows_a_certificate_without_holding_its_key_is_refused(pair):
+    """TLS 1.2 sends the certificate in the clear, so a good one can be put in the place of the server's own."""
+    own, stolen = issue("a.test"), issue("a.test")
+    context = serving(own)
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    client = QuickSession("a.test", pair[0])
+    with pytest.raises(SSL.WantReadError):
+        client.do_handshake()
+    incoming.write(pair[1].recv(4096))
+    with pytest.raises(ssl.SSLWantReadError):
+        context.wrap_bio(incoming, outgoing, server_side=True).do_handshake()
+    keys = (each.key.public_key().public_numbers() for each in (own, stolen))
+    pair[1].sendall(outgoing.read().replace(*(key.x.to_bytes(32) + key.y.to_bytes(32) for key in keys)))
+    with pytest.raises(SSL.Error, match="bad signature"):
+        client.do_handshake()
 
 
 def test_one_dropped_handshake_is_no_sign_of_old_tls(web):

@@ -43,7 +43,7 @@ def descriptor_budget() -> int:
 
 def tune_for_churn() -> None:
     """Tune a process that makes and drops thousands of connections a second."""
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(100_000, 10, 10)  # more than the visits under way hold, which would be searched in vain
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MXFAST, 0)  # OpenSSL's many small blocks would be merged again and again

@@ -18,7 +18,6 @@ from trawl.core.net.fetch.connector import Connector
 from trawl.core.net.fetch.fetcher import Body, Consumer, Response
 from trawl.core.net.fetch.transport import Exchange
 from trawl.core.net.probe import tls
-from trawl.core.net.probe.certificates import to_der
 from trawl.core.net.probe.issuers import MAX_ISSUER_BYTES, Download, Issuers, Untrusted
 from trawl.core.outcomes import TRANSIENT, Outcome
 from trawl.values import urls
@@ -42,7 +41,7 @@ class Inspector:
         with exchange.connect() as plain:
             session = _session(exchange, plain)
             _run(session.do_handshake, plain, exchange)
-            sent = [to_der([each._x509]) for each in session.get_peer_cert_chain() or ()]
+            sent = session.chain()
         try:
             return self._connector.run(self._issuers.complete(sent, self._verified))
         except Untrusted as why:

@@ -1,8 +1,4 @@
-"""What a certificate says about itself, read from OpenSSL's parsed form of it.
-
-`cryptography` would parse it a second time and build an object for every extension, which costs a census a seventh
-of its CPU. It is used only where that is rare.
-"""
+"""What a certificate says about itself, read from OpenSSL's parsed form of it, which lets more pass than others."""
 
 import hashlib
 import ipaddress
@@ -34,14 +30,13 @@ warnings.filterwarnings("ignore", category=CryptographyDeprecationWarning)
 _COMMON_NAME, _ORGANIZATION = lib.OBJ_txt2nid(b"CN"), lib.OBJ_txt2nid(b"O")
 _KEY_NAMES = {b"rsaEncryption": "RSA", b"RSASSA-PSS": "RSA-PSS", b"id-ecPublicKey": "EC"}
 _ALT_NAMES = bytes.fromhex("0603551d11")  # the identifier of subjectAltName, 2.5.29.17
-_EXTENSIONS, _DNS_NAME, _IP_ADDRESS = 0xA3, 0x82, 0x87  # DER tags, from RFC 5280
+_EXTENSIONS, DNS_NAME, _IP_ADDRESS = 0xA3, 0x82, 0x87  # DER tags, from RFC 5280
 
 
 def describe(certificate: X509, der: bytes, tls: Tls[datetime]) -> None:
     """Add to a record's `tls` what the certificate says. What cannot be read is None."""
     issuer = lib.X509_get_issuer_name(certificate)
-    tls["issuer"] = _part(issuer, _COMMON_NAME)
-    tls["issuer_org"] = _part(issuer, _ORGANIZATION)
+    tls["issuer"], tls["issuer_org"] = _part(issuer, _COMMON_NAME), _part(issuer, _ORGANIZATION)
     tls["subject"] = _part(lib.X509_get_subject_name(certificate), _COMMON_NAME)
     tls["names"] = names(der)
     tls["not_before"] = _moment(lib.X509_getm_notBefore(certificate))
@@ -49,17 +44,35 @@ def describe(certificate: X509, der: bytes, tls: Tls[datetime]) -> None:
     tls["sha256"] = hashlib.sha256(der).hexdigest()
 
 
-def to_der(chain: list[X509]) -> bytes:
-    """The certificates' bytes, one after the other."""
+def holder(certificate: X509) -> tuple[str | None, str | None]:
+    """The common name and the organization of its subject."""
+    subject = lib.X509_get_subject_name(certificate)
+    return _part(subject, _COMMON_NAME), _part(subject, _ORGANIZATION)
+
+
+def from_der(der: bytes) -> X509:
+    """OpenSSL's form of a certificate. Raises ValueError."""
+    memory = lib.BIO_new_mem_buf(der, len(der))
+    certificate = lib.d2i_X509_bio(memory, ffi.NULL)
+    lib.BIO_free(memory)
+    if not certificate:
+        raise ValueError("a certificate is malformed")
+    return ffi.gc(certificate, lib.X509_free)
+
+
+def to_der(certificate: X509) -> bytes:
     memory = lib.BIO_new(lib.BIO_s_mem())
     try:
-        for certificate in chain:
-            lib.i2d_X509_bio(memory, certificate)
+        lib.i2d_X509_bio(memory, certificate)
         start = ffi.new("char **")
         size = lib.BIO_get_mem_data(memory, start)
         return bytes(ffi.unpack(start[0], size)) if size else b""
     finally:
         lib.BIO_free(memory)
+
+
+def members(stack: Any) -> list[X509]:
+    return [lib.sk_X509_value(stack, place) for place in range(lib.sk_X509_num(stack))]
 
 
 def key(certificate: X509) -> tuple[str, int]:
@@ -85,7 +98,7 @@ def names(der: bytes) -> list[str]:
     found = []
     with suppress(ValueError, IndexError):
         for tag, start, end in _alt_names(der):
-            if tag == _DNS_NAME:
+            if tag == DNS_NAME:
                 found.append(der[start:end].decode(errors="replace"))
             elif tag == _IP_ADDRESS:
                 found.append(str(ipaddress.ip_address(der[start:end])))
@@ -109,17 +122,17 @@ def issuer_urls(certificate: x509.Certificate) -> list[str]:
 
 def _alt_names(der: bytes) -> Iterator[tuple[int, int, int]]:
     """The elements of subjectAltName, from the bytes: pyOpenSSL's bindings give no access to extensions."""
-    signed = _element(der, _element(der, 0)[1])
-    *_, (tag, start, _) = _children(der, signed)
+    signed = element(der, element(der, 0)[1])
+    *_, (tag, start, _) = children(der, signed)
     if tag == _EXTENSIONS:
-        for extension in _children(der, _element(der, start)):
+        for extension in children(der, element(der, start)):
             if der.startswith(_ALT_NAMES, extension[1]):
-                *_, value = _children(der, extension)
-                return _children(der, _element(der, value[1]))
+                *_, value = children(der, extension)
+                return children(der, element(der, value[1]))
     return iter(())
 
 
-def _element(der: bytes, place: int) -> tuple[int, int, int]:
+def element(der: bytes, place: int) -> tuple[int, int, int]:
     """The tag of the DER element at this place, and the start and end of its content."""
     start, size = place + 2, der[place + 1]
     if size > 0x7F:
@@ -127,10 +140,10 @@ def _element(der: bytes, place: int) -> tuple[int, int, int]:
     return der[place], start, start + size
 
 
-def _children(der: bytes, parent: tuple[int, int, int]) -> Iterator[tuple[int, int, int]]:
+def children(der: bytes, parent: tuple[int, int, int]) -> Iterator[tuple[int, int, int]]:
     _, place, end = parent
     while place < end:
-        yield (child := _element(der, place))
+        yield (child := element(der, place))
         place = child[2]
 
 

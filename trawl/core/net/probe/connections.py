@@ -21,6 +21,7 @@ from trawl.core.outcomes import Outcome
 from trawl.core.processes import descriptor_budget
 
 _TICK = 0.05
+_GO_ON = -1  # in place of an event to wait for
 _CONNECTED = (0, errno.ECONNRESET, errno.EPIPE)  # a server that has hung up already may have left a head
 _CLOSED = (OSError, SSL.SysCallError, SSL.ZeroReturnError)  # as opposed to an alert
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
@@ -62,7 +63,7 @@ class Connection:
     def __init__(self, poller: "Poller", address: str, port: int, timeout: float) -> None:
         self._poller, self.address = poller, address
         self._socket = _dial(address, port)
-        self._stream: socket.socket | tls.TlsSession = self._socket
+        self._stream: socket.socket | tls.Session = self._socket
         self._stage = Stage.CONNECT
         self.handshake: Handshake | None = None
         self._awaited = 0
@@ -80,16 +81,16 @@ class Connection:
         self._wait_for(EVENT_WRITE)
         return self._future
 
-    def start_tls(self, host: str, legacy: bool, verifier: Verifier) -> None:
+    def start_tls(self, host: str, mode: tls.Mode, verifier: Verifier) -> None:
         """Make the exchange begin with a handshake."""
-        self._stream, self._verifier = tls.TlsSession(host, legacy, self._socket), verifier
+        self._stream, self._verifier = tls.start(host, mode, self._socket), verifier
 
     async def exchange(self, request: bytes, reword: Callable[[Handshake], bytes] | None = None) -> Head:
         """Send a request, and read the response's head. Over TLS, `reword` gives what to send in its place."""
         self._reword = reword
         self._future, self._alarm, self._unsent = self._poller.loop.create_future(), self._deadline, request
         self._stage = Stage.REQUEST if self._stream is self._socket else Stage.HANDSHAKE
-        self._advance()
+        _advance_all([self])
         head = await self._future
         assert isinstance(head, Head)
         return head
@@ -103,12 +104,12 @@ class Connection:
         """Read on after the head, until `reader` has had enough."""
         self._future, self._reader, self._unsent = self._poller.loop.create_future(), reader, b""
         self._deadline = self._alarm = monotonic() + timeout
-        self._advance()
+        _advance_all([self])
         await self._future
 
     @property
     def asked_for_certificate(self) -> bool:
-        return isinstance(self._stream, tls.TlsSession) and self._stream.asked_for_certificate
+        return isinstance(self._stream, tls.Session) and self._stream.asked_for_certificate
 
     def pause(self) -> None:
         """Leave what arrives unread, until the next `receive`."""
@@ -128,32 +129,40 @@ class Connection:
             self._socket.close()
             self._stream = self._socket  # frees OpenSSL's memory now, whoever still holds the connection
 
-    def _advance(self) -> None:
-        """Do what can be done now."""
+    def _advance(self) -> bool:
+        """Take one step, and return whether the next can follow at once."""
         if self._future.done():  # its visit has yet to take the last result
-            return
+            return False
         try:
-            self._wait_for(self._step())
+            if (event := self._step()) == _GO_ON:
+                return True
+            self._wait_for(event)
         except Exception as error:  # a Failure, or a bug that must reach the caller
             self._future.set_exception(error.with_traceback(None) if isinstance(error, Failure) else error)
+        return False
 
     def _step(self) -> int:
-        """Go as far as is possible without waiting, and return the event to wait for."""
+        """Do one kind of work, and return the event to wait for."""
+        stream = self._stream
         try:
             if self._stage is Stage.CONNECT:
                 number = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
                 if number not in _CONNECTED:
                     raise not_connected(self.address, number)
                 return self._resolve(True)
-            if self._stage is Stage.HANDSHAKE and isinstance(self._stream, tls.TlsSession):
-                self._stream.do_handshake()
-                self._stage = Stage.REQUEST
-                self.handshake = self._verifier.inspect(self._stream)  # now, while it is in the CPU's cache
-                if self._reword:
-                    self._unsent = self._reword(self.handshake)
-                if self._stream.server_spoke_last:  # it may have answered and gone; after a failed send, no read works
-                    with suppress(SSL.WantReadError):
-                        return self._resolve(self._read())
+            if isinstance(stream, tls.Session):
+                if self._stage is Stage.HANDSHAKE:
+                    stream.do_handshake()
+                    self._stage = Stage.REQUEST
+                    return _GO_ON
+                if self.handshake is None:
+                    self.handshake = self._verifier.inspect(stream)
+                    if self._reword:
+                        self._unsent = self._reword(self.handshake)
+                    if stream.may_have_answered:  # and gone; after a failed send, OpenSSL reads no more
+                        with suppress(SSL.WantReadError):
+                            return self._resolve(self._read())
+                    return _GO_ON
             if self._unsent and self._send():
                 return EVENT_WRITE if self._unsent else EVENT_READ
             return self._resolve(self._read())
@@ -218,7 +227,7 @@ class Connection:
 
     def _check_client_certificate(self) -> None:
         """The server has refused to take a request. Raise Failure if it had asked for a certificate first."""
-        if isinstance(self._stream, tls.TlsSession) and self.asked_for_certificate:
+        if isinstance(self._stream, tls.Session) and self.asked_for_certificate:
             self.handshake = self.handshake or self._verifier.inspect(self._stream)
             raise CertificateWanted from None
 
@@ -229,6 +238,8 @@ class Connection:
             self._check_client_certificate()
         if not isinstance(error, _CLOSED):
             words = tls.reason(error)
+            if stage is Stage.REQUEST and isinstance(self._stream, tls.QuickSession) and "alert" not in words:
+                stage = Stage.HANDSHAKE  # so OpenSSL has a try: it renegotiates, for one
             outcome = Outcome.TLS_ERROR if stage is Stage.HANDSHAKE or "alert" in words else Outcome.RESET
             raise Failure(outcome, stage, f"TLS failed: {words}") from None
         number = error.args[0] if error.args else -1  # TLS without a goodbye is still an ordinary close
@@ -266,8 +277,7 @@ class Poller:
         self.selector.close()
 
     def _on_ready(self) -> None:
-        for key, _ in self.selector.select(0):
-            key.data._advance()
+        _advance_all([key.data for key, _ in self.selector.select(0)])
 
     def _tick(self) -> None:
         self._ticker = self.loop.call_later(_TICK, self._tick)
@@ -276,6 +286,12 @@ class Poller:
             self._on_ready()  # an answer that has arrived is not late
             for connection in late:
                 connection._time_out(now)
+
+
+def _advance_all(connections: list[Connection]) -> None:
+    """Move them as far as they can go, in step: code that has just run for another costs a tenth less CPU."""
+    while connections:
+        connections = [each for each in connections if each._advance()]
 
 
 def _dial(address: str, port: int) -> socket.socket:

@@ -24,6 +24,7 @@ from trawl.core.net.probe.connections import Connection, Poller
 from trawl.core.net.probe.issuers import MAX_ISSUER_BYTES, Download, Issuers, Untrusted
 from trawl.core.net.probe.messages import Messages, ProbeRequest, distrust
 from trawl.core.net.probe.pages import PageReader, PageStart
+from trawl.core.net.probe.tls import Mode
 from trawl.core.net.probe.verifier import INCOMPLETE, Handshake, Verifier
 from trawl.core.net.redirects import location
 from trawl.core.outcomes import TRANSIENT, Outcome
@@ -148,8 +149,7 @@ class Dialer:
         options, host, secure = self._options, target.host, target.scheme == "https"
         port = target.port or (options.https_port if secure else options.http_port)
         on_stall = partial(self._stalled, host, address, known, request.scouting)
-        legacy = hung_up_on = False
-        hop = None
+        mode, hop = Mode.QUICK, None
         ticket = self._limiter.ticket(address, port, options.per_address)
         self._dialling += 1
         try:
@@ -161,22 +161,24 @@ class Dialer:
                 try:
                     with closing(await self._connect(host, ticket, options.timeout, on_stall)) as connection:
                         if secure:
-                            connection.start_tls(host, legacy, self._verifier)
+                            connection.start_tls(host, mode, self._verifier)
                         hop = await self._exchange(connection, target, port, request, known)
                 except Failure as failure:
-                    reset = failure.outcome is Outcome.RESET
-                    if reset and not hung_up_on and await ticket.may_repeat():
+                    if failure.outcome is Outcome.RESET and mode is Mode.QUICK and await ticket.may_repeat():
                         continue
                     if hop:  # its 503 says more than this failure
                         return hop
-                    if failure.stage is not Stage.HANDSHAKE or failure.outcome is Outcome.TIMEOUT or legacy:
+                    if (
+                        failure.stage is not Stage.HANDSHAKE
+                        or failure.outcome is Outcome.TIMEOUT
+                        or mode is Mode.LEGACY
+                    ):
                         raise
-                    # One reset may be chance, and is no sign of old TLS.
-                    legacy, hung_up_on = hung_up_on or bool(ticket.refusals) or not reset, True
+                    mode = mode.after(failure.reason)
                 else:
                     head = hop.head
                     if head.status != 503 or is_challenge(head.status, head.headers):
-                        if head.status == 429 or not legacy:  # old TLS may be all that the resets meant
+                        if head.status == 429 or mode is not Mode.LEGACY:  # old TLS may be all that the resets meant
                             ticket.served(head.status)
                         return hop
                     if not await ticket.may_repeat(pause_asked_by(head) or 0):
