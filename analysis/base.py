@@ -30,10 +30,13 @@ Progress = Callable[[str, int, int], None]  # told of slow work: its name, how m
 
 
 class Column(NamedTuple):
-    """How a field of a row is shown, in the terminal and in a report."""
+    """How a field of a row is shown, in the terminal and in a report.
+
+    Its `style` is text, code, url, number, share (of 1) or bytes.
+    """
 
     key: str
-    style: str = "text"  # or: code, url, number, share (of 1), bytes
+    style: str = "text"
     title: str = ""
 
     @property
@@ -43,6 +46,8 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Query:
+    """A run that is being asked something, with the asker's options."""
+
     store: Store
     run: Run
     top: int = 0  # 0 is no limit
@@ -67,6 +72,8 @@ class Query:
 
 
 class Analysis(ABC):
+    """A `question` about a run, which its `pipeline` answers in rows with these `columns`."""
+
     question: str
     columns: Sequence[Column]
     top = 30  # the rows of a table, unless --top says otherwise

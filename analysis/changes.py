@@ -34,6 +34,8 @@ _BY_CHANCE = TRANSIENT | {Outcome.UNREACHABLE}
 
 
 class Change(NamedTuple):
+    """One way in which a subject differs between two runs. Its `direction` is worse, better or neutral."""
+
     change: str  # one of CHANGES, or of its comparison's `words`
     direction: str
     before: str | None
@@ -43,6 +45,8 @@ class Change(NamedTuple):
 
 
 class Subject(NamedTuple):
+    """What has changed."""
+
     name: str  # a domain, a target or a URL
     key: int | None  # of its record in the later run, if it has one
     key_before: int | None

@@ -64,7 +64,7 @@ class LocalFleet:
         with self._locked():
             running = self.running()
             names = [program.name for program in wanted] + list(filter(share, running))
-            self._check_environment(names)
+            self.check_environment(names)
             self._start([program for program in wanted if program.name not in running])
             self._supervisord.revive(names)
             self._record(names, keep=False)
@@ -74,7 +74,7 @@ class LocalFleet:
         by_name = {program.name: program.argv for program in wanted}
         with self._locked():
             running = self.running().keys() - SERVERS
-            self._check_environment(by_name)
+            self.check_environment(by_name)
             changed = {name for name in running & by_name.keys() if self._supervisord.argv(name) != by_name[name]}
             surplus = running - by_name.keys() - self._claimed()
             self._supervisord.remove(changed | surplus)
@@ -162,7 +162,7 @@ class LocalFleet:
         for name in names:
             self._path(name, mark).unlink()
 
-    def _check_environment(self, names: Collection[str]) -> None:
+    def check_environment(self, names: Collection[str]) -> None:
         """Refuse a supervisord with other settings or another network: workers take theirs from it."""
         if not names or not self._supervisord.alive:
             return

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import types
 import typing
 from itertools import count, islice
 from unittest import mock
@@ -18,6 +19,7 @@ import trawl as api
 from tests.sites.support import Site, html, tree
 from tests.support.census import Sites
 from tests.support.machine import ROOT
+from trawl import plugin
 from trawl.api.results import Change, RunStatus, ScheduleStatus
 from trawl.demo.loopback import Response
 
@@ -42,6 +44,8 @@ def test_it_exports_what_it_lists_and_loads_nothing_unasked():
     assert all(getattr(api, name).__doc__ for name in api.__all__)
     for owner in (api.Fleet, api.RunHandle):
         assert not [name for name, each in vars(owner).items() if not name.startswith("_") and not each.__doc__]
+    named = [each for each in map(vars(plugin).get, plugin.__all__) if isinstance(each, type | types.FunctionType)]
+    assert not [each for each in named if not each.__doc__ or each.__doc__.startswith(f"{each.__name__}(")]
     with pytest.raises(AttributeError):
         api.conect  # noqa: B018
     script = (
@@ -94,6 +98,15 @@ def test_a_gate_that_is_not_passed_raises_when_it_is_waited_for(fleet, web, run)
         fleet.warm(site.url(), name=f"{run}w", delay=0, min_hit_rate=0.5, **keywords(web.flags)).wait()
 
 
+def test_it_says_what_a_list_lost_and_what_a_query_could_not_check(fleet, run):
+    started = fleet.census(["127.0.0.1:9"], name=run).wait()
+    assert "1 row lost a port" in started.notes[0]
+    found = started.find("-header:server")
+    assert list(found) == [] and "not recorded for 1" in found.notes[0]
+    with pytest.raises(api.InputError, match="no keyword 'wher'"):
+        started.find(wher="status:500")
+
+
 def test_a_run_is_waited_for_paused_and_cancelled(fleet, web, run, tmp_path):
     sites = Sites(web, tmp_path, 2, hold_after=0)
     started = fleet.census(sites.domains, name=run, timeout=200, **keywords(web.census_flags))
@@ -104,7 +117,7 @@ def test_a_run_is_waited_for_paused_and_cancelled(fleet, web, run, tmp_path):
     started.resume()
     started.cancel()
     sites.release()
-    with pytest.raises(api.TrawlError, match="was cancelled"):
+    with pytest.raises(api.StateError, match="was cancelled"):
         started.wait()
 
 
@@ -178,6 +191,12 @@ def test_a_plug_in_has_a_term_an_analysis_changes_and_a_schedule(tenant, web, tm
     tenant("up", "--workers", 0, "--site-workers", 1, "--render-workers", 0, "--no-web")
     tenant("words", site.url(), "--series", "site", "--delay", 0, *web.flags)
     assert tenant("find", "site", "words:>200", "--count").stdout == "1\n"
+    assert "has a title" in tenant("find", "site", "title:Home", code=2).stderr
+    kinds, tenant.env["TRAWL_KINDS"] = tenant.env["TRAWL_KINDS"], ""
+    assert "not in TRAWL_KINDS" in tenant("analyze", "site", "thin", code=2).stderr
+    assert "another TRAWL_KINDS" in tenant("spider", site.url(), "--name", "refused", code=1).stderr
+    assert "no run named" in tenant("status", "refused", code=2).stderr
+    tenant.env["TRAWL_KINDS"] = kinds
     tenant("export", "site", "-o", tmp_path / "site.parquet")
     table = pyarrow.parquet.read_table(tmp_path / "site.parquet")
     assert (table.column_names[0], table.column_names[-1], max(table["words"].to_pylist())) == ("url", "words", 201)

@@ -18,7 +18,7 @@ from trawl.core.version import VERSION as __version__
 if TYPE_CHECKING:
     from trawl.api.fleet import Fleet, connect
     from trawl.api.hosts import head
-    from trawl.api.results import Change, Rows, RunStatus, ScheduleStatus
+    from trawl.api.results import Change, Records, Rows, RunStatus, ScheduleStatus
     from trawl.api.runs import RunHandle
     from trawl.core.records.census import CensusRecord, DetailedCensusRecord
     from trawl.core.records.posts import PostRecord
@@ -34,6 +34,7 @@ __all__ = [
     "GateError",
     "InputError",
     "PostRecord",
+    "Records",
     "Rows",
     "RunHandle",
     "RunStatus",
@@ -54,6 +55,7 @@ _HOMES = {
     "Fleet": "api.fleet",
     "connect": "api.fleet",
     "head": "api.hosts",
+    "Records": "api.results",
     "Rows": "api.results",
     "RunHandle": "api.runs",
     "GateError": "core.verdict",

@@ -77,6 +77,18 @@ def needing(term: Term, evidence: Evidence) -> Term:
     return replace(term, condition=condition)
 
 
+def if_stored(term: Term) -> Term:
+    """The term for the field of its name, refused in a run whose results all lack that field."""
+
+    def condition(value: Value, query: Query) -> Document:
+        results = query.run.collection(query.store)
+        if results.find_one({}, ["_id"]) and not results.find_one({term.name: {"$exists": True}}, ["_id"]):
+            raise ValueError(f"no record of {query.run.name} has a {term.name}")
+        return term.condition(value, query)
+
+    return replace(term, condition=condition)
+
+
 def _status(value: Value, _query: Query) -> Document:
     def number(text: str) -> int:
         if not re.fullmatch(r"\d{1,9}", text, re.ASCII):

@@ -47,6 +47,8 @@ class QueryError(InputError):
 
 
 class Value(NamedTuple):
+    """What follows a term's colon, or one of several with commas between."""
+
     text: str  # without its quotes
     place: int
     plain: str  # the text, with a space in place of each character that was quoted

@@ -15,6 +15,8 @@ from trawl.core.store.connections import Document
 
 @dataclass(frozen=True)
 class Term:
+    """A name in a query, as `status` in `status:404`, and the filter that it stands for."""
+
     name: str  # empty for a bare word
     example: str  # a whole query
     help: str  # a sentence or two of plain text, for the terminal and the web app

@@ -30,6 +30,8 @@ def batch_size(position: int, chosen: int | None) -> int:
 
 
 class ListPlan(Plan):
+    """Stores a `DomainList`, and enqueues it in batches."""
+
     def __init__(self, kind: str, domains: DomainList, options: ListOptions) -> None:
         self.kind = kind
         self.options = options

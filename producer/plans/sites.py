@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from trawl.core.chunks import chunked
 from trawl.core.entries import Entry, Skip, site_of
+from trawl.core.errors import InputError
 from trawl.core.jobs.site_options import SiteOptions
 from trawl.core.net.credentials import home_of
+from trawl.core.net.guard import Guard
 from trawl.core.store import runs, space
 from trawl.core.store.connections import Store
 from trawl.core.store.crawl import tasks
@@ -15,9 +17,12 @@ from trawl.core.store.crawl.frontier import Frontier
 from trawl.core.store.retrying import RetryingStore
 from trawl.core.store.runs import Run
 from trawl.producer.plans import Plan, another_input, derived_name, planned
+from trawl.values import urls
 
 
 class SitePlan(Plan):
+    """Begins a crawl of the sites at some seeds. A job gives it `entries`."""
+
     options: SiteOptions
     queue = "sites"
     replans = True
@@ -56,6 +61,10 @@ class SitePlan(Plan):
 
     def distrust(self) -> None:
         self.options = replace(self.options, trusted=())
+        guard = Guard(allow_private=self.options.allow_private)
+        for seed in self.seeds:
+            if reason := guard.excludes(urls.hostname_of(seed)):
+                raise InputError(f"{reason}. Over HTTP, that flag is for `trawl serve` or `trawl up`")
 
     def frees_skipped(self, store: Store, run: Run) -> set[str]:
         """The reasons for which the run skipped entries, and which may no longer hold. For `reopen`."""

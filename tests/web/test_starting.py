@@ -94,11 +94,28 @@ def test_bad_input_is_refused_by_its_keyword(client, store, tmp_path):
         assert "secret.test" not in answer.text and "hunter2" not in answer.text
     assert client.post(RUNS, json=CENSUS | {"rate": 0, "retries": 99}).json["details"].keys() == {"rate", "retries"}
     assert client.post(RUNS, json=[]).status_code == 400
+    assert "not a public address" in client.post(RUNS, json=SPIDER | {"seeds": ["127.0.0.1:9"]}).json["message"]
+    as_form = {"data": '{"kind": "census"}', "content_type": "application/x-www-form-urlencoded"}
+    assert client.post(RUNS, **as_form).status_code == 415
     assert client.post(RUNS, data="a.test", content_type="text/plain").status_code == 415
     assert "16 MiB" in client.post(RUNS, json=CENSUS | {"list": "a" * 2**24}).json["message"]
     assert client.post(RUNS, json=CENSUS, headers={"Origin": "http://other.test"}).status_code == 403
     assert client.post("/new/census", data=CENSUS, headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
     assert not runs.select(store)
+
+
+def test_a_list_refuses_a_parameter_that_it_would_not_heed(client):
+    run = f"{RUNS}{client.post(RUNS, json=SPIDER).json['name']}"
+    asked = [
+        "/records/?where=x",
+        "/records/?public=true",
+        "/changes/?q=x",
+        "/changes/?fail_on=x",
+        "/analyses/slow/?q=x",
+    ]
+    for url in [f"{RUNS}?state=done", f"{SCHEDULES}?kind=warm", *(run + each for each in asked)]:
+        answer = client.get(url)
+        assert answer.status_code == 400 and "no such parameter" in answer.text, url
 
 
 def test_no_host_is_trusted_now_or_when_a_schedule_fires(client, store, tmp_path):

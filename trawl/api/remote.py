@@ -43,6 +43,9 @@ class _RequestSession(Session):
     def need_redis(self, *, keep: bool = False) -> None:
         self.store.check_redis()
 
+    def check_can_start_workers(self, queue: str) -> None:
+        pass
+
     def ensure_workers(self, queue: str, workers: int | None = None) -> int:
         return 0
 

@@ -1,7 +1,7 @@
 """What the API returns: the same data that `--json` prints, as dicts and lists."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TypedDict, TypeVar
 
 from trawl.core.text import to_json
@@ -16,6 +16,16 @@ class Rows(list[T]):
     def __init__(self, rows: Iterable[T] = (), notes: Iterable[str] = ()) -> None:
         super().__init__(rows)
         self.notes = list(notes)
+
+
+class Records(Iterator[Row]):
+    """Records, as they are read. Its `notes` say what they cover, and of which records a fact is not known."""
+
+    def __init__(self, records: Iterator[Row], notes: Iterable[str] = ()) -> None:
+        self._records, self.notes = records, list(notes)
+
+    def __next__(self) -> Row:
+        return next(self._records)
 
 
 class ScheduleStatus(TypedDict):

@@ -8,9 +8,10 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
+from trawl.analysis.base import coverage
 from trawl.analysis.masking import mask, masked
 from trawl.analysis.slices import Slice
-from trawl.api.results import Change, Row, Rows, RunStatus, as_json
+from trawl.api.results import Change, Records, Row, Rows, RunStatus, as_json
 from trawl.core import files
 from trawl.core.errors import TrawlError, WaitTimeout
 from trawl.core.jobs import flags
@@ -30,7 +31,8 @@ _TOP = Flag("--top", type=int, within=(0, 10**12))
 class RunHandle:
     """One run of a fleet. Each method reads the run as it is now, finished or not.
 
-    A keyword is the name of the command's flag, and `where` is a query, as for `find`.
+    A keyword is the name of the command's flag, and `where` is a query, as for `find`. In a run that was just
+    started, `notes` says what was dropped from its input, or shortened.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class RunHandle:
         self._session, self._id, self._asked_as, self._spec = session, run.id, asked_as, spec
         self.name: str = run.name
         self.kind: str = run.kind
+        self.notes: list[str] = spec.plan.notes() if spec else []
 
     def __repr__(self) -> str:
         return f"<{self.kind} run {self.name!r}>"
@@ -53,7 +56,7 @@ class RunHandle:
         """Wait for the run's end, with workers kept running, and return it.
 
         `progress` is given its status about once a second, and at the end. Raises WaitTimeout after `timeout` seconds,
-        TrawlError if it failed or was cancelled, and GateError unless it passes the gates that it was started with.
+        StateError if it failed or was cancelled, and GateError unless it passes the gates that it was started with.
         """
         began, workers = monotonic(), self._spec.launch.workers if self._spec else None
         with self._reading() as (session, run):
@@ -126,12 +129,12 @@ class RunHandle:
 
     def find(
         self, where: str = "", *, details: bool = False, public: bool = False, html: bool = False, **options: Any
-    ) -> Iterator[Row]:
+    ) -> Records:
         """Stream the records that match a query, as `trawl export --where` gives them. Without a query, all."""
         with self._reading() as (session, run):
             part, given = self._slice(session, run, where, options)
             records = exporting.read(session.store, part, public=public, html=html, details=details, options=given)[1]
-        return _streamed(session, records)
+            return Records(_streamed(session, records), [mask(coverage(session.store, part))])
 
     def analyze(self, name: str, *, top: int = 0, where: str | None = None, **options: Any) -> Rows[Row]:
         """The rows of an analysis; with `top`, only the first. One that is a gate raises GateError unless it passes."""

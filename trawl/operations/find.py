@@ -53,7 +53,8 @@ def reading_options(run: Run, keywords: Keywords) -> Document:
     """The values of flags that only some jobs' runs take, such as --fingerprints. Raises InputError."""
     given = {keyword: value for keyword, value in keywords.items() if value not in (None, (), [])}
     for keyword in given.keys() - set(job_of(run).reading_flags):
-        takers = " or ".join(job.name for job in jobs() if keyword in job.reading_flags)
+        if not (takers := " or ".join(job.name for job in jobs() if keyword in job.reading_flags)):
+            raise InputError(f"this call has no keyword '{keyword}'")
         raise InputError(f"--{keyword} is for a {takers} run, and {run.name} is a {run.kind} run")
     return flags.read(READING_FLAGS, given, run.name)
 

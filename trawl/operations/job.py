@@ -80,7 +80,8 @@ class Results:
         """The terms of its queries, in the order in which help lists them."""
         from trawl.analysis.query import common
 
-        return [*common.TERMS, common.WORD]
+        status, url, title = map(common.if_stored, (common.STATUS, common.URL, common.TITLE))
+        return [status, common.OUTCOME, url, title, common.ERROR, common.WORD]
 
     def select(self, query: Query, compiled: Compiled) -> Selection:
         """The records that a compiled query matches."""

@@ -4,6 +4,7 @@ import difflib
 import shlex
 
 from trawl.analysis.base import Analysis, analyses_of
+from trawl.core import kinds
 from trawl.core.errors import InputError
 from trawl.core.jobs import flags
 from trawl.core.jobs.flags import Keywords
@@ -18,6 +19,8 @@ def find_analysis(run: Run, name: str) -> Analysis:
         return analysis
     close = difflib.get_close_matches(name, offered, n=1)
     hint = f"Did you mean '{close[0]}'?" if close else f"`trawl analyze {shlex.quote(run.name)}` lists them."
+    if run.kind not in kinds.modules():
+        hint = "Its job is not in TRAWL_KINDS here."
     raise InputError(f"a {run.kind} run has no analysis named '{name}'. {hint}")
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pymongo.errors import OperationFailure
 
 from trawl.analysis.base import Column, Progress, Query
+from trawl.core import kinds
 from trawl.core.browser import chromium
 from trawl.core.settings import Settings
 from trawl.core.store import schema
@@ -34,11 +35,15 @@ SILENT = Hooks()
 
 @dataclass(frozen=True)
 class Session:
+    """A connection: the `store`, and this machine's `fleet`."""
+
     store: Store
     fleet: LocalFleet
     hooks: Hooks = SILENT
 
     def query(self, run: Run, top: int = 0, options: Document | None = None) -> Query:
+        if run.kind not in kinds.modules():
+            say(f"The job {run.kind} is not in TRAWL_KINDS here, so its own terms, analyses and fields are unknown")
         return Query(self.store, run, top, options or {}, say, progress=self.hooks.show_progress)
 
     def need_redis(self, *, keep: bool = False) -> None:
@@ -54,6 +59,11 @@ class Session:
         """Raise NoBrowser if the queue needs a browser, and neither this machine nor a live worker has one."""
         if queue == presence.RENDER and not presence.workers(self.store, queue):
             chromium.find(self.store.settings.chromium)
+
+    def check_can_start_workers(self, queue: str) -> None:
+        """Raise TrawlError if the queue would be served by this machine's fleet, and that has other settings."""
+        if self.runs_workers(queue) or not presence.workers(self.store, queue):
+            self.fleet.check_environment([programs.RETRY])
 
     def ensure_workers(self, queue: str, workers: int | None = None) -> int:
         """Start workers if the queue has none alive, and a retry worker likewise. Returns the workers started."""

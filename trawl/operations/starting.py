@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir, mkdtemp
 from typing import Any, NamedTuple
 
-from trawl.core.errors import InputError, TrawlError
+from trawl.core.errors import InputError, StateError
 from trawl.core.jobs import flags
 from trawl.core.jobs.flags import File, Flag, Keywords
 from trawl.core.store import groups, runs
@@ -88,6 +88,8 @@ def open_run(session: Session, spec: JobSpec) -> Run:
     """Create the job's run, or find the one to carry on, and say which. `feed` then enqueues its work."""
     plan, launch = spec.plan, spec.launch
     session.check_can_serve(control.queue_of(plan))
+    if not launch.detach:
+        session.check_can_start_workers(control.queue_of(plan))
     run, existed = control.open_run(session.store, plan, launch.name, fresh=launch.fresh, series=launch.series)
     if run.state is State.DONE:
         assert run.finished_at
@@ -124,12 +126,12 @@ def conclude(session: Session, spec: JobSpec, run: Run) -> None:
 
 
 def check_ended_well(run: Run) -> None:
-    """Raise TrawlError for a run that has failed or was cancelled."""
+    """Raise StateError for a run that has failed or was cancelled."""
     if run.state is not State.DONE:
         for warning in run.warnings:
             say(f"Warning: {warning}")
         ending = f"failed: {run.error}" if run.error else f"was {run.state}"
-        raise TrawlError(f"{run.name} {ending}. {command('export', run.name)} gives what it has")
+        raise StateError(f"{run.name} {ending}. {command('export', run.name)} gives what it has")
 
 
 def warn_if_no_workers(session: Session, run: Run) -> None:

@@ -23,6 +23,8 @@ MAX_EXAMPLES = 5
 
 @dataclass(frozen=True)
 class Request:
+    """What to ask for an entry."""
+
     url: str
     headers: Mapping[str, str] = field(default_factory=dict)  # not sent on to another site
     follow: int = 0  # redirects to follow within the visit, each politely and by its robots.txt

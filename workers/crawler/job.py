@@ -20,6 +20,8 @@ LATER = "later"  # a refusal for now: neither this entry nor any behind it can b
 
 @dataclass(frozen=True)
 class Visit:
+    """What a job makes of one answer: its record, and the entries that it leads to."""
+
     record: Document | None = None  # stored and counted; it needs an `outcome`
     found: Sequence[Entry] = ()
     body: Document | None = None  # stored under the same `_id` in `bodies`, so that records stay small

@@ -31,6 +31,8 @@ _OVERLAPPING = ("sites", "posts")  # the queues whose workers do several runs at
 
 
 class SiteKind(Kind):
+    """What a worker runs for a job that crawls sites: the crawler, with the hooks of a `SiteJob`."""
+
     def __init__(self, job_type: type[SiteJob]) -> None:
         self._job_type = job_type
 

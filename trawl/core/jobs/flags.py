@@ -29,6 +29,8 @@ class File(StrEnum):
 
 @dataclass(frozen=True)
 class Flag:
+    """One thing that a user can give: a flag, a keyword and a field of a form."""
+
     spelling: str = ""  # as "--per-host"; without dashes for an argument
     help: str = ""
     metavar: str | None = None

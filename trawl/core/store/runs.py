@@ -44,6 +44,8 @@ _ACTIVE_STATE = {"$cond": ["$planned", State.RUNNING, State.PLANNING]}
 
 @dataclass(frozen=True)
 class Run:
+    """One job on one input, as it was when it was read. `collection(store)` holds its results."""
+
     id: str  # never reused, so a late write for a deleted run cannot land in its successor
     name: str
     kind: str

@@ -8,6 +8,7 @@ from trawl.values import urls
 
 
 def to_seeds(texts: Iterable[str]) -> list[str]:
+    """The URL of each site or page, as a user may type it. Raises ValueError."""
     return [urls.to_seed(text) for text in texts]
 
 

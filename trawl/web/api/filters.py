@@ -1,6 +1,6 @@
 """What the API's lists take in their query strings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
@@ -26,17 +26,24 @@ def _sorts(names: Iterable[str], *more: str) -> validate.OneOf:
     return validate.OneOf([*(f"{name}_{way}" for name in names for way in ("descending", "ascending")), *more])
 
 
+def unknown_parameters(sent: Iterable[str], known: Sequence[str]) -> dict[str, list[str]]:
+    """An error for each unknown filter, which would give everything. What defeats a cache or tracks a link is none."""
+    unknown = (name for name in sent if name not in (*known, "format") and not name.startswith(("_", "utm_")))
+    return {name: [f"This list has no such parameter. It takes {', '.join(known)}."] for name in unknown}
+
+
 class _Strict(Schema):
     @validates_schema(skip_on_field_errors=False, pass_original=True)
     def _refuse_unknown(self, _: Any, sent: Mapping[str, Any], **__: Any) -> None:
-        """Refuse an unknown filter, which would give everything. What defeats a cache or tracks a link is none."""
-        unknown = [name for name in sent if name not in (*self.fields, "format") and not name.startswith(("_", "utm_"))]
-        if unknown:
-            known = ", ".join(self.fields)
-            raise ValidationError({name: [f"This list has no such parameter. It takes {known}."] for name in unknown})
+        if errors := unknown_parameters(sent, list(self.fields)):
+            raise ValidationError(errors)
 
 
-class FeedFilters(_Strict, Paging):
+class ListFilters(_Strict, Paging):
+    pass
+
+
+class FeedFilters(ListFilters):
     sort = fields.String(load_default="datetime_added_descending", validate=_sorts(FEED_SORTS))
     title = Text()
     description = Text()
@@ -76,7 +83,7 @@ class RssFilters(_OfPosts):
     )
 
 
-class JobFilters(_Strict, Paging):
+class JobFilters(ListFilters):
     sort = fields.String(load_default="run_datetime_descending", validate=_sorts(JOB_SORTS))
     feed_id = Several(fields.UUID())
     post_id = Several(fields.UUID())

@@ -18,9 +18,11 @@ from trawl.web import questions
 from trawl.web.api import schemas
 from trawl.web.api.base import Blueprint, envelope_of
 from trawl.web.api.fields import Text
+from trawl.web.api.filters import ListFilters, unknown_parameters
 from trawl.web.api.schemas import MAX_PAGE_SIZE, about
 from trawl.web.asking import PROGRAM_WAIT_SECONDS, ask, run_named
 from trawl.web.context import context, explained, store
+from trawl.web.errors import Invalid
 from trawl.web.pages.paging import Paging
 from trawl.web.pages.runs import listed
 from trawl.web.tasks import Pending
@@ -71,7 +73,7 @@ class Changes(schemas.Envelope):
     notes = _notes()
 
 
-class RecordFilters(schemas.Paging):
+class RecordFilters(ListFilters):
     q = Text(4000, about="A query, as for `trawl find`.")
     details = fields.Boolean(load_default=False, **about("Add a census's grades and technologies."))
 
@@ -80,14 +82,14 @@ class RowFilters(schemas.Paging):
     where = Text(4000, about="A query, as for `--where`.")
 
 
-class ChangeFilters(RowFilters):
+class ChangeFilters(RowFilters, ListFilters):
     against = Text(200, about="By default, the run before it in its series.")
     direction = fields.List(fields.String(validate=validate.OneOf(DIRECTIONS)))
     change = fields.List(fields.String(**about(f"Such as {', '.join(CHANGES)}.")))
 
 
 @blueprint.endpoint("GET", "/runs/", 200, Runs)
-@blueprint.takes(schemas.Paging, "query")
+@blueprint.takes(ListFilters, "query")
 def list_runs(asked: Document) -> Response:
     """List the runs, newest first"""
     page = page_asked(asked)
@@ -119,7 +121,9 @@ def list_rows(asked: Document, name: str, analysis: str) -> Response:
     Its flags are arguments too, without their dashes: `values/?header=server`.
     """
     run, page = run_named(name), page_asked(asked)
-    analysis, _ = questions.analysis_named(run, analysis)
+    analysis, offered = questions.analysis_named(run, analysis)
+    if errors := unknown_parameters(request.args, [*RowFilters().fields, *questions.offered_options(offered)]):
+        raise Invalid(errors)
     found = _ready(
         questions.ask_analysis(run, analysis, request.args, page.skip, page.size, PROGRAM_WAIT_SECONDS, grouped=False)
     )

@@ -15,6 +15,7 @@ from trawl.operations.job import Job, jobs
 from trawl.web import launching
 from trawl.web.api import runs, schemas
 from trawl.web.api.base import Blueprint, json_body
+from trawl.web.api.filters import ListFilters
 from trawl.web.asking import run_named
 from trawl.web.context import fleet
 
@@ -73,7 +74,7 @@ def start_run() -> Response:
 
 
 @blueprint.endpoint("GET", "/schedules/", 200, Schedules)
-@blueprint.takes(schemas.Paging, "query")
+@blueprint.takes(ListFilters, "query")
 def list_schedules(asked: Document) -> Response:
     """List the schedules, by name"""
     page, found = runs.page_asked(asked), fleet().schedules()
@@ -96,10 +97,17 @@ def get_schedule(name: str) -> Response:
     return runs.as_response(masked(_named(name)))
 
 
-@blueprint.endpoint("POST", "/schedules/<name>/run/", 202)
-def run_schedule(name: str) -> None:
-    """Have a schedule fire now, unless it is firing"""
-    fleet().run_schedule(_named(name)["name"])
+@blueprint.endpoint("POST", "/schedules/<name>/run/", 202, Schedule)
+def run_schedule(name: str) -> Response:
+    """Have a schedule fire now, unless it is firing
+
+    The answer is the schedule as it was. The firing is over once its `last_ended_at` differs from that.
+    """
+    before = _named(name)
+    fleet().run_schedule(before["name"])
+    answer = runs.as_response(masked(before))
+    answer.status_code = 202
+    return answer
 
 
 @blueprint.endpoint("DELETE", "/schedules/<name>/", 204)
@@ -118,6 +126,8 @@ def _named(name: str) -> ScheduleStatus:
 def _sent() -> tuple[Job, dict[str, Any]]:
     """The request's job, and its other keywords."""
     if request.mimetype in _FORMS:
+        if any(name.startswith("{") for name in request.form):  # as `curl -d` sends JSON
+            json_body(request)
         parts = {
             name: [*request.form.getlist(name), *launching.uploads(name)] for name in [*request.form, *request.files]
         }

@@ -27,6 +27,8 @@ class Resolution(NamedTuple):
 
 
 class Resolver:
+    """Looks up names, and tells a name that fails from a DNS server that does."""
+
     def __init__(self, server: str | None) -> None:
         """`server` is IP[:PORT], or several with commas between, or None for the system's."""
         self._given = server
