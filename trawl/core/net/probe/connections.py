@@ -44,9 +44,11 @@ class Connection:
 
     __slots__ = (
         "_alarm",
+        "_asked",
         "_awaited",
         "_deadline",
         "_future",
+        "_head_only",
         "_poller",
         "_reader",
         "_reword",
@@ -66,6 +68,7 @@ class Connection:
         self._stream: socket.socket | tls.Session = self._socket
         self._stage = Stage.CONNECT
         self.handshake: Handshake | None = None
+        self._asked = self._head_only = False
         self._awaited = 0
         self._unsent = b""
         self._reader: Receiver = HeadReader()
@@ -85,9 +88,14 @@ class Connection:
         """Make the exchange begin with a handshake."""
         self._stream, self._verifier = tls.start(host, mode, self._socket), verifier
 
-    async def exchange(self, request: bytes, reword: Callable[[Handshake], bytes] | None = None) -> Head:
-        """Send a request, and read the response's head. Over TLS, `reword` gives what to send in its place."""
-        self._reword = reword
+    async def exchange(
+        self, request: bytes, reword: Callable[[Handshake], bytes] | None = None, *, head_only: bool = True
+    ) -> Head:
+        """Send a request, and read the response's head. Over TLS, `reword` gives what to send in its place.
+
+        No `receive` may follow if it is `head_only`.
+        """
+        self._reword, self._head_only = reword, head_only
         self._future, self._alarm, self._unsent = self._poller.loop.create_future(), self._deadline, request
         self._stage = Stage.REQUEST if self._stream is self._socket else Stage.HANDSHAKE
         _advance_all([self])
@@ -109,7 +117,7 @@ class Connection:
 
     @property
     def asked_for_certificate(self) -> bool:
-        return isinstance(self._stream, tls.Session) and self._stream.asked_for_certificate
+        return self._stream.asked_for_certificate if isinstance(self._stream, tls.Session) else self._asked
 
     def pause(self) -> None:
         """Leave what arrives unread, until the next `receive`."""
@@ -127,7 +135,10 @@ class Connection:
             self._wait_for(0)
             self._future.cancel()
             self._socket.close()
-            self._stream = self._socket  # frees OpenSSL's memory now, whoever still holds the connection
+            self._free_session()  # whoever still holds the connection
+
+    def _free_session(self) -> None:
+        self._asked, self._stream = self.asked_for_certificate, self._socket
 
     def _advance(self) -> bool:
         """Take one step, and return whether the next can follow at once."""
@@ -209,6 +220,8 @@ class Connection:
     def _read(self) -> Head | bool:
         while data := self._stream.recv(16384):
             if head := self._reader.feed(data):
+                if self._head_only:
+                    self._free_session()  # now, while it is in the CPU's cache
                 return head
         return self._reader.close()
 

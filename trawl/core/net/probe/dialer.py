@@ -194,7 +194,7 @@ class Dialer:
         host, address, timeout = target.host, connection.address, self._options.timeout
         reword = partial(_wording, host, request, known) if request.secret else None
         try:
-            head = await connection.exchange(request.message, reword)
+            head = await connection.exchange(request.message, reword, head_only=not (request.page or request.max_body))
         except Failure:
             if connection.handshake:
                 known.unanswered = address, connection.handshake.tls
