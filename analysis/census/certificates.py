@@ -12,6 +12,7 @@ from trawl.core.store.connections import Document
 
 MAX_SOON = 1000  # sites that are listed one by one
 NOT_RECORDED = "not recorded"
+BAD_REDIRECT = "a redirect on the way has a bad certificate"  # the last label of the topic `fault`
 _DAY = 24 * 3600 * 1000
 
 
@@ -67,7 +68,7 @@ _LABELS: list[tuple[str, Any]] = [
     ("key", _fact("$$tls.key")),
     ("fault", {"$cond": [_is_faulty("$$tls"), _FAULT, None]}),
     ("fault", {"$cond": ["$$tls.legacy", "needs an old protocol or a rare cipher", None]}),
-    ("fault", {"$cond": [_BAD_WAY, "a redirect on the way has a bad certificate", None]}),
+    ("fault", {"$cond": [_BAD_WAY, BAD_REDIRECT, None]}),
     ("expiry", _EXPIRY),
 ]
 # The same, for any pipeline or filter.

@@ -98,11 +98,13 @@ def test_common_questions_read_no_results(own_store, stretches):
         return {"verified": number % 5 > 0, "version": f"TLSv1.{2 + number % 2}", "issuer": "R3", "not_after": end}
 
     results = [site(f"Server: s{n % 4}", domain=f"d{n}.{'fr' if n % 3 else 'test'}", tls=tls(n)) for n in range(100)]
+    results[2]["hops"] = [{"url": "https://other.test/", "status": 301, "tls": {"verified": False}}]
     run = census(own_store, [*results, {"outcome": "timeout", "domain": "dead.org"}])
     STORED.of(Query(own_store, run))
     run.collection(own_store).update_many({}, [{"$project": {"_id": True}}])
     expected = {"header:server=S1": 25, "-header:server==s1": 75, "header:server~[12]$": 50, "domain:d7.fr": 1}
-    expected |= {"tld:test": 34, "-tls:1.2": 50, "issuer:r3": 100, "cert:fault": 20, "-expires:<2031-05-11": 90}
+    expected |= {"tld:test": 34, "-tls:1.2": 50, "issuer:r3": 100, "-expires:<2031-05-11": 90}
+    expected['cert:fault="not verified"'] = 20
     for text, count in expected.items():
         matches = find.select(Query(own_store, run), text)
         notes = [note for note in matches.notes() if "for 1 of the results" in note]

@@ -25,6 +25,7 @@ from trawl.core.store.connections import Document
 
 COLUMN = "column"
 DOMAINS, TLS, EXPIRY = "domains", "tls", "expiry"
+NO_OTHER_FAULT = "no other fault"  # it has no entries, and covers the results with no bad certificate but their own
 FIELDS = ("domain", "url", "headers", "tls", "hops.url", "hops.tls")  # what the columns read of a result
 
 MIN_SITES = 50  # of a stretch that send a header; fewer are read as quickly as a column is
@@ -64,6 +65,7 @@ class Columns:
         self._lines: dict[str, _Members] = {}  # by the name as it was sent. Empty if it was given up
         self._oddly_named: list[int] = []  # results that no header's column covers
         self._tls: _Members = {}
+        self._no_other_fault: list[int] = []
         self._domains: list[tuple[str, int]] = []
         self._expiring: list[tuple[int, int]] = []
         self._not_expiring: list[int] = []
@@ -111,7 +113,9 @@ class Columns:
         for response in (*(result.get("hops") or ()), result):
             other = response.get("tls")
             if other and other != tls and (other.get("verified") is False or other.get("error") is not None):
-                return  # `cert:fault` also asks about this other certificate, which a stand-in does not have
+                break
+        else:
+            self._no_other_fault.append(position)
         facts = None if tls is None else tuple(map(tls.get, _TLS_FACTS))
         if members := self._tls.get(facts):
             members.append(position)
@@ -121,6 +125,7 @@ class Columns:
     def documents(self) -> Iterator[Document]:
         yield from self._of_headers()
         yield from _with_entries(TLS, self._tls, _with_tls, BitMap())
+        yield _document(NO_OTHER_FAULT, self._no_other_fault, entries=[])
         for block in chunked(self._domains, BLOCK):
             domains, members = zip(*block, strict=True)
             yield _document(DOMAINS, members, text="".join(map(as_line, domains)), members=_packed("I", members))

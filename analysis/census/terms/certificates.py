@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime, timedelta
 
 from trawl.analysis.base import Query
 from trawl.analysis.census import listed, trust
-from trawl.analysis.census.certificates import TOPICS
-from trawl.analysis.census.index.columns import TLS
+from trawl.analysis.census.certificates import BAD_REDIRECT, TOPICS
+from trawl.analysis.census.index.columns import NO_OTHER_FAULT, TLS
 from trawl.analysis.census.index.lookups import Expiring, OnEntries
 from trawl.analysis.query.parser import Value
-from trawl.analysis.query.terms import Term
+from trawl.analysis.query.terms import Term, any_of
 from trawl.analysis.query.values import OPERATORS, compared, one_of, text_in
 from trawl.core.store.connections import Document
 
@@ -82,8 +82,14 @@ def _cert(value: Value, _query: Query) -> Document:
     if not equals and topic != "fault":
         raise ValueError(f"write cert:{topic}=LABEL, with a label of the analysis certificates")
     tests = [{"$eq": [each, {"$literal": label}]} if equals else each for each in labels]
-    condition = {"$expr": {"$or": tests}}
-    return condition if topic == "expiry" else OnEntries(TLS, condition)  # a stand-in has no dates
+    if topic == "expiry":  # a stand-in has no dates
+        return {"$expr": {"$or": tests}}
+    either: list[Document] = []
+    if topic == "fault":
+        on_the_way = tests.pop()
+        if not equals or label == BAD_REDIRECT:
+            either.append(OnEntries(NO_OTHER_FAULT, {"$expr": on_the_way}))
+    return any_of([OnEntries(TLS, {"$expr": {"$or": tests}}), *either])
 
 
 def _facts(*names: str) -> Callable[[Value, Document, Query], Iterator[str]]:
