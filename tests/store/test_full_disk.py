@@ -98,6 +98,7 @@ def test_a_disk_with_400_mb_free(tmp_path, web, run):
         assert not web.requests
         (machine.home / "ballast").unlink()
         machine.await_done(run)
+        assert len(runs.named(machine.store, run).collection(machine.store, "frontier").index_information()) == 4
     finally:
         machine.close()
         subprocess.run(["umount", "--lazy", machine.home], check=True)

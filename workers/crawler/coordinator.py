@@ -20,6 +20,8 @@ class Coordinator:
     def __init__(self, job: SiteJob, batch: Batch) -> None:
         self._job, self._crawl, self._store, self._batch = job, job.crawl, job.crawl.store, batch
         self.active = tasks.is_coordinator(self._store, batch)
+        if self.active:
+            self._crawl.frontier.prepare()
         self.draining = False  # the job is being asked for its next phase
         self.complete = False  # and it had none
         self._estimate_at = monotonic() + 0.5

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pymongo import IndexModel, ReplaceOne, UpdateOne
 from pymongo.collection import Collection
 
+from trawl.core.store import space
 from trawl.core.store.connections import Document, Store, create_collection, insert_new
 
 SHARED = "shared_parts"
@@ -148,7 +149,7 @@ def create_own(store: Store, run_id: str, part: str) -> None:
     name = own_name(run_id, part)
     if part in _COMPRESSED:
         create_collection(store, name, sharded=part == "results")
-    if part == "frontier":
+    if part == "frontier" and space.has_room(store):  # or else the run is held, and its first task asks again
         partial = [
             IndexModel(keys, partialFilterExpression={field: {"$exists": True}})
             for field, keys in _PARTIAL_INDEXES.items()

@@ -42,6 +42,11 @@ def free_bytes(store: Store) -> int | None:
     return min((int(s["fsTotalSize"] - s["fsUsedSize"]) for s in shards if s.get("fsTotalSize")), default=None)
 
 
+def has_room(store: Store) -> bool:
+    free = free_bytes(store)
+    return free is None or free >= RESERVE
+
+
 def require(store: Store, size: int = 0) -> None:
     """Raise MongoDB's own error for a full disk, unless `size` more bytes leave the reserve free."""
     free = free_bytes(store)
