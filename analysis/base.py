@@ -57,6 +57,7 @@ class Query:
     progress: Progress = lambda *_: None
     named: Callable[[Store, str], Run] = runs.named  # finds another run. The public app's finds only what it publishes
     asked_as: str = ""  # the name that was typed, which may be a series'
+    start_workers: Callable[[str], bool] = lambda _: False  # on a queue that has none; says whether it now has some
 
     @property
     def limit(self) -> Pipeline:

@@ -22,6 +22,7 @@ from weakref import WeakValueDictionary
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Query
+from trawl.analysis.slices import Slice
 from trawl.core import kinds
 from trawl.core.store import derived
 from trawl.core.store.connections import Document, Store
@@ -60,6 +61,15 @@ class Derivation(ABC):
         """Whether questions about this run alone read it."""
         return True
 
+    def may_lag(self, query: Query) -> bool:
+        """Whether an edition that is made now may leave out results that are stored."""
+        return False
+
+    def kept(self, query: Query) -> Edition | None:
+        """A fresh edition, if there is one already."""
+        key = key_of(query.store, query.run, self._all_rules(query, None))
+        return query.memo.get(self.name) or _find(query, self.name, key)
+
     def of(self, query: Query, against: Run | None = None) -> Edition:
         """A fresh edition, which is made if need be. One query sees one edition, however fast the run grows."""
         part = f"{self.name}-{against.id}" if against else self.name
@@ -67,26 +77,35 @@ class Derivation(ABC):
 
     def _fresh(self, query: Query, part: str, against: Run | None) -> Edition:
         store, run = query.store, query.run
-        rules = self.rules(query), against and key_of(store, against).digest
-
-        def found(key: Key) -> Edition | None:
-            if query.options.get("refresh"):
-                return None
-            return derived.find(store, run, part, lambda kept: _is_fresh(run, kept, key))
-
-        if edition := found(key_of(store, run, rules)):
+        rules = self._all_rules(query, against)
+        if edition := _find(query, part, key_of(store, run, rules)):
             return edition
         with _lock_of(f"{store.db.name}.{run.collection_name(part)}"):
             key = key_of(store, run, rules)  # while this thread waited, another may have made it
-            return found(key) or derived.make(
+            return _find(query, part, key) or derived.make(
                 store, run, part, key, lambda draft: self.build(query, EditionDraft(draft, key.stored, against))
             )
+
+    def _all_rules(self, query: Query, against: Run | None) -> object:
+        return self.rules(query), self.may_lag(query), against and key_of(query.store, against).digest
 
 
 def key_of(store: Store, run: Run, rules: object = None) -> Key:
     """The key of all derived data: the run's results, Trawl's code, that of the run's plug-in, and any `rules`."""
-    code = _hash_of_trawl(), _hash_of_plugin(run.kind)
-    return derived.key_of(store, run, hashlib.sha256(repr((code, rules)).encode()).hexdigest()[:16])
+    if isinstance(run, Slice) and run.cut_from:  # the names of its collections stand for its members
+        return key_of(store, run.cut_from, rules)._replace(stored=run.size)
+    return derived.key_of(store, run, hash_of_rules(run.kind, rules))
+
+
+def hash_of_rules(kind: str, rules: object) -> str:
+    code = _hash_of_trawl(), _hash_of_plugin(kind)
+    return hashlib.sha256(repr((code, rules)).encode()).hexdigest()[:16]
+
+
+def _find(query: Query, part: str, key: Key) -> Edition | None:
+    if query.options.get("refresh"):
+        return None
+    return derived.find(query.store, query.run, part, lambda kept: _is_fresh(query.run, kept, key))
 
 
 def _is_fresh(run: Run, kept: Key, now: Key) -> bool:
@@ -112,7 +131,8 @@ def _hash_of_plugin(kind: str) -> str:
     if kind in kinds.BUILT_IN or not kinds.find(kind):
         return ""
     top = sys.modules[kinds.modules()[kind].partition(".")[0]]
-    return hash_of_code(list(getattr(top, "__path__", None) or [str(top.__file__)]))
+    paths = getattr(top, "__path__", None) or [str(top.__file__)]
+    return hash_of_code(list({*map(os.path.realpath, paths)}))  # PYTHONPATH may list a namespace package again
 
 
 def hash_of_code(paths: list[str], suffixes: tuple[str, ...] = (".py",)) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from trawl.analysis import decoding, language, lexicon
 from trawl.analysis.decoding import CIPHERS, Decoded
 from trawl.analysis.lexicon import fits, pattern
+from trawl.analysis.memo import memoized
 from trawl.values.cookies import name_and_value
 
 MIN_LENGTH = 6
@@ -41,6 +42,7 @@ def in_name(name: str) -> Decoded | None:
     return found
 
 
+@memoized
 def message(text: str) -> Decoded | None:
     """The most readable decoding of a text, if a person seems to have written it."""
     return _best(text, decoding.decodings(text)) if len(text) >= MIN_LENGTH else None

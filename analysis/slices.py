@@ -1,11 +1,12 @@
 """A slice of a run: the results that a query matches. Analyses, exports and reports take it for a run."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import cast
 
 import bson
+import pymongo.collection
 
 from trawl.core.chunks import chunked, read_ahead
 from trawl.core.store.connections import Document, Store
@@ -18,18 +19,25 @@ _DECODED_AT_ONCE = 500  # so few that they stay in the CPU's cache
 
 @dataclass(frozen=True, kw_only=True)
 class Slice(Run):
-    """The results that a query matches, given in one of three ways: by a `filter`, by `keys`, or as a `copy`."""
+    """The results that a query matches, given by a `filter` or by `keys`."""
 
     where: str  # the query
     size: int
     whole: int  # the results that the query was asked of
     filter: Document = field(default_factory=dict)  # on the run's results
     keys: Collection[int] | None = None  # their `_id`s
-    copy: str = ""  # the prefix of collections that hold the slice alone, and what is derived from it
+    copy: str = ""  # the prefix of the collections that are the slice's alone: what is derived from it, and its results
+    cut_from: Run | None = None  # the whole run, if there is such a prefix
+    copy_results: Callable[[], None] = lambda: None  # most analyses read only what is derived, so this waits for a need
     notes: tuple[str, ...] = ()  # what the query could not check
 
     def collection_name(self, part: str) -> str:
         return super().collection_name(self.copy + part)
+
+    def collection(self, store: Store, part: str = "results") -> pymongo.collection.Collection[Document]:
+        if part == "results":
+            self.copy_results()
+        return super().collection(store, part)
 
     @property
     def coverage(self) -> str:
@@ -42,6 +50,11 @@ def filter_of(run: Run) -> Document:
     return run.filter if isinstance(run, Slice) else {}
 
 
+def whole_of(run: Run) -> Run:
+    """Where a slice's results can be read by their keys, without a copy."""
+    return run.cut_from or run if isinstance(run, Slice) else run
+
+
 def keys_of(run: Run) -> Collection[int] | None:
     """The keys of a slice's results, or None for all."""
     return run.keys if isinstance(run, Slice) else None
@@ -51,7 +64,7 @@ def in_order(store: Store, run: Run, projection: Document) -> Iterator[Document]
     """Stream the results of a run or a slice, by `_id`."""
     keys = keys_of(run)
     pieces = [filter_of(run)] if keys is None else ({"_id": {"$in": piece}} for piece in chunked(keys, AT_ONCE))
-    results = run.collection(store)
+    results = whole_of(run).collection(store)
     cursors = (results.find_raw_batches(each, projection, batch_size=_DECODED_AT_ONCE).sort("_id") for each in pieces)
     for batch in read_ahead(chain.from_iterable(cursors)):
         yield from bson.decode_all(cast(bytes, batch), results.codec_options)

@@ -39,7 +39,7 @@ def main(count: int) -> None:
         "grade": grading.grade,
         "technologies": fingerprinting.load().detect,
     }
-    measure("headers", responses.results(count), steps | {"adoption": grading.Adoption().add})
+    measure("headers", responses.results(count), steps | {"adoption": grading.verdicts})
     measure("with a page", map(with_page, responses.results(count // 20 + 1)), steps)
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 

@@ -71,8 +71,8 @@ class Maker(random.Random):
         """Mostly small, and sometimes very large."""
         return int(self.paretovariate(steepness)) % 1_000_000
 
-    def result(self, position: int) -> dict[str, Any]:
-        domain = f"{self.choice(self.words)}-{self.choice(self.words)}{position}.test"
+    def result(self, position: int, domain: str = "") -> dict[str, Any]:
+        domain = domain or f"{self.choice(self.words)}-{self.choice(self.words)}{position}.test"
         headers = self.headers(domain)
         if planted := PLANTED.get(position % 1000):
             headers.append(["X-Request-Id", f"{self.hex(16)} {planted}"])

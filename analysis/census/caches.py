@@ -6,7 +6,7 @@ from trawl.analysis import lexicon
 from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.counting import count_if, share, shown
 from trawl.analysis.census.detector import NAME, SHARE, SITES, Detector
-from trawl.analysis.census.summary import SUMMARY
+from trawl.analysis.census.summary import HEADERS
 from trawl.analysis.census.summary.lines import Line
 from trawl.analysis.lexicon import fits
 from trawl.core.parse.caches import read
@@ -38,7 +38,8 @@ class Caches(Detector):
         any_verdict = {"$or": [f"${each}" for each in VERDICTS]}
         names = {"part": "name", "name": {"$regex": lexicon.table("headers")["cache_names"]}}
         return [
-            {"$match": {"$or": [names, {"part": "caches"}]}},
+            {"$match": {"part": "caches"}},
+            {"$unionWith": {"coll": HEADERS.of(query).collection.name, "pipeline": [{"$match": names}]}},
             {
                 "$group": {
                     "_id": "$name",
@@ -53,7 +54,7 @@ class Caches(Detector):
             {"$match": {"sites": {"$gt": 0}}},
             {"$sort": {"sites": -1, "_id": 1}},
             *query.limit,
-            {"$set": {"name": "$_id", "share": share("$sites", SUMMARY.of(query)["answered"])}},
+            {"$set": {"name": "$_id", "share": share("$sites", HEADERS.of(query)["answered"])}},
             {"$set": {each: {"$cond": [any_verdict, f"${each}", None]} for each in VERDICTS}},
             shown("name", "sites", "share", *VERDICTS, "value", "examples", "query"),
         ]

@@ -16,7 +16,6 @@ def site_of(record: Document) -> str:
 
 
 ANSWERED = {"$match": {"outcome": "ok"}}
-IS_HTTPS = {"$eq": [{"$substrBytes": [{"$ifNull": ["$url", ""]}, 0, 6]}, "https:"]}
 HOP_HEADERS = {
     "$reduce": {"input": "$hops.headers", "initialValue": [], "in": {"$concatArrays": ["$$value", "$$this"]}}
 }
@@ -29,11 +28,6 @@ def let(name: str, value: Any, body: Any) -> Document:
 def lowered(headers: Any) -> Document:
     """[name, value] pairs, with the names in lower case."""
     return {"$map": {"input": headers, "in": [{"$toLower": {"$first": "$$this"}}, {"$last": "$$this"}]}}
-
-
-def among(value: Any, constants: list[str]) -> Document:
-    """MongoDB looks this form up in a hash table, where `$in` would go through the list."""
-    return {"$gte": [{"$indexOfArray": [{"$literal": constants}, value]}, 0]}
 
 
 def matches(text: Any, pattern: str, options: str = "") -> Document:

@@ -6,13 +6,13 @@ from trawl.analysis.census.detector import EXAMPLES, NAME, SITES
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.names import name_rows
 from trawl.analysis.census.patterns import check_pattern
-from trawl.analysis.census.summary import SUMMARY, Summarised
+from trawl.analysis.census.summary import HEADERS, OfHeaders
 from trawl.core.errors import InputError
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
 
 
-class Custom(Summarised):
+class Custom(OfHeaders):
     question = "Which X- headers are seen more than once, but not widely?"
     columns = (NAME, SITES, Column("value", "code", "commonest value"), EXAMPLES)
     options = (
@@ -30,7 +30,7 @@ class Custom(Summarised):
 
     def pipeline(self, query: Query) -> Pipeline:
         least = query.options.get("min_sites", 2)
-        usual = min(1000, max(10, SUMMARY.of(query)["answered"] // 50))
+        usual = min(1000, max(10, HEADERS.of(query)["answered"] // 50))
         most = query.options.get("max_sites", usual if least <= usual else 0)
         if 0 < most < least:
             raise InputError(

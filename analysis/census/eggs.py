@@ -159,21 +159,24 @@ class Eggs(Detector):
             found.append((2, f"hidden in {line.encoding}"))
         points = sum(points for points, _ in found)
         if points >= MIN_POINTS or line.name in lexicon.table("eggs")["famous"]:
-            # A standard name is common whatever it holds, so only its value's rarity counts.
-            crowd = 1 if line.name in lexicon.words("standard_headers") else line.name_sites
             reasons = [why for part, why in found if part >= points / 8]
             # Values are one joke if they differ only in numbers, or if the joke is all in the name.
             in_name = {why for _, why in _of_name(line.name)}
             in_value = sum(part for part, why in found if why not in in_name) >= MIN_POINTS
             joke = _NUMBERED.sub("0", line.value[:100].lower()) if in_value else ""
-            facts = {"crowd": crowd, "name_sites": line.name_sites, "advert": any(why == ADVERT for _, why in found)}
+            facts = {
+                "is_standard": line.name in lexicon.words("standard_headers"),
+                "advert": any(why == ADVERT for _, why in found),
+            }
             yield {"human": points, "reasons": reasons, "joke": joke, **facts}
 
     def pipeline(self, query: Query) -> Pipeline:
         famous = {"$in": ["$name", [] if query.options.get("no_famous") else lexicon.table("eggs")["famous"]]}
         seen = {"$add": ["$sites", "$hop_sites"]}
+        # A standard name is common whatever it holds, so only its value's rarity counts.
+        crowd = {"$cond": ["$is_standard", 1, "$name_sites"]}
         # 1 on a single site, and 0.25 on every site.
-        spread = {"$ln": {"$max": [1, {"$sqrt": {"$multiply": [seen, {"$max": [seen, "$crowd"]}]}}]}}
+        spread = {"$ln": {"$max": [1, {"$sqrt": {"$multiply": [seen, {"$max": [seen, crowd]}]}}]}}
         rarity = {"$subtract": [1, {"$multiply": [0.75 / math.log(max(SUMMARY.of(query)["answered"], 1000)), spread]}]}
         rare = {"$cond": [{"$eq": [seen, 1]}, "on one site", {"$concat": ["on ", {"$toString": seen}, " sites"]}]}
         reasons = {"$concatArrays": ["$reasons", {"$cond": [famous, ["well known"], []]}]}

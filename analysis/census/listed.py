@@ -5,6 +5,7 @@ releases kept the facts of a record's last response only. `of_own_response` and 
 """
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from trawl.analysis.census.counting import let
@@ -24,6 +25,7 @@ class Origin(NamedTuple):
     port: str = ""
 
 
+@lru_cache(maxsize=8)  # the same few are asked for again and again, record by record
 def origin_of(url: str | None) -> Origin:
     found = _ORIGIN.match(url or "")
     return Origin(*found.groups()) if found else Origin()
@@ -96,12 +98,13 @@ def destination(record: Document) -> str | None:
 def is_elsewhere(host: str, record: Document) -> bool:
     """Whether a host is outside the listed host's registrable domain."""
     domain = record.get("domain")
-    return bool(host and domain and host != domain and _site_of(host) != _site_of(domain))
+    return bool(host and domain and host not in (domain, f"www.{domain}") and _site_of(host) != _site_of(domain))
 
 
 def is_offsite(record: Document) -> bool:
     """Whether the redirects leave the registrable domain, and do not come back."""
-    return any(is_elsewhere(origin_of(url).host, record) for url in {record.get("url"), destination(record)})
+    url, last = record.get("url"), destination(record)
+    return is_elsewhere(origin_of(url).host, record) or (last != url and is_elsewhere(origin_of(last).host, record))
 
 
 def until_it_leaves(record: Document) -> Document:

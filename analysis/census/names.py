@@ -3,11 +3,11 @@
 from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.counting import share, shown
 from trawl.analysis.census.detector import NAME, SHARE, SITES
-from trawl.analysis.census.summary import SUMMARY, Summarised
+from trawl.analysis.census.summary import HEADERS, OfHeaders
 from trawl.core.store.connections import Document
 
 
-class Names(Summarised):
+class Names(OfHeaders):
     question = "How common is each header?"
     columns = (NAME, SITES, SHARE, Column("values", "number"), Column("value", "code", "commonest value"))
 
@@ -20,7 +20,7 @@ def name_rows(query: Query, wanted: Document) -> Pipeline:
         {"$match": {"part": "name", **wanted}},
         {"$sort": {"sites": -1, "name": 1}},
         *query.limit,
-        {"$set": {"share": share("$sites", SUMMARY.of(query)["answered"])}},
+        {"$set": {"share": share("$sites", HEADERS.of(query)["answered"])}},
         shown("name", "sites", "share", "values", "value", "examples", "query"),
     ]
 

@@ -1,25 +1,38 @@
 """The term `policy:`, which lists the sites behind each count of the analysis `security`."""
 
+from functools import lru_cache
+
 from trawl.analysis.base import Query
-from trawl.analysis.census.grading.adoption import POLICIES, verdicts
+from trawl.analysis.census.grading.adoption import POLICIES, Verdict, verdicts
+from trawl.analysis.census.grading.inputs import Head, is_https, is_trusted
 from trawl.analysis.query.parser import Value
 from trawl.analysis.query.terms import Term
 from trawl.analysis.query.values import one_of
 from trawl.core.store.connections import Document
 
 COOKIES = "cookies"  # the sites among which cookie flags are counted
-_VALID, _VOID = _VERDICTS = "valid", "void"
+NO_CERTIFICATE = "no-certificate"  # the sites on HTTPS whose certificate is not recorded
+VALID, VOID = _VERDICTS = "valid", "void"
 
 
 def name_of(title: str) -> str:
     return title.lower().replace(" ", "-")
 
 
-def index_values(result: Document) -> list[str]:
+def index_values(result: Document, head: Head) -> tuple[str, ...]:
     """What the index of details keeps of a graded site, in its field `policy`."""
-    sent, flags = verdicts(result)
-    values = [f"{name_of(title)}={_VALID if is_valid else _VOID}" for title, is_valid in (*sent, *(flags or ()))]
-    return values if flags is None else [*values, COOKIES]
+    sent, flags = verdicts(result, head)
+    return _spelt((*sent, *(flags or ())), flags is not None, is_https(result) and is_trusted(result) is None)
+
+
+@lru_cache(maxsize=5000)
+def _spelt(judged: tuple[Verdict, ...], sets_cookies: bool, lacks_certificate: bool) -> tuple[str, ...]:
+    values = [f"{name_of(title)}={VALID if is_valid else VOID}" for title, is_valid in judged]
+    if sets_cookies:
+        values.append(COOKIES)
+    if lacks_certificate:
+        values.append(NO_CERTIFICATE)
+    return tuple(values)
 
 
 def _policy(value: Value, _query: Query) -> Document:

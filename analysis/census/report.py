@@ -7,7 +7,7 @@ from typing import Any
 
 from trawl.analysis.base import Query, analyses_of, is_masked
 from trawl.analysis.census import grades, security, technologies
-from trawl.analysis.census.summary import SUMMARY
+from trawl.analysis.census.summary import HEADERS, SUMMARY
 from trawl.analysis.report.page import Bars, Figure, Fragment, ReportPage, Section, Table
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
@@ -53,7 +53,7 @@ class CensusReport:
         return [
             Figure(facts["results"], f"{run.noun}s asked"),
             Figure(facts["answered"] / max(1, facts["results"]), "answered", "share"),
-            Figure(facts.collection.count_documents({"part": "name"}), "header names"),
+            Figure(HEADERS.of(self.query).collection.count_documents({"part": "name"}), "header names"),
         ]
 
     def eggs(self) -> Section:

@@ -1,21 +1,18 @@
 """Adoption of security policies by rank band, among the sites that gave a successful answer of their own."""
 
-from bisect import bisect_left
-
 from pymongo.collection import Collection
 
 from trawl.analysis.base import Analysis, Column, Pipeline, Query, script
-from trawl.analysis.census import grading
-from trawl.analysis.census.counting import ANSWERED, BANDS, among, share, shown
+from trawl.analysis.census.counting import BANDS, count_if, share, shown
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.grading.adoption import POLICIES
-from trawl.analysis.derivation import LARGE, Derivation, EditionDraft
-from trawl.core.store import derived
+from trawl.analysis.census.index import value_counts
+from trawl.analysis.census.index.details import DETAILS
+from trawl.analysis.census.policy_term import COOKIES, NO_CERTIFICATE, VALID, VOID, name_of
 from trawl.core.store.connections import Document
 from trawl.core.text import counted
 
-BATCH = 5000
-_FIELDS = ("domain", "outcome", "status", "challenged", "title", "url", "rank", *grading.TRUST_FIELDS)
+_GRADED = "graded"
 _LEFT_OUT = {
     "offsite": "offsite redirect",
     "bot-wall": "bot wall",
@@ -43,53 +40,18 @@ def own_answers(sites: int, left_out: dict[str, int]) -> str:
     return f"{base}; left out: {', '.join(others)}" if others else base
 
 
-def band_of(record: Document) -> int:
-    """The place of a record's rank in `band_names`."""
-    return 1 + bisect_left(BANDS, record.get("rank") or 0)
-
-
-def _to_document(adoption: grading.Adoption) -> Document:
-    """The stored document for records that were added by `band_of`."""
-    counts = [
-        {"band": band, "policy": policy, **count._asdict()}
-        for band in adoption.sites
-        for policy, count in enumerate(adoption.counts(band))
-        if count.of
-    ]
-    return {"_id": "policy", "part": "policy", "counts": counts}
-
-
-def projection() -> Document:
-    """What adoption reads of a result, for a pipeline."""
-    names = sorted({"location", *(rule["name"] for rule in POLICIES)})
-    headers = {"$filter": {"input": "$headers", "cond": among({"$toLower": {"$first": "$$this"}}, names)}}
-    return {**dict.fromkeys(_FIELDS, 1), "headers": headers}
-
-
-class PolicyCounts(Derivation):
-    """The counts of adoption. They have a pass of their own, so they neither wait for the summary nor hold it up."""
-
-    name = "policies"
-
-    def build(self, query: Query, draft: EditionDraft) -> Document:
-        pipeline: Pipeline = [ANSWERED, {"$project": {"_id": 0, **projection()}}]
-        adoption, total = grading.Adoption(), draft.results
-        with query.run.collection(query.store).aggregate(pipeline, batchSize=BATCH) as records:
-            for done, record in enumerate(records):
-                adoption.add(record, band_of(record))
-                if total >= LARGE and done % BATCH == 0:
-                    query.progress("Reading policies", done, max(done, total))
-        if total >= LARGE:
-            query.progress("Reading policies", total, total)
-        derived.save(draft.collection, [_to_document(adoption)])
-        return {
-            "sites": adoption.sites.total(),
-            "left_out": dict(adoption.left_out),
-            "without_certificate": adoption.without_certificate,
+def _counted_values() -> list[Document]:
+    """Each policy, with the values of the index that it is counted by. A cookie's flag is of the sites with cookies."""
+    return [
+        {
+            "place": place,
+            "title": rule["title"],
+            "name": rule["name"],
+            "base": COOKIES if rule["name"] == "set-cookie" else _GRADED,
+            "verdicts": [f"{name_of(rule['title'])}={verdict}" for verdict in (VALID, VOID)],
         }
-
-
-POLICY_COUNTS = PolicyCounts()
+        for place, rule in enumerate(POLICIES)
+    ]
 
 
 class Security(Analysis):
@@ -107,26 +69,30 @@ class Security(Analysis):
     top = 0
 
     def collection(self, query: Query) -> Collection[Document]:
-        return POLICY_COUNTS.of(query).collection
+        return DETAILS.collection(query)
 
     def pipeline(self, query: Query) -> Pipeline:
         return [
-            {"$match": {"part": "policy"}},
-            {"$unwind": "$counts"},
-            {"$replaceWith": "$counts"},
-            {"$set": {"band": [0, "$band"]}},
-            {"$unwind": "$band"},
+            *value_counts("grade", "policy"),
+            {"$set": {"value": {"$cond": [{"$eq": ["$field", "grade"]}, _GRADED, "$value"]}}},
+            {"$unwind": {"path": "$bands", "includeArrayIndex": "band"}},
+            {"$match": {"bands": {"$gt": 0}}},
+            {"$set": {"policy": {"$literal": _counted_values()}}},
+            {"$unwind": "$policy"},
             {
                 "$group": {
                     "_id": {"band": "$band", "policy": "$policy"},
-                    **{field: {"$sum": f"${field}"} for field in ("of", "present", "valid")},
+                    "of": count_if({"$eq": ["$value", "$policy.base"]}, "$bands"),
+                    "present": count_if({"$in": ["$value", "$policy.verdicts"]}, "$bands"),
+                    "valid": count_if({"$eq": ["$value", {"$first": "$policy.verdicts"}]}, "$bands"),
                 }
             },
-            {"$sort": {"_id.band": 1, "_id.policy": 1}},
+            {"$match": {"of": {"$gt": 0}}},
+            {"$sort": {"_id.band": 1, "_id.policy.place": 1}},
             *query.limit,
             shown(
-                policy={"$arrayElemAt": [[rule["title"] for rule in POLICIES], "$_id.policy"]},
-                name={"$arrayElemAt": [[rule["name"] for rule in POLICIES], "$_id.policy"]},
+                policy="$_id.policy.title",
+                name="$_id.policy.name",
                 band={"$arrayElemAt": [band_names(), "$_id.band"]},
                 of="$of",
                 sites="$present",
@@ -139,9 +105,10 @@ class Security(Analysis):
 
     def base(self, query: Query) -> str:
         """Which sites the shares are of, in a sentence."""
-        part = POLICY_COUNTS.of(query)
-        base = own_answers(part["sites"], part["left_out"])
-        if sites := part["without_certificate"]:
+        rows = list(self.collection(query).aggregate(value_counts("grade", "not_graded", "policy")))
+        by_value = {row["value"]: row["sites"] for row in rows}
+        base = own_answers(sum(row["sites"] for row in rows if row["field"] == "grade"), by_value)
+        if sites := by_value.get(NO_CERTIFICATE):
             base += f". For {counted(sites, 'site')} the certificate is not recorded, so HSTS goes by its header alone"
         return base
 

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 from pyroaring import BitMap
@@ -83,19 +83,24 @@ class CensusSelection(Selection):
 
     @contextmanager
     def for_analyses(self, *, keep: bool = False) -> Iterator[Slice]:
-        """Copy the slice, so that it gets a summary of its own: a census's analyses read that."""
+        """Give the slice collections of its own, for what is derived from it. A large one's are kept for next time."""
         store, run, part = self.store, self.run, self._slice()
-        results = copies.of_results(store, run, self._copying())
         if self.count == self.stored:
             yield part
         elif self.count >= LARGE:
             members = hashlib.sha256(BitMap(self.positions, optimize=True).serialize()).hexdigest()
-            copy = replace(part, copy=f"slice-{key_of(store, run, members).digest}-")
-            with copies.hold(store, run, copy, {"results": results}, group="slices", keep=SLICES_KEPT):
-                yield copy
+            part = self._with_collections(f"slice-{key_of(store, run, members).digest}-")
+            with copies.hold(store, run, part, {}, group="slices", keep=SLICES_KEPT):
+                yield part
         else:
-            with copies.temporary(store, run, results, keep=keep) as prefix:
-                yield replace(part, copy=prefix)
+            with derived.drafting(store, run, keep=keep) as (prefix, lease):
+                yield self._with_collections(prefix)
+                lease.confirm()
+
+    def _with_collections(self, prefix: str) -> Slice:
+        part = self._slice(keys=self.positions, copy=prefix, cut_from=self.run)
+        results = {"results": copies.of_results(self.store, self.run, self._copying())}
+        return replace(part, copy_results=cache(lambda: copies.complete(self.store, self.run, part, results)))
 
     def look_up(self, subject: str) -> list[int]:
         """The keys of the records that a name means.

@@ -3,9 +3,12 @@
 from typing import TYPE_CHECKING
 
 from trawl.analysis.base import Query, script
-from trawl.analysis.census import grading, security
+from trawl.analysis.census import policy_term
+from trawl.analysis.census.counting import site_of
+from trawl.analysis.census.grading.adoption import POLICIES
 from trawl.analysis.census.index.details import DETAILS
 from trawl.analysis.derivation import LARGE
+from trawl.analysis.slices import in_order
 from trawl.analysis.trends import TrendAnalysis
 from trawl.core.entries import key_of
 from trawl.core.store import counts
@@ -29,17 +32,10 @@ def snapshot(query: Query) -> "TrendSnapshot":
 
     from trawl.analysis.trends.snapshot import BASE, TrendSnapshot, of_topic
 
-    taken, results = TrendSnapshot(), query.run.collection(query.store)
+    taken = TrendSnapshot()
     total = counts.of_results(query.store, query.run)
-    fields = {"$project": security.projection() | {"domain": 1, "target": 1}}
-    for done, record in enumerate(results.aggregate([{"$sort": {"_id": 1}}, fields], batchSize=5000)):
-        labels = of_topic("outcome", record["outcome"])
-        if not grading.why_not_graded(record):
-            policies, cookie_flags = grading.verdicts(record)
-            labels += of_topic("adoption", *(title for title, valid in policies if valid))
-            if cookie_flags is not None:
-                labels += of_topic("cookies", *(title for title, valid in cookie_flags if valid))
-        taken.add(key_of(record.get("target") or record["domain"]), labels, record["_id"])
+    for done, record in enumerate(in_order(query.store, query.run, {"domain": 1, "target": 1, "outcome": 1})):
+        taken.add(key_of(site_of(record)), of_topic("outcome", record["outcome"]), record["_id"])
         if total >= LARGE and done % 5000 == 0:
             query.progress(f"Counting {query.run.name} for the trend", done, total)
     topics = {"grade": "grade", "tech": "technology"}
@@ -48,6 +44,12 @@ def snapshot(query: Query) -> "TrendSnapshot":
         taken.sets[topics[each["field"]], each["value"]] |= positions
         if each["field"] == "grade":
             taken.sets["grade", BASE] |= positions
+    policies = {("adoption", BASE): DETAILS.positions(query, "score", {"$gte": 0})}
+    policies["cookies", BASE] = DETAILS.positions(query, "policy", policy_term.COOKIES)
+    for rule in POLICIES:
+        valid = DETAILS.positions(query, "policy", f"{policy_term.name_of(rule['title'])}={policy_term.VALID}")
+        policies["cookies" if rule["name"] == "set-cookie" else "adoption", rule["title"]] = valid
+    taken.sets |= {label: sites for label, sites in policies.items() if sites}
     answered = taken.sets["technology", BASE] = DETAILS.positions(query, "answered", True)
     needed = {name: needs for name in DETAILS.fingerprints.names() if (needs := DETAILS.fingerprints.needs(name))}
     checked = {needs: answered - DETAILS.positions(query, "lacks", needs) for needs in set(needed.values())}

@@ -10,7 +10,7 @@ from trawl.analysis.census.counting import lowered, pairs_by_site, share, shown
 from trawl.analysis.census.detector import EXAMPLES, SHARE, SITES, VALUE
 from trawl.analysis.census.flags import REFRESH
 from trawl.analysis.census.references import masked_with_query
-from trawl.analysis.census.summary import SUMMARY, Summarised
+from trawl.analysis.census.summary import HEADERS, OfHeaders
 from trawl.core.errors import InputError
 from trawl.core.jobs.flags import Flag
 from trawl.core.store.connections import Document
@@ -23,7 +23,7 @@ def _header(query: Query) -> str:
     return name
 
 
-class Values(Summarised):
+class Values(OfHeaders):
     """The summary leaves out ids and dates, so the values of such a header are counted from the results."""
 
     question = "How common is each value of one header?"
@@ -31,7 +31,7 @@ class Values(Summarised):
     options = (REFRESH, Flag("--header", "values: the header's name, in any case.", "H", required=True))
 
     def collection(self, query: Query) -> Collection[Document]:
-        if _header(query) not in SUMMARY.of(query)["folded"]:
+        if _header(query) not in HEADERS.of(query)["folded"]:
             return super().collection(query)
         query.say(f"The summary leaves out most values of {_header(query)}, so this reads every result.")
         return query.run.collection(query.store)
@@ -39,7 +39,7 @@ class Values(Summarised):
     def pipeline(self, query: Query) -> Pipeline:
         name = _header(query)
         stages: Pipeline
-        if name in SUMMARY.of(query)["folded"]:
+        if name in HEADERS.of(query)["folded"]:
             own = {
                 "$filter": {"input": lowered("$headers"), "cond": {"$eq": [{"$first": "$$this"}, {"$literal": name}]}}
             }
@@ -50,12 +50,12 @@ class Values(Summarised):
             *stages,
             {"$sort": {"sites": -1, "value": 1}},
             *query.limit,
-            {"$set": {"share": share("$sites", SUMMARY.of(query)["answered"])}},
+            {"$set": {"share": share("$sites", HEADERS.of(query)["answered"])}},
             shown("name", "value", "sites", "share", "examples", "query", "first"),
         ]
 
     def finish(self, query: Query, rows: Iterator[Document]) -> Iterable[Document]:
-        return map(partial(masked_with_query, query), rows) if _header(query) in SUMMARY.of(query)["folded"] else rows
+        return map(partial(masked_with_query, query), rows) if _header(query) in HEADERS.of(query)["folded"] else rows
 
 
 ANALYSIS = Values("values")

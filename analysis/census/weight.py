@@ -4,11 +4,11 @@ from trawl.analysis.base import Column, Pipeline, Query, script
 from trawl.analysis.census.counting import share, shown
 from trawl.analysis.census.detector import NAME, SITES
 from trawl.analysis.census.flags import REFRESH
-from trawl.analysis.census.summary import SUMMARY, Summarised
+from trawl.analysis.census.summary import HEADERS, OfHeaders
 from trawl.core.jobs.flags import Flag
 
 
-class Weight(Summarised):
+class Weight(OfHeaders):
     question = "How many bytes does each header cost?"
     columns = (
         NAME,
@@ -27,7 +27,7 @@ class Weight(Summarised):
         each = {"$divide": ["$bytes", "$sites"]}
         costs = {
             "bytes_per_site": {"$round": [each, 2]},
-            "bytes_per_response": share("$bytes", SUMMARY.of(query)["answered"]),
+            "bytes_per_response": share("$bytes", HEADERS.of(query)["answered"]),
         }
         if views := query.options.get("views"):
             costs["bytes_for_views"] = {"$round": [{"$multiply": [each, views]}, 0]}

@@ -10,7 +10,7 @@ from trawl.core.errors import InputError
 from trawl.core.jobs.options import ListOptions
 from trawl.core.store import runs
 from trawl.core.store.connections import Document, Store
-from trawl.core.store.lists import baseline, inputs
+from trawl.core.store.lists import baseline, inputs, stretches
 from trawl.core.store.lists.inputs import Piece
 from trawl.core.store.queue.dispatch import dispatch
 from trawl.core.store.retrying import RetryingStore
@@ -19,14 +19,13 @@ from trawl.producer.inputs.domain_list import DomainBlock, DomainList
 from trawl.producer.inputs.streams import STDIN
 from trawl.producer.plans import Plan, another_input, derived_name, planned
 
-MIN_BATCH_SIZE, MAX_BATCH_SIZE = 500, 5000
 MAX_PIECE_BYTES = 2**22  # a piece is one document, and URLs may be long
 _NAMING = 100  # a pipe is known by this many of its first domains
 
 
 def batch_size(position: int, chosen: int | None) -> int:
-    """Small batches first, to give every worker one; then large ones, which cost less."""
-    return chosen or min(MAX_BATCH_SIZE, max(MIN_BATCH_SIZE, position // 4))
+    """By default a batch is one stretch, which its worker can derive as it goes."""
+    return chosen or stretches.size_at(position)
 
 
 class ListPlan(Plan):

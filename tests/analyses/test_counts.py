@@ -12,9 +12,9 @@ from tests.analyses.cases import FIELDS, FINDS
 from tests.analyses.seeding import add, ask, census, pick, site
 from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.census import summary
-from trawl.analysis.census.summary import passes
 from trawl.core.errors import InputError
 from trawl.core.store import runs
+from trawl.core.store.lists import stretches
 
 
 @pytest.fixture
@@ -52,14 +52,14 @@ def test_a_find_in_a_hop_is_counted_apart(store):
 
 
 def test_finds_among_ids_survive_the_summary(store, monkeypatch):
-    monkeypatch.setattr(passes, "KEPT_WHOLE", 10)
+    monkeypatch.setattr(stretches, "SMALL_RUN", 10)
     chance = random.Random(1)
     wanted = [(detector, header) for detector in ("secrets", "internals") for header in FINDS[detector]]
     names = {header.partition(":")[0] for _, header in wanted} | {"ETag"}
     ids = [site(*(f"{name}: {chance.randbytes(8).hex()}" for name in names)) for _ in range(30)]
     run = census(store, [*(site(header) for _, header in wanted), site("ETag: my other car is a teapot"), *ids])
     assert {"etag", "x-debug", "set-cookie", "location"} <= set(summary.SUMMARY.of(Query(store, run))["folded"])
-    assert run.collection(store, "summary").count_documents({"part": "value", "name": "etag"}) == 2
+    assert not summary.HEADERS.of(Query(store, run)).collection.find_one({"part": "value", "name": "etag"})
     rows = {detector: ask(store, run, detector) for detector in ("secrets", "internals")}
     for position, (detector, header) in enumerate(wanted):
         own = [row[FIELDS[detector]] for row in rows[detector] if f"s{position}.test" in row["examples"]]
@@ -98,7 +98,7 @@ def test_each_joke_can_rank_but_no_name_floods_the_list_nor_do_adverts(store):
 
 
 def test_encoded_finds_are_shown_also_among_ids(store, monkeypatch):
-    monkeypatch.setattr(passes, "KEPT_WHOLE", 10)
+    monkeypatch.setattr(stretches, "SMALL_RUN", 10)
     advert = "We are hiring: https://otter.test/jobs"
     b64 = base64.b64encode(advert.encode()).decode()
     values = {b64: "base64", advert.encode().hex(): "hex", codecs.encode(b64, "rot13"): "ROT13, base64"}

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from tests.analyses.seeding import site
 from trawl.analysis.census import grading
-from trawl.analysis.census.grading.adoption import POLICIES
 from trawl.analysis.census.grading.scores import scored
 from trawl.analysis.census.records import complete
 from trawl.analysis.memo import memoized
@@ -320,10 +319,8 @@ def test_findings_are_few_and_short_and_quote_no_key():
 
 
 def verdict(title, lines, **fields):
-    adoption = grading.Adoption()
-    adoption.add(record(lines, **fields))
-    count = adoption.counts()[[rule["title"] for rule in POLICIES].index(title)]
-    return "valid" if count.valid else "void" if count.present else "absent"
+    sent, cookie_flags = grading.verdicts(record(lines, **fields))
+    return {True: "valid", False: "void", None: "absent"}[dict([*sent, *(cookie_flags or ())]).get(title)]
 
 
 @pytest.mark.parametrize(
@@ -379,7 +376,7 @@ TEXT = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 def test_any_head_gets_a_grade(headers, text):
     page = {"meta": [["content-security-policy", text], ["referrer", text]], "scripts": [{"src": f"//{text}"}]}
     each = record(page=page, **http(text)) | {"headers": headers}
-    grading.Adoption().add(each)
+    grading.verdicts(each)
     grade = grading.grade(each)
     assert grade.letter in grading.letters() and len(grading.explained(grade.tests)) == 12
 

@@ -13,6 +13,7 @@ from trawl.analysis.census import scanning, selection
 from trawl.analysis.census.terms import TERMS
 from trawl.analysis.query.parser import QueryError, parse
 from trawl.core.errors import InputError
+from trawl.core.store import derived_leases
 from trawl.operations import find
 from trawl.operations.exporting import export
 
@@ -104,7 +105,9 @@ def test_a_slice_is_analysed_as_a_census_of_only_its_sites(own_store, varied_run
             ]
             assert list(analysis.rows(part)) == expected, name
             assert f"the {len(domains)} of 150 records that match {where}" in analysis.coverage(part)
-    with find.analysed(whole, "tld:uk"):
+    with find.analysed(whole, "tld:uk") as part:
+        list(analyses_of("census")["names"].rows(part))
+        derived_leases.sweep(own_store)
         left = own_store.db.list_collection_names(filter={"name": {"$regex": f"^(draft|slice)-.*{varied_run.id}"}})
         assert len(left) == 1
 

@@ -24,7 +24,7 @@ MIDNIGHT = datetime(2031, 5, 1, tzinfo=UTC)
 
 @pytest.fixture
 def stretches(large, monkeypatch):
-    monkeypatch.setattr(index, "BATCH", 50)
+    monkeypatch.setattr("trawl.core.store.lists.stretches.PIECE", 50)
     monkeypatch.setattr(index, "MAX_RESULTS", 50)
     monkeypatch.setattr(columns, "BLOCK", 30)
 

@@ -15,6 +15,7 @@ from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.census import selection
 from trawl.core.errors import TrawlError
 from trawl.core.store import counts, derived_leases, runs
+from trawl.core.store.lists import stretches
 from trawl.operations import find, publishing
 from trawl.operations.job import job_of
 from trawl.workers.runtime.retry import RetryWorker
@@ -120,13 +121,15 @@ def test_a_masked_copy_stays_while_it_is_shown_and_the_newest_for_the_next_start
     assert publishing.publish(store, run, lambda *step: steps.append(step)).copy == second.copy and not steps
 
 
-def test_every_derivation_of_a_census_is_made_from_a_run_and_its_name(store):
+def test_every_derivation_of_a_census_is_made_from_a_run_and_its_name(store, monkeypatch):
     earlier, run = census(store, [site("A: 1")]), census(store, [site("B: 1")])
+    monkeypatch.setattr(stretches, "SMALL_RUN", 0)
     for derivation in job_of(run).derivations():
         against = earlier if derivation.name == "changes" else None
         made = derivation.of(Query(store, run), against)
         assert made.collection.name.startswith(derivation.name) and made["key"]["stored"] == 1
-    assert len({each.name for each in job_of(run).derivations()}) == store.db.derived.count_documents({}) == 5
+    editions = store.db.derived.count_documents({"group": {"$ne": run.collection_name("stretches")}})
+    assert len({each.name for each in job_of(run).derivations()}) == editions == 5
 
 
 def test_a_comparison_is_made_again_when_its_plug_in_changes(tenant, store, tmp_path):

@@ -1,5 +1,6 @@
 """An index counts what grading each record finds, however it is cut into stretches."""
 
+from bisect import bisect_left
 from collections import Counter
 
 from benchmarks.responses import results
@@ -7,11 +8,15 @@ from tests.analyses.seeding import census
 from trawl.analysis.base import Query
 from trawl.analysis.census import grading, index
 from trawl.analysis.census.index.details import DETAILS
-from trawl.analysis.census.security import band_of
+from trawl.core.store.lists import stretches
+
+
+def band_of(record):
+    return 1 + bisect_left(index.BANDS, record["rank"])
 
 
 def test_counts_bands_and_examples_add_up_over_stretches(store, monkeypatch):
-    monkeypatch.setattr(index, "BATCH", 50)
+    monkeypatch.setattr(stretches, "PIECE", 50)
     monkeypatch.setattr(index, "MAX_RESULTS", 100)
     records = list(results(330))
     query = Query(store, census(store, records))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from trawl.core.jobs.options import Options
     from trawl.core.records.census import CensusRecord
     from trawl.core.store.connections import Document, Store
+    from trawl.core.store.lists.stretches import Folding
     from trawl.core.store.runs import Run
     from trawl.operations.launch import JobSpec, Launch
     from trawl.web.pages import Pages
@@ -161,10 +162,15 @@ class Census(Job):
     def derivations(self) -> Sequence[Derivation]:
         from trawl.analysis.census.index import STORED
         from trawl.analysis.census.index.details import DETAILS
-        from trawl.analysis.census.security import POLICY_COUNTS
-        from trawl.analysis.census.summary import SUMMARY
+        from trawl.analysis.census.summary import HEADERS, SUMMARY
 
-        return [*super().derivations(), SUMMARY, STORED, DETAILS, POLICY_COUNTS]
+        return [*super().derivations(), SUMMARY, HEADERS, STORED, DETAILS]
+
+    def folding(self, store: Store, run: Run) -> Folding:
+        from trawl.analysis.base import Query
+        from trawl.analysis.folding import folding_of
+
+        return folding_of(Query(store, run))
 
     def comparison(self) -> Comparison:
         from trawl.analysis.census.changes import compare

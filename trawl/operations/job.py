@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from trawl.analysis.report.page import ReportPage
     from trawl.core.jobs.options import Options
     from trawl.core.store.connections import Document, Store
+    from trawl.core.store.lists.stretches import Folding
     from trawl.core.store.runs import Run
     from trawl.core.verdict import Verdict
     from trawl.operations.launch import JobSpec, Launch
@@ -104,6 +105,10 @@ class Results:
         from trawl.analysis.compared import STORED_CHANGES
 
         return [STORED_CHANGES]
+
+    def folding(self, store: Store, run: Run) -> Folding | None:
+        """The pass in which workers derive a stretch of a large run, if any of its derivations is made so."""
+        return None
 
     def comparison(self) -> Comparison | None:
         """How two of its runs are compared, for `trawl changes` and a schedule's digests."""

@@ -10,6 +10,7 @@ from pymongo.errors import OperationFailure
 from trawl.analysis.base import Column, Progress, Query
 from trawl.core import kinds
 from trawl.core.browser import chromium
+from trawl.core.errors import TrawlError
 from trawl.core.settings import Settings
 from trawl.core.store import schema
 from trawl.core.store.connections import Document, Store
@@ -44,7 +45,26 @@ class Session:
     def query(self, run: Run, top: int = 0, options: Document | None = None) -> Query:
         if run.kind not in kinds.modules():
             say(f"The job {run.kind} is not in TRAWL_KINDS here, so its own terms, analyses and fields are unknown")
-        return Query(self.store, run, top, options or {}, say, progress=self.hooks.show_progress)
+        return Query(
+            self.store,
+            run,
+            top,
+            options or {},
+            say,
+            progress=self.hooks.show_progress,
+            start_workers=self._start_helpers,
+        )
+
+    def _start_helpers(self, queue: str) -> bool:
+        """Have workers running for a question. False if they cannot be had, for the question can do without."""
+        try:
+            with explained(self.store):
+                self.need_redis()
+                self.ensure_workers(queue)
+        except TrawlError as error:
+            say(f"No workers can help, so this command does it alone: {error}")
+            return False
+        return True
 
     def need_redis(self, *, keep: bool = False) -> None:
         """Have Redis running too, which only work on the queues needs. With `keep`, the servers outlast the session."""

@@ -8,10 +8,12 @@ from importlib import import_module
 from trawl.core import kinds
 from trawl.core.errors import TrawlError
 from trawl.core.store.connections import Store
+from trawl.core.store.lists.deriving import KIND as DERIVING
 from trawl.core.store.queue import dead_letters
 from trawl.core.store.queue.ledger import Batch, Key
 from trawl.core.store.queue.presence import RENDER
 from trawl.core.store.runs import Run
+from trawl.workers.runtime import deriving
 from trawl.workers.runtime.context import JobContext
 
 
@@ -43,8 +45,29 @@ class Kind(ABC):
         return dead_letters.requeue(store, run.id, batch=batch, outcomes=outcomes)
 
 
+class DerivingKind(Kind):
+    """The runs that commands make to share stretches out. A batch is one stretch, and is never split."""
+
+    def work(self, context: JobContext, run: Run, batch: Batch) -> None:
+        deriving.work(context, run, batch)
+
+    def unfinished(self, store: Store, run: Run, batch: Batch) -> list[Key]:
+        return [batch.order]
+
+    def finished(self, store: Store, run: Run, batch: Batch, parts: list[list[Key]]) -> None:
+        return None
+
+    def give_up(self, store: Store, run: Run, batch: Batch) -> None:
+        """Record nothing: the command derives a parked stretch itself, and so meets the error."""
+
+    def count(self, store: Store, run: Run, batch: Batch) -> Mapping[str, int]:
+        return {}
+
+
 @cache
 def kind_named(name: str) -> Kind:
+    if name == DERIVING:
+        return DerivingKind()
     job = kinds.find(name)
     if job is None:
         raise TrawlError(f"this Trawl has no job called '{name}'; set TRAWL_KINDS or upgrade it on this machine")

@@ -18,7 +18,7 @@ from trawl.core.errors import TrawlError
 from trawl.core.settings import Settings
 from trawl.core.store import derived_leases, runs, space
 from trawl.core.store.connections import Store, is_outage
-from trawl.core.store.lists import imports
+from trawl.core.store.lists import deriving, imports
 from trawl.core.store.posts import feed_jobs
 from trawl.core.store.queue import dead_letters, ledger, presence
 from trawl.core.store.queue.dispatch import dispatch, lost_jobs, unqueue
@@ -153,6 +153,7 @@ class RetryWorker:
 
     def _sweep_derived(self) -> None:
         derived_leases.sweep(self.store)
+        deriving.clear_abandoned(self.store)
 
     def _purge_deleted(self) -> None:
         imports.clear_abandoned(self.store)

@@ -23,6 +23,7 @@ from trawl.core.store.queue.outlook import Cause, Limit, Outlook
 from trawl.core.store.runs import Run
 from trawl.values.targets import from_name
 from trawl.workers.runtime.context import JobContext
+from trawl.workers.runtime.deriving import BatchDeriver
 from trawl.workers.scanner.rechecks import Rechecks, better
 
 _BOTTLENECK_SAMPLES = 30  # the latest that count; about three seconds' worth
@@ -170,6 +171,7 @@ class BatchRunner:
         self._counts: Counter[str] = Counter()
         self._error: Exception | None = None
         self._rechecks = Rechecks(self._store, state.run, state.options.timeout)
+        self._deriver = BatchDeriver(self._store, state.run, batch)
         self._sorting = asyncio.Lock()
         self._max_unsaved, self._saved_at_once = (
             (MAX_BULKY, MAX_BULKY) if state.visitor.bulky else (MAX_UNSAVED, SAVED_AT_ONCE)
@@ -215,6 +217,8 @@ class BatchRunner:
             raise self._error or visits.exception() or AssertionError
         end = ledger.finish if counts.total() == size else ledger.release
         await asyncio.to_thread(end, store, batch, counts)
+        if end is ledger.finish:
+            await asyncio.to_thread(self._deriver.conclude)
 
     async def _visit_all(self, piece: Piece) -> None:
         await self._visit_each(piece, dict.fromkeys(self._todo))
@@ -294,6 +298,7 @@ class BatchRunner:
         def save(records: list[Document]) -> None:
             ledger.renew(store, batch, self._counts, note, outlook)
             self._counts += results.save(store, run, batch, records, self._todo)
+            self._deriver.add(records)
 
         due = len(self._unsaved)
         while True:

@@ -11,12 +11,16 @@ from trawl.analysis.base import Query
 from trawl.analysis.census.changes import policies
 from trawl.analysis.census.changes.heads import SET_COOKIE, Heads, head_of
 from trawl.analysis.census.counting import EXAMPLES, site_of
-from trawl.analysis.census.summary import passes
 from trawl.analysis.changes import has_verdict
 from trawl.core.store.connections import Document
 
 # Of a site that answered in one run only.
 _ONLY_BEFORE, _ONLY_NOW = "only_before", "only_now"
+_SITES_BY_NAME: list[Document] = [
+    {"$project": {"_id": 0, "names": 1}},
+    {"$unwind": "$names"},
+    {"$group": {"_id": "$names", "sites": {"$sum": 1}}},
+]
 
 
 @dataclass
@@ -73,7 +77,7 @@ class ByHeader:
     def rows(self, query: Query) -> Iterator[Document]:
         if not self._headers:
             return
-        groups = query.run.collection(query.store).aggregate(passes.names(), allowDiskUse=True)
+        groups = query.run.collection(query.store).aggregate(_SITES_BY_NAME, allowDiskUse=True)
         sites = {group["_id"]: group["sites"] for group in groups if group["_id"] in self._headers}
         for name, header in self._headers.items():
             yield header.to_row(name, sites.get(name, 0) - self._left_out[name])

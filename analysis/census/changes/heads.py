@@ -109,7 +109,7 @@ def _jar(record: Document) -> dict[str, CookieFlags]:
     """The cookies that a visit leaves, by their names without ids. Of several with one name, the weakest stands."""
     own = (each for origin, each in listed.responses(record) if not listed.is_elsewhere(origin.host, record))
     heads = (each.get("headers") or () for each in own)
-    cookies = cookies_of(value for head in heads for name, value in head if name.lower() == SET_COOKIE)
+    cookies = cookies_of(tuple(value for head in heads for name, value in head if name.lower() == SET_COOKIE))
     strongest_first = sorted(cookies, key=lambda cookie: tuple(_protection(cookie).values()), reverse=True)
     return {noise.cookie_name(cookie.name): cookie for cookie in strongest_first}
 

@@ -1,9 +1,9 @@
 """A site's grade, the flaws of its CSP and the policies that it has adopted, as functions of its stored record."""
 
-from trawl.analysis.census.grading.adoption import Adoption, verdicts
+from trawl.analysis.census.grading.adoption import verdicts
 from trawl.analysis.census.grading.csp import FINDINGS, SEVERITIES, CspFinding
 from trawl.analysis.census.grading.grades import Grade, explained, grade
-from trawl.analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, TRUST_FIELDS, why_not_graded
+from trawl.analysis.census.grading.inputs import FIELDS, HEADERS, HOP_HEADERS, why_not_graded
 from trawl.analysis.census.grading.scores import NOT_CHECKED, TESTS, letters, results
 
 __all__ = [
@@ -14,8 +14,6 @@ __all__ = [
     "NOT_CHECKED",
     "SEVERITIES",
     "TESTS",
-    "TRUST_FIELDS",
-    "Adoption",
     "CspFinding",
     "Grade",
     "explained",

@@ -1,14 +1,12 @@
-"""Counts the sites that send each policy header, and those whose header a browser would act on."""
+"""Which policy headers a site sends, and whether a browser would act on each."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 from trawl.analysis import lexicon
 from trawl.analysis.census.grading import policies
 from trawl.analysis.census.grading.cookies import cookies_of
 from trawl.analysis.census.grading.csp import csp_of
-from trawl.analysis.census.grading.inputs import Head, graded_head, is_https, is_trusted, why_not_graded
+from trawl.analysis.census.grading.inputs import Head, graded_head, is_https, is_trusted
 from trawl.core.store.connections import Document
 
 POLICIES: list[Document] = lexicon.table("policies")["policies"]
@@ -26,12 +24,6 @@ _TITLES = {rule["name"]: rule["title"] for rule in POLICIES}
 _HTTPS_ONLY = frozenset(rule["title"] for rule in POLICIES if rule.get("https_only"))
 
 Verdict = tuple[str, bool]  # a policy's title, and whether it is valid
-
-
-class Count(NamedTuple):
-    of: int
-    present: int
-    valid: int
 
 
 def _present(head: Head, trusted: bool | None) -> Iterator[tuple[str, object]]:
@@ -52,15 +44,15 @@ def _present(head: Head, trusted: bool | None) -> Iterator[tuple[str, object]]:
         yield "Framing protection", framing
 
 
-def verdicts(record: Document) -> tuple[list[Verdict], list[Verdict] | None]:
+def verdicts(record: Document, head: Head | None = None) -> tuple[list[Verdict], list[Verdict] | None]:
     """The policies that a site sends; and the flags of its cookies, or None if it sets none."""
-    head, https = graded_head(record.get("headers") or ()), is_https(record)
+    head, https = head or graded_head(record.get("headers") or ()), is_https(record)
 
     def judged(found: Iterable[tuple[str, object]]) -> list[Verdict]:
         return [(title, bool(valid) and (https or title not in _HTTPS_ONLY)) for title, valid in found]
 
     sent = judged(_present(head, is_trusted(record)))
-    if "set-cookie" not in head or not (cookies := cookies_of(head["set-cookie"])):
+    if "set-cookie" not in head or not (cookies := cookies_of(tuple(head["set-cookie"]))):
         return sent, None
     flags = []
     if any(cookie.secure for cookie in cookies):
@@ -70,34 +62,3 @@ def verdicts(record: Document) -> tuple[list[Verdict], list[Verdict] | None]:
     if any(cookie.same_site is not None for cookie in cookies):
         flags.append(("Cookie SameSite", all(cookie.has_valid_same_site for cookie in cookies)))
     return sent, judged(flags)
-
-
-class Adoption:
-    """Running counts over the records that are added, for each group that the caller names, such as a rank band."""
-
-    def __init__(self) -> None:
-        self.left_out: Counter[str] = Counter()  # by the reason
-        self.sites: Counter[int] = Counter()
-        self.without_certificate = 0  # sites on HTTPS whose certificate is not recorded
-        self._with_cookies: Counter[int] = Counter()
-        self._verdicts: Counter[tuple[int, str, bool]] = Counter()
-
-    def add(self, record: Document, group: int = 0) -> None:
-        if reason := why_not_graded(record):
-            self.left_out[reason] += 1
-            return
-        self.sites[group] += 1
-        self.without_certificate += is_https(record) and is_trusted(record) is None
-        policies, cookie_flags = verdicts(record)
-        self._with_cookies[group] += cookie_flags is not None
-        for title, valid in (*policies, *(cookie_flags or ())):
-            self._verdicts[group, title, valid] += 1
-
-    def counts(self, group: int = 0) -> list[Count]:
-        """One for each of POLICIES. A cookie flag is counted among the sites that set cookies."""
-        counts = []
-        for rule in POLICIES:
-            valid, void = (self._verdicts[group, rule["title"], each] for each in (True, False))
-            base = self._with_cookies if rule["name"] == "set-cookie" else self.sites
-            counts.append(Count(base[group], valid + void, valid))
-        return counts

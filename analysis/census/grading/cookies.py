@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from trawl.analysis import lexicon
@@ -34,7 +35,8 @@ class CookieFlags(NamedTuple):
         return self.same_site in ("lax", "strict") or (self.same_site == "none" and self.secure)
 
 
-def cookies_of(lines: Iterable[str]) -> list[CookieFlags]:
+@lru_cache(maxsize=2)  # a record's grade and its verdicts both ask
+def cookies_of(lines: tuple[str, ...]) -> tuple[CookieFlags, ...]:
     """The cookies that these lines leave in a browser: a later line replaces or deletes an earlier one."""
     jar: dict[tuple[str, str, str | None], CookieFlags] = {}
     for line in lines:
@@ -49,7 +51,7 @@ def cookies_of(lines: Iterable[str]) -> list[CookieFlags]:
             jar[key] = CookieFlags(
                 name, "secure" in attributes, "httponly" in attributes, same_site and same_site.lower()
             )
-    return list(jar.values())
+    return tuple(jar.values())
 
 
 def _deletes(attributes: dict[str, str]) -> bool:
@@ -61,7 +63,7 @@ def _deletes(attributes: dict[str, str]) -> bool:
 
 def cookies_result(lines: Iterable[str], has_hsts: bool) -> str:
     """The result of the worst cookie."""
-    results = [_result(cookie, has_hsts) for cookie in cookies_of(lines) if cookie.name not in _RULES["exempt"]]
+    results = [_result(cookie, has_hsts) for cookie in cookies_of(tuple(lines)) if cookie.name not in _RULES["exempt"]]
     return min(results, key=_WORST_FIRST.index) if results else "cookies-not-found"
 
 

@@ -10,6 +10,7 @@ from trawl.analysis.census.grading.cookies import cookies_result
 from trawl.analysis.census.grading.csp import CspFinding, csp_of
 from trawl.analysis.census.grading.header_tests import redirection, subresource_integrity
 from trawl.analysis.census.grading.inputs import (
+    Head,
     graded_head,
     is_https,
     is_old,
@@ -79,11 +80,11 @@ def explained(tests: dict[str, str]) -> list[Document]:
     return sorted(rows, key=lambda row: (row["points"] is None, row["points"]))
 
 
-def grade(record: Document) -> Grade:
-    """Grade a record, as it is stored or as it is exported."""
+def grade(record: Document, head: Head | None = None) -> Grade:
+    """Grade a record, as it is stored or as it is exported. A caller that has its `graded_head` may give that."""
     if reason := why_not_graded(record):
         return Grade(None, None, not_graded=reason)
-    head, https, page = graded_head(record.get("headers") or ()), is_https(record), record.get("page")
+    head, https, page = head or graded_head(record.get("headers") or ()), is_https(record), record.get("page")
     csp_lines, csp_metas = head.get("content-security-policy", ()), meta_contents(page, "content-security-policy")
     csp = csp_of(csp_lines, csp_metas) if csp_lines or csp_metas else None
     hsts = header_tests.strict_transport_security(head, https, is_trusted(record))

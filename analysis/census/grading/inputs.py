@@ -6,7 +6,7 @@ from trawl.analysis import lexicon
 from trawl.analysis.census import listed, trust
 from trawl.core.store.connections import Document
 
-TRUST_FIELDS = [f"{tls}.{fact}" for tls in ("tls", "hops.tls") for fact in ("verified", "error", "incomplete")]
+_TRUST_FIELDS = [f"{tls}.{fact}" for tls in ("tls", "hops.tls") for fact in ("verified", "error", "incomplete")]
 # A MongoDB projection. Of `headers`, only the names in HEADERS are read, and of `hops.headers` only HOP_HEADERS.
 FIELDS = (
     "domain",
@@ -17,7 +17,7 @@ FIELDS = (
     "headers",
     "hops.url",
     "hops.headers",
-    *TRUST_FIELDS,
+    *_TRUST_FIELDS,
     "cname",
     "http",
     "cors",
@@ -60,14 +60,15 @@ def is_https(record: Document) -> bool:
 
 def is_trusted(record: Document) -> bool | None:
     """Whether a browser gets to the last response without a warning. None if that is not recorded."""
-    if any(trust.is_trusted(hop.get("tls")) is False for hop in record.get("hops") or ()):
-        return False
+    for hop in record.get("hops") or ():
+        if trust.is_trusted(hop.get("tls")) is False:
+            return False
     return trust.is_trusted(record.get("tls"))
 
 
 def is_old(record: Document) -> bool:
     """Whether release 1.0 stored this answer. It had none of these fields, not even an empty list of CNAMEs."""
-    return record.get("cname") is None and not any(map(record.get, ("page", "http", "cors")))
+    return record.get("cname") is None and not (record.get("page") or record.get("http") or record.get("cors"))
 
 
 def meta_contents(page: Document | None, name: str) -> list[str]:

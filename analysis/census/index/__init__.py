@@ -1,19 +1,19 @@
 """The indexes of a census: for each value of some fields, the set of the results that have it.
 
-An index is a collection, made in one pass over the results when it is first needed. Its documents are:
+An index is a collection, merged from the parts of stretches when it is first needed. Its documents are:
 
     {field, value, positions, sites, bands, first}
 
 `positions` is a Roaring bitmap of `_id`s, so that counting, combining and paging cost next to nothing. `sites` is its
 size, `bands` its size in each rank band, and `first` its first few members. A value can have several documents, one for
-each stretch of a large run. Queries read the bitmaps, and analyses the counts, so a record is graded once for both.
+each million results. Queries read the bitmaps, and analyses the counts, so a record is graded once for both.
 """
 
 import re
-from abc import abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from pymongo.collection import Collection
@@ -23,31 +23,36 @@ from trawl.analysis import derivation
 from trawl.analysis.base import Pipeline, Query
 from trawl.analysis.census.counting import BANDS, EXAMPLES, SITE
 from trawl.analysis.census.index.columns import FIELDS, Columns
-from trawl.analysis.derivation import Derivation, EditionDraft
-from trawl.core.chunks import chunked
+from trawl.analysis.derivation import EditionDraft
+from trawl.analysis.folding import Folded
+from trawl.analysis.slices import keys_of, whole_of
 from trawl.core.store import counts, derived
 from trawl.core.store.connections import Document
+from trawl.core.store.lists import stretches
+from trawl.core.store.lists.stretches import Parts
 from trawl.core.store.runs import ACTIVE
 
 ALL = {"field": "all", "value": True}  # every result that the index has read
 MAX_VALUES = 50_000  # held in memory at once
-MAX_RESULTS = 1_000_000  # of one stretch, which keeps a bitmap far below MongoDB's limit on a document
-BATCH = 1000
+MAX_RESULTS = 1_000_000  # of one document, which keeps a bitmap far below MongoDB's limit
+_BAND = "band"  # a field whose values number the rank bands
+
+Described = Mapping[str, Iterable[object]]
+Trait = tuple[Callable[..., Described], *tuple[Hashable, ...]]
 
 
-class Index(Derivation):
+class Index(Folded):
     """An index of some fields. Of its facts, `results` is the number that it covers."""
 
-    fields: Sequence[str]  # those that `describe` gives
-    work: str  # what making it is called, as in "Grading"
+    fields: Sequence[str]  # those that `describe` and `traits` give
 
-    @abstractmethod
-    def projection(self) -> Document:
-        """What `describe` reads of a result."""
+    def describe(self, result: Document) -> Described:
+        """The values that a result has in each field, beside those of its traits."""
+        return {}
 
-    @abstractmethod
-    def describe(self, result: Document) -> Mapping[str, Iterable[object]]:
-        """The values that a result has in each field."""
+    def traits(self, result: Document) -> Iterable[Trait]:
+        """Descriptions that many results share, each as a function and its arguments. It is called once a stretch."""
+        return ()
 
     def columns(self) -> Columns | None:
         """What gathers a stretch's columns, if the index has any."""
@@ -57,22 +62,42 @@ class Index(Derivation):
         """What `describe` could not do. They are kept among the facts of the index."""
         return []
 
+    def fold(self, query: Query, *, is_whole: bool) -> "_IndexFold":
+        return _IndexFold(self)
+
     def build(self, query: Query, draft: EditionDraft) -> Document:
-        """Fill the draft in one pass over the results, and in flat memory."""
-        stretch, done = _Stretch(self), 0
-        results = query.run.collection(query.store)
-        with results.find({}, self.projection() | {"rank": True}, batch_size=BATCH) as cursor:
-            for piece in chunked(cursor, BATCH):
-                stretch.add(piece)
-                done += len(piece)
-                if draft.results >= derivation.LARGE:
-                    query.progress(self.work, done, max(done, draft.results))
-                if stretch.is_full:
-                    derived.save(draft.collection, stretch.documents())
-                    stretch = _Stretch(self)
-        derived.save(draft.collection, stretch.documents())
+        """That of a slice is cut out of the whole run's, unless a few results are all that need be read."""
+        whole, keys = replace(query, run=whole_of(query.run), memo={}), keys_of(query.run)
+        if keys and whole.run is not query.run and (len(keys) > stretches.SMALL_RUN or self.kept(whole)):
+            among = BitMap(keys)
+            if among <= self.covered(whole):  # a run that is going may be ahead of its index
+                rows = self.collection(whole).find({"sites": {"$exists": True}}, sort=[("$natural", 1)])
+                return self._unite(rows, draft, among) | {"warnings": self.of(whole)["warnings"]}
+        return super().build(query, draft)
+
+    def merge(self, query: Query, parts: Parts, draft: EditionDraft) -> Document:
+        """MongoDB cannot unite bitmaps, so that is done here. `value_counts` adds up what is left to add."""
+        if self.columns():
+            derived.merge_into(draft.collection, parts.collection, parts.stages(f"{self.name}-columns"))
+        return self._unite(parts.rows(self.name), draft) | {"warnings": self.warnings()}
+
+    def _unite(self, rows: Iterable[Document], draft: EditionDraft, among: BitMap | None = None) -> Document:
+        """Fill the draft in flat memory, from rows in which those of each stretch begin with ALL."""
+        sets, done = _Sets(self.fields), 0
+        for row in rows:
+            positions = BitMap.deserialize(row["positions"])
+            if among is not None:
+                positions &= among
+            if row["field"] == ALL["field"]:
+                done += len(positions)
+                if positions and sets.is_full:
+                    derived.save(draft.collection, sets.documents())
+                    sets = _Sets(self.fields)
+            elif positions:
+                sets.by_field[row["field"]][row["value"]] |= positions
+        derived.save(draft.collection, sets.documents())
         derived.index(draft.collection, "field", "value")
-        return {"results": done, "warnings": self.warnings()}
+        return {"results": done}
 
     def collection(self, query: Query) -> Collection[Document]:
         return self.of(query).collection
@@ -126,51 +151,80 @@ def value_counts(*fields: str) -> Pipeline:
 
 def with_examples(query: Query) -> Pipeline:
     """Stages that add `examples`, the domains of `first`. Put them after the limit."""
-    results = query.run.collection_name("results")
+    results = whole_of(query.run).collection_name("results")
     domains = [{"$sort": {"_id": 1}}, {"$project": {"domain": SITE}}]
     join = {"from": results, "localField": "first", "foreignField": "_id", "pipeline": domains, "as": "examples"}
     return [{"$lookup": join}, {"$set": {"examples": "$examples.domain"}}]
 
 
-class _Stretch:
+class _Sets:
     """The bitmaps of some consecutive results."""
 
+    def __init__(self, fields: Sequence[str]) -> None:
+        self.by_field: dict[str, dict[object, BitMap]] = {field: defaultdict(BitMap) for field in (_BAND, *fields)}
+
+    @property
+    def is_full(self) -> bool:
+        results = sum(map(len, self.by_field[_BAND].values()))
+        return sum(map(len, self.by_field.values())) >= MAX_VALUES or results >= MAX_RESULTS
+
+    def rows(self) -> Iterator[Document]:
+        """As a stretch's part has them."""
+        return (named | {"positions": positions.serialize()} for named, positions in self._each())
+
+    def documents(self) -> Iterator[Document]:
+        """As the index has them."""
+        bands = [self.by_field[_BAND].get(band, BitMap()) for band in range(len(BANDS) + 1)]
+        for named, positions in self._each():
+            yield named | {
+                "positions": positions.serialize(),
+                "sites": len(positions),
+                "bands": [len(positions), *map(positions.intersection_cardinality, bands)],
+                "first": list(islice(positions, EXAMPLES)),
+            }
+
+    def _each(self) -> Iterator[tuple[Document, BitMap]]:
+        yield ALL, BitMap(BitMap.union(BitMap(), *self.by_field[_BAND].values()), optimize=True)
+        for field, by_value in self.by_field.items():
+            for value, positions in by_value.items():
+                positions.run_optimize()
+                yield {"field": field, "value": value}, positions
+
+
+class _IndexFold(_Sets):
     def __init__(self, index: Index) -> None:
-        self._describe, self._columns = index.describe, index.columns()
-        self._sets: dict[str, dict[object, BitMap]] = {field: defaultdict(BitMap) for field in index.fields}
-        self._bands = [BitMap() for _ in range(len(BANDS) + 1)]
+        super().__init__(index.fields)
+        self._index, self._columns = index, index.columns()
+        self._by_trait: dict[Trait, list[int]] = defaultdict(list)
 
     def add(self, results: list[Document]) -> None:
+        by_field, bands, by_trait = self.by_field, self.by_field[_BAND], self._by_trait
+        describe, traits = self._index.describe, self._index.traits
         for result in results:
             position = result["_id"]
-            self._bands[bisect_left(BANDS, result.get("rank") or 0)].add(position)
-            for field, values in self._describe(result).items():
-                by_value = self._sets[field]
+            bands[bisect_left(BANDS, result.get("rank") or 0)].add(position)
+            for field, values in describe(result).items():
+                by_value = by_field[field]
                 for value in values:
                     by_value[value].add(position)
+            for trait in traits(result):
+                by_trait[trait].append(position)
             if self._columns:
                 self._columns.add(result)
 
     @property
     def is_full(self) -> bool:
-        return sum(map(len, self._sets.values())) >= MAX_VALUES or sum(map(len, self._bands)) >= MAX_RESULTS
+        return len(self._by_trait) >= MAX_VALUES or super().is_full
 
-    def documents(self) -> Iterator[Document]:
-        yield ALL | self._stored(BitMap.union(*self._bands))
-        for field, by_value in self._sets.items():
-            for value, positions in by_value.items():
-                yield {"field": field, "value": value} | self._stored(positions)
+    def parts(self) -> Iterator[tuple[str, Iterable[Document]]]:
+        for (describe, *arguments), members in self._by_trait.items():
+            positions = BitMap(members)
+            for field, values in describe(*arguments).items():
+                for value in values:
+                    self.by_field[field][value] |= positions
+        yield self._index.name, self.rows()
         if self._columns:
-            yield from self._columns.documents()
-
-    def _stored(self, positions: BitMap) -> Document:
-        positions.run_optimize()
-        return {
-            "positions": positions.serialize(),
-            "sites": len(positions),
-            "bands": [len(positions), *map(positions.intersection_cardinality, self._bands)],
-            "first": list(islice(positions, EXAMPLES)),
-        }
+            yield f"{self._index.name}-columns", self._columns.documents()
 
 
 class StoredFieldsIndex(Index):
@@ -181,19 +235,18 @@ class StoredFieldsIndex(Index):
 
     name = "index-stored"
     fields = ("names", "outcome", "status")
-    work = "Indexing headers"
 
     def serves(self, query: Query) -> bool:
         """Whether the index is used. A run that is small, or still going, is better read as it stands."""
         return query.run.state not in ACTIVE and counts.of_results(query.store, query.run) >= derivation.LARGE
 
     def projection(self) -> Document:
-        return dict.fromkeys((*self.fields, *FIELDS), True)
+        return dict.fromkeys((*self.fields, *FIELDS, "rank"), True)
 
     def columns(self) -> Columns:
         return Columns()
 
-    def describe(self, result: Document) -> Mapping[str, Iterable[object]]:
+    def describe(self, result: Document) -> Described:
         return {"names": result.get("names") or (), "outcome": (result["outcome"],), "status": (result.get("status"),)}
 
 

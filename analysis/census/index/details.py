@@ -1,17 +1,21 @@
 """The indexes of what is derived from a census's records: grades, tests, CSP findings and technologies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import compress
 
 from trawl.analysis.base import Query
 from trawl.analysis.census import fingerprinting, grading, policy_term
 from trawl.analysis.census.fingerprinting import Fingerprints, Technology
-from trawl.analysis.census.index import Index
+from trawl.analysis.census.grading.inputs import graded_head
+from trawl.analysis.census.grading.scores import scored
+from trawl.analysis.census.index import Described, Index, Trait
+from trawl.analysis.folding import projection_of
+from trawl.analysis.memo import memoized
 from trawl.analysis.query.versions import product_of
 from trawl.core.store.connections import Document
 
-Described = Mapping[str, Iterable[object]]
+_product_of = memoized(product_of)
 _LACKS = {
     "cname": "CNAMEs are not recorded",
     "issuer": "the certificate's issuer is not recorded",
@@ -38,7 +42,6 @@ class TechnologyIndex(Index):
         "answered",
         "lacks",
     )
-    work = "Finding technologies"
 
     def __init__(self, fingerprints: Fingerprints | None = None) -> None:
         self._given = fingerprints
@@ -51,13 +54,13 @@ class TechnologyIndex(Index):
         return self._given and self._given.version
 
     def projection(self) -> Document:
-        return _projection([*self.fingerprints.fields, "headers", "cname", "page.truncated", "tls.version"])
+        return projection_of([*self.fingerprints.fields, "rank", "headers", "cname", "page.truncated", "tls.version"])
 
-    def describe(self, result: Document) -> Described:
-        if result["outcome"] != "ok":
-            return {}
-        has = result.get("cname") is not None, bool(result.get("page")), bool((result.get("tls") or {}).get("version"))
-        return _of_technologies(self.fingerprints, self.fingerprints.detect(result), has)
+    def traits(self, result: Document) -> Iterator[Trait]:
+        if result["outcome"] == "ok":
+            tls = result.get("tls")
+            has = result.get("cname") is not None, bool(result.get("page")), bool(tls and tls.get("version"))
+            yield _of_technologies, self.fingerprints, self.fingerprints.detect(result), has
 
     def warnings(self) -> list[str]:
         return self.fingerprints.warnings()
@@ -84,23 +87,23 @@ class DetailsIndex(TechnologyIndex):
         "server_version",
         *TechnologyIndex.fields,
     )
-    work = "Grading and finding technologies"
 
     def projection(self) -> Document:
-        return _projection([*super().projection(), *grading.FIELDS])
+        return projection_of([*super().projection(), *grading.FIELDS])
 
-    def describe(self, result: Document) -> Described:
-        grade = grading.grade(result)
-        described = {**super().describe(result), **_of_grade(grade._replace(csp_findings=()))}
-        if result["outcome"] == "ok":
-            described |= _of_server(result)
+    def traits(self, result: Document) -> Iterator[Trait]:
+        yield from super().traits(result)
+        headers = result.get("headers") or ()
+        grade = grading.grade(result, head := graded_head(headers))
+        yield _of_grade, grade.not_graded, grade.results
         if not grade.not_graded:
-            described["policy"] = policy_term.index_values(result)
+            yield _of_policies, policy_term.index_values(result, head)
         if grade.csp_findings:
-            described["has_csp"] = [True]
-            described["csp"] = {finding.code for finding in grade.csp_findings}
-            described["csp_severity"] = {finding.severity for finding in grade.csp_findings}
-        return described
+            yield _of_csp, *[finding.code for finding in grade.csp_findings]
+        if result["outcome"] == "ok":
+            for name, value in headers:
+                if name.lower() == "server":
+                    yield _of_server, *_product_of(value)
 
 
 @lru_cache(maxsize=5000)
@@ -125,31 +128,32 @@ def _lacking(fingerprints: Fingerprints, has: tuple[bool, ...]) -> set[str]:
     }
 
 
-def _of_server(result: Document) -> Described:
-    named = [product_of(value) for name, value in result.get("headers") or () if name.lower() == "server"]
-    return {
-        "server": [product.lower() for product, _ in named if product],
-        "server_version": [f"{product.lower()}={version}" for product, version in named if product and version],
-    }
+def _of_server(product: str, version: str | None) -> Described:
+    if not product:
+        return {}
+    return {"server": [product.lower()], "server_version": [f"{product.lower()}={version}"] if version else []}
+
+
+def _of_policies(values: tuple[str, ...]) -> Described:
+    return {"policy": values}
+
+
+def _of_csp(*codes: str) -> Described:
+    return {"has_csp": [True], "csp": codes, "csp_severity": {grading.FINDINGS[code]["severity"] for code in codes}}
 
 
 @lru_cache(maxsize=5000)
-def _of_grade(grade: grading.Grade) -> Described:
-    if grade.not_graded:
-        return {"not_graded": [grade.not_graded]}
-    checked = [result for result in grade.results if result != grading.NOT_CHECKED]
+def _of_grade(not_graded: str | None, results: tuple[str, ...]) -> Described:
+    if not_graded:
+        return {"not_graded": [not_graded]}
+    grade = grading.Grade(*scored(results), results)
     return {
         "grade": [grade.letter],
         "score": [grade.score],
-        "test": checked,
+        "test": [result for result in results if result != grading.NOT_CHECKED],
         "not_checked": grade.not_checked,
         "has_csp": [True] if grade.has_csp else [],
     }
-
-
-def _projection(paths: list[str]) -> Document:
-    """A projection of these paths, less those whose parent is among them, which MongoDB would refuse."""
-    return {path: True for path in paths if path.rpartition(".")[0] not in paths}
 
 
 def not_checked(needs: str) -> str:

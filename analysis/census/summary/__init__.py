@@ -1,16 +1,24 @@
-"""The summary of a census: made from the results at first use, and again when they or the detectors change."""
+"""The summary of a census: its finds and outcomes, and the counts of its headers' names and values."""
 
 import inspect
 
 from pymongo.collection import Collection
 
-from trawl.analysis.base import Analysis, Query, analyses_of, with_origin
+from trawl.analysis.base import Analysis, Pipeline, Query, analyses_of, with_origin
+from trawl.analysis.census import references
 from trawl.analysis.census.flags import REFRESH
+from trawl.analysis.census.summary import merging
+from trawl.analysis.census.summary.gathering import FIELDS, SummaryFold, judge_by
 from trawl.analysis.census.summary.lines import Detects
-from trawl.analysis.derivation import LARGE, Derivation, EditionDraft, hash_of_code
+from trawl.analysis.derivation import EditionDraft, hash_of_code
+from trawl.analysis.folding import Folded
 from trawl.analysis.slices import Slice
 from trawl.core.jobs.flags import Flag
+from trawl.core.store import derived
 from trawl.core.store.connections import Document
+from trawl.core.store.derived import Edition
+from trawl.core.store.lists import stretches
+from trawl.core.store.lists.stretches import Parts
 from trawl.core.store.runs import Run, State
 from trawl.core.text import counted
 
@@ -20,11 +28,14 @@ class Summarised(Analysis):
 
     options: tuple[Flag, ...] = (REFRESH,)
 
+    def edition(self, query: Query) -> Edition:
+        return SUMMARY.of(query)
+
     def collection(self, query: Query) -> Collection[Document]:
-        return SUMMARY.of(query).collection
+        return self.edition(query).collection
 
     def coverage(self, query: Query) -> str:
-        run, facts = query.run, SUMMARY.of(query)
+        run, facts = query.run, self.edition(query)
         if isinstance(run, Slice):
             return f"{run.coverage}. Of those, {facts['answered']:,} answered"
         if run.state is State.DONE:
@@ -35,12 +46,21 @@ class Summarised(Analysis):
         return f"{covered}, {_answers(run, facts)}"
 
 
+class OfHeaders(Summarised):
+    """An analysis that reads the counts of names and values."""
+
+    def edition(self, query: Query) -> Edition:
+        return HEADERS.of(query)
+
+
 def _answers(run: Run, facts: Document) -> str:
     answered = f"of which {facts['answered']:,} answered"
     return f"{answered}; each counts as a site" if run.noun == "target" else answered
 
 
-class Summary(Derivation):
+class Summary(Folded):
+    """The finds and the outcomes. That of a small run also has what HEADERS has of a large one."""
+
     name = "summary"
 
     def rules(self, query: Query) -> object:
@@ -48,15 +68,60 @@ class Summary(Derivation):
         detectors = _detectors(query.run.kind)
         return list(detectors), hash_of_code([inspect.getfile(type(each)) for each in detectors.values()])
 
-    def build(self, query: Query, draft: EditionDraft) -> Document:
-        from trawl.analysis.census.summary.building import build
+    def projection(self) -> Document:
+        return dict.fromkeys(FIELDS, True)
 
-        if draft.results >= LARGE:
-            query.say(f"Summarising {draft.results:,} results. It is done once, and takes about a minute a million.")
-        return build(query, draft.collection, draft.results, _detectors(query.run.kind))
+    def fold(self, query: Query, *, is_whole: bool) -> SummaryFold:
+        judge = judge_by(tuple(_detectors(query.run.kind).items()), references.secret_of(query))
+        return SummaryFold(judge, is_whole=is_whole)
+
+    def merge(self, query: Query, parts: Parts, draft: EditionDraft) -> Document:
+        outcomes = _run(parts, merging.outcomes(parts))
+        derived.save(draft.collection, outcomes)
+        folded = [row["_id"] for row in _run(parts, merging.folded(parts))]
+        has_headers = self._merge_lines(parts, folded, draft)
+        derived.index(draft.collection, "part", "name")
+        total = sum(row["sites"] for row in outcomes)
+        answered = sum(row["sites"] for row in outcomes if row["outcome"] == "ok")
+        counts = {"covered": min(draft.results, total), "results": total, "answered": answered}
+        return counts | {"folded": folded, "has_headers": has_headers}
+
+    def _merge_lines(self, parts: Parts, folded: list[str], draft: EditionDraft) -> bool:
+        """Returns whether the draft then has the names and values."""
+        derived.merge_into(draft.collection, parts.collection, merging.finds(parts, folded))
+        if is_small := draft.results <= stretches.SMALL_RUN:
+            _merge_headers(parts, folded, draft)
+        return is_small
 
 
-SUMMARY = Summary()
+class Headers(Summary):
+    """The names and the values. They are many times as many as the finds, so they are merged only when asked for."""
+
+    name = "headers"
+
+    @property
+    def source(self) -> Folded:
+        return SUMMARY
+
+    def of(self, query: Query, against: Run | None = None) -> Edition:
+        summary = SUMMARY.of(query)
+        return summary if summary["has_headers"] else super().of(query)
+
+    def _merge_lines(self, parts: Parts, folded: list[str], draft: EditionDraft) -> bool:
+        _merge_headers(parts, folded, draft)
+        return True
+
+
+SUMMARY, HEADERS = Summary(), Headers()
+
+
+def _merge_headers(parts: Parts, folded: list[str], draft: EditionDraft) -> None:
+    for stages in (merging.values(parts, folded), merging.names(parts, draft.collection.name)):
+        derived.merge_into(draft.collection, parts.collection, stages)
+
+
+def _run(parts: Parts, stages: Pipeline) -> list[Document]:
+    return list(parts.collection.aggregate(stages, allowDiskUse=True))
 
 
 def _detectors(kind: str) -> dict[str, Detects]:

@@ -11,16 +11,15 @@ class Line(NamedTuple):
     name: str  # in lower case
     value: str  # masked
     raw: str  # never to be shown
-    name_sites: int = 1  # with this name, whatever the value
     encoding: str = ""  # what the name or the value was decoded from
 
 
-def read(name: str, raw: str, name_sites: int = 1) -> tuple[Line, Line]:
+def read(name: str, raw: str) -> tuple[Line, Line]:
     """A header as it was sent, and with what it says spelt out. Mostly they are one and the same.
 
     Only what masking has left is decoded, and the outcome is masked again.
     """
-    sent = Line(masking.mask_name(name), masking.mask(raw, name), raw, name_sites)
+    sent = Line(masking.mask_name(name), masking.mask(raw, name), raw)
     spelt, steps = sent, []
     if (repaired := decoding.repair(sent.value)) != sent.value:
         spelt, steps = spelt._replace(value=repaired), ["mojibake"]
@@ -42,3 +41,5 @@ class Detects(Protocol):
     def detect(self, line: Line) -> Iterable[Document]: ...
 
     def hint(self) -> str: ...
+
+    def __hash__(self) -> int: ...

@@ -3,9 +3,7 @@
 A copy is a `Run` whose collections have other names. One entry covers them all, with what is derived from them.
 """
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 
 from pymongo import WriteConcern
 from pymongo.errors import OperationFailure
@@ -17,7 +15,6 @@ from trawl.core.store.derived_leases import Lease
 from trawl.core.store.runs import Run
 
 _NAMESPACE_EXISTS = 48
-_DROP_SECONDS = 0.1  # about what dropping a copy takes
 
 Fill = Callable[[str], None]  # fills the empty collection of that name
 
@@ -36,18 +33,17 @@ def hold(store: Store, run: Run, copy: Run, parts: Mapping[str, Fill], *, group:
 
     Of the run's copies in this group, the last `keep` that were asked for stay although nobody holds them.
     """
-    pattern = copy.collection_name("*")
-    while not (
-        lease := derived_leases.create(store, pattern, run.collection_name(group), keep)
-        or derived_leases.join(store, {"_id": pattern}, as_newest=True)
-    ):
-        derived_leases.drop_if_idle(store, pattern)  # it is being dropped, perhaps by a command that was killed
-        time.sleep(_DROP_SECONDS)
+    lease = derived_leases.hold(store, copy.collection_name("*"), run.collection_name(group), keep)
+    complete(store, run, copy, parts)
+    return lease
+
+
+def complete(store: Store, run: Run, copy: Run, parts: Mapping[str, Fill]) -> None:
+    """Make these parts of a copy that is held, unless it has them."""
     names = {part: copy.collection_name(part) for part in parts}
     if len(store.db.list_collection_names(filter={"name": {"$in": list(names.values())}})) < len(names):
         _make(store, run, {names[part]: fill for part, fill in parts.items()})
         derived_leases.sweep(store)
-    return lease
 
 
 def _make(store: Store, run: Run, fills: Mapping[str, Fill]) -> None:
@@ -80,15 +76,3 @@ def of_results(store: Store, run: Run, pieces: Iterable[Document]) -> Fill:
 
 def of_documents(store: Store, documents: Iterable[Document]) -> Fill:
     return lambda name: derived.save(space.Watched(store, name), documents)
-
-
-@contextmanager
-def temporary(store: Store, run: Run, results: Fill, *, keep: bool = False) -> Iterator[str]:
-    """The prefix of a copy of results that is dropped when the block ends; with `keep`, a day later."""
-    with derived.drafting(store, run, keep=keep) as (prefix, lease):
-        name = run.collection_name(f"{prefix}results")
-        create_collection(store, name)
-        results(name)
-        lease.confirm()
-        yield prefix
-        lease.confirm()

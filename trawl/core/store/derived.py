@@ -118,6 +118,12 @@ def save(draft: Collection[Document], rows: Iterable[Document]) -> None:
         insert_new(draft, batch)
 
 
+def merge_into(draft: Collection[Document], source: Collection[Document], stages: list[Document]) -> None:
+    """Have MongoDB add the output of an aggregation to a draft."""
+    merging: Document = {"$merge": {"into": draft.name, "whenMatched": "fail"}}
+    source.with_options(write_concern=draft.write_concern).aggregate([*stages, merging], allowDiskUse=True)
+
+
 def index(collection: Collection[Document], *fields: str | tuple[str, int]) -> None:
     """Have MongoDB index these fields, unless it does already."""
     collection.create_index(list(fields))

@@ -24,8 +24,9 @@ from trawl.core.store.connections import Document, Store
 LEASE_SECONDS = 30
 RENEW_EVERY = 5
 A_DAY = 24 * 3600
+_DROP_SECONDS = 0.1  # about what dropping an entry takes
 _IDLE = {"$expr": {"$or": [{"$lte": ["$users", 0]}, {"$lt": ["$until", "$$NOW"]}]}}
-_NEEDS_AN_ENTRY = re.compile(r"^(draft|slice)-|_public-").search
+_NEEDS_AN_ENTRY = re.compile(r"^(draft|slice|stretches)-|_public-").search
 _NOT_DROPPING = {"dropping": None}
 _HELD: "WeakSet[Lease]" = WeakSet()
 _HELD_LOCK = Lock()
@@ -83,6 +84,14 @@ def join(store: Store, matching: Document, *, as_newest: bool = False) -> Lease 
     change = {"users": {"$add": ["$users", 1]}, **_lasting(LEASE_SECONDS)} | ({"made": "$$NOW"} if as_newest else {})
     entry = store.unjournaled("derived").find_one_and_update(matching | _NOT_DROPPING, [{"$set": change}])
     return Lease(store, entry) if entry else None
+
+
+def hold(store: Store, name: str, group: str, keep: int) -> Lease:
+    """Take a lease on an entry, which is made if need be. It becomes the newest of its group."""
+    while not (lease := join(store, {"_id": name}, as_newest=True) or create(store, name, group, keep)):
+        drop_if_idle(store, name)  # it is being dropped, perhaps by a command that was killed
+        time.sleep(_DROP_SECONDS)
+    return lease
 
 
 def newest_first(store: Store, matching: Document) -> list[Document]:

@@ -1,0 +1,203 @@
+"""Derived data that is made stretch by stretch, and then merged.
+
+One pass over a stretch feeds all that a job derives in this way. Workers make that pass as they fetch. A question has
+the fleet derive the stretches that are missing or outdated, and merges them all into an edition.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from pyroaring import BitMap
+
+from trawl.analysis import derivation
+from trawl.analysis.base import Query
+from trawl.analysis.derivation import Derivation, EditionDraft
+from trawl.analysis.slices import in_order, keys_of, whole_of
+from trawl.core import kinds
+from trawl.core.errors import TrawlError
+from trawl.core.store import derived, runs, space
+from trawl.core.store.connections import Document
+from trawl.core.store.lists import stretches
+from trawl.core.store.lists.stretches import Fold, Folding, Marker, Parts, Task
+from trawl.core.store.runs import ACTIVE
+
+SHARED_FROM = 30_000  # results to derive. Fewer are done before workers have started and loaded the rules
+MAX_UNSETTLED = 20_000  # results of stretches that are still being fetched, which a question about a run derives
+TRIES = 3
+_DERIVING = "Deriving"
+
+
+class Folded(Derivation):
+    @abstractmethod
+    def projection(self) -> Document:
+        """What its fold reads of a result."""
+
+    @abstractmethod
+    def fold(self, query: Query, *, is_whole: bool) -> Fold:
+        """A new fold, for a stretch or for the whole of a small run."""
+
+    @abstractmethod
+    def merge(self, query: Query, parts: Parts, draft: EditionDraft) -> Document:
+        """Fill the draft from the parts of all stretches, and return the facts about the whole."""
+
+    @property
+    def source(self) -> Folded:
+        """The derivation whose fold makes its parts."""
+        return self
+
+    def may_lag(self, query: Query) -> bool:
+        return query.run.state in ACTIVE and keys_of(query.run) is None
+
+    def build(self, query: Query, draft: EditionDraft) -> Document:
+        if draft.results <= stretches.SMALL_RUN or self.source not in _sources(query):
+            return self._build_alone(query, draft)
+        folding = folding_of(query)
+        with (lease := stretches.hold(query.store, query.run, folding.rules)):
+            stored = query.store.db[lease.name]
+            if query.options.get("refresh"):
+                query.once("stretches discarded", lambda: stretches.discard(stored, stretches.markers(stored)))
+            for _ in range(TRIES):
+                markers = _Gathering(query, folding, lease.name, self.may_lag(query)).markers()
+                facts = self.merge(query, Parts(stored, [each.attempt for each in markers]), draft)
+                _refuse_deleted(query)
+                if stretches.still_stand(stored, markers):
+                    return facts
+                draft.collection.delete_many({})
+        raise TrawlError(f"{query.run.name} was derived anew while this command read it; run it again")
+
+    def _build_alone(self, query: Query, draft: EditionDraft) -> Document:
+        """Read all results here, and keep no parts: the run is small, or no worker has these rules."""
+        is_whole = draft.results <= stretches.SMALL_RUN
+        folding = Folding("", self.projection(), lambda: [self.fold(query, is_whole=is_whole)])
+        attempt = stretches.Attempt(draft.collection)
+        attempt.fold(folding, _reporting(query, in_order(query.store, query.run, folding.projection), draft.results))
+        facts = self.merge(query, Parts(draft.collection, [attempt.id]), draft)
+        draft.collection.delete_many({"_id": {"$in": attempt.chunks}})
+        return facts
+
+
+def folding_of(query: Query) -> Folding:
+    """The one pass for all that the run's job derives by stretch."""
+    sources = _sources(query)
+    rules = derivation.hash_of_rules(query.run.kind, [(each.name, each.rules(query)) for each in sources])
+    projection = projection_of([path for each in sources for path in each.projection()])
+    return Folding(rules, projection, lambda: [each.fold(query, is_whole=False) for each in sources])
+
+
+def projection_of(paths: Sequence[str]) -> Document:
+    """A projection of these paths, less those that lie within another, which MongoDB would refuse."""
+    return {path: True for path in paths if not any(path.startswith(f"{other}.") for other in paths)}
+
+
+def _sources(query: Query) -> list[Folded]:
+    listed = kinds.find(query.run.kind).derivations()
+    return list(dict.fromkeys(each.source for each in listed if isinstance(each, Folded)))
+
+
+def _reporting(query: Query, results: Iterable[Document], total: int) -> Iterator[Document]:
+    for done, result in enumerate(results, 1):
+        if total >= derivation.LARGE and (done % 5000 == 0 or done == total):
+            query.progress(_DERIVING, done, max(done, total))
+        yield result
+
+
+def _stored_id(query: Query) -> str:
+    """The id of the run in the database. That of a masked copy ends with it."""
+    return query.run.id.rpartition("_")[2]
+
+
+def _refuse_deleted(query: Query) -> None:
+    if not runs.brief(query.store, _stored_id(query)):
+        raise TrawlError(f"{query.run.name} was deleted meanwhile")
+
+
+class _Gathering:
+    """Finds a current attempt at each stretch of a run, and has those made that it lacks."""
+
+    def __init__(self, query: Query, folding: Folding, target: str, may_lag: bool) -> None:
+        self._query, self._store, self._folding, self._may_lag = query, query.store, folding, may_lag
+        self._parts, self._results = query.store.db[target], whole_of(query.run).collection(query.store)
+        keys = keys_of(query.run)
+        self._among = None if keys is None else BitMap(keys)
+
+    def markers(self) -> list[Marker]:
+        """One for each stretch. Of a run that is going, those that are being fetched may be old or missing."""
+        known, chosen, missing, unsettled = self._by_stretch(), [], [], 0
+        outdated: list[Marker] = []
+        for task, is_settled in self._tasks(known):
+            own = known[task.first]
+            if current := next(filter(task.is_met_by, own), None):
+                chosen.append(current)
+                outdated += [each for each in own if not task.is_met_by(each)]
+            elif is_settled or not self._may_lag or (unsettled := unsettled + task.results) <= MAX_UNSETTLED:
+                missing.append(task)
+            elif own:
+                chosen.append(max(own, key=lambda each: each.results))
+        stretches.discard(self._parts, outdated)
+        if not missing:
+            return chosen
+        self._derive(missing)
+        _refuse_deleted(self._query)
+        known = self._by_stretch()
+        made = [next(filter(task.is_met_by, known[task.first]), None) for task in missing]
+        if None in made:
+            raise TrawlError(f"{self._query.run.name} was derived anew while this command read it; run it again")
+        return [*chosen, *filter(None, made)]
+
+    def _by_stretch(self) -> dict[int, list[Marker]]:
+        found = defaultdict(list)
+        for marker in stretches.markers(self._parts):
+            found[marker.first].append(marker)
+        return found
+
+    def _tasks(self, known: dict[int, list[Marker]]) -> Iterator[tuple[Task, bool]]:
+        """What each stretch with results must be derived as, and whether it will stay so."""
+        store, run = self._store, self._query.run
+        last = self._results.find_one({}, ["_id"], sort=[("_id", -1)])
+        positions = range(last["_id"] + 1 if last else 0)
+        stamps = stretches.stamps(store, run.id, positions)
+        # In the middle of a requeue, a stretch is the same only for as long as the whole run is.
+        passing = derived.key_of(store, whole_of(run), "").digest if None in stamps.values() else ""
+        common = _stored_id(self._query), self._results.name, self._parts.name, self._folding.rules
+        for stretch in stretches.overlapping(positions):
+            stamp, among = stamps[stretch.start], None
+            if self._among is not None:
+                own = self._among & BitMap(stretch)
+                count, among = len(own), own.serialize()
+            elif any(each.results == len(stretch) for each in known[stretch.start]):
+                count = len(stretch)
+            else:
+                count = self._results.count_documents(stretches.within(stretch))
+            if count:
+                task = Task(*common, stretch.start, passing if stamp is None else stamp, count, among)
+                yield task, stamp is not None and count == len(stretch)
+
+    def _derive(self, tasks: list[Task]) -> None:
+        query, total = self._query, sum(task.results for task in tasks)
+
+        def progress(done: int) -> None:
+            _refuse_deleted(query)
+            if total >= derivation.LARGE:
+                query.progress(_DERIVING, total * done // len(tasks), total)
+
+        def do(task: Task) -> None:
+            space.require(self._store)
+            task.do(self._store, self._folding)
+
+        if total >= derivation.LARGE:
+            query.say(f"Deriving the answers from {total:,} results. It is done once.")
+        if total >= SHARED_FROM:
+            from trawl.core.store.lists import deriving  # with RQ, which most questions never need
+
+            space.require(self._store)
+            if query.start_workers(deriving.QUEUE) or deriving.has_workers(self._store):
+                deriving.share_out(self._store, query.run.name, tasks, do, progress)
+        known = self._by_stretch()
+        left = [task for task in tasks if not any(map(task.is_met_by, known[task.first]))]
+        for done, task in enumerate(left, len(tasks) - len(left)):
+            progress(done)
+            do(task)
+        progress(len(tasks))

@@ -1,0 +1,293 @@
+"""However a census is cut into stretches, and whoever derives them, the answers are those of one plain scan."""
+
+import json
+import random
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks import answers as made_up
+from tests.analyses.seeding import add, ask, census, pick, site
+from tests.query.conftest import varied
+from tests.support.machine import ROOT, eventually
+from tests.support.small_stretches import SMALL_STRETCHES, shrink
+from trawl.analysis import folding
+from trawl.analysis.base import Query, analyses_of
+from trawl.analysis.census import grading
+from trawl.analysis.census.summary import SUMMARY, gathering, screening
+from trawl.core.errors import TrawlError
+from trawl.core.jobs.census import CensusOptions
+from trawl.core.store import derived_leases, runs
+from trawl.core.store.lists import deriving, stretches
+from trawl.core.store.queue import dead_letters, ledger
+from trawl.operations import control, find
+from trawl.workers.runtime.retry import RetryWorker
+
+DERIVED = sorted(analyses_of("census").keys() - {"search", "diff", "trend", "certificates"})
+FEW = ("eggs", "grades", "security", "names", "outcomes")
+
+
+def answers(query, names=FEW):
+    query = replace(query, options=query.options | {"header": "server"})
+    analyses = analyses_of(query.run.kind)
+    return {name: list(analyses[name].rows(query)) for name in names}
+
+
+def scanned(store, run, names=FEW):
+    """The answers from one pass over a copy of the results, with no stretches."""
+    copy = census(store, list(run.collection(store).find()))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stretches, "SMALL_RUN", 10**9)
+        return answers(Query(store, copy), names)
+
+
+def without_folding(found):
+    """A stretch may take a header's values for ids, and then does not count them."""
+    return found | {"names": pick(found["names"], "name", "sites")}
+
+
+def parts(store, run):
+    names = store.db.list_collection_names(filter={"name": {"$regex": f"^stretches-.*_{run.id}$"}})
+    return [marker for name in names for marker in stretches.markers(store.db[name])]
+
+
+@pytest.fixture
+def derived_here(monkeypatch):
+    """Makes stretches small, and lists the first position of each that this process derives."""
+    shrink(monkeypatch.setattr)
+    firsts, mark = [], stretches.Attempt.mark
+    monkeypatch.setattr(stretches.Attempt, "mark", lambda self, *rest: (firsts.append(self._first), mark(self, *rest)))
+    return firsts
+
+
+@given(st.integers(0, 10**7), st.integers(1, 30_000))
+def test_stretches_are_the_same_from_wherever_they_are_counted(first, size):
+    own = list(stretches.overlapping(range(first, first + size)))
+    assert own == [each for each in stretches.overlapping(range(first + size)) if each.stop > first]
+    assert first in own[0] and first + size - 1 in own[-1]
+
+
+@settings(max_examples=3)
+@given(seed=st.integers(1, 10**6), size=st.integers(3, 40), held=st.sampled_from([5000, 10**9]))
+def test_every_answer_equals_a_plain_scans_as_a_run_grows(own_store, seed, size, held):
+    records = list(varied(70))
+    random.Random(seed).shuffle(records)
+    with pytest.MonkeyPatch.context() as patch:
+        shrink(patch.setattr, (size, 3 * size))
+        patch.setattr(stretches, "PIECE", 4)
+        patch.setattr(gathering, "MAX_HELD", held)
+        patch.setattr(screening, "MIN_DISTINCT", 10**9)
+        run = census(own_store, records[:40], state="paused")
+        answers(Query(own_store, run), ["eggs"])
+        add(own_store, run, records[40:])
+        assert answers(Query(own_store, run), DERIVED) == scanned(own_store, run, DERIVED)
+        grades = Counter(grading.grade(record).letter for record in records)
+        rows = [row for row in ask(own_store, run, "grades") if row["topic"] == "grade"]
+        assert dict(pick(rows, "label", "sites")) == {letter: sites for letter, sites in grades.items() if letter}
+
+
+def test_a_name_that_one_stretch_folds_is_counted_in_part_by_none(store, derived_here):
+    ids = [site(f"X-Cache-Id: {number:032x}") for number in range(8)]
+    both = [site("X-Cache-Id: HIT 1"), site("X-Cache-Id: from 10.1.2.3")]
+    run = census(store, [*ids, *both, *both * 5])
+    assert SUMMARY.of(Query(store, run))["folded"] == ["x-cache-id"] and derived_here == [0, 10]
+    assert pick(ask(store, run, "internals"), "found", "sites") == [("10.1.2.3", 6)]
+    assert pick(ask(store, run, "caches"), "name", "sites", "hit") == [("x-cache-id", 20, None)]
+    assert pick(ask(store, run, "names"), "values", "examples") == [(None, ["s0.test", "s1.test", "s2.test"])]
+    assert pick(ask(store, run, "values", header="x-cache-id"), "sites")[:3] == [(6,), (6,), (1,)]
+
+
+def test_a_requeue_redoes_only_its_stretches_even_if_it_is_cancelled(store, derived_here):
+    run = census(store, [site("A: 1")] * 12 + [{"outcome": "timeout"}] * 2 + [site("A: 1")] * 16)
+    batch = ledger.new_batch(run, "10", 10, {"first": 10, "size": 10})
+    ledger.add(store, [batch])
+    store.db.batches.update_many({}, {"$set": {"state": "done", "open": False, "started": True, "counts.timeout": 2}})
+    assert pick(ask(store, run, "names"), "sites") == [(28,)] and derived_here == [0, 10, 20]
+
+    dead_letters.requeue(store, run.id, outcomes=["timeout"])
+    for position, change in ((12, {}), (13, {"state": "done", "open": False})):
+        run.collection(store).update_one({"_id": position}, {"$set": site("A: 1", round=1)})
+        store.db.batches.update_many({}, {"$set": {"counts.ok": position} | change})
+        runs.activate(store, run.id, [runs.State.CANCELLED])
+        runs.cancel(store, run.id)
+        assert pick(ask(store, runs.by_id(store, run.id), "names"), "sites") == [(17 + position,)]
+    assert derived_here == [0, 10, 20, 10, 10] and len(parts(store, run)) == 3
+
+
+def test_a_run_that_is_going_is_answered_from_its_whole_stretches_and_a_few_others(store, derived_here, monkeypatch):
+    monkeypatch.setattr(folding, "MAX_UNSETTLED", 3)
+    positions = [*range(10), 10, 11, 20, 21, *range(30, 40)]
+    run = census(store, [site("A: 1", _id=position) for position in positions], state="running", total=50)
+    eggs = analyses_of("census")["eggs"]
+    assert "covers 22 of 50" in eggs.coverage(Query(store, run))
+    assert "covers 24 of 50" in eggs.coverage(Query(store, replace(run, state=runs.State.PAUSED)))
+
+
+def test_a_merge_whose_parts_were_discarded_meanwhile_is_made_again(store, derived_here, monkeypatch):
+    run, stages, once = census(store, [site("A: 1")] * 20), stretches.Parts.stages, [True]
+
+    def discarding(self, part):
+        if once and once.pop():
+            stretches.discard(self.collection, stretches.markers(self.collection, 10))
+        return stages(self, part)
+
+    monkeypatch.setattr(stretches.Parts, "stages", discarding)
+    assert SUMMARY.of(Query(store, run))["results"] == 20 and derived_here == [0, 10, 10]
+
+
+@pytest.mark.parametrize("where", ["tech:nginx", "tld:fr"])
+def test_a_slice_is_answered_without_a_copy_of_its_results(own_store, monkeypatch, where):
+    varied_run = census(own_store, list(varied(80)))
+    shrink(monkeypatch.setattr, (100, 200))
+    monkeypatch.setattr(screening, "MIN_DISTINCT", 10**9)
+    indexed, query = ("grades", "security", "csp", "technologies"), Query(own_store, varied_run)
+    keys = list(find.select(query, where).positions)
+    alone = census(own_store, list(varied_run.collection(own_store).find({"_id": {"$in": keys}})))
+    expected = answers(Query(own_store, alone), (*indexed, "names", "certificates"))
+    answers(query, ["grades"])
+
+    def unqueried(found):
+        return {name: [row | {"query": None} for row in rows] for name, rows in found.items()}
+
+    with find.analysed(query, where) as part:
+        with monkeypatch.context() as patch:
+            patch.setattr(grading, "grade", None)
+            found = answers(part, indexed)
+        found |= answers(part, ["names"])
+        assert part.run.collection_name("results") not in own_store.db.list_collection_names()
+        assert unqueried(found | answers(part, ["certificates"])) == unqueried(expected)
+
+
+def start_worker(machine, *files):
+    for name in files:
+        (machine.folder / name).touch()
+    env = made_up.AS_A_JOB | {"PYTHONPATH": str(ROOT)}
+    worker = machine.start("worker", "census", program=SMALL_STRETCHES, env=env)
+    eventually(lambda: deriving.has_workers(machine.store))
+    return worker
+
+
+@pytest.fixture
+def shared_out(derived_here, monkeypatch):
+    monkeypatch.setattr(folding, "SHARED_FROM", 0)
+    monkeypatch.setattr(deriving, "PATIENCE", 90)
+    return derived_here
+
+
+def test_a_census_derives_as_it_goes_and_after_a_requeue(tenant, store, derived_here, monkeypatch):
+    monkeypatch.setenv("TRAWL_KINDS", made_up.AS_A_JOB["TRAWL_KINDS"])
+    usual = made_up.start(store, tenant.folder, "usual", 45)
+    odd = made_up.start(store, tenant.folder, "odd", 25, batch_size=7)
+    start_worker(tenant)
+
+    def check(run, stamps):
+        tenant.await_done(run.name)
+        eventually(lambda: len({(each.first, each.stamp) for each in parts(store, run)}) == stamps)
+        run = runs.by_id(store, run.id)
+        assert without_folding(answers(Query(store, run))) == without_folding(scanned(store, run))
+
+    check(usual, 5)
+    check(odd, 3)
+    usual.collection(store).update_one({"_id": 12}, {"$set": {"outcome": "timeout"}})
+    store.db.batches.update_one({"run": usual.id, "order": 10}, {"$set": {"counts": {"ok": 9, "timeout": 1}}})
+    dead_letters.requeue(store, usual.id, outcomes=["timeout"])
+    control.dispatch(store, usual.id)
+    check(usual, 6)
+    assert derived_here == []
+
+
+def test_workers_derive_a_stored_run_and_leave_no_run_behind(tenant, store, shared_out):
+    run = census(store, list(varied(30)))
+    start_worker(tenant)
+    assert without_folding(answers(Query(store, run))) == without_folding(scanned(store, run))
+    assert shared_out == [] and len(parts(store, run)) == 8
+    assert not runs.select(store, {"kind": deriving.KIND}) and not store.db.batches.find_one()
+    runs.delete(store, run.id)
+    assert not [name for name in store.db.list_collection_names() if run.id in name]
+
+
+@pytest.mark.parametrize("trouble", ["other-rules", "stall", "broken"])
+def test_a_question_waits_for_no_worker_that_cannot_help(tenant, store, shared_out, monkeypatch, trouble):
+    run = census(store, [site("A: 1")] * 30)
+    start_worker(tenant, trouble)
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(ask, store, run, "names")
+        tried = {"$or": [{"not_before": {"$ne": None}}, {"state": "failed"}]}
+        eventually(
+            lambda: (
+                dead_letters.absorb(store) or store.db.batches.find_one(tried) or (tenant.folder / "stalled").exists()
+            )
+        )
+        monkeypatch.setattr(deriving, "PATIENCE", 0)
+        assert pick(asked.result(), "sites") == [(30,)]
+    assert shared_out == [20, 10, 0] and len(parts(store, run)) == 3
+
+
+def test_a_question_ends_when_its_run_is_deleted(tenant, store, shared_out):
+    run = census(store, [site("A: 1")] * 30)
+    start_worker(tenant, "stall")
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(ask, store, run, "names")
+        eventually((tenant.folder / "stalled").exists)
+        assert "deriving" in tenant("status").stdout
+        control.delete(store, run)
+        with pytest.raises(TrawlError, match="was deleted meanwhile"):
+            asked.result()
+    assert not runs.select(store)
+
+
+def test_the_run_of_a_killed_command_and_parts_by_other_rules_are_swept(store, derived_here, monkeypatch):
+    run = census(store, [site("A: 1")] * 10)
+    for code in ("old", "new"):
+        monkeypatch.setattr(folding.derivation, "_hash_of_trawl", lambda code=code: code)
+        ask(store, run, "names")
+    left = runs.create(store, "deriving a", deriving.KIND, deriving.QUEUE, CensusOptions(), {}, shared=["results"])
+    deriving.clear_abandoned(store)
+    assert runs.by_id(store, left.id)
+    runs.update(store, left.id, planned_at=store.now() - timedelta(minutes=2))
+    RetryWorker(store).sweep()
+    derived_leases.sweep(store)
+    assert not runs.by_id(store, left.id) and derived_here == [0, 0] and len(parts(store, run)) == 1
+
+
+@pytest.mark.fault
+def test_answers_are_exact_after_a_worker_and_mongod_are_killed_in_a_stretch(machine, shared_out):
+    machine("up", "--workers", 0, "--site-workers", 0, "--no-web")
+    store = machine.store
+    run = census(store, list(varied(60)))
+    worker = start_worker(machine, "stall")
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(answers, Query(store, run))
+        eventually((machine.folder / "stalled").exists)
+        for process in psutil.Process(worker.pid).children():
+            process.kill()
+        (machine.folder / "stall").unlink()
+        assert without_folding(asked.result()) == without_folding(scanned(store, run))
+        assert shared_out == []
+
+        (machine.folder / "stalled").unlink()
+        (machine.folder / "stall").touch()
+        asked = pool.submit(answers, Query(store, run, options={"refresh": True}))
+        eventually((machine.folder / "stalled").exists)
+        [mongod] = [each for each in machine.processes() if each.name() == "mongod"]
+        mongod.kill()
+        (machine.folder / "stall").unlink()
+        asked.exception()  # it may outlast the restart, or say that the database is away
+    eventually(lambda: machine.progress(run.name))
+    runs.update(store, run.id, revision=1)  # so that the parts are merged again
+    run = runs.by_id(store, run.id)
+    assert without_folding(answers(Query(store, run))) == without_folding(scanned(store, run))
+
+
+@pytest.mark.fault
+def test_a_command_with_no_fleet_starts_workers_and_stops_them(tenant, store):
+    run = census(store, [site("A: 1")] * 31_000)
+    assert pick(json.loads(tenant("analyze", run.name, "names", "--json").stdout), "sites") == [(31_000,)]
+    assert "deriving" in "".join(log.read_text() for log in tenant.settings.logs.glob("census-*"))
+    assert not tenant.programs()

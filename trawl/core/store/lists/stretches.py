@@ -1,0 +1,224 @@
+"""Stretches: fixed ranges of a list's positions, from each of which the parts of derived data are made in one pass.
+
+A run's parts are in one collection for each version of the rules. An attempt at a stretch writes its rows in chunks,
+and then a marker, so only a whole attempt is ever read. It is never changed: work is done at least once, and read once.
+
+A marker is current if it has the stretch's number of results, since results are never removed, and the stretch's
+stamp, since only a requeue replaces one.
+"""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import bson
+from bson.raw_bson import RawBSONDocument
+from pymongo.collection import Collection
+
+from trawl.core.chunks import chunked
+from trawl.core.store import derived_leases
+from trawl.core.store.connections import Document, Store, create_collection, insert_new
+from trawl.core.store.derived_leases import Lease
+from trawl.core.store.queue.ledger import BatchState
+from trawl.core.store.runs import Run
+
+SMALL_RUN = 20_000  # results. A run with no more is read whole by the command that asks about it
+MIN_SIZE, MAX_SIZE = 500, 5000
+PIECE = 1000  # results in memory at once
+CHUNK_BYTES = 2**21
+_LARGEST_BATCH = 20_000  # that --batch-size allows
+_MARKERS = {"_id": {"$regex": "^made/"}}
+
+Stamp = int | str
+
+
+class Fold(Protocol):
+    """Adds up some results, in any order."""
+
+    def add(self, results: list[Document]) -> None: ...
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it holds so much that the next results should go to a new one."""
+
+    def parts(self) -> Iterable[tuple[str, Iterable[Document]]]:
+        """The name and the rows of each part that it has made."""
+
+
+class Folding(NamedTuple):
+    """One pass over results, which feeds several folds."""
+
+    rules: str  # a hash of all that decides the rows
+    projection: Document
+    begin: Callable[[], list[Fold]]
+
+
+class Marker(NamedTuple):
+    id: str
+    first: int  # of its stretch
+    stamp: Stamp
+    results: int
+    attempt: str
+    chunks: list[str]
+
+
+def size_at(position: int) -> int:
+    """The size of the stretch that begins here, and by default of the batch.
+
+    Small ones come first, to give every worker one; then large ones, which cost less.
+    """
+    return min(MAX_SIZE, max(MIN_SIZE, position // 4))
+
+
+def overlapping(positions: range) -> Iterator[range]:
+    """The stretches that have any of these positions."""
+    first = 0
+    while first < positions.stop:
+        if (size := size_at(first)) == MAX_SIZE:
+            first += max(0, positions.start - first) // size * size
+        if first + size > positions.start:
+            yield range(first, first + size)
+        first += size
+
+
+def within(stretch: range) -> Document:
+    return {"_id": {"$gte": stretch.start, "$lt": stretch.stop}}
+
+
+def stamps(store: Store, run_id: str, positions: range) -> dict[int, int | None]:
+    """The stamps of the stretches with these positions, by their first. Read them before the results.
+
+    A stamp is 0 until a requeue, None during one, and greater after each.
+    """
+    found: dict[int, int | None] = defaultdict(int)
+    indexed = {"run": run_id, "state": {"$in": list(BatchState)}, "suspect": {"$in": [False, True]}}
+    near = {"$gt": positions.start - MAX_SIZE - _LARGEST_BATCH, "$lt": positions.stop + MAX_SIZE}
+    for batch in store.db.batches.find(indexed | {"order": near, "round": {"$gt": 0}}, ["payload", "round", "open"]):
+        first = batch["payload"]["first"]
+        for stretch in overlapping(range(first, first + batch["payload"]["size"])):
+            so_far = found[stretch.start]
+            found[stretch.start] = None if batch["open"] or so_far is None else so_far + batch["round"]
+    return found
+
+
+class Parts:
+    """The rows of some attempts, for a merge to read."""
+
+    def __init__(self, collection: Collection[Document], attempts: Sequence[str]) -> None:
+        self.collection, self._attempts = collection, list(attempts)
+
+    def stages(self, part: str) -> list[Document]:
+        """Stages that give a part's rows, stretch by stretch."""
+        return [{"$match": self._of(part)}, {"$sort": {"_id": 1}}, {"$unwind": "$rows"}, {"$replaceWith": "$rows"}]
+
+    def rows(self, part: str) -> Iterator[Document]:
+        """What those stages give."""
+        for chunk in self.collection.find(self._of(part), sort=[("_id", 1)], batch_size=8):
+            yield from chunk["rows"]
+
+    def _of(self, part: str) -> Document:
+        return {"_id": {"$regex": f"^{part}/"}, "attempt": {"$in": self._attempts}}
+
+
+class Attempt:
+    """Writes the rows of one pass. Nobody reads them before `mark`."""
+
+    def __init__(self, collection: Collection[Document], first: int = 0) -> None:
+        self._collection, self._first = collection, first
+        self.id = secrets.token_hex(8)
+        self.chunks: list[str] = []
+
+    def fold(self, folding: Folding, results: Iterable[Document]) -> int:
+        """Make and write the rows of these results, in bounded memory. Returns their number."""
+        folds, count = folding.begin(), 0
+        for piece in chunked(results, PIECE):
+            count += len(piece)
+            for each in folds:
+                each.add(piece)
+            if any(each.is_full for each in folds):
+                self.write(folds)
+                folds = folding.begin()
+        self.write(folds)
+        return count
+
+    def write(self, folds: Iterable[Fold]) -> None:
+        chunks = (self._chunk(part, each) for fold in folds for part, rows in fold.parts() for each in _sized(rows))
+        for some in chunked(chunks, 8):
+            insert_new(self._collection, some)
+
+    def mark(self, stamp: Stamp, results: int) -> None:
+        """Make the attempt count. A crash that keeps the marker has kept the chunks, which were written before."""
+        facts = {"first": self._first, "stamp": stamp, "results": results, "attempt": self.id, "chunks": self.chunks}
+        insert_new(self._collection, [{"_id": f"made/{self._first:010}/{self.id}", **facts}])
+
+    def _chunk(self, part: str, rows: list[RawBSONDocument]) -> Document:
+        self.chunks.append(f"{part}/{self._first:010}/{self.id}/{len(self.chunks):06}")
+        return {"_id": self.chunks[-1], "attempt": self.id, "rows": rows}
+
+
+def _sized(rows: Iterable[Document]) -> Iterator[list[RawBSONDocument]]:
+    chunk: list[RawBSONDocument] = []
+    size = 0
+    for row in map(bson.encode, rows):
+        if chunk and size + len(row) > CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(RawBSONDocument(row))
+        size += len(row)
+    if chunk:
+        yield chunk
+
+
+def hold(store: Store, run: Run, rules: str) -> Lease:
+    """A lease on the collection of a run's parts, which has the lease's name. Those of other rules are then swept."""
+    lease = derived_leases.hold(store, run.collection_name(f"stretches-{rules}"), run.collection_name("stretches"), 1)
+    create_collection(store, lease.name)
+    return lease
+
+
+def markers(collection: Collection[Document], first: int | None = None) -> list[Marker]:
+    """The markers of one stretch, or of all."""
+    found = collection.find(_MARKERS if first is None else {"_id": {"$regex": f"^made/{first:010}/"}})
+    return [Marker(each.pop("_id"), **each) for each in found]
+
+
+def still_stand(collection: Collection[Document], read: Sequence[Marker]) -> bool:
+    """Whether none of these attempts has been discarded, so that all their rows were there to read."""
+    return collection.count_documents({"_id": {"$in": [each.id for each in read]}}) == len(read)
+
+
+def discard(collection: Collection[Document], outdated: Sequence[Marker]) -> None:
+    for some in chunked(outdated, 500):
+        collection.delete_many({"_id": {"$in": [each.id for each in some]}})  # first, for `still_stand`
+        collection.delete_many({"_id": {"$in": [chunk for each in some for chunk in each.chunks]}})
+
+
+class Task(NamedTuple):
+    """A stretch that is to be derived. It is also the payload of a batch."""
+
+    run: str  # the id of the run whose job has the rules
+    source: str  # the collection of results
+    target: str  # the collection of parts
+    rules: str
+    first: int
+    stamp: Stamp
+    results: int  # at least
+    among: bytes | None = None  # for a slice, the bitmap of its positions
+
+    def do(self, store: Store, folding: Folding) -> None:
+        """Derive the stretch from its stored results, unless somebody has."""
+        target = store.unjournaled(self.target)
+        if any(map(self.is_met_by, markers(target, self.first))):
+            return
+        matching = within(range(self.first, self.first + size_at(self.first)))
+        if self.among is not None:
+            from pyroaring import BitMap
+
+            matching = {"_id": {"$in": list(BitMap.deserialize(self.among))}}
+        attempt = Attempt(target, self.first)
+        with store.db[self.source].find(matching, folding.projection, sort=[("_id", 1)], batch_size=PIECE) as results:
+            attempt.mark(self.stamp, attempt.fold(folding, results))
+
+    def is_met_by(self, marker: Marker) -> bool:
+        return marker.stamp == self.stamp and marker.results >= self.results
