@@ -10,6 +10,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from pymongo.collection import Collection
 from pyroaring import BitMap
 
 from trawl.analysis import derivation
@@ -18,7 +19,7 @@ from trawl.analysis.derivation import Derivation, EditionDraft
 from trawl.analysis.slices import in_order, keys_of, whole_of
 from trawl.core import kinds
 from trawl.core.errors import TrawlError
-from trawl.core.store import derived, runs, space
+from trawl.core.store import copies, derived, runs, space
 from trawl.core.store.connections import Document
 from trawl.core.store.lists import stretches
 from trawl.core.store.lists.stretches import Fold, Folding, Marker, Parts, Task
@@ -49,7 +50,7 @@ class Folded(Derivation):
         return self
 
     def may_lag(self, query: Query) -> bool:
-        return query.run.state in ACTIVE and keys_of(query.run) is None
+        return query.run.state in ACTIVE and keys_of(query.run) is None and not copies.is_published(query.run)
 
     def build(self, query: Query, draft: EditionDraft) -> Document:
         if draft.results <= stretches.SMALL_RUN or self.source not in _sources(query):
@@ -87,6 +88,18 @@ def folding_of(query: Query) -> Folding:
     return Folding(rules, projection, lambda: [each.fold(query, is_whole=False) for each in sources])
 
 
+def mask_into(query: Query, folding: Folding, name: str) -> None:
+    """Fill the collection of that name with the run's masked results."""
+    results = query.run.collection(query.store)
+    counts = {
+        each.start: results.count_documents(stretches.within(each))
+        for each in stretches.overlapping(_positions(results))
+    }
+    common = query.run.id, results.name, name, folding.rules
+    tasks = [Task(*common, first, 0, count, masks=True) for first, count in counts.items() if count]
+    _have_done(query, folding, tasks, "Masking")
+
+
 def projection_of(paths: Sequence[str]) -> Document:
     """A projection of these paths, less those that lie within another, which MongoDB would refuse."""
     return {path: True for path in paths if not any(path.startswith(f"{other}.") for other in paths)}
@@ -102,6 +115,38 @@ def _reporting(query: Query, results: Iterable[Document], total: int) -> Iterato
         if total >= derivation.LARGE and (done % 5000 == 0 or done == total):
             query.progress(_DERIVING, done, max(done, total))
         yield result
+
+
+def _positions(results: Collection[Document]) -> range:
+    last = results.find_one({}, ["_id"], sort=[("_id", -1)])
+    return range(last["_id"] + 1 if last else 0)
+
+
+def _have_done(query: Query, folding: Folding, tasks: list[Task], work: str) -> None:
+    """Share the tasks out if that is worth while, and do what is left here."""
+    store, total = query.store, sum(task.results for task in tasks)
+
+    def progress(done: int) -> None:
+        _refuse_deleted(query)
+        if total >= derivation.LARGE:
+            query.progress(work, total * done // len(tasks), total)
+
+    def do(task: Task) -> None:
+        space.require(store)
+        task.do(store, folding)
+
+    left = tasks
+    if total >= SHARED_FROM:
+        from trawl.core.store.lists import deriving  # with RQ, which most questions never need
+
+        space.require(store)
+        if query.start_workers(deriving.QUEUE) or deriving.has_workers(store):
+            deriving.share_out(store, query.run.name, tasks, do, progress)
+            left = [task for task in tasks if not task.is_done(store)]
+    for done, task in enumerate(left, len(tasks) - len(left)):
+        progress(done)
+        do(task)
+    progress(len(tasks))
 
 
 def _stored_id(query: Query) -> str:
@@ -139,7 +184,9 @@ class _Gathering:
         stretches.discard(self._parts, outdated)
         if not missing:
             return chosen
-        self._derive(missing)
+        if (total := sum(task.results for task in missing)) >= derivation.LARGE:
+            self._query.say(f"Deriving the answers from {total:,} results. It is done once.")
+        _have_done(self._query, self._folding, missing, _DERIVING)
         _refuse_deleted(self._query)
         known = self._by_stretch()
         made = [next(filter(task.is_met_by, known[task.first]), None) for task in missing]
@@ -156,8 +203,7 @@ class _Gathering:
     def _tasks(self, known: dict[int, list[Marker]]) -> Iterator[tuple[Task, bool]]:
         """What each stretch with results must be derived as, and whether it will stay so."""
         store, run = self._store, self._query.run
-        last = self._results.find_one({}, ["_id"], sort=[("_id", -1)])
-        positions = range(last["_id"] + 1 if last else 0)
+        positions = _positions(self._results)
         stamps = stretches.stamps(store, run.id, positions)
         # In the middle of a requeue, a stretch is the same only for as long as the whole run is.
         passing = derived.key_of(store, whole_of(run), "").digest if None in stamps.values() else ""
@@ -174,30 +220,3 @@ class _Gathering:
             if count:
                 task = Task(*common, stretch.start, passing if stamp is None else stamp, count, among)
                 yield task, stamp is not None and count == len(stretch)
-
-    def _derive(self, tasks: list[Task]) -> None:
-        query, total = self._query, sum(task.results for task in tasks)
-
-        def progress(done: int) -> None:
-            _refuse_deleted(query)
-            if total >= derivation.LARGE:
-                query.progress(_DERIVING, total * done // len(tasks), total)
-
-        def do(task: Task) -> None:
-            space.require(self._store)
-            task.do(self._store, self._folding)
-
-        if total >= derivation.LARGE:
-            query.say(f"Deriving the answers from {total:,} results. It is done once.")
-        if total >= SHARED_FROM:
-            from trawl.core.store.lists import deriving  # with RQ, which most questions never need
-
-            space.require(self._store)
-            if query.start_workers(deriving.QUEUE) or deriving.has_workers(self._store):
-                deriving.share_out(self._store, query.run.name, tasks, do, progress)
-        known = self._by_stretch()
-        left = [task for task in tasks if not any(map(task.is_met_by, known[task.first]))]
-        for done, task in enumerate(left, len(tasks) - len(left)):
-            progress(done)
-            do(task)
-        progress(len(tasks))

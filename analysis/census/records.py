@@ -39,10 +39,9 @@ def as_stored(record: Document) -> Document:
     return result
 
 
-def masked(store: Store, run: Run) -> Iterator[Document]:
-    """The stored results, masked as `export --public` masks the records."""
-    results = run.collection(store).find().sort("_id")
-    return ({"_id": each["_id"]} | as_stored(masking.public(dict(complete(each)))) for each in results)
+def masked(result: Document) -> Document:
+    """A stored result, masked as `export --public` masks its record."""
+    return {"_id": result["_id"]} | as_stored(masking.public(dict(complete(result))))
 
 
 def count(store: Store, run: Run) -> int:

@@ -13,20 +13,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import answers as made_up
-from tests.analyses.seeding import add, ask, census, pick, site
+from tests.analyses.seeding import AWS, add, ask, census, pick, site
 from tests.query.conftest import varied
 from tests.support.machine import ROOT, eventually
 from tests.support.small_stretches import SMALL_STRETCHES, shrink
 from trawl.analysis import folding
 from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.census import grading
+from trawl.analysis.census.records import masked
 from trawl.analysis.census.summary import SUMMARY, gathering, screening
 from trawl.core.errors import TrawlError
 from trawl.core.jobs.census import CensusOptions
 from trawl.core.store import derived_leases, runs
 from trawl.core.store.lists import deriving, stretches
 from trawl.core.store.queue import dead_letters, ledger
-from trawl.operations import control, find
+from trawl.operations import control, find, publishing
 from trawl.workers.runtime.retry import RetryWorker
 
 DERIVED = sorted(analyses_of("census").keys() - {"search", "diff", "trend", "certificates"})
@@ -210,6 +211,17 @@ def test_workers_derive_a_stored_run_and_leave_no_run_behind(tenant, store, shar
     assert not runs.select(store, {"kind": deriving.KIND}) and not store.db.batches.find_one()
     runs.delete(store, run.id)
     assert not [name for name in store.db.list_collection_names() if run.id in name]
+
+
+def test_workers_make_the_masked_copy_and_derive_it(tenant, store, shared_out, monkeypatch):
+    run = census(store, [*varied(12), site(f"X-Key: {AWS}", _id=40)])
+    expected = list(map(masked, run.collection(store).find()))
+    start_worker(tenant)
+    monkeypatch.setattr("trawl.analysis.masking.public", lambda record: record)  # only the worker can mask
+    published = publishing.publish(store, run, lambda *_: None)
+    assert list(published.copy.collection(store).find().sort("_id")) == expected and AWS not in str(expected)
+    assert without_folding(answers(Query(store, published.copy))) == without_folding(scanned(store, published.copy))
+    assert shared_out == []
 
 
 @pytest.mark.parametrize("trouble", ["other-rules", "stall", "broken"])

@@ -80,7 +80,7 @@ class Census(Job):
     def masked_copy(self, store: Store, run: Run) -> Parts:
         from trawl.analysis.census.records import masked
 
-        return {"results": masked(store, run)}
+        return {"results": map(masked, run.collection(store).find().sort("_id"))}
 
     def terms(self) -> Sequence[Term]:
         from trawl.analysis.census.terms import TERMS
@@ -168,9 +168,10 @@ class Census(Job):
 
     def folding(self, store: Store, run: Run) -> Folding:
         from trawl.analysis.base import Query
+        from trawl.analysis.census.records import masked
         from trawl.analysis.folding import folding_of
 
-        return folding_of(Query(store, run))
+        return folding_of(Query(store, run))._replace(mask=masked)
 
     def comparison(self) -> Comparison:
         from trawl.analysis.census.changes import compare

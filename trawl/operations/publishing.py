@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from trawl.analysis import masking
 from trawl.analysis.base import Progress, Query
 from trawl.analysis.derivation import key_of
 from trawl.analysis.export import provenance
+from trawl.analysis.folding import mask_into
 from trawl.core.store import copies, derived
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.derived import Key
 from trawl.core.store.derived_leases import Lease
+from trawl.core.store.lists import stretches
 from trawl.core.store.runs import Run
 from trawl.operations.job import job_of
 
@@ -40,6 +43,8 @@ def publish(store: Store, run: Run, progress: Progress) -> Published:
             yield document
 
     parts = {part: copies.of_documents(store, counting(each)) for part, each in job.masked_copy(store, run).items()}
+    if key.stored > stretches.SMALL_RUN and (folding := job.folding(store, run)) and folding.mask:
+        parts["results"] = partial(mask_into, Query(store, run, progress=progress), folding)
     lease = copies.hold(store, run, copy, parts, group="public", keep=1)
     outcomes = copy.collection(store).aggregate([{"$sortByCount": {"$ifNull": ["$outcome", "listed"]}}])
     copy = replace(copy, tally={row["_id"]: row["count"] for row in outcomes})

@@ -52,6 +52,7 @@ class Folding(NamedTuple):
     rules: str  # a hash of all that decides the rows
     projection: Document
     begin: Callable[[], list[Fold]]
+    mask: Callable[[Document], Document] | None = None  # gives a result as the masked copy has it
 
 
 class Marker(NamedTuple):
@@ -195,30 +196,44 @@ def discard(collection: Collection[Document], outdated: Sequence[Marker]) -> Non
 
 
 class Task(NamedTuple):
-    """A stretch that is to be derived. It is also the payload of a batch."""
+    """A stretch that is to be derived, or masked. It is also the payload of a batch."""
 
     run: str  # the id of the run whose job has the rules
     source: str  # the collection of results
-    target: str  # the collection of parts
+    target: str  # the collection of parts, or of masked results
     rules: str
     first: int
     stamp: Stamp
     results: int  # at least
     among: bytes | None = None  # for a slice, the bitmap of its positions
+    masks: bool = False
 
     def do(self, store: Store, folding: Folding) -> None:
-        """Derive the stretch from its stored results, unless somebody has."""
-        target = store.unjournaled(self.target)
-        if any(map(self.is_met_by, markers(target, self.first))):
+        """Do it from the stored results, unless somebody has."""
+        if self.is_done(store):
             return
-        matching = within(range(self.first, self.first + size_at(self.first)))
-        if self.among is not None:
-            from pyroaring import BitMap
+        target, projection = store.unjournaled(self.target), None if self.masks else folding.projection
+        with store.db[self.source].find(self._matching(), projection, sort=[("_id", 1)], batch_size=PIECE) as results:
+            if self.masks:
+                assert folding.mask
+                for piece in chunked(map(folding.mask, results), PIECE):
+                    insert_new(target, piece)
+            else:
+                attempt = Attempt(target, self.first)
+                attempt.mark(self.stamp, attempt.fold(folding, results))
 
-            matching = {"_id": {"$in": list(BitMap.deserialize(self.among))}}
-        attempt = Attempt(target, self.first)
-        with store.db[self.source].find(matching, folding.projection, sort=[("_id", 1)], batch_size=PIECE) as results:
-            attempt.mark(self.stamp, attempt.fold(folding, results))
+    def is_done(self, store: Store) -> bool:
+        target = store.db[self.target]
+        if self.masks:
+            return target.count_documents(self._matching()) >= self.results
+        return any(map(self.is_met_by, markers(target, self.first)))
+
+    def _matching(self) -> Document:
+        if self.among is None:
+            return within(range(self.first, self.first + size_at(self.first)))
+        from pyroaring import BitMap
+
+        return {"_id": {"$in": list(BitMap.deserialize(self.among))}}
 
     def is_met_by(self, marker: Marker) -> bool:
         return marker.stamp == self.stamp and marker.results >= self.results
