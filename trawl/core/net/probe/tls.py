@@ -29,13 +29,11 @@ _ALL_SIGNATURES = b"ed25519:" + b":".join(
     for key in (b"ECDSA", b"RSA-PSS", b"RSA", b"DSA")
 )
 # What BoringSSL has of the strict handshake's offer, in the same order, so that a server chooses alike.
+_QUICK_CIPHERS = (
+    "ECDHE+AES256+AESGCM:ECDHE+CHACHA20:ECDHE+AESGCM:ECDHE+AES256:ECDHE+AES128:"
+    "AES256-GCM-SHA384:AES128-GCM-SHA256:AES256-SHA:AES128-SHA:!PSK"
+)
 _QUICK_OFFER = utls.Fingerprint(
-    cipher_suites=[
-        *(0x1301, 0x1302, 0x1303),  # TLS 1.3
-        *(0xC02C, 0xC030, 0xCCA9, 0xCCA8, 0xC02B, 0xC02F),  # ECDHE with AES-GCM or ChaCha20
-        *(0xC00A, 0xC014, 0xC009, 0xC013),  # ECDHE with AES-CBC
-        *(0x009D, 0x009C, 0x0035, 0x002F),  # RSA with AES
-    ],
     supported_groups=[29, 23, 24, 25],  # the classic ones
     key_shares=[29],
     signature_algorithms=[0x403, 0x503, 0x603, 0x807, 0x804, 0x805, 0x806, 0x401, 0x501, 0x601],  # none with SHA-1
@@ -67,6 +65,7 @@ def _quick_context() -> utls.SSLContext:
     made = utls.SSLContext()
     made.check_hostname, made.verify_mode = False, utls.CERT_NONE
     made.minimum_version = utls.TLSVersion.TLSv1_2
+    made.set_ciphers(_QUICK_CIPHERS)  # in the fingerprint, they would be parsed again for each connection
     made.set_fingerprint(_QUICK_OFFER)
     return made
 
