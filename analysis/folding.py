@@ -88,6 +88,12 @@ def folding_of(query: Query) -> Folding:
     return Folding(rules, projection, lambda: [each.fold(query, is_whole=False) for each in sources])
 
 
+def has_parts(query: Query) -> bool:
+    """Whether any stretch of the run has been derived by today's rules."""
+    with (lease := stretches.hold(query.store, query.run, folding_of(query).rules)):
+        return bool(stretches.markers(query.store.db[lease.name]))
+
+
 def mask_into(query: Query, folding: Folding, name: str) -> None:
     """Fill the collection of that name with the run's masked results."""
     results = query.run.collection(query.store)

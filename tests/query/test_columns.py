@@ -17,7 +17,10 @@ from tests.query.test_census import exported
 from trawl.analysis.base import Query
 from trawl.analysis.census import index, scanning, search
 from trawl.analysis.census.index import STORED, columns
-from trawl.operations import find
+from trawl.analysis.census.index.details import DETAILS
+from trawl.jobs.census import JOB
+from trawl.operations import find, starting
+from trawl.operations.session import Hooks, Session
 
 MIDNIGHT = datetime(2031, 5, 1, tzinfo=UTC)
 
@@ -121,6 +124,19 @@ def test_a_pure_scan_waits_for_no_index(own_store, large):
     query = Query(own_store, census(own_store, [site("A: otter"), site("A: 1")] * 10))
     assert keys(query, "otter rank:<=4") == [0, 2]
     assert query.run.collection_name(STORED.name) not in own_store.db.list_collection_names()
+
+
+def test_the_end_of_a_census_merges_the_index_only_if_it_has_been_derived(own_store, large, monkeypatch, tmp_path):
+    monkeypatch.setattr("trawl.core.store.lists.stretches.SMALL_RUN", 10)
+    (listed := tmp_path / "list.txt").write_text("a.test\n")
+    spec = starting.prepare(JOB, {"list": str(listed)})
+    run = census(own_store, [site("A: 1")] * 20)
+    session = Session(own_store, None, Hooks())
+    starting.conclude(session, spec, run)
+    assert not STORED.kept(Query(own_store, run))
+    DETAILS.of(Query(own_store, run))  # which derives every part, as the workers do
+    starting.conclude(session, spec, run)
+    assert STORED.kept(Query(own_store, run))["results"] == 20
 
 
 def test_a_pattern_that_is_too_costly_for_a_column_is_tried_on_what_the_other_terms_leave(own_store, stretches):

@@ -1,12 +1,17 @@
 """`trawl census`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from pymongo.errors import PyMongoError
+
+from trawl.core.errors import TrawlError
 from trawl.core.jobs.census import CensusOptions
 from trawl.core.jobs.flags import File, Flag, argument, declare, unstored
 from trawl.core.net.guard import Guard
 from trawl.core.settings import Settings
+from trawl.core.store.lists import stretches
 from trawl.core.store.runs import Run
 from trawl.core.text import counted
 from trawl.operations.exclusions import exclusions_in, fleet_optouts
@@ -45,7 +50,7 @@ class CensusOrder(CensusOptions):
 
 def prepare(order: CensusOrder, launch: Launch) -> JobSpec:
     domains = TargetList(order.list, order, column=order.column, limit=order.limit or None)
-    return JobSpec(ListPlan("census", domains, order), launch, _suggest)
+    return JobSpec(ListPlan("census", domains, order), launch, _finish)
 
 
 def dry_run(order: CensusOrder) -> Iterator[str]:
@@ -63,7 +68,24 @@ def dry_run(order: CensusOrder) -> Iterator[str]:
     say(f"{counted(printed, domains.noun)} would be fetched{excluded}")
 
 
-def _suggest(_session: Session, run: Run) -> None:
+def _finish(session: Session, run: Run) -> None:
+    _suggest(run)
+    if run.total > stretches.SMALL_RUN:
+        _merge_index(session, run)
+
+
+def _merge_index(session: Session, run: Run) -> None:
+    """Merge the index that the workers have derived, so that the first `find` is as quick as the next."""
+    from trawl.analysis.census.index import STORED
+    from trawl.analysis.folding import has_parts
+
+    query = session.query(run)
+    with suppress(TrawlError, PyMongoError):  # the census is done all the same, and a question tries again
+        if STORED.serves(query) and has_parts(query):
+            STORED.of(query)
+
+
+def _suggest(run: Run) -> None:
     if run.tally and run.tally.keys() == {"blocked"} and not run.options["allow_private"]:
         say("Every domain was blocked. For sites on a private network, add --allow-private --fresh.")
     name = run.series or run.name
