@@ -126,7 +126,7 @@ def forget_derived(store: Store, run: Run) -> None:
 
 
 def cost(store: Store, count: int) -> None:
-    """Derive as a worker does. The clock runs only meanwhile, and from the first stretch, which loads the rules."""
+    """Derive as a worker does. The clock runs only meanwhile, and loading the rules counts."""
     run = runs.create(store, "cost", "census", "census", CensusOptions(), {})
     runs.update(store, run.id, state=runs.State.DONE, planned=True, total=count)
     run, stream, own = runs.named(store, "cost"), results(count), 0.0
@@ -144,6 +144,7 @@ def cost(store: Store, count: int) -> None:
         own += time.process_time()
     mongodb = cpu_by_program()["mongodb"] - before
     print(f"  {own / count * 1e6:.0f} microseconds a domain in the worker, and {mongodb / count * 1e6:.0f} in MongoDB")
+    print(f"  this process, with the made-up results: {psutil.Process().memory_info().rss / 1e6:.0f} MB")
 
 
 def main() -> None:
@@ -154,7 +155,8 @@ def main() -> None:
     given = parser.parse_args()
     with fleet.scratch_home() as home:
         os.environ.update(AS_A_JOB)
-        fleet.timed(*fleet.TRAWL, "up", "--workers", given.workers, "--site-workers", 0, "--no-web")
+        lasting = ["--max-jobs", 10**6]  # a worker that made way for a new one would take its CPU seconds along
+        fleet.timed(*fleet.TRAWL, "up", "--workers", given.workers, *lasting, "--site-workers", 0, "--no-web")
         store = fleet.store()
         for step in given.steps or STEPS:
             print(step, flush=True)

@@ -296,4 +296,4 @@ def _result(policies: Sequence[Policy], codes: set[str]) -> str:
     return "csp-implemented-with-no-unsafe"
 
 
-_judged = memoized(_judge, 16_000_000)
+_judged = memoized(_judge, 4_000_000)
