@@ -93,7 +93,7 @@ def pairs(store: Store, name: str, python: str, kept: Path | None) -> None:
 
 def sizes(store: Store, run: runs.Run) -> None:
     store.db.client.admin.command("fsync")
-    for part in ("results", "summary", "index-stored", "index-details"):
+    for part in ("results", "summary", "headers", "index-stored", "index-details"):
         stats = next(run.collection(store, part).aggregate([{"$collStats": {"storageStats": {}}}]))["storageStats"]
         indexes = ", ".join(f"{name} {size / 1e6:.1f} MB" for name, size in stats["indexSizes"].items())
         print(f"{part}: {stats['storageSize'] / 1e6:.1f} MB on disk; indexes: {indexes}")
@@ -116,7 +116,8 @@ def main() -> None:
         if "prepare" in steps:
             run.collection(store).drop_indexes()
             measure("analyze", name, "names", "--refresh")
-            measure("analyze", name, "grades", "--refresh")
+            measure("analyze", name, "grades")
+            measure("find", name, "header:server")
             measure("analyze", name, "security")
             sizes(store, run)
         if "indexed" in steps:

@@ -15,11 +15,13 @@ from hypothesis import strategies as st
 from benchmarks import answers as made_up
 from tests.analyses.seeding import AWS, add, ask, census, pick, site
 from tests.query.conftest import varied
+from tests.support.census import Sites
 from tests.support.machine import ROOT, eventually
 from tests.support.small_stretches import SMALL_STRETCHES, shrink
 from trawl.analysis import folding
 from trawl.analysis.base import Query, analyses_of
 from trawl.analysis.census import grading
+from trawl.analysis.census.index import STORED
 from trawl.analysis.census.records import masked
 from trawl.analysis.census.summary import SUMMARY, gathering, screening
 from trawl.core.errors import TrawlError
@@ -201,6 +203,24 @@ def test_a_census_derives_as_it_goes_and_after_a_requeue(tenant, store, derived_
     control.dispatch(store, usual.id)
     check(usual, 6)
     assert derived_here == []
+
+
+def test_what_the_prober_gives_is_folded_as_it_would_be_read_back(tenant, store, web, run, derived_here):
+    sites = Sites(web, tenant.folder, 10)
+    del web.addresses[sites.domains[3]]
+    tenant(*sites.census(run, "--detach", "--page", "--check-http"))
+    worker = start_worker(tenant)
+    tenant.await_done(run)
+    fetched = runs.named(store, run)
+    eventually(lambda: parts(store, fetched))
+
+    def everything(query):
+        indexed = STORED.collection(query).find({"field": {"$in": STORED.fields}}, {"_id": False})
+        return answers(query, DERIVED), sorted(map(repr, indexed))
+
+    folded = everything(Query(store, fetched))
+    assert derived_here == [] and "could not derive" not in worker.log.read_text()
+    assert folded == everything(Query(store, fetched, options={"refresh": True})) and derived_here == [0]
 
 
 def test_workers_derive_a_stored_run_and_leave_no_run_behind(tenant, store, shared_out):

@@ -7,8 +7,10 @@ from contextlib import ExitStack
 import pymongo
 import pytest
 
+from tests.analyses.seeding import ask, pick
 from tests.support.census import Sites
 from tests.support.machine import Machine, eventually
+from tests.support.small_stretches import shrink
 from trawl.core.store import runs
 from trawl.deploy import servers
 
@@ -49,7 +51,7 @@ def mongos(machine):
     return router
 
 
-def test_the_keys_spread_and_nothing_breaks(mongos, web, run, tmp_path):
+def test_the_keys_spread_and_nothing_breaks(mongos, web, run, tmp_path, monkeypatch):
     (tmp_path / "client").mkdir()
     client = Machine(tmp_path / "client", TRAWL_MONGO_URL=f"mongodb://{mongos}/trawl")
     try:
@@ -66,6 +68,10 @@ def test_the_keys_spread_and_nothing_breaks(mongos, web, run, tmp_path):
         assert min(spread.values()) > 900
         names = json.loads(client("analyze", run, "names", "--json").stdout)
         assert {row["name"]: row["sites"] for row in names} == {"x-site": 2000, "content-length": 2000}
+        shrink(monkeypatch.setattr, (500, 500))
+        by_stretch = ask(client.store, runs.named(client.store, run), "names", refresh=True)
+        assert pick(by_stretch, "name", "sites") == pick(names, "name", "sites")
+        assert ask(client.store, runs.named(client.store, run), "grades")[0]["sites"] == 2000
         client("report", run, "-o", "report.html")
         client("delete", run)
         assert results.name not in client.store.db.list_collection_names()
