@@ -154,7 +154,7 @@ def test_the_docs_open_offline(app, page):
     page.on("request", lambda request: asked.append(request.url))
     page.goto(f"{app.url}/api/v1/docs/")
     page.get_by_text("Cancel a job").wait_for()
-    assert page.locator(".opblock").count() == 28
+    assert page.locator(".opblock").count() == 34
     assert all(url.startswith((app.url, "data:")) for url in asked)
 
 

@@ -15,7 +15,7 @@ def test_a_stream_that_does_not_say_it_is_live_still_ends(web, tmp_path, monkeyp
 
     Site(web, "127.0.0.1", {"/radio": radio})
     options = WarmOptions(allow_private=True)
-    monkeypatch.setattr(responses, "_UNSIZED", 0.5 / options.body_timeout)
+    monkeypatch.setattr(responses, "_UNSIZED_TIMEOUT_FACTOR", 0.5 / options.body_timeout)
     with closing(HttpFetcher(options, tmp_path, {})) as fetcher:
         read = partial(responses.read_body, kind="media", options=options, wanted=True)
         page = fetcher.fetch(f"http://127.0.0.1:{web.http_port}/radio", read)

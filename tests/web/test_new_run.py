@@ -54,12 +54,15 @@ def test_a_typed_host_stays_out_of_reach_also_through_another_runs_order(trawl, 
     web.add("127.0.0.1", lambda request: Response(200, [("Content-Type", "text/html")], b"<a href=/b>b</a>"))
     url = web.url("127.0.0.1", secure=False)
     trawl("spider", url, "--name", run, "--delay", 0)
+    web.add("localhost", lambda request: Response(200, [("Content-Type", "text/html")], b"<a href=/b>b</a>"))
+    trawl("spider", web.url("localhost", secure=False), "--name", f"{run}-named", "--delay", 0)
     asked = len(web.requests)
     with serve(trawl) as app:
         for sent in ({"kind": "spider", "seeds": url}, {"kind": "warm", "order_by": run}):
-            name = app.post("/api/v1/runs/", json=sent | {"name": f"{run}-{sent['kind']}"}).json()["name"]
-            trawl.await_done(name)
-            assert trawl.status(name)["outcomes"].keys() <= {"blocked"}
+            assert "not a public address" in app.post("/api/v1/runs/", json=sent).json()["message"]
+        name = app.post("/api/v1/runs/", json={"kind": "warm", "order_by": f"{run}-named"}).json()["name"]
+        trawl.await_done(name)
+        assert trawl.status(name)["outcomes"].keys() <= {"blocked"}
     assert asked and len(web.requests) == asked
 
 

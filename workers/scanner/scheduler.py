@@ -36,9 +36,11 @@ class BatchScheduler:
         self._active: dict[asyncio.Task[None], BatchRunner] = {}
         self._optouts = optouts.Subscription()
         self._errors: list[BaseException] = []
+        self._own_run = ""  # the id of the run whose batch began the job
 
     async def work(self, run: Run, batch: Batch) -> None:
         await asyncio.to_thread(self._optouts.refresh, self._context.store)
+        self._own_run = run.id
         self._begin(run, batch)
         # A suspect runs alone, so that its next failure is its own.
         supervisor = asyncio.create_task(self._supervise(adopting=not batch.suspect))
@@ -100,7 +102,7 @@ class BatchScheduler:
         except Exception as error:
             await asyncio.to_thread(ledger.fail, store, batch, context.cause_of(error))
             raise
-        if len(self._active) > 1:  # the last one leaves this to its job
+        if len(self._active) > 1 or batch.run != self._own_run:  # or else the job does it, which is about to end
             await asyncio.to_thread(lambda: (ledger.settle(store, batch.run), dispatch(store, batch.run)))
 
     async def _supervise(self, *, adopting: bool) -> None:

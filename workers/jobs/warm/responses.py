@@ -13,9 +13,8 @@ from trawl.core.parse.caches import Cache, CacheReading
 from trawl.core.records.warm import CacheAnswer
 
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
-_UNSIZED_TIMEOUT_FACTOR = (
-    20  # times --body-timeout, for an asset of no stated length: a live stream need not say that it is one
-)
+# Times --body-timeout, for an asset of no stated length: a live stream need not say that it is one.
+_UNSIZED_TIMEOUT_FACTOR = 20
 
 
 def read_body(response: Response, body: Body, kind: str | None, options: SiteOptions, *, wanted: bool) -> bool:
