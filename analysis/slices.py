@@ -8,13 +8,12 @@ from typing import cast
 import bson
 import pymongo.collection
 
-from trawl.core.chunks import chunked, read_ahead
+from trawl.core.chunks import chunked
 from trawl.core.store.connections import Document, Store
 from trawl.core.store.runs import Run
 from trawl.core.text import counted
 
 AT_ONCE = 2000
-_DECODED_AT_ONCE = 500  # so few that they stay in the CPU's cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +64,6 @@ def in_order(store: Store, run: Run, projection: Document) -> Iterator[Document]
     keys = keys_of(run)
     pieces = [filter_of(run)] if keys is None else ({"_id": {"$in": piece}} for piece in chunked(keys, AT_ONCE))
     results = whole_of(run).collection(store)
-    cursors = (results.find_raw_batches(each, projection, batch_size=_DECODED_AT_ONCE).sort("_id") for each in pieces)
-    for batch in read_ahead(chain.from_iterable(cursors)):
-        yield from bson.decode_all(cast(bytes, batch), results.codec_options)
+    cursors = (results.find_raw_batches(each, projection, batch_size=AT_ONCE).sort("_id") for each in pieces)
+    for batch in chain.from_iterable(cursors):
+        yield from bson.decode_iter(cast(bytes, batch), results.codec_options)

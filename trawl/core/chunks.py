@@ -19,7 +19,7 @@ def chunked(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
-    """The same items. A thread fetches each while the one before is in use, which pays if it waits for a server."""
+    """The same items. A thread fetches each while the one before is in use, which pays if that use needs no Python."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, _END)
         while (item := coming.result()) is not _END:
