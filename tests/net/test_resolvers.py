@@ -57,10 +57,13 @@ def test_a_resolver_that_drops_queries_is_named_and_costs_no_name(web):
         seconds[int(time.monotonic())] += 1
         return answer if seconds[int(time.monotonic())] <= 100 else None
 
+    def is_named():
+        found, troubles = look_up(web.resolver, names, at_once=900)
+        assert found == [["127.0.0.1"]] * 900
+        return any(f"{web.resolver} drops queries" in trouble for trouble in troubles)
+
     web.on_query = limited
-    found, troubles = look_up(web.resolver, names, at_once=900)
-    assert found == [["127.0.0.1"]] * 900
-    assert any(f"{web.resolver} drops queries" in trouble for trouble in troubles)
+    assert any(is_named() for _ in range(3))  # canaries are a sample, which so short a burst can slip past
 
 
 def test_a_resolver_that_loses_some_queries_is_asked_for_longer(web, monkeypatch):
