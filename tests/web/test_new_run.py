@@ -69,6 +69,6 @@ def test_a_typed_host_stays_out_of_reach_also_through_another_runs_order(trawl, 
 @pytest.mark.fault
 def test_under_up_a_job_waits_for_the_workers_that_were_chosen(tenant, web):
     app = Client(address_in(tenant("up", "--workers", 0, "--site-workers", 0, "--port", 0).stderr))
-    started = app.post("/api/v1/runs/", json={"kind": "spider", "seeds": web.url("127.0.0.1")}).json()
+    started = app.post("/api/v1/runs/", json={"kind": "spider", "seeds": web.url("a.test")}).json()
     assert "no worker is alive" in started["waiting"][0]
     assert tenant.programs().keys() == {"retry", "web"}

@@ -79,7 +79,7 @@ class BatchDeriver:
             if is_folded or results.count_documents(stretches.within(stretch)) == size:
                 with (lease := stretches.hold(store, run, folding.rules)):
                     if is_folded:
-                        attempt = stretches.Attempt(store.unjournaled(lease.name), stretch.start)
+                        attempt = stretches.Attempt(store.db[lease.name], stretch.start)
                         attempt.write(self._folds)
                         attempt.mark(stamp, size)
                     else:

@@ -5,7 +5,6 @@ A copy is a `Run` whose collections have other names. One entry covers them all,
 
 from collections.abc import Callable, Iterable, Mapping
 
-from pymongo import WriteConcern
 from pymongo.errors import OperationFailure
 
 from trawl.core.store import derived, derived_leases, space
@@ -66,7 +65,7 @@ def of_results(store: Store, run: Run, pieces: Iterable[Document]) -> Fill:
     """Has MongoDB copy the results that match any of `pieces`."""
 
     def fill(name: str) -> None:
-        results = run.collection(store).with_options(write_concern=WriteConcern(w=1))
+        results = run.collection(store)
         for matching in pieces:
             space.require(store)
             results.aggregate([{"$match": matching}, {"$merge": {"into": name, "whenMatched": "fail"}}])

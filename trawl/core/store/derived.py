@@ -11,7 +11,6 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import bson
-from pymongo import WriteConcern
 from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
 
@@ -75,7 +74,7 @@ def make(store: Store, run: Run, part: str, key: Key, build: Build) -> Edition:
         draft = run.collection(store, prefix + part)
         create_collection(store, draft.name)
         facts = {"_id": "about", "part": "about", "key": key._asdict()}
-        facts |= build(space.Watched(store, draft.name, WriteConcern(w=1)))
+        facts |= build(space.Watched(store, draft.name))
         draft.insert_one(facts)
         drafted.confirm()
         for earlier in derived_leases.newest_first(store, {"group": own_name}):

@@ -149,7 +149,7 @@ class Attempt:
             insert_new(self._collection, some)
 
     def mark(self, stamp: Stamp, results: int) -> None:
-        """Make the attempt count. A crash that keeps the marker has kept the chunks, which were written before."""
+        """Make the attempt count. Its chunks must be journaled, since after a crash only this write is repeated."""
         facts = {"first": self._first, "stamp": stamp, "results": results, "attempt": self.id, "chunks": self.chunks}
         insert_new(self._collection, [{"_id": f"made/{self._first:010}/{self.id}", **facts}])
 
@@ -212,7 +212,7 @@ class Task(NamedTuple):
         """Do it from the stored results, unless somebody has."""
         if self.is_done(store):
             return
-        target, projection = store.unjournaled(self.target), None if self.masks else folding.projection
+        target, projection = store.db[self.target], None if self.masks else folding.projection
         with store.db[self.source].find(self._matching(), projection, sort=[("_id", 1)], batch_size=PIECE) as results:
             if self.masks:
                 assert folding.mask
