@@ -23,7 +23,8 @@ import psutil
 
 from benchmarks import fleet
 from benchmarks.analyses import load
-from benchmarks.responses import Maker, results
+from benchmarks.instant import Instant
+from benchmarks.responses import results
 from trawl.core.chunks import chunked
 from trawl.core.jobs.census import CensusOptions
 from trawl.core.processes import tune_for_churn
@@ -37,25 +38,15 @@ from trawl.operations import control
 from trawl.producer.inputs.domain_list import DomainList
 from trawl.producer.plans.lists import ListPlan
 from trawl.workers.runtime.deriving import BatchDeriver
-from trawl.workers.scanner.batch_runner import Visitor
-from trawl.workers.scanner.kind import ListKind
 
 STEPS = ["cost", "census", "stored"]
 KIND = RUN = "made-up"
 AS_A_JOB = {"TRAWL_KINDS": f"{KIND}=benchmarks.answers", "PYTHONPATH": str(Path(__file__).parents[1])}
 
 
-class MadeUp(ListKind, Visitor):
-    def __init__(self) -> None:
-        self._maker = Maker()
-
-    def visitor(self, store: Store, run: Run) -> Visitor:
-        self._maker.seed()  # or every job would store the same bytes
-        return self
-
-    async def visit(self, domain: str) -> Document:
-        result = self._maker.result(self._maker.randrange(10**7), domain)
-        return {name: value for name, value in result.items() if name not in ("_id", "domain", "rank")}
+class MadeUp(Instant):
+    def result(self, number: int, domain: str) -> Document:
+        return self._maker.result(number, domain)
 
 
 class MadeUpCensus(Census):

@@ -21,8 +21,11 @@ class Instant(ListKind, Visitor):
         self._maker.seed()  # or every job would store the same bytes
         return self
 
+    def result(self, number: int, domain: str) -> Document:
+        return self._maker.result(number)
+
     async def visit(self, domain: str) -> Document:
-        result = self._maker.result(self._maker.randrange(10**7))
+        result = self.result(self._maker.randrange(10**7), domain)
         return {name: value for name, value in result.items() if name not in ("_id", "domain", "rank")}
 
 

@@ -21,9 +21,11 @@ _DEFAULTS: Document = {
 
 def complete(result: Document) -> CensusRecord[datetime]:
     """A stored result with every field."""
-    record = cast("CensusRecord[datetime]", {name: result.get(name, _DEFAULTS.get(name)) for name in _SCHEMA})
+    record = _DEFAULTS | result
+    for name in result.keys() - _SCHEMA.keys():  # those that are only stored, such as `_id`
+        del record[name]
     record["target"] = record["target"] or record["domain"]
-    return record
+    return cast("CensusRecord[datetime]", record)
 
 
 def as_stored(record: Document) -> Document:
@@ -50,7 +52,4 @@ def count(store: Store, run: Run) -> int:
 
 def records(store: Store, run: Run) -> Iterator[CensusRecord[datetime]]:
     """Stream the records in the order of the list."""
-    for result in in_order(store, run, dict.fromkeys(("_id", "names", "round"), False)):
-        record = _DEFAULTS | result  # as `complete` gives it, at a fifth of the cost
-        record["target"] = record["target"] or record["domain"]
-        yield cast("CensusRecord[datetime]", record) if len(record) == len(_DEFAULTS) else complete(result)
+    return map(complete, in_order(store, run, {"names": False}))
